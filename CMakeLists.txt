@@ -1,0 +1,32 @@
+cmake_minimum_required(VERSION 3.25)
+project(opcliff VERSION 0.1.0 LANGUAGES C CXX)
+
+option(OPCLIFF_TESTS "Build the C++ tests and benchmarks" OFF)
+option(OPCLIFF_IN_PLACE "Put the engine in python/opcliff/_native, for an editable install" OFF)
+option(OPCLIFF_WERROR "Treat warnings as errors" OFF)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_CXX_FLAGS_RELEASE "-O2")
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+include(cmake/Dependencies.cmake)
+include(cmake/Modules.cmake)
+
+opcliff_module(support USES fmt::fmt nlohmann_json::nlohmann_json opcliff_xxhash Threads::Threads)
+opcliff_module(tensor USES support hwy::hwy)
+opcliff_module(graph USES tensor)
+opcliff_module(process USES support)
+opcliff_module(oracle USES graph)
+opcliff_module(suite USES graph yaml-cpp::yaml-cpp)
+opcliff_module(run USES oracle process)
+opcliff_module(store USES run opcliff_sqlite)
+opcliff_module(report USES store)
+opcliff_module(cli USES report suite CLI11::CLI11)
+
+include(cmake/Engine.cmake)
+if(OPCLIFF_TESTS)
+  include(cmake/Tests.cmake)
+endif()

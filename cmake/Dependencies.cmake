@@ -1,0 +1,61 @@
+# Each library comes from the system where it is installed, and from a pinned release otherwise.
+include(FetchContent)
+find_package(Threads REQUIRED)
+
+set(BUILD_SHARED_LIBS OFF)
+set(CMAKE_POLICY_VERSION_MINIMUM 3.5)
+foreach(unwanted
+    YAML_CPP_BUILD_TESTS YAML_CPP_BUILD_TOOLS YAML_CPP_INSTALL FMT_INSTALL HWY_ENABLE_TESTS
+    HWY_ENABLE_EXAMPLES HWY_ENABLE_CONTRIB HWY_ENABLE_INSTALL INSTALL_GTEST
+    BENCHMARK_ENABLE_TESTING BENCHMARK_ENABLE_INSTALL)
+  set(${unwanted} OFF CACHE BOOL "")
+endforeach()
+
+macro(opcliff_fetch name url)
+  FetchContent_Declare(${name} URL ${url} SYSTEM DOWNLOAD_EXTRACT_TIMESTAMP ON)
+  FetchContent_MakeAvailable(${name})
+endmacro()
+
+macro(opcliff_require package repository tag)
+  find_package(${package} CONFIG QUIET)
+  if(NOT ${package}_FOUND)
+    opcliff_fetch(${package} https://github.com/${repository}/archive/refs/tags/${tag}.tar.gz)
+  endif()
+endmacro()
+
+opcliff_require(CLI11 CLIUtils/CLI11 v2.4.2)
+opcliff_require(fmt fmtlib/fmt 11.1.4)
+opcliff_require(nlohmann_json nlohmann/json v3.11.3)
+opcliff_require(yaml-cpp jbeder/yaml-cpp 0.8.0)
+opcliff_require(hwy google/highway 1.2.0)
+if(NOT TARGET yaml-cpp::yaml-cpp)
+  add_library(yaml-cpp::yaml-cpp ALIAS yaml-cpp)
+endif()
+if(NOT TARGET hwy::hwy)
+  add_library(hwy::hwy ALIAS hwy)
+endif()
+
+find_path(XXHASH_INCLUDE_DIR xxhash.h)
+if(NOT XXHASH_INCLUDE_DIR)
+  opcliff_fetch(xxhash https://github.com/Cyan4973/xxHash/archive/refs/tags/v0.8.2.tar.gz)
+  set(XXHASH_INCLUDE_DIR ${xxhash_SOURCE_DIR})
+endif()
+add_library(opcliff_xxhash INTERFACE)
+target_include_directories(opcliff_xxhash SYSTEM INTERFACE ${XXHASH_INCLUDE_DIR})
+
+find_package(SQLite3 QUIET)
+add_library(opcliff_sqlite INTERFACE)
+if(SQLite3_FOUND)
+  target_include_directories(opcliff_sqlite SYSTEM INTERFACE ${SQLite3_INCLUDE_DIRS})
+  target_link_libraries(opcliff_sqlite INTERFACE ${SQLite3_LIBRARIES})
+else()
+  opcliff_fetch(sqlite https://www.sqlite.org/2024/sqlite-amalgamation-3460100.zip)
+  add_library(sqlite_amalgamation STATIC ${sqlite_SOURCE_DIR}/sqlite3.c)
+  target_include_directories(sqlite_amalgamation SYSTEM PUBLIC ${sqlite_SOURCE_DIR})
+  target_link_libraries(opcliff_sqlite INTERFACE sqlite_amalgamation ${CMAKE_DL_LIBS})
+endif()
+
+if(OPCLIFF_TESTS)
+  opcliff_require(GTest google/googletest v1.15.2)
+  opcliff_require(benchmark google/benchmark v1.9.1)
+endif()

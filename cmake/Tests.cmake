@@ -1,0 +1,13 @@
+# One test program for each folder of tests/cpp, named after the module that it tests.
+enable_testing()
+get_property(modules GLOBAL PROPERTY OPCLIFF_MODULES)
+foreach(module ${modules})
+  opcliff_sources(sources tests/cpp/${module})
+  if(sources)
+    add_executable(${module}_test ${sources})
+    target_link_libraries(${module}_test PRIVATE ${module} GTest::gmock GTest::gtest_main)
+    target_include_directories(${module}_test PRIVATE ${PROJECT_SOURCE_DIR}/tests/cpp)
+    target_compile_options(${module}_test PRIVATE -O0)
+    add_test(NAME ${module} COMMAND ${module}_test)
+  endif()
+endforeach()

@@ -1,0 +1,1 @@
+"""Finds where a backend stops agreeing with PyTorch, and proves it."""

@@ -1,0 +1,1 @@
+"""One module for each runtime. `base` says what such a module holds."""

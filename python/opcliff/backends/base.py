@@ -1,0 +1,187 @@
+"""What a backend module provides.
+
+Each module of this package whose name does not start with an underscore, other than this one and
+`registry`, defines `RUNTIME`. The engine reads those on every run, cached ones too, so a module
+imports torch and its framework inside functions only.
+"""
+
+from __future__ import annotations
+
+import re
+import string
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar
+
+if TYPE_CHECKING:
+    import torch
+
+
+class UnavailableError(Exception):
+    """The backend cannot run on this machine. The message says why, and how to get it."""
+
+
+class DeviceFaultError(Exception):
+    """The device is in a state that spoils the rest of this process. The verdict is `crash`."""
+
+
+class ProgramDiedError(Exception):
+    """A program that the adapter started has failed. The verdict is `crash`."""
+
+    def __init__(self, status: int) -> None:
+        """`status` is as subprocess gives it: the exit status, or minus the signal."""
+        super().__init__(f"the command ended with status {status}")
+        self.status = status
+
+
+@dataclass(frozen=True)
+class Option:
+    """A setting, given as `backend[name=value]`. Values are text."""
+
+    default: str
+    #: The values allowed, each of which `explain` contrasts. Empty for free text.
+    choices: tuple[str, ...] = ()
+    help: str = ""
+    #: Whether this is the optimisation level. Its choices then go from least to most.
+    level: bool = False
+
+
+@dataclass(frozen=True)
+class Device:
+    """The middle part of a backend's name."""
+
+    precisions: tuple[str, ...] = ("fp32", "fp16")
+    #: Values of `sys.platform` on which the backend can do anything at all.
+    platforms: tuple[str, ...] = ("linux", "darwin")
+    #: Whether it depends on hardware beyond the processor, which `probe` must then describe.
+    accelerator: bool = False
+    #: Dtypes that the backend documents as coming back in others, such as int64 as int32.
+    dtypes: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    #: Whether the backend documents that a rank-0 result comes back with shape [1].
+    scalars_as_vectors: bool = False
+
+
+@dataclass(frozen=True)
+class Runtime:
+    """A family of backends, named `<name>_<device>_<precision>`."""
+
+    name: str
+    title: str
+    adapter: type[Adapter]
+    devices: Mapping[str, Device]
+    #: Distributions it needs beside torch and NumPy. "a|b" means either.
+    packages: tuple[str, ...] = ()
+    #: The pip extra of opcliff that installs them.
+    extra: str = ""
+    options: Mapping[str, Option] = field(default_factory=dict)
+    #: The most cases that one graph may hold; 1 turns packing off.
+    pack: int = 128
+    #: False where results can change without a new version of any package.
+    cacheable: bool = True
+
+
+@dataclass(frozen=True)
+class Target:
+    """One backend, with a value for every option."""
+
+    device: str
+    precision: str
+    options: Mapping[str, str]
+
+
+@dataclass
+class Loaded:
+    """A model that is ready to run."""
+
+    #: Takes and returns CPU tensors, flat and in the program's order. None where the model was
+    #: converted, but this platform cannot execute it.
+    run: Callable[[Sequence[torch.Tensor]], Sequence[torch.Tensor]] | None
+    #: How many operators ran where, such as {"XnnpackBackend": 3, "portable": 1}.
+    placement: Mapping[str, int] = field(default_factory=dict)
+    #: For each output, whether the device or delegate asked for computed any part of it.
+    #: None where the backend has nothing to fall back to.
+    on_device: Sequence[bool] | None = None
+    #: Given inputs, returns a call that runs the model once and waits for it, with transfers to
+    #: the device already done. None where timing `run` is fair.
+    stopwatch: Callable[[Sequence[torch.Tensor]], Callable[[], object]] | None = None
+
+
+class Adapter:
+    """Takes a model through a backend's stages: export, convert, load, run.
+
+    A model is a module whose `forward` takes plain tensors and returns one, or a flat tuple.
+    Temporary files go where `tempfile` puts them, which is a folder that the engine removes.
+    """
+
+    #: Whether a model that writes to an input does so here too. If not, the worker makes each
+    #: such input an extra output of the model.
+    writes_inputs: ClassVar[bool] = False
+    #: Whether fp16 and bf16 backends take a float32 model and lower its precision themselves.
+    #: Its inputs and weights are rounded to that precision beforehand all the same.
+    takes_float32: bool = False
+    #: Matches the messages with which the backend says that it lacks an operator, dtype or rank.
+    lacks: ClassVar[re.Pattern[str] | None] = None
+    #: The file in `repro/` that holds this backend's part of a repro script.
+    repro_template: ClassVar[str] = ""
+
+    def __init__(self, target: Target) -> None:
+        self.target = target
+        self.options = target.options
+
+    def setup(self) -> None:
+        """Imports the framework, with its telemetry off. Touches no device, starts no thread."""
+
+    def warm_up(self, model: torch.nn.Module, inputs: Sequence[torch.Tensor]) -> None:
+        """Pays one-time costs in a process that will be forked; so, no device and no thread."""
+        self.convert(self.export(model, inputs), inputs)
+
+    def probe(self) -> dict[str, str]:
+        """Describes the hardware that results depend on, or raises UnavailableError."""
+        return {}
+
+    def export(self, model: torch.nn.Module, inputs: Sequence[torch.Tensor]) -> Any:
+        """Captures the model; by default as an ExportedProgram."""
+        import torch
+
+        return torch.export.export(model, tuple(inputs), strict=self.flag("strict"))
+
+    def convert(self, program: Any, inputs: Sequence[torch.Tensor]) -> Any:
+        """Turns what `export` gave into the backend's own form."""
+        return program
+
+    def load(self, converted: Any) -> Loaded:
+        """Hands what `convert` gave to the runtime."""
+        raise NotImplementedError
+
+    def unsupported(self, error: BaseException, text: str) -> bool:
+        """Whether the backend declined the model. `text` has the error and all of its causes."""
+        return isinstance(error, NotImplementedError) or bool(
+            self.lacks and self.lacks.search(text)
+        )
+
+    def repro(self) -> str:
+        """Python source that defines `run_backend(model, inputs)`, giving a list of tensors.
+
+        It may use `torch` and `np`, imports whatever else it needs inside that function or just
+        above it, and never imports opcliff.
+        """
+        template = (Path(__file__).parent / "repro" / self.repro_template).read_text("utf-8")
+        return string.Template(template).substitute(self.repro_values())
+
+    def repro_values(self) -> Mapping[str, str]:
+        """Python source for each `$name` of the repro template."""
+        return {}
+
+    def flag(self, option: str) -> bool:
+        """Whether a true-or-false option is true. False if the runtime has no such option."""
+        return self.options.get(option) == "true"
+
+
+def switch(default: bool, help: str) -> Option:
+    """An option that is true or false."""
+    return Option("true" if default else "false", ("true", "false"), help)
+
+
+#: For a runtime that starts from `torch.export`, under the name "strict".
+STRICT = switch(False, "export through TorchDynamo")

@@ -1,0 +1,1 @@
+"""The process that calls PyTorch and the backends, as the engine tells it to."""

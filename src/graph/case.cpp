@@ -1,0 +1,123 @@
+#include "graph/case.h"
+
+#include <algorithm>
+
+#include "support/hash.h"
+#include "support/random.h"
+
+namespace opcliff {
+namespace {
+
+template <class Items>
+auto* find_named(Items& items, std::string_view name) {
+  const auto found =
+      std::ranges::find_if(items, [&](const auto& item) { return item.name == name; });
+  return found == items.end() ? nullptr : &*found;
+}
+
+/// Adds what the steps named in `names` read, and so on back to the inputs.
+void close_over(const Case& c, std::set<std::string>& names) {
+  for (auto step = c.steps.rbegin(); step != c.steps.rend(); ++step) {
+    if (!names.contains(step->name)) continue;
+    for (const Ref& ref : refs_of(*step)) names.insert(ref.name);
+  }
+}
+
+}  // namespace
+
+const Input* find_input(const Case& c, std::string_view name) { return find_named(c.inputs, name); }
+Input* find_input(Case& c, std::string_view name) { return find_named(c.inputs, name); }
+const Step* find_step(const Case& c, std::string_view name) { return find_named(c.steps, name); }
+
+std::string_view base_name(std::string_view op) {
+  if (op.starts_with("aten::")) op.remove_prefix(6);
+  return op.substr(0, op.find('.'));
+}
+
+const std::string& target_of(const Step& step) { return step.module ? step.module->path : step.op; }
+
+const Arg* find_arg(const Step& step, size_t position, std::string_view keyword) {
+  return position < step.args.size() ? &step.args[position] : find_kwarg(step.kwargs, keyword);
+}
+
+void walk(Step& step, const std::function<void(Arg&)>& visit) {
+  for (Arg& arg : step.args) walk(arg, visit);
+  for (NamedArg& kwarg : step.kwargs) walk(kwarg.value, visit);
+}
+
+void walk(const Step& step, const std::function<void(const Arg&)>& visit) {
+  for (const Arg& arg : step.args) walk(arg, visit);
+  for (const NamedArg& kwarg : step.kwargs) walk(kwarg.value, visit);
+}
+
+std::vector<Ref> refs_of(const Step& step) {
+  std::vector<Ref> refs;
+  walk(step, [&](const Arg& arg) {
+    if (const auto* ref = arg.get<Ref>()) refs.push_back(*ref);
+  });
+  return refs;
+}
+
+bool writes_in_place(const Step& step) {
+  const std::string_view base = base_name(step.op);
+  return (base.ends_with('_') && (!base.ends_with("__") || base.starts_with("__i"))) ||
+         find_kwarg(step.kwargs, "out") != nullptr;
+}
+
+std::set<std::string> ancestors(const Case& c, const std::string& name) {
+  std::set<std::string> names = {name};
+  close_over(c, names);
+  for (bool grew = true; grew;) {
+    grew = false;
+    for (const Step& step : c.steps) {
+      if (names.contains(step.name) || !(step.module || writes_in_place(step))) continue;
+      std::set<std::string> touched = {step.name};
+      close_over(c, touched);
+      if (std::ranges::any_of(touched, [&](const auto& each) { return names.contains(each); })) {
+        names.merge(touched);
+        grew = true;
+      }
+    }
+  }
+  return names;
+}
+
+std::string pack_prefix(size_t index) { return "c" + std::to_string(index) + "_"; }
+
+Case merge(std::span<const Case* const> cases) {
+  Case pack;
+  for (size_t i = 0; i < cases.size(); ++i) {
+    const std::string prefix = pack_prefix(i);
+    pack.id += (i == 0 ? "" : "+") + cases[i]->id;
+    for (Input input : cases[i]->inputs) {
+      if (input.stream.empty()) input.stream = input.name;
+      input.name.insert(0, prefix);
+      pack.inputs.push_back(std::move(input));
+    }
+    for (Step step : cases[i]->steps) {
+      step.name.insert(0, prefix);
+      walk(step, [&](Arg& arg) {
+        if (auto* ref = arg.get<Ref>()) ref->name.insert(0, prefix);
+      });
+      pack.steps.push_back(std::move(step));
+    }
+    for (const Ref& ref : cases[i]->outputs) pack.outputs.push_back({prefix + ref.name, ref.index});
+  }
+  return pack;
+}
+
+Tensor input_values(const Input& input, uint64_t seed, int sample) {
+  const uint64_t draw = seed + static_cast<uint64_t>(input.spec.constant ? 0 : sample);
+  return generate(input.spec,
+                  hash64(input.stream.empty() ? input.name : input.stream, Random(draw).bits()));
+}
+
+int64_t input_bytes(const Case& c) {
+  int64_t total = 0;
+  for (const Input& input : c.inputs) {
+    if (__builtin_add_overflow(total, byte_size(input.spec.type), &total)) return INT64_MAX;
+  }
+  return total;
+}
+
+}  // namespace opcliff

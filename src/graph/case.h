@@ -1,0 +1,79 @@
+#pragma once
+
+#include <optional>
+#include <set>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "graph/arg.h"
+#include "tensor/spec.h"
+
+namespace opcliff {
+
+struct Input {
+  std::string name;
+  TensorSpec spec;
+  /// Names the stream of random values, where that is not `name`. Two inputs with one stream and
+  /// one recipe are equal, so an input keeps its values when it is renamed.
+  std::string stream;
+};
+
+/// One call: of a torch operator, or of a module.
+struct Step {
+  std::string name;
+  /// "aten::add.Tensor", or "aten::add" to let torch pick the overload. Empty for a module.
+  std::string op;
+  Args args;
+  Kwargs kwargs;
+  /// Called once with its own arguments. If that gives a torch.nn.Module, the step calls the
+  /// module; if not, it calls `path` with the step's arguments followed by those.
+  std::optional<Construct> module;
+};
+
+/// A program and its inputs: the engine's one currency. Names are unique within a case, are Python
+/// identifiers, and are defined before they are used.
+struct Case {
+  std::string id;
+  std::vector<Input> inputs;
+  std::vector<Step> steps;
+  /// Never empty. A step with several results, named whole, gives each of them.
+  std::vector<Ref> outputs;
+};
+
+const Input* find_input(const Case& c, std::string_view name);
+Input* find_input(Case& c, std::string_view name);
+const Step* find_step(const Case& c, std::string_view name);
+
+/// "aten::add.Tensor" gives "add". Another namespace than aten is kept: "prims::add".
+std::string_view base_name(std::string_view op);
+/// The operator, or the module's path.
+const std::string& target_of(const Step& step);
+
+/// The argument given at `position` or by `keyword`, else null.
+const Arg* find_arg(const Step& step, size_t position, std::string_view keyword);
+
+/// Calls `visit` on every argument of the step, at any depth.
+void walk(Step& step, const std::function<void(Arg&)>& visit);
+void walk(const Step& step, const std::function<void(const Arg&)>& visit);
+/// The inputs and steps that a step reads, in order.
+std::vector<Ref> refs_of(const Step& step);
+
+/// Whether the operator's name says that it writes to an argument: `add_`, or an `out=` form.
+bool writes_in_place(const Step& step);
+
+/// The inputs and steps that the value `name` may depend on, itself included. A step that writes
+/// in place counts if it shares any ancestor with them.
+std::set<std::string> ancestors(const Case& c, const std::string& name);
+
+/// Several cases as one, sharing nothing. Case i's names get the prefix `pack_prefix(i)`.
+Case merge(std::span<const Case* const> cases);
+std::string pack_prefix(size_t index);
+
+/// The values of one input, for one sample of a run with this seed. Weights ignore the sample.
+Tensor input_values(const Input& input, uint64_t seed, int sample = 0);
+
+/// The bytes of all inputs together, or INT64_MAX if that overflows.
+int64_t input_bytes(const Case& c);
+
+}  // namespace opcliff

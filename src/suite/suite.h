@@ -1,0 +1,46 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "graph/case.h"
+#include "support/files.h"
+
+namespace opcliff {
+
+/// Where an operator is named in a suite.
+struct OperatorUse {
+  std::string op;
+  std::string place;  ///< "suite.yaml:14:42".
+};
+
+/// One entry of a suite, after templates are expanded.
+struct Test {
+  std::string id;
+  /// One case; or the two sides of a pair, "<id>__a" and "<id>__b", which have the same inputs.
+  std::vector<std::shared_ptr<const Case>> sides;
+  std::vector<OperatorUse> operators;
+};
+
+struct Suite {
+  std::vector<Test> tests;
+  /// Each reads "file:line:column: what is odd, and what to do".
+  std::vector<std::string> warnings;
+  /// Every file that was read: the suite, its includes and its tensors.
+  std::vector<fs::path> files;
+};
+
+/// Reads a YAML or JSON suite. `seed` draws its `scalar` and `optional` nodes.
+/// Throws Error, reading "file:line:column: cause; suggestion".
+Suite load_suite(const fs::path& path, uint64_t seed = 0);
+
+/// The tests whose id equals a pattern, or starts with a pattern that ends in `*`, in suite order.
+/// Throws Error if a pattern matches nothing. No patterns select everything.
+std::vector<Test> select_tests(std::vector<Test> tests, const std::vector<std::string>& patterns);
+
+/// Writes cases as a suite of graph tests, which loads back as the same cases. Given values that
+/// are too many to read as literals go to .npy files beside it.
+void save_suite(const fs::path& path, const std::vector<Case>& cases);
+
+}  // namespace opcliff

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <string>
+#include <string_view>
+
+#include "support/fd.h"
+
+namespace opcliff {
+
+namespace fs = std::filesystem;
+
+/// The whole file. Throws Error if it cannot be read or is longer than `limit` bytes.
+std::string read_file(const fs::path& path, int64_t limit = INT64_MAX);
+
+/// The whole file, or nothing if it cannot be read. For /proc and the like.
+std::string read_if_present(const fs::path& path);
+
+/// Replaces the file in one step, so that a failure leaves the old content. Makes its folder.
+void write_file(const fs::path& path, std::string_view content);
+
+/// Makes the folder and its parents. Throws Error.
+void make_folder(const fs::path& path);
+
+/// A file that grows by whole lines, each handed to the system at once.
+class LineFile {
+ public:
+  /// Opens or makes the file, and leaves its content until `clear` is called.
+  explicit LineFile(fs::path path);
+  void clear();
+  void add(std::string_view line);
+
+ private:
+  fs::path path_;
+  Fd fd_;
+};
+
+/// A new private folder under the system's temporary folder, removed with this object.
+class TempFolder {
+ public:
+  TempFolder();
+  TempFolder(const TempFolder&) = delete;
+  TempFolder& operator=(const TempFolder&) = delete;
+  ~TempFolder();
+
+  const fs::path& path() const { return path_; }
+
+ private:
+  fs::path path_;
+};
+
+}  // namespace opcliff

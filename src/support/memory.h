@@ -1,0 +1,46 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <vector>
+
+#include "support/fd.h"
+
+namespace opcliff {
+
+/// Bytes on the heap, or in a nameless file that another process can map.
+class Memory {
+ public:
+  /// From this size on, bytes are shared with workers in place rather than copied to them.
+  static constexpr size_t kLarge = size_t{1} << 20U;
+
+  /// Zeroed, and shared if it is large.
+  static std::shared_ptr<Memory> allocate(size_t size);
+  /// Zeroed and shared. Nothing is left behind, however the process ends.
+  static std::shared_ptr<Memory> shared(size_t size);
+  /// The content of a file that another process made. A small one is copied, and closed.
+  static std::shared_ptr<Memory> adopt(Fd file);
+
+  Memory() = default;
+  Memory(const Memory&) = delete;
+  Memory& operator=(const Memory&) = delete;
+  ~Memory();
+
+  std::byte* data() const { return data_; }
+  size_t size() const { return size_; }
+  /// The file to send to another process, or -1 for the heap.
+  int fd() const { return file_.get(); }
+
+ private:
+  static std::shared_ptr<Memory> map(Fd file, size_t size);
+
+  std::vector<std::byte> heap_;
+  Fd file_;
+  std::byte* data_ = nullptr;
+  size_t size_ = 0;
+};
+
+/// An empty file in memory, with no name. One definition for each platform.
+Fd nameless_file();
+
+}  // namespace opcliff
