@@ -1,0 +1,46 @@
+"""Takes a model through an adapter in this process, as the worker does."""
+
+import numpy as np
+import torch
+
+from opcliff.backends._privacy import turn_telemetry_off
+from opcliff.backends.base import Target
+
+turn_telemetry_off()
+
+
+class Model(torch.nn.Module):
+    def __init__(self, function):
+        super().__init__()
+        self.function = function
+
+    def forward(self, *inputs):
+        return self.function(*inputs)
+
+
+def as_module(model):
+    return (model if isinstance(model, torch.nn.Module) else Model(model)).eval()
+
+
+def make_adapter(runtime, device="cpu", precision="fp32", **options):
+    defaults = {name: option.default for name, option in runtime.options.items()}
+    adapter = runtime.adapter(Target(device, precision, defaults | options))
+    adapter.setup()
+    return adapter
+
+
+@torch.no_grad()
+def load(adapter, model, inputs):
+    return adapter.load(adapter.convert(adapter.export(as_module(model), inputs), inputs))
+
+
+@torch.no_grad()
+def run(adapter, model, inputs):
+    return list(load(adapter, model, inputs).run(inputs))
+
+
+@torch.no_grad()
+def run_repro(adapter, model, inputs):
+    scope = {"torch": torch, "np": np}
+    exec(adapter.repro(), scope)
+    return scope["run_backend"](as_module(model), tuple(inputs))
