@@ -1,0 +1,139 @@
+"""torch.compile, with TorchInductor behind it."""
+
+from __future__ import annotations
+
+import importlib
+import os
+import re
+import shutil
+import tempfile
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from opcliff.backends.base import Adapter, Device, Loaded, Option, Runtime, UnavailableError
+from opcliff.backends.eager import PRECISIONS, TORCH_LACKS
+
+if TYPE_CHECKING:
+    import torch
+
+    from opcliff.backends._dynamo import Compiled
+
+_UNFUSED = {
+    "max_fusion_size": 1,
+    "epilogue_fusion": False,
+    "pattern_matcher": False,
+    "joint_graph_constant_folding": False,
+}
+#: For each level, the backend of torch.compile and Inductor's settings.
+LEVELS: dict[str, tuple[str, dict[str, Any]]] = {
+    "eager": ("eager", {}),
+    "decomposed": ("aot_eager_decomp_partition", {}),
+    "unfused": ("inductor", _UNFUSED),
+    "full": ("inductor", {}),
+}
+
+
+class Inductor(Adapter):
+    writes_inputs = True
+    lacks = re.compile(
+        TORCH_LACKS + r"|\bUnsupported: |MissingOperatorWith|UnsupportedOperatorException"
+        r"|Could not (guard on|extract specialized integer from) data-dependent"
+    )
+    repro_template = "inductor.py.in"
+
+    def setup(self) -> None:
+        cache = Path(tempfile.gettempdir(), f"opcliff-inductor-{os.getuid()}")
+        cache.mkdir(mode=0o700, exist_ok=True)
+        os.environ["TORCHINDUCTOR_CACHE_DIR"] = str(cache)
+        os.environ["TORCHINDUCTOR_COMPILE_THREADS"] = "1"
+        from opcliff.backends import _devices
+
+        _devices.forbid_progress_thread()
+        with _devices.cuda_hidden():
+            import opcliff.backends._dynamo  # noqa: F401
+
+    def warm_up(self, model: torch.nn.Module, inputs: Sequence[torch.Tensor]) -> None:
+        if self.target.device == "cpu":
+            _describe_compiler()
+            self.convert(model, inputs)
+
+    def probe(self) -> dict[str, str]:
+        from opcliff.backends import _devices
+
+        device = self.target.device
+        tools = _describe_compiler if device == "cpu" else _describe_triton
+        return _devices.describe(device) | tools()
+
+    def export(self, model: torch.nn.Module, inputs: Sequence[torch.Tensor]) -> torch.nn.Module:
+        return model
+
+    def convert(self, program: torch.nn.Module, inputs: Sequence[torch.Tensor]) -> Compiled:
+        from opcliff.backends import _devices, _dynamo
+
+        device = self.target.device
+        backend, settings = LEVELS[self.options["optimization"]]
+        with _devices.watching(device):
+            model = _devices.move_model(program, device)
+            moved = _devices.move_inputs(inputs, device)
+            with _devices.float32_precision(), _devices.factories_on(device):
+                return _dynamo.compile_now(model, moved, device, backend, settings)
+
+    def load(self, converted: Compiled) -> Loaded:
+        from opcliff.backends import _devices
+
+        loaded = _devices.on_device(converted.call, self.target.device, _devices.float32_precision)
+        loaded.placement = converted.placement
+        loaded.on_device = None
+        return loaded
+
+    def repro_values(self) -> Mapping[str, str]:
+        from opcliff.backends import _devices
+
+        backend, settings = LEVELS[self.options["optimization"]]
+        arguments = f", backend={backend!r}" if backend != "inductor" else ""
+        arguments += f", options={settings!r}" if settings else ""
+        return _devices.repro_values(self.target.device) | {"arguments": arguments}
+
+
+def _describe_compiler() -> dict[str, str]:
+    from torch._inductor import cpp_builder, cpu_vec_isa, exc
+
+    try:
+        compiler = cpp_builder.get_cpp_compiler()
+    except exc.InvalidCxxCompiler as error:
+        raise UnavailableError(
+            "Inductor finds no C++ compiler; install g++ or clang++, or name one in CXX"
+        ) from error
+    banner = cpp_builder.get_compiler_version_info(compiler)
+    version = re.search(r"(gcc|clang) version [\d.]+", banner)
+    isa = cpu_vec_isa.pick_vec_isa()
+    return {
+        "compiler": version[0] if version else compiler,
+        "vector_isa": "none" if isa is cpu_vec_isa.invalid_vec_isa else str(isa),
+    }
+
+
+def _describe_triton() -> dict[str, str]:
+    try:
+        triton = importlib.import_module("triton")
+    except ImportError as error:
+        raise UnavailableError("Inductor needs Triton on a GPU: pip install triton") from error
+    if not any(shutil.which(name) for name in (os.environ.get("CC", "gcc"), "clang")):
+        raise UnavailableError("Triton finds no C compiler; install gcc, or name one in CC")
+    return {"triton": triton.__version__}
+
+
+RUNTIME = Runtime(
+    name="inductor",
+    title="TorchInductor",
+    adapter=Inductor,
+    devices={
+        "cpu": Device(PRECISIONS),
+        "cuda": Device(PRECISIONS, platforms=("linux",), accelerator=True),
+    },
+    options={
+        "optimization": Option("full", tuple(LEVELS), "how much of the compiler runs", level=True)
+    },
+    pack=32,
+)
