@@ -1,0 +1,68 @@
+"""What the backends that go through coremltools have in common."""
+
+from __future__ import annotations
+
+import contextlib
+import platform
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator, Mapping
+
+from opcliff.backends._settings import member
+
+#: How coremltools says that it lacks an operator, dtype or rank.
+LACKS = (
+    r"convert function for op '.*' not implemented|Unsupported fx node"
+    r"|only supports tensors with rank <= 5"
+    r"|expects tensor or scalar of dtype from type domain"
+)
+
+
+def can_predict() -> bool:
+    """Whether this platform has the Core ML framework."""
+    return sys.platform == "darwin"
+
+
+def computes_in_fp16(options: Mapping[str, str], option: str, precision: str) -> bool:
+    """Reads an option that overrides the precision in a backend's name."""
+    names = {"auto": precision == "fp16", "fp32": False, "fp16": True}
+    return member(options, option, names | {"FLOAT32": False, "FLOAT16": True})
+
+
+def describe_hardware() -> dict[str, str]:
+    """The chip, the system, and the devices that Core ML can use. Only for macOS."""
+    from coremltools.models.compute_device import MLComputeDevice
+
+    devices = {device_name(device) for device in MLComputeDevice.get_all_compute_devices()}
+    return {
+        "chip": _sysctl("machdep.cpu.brand_string"),
+        "macos": f"{platform.mac_ver()[0]} ({_sysctl('kern.osversion')})",
+        "metal": "yes" if "gpu" in devices else "no",
+        "ane": "yes" if "ane" in devices else "no",
+    }
+
+
+def device_name(device: object) -> str:
+    """The name that backends give to an MLComputeDevice."""
+    kind = type(device).__name__
+    return {
+        "MLCPUComputeDevice": "cpu",
+        "MLGPUComputeDevice": "gpu",
+        "MLNeuralEngineComputeDevice": "ane",
+    }.get(kind, kind)
+
+
+def _sysctl(name: str) -> str:
+    command = ["/usr/sbin/sysctl", "-n", name]
+    return subprocess.run(command, capture_output=True, text=True, check=True).stdout.strip()
+
+
+@contextlib.contextmanager
+def temporary_files_in(folder: str) -> Iterator[None]:
+    """coremltools keeps each package that it writes until the process exits."""
+    previous, tempfile.tempdir = tempfile.tempdir, folder
+    try:
+        yield
+    finally:
+        tempfile.tempdir = previous
