@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "graph/case.h"
@@ -35,6 +36,9 @@ struct Suite {
 /// Throws Error, reading "file:line:column: cause; suggestion".
 Suite load_suite(const fs::path& path, uint64_t seed = 0);
 
+/// The same for text in memory. `name` is shown in messages, and other files are found beside it.
+Suite parse_suite(std::string_view text, const fs::path& name, uint64_t seed = 0);
+
 /// The tests whose id equals a pattern, or starts with a pattern that ends in `*`, in suite order.
 /// Throws Error if a pattern matches nothing. No patterns select everything.
 std::vector<Test> select_tests(std::vector<Test> tests, const std::vector<std::string>& patterns);
@@ -42,5 +46,8 @@ std::vector<Test> select_tests(std::vector<Test> tests, const std::vector<std::s
 /// Writes cases as a suite of graph tests, which loads back as the same cases. Given values that
 /// are too many to read as literals go to .npy files beside it.
 void save_suite(const fs::path& path, const std::vector<Case>& cases);
+
+/// What save_suite writes, but with every value as a literal and `file:` paths left as they are.
+std::string suite_text(const std::vector<Case>& cases);
 
 }  // namespace opcliff

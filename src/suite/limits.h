@@ -1,0 +1,26 @@
+#pragma once
+
+#include <cstdint>
+
+/// What a suite may not exceed. docs/suites.md lists the same numbers.
+namespace opcliff::suite {
+
+/// The newest `version:` that is understood, and the one that is written.
+inline constexpr int64_t kFormatVersion = 1;
+
+inline constexpr int64_t kMaxFileBytes = int64_t{256} << 20U;
+/// Of lists and mappings, also through aliases and presets.
+inline constexpr int kMaxNesting = 100;
+inline constexpr int kMaxIncludeDepth = 64;
+inline constexpr int kMaxIncludes = 10'000;
+/// The values that the aliases of one file stand for, together.
+inline constexpr int64_t kMaxAliasedValues = 20'000'000;
+/// Arguments and their parts, once presets and lists are expanded. Tensor elements do not count.
+inline constexpr int64_t kMaxTestValues = 250'000;
+inline constexpr int64_t kMaxSuiteValues = 30'000'000;
+/// Once templates are expanded.
+inline constexpr int64_t kMaxTests = 1'000'000;
+inline constexpr int kMaxRank = 64;
+inline constexpr int64_t kMaxElements = int64_t{1} << 40U;
+
+}  // namespace opcliff::suite

@@ -1,0 +1,246 @@
+#include "suite/parse.h"
+
+#include <yaml-cpp/eventhandler.h>
+#include <yaml-cpp/exceptions.h>
+#include <yaml-cpp/parser.h>
+
+#include <algorithm>
+#include <bit>
+#include <istream>
+#include <utility>
+
+#include "suite/limits.h"
+#include "support/error.h"
+#include "support/text.h"
+
+namespace opcliff::suite {
+namespace {
+
+uint32_t byte_at(std::string_view text, size_t at) {
+  return at < text.size() ? static_cast<unsigned char>(text[at]) : 0;
+}
+
+/// A broken unit comes out as bytes that check_characters refuses, at their place.
+std::string from_utf16(std::string_view bytes, bool big_endian) {
+  const auto unit = [&](size_t at) {
+    return byte_at(bytes, big_endian ? at : at + 1) << 8U |
+           byte_at(bytes, big_endian ? at + 1 : at);
+  };
+  std::string text;
+  for (size_t at = 0; at + 1 < bytes.size(); at += 2) {
+    uint32_t code = unit(at);
+    if (is_high_surrogate(code) && is_low_surrogate(unit(at + 2))) {
+      at += 2;
+      code = join_surrogates(code, unit(at));
+    }
+    append_utf8(text, code);
+  }
+  if (bytes.size() % 2 != 0) text += '\xff';
+  return text;
+}
+
+/// UTF-8 without a byte order mark, in which every line ends in "\n".
+std::string decode(std::string text) {
+  if (text.size() >= 2) {
+    const bool big_endian = text.starts_with("\xfe\xff") || text[0] == '\0';
+    if (big_endian || text.starts_with("\xff\xfe") || text[1] == '\0') {
+      text = from_utf16(text, big_endian);
+    }
+  }
+  size_t kept = 0;
+  for (size_t at = text.starts_with("\xef\xbb\xbf") ? 3 : 0; at < text.size(); ++at) {
+    if (text[at] == '\r' && byte_at(text, at + 1) == '\n') continue;
+    text[kept++] = text[at] == '\r' ? '\n' : text[at];
+  }
+  text.resize(kept);
+  return text;
+}
+
+/// The length of the multi-byte character at the start of `text`, or 0 if it is not UTF-8.
+size_t sequence_length(std::string_view text) {
+  const auto length = static_cast<size_t>(std::countl_one(static_cast<uint8_t>(text[0])));
+  if (length < 2 || length > 4) return 0;
+  uint32_t code = byte_at(text, 0) & (0x7fU >> length);
+  for (size_t i = 1; i < length; ++i) code = code << 6U | (byte_at(text, i) & 0x3fU);
+  if (code > 0x10ffff || is_high_surrogate(code) || is_low_surrogate(code)) return 0;
+  std::string canonical;
+  append_utf8(canonical, code);
+  return text.starts_with(canonical) ? length : 0;
+}
+
+void check_characters(std::string_view text, const Document& document) {
+  for (size_t at = 0; at < text.size();) {
+    const uint32_t byte = byte_at(text, at);
+    if (byte < ' ' && byte != '\n' && byte != '\t') {
+      document.fail(at, "found the control character " + std::to_string(byte) +
+                            "; a suite is YAML or JSON text, in UTF-8 or UTF-16");
+    }
+    const size_t length = byte < 0x80 ? 1 : sequence_length(text.substr(at));
+    if (length == 0) document.fail(at, "this is not UTF-8; save the file as UTF-8");
+    at += length;
+  }
+}
+
+size_t offset_of(const YAML::Mark& mark) { return static_cast<size_t>(std::max(mark.pos, 0)); }
+
+/// Passes yaml-cpp's events on to a Builder.
+class Events : public YAML::EventHandler {
+ public:
+  explicit Events(Document& document) : document_(document), builder_(document) {}
+
+  void OnDocumentStart(const YAML::Mark& mark) override {
+    // yaml-cpp reports empty documents for ever at some stray characters.
+    if (mark.pos == start_) document_.fail(offset_of(mark), "not valid YAML: a stray character");
+    start_ = mark.pos;
+  }
+  void OnDocumentEnd() override {}
+
+  void OnNull(const YAML::Mark& mark, YAML::anchor_t anchor) override {
+    // The mark of a value that is left out is that of whatever follows it.
+    if (depth_ > 0)
+      builder_.scalar(mark.line > last_.line ? offset_of(last_) : enter(mark), Kind::null, "",
+                      anchor);
+  }
+  void OnAlias(const YAML::Mark& mark, YAML::anchor_t anchor) override {
+    builder_.alias(enter(mark), anchor);
+  }
+  void OnScalar(const YAML::Mark& mark, const std::string& tag, YAML::anchor_t anchor,
+                const std::string& value) override {
+    if (tag == "?" && value == "<<" && anchor == 0) return builder_.merge_key(enter(mark));
+    builder_.scalar(enter(mark), scalar_kind(mark, tag, value), value, anchor);
+  }
+  void OnSequenceStart(const YAML::Mark& mark, const std::string& tag, YAML::anchor_t anchor,
+                       YAML::EmitterStyle::value) override {
+    open(mark, tag, Kind::list, anchor);
+  }
+  void OnMapStart(const YAML::Mark& mark, const std::string& tag, YAML::anchor_t anchor,
+                  YAML::EmitterStyle::value) override {
+    open(mark, tag, Kind::map, anchor);
+  }
+  void OnSequenceEnd() override { close(); }
+  void OnMapEnd() override { close(); }
+
+  /// Makes the root of a file that has no content null.
+  void finish() {
+    if (!has_root_) builder_.scalar(0, Kind::null, "");
+  }
+
+ private:
+  static constexpr std::string_view kStandardTag = "tag:yaml.org,2002:";
+
+  size_t enter(const YAML::Mark& mark) {
+    if (depth_ == 0 && std::exchange(has_root_, true)) {
+      document_.fail(offset_of(mark),
+                     "a second YAML document starts here; keep one in each file, and join files "
+                     "with \"include\"");
+    }
+    last_ = mark;
+    return offset_of(mark);
+  }
+
+  void open(const YAML::Mark& mark, const std::string& tag, Kind kind, size_t anchor) {
+    if (tag.size() > 1 && standard_name(tag) != (kind == Kind::list ? "seq" : "map")) {
+      refuse(mark, tag);
+    }
+    builder_.open(enter(mark), kind, anchor);
+    ++depth_;
+  }
+
+  void close() {
+    builder_.close();
+    --depth_;
+  }
+
+  static std::string_view standard_name(std::string_view tag) {
+    return tag.starts_with(kStandardTag) ? tag.substr(kStandardTag.size()) : "";
+  }
+
+  Kind scalar_kind(const YAML::Mark& mark, const std::string& tag, const std::string& value) const {
+    const std::string_view name = standard_name(tag);
+    if (tag == "!" || name == "str") return Kind::text;
+    const Kind kind = plain_kind(value);
+    if (name == "float" && (kind == Kind::integer || kind == Kind::real)) return Kind::real;
+    if (tag == "?" || (name == "int" && kind == Kind::integer) ||
+        (name == "bool" && kind == Kind::boolean) || (name == "null" && kind == Kind::null)) {
+      return kind;
+    }
+    refuse(mark, tag);
+  }
+
+  [[noreturn]] void refuse(const YAML::Mark& mark, const std::string& tag) const {
+    document_.fail(offset_of(mark), "the tag " + in_quotes(replace_all(tag, kStandardTag, "!!")) +
+                                        " cannot be used on this value; remove it");
+  }
+
+  Document& document_;
+  Builder builder_;
+  YAML::Mark last_;
+  int start_ = -1;
+  int depth_ = 0;
+  bool has_root_ = false;
+};
+
+/// Lets a stream read a string in place.
+struct TextBuffer : std::streambuf {
+  explicit TextBuffer(std::string& text) {
+    setg(text.data(), text.data(), text.data() + text.size());
+  }
+};
+
+/// What to do about a syntax error at `offset`.
+std::string syntax_hint(std::string_view text, size_t offset) {
+  const std::string_view line = text.substr(text.substr(0, offset).rfind('\n') + 1);
+  if (contains(line.substr(0, line.find_first_not_of(" \t")), "\t"))
+    return "indent with spaces, not tabs";
+  return "check the indentation, brackets and quotes up to here";
+}
+
+void parse_yaml(std::string& text, Document& document) {
+  const size_t size = text.size();
+  // Without a last line, yaml-cpp lets an unclosed quote swallow the rest of the file.
+  text += text.ends_with('\n') ? "#" : "\n#";
+  TextBuffer buffer(text);
+  std::istream stream(&buffer);
+  Events events(document);
+  try {
+    YAML::Parser parser(stream);
+    while (parser.HandleNextDocument(events)) {
+    }
+  } catch (const YAML::Exception& error) {
+    const size_t offset = std::min(offset_of(error.mark), size);
+    document.fail(offset,
+                  "not valid YAML: " + one_line(error.msg, 120) + "; " + syntax_hint(text, offset));
+  }
+  events.finish();
+}
+
+}  // namespace
+
+void append_utf8(std::string& text, uint32_t code) {
+  if (code < 0x80) return text.push_back(static_cast<char>(code));
+  unsigned more = code < 0x800 ? 1 : (code < 0x10000 ? 2 : 3);
+  text += static_cast<char>((0xff80U >> more) | (code >> (6 * more)));
+  while (more-- > 0) text += static_cast<char>(0x80U | ((code >> (6 * more)) & 0x3fU));
+}
+
+std::unique_ptr<Document> parse_document(std::string bytes, const std::string& file) {
+  std::string text = decode(std::move(bytes));
+  if (std::ssize(text) > kMaxFileBytes) {
+    throw Error(file + " is larger than the limit of " + bytes_text(kMaxFileBytes));
+  }
+  auto document = std::make_unique<Document>(file, text);
+  check_characters(text, *document);
+  // YAML cannot read all of JSON, and yaml-cpp would hold every token of it at once.
+  if (trim(text).find_first_of("{[/") == 0) {
+    try {
+      parse_json(text, *document);
+      return document;
+    } catch (const Error&) {
+      if (file.ends_with(".json")) throw;
+    }
+  }
+  parse_yaml(text, *document);
+  return document;
+}
+
+}  // namespace opcliff::suite
