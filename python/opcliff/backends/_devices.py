@@ -77,7 +77,7 @@ def float32_precision(precision: str = "highest") -> Iterator[None]:
         torch.backends.cudnn.allow_tf32 = before[1]
 
 
-@torch.compiler.assume_constant_result
+@torch.compiler.assume_constant_result  # type: ignore[untyped-decorator]
 def _takes_device(operator: Any) -> bool:
     """Whether this is one of `torch.ops` with a `device` keyword, which `torch.device` misses."""
     schemas = getattr(operator, "_schemas", None) or {"": getattr(operator, "_schema", None)}

@@ -82,6 +82,10 @@ class OnnxFile:
     def path(self) -> Path:
         return Path(self.folder.name, "model.onnx")
 
+    @property
+    def output_count(self) -> int:
+        return len(self.complex_outputs)
+
     def feed(self, inputs: Tensors) -> dict[str, torch.Tensor]:
         """The graph's inputs, in its order. A complex one gains a last axis of 2."""
         return {
@@ -120,7 +124,7 @@ def capture(model: torch.nn.Module, inputs: Tensors, settings: Settings) -> Any:
     """What `to_onnx` takes: an ExportedProgram, or for the TorchScript exporter the model."""
     if not settings.dynamo:
         return model
-    shapes = None
+    shapes: Any = None
     if settings.dynamic_axes:
         shapes = torch.export.ShapesCollection()
         for index, tensor in enumerate(inputs):
@@ -187,7 +191,9 @@ def _from_module(model: torch.nn.Module, inputs: Tensors, settings: Settings) ->
         dynamic_axes=settings.dynamic_axes or None,
     )
     kept = {value.name for value in onnx.load(path, load_external_data=False).graph.input}
-    return OnnxFile(folder, [name if name in kept else None for name in names], [])
+    return OnnxFile(
+        folder, [name if name in kept else None for name in names], [False] * len(outputs)
+    )
 
 
 def warm_up(model: torch.nn.Module, inputs: Tensors, settings: Settings) -> None:

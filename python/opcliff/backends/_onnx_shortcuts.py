@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import contextlib
 import copy
+import functools
 import gc
 import pkgutil
 from collections.abc import Callable, Hashable, Iterator
@@ -65,6 +66,25 @@ def _remembered_table(original: Function) -> Function:
     return lambda ops: dict(_MEMO.get(frozenset(ops), lambda: original(ops)))
 
 
+def _without_closure(original: Function) -> Function:
+    """Registers a kernel as `py_impl` does, which builds a typed function for each of thousands."""
+    dispatch_key: Any = torch._C.DispatchKey
+    python = int(dispatch_key.Python)
+
+    def register(operator: Any, key: Any, kernel: Function) -> Any:
+        if operator.py_kernels.setdefault(key, kernel) is not kernel:
+            return original(operator, key)(kernel)
+        operator._dispatch_cache.clear()
+        return kernel
+
+    def py_impl(operator: Any, key: Any) -> Any:
+        if type(key) is not dispatch_key or int(key) == python:
+            return original(operator, key)
+        return functools.partial(register, operator, key)
+
+    return py_impl
+
+
 def _by_operator(original: Function) -> Function:
     """Turns a rewrite rule away at once from a node that its pattern does not end in."""
     roots: dict[int, str | None] = {}
@@ -93,6 +113,7 @@ SHORTCUTS: tuple[tuple[str, str, Function], ...] = (
     (f"{_EXPORTER}._registration:ONNXRegistry", "from_torchlib", _remembered_registry),
     (f"{_EXPORTER}._decomp", "create_onnx_friendly_decomposition_table", _remembered_table),
     ("torch._export.utils", "_materialize_cpp_cia_ops", _remembered),
+    ("torch._ops:OperatorBase", "py_impl", _without_closure),
     ("torch.fx.config", "do_not_emit_stack_traces", lambda _: True),
     ("onnxscript.rewriter._rewrite_rule:RewriteRule", "try_rewrite", _by_operator),
 )

@@ -37,7 +37,11 @@ LEVELS: dict[str, tuple[str, dict[str, Any]]] = {
 class Inductor(Adapter):
     writes_inputs = True
     lacks = re.compile(
-        TORCH_LACKS + r"|\bUnsupported: |MissingOperatorWith|UnsupportedOperatorException"
+        TORCH_LACKS
+        # A graph break, other than for an error in an operator's shape function.
+        + r"|\bUnsupported: (?!.*fake tensor)"
+        r"|MissingOperatorWith|UnsupportedOperatorException"
+        r"|DataDependentOutputException|DynamicOutputShapeException"
         r"|Could not (guard on|extract specialized integer from) data-dependent"
     )
     repro_template = "inductor.py.in"

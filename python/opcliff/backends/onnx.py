@@ -42,7 +42,8 @@ LEVELS = {
 EXPORTER_LACKS = (
     r"No ONNX function found for|No decompositions registered for"
     r"|\bNotImplementedError\b|UnsupportedOperatorError|Unsupported: ONNX export of"
-    r"|is an unexpected tensor scalar type"
+    r"|is an unexpected tensor scalar type|Unsupported dtype"
+    r"|DataDependentOutputException|DynamicOutputShapeException"
     r"|Could not (guard on|extract specialized integer from) data-dependent"
 )
 _RUNTIME_LACKS = (
@@ -122,7 +123,7 @@ class Onnx(Adapter):
         text = self.options["providers"]
         try:
             listed = json.loads(text) if text.startswith("[") else [text] if text else []
-            pairs = [(item, {}) if isinstance(item, str) else item for item in listed]
+            pairs: list[Any] = [(item, {}) if isinstance(item, str) else item for item in listed]
             return {
                 name: _PROVIDER_OPTIONS.get(name, {}) | more
                 for name, more in pairs or [(_PROVIDERS[self.target.device], {})]
