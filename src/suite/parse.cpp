@@ -16,6 +16,9 @@
 namespace opcliff::suite {
 namespace {
 
+constexpr std::string_view kNoBreakSpace = "\xc2\xa0";
+constexpr const char* kUsePlainSpaces = "replace the no-break spaces with plain ones";
+
 uint32_t byte_at(std::string_view text, size_t at) {
   return at < text.size() ? static_cast<unsigned char>(text[at]) : 0;
 }
@@ -106,6 +109,10 @@ class Events : public YAML::EventHandler {
   }
   void OnScalar(const YAML::Mark& mark, const std::string& tag, YAML::anchor_t anchor,
                 const std::string& value) override {
+    if (tag == "?" && value.starts_with(kNoBreakSpace)) {
+      document_.fail(offset_of(mark),
+                     std::string("this is not YAML's indentation; ") + kUsePlainSpaces);
+    }
     if (tag == "?" && value == "<<" && anchor == 0) return builder_.merge_key(enter(mark));
     builder_.scalar(enter(mark), scalar_kind(mark, tag, value), value, anchor);
   }
@@ -192,6 +199,8 @@ std::string syntax_hint(std::string_view text, size_t offset) {
   const std::string_view line = text.substr(text.substr(0, offset).rfind('\n') + 1);
   if (contains(line.substr(0, line.find_first_not_of(" \t")), "\t"))
     return "indent with spaces, not tabs";
+  if (line.starts_with("```")) return "remove Markdown's ``` lines";
+  if (contains(text, kNoBreakSpace)) return kUsePlainSpaces;
   return "check the indentation, brackets and quotes up to here";
 }
 

@@ -48,7 +48,7 @@ class GraphReader {
     const Fields fields(scope_, node, "a graph test", {"id", "inputs", "graph", "outputs"});
     const auto id = fields.get("id");
     case_.id = test_.id = id ? read_text(*id, "an id") : "None";
-    if (const auto inputs = fields.get("inputs")) read_inputs(*inputs);
+    if (const auto inputs = fields.written("inputs")) read_inputs(*inputs);
     read_steps(fields.need("graph"));
     read_outputs(fields);
     test_.sides.push_back(std::make_shared<const Case>(std::move(case_)));
@@ -120,7 +120,7 @@ class GraphReader {
       step.op = read_operator(fields.need("op"), test_);
     }
     if (const auto args = fields.get("args")) step.args = read_args(*args, "\"args\"", 0);
-    if (const auto kwargs = fields.get("kwargs"))
+    if (const auto kwargs = fields.written("kwargs"))
       step.kwargs = read_kwargs(*kwargs, "\"kwargs\"", 0);
     return step;
   }
@@ -201,7 +201,7 @@ class GraphReader {
     const Fields fields(scope_, node, what, {"path", "args", "kwargs"});
     Construct construct{read_path(fields.need("path"), scope_.context())};
     if (const auto args = fields.get("args")) construct.args = read_args(*args, "\"args\"", depth);
-    if (const auto kwargs = fields.get("kwargs"))
+    if (const auto kwargs = fields.written("kwargs"))
       construct.kwargs = read_kwargs(*kwargs, "\"kwargs\"", depth);
     return construct;
   }

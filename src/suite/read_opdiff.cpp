@@ -51,7 +51,7 @@ class CallReader {
   Case read_call(const Fields& test) {
     Step step{.name = "out"};
     step.args = read_inputs(test.need("in"), "\"in\"", 0);
-    if (const auto kwargs = test.get("kwargs")) {
+    if (const auto kwargs = test.written("kwargs")) {
       for (const Entry& entry : scope_.entries(*kwargs, "\"kwargs\"")) {
         step.kwargs.push_back({std::string(entry.key.text()), read_input(entry.value, 0)});
       }
@@ -78,7 +78,7 @@ class CallReader {
 
  private:
   void add_kwargs(Kwargs& kwargs, const Fields& fields, int depth) {
-    const auto node = fields.get("kwargs");
+    const auto node = fields.written("kwargs");
     if (!node) return;
     const auto inherited = std::ssize(kwargs);
     for (const Entry& entry : scope_.entries(*node, "\"kwargs\"")) {
@@ -179,7 +179,7 @@ class CallReader {
 
   /// `elem` as written, since read_input tells a variable from a bare literal.
   static Node element_of(const Fields& fields) {
-    const auto elem = fields.node().find("elem");
+    const auto elem = fields.written("elem");
     return elem ? *elem : fields.need("elem");
   }
 

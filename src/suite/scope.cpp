@@ -216,6 +216,12 @@ const Entry* Fields::find(std::string_view key) const {
   return nullptr;
 }
 
+std::optional<Node> Fields::written(std::string_view key) const {
+  const Entry* entry = find(key);
+  if (entry == nullptr || entry->value.is(Kind::null)) return std::nullopt;
+  return entry->value;
+}
+
 std::optional<Node> Fields::get(std::string_view key) const {
   const Entry* entry = find(key);
   if (entry == nullptr) return std::nullopt;

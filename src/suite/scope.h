@@ -85,6 +85,8 @@ class Fields {
   /// The key's value, resolved.
   std::optional<Node> get(std::string_view key) const;
   Node need(std::string_view key) const;
+  /// The value unresolved: for a mapping whose keys the user names, and may name `var`.
+  std::optional<Node> written(std::string_view key) const;
   /// The key itself, to point at.
   Node key(std::string_view key) const;
 

@@ -43,7 +43,7 @@ std::string id_part(Node value) {
 
 Choices read_vars(const Scope& scope, const Fields& fields) {
   Choices choices;
-  const auto vars = fields.get("vars");
+  const auto vars = fields.written("vars");
   if (!vars) return choices;
   for (const auto& [key, value] : scope.entries(*vars, "\"vars\"")) {
     std::vector<Node>& values = choices[key.text()] = read_list(value, "a variable's values");

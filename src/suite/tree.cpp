@@ -15,9 +15,14 @@ namespace {
 constexpr uint32_t kLastOffset = (1U << 28U) - 1;
 static_assert(kMaxFileBytes - 1 <= kLastOffset);
 
+/// Most mappings have no more.
+constexpr size_t kFewEntries = 8;
+
 /// Entries with distinct keys, in the order in which the keys first came.
 class EntrySet {
  public:
+  EntrySet() { entries_.reserve(kFewEntries); }
+
   /// Returns whether the key is new. If not, the value replaces the old one.
   bool put(const Entry& entry) {
     const size_t at = position(entry.key.text());
@@ -33,12 +38,11 @@ class EntrySet {
 
  private:
   size_t position(std::string_view key) {
-    constexpr size_t kSearchedInOrder = 16;
-    const size_t searched = std::min(entries_.size(), kSearchedInOrder);
+    const size_t searched = std::min(entries_.size(), kFewEntries);
     for (size_t i = 0; i < searched; ++i) {
       if (entries_[i].key.text() == key) return i;
     }
-    if (searched < kSearchedInOrder) return searched;
+    if (searched < kFewEntries) return searched;
     return later_.emplace(key, entries_.size()).first->second;
   }
 
@@ -86,6 +90,7 @@ std::string_view Node::text() const {
 
 std::vector<Node> Node::children() const {
   std::vector<Node> nodes;
+  nodes.reserve(2 * kFewEntries);
   for (uint32_t at = index_ + 1, end = document_->cells_[index_].link; at < end;) {
     nodes.push_back({document_, at});
     const Document::Cell& cell = document_->cells_[at];
