@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import io
 import json
 import logging
 import string
@@ -113,7 +114,7 @@ def _quietly() -> Iterator[None]:
     before = logging.root.manager.disable
     logging.disable(logging.WARNING)
     try:
-        with warnings.catch_warnings(), cuda_hidden():
+        with warnings.catch_warnings(), contextlib.redirect_stdout(io.StringIO()), cuda_hidden():
             warnings.simplefilter("ignore")
             yield
     finally:

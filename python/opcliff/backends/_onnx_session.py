@@ -133,8 +133,11 @@ def load(file: OnnxFile, providers: Providers, level: str, wanted: Set[str] | No
 
 
 def _run_arrays(session: Any, feed: Mapping[str, torch.Tensor]) -> list[torch.Tensor]:
-    outputs = session.run(None, {name: to_array(tensor) for name, tensor in feed.items()})
-    return [to_tensor(output) for output in outputs]
+    arrays = {name: to_array(tensor) for name, tensor in feed.items()}
+    outputs = session.run(None, arrays)
+    # An output that is an input may point into that input's memory, without keeping it alive.
+    borrowed = {array.ctypes.data for array in arrays.values()}
+    return [to_tensor(out.copy() if out.ctypes.data in borrowed else out) for out in outputs]
 
 
 def _run_values(session: Any, feed: Mapping[str, torch.Tensor]) -> list[torch.Tensor]:

@@ -45,6 +45,7 @@ class Inductor(Adapter):
         r"|Could not (guard on|extract specialized integer from) data-dependent"
     )
     repro_template = "inductor.py.in"
+    compiles_cpp = True
 
     def setup(self) -> None:
         cache = Path(tempfile.gettempdir(), f"opcliff-inductor-{os.getuid()}")

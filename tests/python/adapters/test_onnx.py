@@ -52,9 +52,9 @@ def test_a_malformed_complex_output_is_not_mended():
 
 def _without_traces(model):
     for node in model.graph.node:
-        for entry in node.metadata_props:
+        for entry in list(node.metadata_props):
             if entry.key.endswith("stack_trace"):
-                entry.value = ""
+                node.metadata_props.remove(entry)
     return model
 
 
@@ -72,7 +72,7 @@ class Mixed(torch.nn.Module):
             F.max_pool2d(F.pad(x, (1, 1, 1, 1)), 2),
             y.t().t().reshape(-1).reshape(1, -1) * 1 + 0,
             y @ y + y[0],
-            torch.aminmax(y)[0] + F.softshrink(y) + torch.kron(y, y).sum(),
+            torch.xlogy(y, y) + F.softshrink(y) + torch.kron(y, y).sum(),
             y + n,
             y[y > 0],
         )
