@@ -8,7 +8,7 @@ namespace opcliff::suite {
 /// The newest `version:` that is understood, and the one that is written.
 inline constexpr int64_t kFormatVersion = 1;
 
-inline constexpr int64_t kMaxFileBytes = int64_t{256} << 20U;
+inline constexpr int64_t kMaxFileBytes = int64_t{256} * 1024 * 1024;
 /// Of lists and mappings, also through aliases and presets.
 inline constexpr int kMaxNesting = 100;
 inline constexpr int kMaxIncludeDepth = 64;
@@ -21,6 +21,6 @@ inline constexpr int64_t kMaxSuiteValues = 30'000'000;
 /// Once templates are expanded.
 inline constexpr int64_t kMaxTests = 1'000'000;
 inline constexpr int kMaxRank = 64;
-inline constexpr int64_t kMaxElements = int64_t{1} << 40U;
+inline constexpr int64_t kMaxElements = uint64_t{1} << 40U;
 
 }  // namespace opcliff::suite

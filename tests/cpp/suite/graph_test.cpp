@@ -245,7 +245,7 @@ TEST(Tensors, MistakesNameTheirPlace) {
 
 TEST(Tensors, RankAndSizeAreLimited) {
   EXPECT_EQ(spec_of("kind: int, shape: [" + repeated("1, ", 64) + "]").type.shape.size(), 64U);
-  EXPECT_EQ(numel(spec_of("kind: int, shape: [1048576, 1048576]").type.shape), int64_t{1} << 40U);
+  EXPECT_EQ(numel(spec_of("kind: int, shape: [1048576, 1048576]").type.shape), 1099511627776);
   expect_errors({
       {with_tensor("kind: int, shape: ^[" + repeated("1, ", 65) + "]"), "limit of 64"},
       {with_tensor("kind: int, shape: ^[1048576, 1048577]"), "above the limit"},
