@@ -77,8 +77,7 @@ def float32_precision(precision: str = "highest") -> Iterator[None]:
         torch.backends.cudnn.allow_tf32 = before[1]
 
 
-@torch.compiler.assume_constant_result  # type: ignore[untyped-decorator]
-def _takes_device(operator: Any) -> bool:
+def takes_device(operator: Any) -> bool:
     """Whether this is one of `torch.ops` with a `device` keyword, which `torch.device` misses."""
     schemas = getattr(operator, "_schemas", None) or {"": getattr(operator, "_schema", None)}
     return all(
@@ -98,7 +97,7 @@ class OnDevice(TorchFunctionMode):
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         args = [self.device if isinstance(arg, torch.device) else arg for arg in args]
         kwargs = kwargs or {}
-        if "device" in kwargs or _takes_device(func):
+        if "device" in kwargs or takes_device(func):
             kwargs = {**kwargs, "device": self.device}
         return func(*args, **kwargs)
 

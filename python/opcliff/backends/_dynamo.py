@@ -16,7 +16,10 @@ import torch._functorch.config
 import torch._inductor.config
 from torch._inductor.graph import GraphLowering
 
-from opcliff.backends._devices import cuda_hidden
+from opcliff.backends._devices import cuda_hidden, takes_device
+
+# Dynamo cannot trace it. Marking it here spares eager runs the import of Dynamo.
+torch.compiler.assume_constant_result(takes_device)
 
 # Graph caches could hand one model another's code. Kernels are still cached, by their source.
 _INDUCTOR = {"compile_threads": 1, "fx_graph_cache": False, "fx_graph_remote_cache": False}

@@ -52,6 +52,9 @@ class Inductor(Adapter):
         cache.mkdir(mode=0o700, exist_ok=True)
         os.environ["TORCHINDUCTOR_CACHE_DIR"] = str(cache)
         os.environ["TORCHINDUCTOR_COMPILE_THREADS"] = "1"
+        # First, so that Dynamo's tables hold the real functions of torch.cuda.
+        import torch._dynamo  # noqa: F401
+
         from opcliff.backends import _devices
 
         _devices.forbid_progress_thread()
