@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import contextlib
+import logging
 import platform
 import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator, Mapping
+from typing import Any
 
 from opcliff.backends._settings import member
 
@@ -15,8 +17,16 @@ from opcliff.backends._settings import member
 LACKS = (
     r"convert function for op '.*' not implemented|Unsupported fx node"
     r"|only supports tensors with rank <= 5"
-    r"|expects tensor or scalar of dtype from type domain"
+    r"|expects tensor or scalar of dtype from type domain|KeyError: torch\.\w+"
 )
+
+
+def import_coremltools() -> Any:
+    """Without its warnings about what this platform lacks."""
+    logging.getLogger("coremltools").setLevel(logging.ERROR)
+    import coremltools
+
+    return coremltools
 
 
 def can_predict() -> bool:

@@ -12,8 +12,8 @@ import torch
 from executorch.exir import ExecutorchBackendConfig, to_edge_transform_and_lower
 from executorch.exir.delegate import executorch_call_delegate
 
-from opcliff.backends._coreml_support import temporary_files_in
-from opcliff.backends._functional import functional
+from opcliff.backends._coreml_support import import_coremltools, temporary_files_in
+from opcliff.backends._functional import functional, output_nodes
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ def partitioners(delegate: str, fp16: bool) -> list[Any]:
 
         return [XnnpackPartitioner()]
     if delegate == "coreml":
-        import coremltools as ct
+        ct = import_coremltools()
         from executorch.backends.apple.coreml.compiler import CoreMLBackend
         from executorch.backends.apple.coreml.partition import CoreMLPartitioner
 
@@ -66,8 +66,8 @@ def lower(
     with tempfile.TemporaryDirectory() as folder, temporary_files_in(folder):
         edge = to_edge_transform_and_lower(methods, partitioner=partitioners(delegate, fp16))
     # to_executorch rewrites this graph, so it is read first.
-    module = edge.exported_program(method).graph_module
-    placement, delegated = _placement(module), _delegated_outputs(module.graph)
+    lowered = edge.exported_program(method)
+    placement, delegated = _placement(lowered.graph_module), _delegated_outputs(lowered)
     config = ExecutorchBackendConfig(extract_delegate_segments=extract_segments)
     return Lowered(edge.to_executorch(config).buffer, dict(placement), delegated, layouts)
 
@@ -106,11 +106,9 @@ def _placement(module: torch.fx.GraphModule, place: str = "portable") -> Counter
     return counts
 
 
-def _delegated_outputs(graph: torch.fx.Graph) -> list[bool]:
+def _delegated_outputs(program: torch.export.ExportedProgram) -> list[bool]:
     reached: set[torch.fx.Node] = set()
-    for node in graph.nodes:
+    for node in program.graph.nodes:
         if node.target is executorch_call_delegate or not reached.isdisjoint(node.all_input_nodes):
             reached.add(node)
-    outputs = graph.output_node().args[0]
-    assert isinstance(outputs, (list, tuple))
-    return [output in reached for output in outputs]
+    return [output in reached for output in output_nodes(program)]
