@@ -1,0 +1,27 @@
+# The executable and the crash library, and how both get into the Python package.
+add_executable(opcliff-engine src/cli/main.cpp)
+target_link_libraries(opcliff-engine PRIVATE cli)
+set_source_files_properties(src/run/environment.cpp PROPERTIES
+  COMPILE_DEFINITIONS OPCLIFF_VERSION="${PROJECT_VERSION}")
+# CLI11 is large, and parsing arguments is not where the time goes.
+set_source_files_properties(src/cli/flags.cpp PROPERTIES COMPILE_OPTIONS -O0)
+
+opcliff_sources(crash_sources src/crash)
+add_library(opcliff_crash SHARED ${crash_sources})
+target_link_libraries(opcliff_crash PRIVATE opcliff_options ${CMAKE_DL_LIBS})
+set_target_properties(opcliff_crash PROPERTIES SUFFIX .so CXX_VISIBILITY_PRESET hidden)
+
+if(OPCLIFF_IN_PLACE)
+  set(native ${PROJECT_SOURCE_DIR}/python/opcliff/_native)
+  set_target_properties(opcliff-engine opcliff_crash PROPERTIES
+    RUNTIME_OUTPUT_DIRECTORY ${native} LIBRARY_OUTPUT_DIRECTORY ${native})
+endif()
+
+if(NOT APPLE)
+  # RPATH rather than RUNPATH, so that it also holds for what those libraries load.
+  set_target_properties(opcliff-engine PROPERTIES INSTALL_RPATH $ORIGIN)
+  target_link_options(opcliff-engine PRIVATE LINKER:--disable-new-dtags)
+endif()
+install(TARGETS opcliff-engine opcliff_crash DESTINATION opcliff/_native COMPONENT engine)
+install(CODE "set(built [[$<TARGET_FILE:opcliff-engine>]])" COMPONENT engine)
+install(SCRIPT cmake/CarryLibraries.cmake COMPONENT engine)

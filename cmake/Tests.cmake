@@ -1,5 +1,6 @@
 # One test program for each folder of tests/cpp, named after the module that it tests.
 enable_testing()
+add_custom_target(unit_tests)
 get_property(modules GLOBAL PROPERTY OPCLIFF_MODULES)
 foreach(module ${modules})
   opcliff_sources(sources tests/cpp/${module})
@@ -9,5 +10,9 @@ foreach(module ${modules})
     target_include_directories(${module}_test PRIVATE ${PROJECT_SOURCE_DIR}/tests/cpp)
     target_compile_options(${module}_test PRIVATE -O0)
     add_test(NAME ${module} COMMAND ${module}_test)
+    add_dependencies(unit_tests ${module}_test)
   endif()
 endforeach()
+
+add_executable(kernels_bench bench/kernels.cpp)
+target_link_libraries(kernels_bench PRIVATE oracle benchmark::benchmark_main)

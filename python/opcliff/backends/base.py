@@ -122,6 +122,8 @@ class Adapter:
     takes_float32: bool = False
     #: Matches the messages with which the backend says that it lacks an operator, dtype or rank.
     lacks: ClassVar[re.Pattern[str] | None] = None
+    #: Whether results depend on the C++ compiler of the machine.
+    compiles_cpp: ClassVar[bool] = False
     #: The file in `repro/` that holds this backend's part of a repro script.
     repro_template: ClassVar[str] = ""
 

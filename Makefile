@@ -1,0 +1,64 @@
+# `make demo` and `make test` install what they need, and leave a working .venv/bin/opcliff.
+
+PYTHON ?= $(if $(filter Darwin,$(shell uname)),python3.12,python3)
+BIN := .venv/bin
+export PATH := $(CURDIR)/$(BIN):$(PATH)
+# The engine is built in place by CMake, so pip installs only the Python half.
+INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt -C wheel.cmake=false
+CPP_FILES = $(shell find src tests bench -name '*.cpp' -o -name '*.h')
+
+.PHONY: demo test engine everything lint format sanitize bench clean
+
+demo: engine
+	$(BIN)/opcliff run demo --backends onnx_cpu_fp32 --fail-on none
+
+test: everything
+	$(BIN)/ctest --preset dev
+	$(BIN)/pytest
+
+engine: .venv/.onnx build/dev/build.ninja
+	$(BIN)/cmake --build --preset dev --target opcliff-engine opcliff_crash
+
+everything: .venv/.all build/dev/build.ninja
+	$(BIN)/cmake --build --preset dev
+
+lint: .venv/.all build/dev/build.ninja
+	$(BIN)/clang-format --dry-run --Werror $(CPP_FILES)
+	$(BIN)/ruff format --check .
+	$(BIN)/ruff check .
+	$(BIN)/mypy
+	$(BIN)/python scripts/tidy.py build/dev
+
+format: .venv/.all
+	$(BIN)/clang-format -i $(CPP_FILES)
+	$(BIN)/ruff check --fix --quiet --select I .
+	$(BIN)/ruff format .
+
+sanitize: .venv/.base
+	$(BIN)/cmake --preset sanitize
+	$(BIN)/cmake --build --preset sanitize --target unit_tests
+	$(BIN)/ctest --preset sanitize
+
+bench: everything
+	build/dev/kernels_bench
+	$(BIN)/python bench/throughput.py
+
+clean:
+	rm -rf build python/opcliff/_native
+
+.venv/.base: scripts/system-packages.sh
+	scripts/system-packages.sh
+	test -x $(BIN)/python || $(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --upgrade pip cmake ninja
+	touch $@
+
+.venv/.onnx: .venv/.base pyproject.toml constraints.txt
+	$(INSTALL) --editable '.[onnx]'
+	touch $@
+
+.venv/.all: .venv/.base pyproject.toml constraints.txt
+	$(INSTALL) --editable '.[onnx,executorch,openvino,iree,coreml,dev]'
+	touch $@ .venv/.onnx
+
+build/dev/build.ninja: | .venv/.base
+	$(BIN)/cmake --preset dev

@@ -1,0 +1,39 @@
+// The engine's two hot loops, each beside what it is measured against.
+
+#include <benchmark/benchmark.h>
+
+#include <cstring>
+
+#include "oracle/scan.h"
+#include "tensor/spec.h"
+
+namespace opcliff {
+namespace {
+
+const TensorSpec kSpec = {{Dtype::float32, {1 << 26}}};
+
+void copy_one_side(benchmark::State& state) {
+  const Tensor from = generate(kSpec, 1);
+  const Tensor to = generate(kSpec, 2);
+  while (state.KeepRunning()) {
+    std::memcpy(to.data(), from.data(), from.bytes().size());
+    benchmark::ClobberMemory();
+  }
+}
+
+void compare(benchmark::State& state) {
+  const Tensor got = generate(kSpec, 1);
+  const Tensor expected = generate(kSpec, 1);
+  while (state.KeepRunning()) benchmark::DoNotOptimize(all_close(got, expected, {5e-7, 0}));
+}
+
+void generate_normal(benchmark::State& state) {
+  while (state.KeepRunning()) benchmark::DoNotOptimize(generate(kSpec, 1).data());
+}
+
+BENCHMARK(copy_one_side)->Unit(benchmark::kMillisecond);
+BENCHMARK(compare)->Unit(benchmark::kMillisecond);
+BENCHMARK(generate_normal)->Unit(benchmark::kMillisecond);
+
+}  // namespace
+}  // namespace opcliff

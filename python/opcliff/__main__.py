@@ -1,0 +1,5 @@
+"""`python -m opcliff`."""
+
+from opcliff.launcher import main
+
+main()

@@ -1,0 +1,127 @@
+"""Takes a case through a backend."""
+
+from __future__ import annotations
+
+import json
+import time
+import warnings
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import torch
+
+from opcliff.backends.base import Adapter, Loaded
+from opcliff.backends.registry import make_adapter
+from opcliff.worker import crashes, shared
+from opcliff.worker.channel import Json
+from opcliff.worker.program import Precision, Program, leaves
+
+if TYPE_CHECKING:
+    from opcliff.worker.serve import Request
+
+_DTYPES = {"fp32": torch.float32, "fp16": torch.float16, "bf16": torch.bfloat16}
+_WARM_UP_RUNS = 3
+_adapters: dict[str, Adapter] = {}
+
+
+def adapter_for(request: Request) -> Adapter:
+    key = json.dumps(request.body["backend"])
+    if key not in _adapters:
+        adapter = make_adapter(request.body["backend"])
+        adapter.setup()
+        _adapters[key] = adapter
+    request.adapter = _adapters[key]
+    return request.adapter
+
+
+def _held_in(adapter: Adapter) -> torch.dtype:
+    return torch.float32 if adapter.takes_float32 else _DTYPES[adapter.target.precision]
+
+
+@torch.no_grad()
+def warm_up(request: Request) -> Json:
+    """Pays the costs that every case would pay otherwise, on one thread and with no device."""
+    torch.set_num_threads(1)
+    warnings.simplefilter("ignore", FutureWarning)
+    import opcliff.worker.reference  # noqa: F401
+
+    if "backend" in request.body:
+        adapter = adapter_for(request)
+        model = torch.nn.Sequential(torch.nn.Linear(4, 4), torch.nn.ReLU())
+        dtype = _held_in(adapter)
+        try:
+            adapter.warm_up(model.to(dtype).eval(), [torch.ones(2, 4, dtype=dtype)])
+        except Exception as error:
+            # A backend that cannot take this model may still take the user's.
+            return {"cold": repr(error)}
+    return {}
+
+
+def start(request: Request) -> Json:
+    """Makes this process a worker, and describes the backend's device."""
+    torch.set_num_threads(request.body["threads"])
+    device = adapter_for(request).probe() if "backend" in request.body else {}
+    crashes.catch_crashes()
+    return {"device": device}
+
+
+def _time(loaded: Loaded, samples: Sequence[Sequence[torch.Tensor]], repeats: int) -> list[float]:
+    run = loaded.run
+    assert run is not None
+    prepare = loaded.stopwatch or (lambda inputs: lambda: run(inputs))
+    calls = [prepare(inputs) for inputs in samples]
+    milliseconds = []
+    for repeat in range(-_WARM_UP_RUNS, repeats):
+        began = time.perf_counter()
+        calls[repeat % len(calls)]()
+        milliseconds.append((time.perf_counter() - began) * 1000)
+    return milliseconds[_WARM_UP_RUNS:]
+
+
+@torch.no_grad()
+def execute(request: Request) -> Json:
+    """Converts once and runs each sample. A sample's outputs end with the inputs in `observe`."""
+    body, adapter = request.body, adapter_for(request)
+    precision = Precision(getattr(torch, body["rounded_to"]), _held_in(adapter))
+    program = Program(body, request.files, precision)
+    observe: list[str] = body["observe"]
+
+    def inputs(sample: int = 0) -> list[torch.Tensor]:
+        return [program.tensor(name, sample) for name in program.arguments]
+
+    def enter(stage: str) -> None:
+        crashes.catch_crashes()
+        request.channel.send({"stage": stage})
+
+    exported = adapter.export(program.model(() if adapter.writes_inputs else observe), inputs())
+    enter("convert")
+    converted = adapter.convert(exported, inputs())
+    enter("load")
+    loaded = adapter.load(converted)
+    reply: Json = {"placement": dict(loaded.placement), "float32": adapter.takes_float32}
+    if loaded.run is None:
+        return reply
+
+    enter("run")
+    tensors, counts, clobbered = [], [], []
+    for sample in range(len(program.samples)):
+        given = dict(zip(program.arguments, inputs(sample), strict=True))
+        outputs = leaves(list(loaded.run(list(given.values()))))
+        if adapter.writes_inputs:
+            outputs += [given[name] for name in observe]
+        # A backend may reuse its output buffers in the next run.
+        tensors += outputs if len(program.samples) == 1 else [each.clone() for each in outputs]
+        counts.append(len(outputs))
+        clobbered += [
+            name
+            for name, tensor in given.items()
+            if name not in observe and not shared.same_bits(tensor, program.tensor(name, sample))
+        ]
+    reply["tensors"] = shared.write(tensors, request.reply_files)
+    reply |= {"counts": counts, "clobbered": clobbered}
+    if loaded.on_device is not None:
+        reply["on_device"] = [bool(each) for each in loaded.on_device]
+    if body["repeats"] > 0:
+        samples = [inputs(sample) for sample in range(len(program.samples))]
+        reply["milliseconds"] = _time(loaded, samples, body["repeats"])
+    return reply

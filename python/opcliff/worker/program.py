@@ -1,0 +1,215 @@
+"""A case from the engine, as torch objects."""
+
+from __future__ import annotations
+
+import functools
+import operator
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+
+from opcliff.worker import shared
+from opcliff.worker.channel import Json
+from opcliff.worker.errors import MalformedCaseError
+from opcliff.worker.symbols import load_symbol
+
+Lookup = Callable[[str, int], Any]
+
+
+@dataclass(frozen=True)
+class Precision:
+    """What becomes of a case's float32 inputs and weights."""
+
+    rounded_to: torch.dtype = torch.float32
+    held_in: torch.dtype = torch.float32
+
+    def apply(self, tensor: torch.Tensor) -> torch.Tensor:
+        if tensor.dtype == torch.float32:
+            tensor = tensor.to(self.rounded_to).to(self.held_in)
+        return widen(tensor) if self.held_in == torch.float64 else tensor
+
+
+def widen(tensor: torch.Tensor) -> torch.Tensor:
+    return tensor.to(wide_dtype(tensor.dtype))
+
+
+def wide_dtype(dtype: torch.dtype) -> torch.dtype:
+    if dtype.is_complex:
+        return torch.complex128
+    return torch.float64 if dtype.is_floating_point else dtype
+
+
+@functools.cache
+def find_operator(name: str) -> Callable[..., Any]:
+    """`namespace::name` or `namespace::name.overload`."""
+    namespace, _, rest = name.partition("::")
+    try:
+        found = functools.reduce(getattr, rest.split("."), getattr(torch.ops, namespace))
+    except (AttributeError, RuntimeError):
+        found = None
+    if not isinstance(found, (torch._ops.OpOverload, torch._ops.OpOverloadPacket)):
+        raise MalformedCaseError(f'unknown operator "{name}"')
+    return found
+
+
+def decode(value: Any, lookup: Lookup, construct: Callable[[Any], Any] = lambda made: made) -> Any:
+    """An argument in the form of src/graph/wire.h. Constructed objects go through `construct`."""
+    if isinstance(value, list):
+        return [decode(item, lookup, construct) for item in value]
+    if not isinstance(value, dict):
+        return value
+    ((tag, inner),) = value.items()
+    if tag == "ref":
+        return lookup(*inner)
+    if tag == "tuple":
+        return tuple(decode(inner, lookup, construct))
+    if tag == "dict":
+        return {key: decode(item, lookup, construct) for key, item in inner.items()}
+    if tag == "construct":
+        target, args, kwargs = _resolve(inner)
+        return construct(target(*args, **kwargs))
+    if tag == "float":
+        return float(inner)
+    if tag == "complex":
+        return complex(*map(float, inner))
+    return torch.device(inner) if tag == "device" else getattr(torch, inner)
+
+
+def arguments(call: Json, lookup: Lookup, **options: Any) -> tuple[list[Any], dict[str, Any]]:
+    return decode(call["args"], lookup, **options), decode(
+        {"dict": call["kwargs"]}, lookup, **options
+    )
+
+
+def _resolve(construct: Json) -> tuple[Any, list[Any], dict[str, Any]]:
+    def no_tensors(name: str, _: int) -> Any:
+        raise MalformedCaseError(f"a constructor cannot take ${name}")
+
+    try:
+        target = load_symbol(construct["path"])
+    except Exception as error:
+        raise MalformedCaseError(f"cannot load {construct['path']}: {error}") from error
+    return target, *arguments(construct, no_tensors)
+
+
+class Function(torch.nn.Module):
+    """A plain callable, called with a step's arguments followed by its own."""
+
+    def __init__(self, function: Callable[..., Any], args: Sequence[Any], kwargs: Json) -> None:
+        super().__init__()
+        self.call = function, tuple(args), kwargs
+
+    def forward(self, *inputs: Any, **named: Any) -> Any:
+        function, args, kwargs = self.call
+        return function(*inputs, *args, **named, **kwargs)
+
+
+def build_module(construct: Json, precision: Precision) -> torch.nn.Module:
+    """Weights come from seed 0, so that every process builds the same module."""
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(0)
+        target, args, kwargs = _resolve(construct)
+        try:
+            made = target(*args, **kwargs)
+        except Exception:
+            if isinstance(target, type):
+                raise
+            made = None
+    module = made if isinstance(made, torch.nn.Module) else Function(target, args, kwargs)
+    if precision != Precision():
+        module._apply(precision.apply)
+    return module.eval().requires_grad_(False)
+
+
+def leaves(value: Any) -> list[torch.Tensor]:
+    """The tensors and numbers in a nested result, a dict's in the order of its keys."""
+    if isinstance(value, torch.Tensor):
+        return [value]
+    if isinstance(value, (bool, torch.SymBool)):
+        return [torch.scalar_tensor(value, dtype=torch.bool)]
+    if isinstance(value, (int, torch.SymInt)):
+        return [torch.scalar_tensor(value, dtype=torch.int64)]
+    if isinstance(value, (float, torch.SymFloat)):
+        return [torch.scalar_tensor(value)]
+    if isinstance(value, complex):
+        return [torch.tensor(value)]
+    if isinstance(value, Mapping):
+        value = [value[key] for key in sorted(value, key=str)]
+    elif hasattr(value, "__dataclass_fields__"):
+        value = [getattr(value, name) for name in value.__dataclass_fields__]
+    if isinstance(value, (list, tuple)):
+        return [leaf for item in value for leaf in leaves(item)]
+    return []
+
+
+def _flat_result(values: Sequence[Any]) -> torch.Tensor | tuple[torch.Tensor, ...]:
+    flat = leaves(values)
+    return flat[0] if len(flat) == 1 else tuple(flat)
+
+
+class Holder(torch.nn.Module):
+    """Puts any object in a graph."""
+
+    def __init__(self, value: Any) -> None:
+        super().__init__()
+        self.value = value
+
+    def forward(self) -> Any:
+        return self.value
+
+
+class Program:
+    """A case, and where its inputs' values are."""
+
+    def __init__(self, request: Json, files: Sequence[int], precision: Precision) -> None:
+        self.case: Json = request["case"]
+        self.precision = precision
+        self.inputs: dict[str, Json] = {each["name"]: each for each in self.case["inputs"]}
+        self.arguments = [name for name, each in self.inputs.items() if not each.get("constant")]
+        self.samples = [dict(zip(self.inputs, each, strict=True)) for each in request["samples"]]
+        self._files = files
+
+    def tensor(self, name: str, sample: int = 0) -> torch.Tensor:
+        """A new copy of an input."""
+        return self.arrange(name, shared.read(self.samples[sample][name], self._files))
+
+    def arrange(self, name: str, tensor: torch.Tensor) -> torch.Tensor:
+        """`tensor` in the precision of the run and the layout of the input."""
+        tensor = self.precision.apply(tensor)
+        if not self.inputs[name].get("channels_last"):
+            return tensor
+        layout = torch.channels_last if tensor.dim() == 4 else torch.channels_last_3d
+        return tensor.contiguous(memory_format=layout)
+
+    def model(self, also_return: Sequence[str] = ()) -> torch.fx.GraphModule:
+        """The case as a module. It returns its outputs, flat, and then the inputs named."""
+        root, graph = torch.nn.Module(), torch.fx.Graph()
+        nodes = {name: graph.placeholder(f"in_{i}") for i, name in enumerate(self.arguments)}
+        for name in [name for name in self.inputs if name not in nodes]:
+            root.register_buffer(f"weight_{name}", self.tensor(name))
+            nodes[name] = graph.get_attr(f"weight_{name}")
+
+        def lookup(name: str, index: int) -> torch.fx.Node:
+            if index < 0:
+                return nodes[name]
+            return graph.call_function(operator.getitem, (nodes[name], index))
+
+        def call(module: torch.nn.Module, args: Sequence[Any], kwargs: Json) -> torch.fx.Node:
+            name = f"module_{len(root._modules)}"
+            root.add_module(name, module)
+            return graph.call_module(name, tuple(args), kwargs)
+
+        for step in self.case["steps"]:
+            args, kwargs = arguments(step, lookup, construct=lambda x: call(Holder(x), (), {}))
+            if "module" in step:
+                node = call(build_module(step["module"], self.precision), args, kwargs)
+            else:
+                target = find_operator(step["op"])
+                name = f"step_{step['name']}"
+                node = graph.create_node("call_function", target, tuple(args), kwargs, name)
+            nodes[step["name"]] = node
+        results = [lookup(*ref) for ref in self.case["outputs"]] + [nodes[n] for n in also_return]
+        graph.output(graph.call_function(_flat_result, (results,)))
+        return torch.fx.GraphModule(root, graph, "Model").eval()

@@ -1,0 +1,213 @@
+"""Eager PyTorch, the reference."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+import torch
+from torch.utils._python_dispatch import TorchDispatchMode
+
+from opcliff.worker import shared
+from opcliff.worker.channel import Json
+from opcliff.worker.errors import MalformedCaseError
+from opcliff.worker.nudging import Nudger
+from opcliff.worker.program import (
+    Precision,
+    Program,
+    arguments,
+    build_module,
+    find_operator,
+    leaves,
+)
+
+if TYPE_CHECKING:
+    from opcliff.worker.serve import Request
+
+#: Makes one call, given the operator's name, the operator, and its arguments.
+Caller = Callable[[str, Callable[..., Any], Sequence[Any], Json], Any]
+
+
+def operator_name(function: Any) -> str:
+    return str(function).replace(".", "::", 1)
+
+
+def _tensor_types(value: Any) -> list[Any]:
+    if isinstance(value, torch.Tensor):
+        return [] if value.is_nested else [shared.type_of(value)]
+    if isinstance(value, (list, tuple)):
+        return [each for item in value for each in _tensor_types(item)]
+    return []
+
+
+@functools.cache
+def _tags(function: Any) -> frozenset[torch.Tag]:
+    if isinstance(function, torch._ops.OpOverloadPacket):
+        return frozenset().union(*(_tags(getattr(function, o)) for o in function.overloads()))
+    return frozenset(function.tags)
+
+
+class Recorder:
+    """Notes each call, as Call in src/oracle."""
+
+    def __init__(self) -> None:
+        self.calls: list[Json] = []
+
+    def __call__(
+        self, op: str, function: Callable[..., Any], args: Sequence[Any], kwargs: Json
+    ) -> Any:
+        tags = _tags(function)
+        call: Json = {"op": op, "operands": _tensor_types([args, list(kwargs.values())])}
+        # Attention and dropout are tagged as random, but are not when their rate is 0.
+        state = torch.get_rng_state() if torch.Tag.nondeterministic_seeded in tags else None
+        result = function(*args, **kwargs)
+        call["results"] = _tensor_types(result)
+        call["random"] = state is not None and not torch.equal(state, torch.get_rng_state())
+        call["data_dependent"] = not tags.isdisjoint(
+            (torch.Tag.dynamic_output_shape, torch.Tag.data_dependent_output)
+        )
+        self.calls.append(call)
+        return result
+
+
+class _Intercept(TorchDispatchMode):
+    """Sends a module's operators through a Caller."""
+
+    def __init__(self, caller: Caller) -> None:
+        super().__init__()
+        self._caller = caller
+
+    def __torch_dispatch__(
+        self, func: Any, types: Any, args: Sequence[Any] = (), kwargs: Json | None = None
+    ) -> Any:
+        return self._caller(operator_name(func), func, args, kwargs or {})
+
+
+class _Values(dict[str, Any]):
+    """A case's inputs, and the results of its steps so far."""
+
+    def lookup(self, name: str, index: int) -> Any:
+        value = self[name]
+        if index < 0:
+            return value
+        if not isinstance(value, (list, tuple)) or index >= len(value):
+            count = len(value) if isinstance(value, (list, tuple)) else 1
+            raise MalformedCaseError(
+                f"${name}.{index} does not exist: {name} has {count} result(s)"
+            )
+        return value[index]
+
+    def run(self, step: Json, precision: Precision, caller: Caller, device: str = "cpu") -> None:
+        args, kwargs = arguments(step, self.lookup)
+        if "module" in step:
+            with _default_dtype(torch.float32):
+                module = build_module(step["module"], precision).to(device)
+            with _Intercept(caller):
+                self[step["name"]] = module(*args, **kwargs)
+        else:
+            self[step["name"]] = caller(step["op"], find_operator(step["op"]), args, kwargs)
+
+    def outputs(self, refs: Sequence[Any]) -> tuple[list[torch.Tensor], list[Any]]:
+        """The flat outputs, and where each is from."""
+        tensors, sources = [], []
+        for name, index in refs:
+            value = self.lookup(name, index)
+            several = index < 0 and isinstance(value, (list, tuple))
+            for place, item in enumerate(value if several else [value]):
+                for leaf in leaves(item):
+                    tensors.append(leaf)
+                    sources.append([name, place if several else index])
+        return tensors, sources
+
+
+@contextlib.contextmanager
+def _default_dtype(dtype: torch.dtype) -> Iterator[None]:
+    earlier = torch.get_default_dtype()
+    torch.set_default_dtype(dtype)
+    try:
+        yield
+    finally:
+        torch.set_default_dtype(earlier)
+
+
+def _trace(program: Program, values: _Values, device: str = "cpu") -> Json:
+    steps = {}
+    for step in program.case["steps"]:
+        recorder = Recorder()
+        values.run(step, program.precision, recorder, device)
+        result = values[step["name"]]
+        steps[step["name"]] = {
+            "calls": recorder.calls,
+            "results": _tensor_types(leaves(result)),
+            "several": isinstance(result, (list, tuple)),
+        }
+    return steps
+
+
+def _program(request: Request, held_in: torch.dtype | None = None) -> Program:
+    rounded_to = getattr(torch, request.body["rounded_to"])
+    held_in = held_in or getattr(torch, request.body["held_in"])
+    return Program(request.body, request.files, Precision(rounded_to, held_in))
+
+
+@torch.no_grad()
+def evaluate(request: Request) -> Json:
+    """The outputs, the inputs that were written to, and what each step did."""
+    program = _program(request)
+    values = _Values({name: program.tensor(name) for name in program.inputs})
+    versions = {name: tensor._version for name, tensor in values.items()}
+    torch.default_generator.manual_seed(request.body["draw"])
+    steps = _trace(program, values)
+    mutated = [name for name in program.arguments if values[name]._version != versions[name]]
+    # Batch norm updates its running statistics without saying so.
+    if any("norm" in call["op"] for step in steps.values() for call in step["calls"]):
+        mutated = [
+            name
+            for name in program.arguments
+            if name in mutated or not shared.same_bits(values[name], program.tensor(name))
+        ]
+    tensors, sources = values.outputs(program.case["outputs"] + [[name, -1] for name in mutated])
+    places = shared.write(tensors, request.reply_files)
+    return {"tensors": places, "sources": sources, "mutated": mutated, "steps": steps}
+
+
+@torch.no_grad()
+def precise(request: Request) -> Json:
+    """The outputs in float64, and then the inputs named in `observe`."""
+    program = _program(request, torch.float64)
+    values = _Values({name: program.tensor(name) for name in program.inputs})
+    nudger = Nudger(request.body["nudge"])
+    with _default_dtype(torch.float64):
+        for step in program.case["steps"]:
+            nudger.enter_step(step["name"])
+            values.run(step, program.precision, nudger)
+        observed = [[name, -1] for name in request.body["observe"]]
+        tensors, _ = values.outputs(program.case["outputs"] + observed)
+    return {"tensors": shared.write(tensors, request.reply_files)}
+
+
+@torch.no_grad()
+def shapes(request: Request) -> Json:
+    """What each step would do, from meta tensors, which hold no data."""
+    program = _program(request)
+    values = _Values()
+    for name, (dtype, shape) in program.samples[0].items():
+        blank = torch.empty(shape, dtype=getattr(torch, dtype), device="meta")
+        values[name] = program.arrange(name, blank)
+    return {"steps": _trace(program, values, "meta")}
+
+
+def operators(request: Request) -> Json:
+    """For each operator asked about that does not exist, those that might have been meant."""
+    unknown = {}
+    for name in request.body["names"]:
+        try:
+            find_operator(name)
+        except MalformedCaseError:
+            known = torch._C._dispatch_get_all_op_names()
+            siblings = [each for each in known if each.split(".")[0] == name.split(".")[0]]
+            defaults = [each if "." in each else f"{each}.default" for each in siblings]
+            unknown[name] = {"overloads": defaults, "others": [] if siblings else known}
+    return {"unknown": unknown}

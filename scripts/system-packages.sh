@@ -1,0 +1,29 @@
+#!/bin/sh
+# Installs the compiler and the C++ libraries that are missing, on Debian, Ubuntu or macOS.
+# Elsewhere it does nothing, and CMake downloads the libraries that it cannot find.
+set -eu
+
+if command -v brew >/dev/null && [ "$(uname)" = Darwin ]; then
+  for formula in ccache cli11 yaml-cpp nlohmann-json fmt highway xxhash googletest \
+    google-benchmark python@3.12; do
+    brew list "$formula" >/dev/null 2>&1 || brew install "$formula"
+  done
+elif command -v apt-get >/dev/null; then
+  wanted="g++ ccache libcli11-dev libyaml-cpp-dev nlohmann-json3-dev libfmt-dev libsqlite3-dev
+    libhwy-dev libxxhash-dev libgtest-dev libgmock-dev libbenchmark-dev"
+  # Inductor compiles against Python's headers.
+  python3 -c 'import ensurepip, os, sysconfig; os.stat(sysconfig.get_path("include") + "/Python.h")' \
+    2>/dev/null || wanted="$wanted python3-venv python3-dev"
+  missing=""
+  for package in $wanted; do
+    dpkg-query -W -f '${Status}' "$package" 2>/dev/null | grep -q 'ok installed' ||
+      missing="$missing $package"
+  done
+  if [ -n "$missing" ]; then
+    echo "installing:$missing"
+    [ "$(id -u)" = 0 ] && as_root="" || as_root="sudo"
+    $as_root apt-get update -qq
+    # shellcheck disable=SC2086
+    $as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq $missing
+  fi
+fi

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "cli/flags.h"
+
+// Each adds its command's flags, and gives what to do once they are parsed.
+namespace opcliff {
+
+Action define_run(const Flags& flags);
+Action define_backends(const Flags& flags);
+Action define_list_presets(const Flags& flags);
+Action define_list_tests(const Flags& flags);
+Action define_validate_yaml(const Flags& flags);
+
+}  // namespace opcliff

@@ -1,0 +1,175 @@
+#include "cli/ledger.h"
+
+#include <fmt/format.h>
+
+#include "graph/wire.h"
+#include "report/terminal.h"
+#include "run/environment.h"
+#include "support/hash.h"
+
+namespace opcliff {
+namespace {
+
+std::string settings_text(const Settings& settings) {
+  const Tolerance tolerance = settings.tolerance.value_or(Tolerance{-1, -1});
+  return fmt::format("{} {} {} {} {} {} {} {}", settings.seed, settings.samples, settings.threads,
+                     tolerance.rtol, tolerance.atol, settings.repeats, settings.differences,
+                     settings.allow_all_zero);
+}
+
+/// The text of the `file:` that a backend or module names, so that an edit is noticed.
+std::string source_of(const std::string& path) {
+  if (!path.starts_with("file:")) return {};
+  return digest(read_if_present(path.substr(5, path.rfind("::") - 5)));
+}
+
+}  // namespace
+
+Ledger::Ledger(Session& session, const Plan& plan, const OutputFlags& output, RunRecord run,
+               bool use_cache, const std::function<void(const std::string&)>& say)
+    : session_(session),
+      plan_(plan),
+      store_(output.store_path()),
+      run_(std::move(run)),
+      sources_(plan.size(), Source::none) {
+  if (use_cache && session.settings.repeats == 0)
+    cache_.emplace(state_folder() / "cache.sqlite", warn);
+  std::string common = session.installation.fingerprint() + settings_text(session.settings);
+  if (plan.baseline()) {
+    say("starting " + plan.baseline()->name);
+    session.runner.pool().device_of(*plan.baseline());
+    common += fingerprint(*plan.baseline(), say);
+  }
+  for (const Backend& backend : plan.backends()) {
+    fingerprints_.push_back(digest(common + fingerprint(backend, say)));
+  }
+  for (const PlannedTest& test : plan.tests()) {
+    std::string content;
+    for (const auto& side : test.sides) {
+      content += content_hash(*side);
+      for (const Step& step : side->steps) content += source_of(target_of(step));
+    }
+    contents_.push_back(std::move(content));
+  }
+  if (output.resume) find_earlier_run();
+
+  std::vector<bool> busy(plan.backends().size());
+  for (size_t entry = 0; entry < plan.size(); ++entry) {
+    Source& source = sources_[entry];
+    if (source == Source::none && plan.is_skipped(entry)) source = Source::skip;
+    if (source == Source::none && may_cache(entry) && !cache_->get(cache_key(entry)).is_null()) {
+      source = Source::cache;
+    }
+    if (source == Source::none) busy[plan.backend_of(entry)] = true;
+  }
+  for (size_t i = 0; i < busy.size(); ++i) {
+    const Backend& backend = plan.backends()[i];
+    // A backend with nothing to run is not started, and its device is as the cache remembers it.
+    Json device = cache_ && !busy[i] ? cache_->get(fingerprints_[i]) : Json();
+    if (device.is_null()) {
+      if (!backend.accelerator) say("starting " + backend.name);
+      device = session.runner.pool().device_of(backend);
+      if (cache_ && backend.cacheable) cache_->put(fingerprints_[i], device);
+    }
+    environments_.push_back(describe_environment(backend, device));
+  }
+}
+
+std::string Ledger::fingerprint(const Backend& backend,
+                                const std::function<void(const std::string&)>& say) {
+  // The processor is known without starting a worker; an accelerator is not.
+  if (backend.accelerator) say("starting " + backend.name);
+  const Facts device = backend.accelerator ? session_.runner.pool().device_of(backend) : Facts();
+  return dump(describe_environment(backend, device)) + dump(to_wire(backend)) + backend.python +
+         source_of(backend.runtime);
+}
+
+std::string Ledger::cache_key(size_t entry) const {
+  // A verdict from a pack does not answer a request to run the case alone.
+  return digest(fingerprints_[plan_.backend_of(entry)] + contents_[plan_.test_of(entry)] +
+                (session_.settings.pack ? "" : "alone"));
+}
+
+std::string Ledger::store_key(size_t entry) const {
+  const PlannedTest& test = plan_.tests()[plan_.test_of(entry)];
+  return digest(fmt::format("{} {} {} {} {} {}", fingerprints_[plan_.backend_of(entry)],
+                            contents_[plan_.test_of(entry)], test.position, test.id,
+                            plan_.is_skipped(entry), plan_.task(entry).baseline != nullptr));
+}
+
+bool Ledger::may_cache(size_t entry) const {
+  const Task task = plan_.task(entry);
+  return cache_ && task.backend->cacheable && task.baseline == nullptr && is_cacheable(*task.c);
+}
+
+void Ledger::find_earlier_run() {
+  for (size_t entry = 0; entry < plan_.size(); ++entry) entries_.emplace(store_key(entry), entry);
+  for (const RunRecord& run : store_.runs()) {
+    if (run.command != run_.command || run.subject != run_.subject) continue;
+    store_.for_results(run.id, [&](const StoredResult& stored) {
+      const auto found = entries_.find(stored.key);
+      if (found == entries_.end()) return;
+      sources_[found->second] = Source::earlier_run;
+      earlier_run_ = run.id;
+    });
+    if (earlier_run_ != 0) return;
+  }
+  warn("the store has no results of this suite on these backends to resume; starting afresh");
+}
+
+void Ledger::open(const std::function<void(size_t, const Result&)>& known) {
+  store_.transaction([&] {
+    run_.planned = static_cast<int64_t>(plan_.size());
+    run_.id = store_.begin_run(run_, command_line());
+    for (const Json& environment : environments_) {
+      environment_ids_.push_back(store_.add_environment(environment));
+    }
+    store_.for_results(earlier_run_, [&](const StoredResult& stored) {
+      const auto found = entries_.find(stored.key);
+      if (found != entries_.end()) {
+        store_.add_result(run_.id, stored);
+        known(found->second, stored.result);
+      } else if (stored.key.starts_with("extra")) {
+        store_.add_result(run_.id, stored);
+        known(SIZE_MAX, stored.result);
+      }
+    });
+    for (size_t entry = 0; entry < plan_.size(); ++entry) {
+      const Source source = sources_[entry];
+      if (source == Source::earlier_run) continue;
+      const Json saved = source == Source::cache ? cache_->get(cache_key(entry)) : Json();
+      if (source != Source::skip && saved.is_null()) {
+        pending_.push_back(entry);
+        continue;
+      }
+      Result result = source == Source::skip
+                          ? result_for(plan_.task(entry),
+                                       {Verdict::skipped, Stage::exporting, "left out by --skips"})
+                          : result_from_json(saved);
+      result.case_id = plan_.tests()[plan_.test_of(entry)].id;
+      result.cached = source == Source::cache;
+      file(entry, result);
+      known(entry, result);
+    }
+  });
+  entries_.clear();
+}
+
+void Ledger::file(size_t entry, const Result& result) {
+  store_.add_result(run_.id, {store_key(entry), plan_.tests()[plan_.test_of(entry)].position,
+                              environment_ids_[plan_.backend_of(entry)], result});
+}
+
+void Ledger::add(size_t entry, const Result& result) {
+  file(entry, result);
+  if (may_cache(entry) && is_cacheable(result.verdict))
+    cache_->put(cache_key(entry), to_json(result));
+}
+
+void Ledger::add_extra(const Result& result, size_t backend) {
+  store_.add_result(run_.id,
+                    {"extra" + digest(result.backend + result.case_id),
+                     plan_.tests().back().position + 1, environment_ids_[backend], result});
+}
+
+}  // namespace opcliff

@@ -1,0 +1,29 @@
+#include <csignal>
+
+#include "cli/commands.h"
+#include "process/interrupt.h"
+#include "report/terminal.h"
+
+int main(int argc, char** argv) {
+  using namespace opcliff;
+  const std::vector<Command> commands = {
+      {"run", "Give a verdict for every case of a suite on every backend", define_run},
+      {"backends", "Show what runs here; for the rest, why not", define_backends},
+      {"list-presets", "Print the names of the backends that are installed", define_list_presets},
+      {"list-tests", "Print a suite's test ids", define_list_tests},
+      {"validate-yaml", "Check a suite and its operators' names", define_validate_yaml},
+  };
+  catch_interrupts();
+  // A full disk or a closed pipe is an error to report, not a reason to die.
+  (void)std::signal(SIGPIPE, SIG_IGN);
+  (void)std::signal(SIGXFSZ, SIG_IGN);
+  try {
+    return dispatch(commands, {argv + 1, argv + argc});
+  } catch (const Interrupted&) {
+    print(stderr, "interrupted\n");
+    return 130;
+  } catch (const std::exception& error) {
+    print(stderr, std::string("error: ") + error.what() + "\n");
+    return 2;
+  }
+}

@@ -1,0 +1,158 @@
+#include "cli/session.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "process/system.h"
+#include "report/terminal.h"
+#include "support/error.h"
+#include "support/text.h"
+
+namespace opcliff {
+namespace {
+
+/// About what a worker with its frameworks, and the reference beside it, come to.
+constexpr int64_t kMemoryPerJob = int64_t{3} << 29U;
+
+Facts parse_environments(const std::vector<std::string>& definitions) {
+  Facts environments;
+  for (const std::string& definition : definitions) {
+    const size_t equals = definition.find('=');
+    if (equals == 0 || equals == std::string::npos) {
+      throw Error(fmt::format("--env takes NAME=PATH, not \"{}\"", definition));
+    }
+    environments[definition.substr(0, equals)] = definition.substr(equals + 1);
+  }
+  return environments;
+}
+
+}  // namespace
+
+void EngineFlags::add_to(const Flags& flags) {
+  const Flags running = flags.under("Running");
+  running.integer("--jobs", jobs, 1, 1024,
+                  "Workers at once (default: one a core, memory allowing)");
+  running.integer("--threads", threads, 1, 1024, "Threads in each worker (default: up to 4)");
+  running.number("--timeout-s", timeout, "Seconds for one case, start-up aside (default: 120)");
+  running.text("--memory-limit", memory_limit, "SIZE",
+               "For one worker, such as 8G (default: 80% of what is free)");
+  running.text("--start-method", start_method, "fork|spawn",
+               "How workers start (default: fork, on macOS spawn)");
+  running.toggle("--no-pack", no_pack, "Give each case a graph of its own");
+  running.toggle("--no-cache", no_cache, "Neither read nor write earlier verdicts");
+  running.texts("--env", environments, "NAME=PATH", "Name a virtual environment, for BACKEND@NAME");
+  running.integer("--seed", seed, INT64_MIN, INT64_MAX, "Seed of the inputs' values (default: 0)");
+  running.number("--rtol", rtol, "Your own relative tolerance, in place of measured noise");
+  running.number("--atol", atol, "Your own absolute tolerance, in place of measured noise");
+}
+
+Settings EngineFlags::settings() const {
+  Settings settings;
+  const int64_t cores = usable_cores();
+  const int64_t free = available_memory();
+  settings.jobs =
+      static_cast<int>(jobs.value_or(std::clamp<int64_t>(free / kMemoryPerJob, 1, cores)));
+  // More than one, because some faults need threads; and not tied to --jobs, so that no verdict is.
+  settings.threads = static_cast<int>(threads.value_or(std::min<int64_t>(cores, 4)));
+  if (timeout && *timeout == 0) throw Error("--timeout-s must be more than 0");
+  settings.timeout_seconds = timeout.value_or(settings.timeout_seconds);
+  settings.memory_limit = memory_limit.empty() ? free / 5 * 4 : parse_bytes(memory_limit);
+  if (settings.memory_limit < int64_t{1} << 27U && !memory_limit.empty()) {
+    throw Error(fmt::format("--memory-limit {} is less than PyTorch itself needs; write it like 8G",
+                            memory_limit));
+  }
+  if (start_method == "spawn" || (start_method.empty() && !can_fork_workers())) {
+    settings.start_method = StartMethod::spawn;
+  } else if (!start_method.empty() && start_method != "fork") {
+    throw Error(fmt::format("--start-method is fork or spawn, not \"{}\"", start_method));
+  } else if (!can_fork_workers()) {
+    throw Error("--start-method fork is not safe on macOS; leave it out");
+  }
+  settings.pack = !no_pack;
+  settings.seed = static_cast<uint64_t>(seed.value_or(0));
+  if (rtol || atol) settings.tolerance = {rtol.value_or(0), atol.value_or(0)};
+  return settings;
+}
+
+void OutputFlags::add_to(const Flags& flags) {
+  const Flags output = flags.under("Results");
+  output.text("--store", store, "FILE", "SQLite store (default: .opcliff/store.sqlite)");
+  output.text("--results", results, "FILE", "Also write one JSON line for each result");
+  output.toggle("--resume", resume, "Keep the results of the last such run in the store");
+  output.text("--shard", shard, "I/N", "Run the I-th of N equal shares, from 1");
+  output.list("--fail-on", fail_on, "Verdicts that give exit status 1, or none");
+}
+
+fs::path OutputFlags::store_path() const {
+  return store.empty() ? state_folder() / "store.sqlite" : fs::path(store);
+}
+
+std::set<Verdict> OutputFlags::failing_verdicts() const {
+  if (fail_on.empty()) {
+    return {Verdict::wrong,         Verdict::crash, Verdict::hang,
+            Verdict::out_of_memory, Verdict::error, Verdict::invalid};
+  }
+  std::set<Verdict> verdicts;
+  if (fail_on == std::vector<std::string>{"none"}) return verdicts;
+  for (const std::string& word : fail_on) {
+    const auto verdict = parse_verdict(word);
+    if (!verdict) {
+      throw Error(fmt::format("--fail-on takes none alone, or any of {}; not \"{}\"{}",
+                              join(verdict_names(), ", "), word,
+                              did_you_mean(word, verdict_names())));
+    }
+    verdicts.insert(*verdict);
+  }
+  return verdicts;
+}
+
+std::pair<size_t, size_t> OutputFlags::shard_of() const {
+  if (shard.empty()) return {0, 1};
+  const std::vector<std::string> parts = split(shard, '/');
+  const auto number = [&](size_t i) -> size_t {
+    const bool digits =
+        parts.size() == 2 && parts[i].find_first_not_of("0123456789") == std::string::npos;
+    return digits ? std::strtoul(parts[i].c_str(), nullptr, 10) : 0;
+  };
+  if (number(0) < 1 || number(0) > number(1)) {
+    throw Error(
+        fmt::format("--shard takes I/N with I from 1 to N, such as 2/4; not \"{}\"", shard));
+  }
+  return {number(0) - 1, number(1)};
+}
+
+Session::Session(const EngineFlags& flags, const Settings& chosen)
+    : settings(chosen),
+      registry(guardian, installation, parse_environments(flags.environments)),
+      runner(guardian, installation, settings) {}
+
+fs::path find_suite(const std::string& name) {
+  std::error_code ignored;
+  if (fs::exists(name, ignored) && !fs::is_directory(name, ignored)) return name;
+  std::vector<std::string> names;
+  for (const auto& entry :
+       fs::directory_iterator(Installation::find().package / "suites", ignored)) {
+    if (entry.path().stem() == name) return entry.path();
+    names.push_back(entry.path().stem());
+  }
+  if (name.find_first_of("./") != std::string::npos || fs::exists(name, ignored)) return name;
+  std::ranges::sort(names);
+  throw Error(fmt::format("there is no file or built-in suite \"{}\" (built in: {}){}", name,
+                          join(names, ", "), did_you_mean(name, names)));
+}
+
+Suite open_suite(const std::string& name, uint64_t seed) {
+  constexpr size_t kMostWarnings = 20;
+  Suite suite = load_suite(find_suite(name), seed);
+  for (size_t i = 0; i < std::min(suite.warnings.size(), kMostWarnings); ++i)
+    warn(suite.warnings[i]);
+  if (suite.warnings.size() > kMostWarnings) {
+    warn(fmt::format("and {} more", suite.warnings.size() - kMostWarnings));
+  }
+  return suite;
+}
+
+fs::path state_folder() { return ".opcliff"; }
+
+}  // namespace opcliff

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <set>
+
+#include "cli/flags.h"
+#include "run/live_runner.h"
+#include "run/registry.h"
+#include "suite/suite.h"
+
+namespace opcliff {
+
+/// The flags of every command that runs cases.
+struct EngineFlags {
+  std::optional<int64_t> jobs, threads, seed;
+  std::optional<double> timeout, rtol, atol;
+  std::string memory_limit, start_method;
+  std::vector<std::string> environments;
+  bool no_pack = false, no_cache = false;
+
+  void add_to(const Flags& flags);
+  /// Throws Error on a bad value.
+  Settings settings() const;
+};
+
+/// The flags that say where results go, and what they mean for the exit status.
+struct OutputFlags {
+  std::string store, results, shard;
+  std::vector<std::string> fail_on;
+  bool resume = false;
+
+  void add_to(const Flags& flags);
+  fs::path store_path() const;
+  /// Empty for `--fail-on none`. Throws Error on an unknown verdict.
+  std::set<Verdict> failing_verdicts() const;
+  /// This shard's number from 0, and the number of shards. Throws Error.
+  std::pair<size_t, size_t> shard_of() const;
+};
+
+/// What a command needs to run cases. Make it before any thread starts.
+struct Session {
+  Session(const EngineFlags& flags, const Settings& chosen);
+
+  const Settings settings;
+  const Guardian guardian;
+  const Installation installation = Installation::find();
+  Registry registry;
+  LiveRunner runner;
+};
+
+/// The file at `name`, or else the built-in suite of that name.
+fs::path find_suite(const std::string& name);
+/// Loads that, and prints its warnings.
+Suite open_suite(const std::string& name, uint64_t seed);
+
+/// Where the default store and the cache are.
+fs::path state_folder();
+
+}  // namespace opcliff

@@ -1,0 +1,74 @@
+// The commands that read a suite without running it.
+
+#include <fmt/format.h>
+
+#include "cli/commands.h"
+#include "cli/session.h"
+#include "report/terminal.h"
+#include "support/error.h"
+#include "support/text.h"
+
+namespace opcliff {
+namespace {
+
+struct SuiteFlags {
+  std::string suite;
+  std::vector<std::string> ids;
+
+  explicit SuiteFlags(const Flags& flags) {
+    flags.required("suite", suite, "SUITE", "A YAML or JSON file, or a built-in suite's name");
+    flags.list("--test-ids", ids, "Only these tests; a trailing * matches any ending");
+  }
+
+  std::vector<Test> tests() const { return select_tests(open_suite(suite, 0).tests, ids); }
+};
+
+std::string suggestion(const std::string& op, const Json& alternatives) {
+  const std::vector<std::string> overloads = alternatives.at("overloads");
+  const std::string hint =
+      overloads.empty() ? did_you_mean(op, alternatives.at("others")) : did_you_mean(op, overloads);
+  if (!hint.empty()) return hint;
+  return overloads.empty() ? "; it must be in torch.ops"
+                           : "; its overloads are " + join(overloads, ", ");
+}
+
+int validate(const SuiteFlags& given) {
+  const std::vector<Test> tests = given.tests();
+  std::set<std::string> names;
+  for (const Test& test : tests) {
+    for (const OperatorUse& use : test.operators) names.insert(use.op);
+  }
+  if (names.empty()) return 0;
+  Session session({}, EngineFlags().settings());
+  const Reply reply = session.runner.pool()
+                          .reference_worker(session.installation.python, false)
+                          ->call({{"do", "reference.operators"}, {"names", names}}, kStartUp);
+  if (reply.failure) throw Error("cannot check the operators: " + reply.failure->message);
+  const Json& unknown = reply.body.at("unknown");
+  std::set<std::string> places;
+  for (const Test& test : tests) {
+    for (const OperatorUse& use : test.operators) {
+      if (!unknown.contains(use.op) || !places.insert(use.place).second) continue;
+      print(stderr, fmt::format("error: {}: unknown operator \"{}\"{}\n", use.place, use.op,
+                                suggestion(use.op, unknown[use.op])));
+    }
+  }
+  return places.empty() ? 0 : 2;
+}
+
+}  // namespace
+
+Action define_list_tests(const Flags& flags) {
+  return [given = std::make_shared<SuiteFlags>(flags)] {
+    std::string text;
+    for (const Test& test : given->tests()) text += test.id + "\n";
+    print(stdout, text);
+    return 0;
+  };
+}
+
+Action define_validate_yaml(const Flags& flags) {
+  return [given = std::make_shared<SuiteFlags>(flags)] { return validate(*given); };
+}
+
+}  // namespace opcliff

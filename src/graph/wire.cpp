@@ -1,0 +1,150 @@
+#include "graph/wire.h"
+
+#include <fmt/format.h>
+#include <nlohmann/json.hpp>
+
+#include "support/error.h"
+#include "support/hash.h"
+#include "support/overloaded.h"
+
+namespace opcliff {
+namespace {
+
+Json encode(const Arg& arg);
+
+Json tagged(const std::string& tag, Json value) {
+  Json object = Json::object();
+  object[tag] = std::move(value);
+  return object;
+}
+
+Json encode(const Args& args) {
+  Json list = Json::array();
+  for (const Arg& arg : args) list.push_back(encode(arg));
+  return list;
+}
+
+Json encode(const Kwargs& kwargs) {
+  Json object = Json::object();
+  for (const NamedArg& kwarg : kwargs) object[kwarg.name] = encode(kwarg.value);
+  return object;
+}
+
+Json encode(const Construct& object) {
+  return {{"path", object.path}, {"args", encode(object.args)}, {"kwargs", encode(object.kwargs)}};
+}
+
+Json encode(const Ref& ref) { return Json::array({ref.name, ref.index}); }
+
+Json encode(const Arg& arg) {
+  return std::visit(
+      Overloaded{[](None) { return Json(); }, [](bool truth) { return Json(truth); },
+                 [](int64_t integer) { return Json(integer); },
+                 [](double real) {
+                   return std::isfinite(real) ? Json(real) : tagged("float", json_number(real));
+                 },
+                 [](std::complex<double> z) {
+                   return tagged("complex",
+                                 Json::array({json_number(z.real()), json_number(z.imag())}));
+                 },
+                 [](const std::string& text) { return Json(text); },
+                 [](Dtype dtype) { return tagged("dtype", name(dtype)); },
+                 [](const Symbol& symbol) { return tagged(symbol.kind, symbol.name); },
+                 [](const Ref& ref) { return tagged("ref", encode(ref)); },
+                 [](const Args& list) { return encode(list); },
+                 [](const Tuple& tuple) { return tagged("tuple", encode(tuple.items)); },
+                 [](const Dict& dict) { return tagged("dict", encode(dict.items)); },
+                 [](const Construct& object) { return tagged("construct", encode(object)); }},
+      arg.value);
+}
+
+Dtype dtype_from_wire(const Json& text) {
+  const auto dtype = parse_dtype(text.get<std::string>());
+  if (!dtype) throw Error("opcliff does not handle the dtype " + text.get<std::string>());
+  return *dtype;
+}
+
+Arg decode(const Json& value) {
+  if (value.is_boolean()) return value.get<bool>();
+  if (value.is_number_integer()) return value.get<int64_t>();
+  if (value.is_number()) return value.get<double>();
+  if (value.is_string()) return value.get<std::string>();
+  if (value.is_array()) {
+    Args list;
+    for (const Json& item : value) list.push_back(decode(item));
+    return list;
+  }
+  if (value.empty()) return None{};
+  const std::string& tag = value.begin().key();
+  const Json& inner = value.begin().value();
+  if (tag == "ref") return ref_from_wire(inner);
+  if (tag == "float") return number_from(inner);
+  if (tag == "complex") return std::complex(number_from(inner.at(0)), number_from(inner.at(1)));
+  if (tag == "dtype") return dtype_from_wire(inner);
+  return Symbol{tag, inner.get<std::string>()};
+}
+
+std::string exact_text(const Scalar& value) { return scalar_text(value, Dtype::float64); }
+
+std::string recipe_text(const TensorSpec& spec) {
+  std::string text = std::visit(
+      Overloaded{
+          [](const Normal& normal) { return fmt::format("{} {}", normal.mean, normal.deviation); },
+          [](const Uniform& range) { return fmt::format("{} {}", range.low, range.high); },
+          [](const RandInt& range) { return fmt::format("{} {}", range.low, range.high); },
+          [](const Bernoulli& coin) { return fmt::format("{}", coin.p); },
+          [](const Arange&) { return std::string(); },
+          [](const Full& full) { return exact_text(full.value); },
+          [](const Given& given) { return digest(given.values.bytes()); }},
+      spec.fill);
+  for (const Scalar& value : spec.sprinkle) text += "," + exact_text(value);
+  return fmt::format("|{} {} {}", type_text(spec.type), spec.fill.index(), text);
+}
+
+}  // namespace
+
+Json to_wire(const Case& c) {
+  Json inputs = Json::array();
+  for (const Input& input : c.inputs) {
+    Json entry = tagged("name", input.name);
+    if (input.spec.constant) entry["constant"] = true;
+    if (input.spec.layout == Layout::channels_last) entry["channels_last"] = true;
+    inputs.push_back(std::move(entry));
+  }
+  Json steps = Json::array();
+  for (const Step& step : c.steps) {
+    Json entry = tagged("name", step.name);
+    entry[step.module ? "module" : "op"] = step.module ? encode(*step.module) : Json(step.op);
+    entry["args"] = encode(step.args);
+    entry["kwargs"] = encode(step.kwargs);
+    steps.push_back(std::move(entry));
+  }
+  Json wire = tagged("inputs", std::move(inputs));
+  wire["steps"] = std::move(steps);
+  for (const Ref& ref : c.outputs) wire["outputs"].push_back(encode(ref));
+  return wire;
+}
+
+Ref ref_from_wire(const Json& ref) { return {ref.at(0), ref.at(1)}; }
+
+Step step_from_wire(const Json& step) {
+  Step result{step.at("name"), step.at("op"), *decode(step.at("args")).get<Args>()};
+  for (const auto& [name, value] : step.at("kwargs").items()) {
+    result.kwargs.push_back({name, decode(value)});
+  }
+  return result;
+}
+
+Json to_wire(const TensorType& type) { return Json::array({name(type.dtype), type.shape}); }
+
+TensorType type_from_wire(const Json& type) { return {dtype_from_wire(type.at(0)), type.at(1)}; }
+
+std::string content_hash(const Case& c) {
+  std::string text = dump(to_wire(c));
+  for (const Input& input : c.inputs) {
+    text += recipe_text(input.spec) + " " + (input.stream.empty() ? input.name : input.stream);
+  }
+  return digest(text);
+}
+
+}  // namespace opcliff

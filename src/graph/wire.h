@@ -1,0 +1,24 @@
+#pragma once
+
+#include <string>
+
+#include "graph/case.h"
+#include "support/json.h"
+
+namespace opcliff {
+
+/// A case as a worker reads it: all but the id and the inputs' values.
+/// An argument that JSON has no word for is an object with one key, such as {"ref": ["x", -1]}.
+Json to_wire(const Case& c);
+
+/// The steps and outputs of a graph that a worker has exported.
+Step step_from_wire(const Json& step);
+Ref ref_from_wire(const Json& ref);
+
+Json to_wire(const TensorType& type);
+TensorType type_from_wire(const Json& type);
+
+/// Equal for two cases exactly when they compute the same thing from the same values.
+std::string content_hash(const Case& c);
+
+}  // namespace opcliff

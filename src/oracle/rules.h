@@ -1,0 +1,36 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <vector>
+
+#include "tensor/dtype.h"
+
+namespace opcliff {
+
+/// |got - expected| may be up to atol + rtol * |expected|.
+struct Tolerance {
+  double rtol = 0;
+  double atol = 0;
+};
+
+/// What a backend is held to.
+struct Rules {
+  /// The dtype in which it computes a case's float32 tensors.
+  Dtype precision = Dtype::float32;
+  /// Dtypes that it documents as coming back in others.
+  std::map<Dtype, std::vector<Dtype>> substitutes;
+  /// It documents that a rank-0 result comes back with shape [1].
+  bool scalars_as_vectors = false;
+  /// The user's own tolerance for floats, in place of measured noise.
+  std::optional<Tolerance> tolerance;
+
+  /// The real dtype in which the backend rounds values of an inexact `dtype`.
+  Dtype working(Dtype dtype) const {
+    dtype = real_dtype(dtype);
+    if (dtype == Dtype::float64 && substitutes.contains(dtype)) dtype = Dtype::float32;
+    return dtype == Dtype::float32 ? precision : dtype;
+  }
+};
+
+}  // namespace opcliff

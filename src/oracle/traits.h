@@ -1,0 +1,32 @@
+#pragma once
+
+#include "oracle/evaluation.h"
+
+// What the oracle knows about PyTorch's operators. An operator that is not listed is taken to be
+// smooth, with one right result.
+namespace opcliff {
+
+/// Why an operator may have more than one right result.
+enum class Freedom : uint8_t {
+  none,
+  ties,           ///< Which of several equal values an index points to.
+  overwrites,     ///< Which of several writes to one place wins.
+  cast,           ///< What a float outside an integer dtype's range becomes.
+  uninitialised,  ///< Memory that nothing has written.
+  random,
+  basis,  ///< The signs and order of eigenvectors and the like.
+};
+
+Rounding rounding_of(const Call& call);
+Freedom freedom_of(const Call& call);
+
+/// About how many terms the call adds up for one element of its result.
+int64_t terms_of(const Call& call);
+
+/// Whether the call only moves, adds and multiplies, so that small integers stay exact.
+bool keeps_integers_exact(const Call& call);
+/// Whether its result changes meaning in another dtype, as a bit cast's does.
+bool depends_on_representation(const Call& call);
+bool has_data_dependent_shape(const Call& call);
+
+}  // namespace opcliff

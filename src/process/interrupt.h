@@ -1,0 +1,20 @@
+#pragma once
+
+#include <exception>
+
+namespace opcliff {
+
+/// Thrown out of any wait on a child once the user has asked the program to stop.
+class Interrupted : public std::exception {
+ public:
+  const char* what() const noexcept override { return "interrupted"; }
+};
+
+/// Makes Ctrl-C, SIGTERM and SIGHUP a request to stop. A second one ends the program at once.
+void catch_interrupts();
+bool interrupted();
+void throw_if_interrupted();
+/// Lets children run again, so that a command can finish off what it has.
+void clear_interrupt();
+
+}  // namespace opcliff

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <cstdio>
+#include <map>
+#include <set>
+
+#include "run/result.h"
+
+namespace opcliff {
+
+/// Counts a run's results, and keeps those that most need attention.
+class Summary {
+ public:
+  struct Line {
+    Verdict verdict;
+    int64_t position;
+    std::string backend, case_id, headline;
+    auto operator<=>(const Line&) const = default;
+  };
+
+  explicit Summary(const std::vector<std::string>& backends);
+
+  void add(const Result& result, int64_t position);
+
+  /// What is wrong, worst first; then the counts.
+  std::string text(double seconds, std::FILE* stream) const;
+
+  bool has_any(const std::set<Verdict>& verdicts) const;
+  std::vector<std::string> backends_with_nothing_compared() const;
+  /// Worst first.
+  const std::multiset<Line>& lines() const { return lines_; }
+
+ private:
+  using Counts = std::map<Verdict, int64_t>;
+  std::string table(std::FILE* stream) const;
+
+  std::vector<std::pair<std::string, Counts>> backends_;
+  Counts totals_;
+  std::multiset<Line> lines_;
+  int64_t cached_ = 0;
+};
+
+}  // namespace opcliff

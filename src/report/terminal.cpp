@@ -1,0 +1,37 @@
+#include "report/terminal.h"
+
+#include <fmt/format.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include <cstdlib>
+
+namespace opcliff {
+
+bool is_terminal(std::FILE* stream) {
+  const char* kind = std::getenv("TERM");
+  return ::isatty(::fileno(stream)) != 0 && (kind == nullptr || std::string_view(kind) != "dumb");
+}
+
+size_t line_width(std::FILE* stream) {
+  winsize size{};
+  const bool known = ::ioctl(::fileno(stream), TIOCGWINSZ, &size) == 0 && size.ws_col > 0;
+  if (known) return size.ws_col;
+  return is_terminal(stream) ? 80 : 240;
+}
+
+std::string verdict_label(Verdict verdict, size_t width, std::FILE* stream) {
+  std::string label = fmt::format("{:<{}}", name(verdict), width);
+  if (!is_terminal(stream) || std::getenv("NO_COLOR") != nullptr) return label;
+  const int colour = verdict <= Verdict::invalid ? 31 : 33;
+  return fmt::format("\x1b[{}m{}\x1b[0m", verdict == Verdict::pass ? 32 : colour, label);
+}
+
+void print(std::FILE* stream, std::string_view text) {
+  (void)std::fwrite(text.data(), 1, text.size(), stream);
+  (void)std::fflush(stream);
+}
+
+void warn(const std::string& message) { print(stderr, "warning: " + message + "\n"); }
+
+}  // namespace opcliff

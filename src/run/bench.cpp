@@ -1,0 +1,265 @@
+#include "run/bench.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "oracle/lineage.h"
+#include "oracle/oracle.h"
+#include "process/system.h"
+#include "support/text.h"
+
+namespace opcliff {
+namespace {
+
+/// An error beyond this, in noise units, passes only because a long sum explains it.
+constexpr double kPlainRounding = 9;
+
+void allow_either(Rules& rules, Dtype a, Dtype b) {
+  if (a == b) return;
+  rules.substitutes[a].push_back(b);
+  rules.substitutes[b].push_back(a);
+}
+
+/// Both sides of a comparison get inputs in the coarser of their precisions.
+Rules rules_for(const Task& task, const Settings& settings) {
+  Rules rules = task.backend->rules;
+  rules.tolerance = settings.tolerance;
+  if (task.baseline == nullptr) return rules;
+  const Rules& other = task.baseline->rules;
+  allow_either(rules, rules.precision, other.precision);
+  for (const auto& [from, substitutes] : other.substitutes) {
+    for (const Dtype to : substitutes) allow_either(rules, from, to);
+  }
+  rules.precision = coarser(rules.precision, other.precision);
+  rules.scalars_as_vectors = rules.scalars_as_vectors || other.scalars_as_vectors;
+  return rules;
+}
+
+Outcome outcome_of(const Execution& execution) {
+  if (execution.failure) return *execution.failure;
+  if (execution.outputs.empty()) {
+    return {Verdict::converted, Stage::load, "converted, but cannot be executed on this platform"};
+  }
+  return {.milliseconds = execution.milliseconds};
+}
+
+}  // namespace
+
+Result result_for(const Task& task, Outcome outcome) {
+  Result result{std::move(outcome), task.c->id, task.backend->name};
+  for (const Step& step : task.c->steps) {
+    if (std::ranges::count(result.ops, target_of(step)) == 0) result.ops.push_back(target_of(step));
+  }
+  return result;
+}
+
+std::optional<Outcome> Bench::too_large(const Task& task) const {
+  // Each side holds the inputs and every step's result, and the backend usually copies both.
+  auto needed = 2.5 * static_cast<double>(input_bytes(*task.c)) * settings_.samples;
+  if (needed < 0x1p27) return std::nullopt;
+  const auto available = static_cast<double>(available_memory());
+  if (const auto shapes =
+          trace_shapes(pool_, task.backend->python, budget(), *task.c, Dtype::float32)) {
+    for (const auto& [name, step] : shapes->steps) {
+      for (const TensorType& type : step.results)
+        needed += 4 * static_cast<double>(byte_size(type));
+    }
+  }
+  if (needed <= available) return std::nullopt;
+  return Outcome{Verdict::skipped, Stage::exporting,
+                 fmt::format("needs about {} of memory, and {} is free",
+                             bytes_text(static_cast<int64_t>(std::min(needed, 0x1p62))),
+                             bytes_text(static_cast<int64_t>(available)))};
+}
+
+Prepared Bench::prepare(const Task& task, size_t index) const {
+  Prepared prepared{task, index, rules_for(task, settings_)};
+  if (auto skipped = too_large(task)) {
+    prepared.rejection = {*skipped};
+    return prepared;
+  }
+  for (int sample = 0; sample < settings_.samples && !prepared.rejection; ++sample) {
+    prepared.references.push_back(std::make_unique<WorkerReference>(
+        pool_, task.backend->python, budget(), *task.c,
+        make_inputs(*task.c, settings_.seed, sample), prepared.rules.precision));
+    auto answer = prepared.references.back()->evaluate();
+    if (auto* eager = std::get_if<Evaluation>(&answer)) {
+      prepared.evaluations.push_back(std::move(*eager));
+    } else {
+      prepared.rejection = std::get<Rejection>(answer);
+    }
+  }
+  return prepared;
+}
+
+Execution Bench::execute(const Case& c, std::span<const Inputs> samples, const Backend& backend,
+                         Dtype rounded_to, const std::vector<std::string>& observe,
+                         const Budget& budget, bool fresh) const {
+  Parcel parcel;
+  Json request = case_request("backend.execute", c, samples, rounded_to, parcel);
+  request["backend"] = to_wire(backend);
+  request["observe"] = observe;
+  request["repeats"] = settings_.repeats;
+  const auto worker = pool_.backend_worker(backend, fresh);
+  Execution execution{.fresh = worker->uses++ == 0};
+  Reply reply = worker->call(request, budget, parcel.seal());
+  execution.failure = std::move(reply.failure);
+  if (execution.failure) return execution;
+
+  const Json& body = reply.body;
+  body.at("placement").get_to(execution.placement);
+  execution.took_float32 = body.at("float32");
+  execution.on_device = body.value("on_device", std::vector<bool>());
+  execution.clobbered = body.value("clobbered", std::vector<std::string>());
+  execution.milliseconds = body.value("milliseconds", std::vector<double>());
+  execution.build_seconds = reply.build_seconds;
+  execution.run_seconds = reply.run_seconds;
+  size_t next = 0;
+  for (const size_t count : body.value("counts", std::vector<size_t>())) {
+    auto& outputs = execution.outputs.emplace_back();
+    for (size_t i = 0; i < count; ++i) outputs.push_back(reply.tensors.at(next++));
+  }
+  return execution;
+}
+
+Execution Bench::execute(const Prepared& prepared, const Case& c, const Backend& backend,
+                         bool fresh) const {
+  std::vector<Inputs> samples;
+  for (const auto& reference : prepared.references) {
+    const auto sample = static_cast<int>(samples.size());
+    samples.push_back(&c == prepared.task.c.get() ? reference->inputs()
+                                                  : make_inputs(c, settings_.seed, sample));
+  }
+  std::vector<std::string> observe;
+  if (!prepared.evaluations.empty()) observe = prepared.evaluations[0].mutated;
+  std::erase_if(observe, [&](const auto& name) { return find_input(c, name) == nullptr; });
+  return execute(c, samples, backend, prepared.rules.precision, observe, budget(), fresh);
+}
+
+Result Bench::assess(const Prepared& prepared, const Execution& execution,
+                     const Execution* baseline) const {
+  Result result = result_for(prepared.task, outcome_of(execution));
+  result.placement = execution.placement;
+  const bool widened = prepared.evaluations[0].widened;
+  if (result.verdict == Verdict::error && result.stage == Stage::exporting && widened) {
+    result.verdict = Verdict::unsupported;  // PyTorch itself lacks the case in this precision.
+  }
+  if (result.verdict != Verdict::pass) return result;
+
+  Rules rules = prepared.rules;
+  if (widened || execution.took_float32 || (baseline != nullptr && baseline->took_float32)) {
+    allow_either(rules, rules.precision, Dtype::float32);
+  }
+  for (size_t sample = 0; sample < execution.outputs.size(); ++sample) {
+    const Evaluation& eager = prepared.evaluations[sample];
+    const auto& got = execution.outputs[sample];
+    const auto* expected = baseline != nullptr ? &baseline->outputs.at(sample) : nullptr;
+    Judgement judgement =
+        judge(*prepared.task.c, eager, got, rules, *prepared.references[sample], expected);
+    if (settings_.differences) {
+      result.differences.push_back(
+          measure_difference(got, expected != nullptr ? *expected : eager.outputs));
+    }
+    result.units = std::max(result.units, judgement.units);
+    if (judgement.verdict >= result.verdict) continue;
+    result.verdict = judgement.verdict;
+    result.message = (sample > 0 ? fmt::format("sample {}: ", sample) : "") + judgement.message;
+    result.mismatch = std::move(judgement.mismatch);
+  }
+  if (result.verdict != Verdict::wrong && !execution.clobbered.empty()) {
+    result.verdict = Verdict::wrong;
+    result.mismatch = {.kind = Mismatch::Kind::clobbered, .got = execution.clobbered[0]};
+    result.message = describe(*result.mismatch);
+  }
+  if (result.verdict != Verdict::pass) return result;
+  if (!settings_.allow_all_zero && all_zero(execution.outputs[0])) {
+    result.verdict = Verdict::error;
+    result.message = "every output is zero, which --no-allow-all-zero-output refuses";
+  } else if (!execution.on_device.empty() && std::ranges::count(execution.on_device, true) == 0) {
+    result.verdict = Verdict::fallback;
+    result.message = "right, but the device or delegate asked for ran none of it";
+  }
+  return result;
+}
+
+/// Afterwards, `fresh` says whether the worker really was.
+Result Bench::attempt(const Prepared& prepared, bool& fresh) const {
+  const Task& task = prepared.task;
+  const Execution execution = execute(prepared, *task.c, *task.backend, fresh);
+  const bool asked_for_fresh = std::exchange(fresh, execution.fresh);
+  if (prepared.rejection) {
+    const bool died = execution.failure && execution.failure->verdict == Verdict::crash;
+    Result result = result_for(task, died ? *execution.failure : prepared.rejection->outcome);
+    if (died) result.message += ", on a case that eager PyTorch rejects with an exception";
+    return result;
+  }
+  if (task.baseline == nullptr) return assess(prepared, execution);
+
+  const Execution baseline =
+      execute(prepared, *task.baseline_case, *task.baseline, asked_for_fresh);
+  fresh = fresh && baseline.fresh;
+  const Outcome other = outcome_of(baseline);
+  Result result = result_for(task, outcome_of(execution));
+  if (result.verdict == Verdict::pass && other.verdict == Verdict::pass) {
+    result = assess(prepared, execution, &baseline);
+  } else if (result.verdict == Verdict::pass) {
+    // The first side of a pair runs on the backend under test, so its failure is the backend's.
+    const bool pair = task.baseline == task.backend;
+    result = result_for(task, other);
+    result.milliseconds = execution.milliseconds;
+    if (!pair) result.verdict = Verdict::invalid;
+    result.message.insert(0, pair ? task.baseline_case->id + ": "
+                                  : fmt::format("the baseline {} gave nothing to compare with: ",
+                                                task.baseline->name));
+  }
+  result.baseline = other;
+  return result;
+}
+
+Result Bench::run_alone(const Prepared& prepared, bool suspect) const {
+  const Task& task = prepared.task;
+  const bool probe = task.mode == Task::Mode::probe;
+  if (prepared.rejection && (!prepared.rejection->raised || probe)) {
+    return result_for(task, prepared.rejection->outcome);
+  }
+  // Waiting out a hang twice would double its cost, so a suspect always starts fresh.
+  bool fresh = suspect;
+  Result result = attempt(prepared, fresh);
+  const bool in_doubt = probe ? result.verdict == Verdict::crash
+                              : is_fault(result.verdict) && result.verdict != Verdict::hang;
+  if (in_doubt && !fresh) {
+    fresh = true;
+    result = attempt(prepared, fresh);
+  }
+  if (result.verdict == Verdict::imprecise || is_doubtful(prepared, result)) {
+    look_for_corruption(prepared, result);
+  }
+  return result;
+}
+
+bool Bench::is_doubtful(const Prepared& prepared, const Result& result) const {
+  return result.verdict == Verdict::pass && result.units > kPlainRounding &&
+         with_exact_values(*prepared.task.c, prepared.evaluations[0], prepared.rules);
+}
+
+void Bench::look_for_corruption(const Prepared& prepared, Result& result) const {
+  if (prepared.task.baseline != nullptr || settings_.tolerance) return;
+  auto exact = with_exact_values(*prepared.task.c, prepared.evaluations[0], prepared.rules);
+  if (!exact) return;
+  Prepared again =
+      prepare({std::make_shared<const Case>(std::move(*exact)), prepared.task.backend}, 0);
+  if (again.rejection) return;
+  // A kernel that works in another basis, as Winograd's does, is off by a fraction; a lost or
+  // misplaced term is off by a whole number.
+  again.rules.tolerance = Tolerance{0, 0.5};
+  bool fresh = false;
+  Result check = attempt(again, fresh);
+  if (check.verdict != Verdict::wrong) return;
+  result.verdict = Verdict::wrong;
+  result.message =
+      "not rounding: with inputs of -1, 0 and 1, which add up exactly, " + check.message;
+  result.mismatch = std::move(check.mismatch);
+}
+
+}  // namespace opcliff

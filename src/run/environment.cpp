@@ -1,0 +1,50 @@
+#include "run/environment.h"
+
+#include <nlohmann/json.hpp>
+
+#include <algorithm>
+
+#include "process/system.h"
+#include "support/text.h"
+
+extern char** environ;
+
+namespace opcliff {
+namespace {
+
+Facts framework_variables() {
+  static const std::vector<std::string> kSteering = split(
+      "ATEN_* TORCH* PYTORCH_* ONEDNN_* DNNL_* MKL_* OMP_* OPENBLAS_* ORT_* ONNX* MLAS_* OV_* "
+      "OPENVINO_* IREE_* XNN* ET_* EXECUTORCH_* COREML* TRITON_* CUDA_* CUBLAS* CUDNN_* "
+      "NVIDIA_TF32_* CC CXX CXXFLAGS LD_PRELOAD LD_LIBRARY_PATH DYLD_* PYTHONPATH GLIBC_TUNABLES",
+      ' ');
+  static const std::vector<std::string> kSecret = {"*TOKEN*", "*SECRET*", "*PASSWORD*", "*KEY*"};
+  Facts variables;
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    const std::string_view text = *entry;
+    const std::string_view name = text.substr(0, text.find('='));
+    const auto matches = [&](const std::string& pattern) { return glob_match(pattern, name); };
+    if (name.size() < text.size() && std::ranges::any_of(kSteering, matches) &&
+        std::ranges::none_of(kSecret, matches)) {
+      variables.emplace(name, text.substr(name.size() + 1));
+    }
+  }
+  return variables;
+}
+
+}  // namespace
+
+std::string_view version() { return OPCLIFF_VERSION; }
+
+Json describe_environment(const Backend& backend, const Facts& device) {
+  static const Facts kHost = describe_host();
+  Json environment = {{"opcliff", version()}, {"backend", backend.name}};
+  environment["host"] = kHost;
+  environment["packages"] = backend.versions;
+  environment["options"] = to_wire(backend).at("options");
+  environment["device"] = device;
+  environment["variables"] = framework_variables();
+  return environment;
+}
+
+}  // namespace opcliff

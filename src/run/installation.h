@@ -1,0 +1,22 @@
+#pragma once
+
+#include <string>
+
+#include "support/files.h"
+
+namespace opcliff {
+
+/// Where the parts of opcliff are: the engine lies in `_native`, inside the Python package.
+struct Installation {
+  fs::path package;
+  /// The Python that workers use unless a backend names another.
+  std::string python;
+
+  static Installation find();
+
+  fs::path crash_library() const { return package / "_native" / "libopcliff_crash.so"; }
+  /// Changes whenever the engine or the worker's source does.
+  std::string fingerprint() const;
+};
+
+}  // namespace opcliff

@@ -1,0 +1,29 @@
+#pragma once
+
+#include "run/packing.h"
+
+namespace opcliff {
+
+/// Runs tasks on real backends. Each job is a thread that owns the workers it is using.
+class LiveRunner : public Runner {
+ public:
+  LiveRunner(const Guardian& guardian, const Installation& installation, const Settings& settings);
+
+  void run(std::span<const Task> tasks, const Listener& listener) override;
+  std::optional<Evaluation> evaluate(const Case& c, const Backend& backend, bool values) override;
+  int jobs() const override;
+
+  WorkerPool& pool() { return pool_; }
+
+ private:
+  class Queue;
+  void work(Queue& queue, std::span<const Task> tasks, const Listener& listener);
+
+  WorkerPool pool_;
+  Bench bench_;
+  std::map<std::string, PackingRecord> records_;
+  /// Held while a case that takes a good part of the machine's memory runs.
+  std::mutex large_case_;
+};
+
+}  // namespace opcliff

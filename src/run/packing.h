@@ -1,0 +1,70 @@
+#pragma once
+
+#include <mutex>
+#include <set>
+
+#include "run/bench.h"
+
+namespace opcliff {
+
+/// Whether a case can share a graph without that hiding or distorting anything.
+bool is_packable(const Prepared& prepared);
+
+/// What a run has learnt about packing for one backend. Safe from any thread.
+class PackingRecord {
+ public:
+  /// How many cases the next pack should hold, at most `limit`. Packs grow while they succeed,
+  /// and shrink to the usual distance between cases that break one.
+  size_t next_size(size_t limit) const;
+
+  /// What a pack of `size` may spend. Overrunning only splits the pack, so this can be tight, and
+  /// a hang then costs little more than the one time limit that its own case is owed.
+  Budget budget(const Budget& one_case, size_t size) const;
+
+  void note_success(size_t size, const Execution& execution);
+  /// A pack failed, and no case of it fails alone.
+  void note_needless_failure();
+  void note_alone(const Prepared& prepared, Verdict verdict);
+
+  /// Whether a case with the same operators and dtypes has broken alone.
+  bool is_suspect(const Prepared& prepared) const;
+
+ private:
+  mutable std::mutex mutex_;
+  size_t largest_ = 0;
+  size_t cases_ = 0;
+  size_t breaks_ = 0;
+  struct Timing {
+    size_t size;
+    double build_seconds, run_seconds;
+  };
+  std::vector<Timing> timings_;
+  std::set<std::string> suspects_;
+};
+
+/// Gives every case of one pack a verdict, splitting the pack as far as its failures require.
+class PackSettler {
+ public:
+  using Cases = std::vector<const Prepared*>;
+
+  PackSettler(const Bench& bench, PackingRecord& record, const Listener& listener)
+      : bench_(bench), record_(record), listener_(listener) {}
+
+  /// True if a failure was found: in a case alone, or in a part of the pack.
+  bool settle(Cases cases, bool suspect = false);
+
+ private:
+  bool settle_alone(const Prepared& prepared, bool suspect);
+  bool split(const Cases& cases, const Outcome& failure);
+  bool confirm(const Cases& cases, std::vector<Result> results);
+  Execution execute(const Cases& cases, bool fresh) const;
+  std::optional<std::vector<Result>> assess(const Cases& cases, const Execution& execution) const;
+  bool fails_together(const Cases& cases, Verdict verdict) const;
+  void keep_failing_pack(Cases cases, Verdict verdict);
+
+  const Bench& bench_;
+  PackingRecord& record_;
+  const Listener& listener_;
+};
+
+}  // namespace opcliff

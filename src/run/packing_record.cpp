@@ -1,0 +1,108 @@
+#include <algorithm>
+
+#include "oracle/traits.h"
+#include "run/packing.h"
+
+namespace opcliff {
+namespace {
+
+constexpr int64_t kLargestPackedTensor = 1 << 15;
+constexpr size_t kMostPackedCalls = 64;
+constexpr size_t kFirstPack = 32;
+constexpr size_t kTimingsKept = 16;
+
+/// The operators of a case, with the dtypes that they take.
+std::string signature(const Prepared& prepared) {
+  std::string text;
+  for (const auto& [step_name, step] : prepared.evaluations[0].steps) {
+    for (const Call& call : step.calls) {
+      text += call.op;
+      for (const TensorType& type : call.operands) text += name(type.dtype);
+    }
+  }
+  return text;
+}
+
+}  // namespace
+
+bool is_packable(const Prepared& prepared) {
+  if (prepared.rejection || prepared.task.mode != Task::Mode::packed ||
+      prepared.task.baseline != nullptr) {
+    return false;
+  }
+  const Evaluation& eager = prepared.evaluations[0];
+  const auto small = [](const TensorType& type) {
+    return numel(type.shape) <= kLargestPackedTensor;
+  };
+  size_t calls = 0;
+  for (const auto& [name, step] : eager.steps) {
+    calls += step.calls.size();
+    for (const Call& call : step.calls) {
+      if (call.random || has_data_dependent_shape(call) ||
+          !std::ranges::all_of(call.operands, small) || !std::ranges::all_of(call.results, small)) {
+        return false;
+      }
+    }
+  }
+  return calls <= kMostPackedCalls && eager.mutated.empty() && !eager.outputs.empty() &&
+         !eager.widened && input_bytes(*prepared.task.c) <= 64 * kLargestPackedTensor;
+}
+
+size_t PackingRecord::next_size(size_t limit) const {
+  const std::scoped_lock lock(mutex_);
+  const size_t between_breaks = breaks_ == 0 ? limit : (cases_ + kFirstPack) / (2 * breaks_);
+  return std::clamp<size_t>(std::min(std::max(kFirstPack, 8 * largest_), between_breaks), 1, limit);
+}
+
+Budget PackingRecord::budget(const Budget& one_case, size_t size) const {
+  const std::scoped_lock lock(mutex_);
+  Budget budget = one_case;
+  budget.run_seconds = std::clamp(one_case.seconds / 8, 0.25, 5.0);
+  if (timings_.empty()) return budget;
+  // From each earlier pack: its own time, or more in proportion if this one is larger.
+  std::vector<double> builds;
+  double run = 0;
+  for (const Timing& timing : timings_) {
+    const double scale =
+        std::max(1.0, static_cast<double>(size) / static_cast<double>(timing.size));
+    builds.push_back(scale * timing.build_seconds);
+    run = std::max(run, scale * timing.run_seconds);
+  }
+  std::ranges::sort(builds);
+  budget.run_seconds = std::min(one_case.seconds, budget.run_seconds + 4 * run);
+  budget.seconds =
+      std::max(one_case.seconds / 4, 4 * builds[builds.size() / 2]) + budget.run_seconds;
+  return budget;
+}
+
+void PackingRecord::note_success(size_t size, const Execution& execution) {
+  const std::scoped_lock lock(mutex_);
+  largest_ = std::max(largest_, size);
+  cases_ += size;
+  if (timings_.size() == kTimingsKept) timings_.erase(timings_.begin());
+  timings_.push_back({size, execution.build_seconds, execution.run_seconds});
+}
+
+void PackingRecord::note_needless_failure() {
+  const std::scoped_lock lock(mutex_);
+  ++breaks_;
+}
+
+void PackingRecord::note_alone(const Prepared& prepared, Verdict verdict) {
+  const std::string key = signature(prepared);
+  const std::scoped_lock lock(mutex_);
+  ++cases_;
+  if (was_compared(verdict) || verdict == Verdict::converted || verdict == Verdict::skipped) {
+    suspects_.erase(key);
+  } else if (suspects_.insert(key).second) {
+    ++breaks_;
+  }
+}
+
+bool PackingRecord::is_suspect(const Prepared& prepared) const {
+  const std::string key = signature(prepared);
+  const std::scoped_lock lock(mutex_);
+  return suspects_.contains(key);
+}
+
+}  // namespace opcliff

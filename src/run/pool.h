@@ -1,0 +1,83 @@
+#pragma once
+
+#include <mutex>
+
+#include "run/backend.h"
+#include "run/settings.h"
+#include "run/worker.h"
+
+namespace opcliff {
+
+/// Keeps warm workers. Safe from any thread.
+///
+/// To fork, there is one server for each Python, which has imported torch, and below it one for
+/// each runtime, which has also converted a model. To spawn, each worker does all that itself.
+class WorkerPool {
+ public:
+  /// A worker on loan. It goes back to the pool unless it has died or been retired.
+  class Lease {
+   public:
+    Lease(WorkerPool& pool, std::string key, std::unique_ptr<Worker> worker)
+        : pool_(pool), key_(std::move(key)), worker_(std::move(worker)) {}
+    Lease(const Lease&) = delete;
+    Lease& operator=(const Lease&) = delete;
+    ~Lease();
+
+    Worker* operator->() const { return worker_.get(); }
+
+   private:
+    WorkerPool& pool_;
+    std::string key_;
+    std::unique_ptr<Worker> worker_;
+  };
+
+  WorkerPool(const Guardian& guardian, Installation installation, const Settings& settings);
+
+  /// A worker for the backend, or for the reference in the backend's Python. A `fresh` one has
+  /// never run a case. Throws Error if none can be started.
+  Lease backend_worker(const Backend& backend, bool fresh);
+  Lease reference_worker(const std::string& python, bool fresh);
+
+  /// What the backend says of its device. Starts a worker if none has been started yet.
+  Facts device_of(const Backend& backend);
+
+  /// The same, from a worker that is not warmed up, and is thrown away.
+  Facts probe(const Backend& backend);
+
+  /// Whether a fresh worker for the backend takes only a moment.
+  bool fresh_is_cheap(const Backend& backend) const;
+
+ private:
+  /// What a worker is for: the reference, if there is no backend.
+  struct Role {
+    std::string python;
+    const Backend* backend = nullptr;
+    std::string key() const;
+    Json request(const char* what) const;
+  };
+  struct Server {
+    std::mutex mutex;
+    std::unique_ptr<Worker> worker;
+  };
+
+  Lease take(const Role& role, bool fresh);
+  Facts start(const Role& role, Worker& worker) const;
+  void put_back(const std::string& key, std::unique_ptr<Worker> worker);
+  std::unique_ptr<Worker> fork_from_server(const Role& role);
+  std::unique_ptr<Worker> begin_spawn(const Role& role);
+  std::unique_ptr<Worker> spawn(const Role& role, bool keep_spare);
+  static Json expect(const Role& role, const Reply& reply);
+
+  const Guardian& guardian_;
+  Installation installation_;
+  Settings settings_;
+  std::mutex mutex_;
+  std::map<std::string, Server> servers_;
+  /// Least recently used first.
+  std::vector<std::pair<std::string, std::unique_ptr<Worker>>> idle_;
+  /// Spawned, and still warming up.
+  std::map<std::string, std::unique_ptr<Worker>> spares_;
+  std::map<std::string, Facts> devices_;
+};
+
+}  // namespace opcliff

@@ -1,0 +1,146 @@
+#include "run/reference.h"
+
+#include "graph/wire.h"
+
+namespace opcliff {
+namespace {
+
+std::vector<TensorType> types_from(const Json& list) {
+  std::vector<TensorType> types;
+  for (const Json& type : list) types.push_back(type_from_wire(type));
+  return types;
+}
+
+std::map<std::string, StepTrace> traces_from(const Json& steps) {
+  std::map<std::string, StepTrace> traces;
+  for (const auto& [name, step] : steps.items()) {
+    StepTrace& trace = traces[name];
+    for (const Json& call : step.at("calls")) {
+      trace.calls.push_back({call.at("op"), types_from(call.at("operands")),
+                             types_from(call.at("results")), call.at("random"),
+                             call.at("data_dependent")});
+    }
+    trace.results = types_from(step.at("results"));
+    trace.several = step.at("several");
+  }
+  return traces;
+}
+
+Json nudge_json(const Nudge& nudge) {
+  constexpr std::array kRoundings = {"exact", "rounded", "quotient", "smooth", "saturating"};
+  Json steps = Json::object();
+  for (const auto& [step_name, step] : nudge.steps) {
+    Json ops = Json::object();
+    for (const auto& [op, rounding] : step.ops)
+      ops[op] = kRoundings.at(static_cast<size_t>(rounding));
+    steps[step_name] = {{"dtype", name(step.dtype)}, {"ops", std::move(ops)}};
+  }
+  return {{"ulps", nudge.ulps},
+          {"direction", nudge.direction},
+          {"seed", nudge.seed},
+          {"operands", nudge.operands},
+          {"steps", std::move(steps)}};
+}
+
+/// A death in a worker that has run other cases may be their doing, so it is tried again.
+Reply ask_reference(WorkerPool& pool, const std::string& python, const Budget& budget,
+                    const Json& request, const std::vector<int>& files) {
+  for (bool fresh = false;; fresh = true) {
+    const auto worker = pool.reference_worker(python, fresh);
+    const bool used = worker->uses++ > 0;
+    Reply reply = worker->call(request, budget, files, Stage::run);
+    if (!used || !reply.failure || reply.failure->verdict != Verdict::crash) return reply;
+  }
+}
+
+}  // namespace
+
+Inputs make_inputs(const Case& c, uint64_t seed, int sample) {
+  Inputs inputs;
+  for (const Input& input : c.inputs) inputs.push_back(input_values(input, seed, sample));
+  return inputs;
+}
+
+Json case_request(const char* what, const Case& c, std::span<const Inputs> samples,
+                  Dtype rounded_to, Parcel& parcel) {
+  Json request = {{"do", what}, {"rounded_to", name(rounded_to)}};
+  request["case"] = to_wire(c);
+  for (const Inputs& inputs : samples) {
+    Json places = Json::array();
+    for (const Tensor& tensor : inputs) places.push_back(parcel.add(tensor));
+    request["samples"].push_back(std::move(places));
+  }
+  return request;
+}
+
+WorkerReference::WorkerReference(WorkerPool& pool, std::string python, Budget budget, const Case& c,
+                                 Inputs inputs, Dtype precision)
+    : pool_(pool),
+      python_(std::move(python)),
+      budget_(budget),
+      case_(c),
+      inputs_(std::move(inputs)),
+      precision_(precision),
+      held_in_(precision) {}
+
+Reply WorkerReference::ask(const char* what, const Case& c, const Json& more) {
+  Parcel parcel;
+  Json request = case_request(what, c, {&inputs_, 1}, precision_, parcel);
+  request["held_in"] = name(held_in_);
+  request.update(more);
+  return ask_reference(pool_, python_, budget_, request, parcel.seal());
+}
+
+std::variant<Evaluation, Rejection> WorkerReference::evaluate() {
+  Reply reply = ask("reference.evaluate", case_, {{"draw", 0}});
+  if (reply.error_kind == "error" && held_in_ != Dtype::float32) {
+    held_in_ = Dtype::float32;
+    reply = ask("reference.evaluate", case_, {{"draw", 0}});
+  }
+  if (reply.failure) {
+    Outcome outcome = *reply.failure;
+    if (reply.error_kind != "malformed") {
+      outcome.message.insert(0, is_death(outcome.verdict) ? "eager PyTorch dies on the case: "
+                                                          : "eager PyTorch rejects the case: ");
+    }
+    outcome.verdict = Verdict::invalid;
+    return Rejection{outcome, reply.error_kind == "error"};
+  }
+  Evaluation eager{std::move(reply.tensors)};
+  for (const Json& source : reply.body.at("sources"))
+    eager.sources.push_back(ref_from_wire(source));
+  mutated_ = reply.body.at("mutated");
+  eager.mutated = mutated_;
+  eager.steps = traces_from(reply.body.at("steps"));
+  eager.widened = held_in_ != precision_;
+  return eager;
+}
+
+std::optional<std::vector<Tensor>> WorkerReference::precise(const Nudge& nudge) {
+  Reply reply =
+      ask("reference.precise", case_, {{"nudge", nudge_json(nudge)}, {"observe", mutated_}});
+  if (reply.failure) return std::nullopt;
+  return std::move(reply.tensors);
+}
+
+std::optional<std::vector<Tensor>> WorkerReference::eager(const Case& variant) {
+  Reply reply = ask("reference.evaluate", variant, {{"draw", ++draws_}});
+  if (reply.failure) return std::nullopt;
+  return std::move(reply.tensors);
+}
+
+std::optional<Evaluation> trace_shapes(WorkerPool& pool, const std::string& python, Budget budget,
+                                       const Case& c, Dtype precision) {
+  Json types = Json::array();
+  for (const Input& input : c.inputs) types.push_back(to_wire(input.spec.type));
+  const Json request = {{"do", "reference.shapes"},
+                        {"case", to_wire(c)},
+                        {"samples", Json::array({types})},
+                        {"rounded_to", name(precision)},
+                        {"held_in", name(precision)}};
+  const Reply reply = ask_reference(pool, python, budget, request, {});
+  if (reply.failure) return std::nullopt;
+  return Evaluation{.steps = traces_from(reply.body.at("steps"))};
+}
+
+}  // namespace opcliff

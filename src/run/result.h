@@ -1,0 +1,60 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "oracle/difference.h"
+#include "oracle/mismatch.h"
+#include "oracle/verdict.h"
+#include "support/json.h"
+
+namespace opcliff {
+
+/// The version of a result's JSON form, in results files, stores and caches.
+inline constexpr int kResultFormat = 1;
+
+/// How a process's work on a case ended.
+struct Outcome {
+  Verdict verdict = Verdict::pass;
+  Stage stage = Stage::compare;
+  std::string message;
+  std::string signal;
+  std::optional<int> exit_status;
+  /// The end of what the process printed.
+  std::string output;
+  /// Innermost first.
+  std::vector<std::string> backtrace, python_backtrace;
+  /// One for each timed run.
+  std::vector<double> milliseconds;
+};
+
+/// One case on one backend.
+struct Result : Outcome {
+  std::string case_id;
+  std::string backend;
+  /// The case's distinct operators and modules.
+  std::vector<std::string> ops;
+  std::optional<Mismatch> mismatch;
+  /// The worst error in noise units; 0 if the outputs were within a few ULP.
+  double units = 0;
+  /// How many operators ran where.
+  std::map<std::string, int64_t> placement;
+  /// The number of cases in the graph that gave this verdict.
+  int packed = 1;
+  bool cached = false;
+  /// One for each sample, if plain error measures were asked for.
+  std::vector<Difference> differences;
+  /// The run that gave the expected values, if that was not the reference. `pass` means it ran.
+  std::optional<Outcome> baseline;
+};
+
+Json to_json(const Result& result);
+/// Throws Json::exception or Error on anything that `to_json` could not have written.
+Result result_from_json(const Json& json);
+
+/// One line on what happened: where the bad elements are, or the signal and the function.
+std::string headline(const Outcome& outcome);
+
+}  // namespace opcliff

@@ -1,0 +1,183 @@
+#include "run/worker.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "graph/wire.h"
+#include "support/error.h"
+#include "support/text.h"
+
+namespace opcliff {
+namespace {
+
+constexpr size_t kAlignment = 64;
+
+std::string_view during(Stage stage) {
+  constexpr std::array kWords = {"exporting", "converting", "loading", "running", "comparing"};
+  return kWords.at(static_cast<size_t>(stage));
+}
+
+/// `status` is an exit status, or minus a signal.
+Outcome crash(Stage stage, int status, Backtrace trace, std::string_view who = "") {
+  Outcome outcome{Verdict::crash, stage};
+  if (status < 0) {
+    outcome.signal = signal_name(-status);
+    outcome.message = fmt::format("{} while {}{}", outcome.signal, during(stage), who);
+  } else {
+    outcome.exit_status = status;
+    outcome.message = fmt::format("exit status {} while {}{}", status, during(stage), who);
+  }
+  outcome.backtrace = std::move(trace.native);
+  outcome.python_backtrace = std::move(trace.python);
+  return outcome;
+}
+
+std::vector<Tensor> tensors_in(const Json& body, std::vector<Fd>& files) {
+  std::vector<std::shared_ptr<Memory>> memories;
+  for (Fd& file : files) memories.push_back(Memory::adopt(std::move(file)));
+  std::vector<Tensor> tensors;
+  if (!body.contains("tensors")) return tensors;
+  for (const Json& place : body["tensors"]) {
+    tensors.emplace_back(type_from_wire(place.at(0)), memories.at(place.at(1)), place.at(2));
+  }
+  return tensors;
+}
+
+}  // namespace
+
+Json Parcel::add(const Tensor& tensor) {
+  const Json type = to_wire(tensor.type());
+  auto file = std::ranges::find(files_, tensor.memory());
+  if (file == files_.end() && tensor.memory()->fd() >= 0 && files_.size() < Channel::kMostFiles) {
+    file = files_.insert(file, tensor.memory());
+  }
+  if (file != files_.end()) return Json::array({type, file - files_.begin(), tensor.offset()});
+  const size_t offset = small_size_;
+  small_.emplace_back(tensor, offset);
+  small_size_ += (tensor.bytes().size() + kAlignment - 1) / kAlignment * kAlignment;
+  return Json::array({type, 0, offset});
+}
+
+std::vector<int> Parcel::seal() {
+  files_[0] = Memory::shared(small_size_);
+  for (const auto& [tensor, offset] : small_) {
+    std::ranges::copy(tensor.bytes(), reinterpret_cast<char*>(files_[0]->data() + offset));
+  }
+  std::vector<int> descriptors;
+  for (const auto& file : files_) descriptors.push_back(file->fd());
+  return descriptors;
+}
+
+std::unique_ptr<Worker> Worker::spawn(const Guardian& guardian, const Installation& installation,
+                                      const std::string& python) {
+  return std::make_unique<Worker>(
+      Child::spawn(guardian, {python, "-u", installation.package / "worker" / "boot.py"},
+                   {{"TMPDIR", guardian.scratch()},
+                    {"OPCLIFF_CRASH_LIBRARY", installation.crash_library()},
+                    {"OPCLIFF_CRASH_FD", "4"},
+                    // Idle OpenMP threads would spin, and take the processor from other jobs.
+                    {"OMP_WAIT_POLICY", "PASSIVE"},
+                    // torch reads this as it loads. With it on, MPS quietly computes on the CPU.
+                    {"PYTORCH_ENABLE_MPS_FALLBACK", "0"}}));
+}
+
+std::unique_ptr<Worker> Worker::fork(const Guardian& guardian) {
+  Wiring wiring;
+  const Wiring::Ends& theirs = wiring.theirs;
+  const Reply reply = call({{"do", "fork"}}, kStartUp,
+                           {theirs.control.get(), theirs.output.get(), theirs.report.get()});
+  if (reply.failure) return nullptr;
+  return std::make_unique<Worker>(
+      std::make_unique<Child>(guardian, reply.body.at("pid"), std::move(wiring.ours)));
+}
+
+void Worker::send(const Json& request, std::vector<int> files) {
+  child_->take_output();
+  child_->send(dump(request), std::move(files));
+}
+
+Reply Worker::receive(const Budget& budget, Stage stage) {
+  Reply reply;
+  const auto began = Clock::now();
+  auto deadline = after(budget.seconds);
+  // Whatever interrupts this, the worker is left in mid-request, and must not be used again.
+  struct Discard {
+    std::unique_ptr<Child>* child;
+    ~Discard() {
+      if (child != nullptr) child->reset();
+    }
+  } discard{&child_};
+
+  while (true) {
+    auto event = child_->wait(deadline, budget.memory);
+    if (const auto* death = std::get_if<Death>(&event)) {
+      reply.failure = failure_from(*death, stage, budget);
+      return reply;
+    }
+    auto& message = std::get<Message>(event);
+    try {
+      reply.body = Json::parse(message.text);
+      if (reply.body.contains("stage")) {
+        stage = parse_stage(reply.body["stage"].get<std::string>()).value_or(stage);
+        reply.build_seconds = seconds_since(began);
+        if (stage == Stage::run) deadline = std::min(deadline, after(budget.run_seconds));
+        continue;
+      }
+      reply.run_seconds = seconds_since(began) - reply.build_seconds;
+      if (reply.body.contains("error")) {
+        reply.error_kind = reply.body["error"].at("kind");
+        reply.failure = failure_from(reply.body["error"], stage);
+        if (reply.error_kind == "device" || reply.error_kind == "memory") return reply;
+      } else {
+        reply.tensors = tensors_in(reply.body, message.files);
+      }
+    } catch (const std::exception& problem) {
+      reply.failure = {Verdict::error, stage,
+                       fmt::format("the worker's reply cannot be read: {}", problem.what())};
+      return reply;
+    }
+    discard.child = nullptr;
+    return reply;
+  }
+}
+
+Outcome Worker::failure_from(const Death& death, Stage stage, const Budget& budget) {
+  const bool signalled = death.cause == Death::Cause::signalled;
+  Outcome outcome = crash(stage, signalled ? -death.status : death.status, death.backtrace);
+  if (death.cause == Death::Cause::timeout) {
+    outcome.verdict = Verdict::hang;
+    outcome.message = fmt::format("still {} after {:g} s", during(stage), budget.seconds);
+    outcome.exit_status.reset();
+  } else if (death.cause == Death::Cause::memory) {
+    outcome.verdict = Verdict::out_of_memory;
+    outcome.message = fmt::format("ran out of memory while {}; the limit is {}", during(stage),
+                                  bytes_text(budget.memory));
+    outcome.exit_status.reset();
+  }
+  outcome.output = child_->take_output();
+  return outcome;
+}
+
+Outcome Worker::failure_from(const Json& error, Stage stage) {
+  const std::string kind = error.at("kind");
+  Outcome outcome{Verdict::error, stage, error.at("text")};
+  error.at("frames").get_to(outcome.python_backtrace);
+  if (kind == "died")
+    outcome = crash(stage, error.at("status"), child_->take_backtrace(), " the command");
+  if (kind == "device") outcome.verdict = Verdict::crash;
+  if (kind == "memory") outcome.verdict = Verdict::out_of_memory;
+  if (kind == "unsupported") outcome.verdict = Verdict::unsupported;
+  outcome.output = child_->take_output();
+  return outcome;
+}
+
+std::string start_up_problem(const Outcome& failure) {
+  if (!is_death(failure.verdict)) return failure.message;
+  const std::string how = failure.message.substr(0, failure.message.find(" while "));
+  const std::string_view output = trim(failure.output);
+  return fmt::format("its worker did not start ({}){}{}", how, output.empty() ? "" : ":\n",
+                     output.substr(output.size() - std::min<size_t>(output.size(), 2000)));
+}
+
+}  // namespace opcliff

@@ -1,0 +1,86 @@
+#include "store/store.h"
+
+#include <nlohmann/json.hpp>
+
+#include <array>
+#include <ctime>
+
+namespace opcliff {
+namespace {
+
+const Database::Format kFormat = {"store", 0x6f70636c, {R"sql(
+  CREATE TABLE runs (
+    id INTEGER PRIMARY KEY, command TEXT NOT NULL, subject TEXT NOT NULL, arguments TEXT NOT NULL,
+    planned INTEGER NOT NULL, status TEXT NOT NULL, started TEXT NOT NULL, ended TEXT);
+  CREATE TABLE environments (id INTEGER PRIMARY KEY, json TEXT NOT NULL UNIQUE);
+  CREATE TABLE results (
+    run INTEGER NOT NULL REFERENCES runs, key TEXT NOT NULL, position INTEGER NOT NULL,
+    case_id TEXT NOT NULL, backend TEXT NOT NULL, verdict TEXT NOT NULL,
+    environment INTEGER NOT NULL REFERENCES environments, json TEXT NOT NULL, UNIQUE (run, key));
+)sql"}};
+
+}  // namespace
+
+std::string timestamp() {
+  const std::time_t now = std::time(nullptr);
+  std::tm utc{};
+  ::gmtime_r(&now, &utc);
+  std::array<char, 32> text{};
+  return {text.data(), std::strftime(text.data(), text.size(), "%FT%TZ", &utc)};
+}
+
+Store::Store(const fs::path& path) : database_(path, kFormat) {}
+
+int64_t Store::begin_run(const RunRecord& run, const std::vector<std::string>& arguments) {
+  database_.execute(
+      "INSERT INTO runs (command, subject, arguments, planned, status, started) "
+      "VALUES (?, ?, ?, ?, 'running', ?)",
+      {run.command, run.subject, dump(arguments), run.planned, timestamp()});
+  return database_.integer("SELECT last_insert_rowid()");
+}
+
+void Store::end_run(int64_t run, std::string_view status) {
+  database_.execute("UPDATE runs SET status = ?, ended = ? WHERE id = ?",
+                    {status, timestamp(), run});
+}
+
+std::vector<RunRecord> Store::runs() {
+  std::vector<RunRecord> runs;
+  database_.execute(
+      "SELECT id, command, subject, status, planned FROM runs ORDER BY id DESC", {},
+      [&](const Database::Row& row) {
+        runs.push_back({row.integer(0), row.text(1), row.text(2), row.text(3), row.integer(4)});
+      });
+  return runs;
+}
+
+int64_t Store::add_environment(const Json& environment) {
+  const std::string text = dump(environment);
+  database_.execute("INSERT OR IGNORE INTO environments (json) VALUES (?)", {text});
+  return database_.integer("SELECT id FROM environments WHERE json = ?", {text});
+}
+
+Json Store::environment(int64_t id) {
+  Json environment;
+  database_.execute("SELECT json FROM environments WHERE id = ?", {id},
+                    [&](const Database::Row& row) { environment = Json::parse(row.text(0)); });
+  return environment;
+}
+
+void Store::add_result(int64_t run, const StoredResult& stored) {
+  const Result& result = stored.result;
+  database_.execute("INSERT OR IGNORE INTO results VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+                    {run, stored.key, stored.position, result.case_id, result.backend,
+                     name(result.verdict), stored.environment, dump(to_json(result))});
+}
+
+void Store::for_results(int64_t run, const std::function<void(StoredResult)>& each) {
+  database_.execute(
+      "SELECT key, position, environment, json FROM results WHERE run = ? ORDER BY position, rowid",
+      {run}, [&](const Database::Row& row) {
+        each({row.text(0), row.integer(1), row.integer(2),
+              result_from_json(Json::parse(row.text(3)))});
+      });
+}
+
+}  // namespace opcliff

@@ -1,0 +1,101 @@
+#include "process/child.h"
+
+#include <gmock/gmock.h>
+#include <sys/socket.h>
+
+#include <csignal>
+
+#include "support/error.h"
+#include "support/memory.h"
+
+namespace opcliff {
+namespace {
+
+using testing::ElementsAre;
+using testing::HasSubstr;
+
+class ChildTest : public testing::Test {
+ protected:
+  Death run(const std::string& script, double seconds = 60) {
+    const auto child = Child::spawn(guardian, {"sh", "-c", script}, {{"GREETING", "hello"}});
+    Death death = std::get<Death>(child->wait(after(seconds)));
+    output = child->take_output();
+    return death;
+  }
+
+  Guardian guardian;
+  std::string output;
+};
+
+TEST_F(ChildTest, KeepsTheStatusAndTheOutput) {
+  const Death death = run("echo $GREETING; echo there >&2; exit 3");
+  EXPECT_EQ(death.cause, Death::Cause::exited);
+  EXPECT_EQ(death.status, 3);
+  EXPECT_EQ(output, "hello\nthere\n");
+}
+
+TEST_F(ChildTest, KeepsTheSignal) {
+  const Death death = run("kill -SEGV $$");
+  EXPECT_EQ(death.cause, Death::Cause::signalled);
+  EXPECT_EQ(signal_name(death.status), "SIGSEGV");
+}
+
+TEST_F(ChildTest, AnEndlessFloodStillMeetsItsDeadline) {
+  EXPECT_EQ(run("trap '' TERM ABRT; yes", 0.3).cause, Death::Cause::timeout);
+  EXPECT_LE(output.size(), 16U << 10U);
+}
+
+TEST_F(ChildTest, AGrandchildThatHoldsThePipesDoesNotHideTheDeath) {
+  EXPECT_EQ(run("sleep 1000 & exit 1").status, 1);
+}
+
+TEST_F(ChildTest, AMissingProgramIsAnError) {
+  EXPECT_THROW(Child::spawn(guardian, {"/no/such/program"}), Error);
+}
+
+TEST(Channel, CarriesALongMessageWithItsFiles) {
+  Wiring wiring;
+  Channel sender(std::move(wiring.ours.control));
+  Channel receiver(std::move(wiring.theirs.control));
+  const auto memory = Memory::shared(1);
+  *memory->data() = std::byte{42};
+  const std::string text(3'000'000, 'x');
+  sender.send(text, {memory->fd()});
+  std::optional<Message> message;
+  while (!(message = receiver.pump())) sender.pump();
+  EXPECT_EQ(message->text, text);
+  ASSERT_EQ(message->files.size(), 1U);
+  EXPECT_EQ(*Memory::adopt(std::move(message->files[0]))->data(), std::byte{42});
+}
+
+TEST(Channel, ClosesOnNonsense) {
+  Wiring wiring;
+  Channel channel(std::move(wiring.ours.control));
+  ASSERT_EQ(::send(wiring.theirs.control.get(), "garbage", 7, 0), 7);
+  EXPECT_FALSE(channel.pump());
+  EXPECT_EQ(channel.fd(), -1);
+}
+
+TEST(Backtrace, NamesFramesAndKeepsTheFaultingThread) {
+  const Backtrace trace = parse_backtrace(
+      "@signal 11\n@frame 1a\t/lib/libc.so.6\tabort\n@frame 2b\t/x/libk.so\t_ZN1k4bindEv\n"
+      "@frame 3c\t/x/libk.so\t\nThread 0x1 (most recent call first):\n  File \"other.py\"\n"
+      "Current thread 0x2 (most recent call first):\n  File \"mine.py\"\n");
+  EXPECT_EQ(trace.signal, SIGSEGV);
+  EXPECT_THAT(telling_frames(trace.native),
+              ElementsAre("k::bind() (libk.so+0x2b)", "libk.so+0x3c"));
+  EXPECT_THAT(trace.python, ElementsAre(HasSubstr("mine.py")));
+}
+
+// A stand-in, written from Apple's description of the format.
+TEST(Backtrace, ReadsAMacCrashReport) {
+  const std::string report = R"({"bug_type": "309"}
+      {"pid": 7, "faultingThread": 1, "usedImages": [{"name": "MPSCore"}], "threads": [{"frames": []},
+       {"frames": [{"imageIndex": 0, "imageOffset": 16, "symbol": "bind"}]}]})";
+  EXPECT_THAT(ips_frames(report, 7), ElementsAre("bind (MPSCore+0x10)"));
+  EXPECT_TRUE(ips_frames(report, 8).empty());
+  EXPECT_TRUE(ips_frames("cut sho", 7).empty());
+}
+
+}  // namespace
+}  // namespace opcliff

@@ -1,0 +1,83 @@
+#include "store/store.h"
+
+#include <gmock/gmock.h>
+#include <nlohmann/json.hpp>
+
+#include "store/cache.h"
+
+namespace opcliff {
+namespace {
+
+using testing::HasSubstr;
+using testing::ThrowsMessage;
+
+TEST(Store, GivesBackAResultWhole) {
+  const TempFolder folder;
+  Result result{
+      {Verdict::wrong, Stage::compare, "why"}, "x'); DROP TABLE results; --", "b", {"aten::abs"}};
+  result.units = INFINITY;
+  result.mismatch = {.got = "nan", .expected = "1.0", .shape = {3}, .bad = 1, .error = NAN};
+  result.baseline = Outcome{.milliseconds = {1.5}};
+  {
+    Store store(folder.path() / "store");
+    const int64_t run = store.begin_run({0, "run", "suite"}, {"run"});
+    store.add_result(run, {"key", 0, store.add_environment({{"os", "any"}}), result});
+  }
+  Store store(folder.path() / "store");
+  EXPECT_EQ(store.runs().at(0).status, "running");
+  std::vector<StoredResult> found;
+  store.for_results(store.runs()[0].id,
+                    [&](StoredResult stored) { found.push_back(std::move(stored)); });
+  ASSERT_EQ(found.size(), 1U);
+  EXPECT_EQ(to_json(found[0].result), to_json(result));
+  EXPECT_EQ(store.environment(found[0].environment).at("os"), "any");
+}
+
+TEST(Store, RefusesWhatIsNotAStoreAndLeavesItAlone) {
+  const TempFolder folder;
+  const fs::path notes = folder.path() / "notes";
+  const fs::path other = folder.path() / "other";
+  const fs::path later = folder.path() / "later";
+  write_file(notes, std::string(300, 'x'));
+  Database(other, {"other", 1, {"CREATE TABLE t (x)"}}).execute("INSERT INTO t VALUES (1)");
+  Database(later, {"store", 0x6f70636c, {""}}).execute("PRAGMA user_version = 99");
+  for (const auto& [path, cause] :
+       {std::pair(notes, "not a database"), std::pair(other, "not an opcliff store"),
+        std::pair(later, "version 99")}) {
+    const std::string before = read_file(path);
+    EXPECT_THAT([file = path] { Store store(file); }, ThrowsMessage<Error>(HasSubstr(cause)));
+    EXPECT_EQ(read_file(path), before);
+  }
+}
+
+TEST(Database, MigratesAnOlderFileAndKeepsItsRows) {
+  const TempFolder folder;
+  const char* first = "CREATE TABLE t (x)";
+  Database(folder.path() / "d", {"test", 1, {first}}).execute("INSERT INTO t VALUES (4)");
+  Database newer(folder.path() / "d", {"test", 1, {first, "ALTER TABLE t ADD y DEFAULT 3"}});
+  EXPECT_EQ(newer.integer("SELECT x + y FROM t"), 7);
+}
+
+TEST(Cache, StartsAnewWhenDamaged) {
+  const TempFolder folder;
+  write_file(folder.path() / "cache", std::string(300, 'x'));
+  std::string warning;
+  Cache cache(folder.path() / "cache", [&](const std::string& text) { warning = text; });
+  EXPECT_THAT(warning, HasSubstr("new cache"));
+  EXPECT_TRUE(cache.get("key").is_null());
+  cache.put("key", 5);
+  EXPECT_EQ(cache.get("key"), 5);
+}
+
+TEST(Cache, LeavesOutWhatCanChangeUnseen) {
+  const auto with = [](Step step) { return Case{"c", {}, {std::move(step)}, {{"y"}}}; };
+  EXPECT_TRUE(is_cacheable(with({"y", "aten::abs"})));
+  EXPECT_FALSE(is_cacheable(with({"y", "acme::abs"})));
+  EXPECT_TRUE(is_cacheable(with({"y", "", {}, {}, Construct{"torch.nn.ReLU"}})));
+  const Construct nested{"torch.nn.Sequential", {Construct{"file:m.py::M"}}};
+  EXPECT_FALSE(is_cacheable(with({"y", "", {}, {}, nested})));
+  EXPECT_FALSE(is_cacheable(Verdict::crash) || is_cacheable(Verdict::hang));
+}
+
+}  // namespace
+}  // namespace opcliff

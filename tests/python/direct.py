@@ -1,0 +1,119 @@
+"""Runs graph tests on a backend through its public API alone, to learn the true verdicts.
+
+Shares no code with opcliff. Usage: direct.py SUITE RUNTIME. Prints {id: verdict} as JSON.
+"""
+
+import json
+import os
+import sys
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+os.environ["TORCHINDUCTOR_COMPILE_THREADS"] = "1"
+sys.modules["openvino_telemetry"] = None
+
+import torch  # noqa: E402
+import yaml  # noqa: E402
+
+RIGHT, WRONG, RAISED = 0, 10, 11
+
+
+def make_input(spec):
+    shape, dtype = spec["shape"], getattr(torch, spec["dtype"])
+    if "values" in spec:
+        numbers = [float(v) if isinstance(v, str) else v for v in spec["values"]]
+        return torch.tensor(numbers, dtype=dtype).view(shape)
+    if spec["init"] == "full":
+        return torch.full(shape, spec["value"], dtype=dtype)
+    if spec["init"] == "arange":
+        return torch.arange(torch.Size(shape).numel(), dtype=dtype).view(shape)
+    return (torch.rand if spec["init"] == "uniform" else torch.randn)(shape, dtype=dtype)
+
+
+def make_model(test):
+    def source(arg):
+        if isinstance(arg, dict):
+            return f"torch.{arg['dtype']}"
+        return arg[1:] if isinstance(arg, str) and arg.startswith("$") else repr(arg)
+
+    lines = [f"def forward(self, {', '.join(test['inputs'])}):"]
+    for step in test["graph"]:
+        args = [source(arg) for arg in step["args"]]
+        args += [f"{name}={source(arg)}" for name, arg in step.get("kwargs", {}).items()]
+        lines.append(
+            f"{step['name']} = torch.ops.{step['op'].replace('::', '.')}({', '.join(args)})"
+        )
+    scope = {"torch": torch}
+    exec("\n    ".join([*lines, f"return {step['name']}"]), scope)
+    return type("Model", (torch.nn.Module,), {"forward": scope["forward"]})().eval()
+
+
+def onnx(model, inputs):
+    import onnxruntime
+
+    proto = torch.onnx.export(
+        model, inputs, dynamo=True, opset_version=20, verbose=False
+    ).model_proto
+    session = onnxruntime.InferenceSession(proto.SerializeToString())
+    feed = {each.name: x.numpy() for each, x in zip(session.get_inputs(), inputs, strict=True)}
+    return session.run(None, feed)[0]
+
+
+def inductor(model, inputs):
+    return torch.compile(model, fullgraph=True)(*inputs)
+
+
+def executorch(model, inputs):
+    from executorch.backends.xnnpack.partition.xnnpack_partitioner import XnnpackPartitioner
+    from executorch.exir import to_edge_transform_and_lower
+    from executorch.runtime import Runtime
+
+    exported = torch.export.export(model, inputs)
+    edge = to_edge_transform_and_lower(exported, partitioner=[XnnpackPartitioner()])
+    program = Runtime.get().load_program(edge.to_executorch().buffer)
+    return program.load_method("forward").execute(inputs)[0].clone()
+
+
+def openvino(model, inputs):
+    import openvino
+
+    converted = openvino.convert_model(torch.export.export(model, inputs))
+    compiled = openvino.Core().compile_model(converted, "CPU", {"INFERENCE_PRECISION_HINT": "f32"})
+    return compiled([x.numpy() for x in inputs])[0]
+
+
+def status_of(test, backend):
+    model, inputs = make_model(test), [make_input(spec) for spec in test["inputs"].values()]
+    expected = model(*[x.clone() for x in inputs])
+    try:
+        got = torch.as_tensor(backend(model, tuple(inputs)))
+    except Exception:
+        return RAISED
+    try:
+        # Each of these faults is far outside this tolerance, and rounding is far inside it.
+        torch.testing.assert_close(got, expected, rtol=1e-3, atol=1e-3, equal_nan=True)
+    except AssertionError:
+        return WRONG
+    return RIGHT
+
+
+def main(suite, runtime):
+    torch.set_num_threads(1)
+    torch.export.export(torch.nn.ReLU(), (torch.ones(1),))  # Imports once what each child needs.
+    if runtime == "inductor":
+        inductor(torch.nn.ReLU(), (torch.ones(1),))
+    elif runtime == "onnx":
+        torch.onnx.export(torch.nn.ReLU().eval(), (torch.ones(1),), dynamo=True, verbose=False)
+    verdicts = {}
+    with open(suite) as file:
+        tests = [test for test in yaml.safe_load(file)["tests"] if test["id"].startswith(runtime)]
+    for test in tests:
+        if (child := os.fork()) == 0:
+            os._exit(status_of(test, globals()[runtime]))
+        status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+        known = {RIGHT: "right", WRONG: "wrong", RAISED: "raised"}
+        verdicts[test["id"]] = "crash" if status < 0 else known[status]
+    print(json.dumps(verdicts))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,29 @@
+"""Each known fault gets the verdict that the installed backend earns in a direct run."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from kit import run
+
+HERE = Path(__file__).parent
+SUITE = HERE / "real-faults.yaml"
+DIRECT = {"pass": "right", "imprecise": "right", "fallback": "right", "wrong": "wrong"}
+DIRECT |= {"crash": "crash", "error": "raised", "unsupported": "raised"}
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="the direct run forks")
+@pytest.mark.parametrize("runtime", ["onnx", "inductor", "executorch", "openvino"])
+def test_verdicts_match_a_direct_run(tmp_path, runtime):
+    with subprocess.Popen(
+        [sys.executable, HERE / "direct.py", SUITE, runtime],
+        env=os.environ | {"TMPDIR": str(tmp_path)},
+        stdout=subprocess.PIPE,
+    ) as direct:
+        done = run(tmp_path, SUITE, f"{runtime}_cpu_fp32", "--test-ids", f"{runtime}_*")
+        truth = json.loads(direct.communicate()[0].splitlines()[-1])
+    print(done.stdout, truth)
+    assert {case: DIRECT[verdict] for case, verdict in done.verdicts.items()} == truth
