@@ -236,5 +236,5 @@ RUNTIME = Runtime(
             "auto", help="fp32 or fp16 for the Core ML delegate; auto follows the backend's name"
         ),
     },
-    pack=64,
+    pack=128,
 )

@@ -66,6 +66,7 @@ def test_output_shapes_follow_the_data():
         (torch.lgamma, [torch.ones(3)], "Core ATen"),
         (torch.exp, [torch.ones(3, dtype=torch.complex64)], "dtypes"),
         (lambda x: x.sort()[0], [torch.ones(3)], "Missing operator: [0] aten::sort"),
+        (torch.sum, [torch.ones(2, dtype=torch.uint16)], "Unhandled dtype"),
         (lambda x: x.softmax(0), [torch.ones([1] * 17)], "rank too large"),
         (torch.conv3d, [torch.ones(1, 1, 2, 2, 2), torch.ones(1, 1, 2, 2, 2)], "3-D or 4-D"),
         (lambda x: x.flip(0), [torch.ones(2, 3).t()], "contiguous"),
