@@ -1,0 +1,40 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "graph/case.h"
+
+// Cases that are valid by construction, aimed at the edges where backends break.
+namespace opcliff {
+
+/// One edge along one axis, such as "size/above_2^16" or "values/nan".
+struct Edge {
+  std::string name;
+  /// About how many elements the largest tensor of such a case has.
+  int64_t elements = 0;
+};
+
+/// What a case is about: an operator, a torch.nn layer, or a chain of operators.
+struct Subject {
+  enum class Kind : uint8_t { op, layer, chain };
+  /// "aten::sum.dim_IntList", "torch.nn.Conv2d" or "chain:pointwise_into_reduction".
+  std::string name;
+  Kind kind = Kind::op;
+  /// Subjects of one family tend to share their faults.
+  std::string family;
+  /// Every operator that its cases may be about.
+  std::vector<std::string> ops;
+  /// The edges that apply to it, as indices into `edges()`. The first is the ordinary case.
+  std::vector<size_t> edges;
+};
+
+const std::vector<Edge>& edges();
+const std::vector<Subject>& subjects();
+
+/// A case at that edge, with everything else drawn from `seed`: the same on every platform.
+/// Nothing if this draw cannot reach the edge.
+std::optional<Case> make_case(const Subject& subject, size_t edge, uint64_t seed);
+
+}  // namespace opcliff
