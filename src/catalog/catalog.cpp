@@ -1,0 +1,137 @@
+#include "catalog/catalog.h"
+
+#include <map>
+
+#include "catalog/draft.h"
+#include "support/hash.h"
+
+namespace opcliff {
+namespace catalog {
+namespace {
+
+constexpr int kAttempts = 64;
+
+Entry make_entry(std::string_view name, const Row& row, const Family& family) {
+  Entry entry{name, &row, &family, row.traits | family.traits, row.ranks & family.ranks};
+  entry.words = pieces(row.call, " |[,];");
+  for (std::string_view& word : entry.words) word.remove_prefix(word.find('=') + 1);
+  if (!entry.has(kSpatial)) return entry;
+  entry.axes = entry.named("1d") ? 1 : entry.named("2d") ? 2 : entry.named("3d") ? 3 : 0;
+  const int batched = entry.axes + 2;
+  const Ranks ranks{entry.has(kUnbatched) ? batched - 1 : batched, batched};
+  entry.ranks = entry.ranks & (entry.axes > 0 ? ranks : Ranks{3, 5});
+  return entry;
+}
+
+std::vector<Entry> all_entries() {
+  std::vector<Entry> entries;
+  for (const auto families :
+       {pointwise_families(), reduction_families(), movement_families(), indexing_families(),
+        spatial_families(), network_families(), scripted_families()}) {
+    for (const Family& family : families) {
+      for (const Row& row : family.rows) {
+        for (const auto name : pieces(row.names)) entries.push_back(make_entry(name, row, family));
+      }
+    }
+  }
+  return entries;
+}
+
+Subject make_subject(const Plan& plan) {
+  Subject subject{plan.name, Subject::Kind::op, std::string(plan.family)};
+  if (plan.name.starts_with("torch.nn.")) subject.kind = Subject::Kind::layer;
+  if (plan.name.starts_with("chain:")) subject.kind = Subject::Kind::chain;
+  for (const Plan::Stage& stage : plan.stages) {
+    for (const Entry* entry : stage.entries) {
+      for (std::string& op : operators_of(*entry)) {
+        if (std::ranges::count(subject.ops, op) == 0) subject.ops.push_back(std::move(op));
+      }
+    }
+  }
+  for (size_t edge = 0; edge < rules().size(); ++edge) {
+    if (applies(rules()[edge], plan)) subject.edges.push_back(edge);
+  }
+  return subject;
+}
+
+struct Catalog {
+  std::vector<Entry> entries = all_entries();
+  std::map<std::string, Plan> plans;
+  std::vector<Subject> subjects;
+
+  Catalog() {
+    for (const Entry& entry : entries) {
+      add({full_name(entry.name),
+           entry.family->name,
+           {{{&entry}}},
+           entry.row->dtypes,
+           entry.ranks,
+           entry.traits});
+    }
+    for (const Plan& plan : chain_plans(entries)) add(plan);
+  }
+
+  void add(const Plan& plan) {
+    subjects.push_back(make_subject(plan));
+    plans.emplace(plan.name, plan);
+  }
+};
+
+const Catalog& the_catalog() {
+  static const Catalog catalog;
+  return catalog;
+}
+
+/// The edge, and now and then a second one, since faults often need two conditions.
+std::vector<const Rule*> draw_edges(const Subject& subject, const Rule& first, Random& random) {
+  const double draw = random.unit();
+  if (draw >= 0.6) return {&first};
+  std::vector<const Rule*> candidates;
+  for (const size_t edge : subject.edges) {
+    const Rule& second = rules()[edge];
+    if ((draw < 0.25 || are_partners(first, second)) && combines(first, second)) {
+      candidates.push_back(&second);
+    }
+  }
+  if (candidates.empty()) return {&first};
+  return {&first, random.pick(candidates)};
+}
+
+}  // namespace
+}  // namespace catalog
+
+const std::vector<Edge>& edges() {
+  static const std::vector<Edge> all = [] {
+    std::vector<Edge> made;
+    for (const catalog::Rule& rule : catalog::rules()) {
+      made.push_back({std::string(rule.name), rule.elements});
+    }
+    return made;
+  }();
+  return all;
+}
+
+const std::vector<Subject>& subjects() { return catalog::the_catalog().subjects; }
+
+std::optional<Case> make_case(const Subject& subject, size_t edge, uint64_t seed) {
+  const auto& plans = catalog::the_catalog().plans;
+  const auto plan = plans.find(subject.name);
+  if (plan == plans.end() || std::ranges::count(subject.edges, edge) == 0) return std::nullopt;
+  const catalog::Rule& rule = catalog::rules()[edge];
+  const std::string id = subject.name + "/" + std::string(rule.name) + "/" + std::to_string(seed);
+  Random random(hash64(id));
+  for (int attempt = 0; attempt < catalog::kAttempts; ++attempt) {
+    const uint64_t draft_seed = random.bits();
+    catalog::Draft draft(draft_seed, catalog::draw_edges(subject, rule, random));
+    try {
+      Case made = draft.make(plan->second);
+      made.id = id;
+      return made;
+    } catch (const catalog::DeadEnd&) {
+      continue;
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace opcliff

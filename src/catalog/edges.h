@@ -1,0 +1,104 @@
+#pragma once
+
+#include "catalog/row.h"
+
+namespace opcliff::catalog {
+
+enum class Aim : uint8_t {
+  ordinary,
+  // Sizes.
+  empty_first,
+  empty_middle,
+  empty_last,
+  empty_operand,
+  one,
+  single,
+  vector_tail,
+  count_below,
+  count_above,
+  axis_below,
+  axis_above,
+  long_by_short,
+  short_by_long,
+  many_rows,
+  // Ranks and layouts.
+  rank,
+  broadcast,
+  channels_last,
+  transposed,
+  sliced,
+  expanded,
+  // Values.
+  nan,
+  infinity,
+  signed_zero,
+  denormal,
+  huge,
+  spread,
+  integer_limits,
+  wide_integers,
+  zero_divisor,
+  ties,
+  constant,
+  negative,
+  fractions,
+  offset,
+  // Dtypes.
+  dtype,
+  mixed,
+  dtype_argument,
+  // Attributes and structure.
+  non_default,
+  negative_axis,
+  scalar,
+  constant_weights,
+  input_weights,
+  in_place,
+  same_operand,
+  shared_step,
+};
+
+constexpr int64_t kOrdinaryElements = 2048;
+
+/// An edge, and what it asks of a subject.
+struct Rule {
+  std::string_view name;
+  Aim aim = Aim::ordinary;
+  Ranks ranks = {};
+  Dtypes dtypes = kEvery;
+  /// The size or the scalar that it is about.
+  int64_t amount = 0;
+  int64_t elements = kOrdinaryElements;
+
+  /// "size", for "size/one".
+  std::string_view axis() const { return name.substr(0, name.find('/')); }
+};
+
+/// In the order of `edges()`.
+std::span<const Rule> rules();
+
+/// A subject as the generator sees it: stages in a row, each of them one of several entries.
+struct Plan {
+  std::string name;
+  std::string_view family;
+  struct Stage {
+    std::vector<const Entry*> entries;
+    bool optional = false;
+  };
+  std::vector<Stage> stages;
+  /// What the first operand may be.
+  Dtypes dtypes = kEvery;
+  Ranks ranks;
+  Traits traits = 0;
+};
+
+/// The chains that are put together from other entries.
+std::vector<Plan> chain_plans(const std::vector<Entry>& entries);
+
+bool applies(const Rule& rule, const Plan& plan);
+/// Whether `second` may be added to a case at the edge `first`.
+bool combines(const Rule& first, const Rule& second);
+/// Whether the two are known to bring out faults together.
+bool are_partners(const Rule& first, const Rule& second);
+
+}  // namespace opcliff::catalog
