@@ -16,3 +16,6 @@ endforeach()
 
 add_executable(kernels_bench bench/kernels.cpp)
 target_link_libraries(kernels_bench PRIVATE oracle benchmark::benchmark_main)
+
+add_library(planted_kernels SHARED tests/python/planted/kernels.cpp)
+set_target_properties(planted_kernels PROPERTIES SUFFIX .so)

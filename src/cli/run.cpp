@@ -64,22 +64,6 @@ struct RunFlags {
   }
 };
 
-void refuse_overwriting(const RunFlags& given, const Plan& plan) {
-  std::map<fs::path, std::string> taken;
-  for (const fs::path& file : plan.files()) taken[fs::weakly_canonical(file)] = "the suite";
-  const std::vector<std::pair<std::string, std::string>> outputs = {
-      {"--store", given.output.store_path()},
-      {"--results", given.output.results},
-      {"--out", given.out}};
-  for (const auto& [flag, path] : outputs) {
-    if (path.empty() || path.starts_with("/dev/")) continue;
-    if (fs::is_directory(path))
-      throw Error(fmt::format("{} takes a file, and {} is a folder", flag, path));
-    const auto [owner, is_new] = taken.emplace(fs::weakly_canonical(fs::absolute(path)), flag);
-    if (!is_new) throw Error(fmt::format("{} {} would overwrite {}", flag, path, owner->second));
-  }
-}
-
 void choose_backends(const RunFlags& given, const Overrides& overrides, Session& session,
                      Plan& plan) {
   std::vector<Backend> backends;
@@ -177,6 +161,25 @@ class SuiteRun {
 
   const Summary& summary() const { return summary_; }
 
+  /// The command that explains the worst fault, if there is one that `explain` takes.
+  std::string next_step() const {
+    for (const Summary::Line& line : summary_.lines()) {
+      const auto test = std::ranges::find(plan_.tests(), line.case_id, &PlannedTest::id);
+      const bool pair = test != plan_.tests().end() && test->sides.size() > 1;
+      const auto pack = pack_files_.find(line.case_id);
+      if (!is_fault(line.verdict) || pair ||
+          (test == plan_.tests().end() && pack == pack_files_.end()))
+        continue;
+      const std::string suite =
+          pack != pack_files_.end() ? pack->second.string() : given_.selection.suite;
+      const Backend& backend = *std::ranges::find(plan_.backends(), line.backend, &Backend::name);
+      return fmt::format("next: opcliff explain {} --case {} --backend {}{}\n", shell_quote(suite),
+                         shell_quote(line.case_id), shell_quote(full_name(backend)),
+                         given_.engine.as_words());
+    }
+    return {};
+  }
+
  private:
   static std::vector<std::string> names_of(const Plan& plan) {
     std::vector<std::string> names;
@@ -212,7 +215,9 @@ int run(const RunFlags& given) {
   const Overrides overrides(given.overrides_file, given.overrides_json);
   Session session(given.engine, given.settings());
   Plan plan(given.selection, session.settings.seed, given.output.shard_of());
-  refuse_overwriting(given, plan);
+  refuse_overwriting(plan.files(), {{"--store", given.output.store_path()},
+                                    {"--results", given.output.results},
+                                    {"--out", given.out}});
   choose_backends(given, overrides, session, plan);
 
   SuiteRun suite_run(given, session, plan);
@@ -223,6 +228,7 @@ int run(const RunFlags& given) {
     print(stdout, "interrupted; to go on: " + resume_command(given.output.resume) + "\n");
     return 130;
   }
+  print(stdout, suite_run.next_step());
   if (failing.empty()) return 0;
   return summary.has_any(failing) || !summary.backends_with_nothing_compared().empty() ? 1 : 0;
 }

@@ -75,6 +75,18 @@ Settings EngineFlags::settings() const {
   return settings;
 }
 
+std::string EngineFlags::as_words() const {
+  std::string words;
+  if (seed) words += fmt::format(" --seed {}", *seed);
+  if (threads) words += fmt::format(" --threads {}", *threads);
+  if (timeout) words += fmt::format(" --timeout-s {}", *timeout);
+  if (rtol) words += fmt::format(" --rtol {}", *rtol);
+  if (atol) words += fmt::format(" --atol {}", *atol);
+  if (!memory_limit.empty()) words += " --memory-limit " + shell_quote(memory_limit);
+  for (const std::string& each : environments) words += " --env " + shell_quote(each);
+  return words;
+}
+
 void OutputFlags::add_to(const Flags& flags) {
   const Flags output = flags.under("Results");
   output.text("--store", store, "FILE", "SQLite store (default: .opcliff/store.sqlite)");
@@ -151,6 +163,18 @@ Suite open_suite(const std::string& name, uint64_t seed) {
     warn(fmt::format("and {} more", suite.warnings.size() - kMostWarnings));
   }
   return suite;
+}
+
+void refuse_overwriting(const std::vector<fs::path>& inputs, const Facts& outputs) {
+  std::map<fs::path, std::string> taken;
+  for (const fs::path& file : inputs) taken[fs::weakly_canonical(fs::absolute(file))] = "the suite";
+  for (const auto& [flag, path] : outputs) {
+    if (path.empty() || path.starts_with("/dev/")) continue;
+    if (fs::is_directory(path))
+      throw Error(fmt::format("{} takes a file, and {} is a folder", flag, path));
+    const auto [owner, is_new] = taken.emplace(fs::weakly_canonical(fs::absolute(path)), flag);
+    if (!is_new) throw Error(fmt::format("{} {} would overwrite {}", flag, path, owner->second));
+  }
 }
 
 fs::path state_folder() { return ".opcliff"; }

@@ -20,6 +20,8 @@ struct EngineFlags {
   void add_to(const Flags& flags);
   /// Throws Error on a bad value.
   Settings settings() const;
+  /// Those that a verdict depends on, for a suggested command; each after a space.
+  std::string as_words() const;
 };
 
 /// The flags that say where results go, and what they mean for the exit status.
@@ -51,6 +53,9 @@ struct Session {
 fs::path find_suite(const std::string& name);
 /// Loads that, and prints its warnings.
 Suite open_suite(const std::string& name, uint64_t seed);
+
+/// Throws Error if an output, given by its flag, is a folder, one of `inputs`, or another output.
+void refuse_overwriting(const std::vector<fs::path>& inputs, const Facts& outputs);
 
 /// Where the default store and the cache are.
 fs::path state_folder();

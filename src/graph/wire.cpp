@@ -125,6 +125,8 @@ Json to_wire(const Case& c) {
   return wire;
 }
 
+Arg arg_from_wire(const Json& arg) { return decode(arg); }
+
 Ref ref_from_wire(const Json& ref) { return {ref.at(0), ref.at(1)}; }
 
 Step step_from_wire(const Json& step) {

@@ -14,6 +14,7 @@ Json to_wire(const Case& c);
 /// The steps and outputs of a graph that a worker has exported.
 Step step_from_wire(const Json& step);
 Ref ref_from_wire(const Json& ref);
+Arg arg_from_wire(const Json& arg);
 
 Json to_wire(const TensorType& type);
 TensorType type_from_wire(const Json& type);

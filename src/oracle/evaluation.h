@@ -18,12 +18,21 @@ struct Call {
   bool data_dependent = false;  ///< Torch tags its result's shape as depending on values.
 };
 
+/// One parameter of an operator's schema.
+struct Parameter {
+  std::string name;
+  std::optional<Arg> default_value;
+};
+
 /// What one step did: one call for an operator, any number for a module.
 struct StepTrace {
   std::vector<Call> calls;
   std::vector<TensorType> results;
   /// Whether the step gave a sequence, so that `$name.0` is the way to name its first result.
   bool several = false;
+  /// The operator with its overload, and its parameters. Only from Runner::evaluate.
+  std::string overload;
+  std::vector<Parameter> parameters;
 };
 
 /// A case as eager PyTorch ran it.
@@ -38,6 +47,12 @@ struct Evaluation {
   /// Eager PyTorch cannot run the case in the backend's precision, so it ran in float32.
   bool widened = false;
 };
+
+/// Whether `ref` names, whole, a step that has several results.
+inline bool is_several(const Evaluation& shapes, const Ref& ref) {
+  const auto step = shapes.steps.find(ref.name);
+  return ref.index < 0 && step != shapes.steps.end() && step->second.several;
+}
 
 /// How an operator's result responds to rounding.
 enum class Rounding : uint8_t {

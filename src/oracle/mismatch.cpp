@@ -30,7 +30,7 @@ std::string axis_pattern(const Mismatch& mismatch, const std::vector<bool>& bad)
       high = std::max(high, i / stride % size);
     }
     const int64_t width = high - low + 1;
-    if (width == size || !fills(mismatch, std::ssize(bad) / size * width)) continue;
+    if (width * 8 > size * 7 || !fills(mismatch, std::ssize(bad) / size * width)) continue;
     if (width == 1) return fmt::format("at index {} of axis {}", with_commas(low), axis);
     return fmt::format("at indices {} to {} of axis {}", with_commas(low), with_commas(high), axis);
   }

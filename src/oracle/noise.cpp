@@ -65,6 +65,7 @@ Noise::Noise(Tensor expected, const Tensor& eager, const Lineage& lineage, const
                  : expected_),
       against_eager_(eager.data() == expected_.data()),
       exact_(lineage.exact),
+      accumulates_(lineage.terms > 1),
       tolerance_(rules.tolerance),
       working_(is_inexact(expected_.dtype()) ? rules.working(expected_.dtype()) : Dtype::float64),
       limits_(limits_for(coarser(working_, lineage.precision), lineage.terms)) {}
@@ -132,12 +133,14 @@ void Noise::find_units(Block& block) const {
     std::nth_element(typical.begin(), middle, typical.begin() + static_cast<ptrdiff_t>(count));
     floor = *middle;
   }
+  // A sum is what can look quiet by chance, when its nudges happen to cancel.
+  const double reach = accumulates_ ? 16 : 4;
   const Values own = block.unit;
   const bool complex = is_complex(expected_.dtype());
   for (size_t i = 0; i < block.size; ++i) {
     const double unit = complex ? std::max(own[i], own[i ^ 1U]) : own[i];
     block.unit[i] =
-        std::max({unit, std::min(floor, std::max(ulp, 64 * unit)), smallest_step(working_)});
+        std::max({unit, std::min(floor, std::max(ulp, reach * unit)), smallest_step(working_)});
   }
 }
 

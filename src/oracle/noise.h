@@ -47,6 +47,7 @@ class Noise {
   Tensor expected_, eager_;
   bool against_eager_;
   bool exact_;
+  bool accumulates_;
   std::optional<Tolerance> tolerance_;
   Dtype working_;
   Limits limits_;

@@ -134,7 +134,8 @@ Execution Bench::execute(const Prepared& prepared, const Case& c, const Backend&
   std::vector<std::string> observe;
   if (!prepared.evaluations.empty()) observe = prepared.evaluations[0].mutated;
   std::erase_if(observe, [&](const auto& name) { return find_input(c, name) == nullptr; });
-  return execute(c, samples, backend, prepared.rules.precision, observe, budget(), fresh);
+  const Budget allowed = {std::min(budget().seconds, prepared.task.seconds), budget().memory};
+  return execute(c, samples, backend, prepared.rules.precision, observe, allowed, fresh);
 }
 
 Result Bench::assess(const Prepared& prepared, const Execution& execution,

@@ -15,6 +15,9 @@ struct Installation {
   static Installation find();
 
   fs::path crash_library() const { return package / "_native" / "libopcliff_crash.so"; }
+  std::string template_text(const std::string& name) const {
+    return read_file(package / "templates" / name);
+  }
   /// Changes whenever the engine or the worker's source does.
   std::string fingerprint() const;
 };

@@ -143,9 +143,16 @@ std::optional<Evaluation> LiveRunner::evaluate(const Case& c, const Backend& bac
   }
   auto answer = WorkerReference(pool_, backend.python, bench_.budget(), c,
                                 make_inputs(c, bench_.settings().seed, 0), precision)
-                    .evaluate();
+                    .evaluate(true);
   if (auto* eager = std::get_if<Evaluation>(&answer)) return std::move(*eager);
   return std::nullopt;
+}
+
+std::optional<Case> LiveRunner::export_graph(const Case& c, const Backend& backend,
+                                             bool decompose) {
+  return WorkerReference(pool_, backend.python, bench_.budget(), c,
+                         make_inputs(c, bench_.settings().seed, 0), Dtype::float32)
+      .export_graph(decompose);
 }
 
 }  // namespace opcliff

@@ -11,7 +11,9 @@ class LiveRunner : public Runner {
 
   void run(std::span<const Task> tasks, const Listener& listener) override;
   std::optional<Evaluation> evaluate(const Case& c, const Backend& backend, bool values) override;
+  std::optional<Case> export_graph(const Case& c, const Backend& backend, bool decompose) override;
   int jobs() const override;
+  uint64_t seed() const override { return bench_.settings().seed; }
 
   WorkerPool& pool() { return pool_; }
 

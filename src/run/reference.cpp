@@ -1,5 +1,7 @@
 #include "run/reference.h"
 
+#include <algorithm>
+
 #include "graph/wire.h"
 
 namespace opcliff {
@@ -22,6 +24,12 @@ std::map<std::string, StepTrace> traces_from(const Json& steps) {
     }
     trace.results = types_from(step.at("results"));
     trace.several = step.at("several");
+    if (!step.contains("overload")) continue;
+    trace.overload = step["overload"];
+    for (const Json& parameter : step.at("parameters")) {
+      trace.parameters.push_back({parameter.at(0)});
+      if (parameter.size() > 1) trace.parameters.back().default_value = arg_from_wire(parameter[1]);
+    }
   }
   return traces;
 }
@@ -91,11 +99,12 @@ Reply WorkerReference::ask(const char* what, const Case& c, const Json& more) {
   return ask_reference(pool_, python_, budget_, request, parcel.seal());
 }
 
-std::variant<Evaluation, Rejection> WorkerReference::evaluate() {
-  Reply reply = ask("reference.evaluate", case_, {{"draw", 0}});
+std::variant<Evaluation, Rejection> WorkerReference::evaluate(bool schemas) {
+  const Json more = {{"draw", 0}, {"schemas", schemas}};
+  Reply reply = ask("reference.evaluate", case_, more);
   if (reply.error_kind == "error" && held_in_ != Dtype::float32) {
     held_in_ = Dtype::float32;
-    reply = ask("reference.evaluate", case_, {{"draw", 0}});
+    reply = ask("reference.evaluate", case_, more);
   }
   if (reply.failure) {
     Outcome outcome = *reply.failure;
@@ -129,15 +138,29 @@ std::optional<std::vector<Tensor>> WorkerReference::eager(const Case& variant) {
   return std::move(reply.tensors);
 }
 
+std::optional<Case> WorkerReference::export_graph(bool decompose) {
+  const Reply reply = ask("exporting.graph", case_, {{"decompose", decompose}});
+  if (reply.failure) return std::nullopt;
+  Case graph{case_.id};
+  std::ranges::copy_if(case_.inputs, std::back_inserter(graph.inputs),
+                       [](const Input& input) { return !input.spec.constant; });
+  for (size_t i = 0; i < reply.tensors.size(); ++i) {
+    const Tensor& weight = reply.tensors[i];
+    graph.inputs.push_back({reply.body.at("weights").at(i),
+                            {.type = weight.type(), .fill = Given{weight}, .constant = true}});
+  }
+  for (const Json& step : reply.body.at("steps")) graph.steps.push_back(step_from_wire(step));
+  for (const Json& ref : reply.body.at("outputs")) graph.outputs.push_back(ref_from_wire(ref));
+  return graph;
+}
+
 std::optional<Evaluation> trace_shapes(WorkerPool& pool, const std::string& python, Budget budget,
                                        const Case& c, Dtype precision) {
   Json types = Json::array();
   for (const Input& input : c.inputs) types.push_back(to_wire(input.spec.type));
-  const Json request = {{"do", "reference.shapes"},
-                        {"case", to_wire(c)},
-                        {"samples", Json::array({types})},
-                        {"rounded_to", name(precision)},
-                        {"held_in", name(precision)}};
+  const Json request = {{"do", "reference.shapes"},        {"case", to_wire(c)},
+                        {"samples", Json::array({types})}, {"rounded_to", name(precision)},
+                        {"held_in", name(precision)},      {"schemas", true}};
   const Reply reply = ask_reference(pool, python, budget, request, {});
   if (reply.failure) return std::nullopt;
   return Evaluation{.steps = traces_from(reply.body.at("steps"))};

@@ -31,8 +31,11 @@ class WorkerReference : public Reference {
   WorkerReference(WorkerPool& pool, std::string python, Budget budget, const Case& c, Inputs inputs,
                   Dtype precision);
 
-  /// Call this before the others.
-  std::variant<Evaluation, Rejection> evaluate();
+  /// Call this before `precise` and `eager`. `schemas` adds each step's overload and parameters.
+  std::variant<Evaluation, Rejection> evaluate(bool schemas = false);
+
+  /// See Runner::export_graph.
+  std::optional<Case> export_graph(bool decompose);
 
   std::optional<std::vector<Tensor>> precise(const Nudge& nudge) override;
   std::optional<std::vector<Tensor>> eager(const Case& variant) override;

@@ -26,6 +26,8 @@ struct Task {
   /// If set, the expected values come from this backend running `baseline_case`.
   const Backend* baseline = nullptr;
   std::shared_ptr<const Case> baseline_case;
+  /// A time limit below the run's own, in seconds.
+  double seconds = 1e9;
 };
 
 /// Hears of results as they come, from one thread at a time.
@@ -48,8 +50,15 @@ class Runner {
   virtual std::optional<Evaluation> evaluate(const Case& c, const Backend& backend,
                                              bool values) = 0;
 
+  /// The case as the operators that torch.export sees, with a module's weights as constant inputs;
+  /// in Core ATen operators if `decompose`. Nothing if it cannot be written that way.
+  virtual std::optional<Case> export_graph(const Case& c, const Backend& backend,
+                                           bool decompose) = 0;
+
   /// How many tasks can run at once.
   virtual int jobs() const = 0;
+  /// The seed of the inputs' values.
+  virtual uint64_t seed() const = 0;
 };
 
 /// A result that names the task's case and backend, with the outcome given.

@@ -140,6 +140,17 @@ bool glob_match(std::string_view pattern, std::string_view text) {
   return pattern.find_first_not_of('*', p) == std::string_view::npos;
 }
 
+std::string fill_template(std::string_view text, const std::map<std::string, std::string>& values) {
+  std::string filled;
+  for (size_t open = text.find("{{"); open != std::string_view::npos; open = text.find("{{")) {
+    const size_t close = text.find("}}", open);
+    filled += text.substr(0, open);
+    filled += values.at(std::string(text.substr(open + 2, close - open - 2)));
+    text.remove_prefix(close + 2);
+  }
+  return filled += text;
+}
+
 std::string one_line(std::string_view text, size_t width) {
   std::string line;
   for (const char c : trim(text)) {

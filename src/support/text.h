@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -21,6 +22,9 @@ std::vector<std::string> split_list(std::string_view text);
 
 /// Whether `text` matches `pattern`, in which `*` stands for any run of characters.
 bool glob_match(std::string_view pattern, std::string_view text);
+
+/// `text` with each `{{name}}` replaced. What is put in is not searched again.
+std::string fill_template(std::string_view text, const std::map<std::string, std::string>& values);
 
 /// One line of at most `width` bytes, safe on a terminal: control characters become spaces.
 std::string one_line(std::string_view text, size_t width);

@@ -89,8 +89,8 @@ def status_of(test, backend):
     except Exception:
         return RAISED
     try:
-        # Each of these faults is far outside this tolerance, and rounding is far inside it.
-        torch.testing.assert_close(got, expected, rtol=1e-3, atol=1e-3, equal_nan=True)
+        # About half of float32's significand.
+        torch.testing.assert_close(got, expected, rtol=2e-4, atol=1e-4, equal_nan=True)
     except AssertionError:
         return WRONG
     return RIGHT

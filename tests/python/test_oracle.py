@@ -23,7 +23,7 @@ RIGHT_ON_ONNX = [
     call("sum_2_24", "sum", tensor(1 << 24)),
 ]
 FLAGGED_ON_ONNX = {
-    "imprecise": [call("logsigmoid", "log_sigmoid", tensor(1000, std=2))],
+    "imprecise": [call("logsigmoid", "log_sigmoid", tensor(1000, init="uniform", low=-9, high=9))],
     "wrong": [
         call("layer_norm_2_24", "layer_norm", tensor(1, 1 << 24, **UNIFORM), [1 << 24]),
         call("pool_divisor", "avg_pool2d", tensor(1, 3, 9, 9), *POOL, 2),

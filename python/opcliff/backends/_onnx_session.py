@@ -106,6 +106,19 @@ def _watching_cuda() -> Iterator[None]:
         raise
 
 
+def load_in_reference_evaluator(file: OnnxFile, on_device: bool) -> Loaded:
+    """NumPy code that follows the ONNX specification. What it gets right, the exporter did too."""
+    from onnx.reference import ReferenceEvaluator
+
+    evaluator = ReferenceEvaluator(onnx.load(file.path))
+
+    def run(inputs: Sequence[torch.Tensor]) -> list[torch.Tensor]:
+        feed = {name: to_array(tensor) for name, tensor in file.feed(inputs).items()}
+        return file.results([to_tensor(array) for array in evaluator.run(None, feed)])
+
+    return Loaded(run, on_device=None if on_device else [False] * file.output_count)
+
+
 def load(file: OnnxFile, providers: Providers, level: str, wanted: Set[str] | None) -> Loaded:
     """`wanted` has the providers that count as the device; None if nothing can fall back."""
     options = _options(level)

@@ -7,6 +7,7 @@ imports torch and its framework inside functions only.
 
 from __future__ import annotations
 
+import json
 import re
 import string
 from collections.abc import Callable, Mapping, Sequence
@@ -146,7 +147,16 @@ class Adapter:
         """Captures the model; by default as an ExportedProgram."""
         import torch
 
-        return torch.export.export(model, tuple(inputs), strict=self.flag("strict"))
+        shapes = torch.export.ShapesCollection()
+        per_input = json.loads(self.options.get("dynamic_shapes") or "[]")
+        for tensor, axes in zip(inputs, per_input, strict=False):
+            shapes[tensor] = {int(axis): torch.export.Dim.AUTO for axis in axes or ()}
+        return torch.export.export(
+            model,
+            tuple(inputs),
+            dynamic_shapes=shapes if per_input else None,
+            strict=self.flag("strict"),
+        )
 
     def convert(self, program: Any, inputs: Sequence[torch.Tensor]) -> Any:
         """Turns what `export` gave into the backend's own form."""
@@ -168,7 +178,11 @@ class Adapter:
         It may use `torch` and `np`, imports whatever else it needs inside that function or just
         above it, and never imports opcliff.
         """
-        template = (Path(__file__).parent / "repro" / self.repro_template).read_text("utf-8")
+        return self.fill(self.repro_template)
+
+    def fill(self, name: str) -> str:
+        """A file of `repro/`, with `repro_values` put in."""
+        template = (Path(__file__).parent / "repro" / name).read_text("utf-8")
         return string.Template(template).substitute(self.repro_values())
 
     def repro_values(self) -> Mapping[str, str]:
@@ -187,3 +201,7 @@ def switch(default: bool, help: str) -> Option:
 
 #: For a runtime that starts from `torch.export`, under the name "strict".
 STRICT = switch(False, "export through TorchDynamo")
+#: For one that uses `Adapter.export`, under the name "dynamic_shapes".
+DYNAMIC_SHAPES = Option(
+    "", help="JSON: for each input, the axes to leave symbolic, as in [[0], null]"
+)

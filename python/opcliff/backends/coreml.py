@@ -17,6 +17,7 @@ from typing import TYPE_CHECKING, Any
 from opcliff.backends import _coreml_plan, _coreml_support
 from opcliff.backends._settings import member
 from opcliff.backends.base import (
+    DYNAMIC_SHAPES,
     STRICT,
     Adapter,
     Device,
@@ -232,6 +233,7 @@ RUNTIME = Runtime(
     options={
         "optimization": Option("default", tuple(_PIPELINES), "the pass pipeline", level=True),
         "strict": STRICT,
+        "dynamic_shapes": DYNAMIC_SHAPES,
         "use_default_decompositions": switch(True, "apply PyTorch's default decompositions first"),
         "convert_to": Option("mlprogram", help="mlprogram or neuralnetwork"),
         "minimum_ios_target": Option("iOS18", help="a member of coremltools.target"),

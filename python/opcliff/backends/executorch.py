@@ -14,6 +14,7 @@ from opcliff.backends import _coreml_support
 from opcliff.backends._privacy import turn_telemetry_off
 from opcliff.backends._settings import member
 from opcliff.backends.base import (
+    DYNAMIC_SHAPES,
     STRICT,
     Adapter,
     Device,
@@ -226,6 +227,7 @@ RUNTIME = Runtime(
     extra="executorch",
     options={
         "strict": STRICT,
+        "dynamic_shapes": DYNAMIC_SHAPES,
         "use_default_decompositions": switch(True, "decompose before the delegate sees the graph"),
         "verification": Option(
             "Minimal", ("Minimal", "InternalConsistency"), "how far loading checks the program"

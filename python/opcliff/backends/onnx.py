@@ -97,11 +97,17 @@ class Onnx(Adapter):
     def load(self, converted: OnnxFile) -> Loaded:
         from opcliff.backends import _onnx_session
 
+        if self.options["executor"] == "reference":
+            return _onnx_session.load_in_reference_evaluator(converted, self.target.device == "cpu")
         providers = self._providers()
         only_cpu = self.target.device == "cpu" and set(providers) == {CPU}
         wanted = None if only_cpu else set(providers) - {CPU}
         level = LEVELS[self.options["optimization"]]
         return _onnx_session.load(converted, providers, level, wanted)
+
+    def repro(self) -> str:
+        by_evaluator = self.options["executor"] == "reference"
+        return self.fill("onnx_reference.py.in") if by_evaluator else super().repro()
 
     def repro_values(self) -> Mapping[str, str]:
         from opcliff.backends import _onnx_export
@@ -162,6 +168,11 @@ RUNTIME = Runtime(
         "optimization": Option("all", _levels(), "the runtime's graph optimisation", level=True),
         "providers": Option(
             "", help="a JSON list of execution providers, in place of the device's"
+        ),
+        "executor": Option(
+            "runtime",
+            ("runtime", "reference"),
+            "reference is ONNX's own evaluator, to check the file",
         ),
         **EXPORT_OPTIONS,
     },

@@ -77,7 +77,7 @@ tests:
 
   - id: log_sigmoid
     inputs:
-      x: {shape: [1000], dtype: float32, init: normal, std: 2}
+      x: {shape: [1000], dtype: float32, init: uniform, low: -9, high: 9}
     graph:
       - {name: y, op: aten::log_sigmoid.default, args: [$x]}
 

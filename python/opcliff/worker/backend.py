@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 import torch
 
+from opcliff.backends import _devices
 from opcliff.backends.base import Adapter, Loaded
 from opcliff.backends.registry import make_adapter
 from opcliff.worker import crashes, shared
@@ -45,12 +46,14 @@ def warm_up(request: Request) -> Json:
     warnings.simplefilter("ignore", FutureWarning)
     import opcliff.worker.reference  # noqa: F401
 
+    _devices.forbid_progress_thread()
     if "backend" in request.body:
         adapter = adapter_for(request)
         model = torch.nn.Sequential(torch.nn.Linear(4, 4), torch.nn.ReLU())
         dtype = _held_in(adapter)
         try:
-            adapter.warm_up(model.to(dtype).eval(), [torch.ones(2, 4, dtype=dtype)])
+            with _devices.cuda_hidden():
+                adapter.warm_up(model.to(dtype).eval(), [torch.ones(2, 4, dtype=dtype)])
         except Exception as error:
             # A backend that cannot take this model may still take the user's.
             return {"cold": repr(error)}
@@ -78,9 +81,18 @@ def _time(loaded: Loaded, samples: Sequence[Sequence[torch.Tensor]], repeats: in
     return milliseconds[_WARM_UP_RUNS:]
 
 
-@torch.no_grad()
 def execute(request: Request) -> Json:
     """Converts once and runs each sample. A sample's outputs end with the inputs in `observe`."""
+    try:
+        return _execute(request)
+    except Exception:
+        # Any backend may use CUDA, a custom one too. This raises if the device is now spoilt.
+        with _devices.watching("cuda" if torch.cuda.is_initialized() else "cpu"):
+            raise
+
+
+@torch.no_grad()
+def _execute(request: Request) -> Json:
     body, adapter = request.body, adapter_for(request)
     precision = Precision(getattr(torch, body["rounded_to"]), _held_in(adapter))
     program = Program(body, request.files, precision)
@@ -125,3 +137,13 @@ def execute(request: Request) -> Json:
         samples = [inputs(sample) for sample in range(len(program.samples))]
         reply["milliseconds"] = _time(loaded, samples, body["repeats"])
     return reply
+
+
+def repro(request: Request) -> Json:
+    """The backend's part of a repro script, and how it takes its model."""
+    adapter = adapter_for(request)
+    return {
+        "source": adapter.repro(),
+        "float32": adapter.takes_float32,
+        "writes_inputs": adapter.writes_inputs,
+    }

@@ -13,6 +13,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from opcliff.worker import shared
 from opcliff.worker.channel import Json
 from opcliff.worker.errors import MalformedCaseError
+from opcliff.worker.exporting import describe_schema, operator_name
 from opcliff.worker.nudging import Nudger
 from opcliff.worker.program import (
     Precision,
@@ -28,10 +29,6 @@ if TYPE_CHECKING:
 
 #: Makes one call, given the operator's name, the operator, and its arguments.
 Caller = Callable[[str, Callable[..., Any], Sequence[Any], Json], Any]
-
-
-def operator_name(function: Any) -> str:
-    return str(function).replace(".", "::", 1)
 
 
 def _tensor_types(value: Any) -> list[Any]:
@@ -132,7 +129,7 @@ def _default_dtype(dtype: torch.dtype) -> Iterator[None]:
         torch.set_default_dtype(earlier)
 
 
-def _trace(program: Program, values: _Values, device: str = "cpu") -> Json:
+def _trace(program: Program, values: _Values, schemas: bool, device: str = "cpu") -> Json:
     steps = {}
     for step in program.case["steps"]:
         recorder = Recorder()
@@ -143,6 +140,8 @@ def _trace(program: Program, values: _Values, device: str = "cpu") -> Json:
             "results": _tensor_types(leaves(result)),
             "several": isinstance(result, (list, tuple)),
         }
+        if schemas and "op" in step:
+            steps[step["name"]] |= describe_schema(step["op"], *arguments(step, values.lookup))
     return steps
 
 
@@ -159,7 +158,7 @@ def evaluate(request: Request) -> Json:
     values = _Values({name: program.tensor(name) for name in program.inputs})
     versions = {name: tensor._version for name, tensor in values.items()}
     torch.default_generator.manual_seed(request.body["draw"])
-    steps = _trace(program, values)
+    steps = _trace(program, values, request.body.get("schemas", False))
     mutated = [name for name in program.arguments if values[name]._version != versions[name]]
     # Batch norm updates its running statistics without saying so.
     if any("norm" in call["op"] for step in steps.values() for call in step["calls"]):
@@ -196,7 +195,7 @@ def shapes(request: Request) -> Json:
     for name, (dtype, shape) in program.samples[0].items():
         blank = torch.empty(shape, dtype=getattr(torch, dtype), device="meta")
         values[name] = program.arrange(name, blank)
-    return {"steps": _trace(program, values, "meta")}
+    return {"steps": _trace(program, values, True, "meta")}
 
 
 def operators(request: Request) -> Json:

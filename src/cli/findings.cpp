@@ -1,0 +1,177 @@
+#include "cli/findings.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cctype>
+
+#include "graph/wire.h"
+#include "report/finding_report.h"
+#include "report/repro.h"
+#include "run/environment.h"
+#include "support/error.h"
+#include "support/hash.h"
+#include "support/text.h"
+#include "tensor/npy.h"
+
+namespace opcliff {
+namespace {
+
+BackendSource source_of(Session& session, const Backend& backend) {
+  const Reply reply =
+      session.runner.pool()
+          .backend_worker(backend, false)
+          ->call({{"do", "backend.repro"}, {"backend", to_wire(backend)}}, kStartUp);
+  if (reply.failure) throw Error("cannot write a repro script: " + reply.failure->message);
+  return {reply.body.at("source"), reply.body.at("float32"), reply.body.at("writes_inputs")};
+}
+
+/// Whether the script fails as the case did, and not because it is broken.
+bool shows_fault(Session& session, const Finding& finding, const fs::path& script) {
+  const auto child =
+      Child::spawn(session.guardian, {finding.backend.python, "-u", script},
+                   {{"TMPDIR", session.guardian.scratch()}, {"PYTHONDONTWRITEBYTECODE", "1"}});
+  const auto event =
+      child->wait(after(session.settings.timeout_seconds + 300), session.settings.memory_limit);
+  const auto* death = std::get_if<Death>(&event);
+  if (death == nullptr) return false;
+  const std::string output = child->take_output();
+  const Result& result = finding.result;
+  if (death->cause == Death::Cause::memory) return result.verdict == Verdict::out_of_memory;
+  if (death->cause == Death::Cause::signalled) return result.verdict == Verdict::crash;
+  if (death->status == 0) return false;
+  if (result.mismatch) return contains(output, "AssertionError");
+  if (result.verdict == Verdict::hang) return contains(output, "Timeout (");
+  if (result.exit_status == 0) return contains(output, "BrokenProcessPool");
+  // An exception, a failed command or a device error, raised from inside the backend's part.
+  return death->status == result.exit_status || contains(output, ", in run_backend");
+}
+
+std::string folder_name(const Finding& finding) {
+  const Backend& backend = finding.backend;
+  std::string words =
+      backend.custom ? fs::path(backend.base_name).stem().string() : backend.base_name;
+  for (size_t i = 0; i < std::min<size_t>(finding.reduced.steps.size(), 3); ++i) {
+    const Step& step = finding.reduced.steps[i];
+    words +=
+        "-" + std::string(step.module
+                              ? step.module->path.substr(step.module->path.find_last_of(".:") + 1)
+                              : std::string(base_name(step.op)));
+  }
+  std::ranges::replace_if(
+      words, [](char c) { return c != '-' && std::isalnum(static_cast<unsigned char>(c)) == 0; },
+      '_');
+  return fmt::format("{}-{}-{}", words.substr(0, 80), name(finding.result.verdict),
+                     digest(backend.name + content_hash(finding.general)).substr(0, 6));
+}
+
+/// Stands for every file of a finding but finding.json, which holds it.
+std::string digest_of_files(const fs::path& folder) {
+  std::set<fs::path> files;
+  for (const auto& entry : fs::directory_iterator(folder)) files.insert(entry.path());
+  files.erase(folder / "finding.json");
+  std::string digests;
+  for (const fs::path& file : files)
+    digests += file.filename().string() + digest(read_if_present(file));
+  return digest(digests);
+}
+
+bool is_as_written(const fs::path& folder) {
+  const Json earlier = Json::parse(read_if_present(folder / "finding.json"), nullptr, false);
+  return earlier.is_object() && earlier.value("files_digest", Json()) == digest_of_files(folder);
+}
+
+/// Removes a half-written folder, unless it has been moved into place.
+struct Draft {
+  fs::path path;
+  ~Draft() {
+    std::error_code ignored;
+    fs::remove_all(path, ignored);
+  }
+};
+
+CheckedRepro write_checked_repro(Session& session, const Finding& finding, const fs::path& folder) {
+  const BackendSource source = source_of(session, finding.backend);
+  const std::string layout = session.installation.template_text("repro.py.in");
+  CheckedRepro checked;
+  for (const bool exact_values : {false, true}) {
+    const Repro repro =
+        write_repro(finding, source, layout, exact_values, session.settings.timeout_seconds);
+    if (checked.fails || repro.script == checked.script) break;
+    write_file(folder / "repro.py", repro.script);
+    for (const auto& [file, values] : repro.files) write_npy(folder / file, values);
+    checked = {repro.script, shows_fault(session, finding, folder / "repro.py")};
+  }
+  return checked;
+}
+
+}  // namespace
+
+Peers peers_of(Session& session, const Backend& backend) {
+  const auto runnable = [&](const Backend& other) {
+    try {
+      session.runner.pool().probe(other);
+      return true;
+    } catch (const Error&) {
+      return false;
+    }
+  };
+  Peers peers;
+  for (Backend& other : session.registry.relatives(backend)) {
+    if (runnable(other)) peers.relatives.push_back(std::move(other));
+  }
+  const auto named = [&](const char* runtime, const char* options) {
+    return session.registry.resolve(fmt::format("{}_cpu_{}{}{}{}", runtime, backend.precision,
+                                                options, backend.environment.empty() ? "" : "@",
+                                                backend.environment));
+  };
+  peers.eager = named("torch", "");
+  if (backend.runtime != "torch" && backend.runtime != "export") {
+    peers.exported = named("export", "");
+    peers.decomposed = named("export", "[decompose=true]");
+  }
+  return peers;
+}
+
+void check_findings_folder(const fs::path& root) {
+  fs::path nearest = fs::absolute(root);
+  while (!fs::exists(nearest)) nearest = nearest.parent_path();
+  if (!fs::is_directory(nearest)) {
+    throw Error(fmt::format("--findings takes a folder, and {} is a file", nearest.string()));
+  }
+  if (::access(nearest.c_str(), W_OK) != 0) throw_errno("write findings in " + nearest.string());
+}
+
+SavedFinding save_finding(Session& session, const Finding& finding, const fs::path& root) {
+  const std::string name = folder_name(finding);
+  const Draft draft{root / fmt::format(".{}.{}.part", name, ::getpid())};
+  make_folder(draft.path);
+  Case saved = finding.reduced;
+  saved.id = finding.original.id;
+  // A suite has no seed of its own, so values that another seed drew are saved as they are.
+  for (Input& input : saved.inputs) {
+    if (finding.seed == 0 || byte_size(input.spec.type) > 1 << 24) continue;
+    input.spec.fill = Given{input_values(input, finding.seed)};
+    input.spec.sprinkle.clear();
+  }
+  save_suite(draft.path / "case.yaml", {saved});
+  const CheckedRepro repro = write_checked_repro(session, finding, draft.path);
+  const Json environment =
+      describe_environment(finding.backend, session.runner.pool().device_of(finding.backend));
+  write_file(draft.path / "report.md",
+             finding_report(finding, repro, environment,
+                            session.installation.template_text("report.md.in")));
+  Json json = finding_json(finding, repro, environment);
+  json["files_digest"] = digest_of_files(draft.path);
+  write_file(draft.path / "finding.json", dump(json, 2) + "\n");
+
+  fs::path folder = root / name;
+  for (int copy = 2; fs::exists(folder) && !is_as_written(folder); ++copy) {
+    folder = root / fmt::format("{}-{}", name, copy);
+  }
+  fs::remove_all(folder);
+  fs::rename(draft.path, folder);
+  return {folder, repro.fails};
+}
+
+}  // namespace opcliff

@@ -1,0 +1,189 @@
+// Runs the fault's neighbours: other operators, other settings, and earlier stages of the pipeline.
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <deque>
+
+#include "catalog/family.h"
+#include "explain/finding.h"
+#include "explain/reducer.h"
+#include "oracle/scan.h"
+
+namespace opcliff {
+namespace {
+
+constexpr size_t kMostSteps = 6;
+constexpr size_t kMostSiblings = 5;
+
+Task task_on(const Backend& backend, const Case& c) {
+  return {std::make_shared<const Case>(c), &backend};
+}
+
+/// Runs the reduced case under each other value of each option.
+void contrast_options(Lab& lab, Finding& finding) {
+  for (const BackendOption& option : lab.backend().options) {
+    // Strict export is a matter of the stage before the backend, and takes seconds to load.
+    if (option.choices.size() < 2 || (option.name == "strict" && !lab.backend().custom)) continue;
+    std::deque<Backend> backends;
+    std::vector<Task> tasks;
+    for (const std::string& choice : option.choices) {
+      backends.push_back(choice == option.value ? lab.backend()
+                                                : with_option(lab.backend(), option.name, choice));
+      tasks.push_back(task_on(backends.back(), finding.reduced));
+    }
+    const std::vector<Trial> trials = lab.run_tasks(tasks);
+    Condition condition{.quantity = Condition::Quantity::option, .name = option.name};
+    for (size_t i = 0; i < trials.size(); ++i) {
+      const std::string& choice = option.choices[i];
+      if (choice != option.value)
+        finding.rows.push_back({"Backend", option.name + "=" + choice, trials[i]});
+      if (trials[i].sign == Sign::fails) condition.values.push_back(choice);
+      if (trials[i].result.verdict == Verdict::pass) condition.passes_with.push_back(choice);
+    }
+    if (option.name == "executor") {
+      if (condition.values.size() > 1) finding.culprit = "conversion";
+      if (!condition.passes_with.empty() && finding.culprit.empty()) finding.culprit = "execution";
+      continue;
+    }
+    if (condition.passes_with.empty() || condition.values.empty()) continue;
+    finding.conditions.push_back(condition);
+    finding.workarounds.push_back(
+        {fmt::format("Set the backend's {} to {}", option.name, condition.passes_with.back())});
+    if (option.level && trials[0].sign == Sign::passes) {
+      finding.culprit = "optimization";
+      finding.cause = fmt::format(
+          "An optimisation is at fault: the case passes at level \"{}\", and first fails at "
+          "\"{}\".",
+          condition.passes_with.back(), condition.values.front());
+    }
+  }
+}
+
+void contrast_relatives(Lab& lab, const Peers& peers, Finding& finding) {
+  std::vector<Task> tasks;
+  for (const Backend& backend : peers.relatives) tasks.push_back(task_on(backend, finding.reduced));
+  const std::vector<Trial> trials = lab.run_tasks(tasks);
+  for (size_t i = 0; i < trials.size(); ++i) {
+    const Backend& other = peers.relatives[i];
+    finding.rows.push_back({"Backend", other.name, trials[i]});
+    if (other.device == lab.backend().device) continue;
+    if (other.device == "converter") {
+      if (trials[i].sign == Sign::fails) finding.culprit = "conversion";
+      if (trials[i].sign == Sign::passes && finding.culprit.empty()) finding.culprit = "execution";
+    } else if (trials[i].result.verdict == Verdict::pass && lab.backend().device != "converter") {
+      finding.workarounds.push_back({"Run it on " + other.name});
+    }
+  }
+}
+
+/// Whether eager PyTorch gives about the same in float64. Nothing if that cannot be run.
+std::optional<bool> agrees_in_float64(Lab& lab, const Case& c) {
+  Case wide = c;
+  bool widened = false;
+  for (Input& input : wide.inputs) {
+    if (!is_float(input.spec.type.dtype) || input.spec.type.dtype == Dtype::float64) continue;
+    const Dtype working = lab.backend().rules.working(input.spec.type.dtype);
+    input.spec.fill = Given{input_values(input, lab.seed()).to(working).to(Dtype::float64)};
+    input.spec.sprinkle.clear();
+    input.spec.type.dtype = Dtype::float64;
+    widened = true;
+  }
+  const auto& mismatch = lab.target().mismatch;
+  if (!widened || !mismatch || mismatch->bad == 0) return std::nullopt;
+  const auto plain = lab.values(c);
+  const auto precise = lab.values(wide);
+  const auto output = static_cast<size_t>(mismatch->output);
+  if (!plain || !precise || precise->outputs.at(output).shape() != mismatch->shape)
+    return std::nullopt;
+  // At the element in dispute, eager must be far nearer to float64 than the backend is to eager.
+  const double gap = std::isfinite(mismatch->error) ? mismatch->error / 8 : INFINITY;
+  return is_close(to_double(plain->outputs[output].at(mismatch->worst)),
+                  to_double(precise->outputs[output].at(mismatch->worst)), {0, gap});
+}
+
+void contrast_stages(Lab& lab, const Peers& peers, Finding& finding) {
+  const Case& c = finding.reduced;
+  if (const auto agrees = agrees_in_float64(lab, c)) {
+    Trial trial{*agrees ? Sign::passes : Sign::other};
+    if (!*agrees) {
+      trial.result.verdict = Verdict::imprecise;
+      trial.result.message = "eager PyTorch's own result changes in float64";
+      finding.notes.emplace_back(
+          "Eager PyTorch is itself far from its float64 result here, and the backend is further.");
+    }
+    finding.rows.push_back({"Stage", "eager PyTorch, against itself in float64", trial});
+  }
+  if (!peers.exported || !peers.decomposed) return;
+  const std::vector<Trial> trials =
+      lab.run_tasks({task_on(*peers.exported, c), task_on(*peers.decomposed, c)});
+  finding.rows.push_back({"Stage", "the exported graph, run by eager PyTorch", trials[0]});
+  finding.rows.push_back({"Stage", "the decomposed graph, run by eager PyTorch", trials[1]});
+  if (trials[0].sign == Sign::fails) {
+    finding.culprit = "export";
+  } else if (trials[1].sign == Sign::fails) {
+    finding.culprit = "decomposition";
+    Task versus = task_on(lab.backend(), c);
+    versus.baseline = &*peers.decomposed;
+    versus.baseline_case = versus.c;
+    const Trial trial = lab.run_tasks({versus})[0];
+    finding.rows.push_back({"Stage", "the backend, against the decomposed graph", trial});
+    if (trial.sign == Sign::passes) finding.culprit = "reference";
+  } else if (finding.culprit.empty() && trials[0].sign == Sign::passes) {
+    const Stage stage = finding.result.stage;
+    if (stage == Stage::convert) finding.culprit = "conversion";
+    if (stage == Stage::load || stage == Stage::run) finding.culprit = "execution";
+    finding.cause =
+        "PyTorch's exported graph is right, so the fault is in the backend's conversion or "
+        "execution.";
+  }
+}
+
+}  // namespace
+
+void contrast_operators(Lab& lab, Finding& finding) {
+  const Case& c = finding.general;
+  if (c.steps.size() > kMostSteps) return;
+  Experiments alone(lab, finding, "Operator alone");
+  for (size_t i = 0; i < c.steps.size() && c.steps.size() > 1; ++i) {
+    Case prefix = c;
+    prefix.steps.resize(i + 1);
+    prefix.outputs = {{c.steps[i].name}};
+    std::set<std::string> earlier;
+    for (size_t j = 0; j < i; ++j) earlier.insert(c.steps[j].name);
+    alone.add(std::string(base_name(target_of(c.steps[i]))), with_recorded(lab, prefix, earlier));
+  }
+  alone.run();
+
+  Experiments swapped(lab, finding, "Sibling operator");
+  for (size_t i = 0; i < c.steps.size(); ++i) {
+    size_t count = 0;
+    for (const Step& sibling : siblings(c.steps[i])) {
+      Case variant = c;
+      variant.steps[i] = sibling;
+      if (lab.shapes(variant) == nullptr || ++count > kMostSiblings) continue;
+      swapped.add(fmt::format("{} in place of {}", base_name(sibling.op), base_name(c.steps[i].op)),
+                  variant);
+    }
+  }
+  swapped.run();
+}
+
+void contrast_backends(Lab& lab, const Peers& peers, Finding& finding) {
+  contrast_options(lab, finding);
+  contrast_relatives(lab, peers, finding);
+  contrast_stages(lab, peers, finding);
+  static const std::map<std::string, std::string> kCauses = {
+      {"export", "torch.export is at fault: its graph fails in the same way under eager PyTorch."},
+      {"decomposition",
+       "A decomposition is at fault: the decomposed graph fails in the same way under eager "
+       "PyTorch."},
+      {"reference",
+       "The reference may be the wrong one: the backend agrees with PyTorch's decomposition of the "
+       "operator, and that disagrees with PyTorch's eager kernel. One of those two is at fault."},
+      {"conversion", "The conversion is at fault, not the execution of the converted model."},
+      {"execution", "The execution of the converted model is at fault, not its conversion."}};
+  if (kCauses.contains(finding.culprit)) finding.cause = kCauses.at(finding.culprit);
+}
+
+}  // namespace opcliff

@@ -1,0 +1,128 @@
+#include "explain/lab.h"
+
+#include <algorithm>
+
+#include "explain/signature.h"
+#include "graph/wire.h"
+
+namespace opcliff {
+namespace {
+
+/// A search cannot wait out the full time limit for every candidate that still hangs.
+constexpr double kHangProbeSeconds = 15;
+constexpr int64_t kLuckyBytes = 256;
+
+bool is_drawn(const Input& input) {
+  const Fill& fill = input.spec.fill;
+  return !std::holds_alternative<Given>(fill) && !std::holds_alternative<Full>(fill) &&
+         !std::holds_alternative<Arange>(fill);
+}
+
+}  // namespace
+
+void Lab::set_tries(int tries) {
+  if (tries > tries_) results_.clear();
+  tries_ = tries;
+}
+
+void Lab::check_budget() const {
+  if (std::chrono::steady_clock::now() > deadline_) throw OutOfBudget();
+}
+
+Sign Lab::sign_of(const Result& result) const {
+  if (same_fault(result, target_)) return Sign::fails;
+  const bool right = result.verdict == Verdict::pass || result.verdict == Verdict::fallback;
+  // Where nothing can be executed, getting through conversion is all the passing there is.
+  return right || result.verdict == Verdict::converted ? Sign::passes : Sign::other;
+}
+
+std::vector<Result> Lab::execute(const std::vector<Task>& tasks) {
+  std::vector<Result> results(tasks.size());
+  for (size_t first = 0; first < tasks.size(); first += 4 * jobs()) {
+    check_budget();
+    const std::span batch =
+        std::span(tasks).subspan(first, std::min(4 * jobs(), tasks.size() - first));
+    runner_.run(batch, {[&](size_t task, Result result) {
+                  runs_ += result.verdict == Verdict::invalid ? 0 : 1;
+                  results[first + task] = std::move(result);
+                }});
+  }
+  return results;
+}
+
+std::vector<Trial> Lab::run_tasks(std::vector<Task> tasks) {
+  std::vector<std::string> keys;
+  std::map<std::string, Task> unknown;
+  for (Task& task : tasks) {
+    task.mode = Task::Mode::probe;
+    if (target_.verdict == Verdict::hang) task.seconds = kHangProbeSeconds;
+    std::string key = task.backend->name + content_hash(*task.c);
+    if (task.baseline != nullptr) key += task.baseline->name + content_hash(*task.baseline_case);
+    if (!results_.contains(key)) unknown.emplace(key, task);
+    keys.push_back(std::move(key));
+  }
+  for (int attempt = 1; !unknown.empty(); ++attempt) {
+    std::vector<Task> batch;
+    for (const auto& [key, task] : unknown) batch.push_back(task);
+    auto next = unknown.begin();
+    for (Result& result : execute(batch)) {
+      if (attempt < tries_ && sign_of(result) == Sign::passes) {
+        ++next;
+      } else {
+        results_[next->first] = std::move(result);
+        next = unknown.erase(next);
+      }
+    }
+  }
+  std::vector<Trial> trials;
+  for (const std::string& key : keys) trials.push_back({sign_of(results_[key]), results_[key]});
+  return trials;
+}
+
+std::vector<Trial> Lab::run(const std::vector<Case>& cases) {
+  std::vector<Task> tasks;
+  for (const Case& c : cases) tasks.push_back({std::make_shared<const Case>(c), &backend_});
+  return run_tasks(std::move(tasks));
+}
+
+std::vector<Trial> Lab::run_carefully(const std::vector<Case>& cases) {
+  std::vector<Trial> trials = run(cases);
+  for (size_t i = 0; i < cases.size(); ++i) {
+    const auto is_lucky = [](const Input& input) {
+      return is_drawn(input) && byte_size(input.spec.type) <= kLuckyBytes;
+    };
+    if (trials[i].sign != Sign::passes || !target_.mismatch ||
+        input_bytes(cases[i]) > 4 * kLuckyBytes ||
+        std::ranges::none_of(cases[i].inputs, is_lucky)) {
+      continue;
+    }
+    std::vector<Case> redrawn(2, cases[i]);
+    for (size_t draw = 0; draw < redrawn.size(); ++draw) {
+      for (Input& input : redrawn[draw].inputs) input.stream += input.name + std::to_string(draw);
+    }
+    for (Trial& trial : run(redrawn)) {
+      if (trial.sign == Sign::fails) trials[i] = std::move(trial);
+    }
+  }
+  return trials;
+}
+
+std::vector<Result> Lab::repeat(const Case& c, int times) {
+  // A second run to confirm each failure would make an unstable one look rarer than it is.
+  const auto mode = times == 1 ? Task::Mode::alone : Task::Mode::probe;
+  return execute(std::vector(static_cast<size_t>(times),
+                             Task{std::make_shared<const Case>(c), &backend_, mode}));
+}
+
+const Evaluation* Lab::shapes(const Case& c) {
+  const std::string key = content_hash(c);
+  auto known = shapes_.find(key);
+  if (known == shapes_.end()) {
+    check_budget();
+    known = shapes_.emplace(key, runner_.evaluate(c, backend_, false)).first;
+    if (known->second) known->second->outputs.clear();
+  }
+  return known->second ? &*known->second : nullptr;
+}
+
+}  // namespace opcliff

@@ -1,0 +1,65 @@
+#pragma once
+
+#include "explain/lab.h"
+
+namespace opcliff {
+
+/// Holds the smallest case known to fail. A pass only proposes changes; this tests and keeps them.
+class Reducer {
+ public:
+  /// The case must fail, and be valid.
+  Reducer(Lab& lab, const Case& c) : lab_(lab), original_(c), best_(c) {}
+
+  /// Runs every pass until none helps. If that throws, `best` is still the best so far.
+  void reduce();
+  /// Makes the values small literals that read well. They no longer stand for any size then.
+  void tidy();
+
+  const Case& best() const { return best_; }
+  /// The error faded with size, and had no threshold.
+  bool is_smooth() const { return smooth_; }
+
+  // For passes:
+  Lab& lab() const { return lab_; }
+  const Evaluation& shapes() const { return *lab_.shapes(best_); }
+  /// Keeps the first candidate that fails in the same way. With `any_mismatch`, a wrong result of
+  /// any kind will do: steps downstream of a fault can turn wrong values into NaN or a shape.
+  bool offer(std::vector<Case> candidates, bool any_mismatch = false);
+  void note_smooth() { smooth_ = true; }
+  bool has_shrunk() const { return shrunk_; }
+  void note_shrunk() { shrunk_ = true; }
+  bool was_step(const std::string& input) const { return find_input(original_, input) == nullptr; }
+
+ private:
+  Lab& lab_;
+  const Case original_;
+  Case best_;
+  bool smooth_ = false;
+  bool shrunk_ = false;
+};
+
+/// Each makes at most one change, and says whether it did.
+namespace passes {
+bool export_modules(Reducer& reducer);
+bool drop_outputs(Reducer& reducer);
+bool cut_tail(Reducer& reducer);
+bool cut_head(Reducer& reducer);
+bool bypass_steps(Reducer& reducer);
+bool generalise_values(Reducer& reducer);
+bool plain_inputs(Reducer& reducer);
+bool reset_attributes(Reducer& reducer);
+bool lower_rank(Reducer& reducer);
+bool shrink_dimensions(Reducer& reducer);
+bool gather_sizes(Reducer& reducer);
+bool name_overloads(Reducer& reducer);
+bool plain_names(Reducer& reducer);
+bool literal_values(Reducer& reducer);
+}  // namespace passes
+
+/// The case with the steps named replaced by inputs that hold what they computed in eager mode.
+std::optional<Case> with_recorded(Lab& lab, const Case& c, const std::set<std::string>& steps);
+
+/// The step with the parameter at `position` at its default. Nothing if it is, or has none.
+std::optional<Step> with_default(Step step, const StepTrace& trace, size_t position);
+
+}  // namespace opcliff

@@ -1,0 +1,66 @@
+#include "explain/signature.h"
+
+#include <algorithm>
+#include <cctype>
+#include <set>
+
+#include "process/backtrace.h"
+#include "support/text.h"
+
+namespace opcliff {
+namespace {
+
+/// Letters alone: sizes and addresses differ between two cases of one fault.
+std::set<std::string> words_of(std::string_view text) {
+  std::string letters;
+  for (const char c : text.substr(0, 400)) {
+    letters += std::isalpha(static_cast<unsigned char>(c)) != 0 ? c : ' ';
+  }
+  std::set<std::string> words;
+  for (std::string& word : split(letters, ' ')) {
+    if (word.size() > 1) words.insert(std::move(word));
+  }
+  return words;
+}
+
+bool alike(std::string_view a, std::string_view b) {
+  const auto first = words_of(a);
+  const auto second = words_of(b);
+  const auto shared =
+      std::ranges::count_if(first, [&](auto& word) { return second.contains(word); });
+  return static_cast<size_t>(shared) * 4 >= std::min(first.size(), second.size()) * 3;
+}
+
+std::string_view last_line(std::string_view output) {
+  output = trim(output);
+  return output.substr(output.rfind('\n') + 1);
+}
+
+/// The function without its template arguments, which hold dtypes; else the library, whose name
+/// says nothing if it was generated.
+std::string top_frame(const Result& result) {
+  if (result.backtrace.empty()) return {};
+  const std::string frame = telling_frames(result.backtrace).front();
+  const std::string head = frame.substr(0, frame.find_first_of("(<+"));
+  return head.starts_with("0x") || (head.ends_with(".so") && !head.starts_with("lib")) ? "" : head;
+}
+
+}  // namespace
+
+bool same_fault(const Result& a, const Result& b) {
+  if (a.verdict != b.verdict || a.stage != b.stage) return false;
+  if (a.mismatch && b.mismatch) return a.mismatch->kind == b.mismatch->kind;
+  if (a.verdict == Verdict::crash) {
+    // An abort's frames are the C library's and the interpreter's; its message tells it apart.
+    const bool speaks = a.signal.empty() || a.signal == "SIGABRT";
+    const bool dies = !a.signal.empty() || a.exit_status;
+    return a.signal == b.signal && a.exit_status == b.exit_status && top_frame(a) == top_frame(b) &&
+           (!speaks || alike(last_line(a.output), last_line(b.output))) &&
+           (dies || alike(a.message, b.message));
+  }
+  if (is_death(a.verdict)) return true;
+  const auto type = [](const std::string& message) { return message.substr(0, message.find(':')); };
+  return type(a.message) == type(b.message) && alike(headline(a), headline(b));
+}
+
+}  // namespace opcliff

@@ -1,0 +1,50 @@
+#include <algorithm>
+
+#include "explain/finding.h"
+#include "known/rewrites.h"
+
+namespace opcliff {
+namespace {
+
+std::vector<std::string> ops_in(const Case& c) {
+  std::vector<std::string> ops;
+  for (const Step& step : c.steps) ops.push_back(step.op);
+  return ops;
+}
+
+}  // namespace
+
+void find_workarounds(Lab& lab, const Peers& peers, Finding& finding) {
+  const Case& c = finding.reduced;
+  const auto original = std::make_shared<const Case>(c);
+  std::vector<Workaround> candidates;
+  std::vector<Task> tasks;
+  const auto add = [&](const char* advice, const std::optional<Case>& rewritten,
+                       bool keeps_outputs) {
+    if (!rewritten || lab.shapes(*rewritten) == nullptr) return;
+    candidates.push_back({advice, rewritten});
+    tasks.push_back({std::make_shared<const Case>(*rewritten), &lab.backend()});
+    // Held against the original in eager mode, one run shows both that the rewrite computes the
+    // same thing and that the backend gets it right.
+    if (keeps_outputs && peers.eager) {
+      tasks.back().baseline = &*peers.eager;
+      tasks.back().baseline_case = original;
+    }
+  };
+  for (const Rewrite& rewrite : rewrites()) {
+    add(rewrite.advice, rewrite.apply(c, *lab.shapes(c)), rewrite.keeps_outputs);
+  }
+  const auto decomposed = lab.export_graph(c, true);
+  if (decomposed && ops_in(*decomposed) != ops_in(c)) {
+    add("Decompose the model into Core ATen operators before converting it", decomposed, true);
+  }
+  const std::vector<Trial> trials = lab.run_tasks(tasks);
+  auto place = finding.workarounds.begin();
+  for (size_t i = 0; i < trials.size(); ++i) {
+    if (trials[i].result.verdict != Verdict::pass) continue;
+    place = finding.workarounds.insert(place, candidates[i]) + 1;
+    finding.rows.push_back({"Workaround", candidates[i].advice, trials[i]});
+  }
+}
+
+}  // namespace opcliff

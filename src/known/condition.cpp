@@ -1,0 +1,165 @@
+#include "known/condition.h"
+
+#include <fmt/format.h>
+#include <nlohmann/json.hpp>
+
+#include <algorithm>
+#include <array>
+#include <bit>
+
+#include "support/text.h"
+
+namespace opcliff {
+namespace {
+
+using Quantity = Condition::Quantity;
+
+std::vector<std::string> texts_of(const std::vector<int64_t>& numbers) {
+  std::vector<std::string> texts;
+  for (const int64_t number : numbers) texts.push_back(with_commas(number));
+  return texts;
+}
+
+std::string either(std::vector<std::string> words, std::string_view last_link = " or ") {
+  if (words.size() < 2) return join(words, "");
+  const std::string last = words.back();
+  words.pop_back();
+  return join(words, ", ") + std::string(last_link) + last;
+}
+
+/// The exponent of a power of two from `low` to `high`, if it is large enough to be telling.
+std::optional<int> power_within(int64_t low, int64_t high) {
+  if (low < 32 || (high - low) * 16 > low) return std::nullopt;
+  const uint64_t power = std::bit_ceil(static_cast<uint64_t>(low));
+  if (power > static_cast<uint64_t>(high)) return std::nullopt;
+  return std::countr_zero(power);
+}
+
+std::string power_text(int exponent) {
+  return fmt::format("{} (2^{})", with_commas(int64_t{1} << exponent), exponent);
+}
+
+std::string range_text(const Condition& c) {
+  if (c.min && c.max && *c.min == *c.max) return "exactly " + with_commas(*c.min);
+  if (c.min && c.max) return fmt::format("{} to {}", with_commas(*c.min), with_commas(*c.max));
+  if (c.max && *c.max == 0) return "0";
+  const int64_t edge = c.min ? *c.min : c.max.value_or(0);
+  const int64_t beyond = c.passes_at.empty() ? edge : c.passes_at[0];
+  const auto exponent = power_within(std::min(edge, beyond), std::max(edge, beyond));
+  if (exponent && edge != int64_t{1} << *exponent) {
+    return (c.min ? "more than " : "less than ") + power_text(*exponent);
+  }
+  return (c.min ? "at least " : "at most ") +
+         (exponent ? power_text(*exponent) : with_commas(edge));
+}
+
+std::string axis_text(const Condition& c) {
+  return c.axes.at(0) == -1 ? "last axis" : fmt::format("axis {}", c.axes[0]);
+}
+
+}  // namespace
+
+std::string_view name(Quantity quantity) {
+  constexpr std::array kNames = {"numel",       "dim",    "product",        "rank",
+                                 "remainder",   "dtype",  "data_dependent", "attribute",
+                                 "value_class", "layout", "constant",       "option"};
+  return kNames.at(static_cast<size_t>(quantity));
+}
+
+Json to_json(const Condition& c) {
+  Json json = {{"quantity", name(c.quantity)}};
+  if (!c.of.empty()) json["of"] = c.of;
+  if (c.quantity == Quantity::product) {
+    json["axes"] = c.axes;
+  } else if (!c.axes.empty()) {
+    json["axis"] = c.axes[0];
+  }
+  if (!c.name.empty()) json["name"] = c.name;
+  if (c.min) json["min"] = *c.min;
+  if (c.max) json["max"] = *c.max;
+  if (c.modulus > 0) {
+    json["modulus"] = c.modulus;
+    json["values"] = c.remainders;
+  }
+  if (!c.values.empty()) json["values"] = c.values;
+  if (!c.passes_at.empty()) json["passes_at"] = c.passes_at;
+  if (!c.passes_with.empty()) json["passes_at"] = c.passes_with;
+  return json;
+}
+
+std::string summarise(const Condition& c) {
+  switch (c.quantity) {
+    case Quantity::numel: return range_text(c) + " elements";
+    case Quantity::dim: return fmt::format("{} of {}", axis_text(c), range_text(c));
+    case Quantity::product: {
+      const std::vector<std::string> axes = texts_of({c.axes.begin(), c.axes.end()});
+      return fmt::format("axes {} multiplying to {}", either(axes, " and "), range_text(c));
+    }
+    case Quantity::rank: return "rank " + replace_all(range_text(c), "exactly ", "");
+    case Quantity::remainder:
+      if (c.remainders == std::vector<int64_t>{0}) {
+        return fmt::format("{} a multiple of {}", axis_text(c), c.modulus);
+      }
+      if (std::ssize(c.remainders) == c.modulus - 1 && c.remainders[0] == 1) {
+        return fmt::format("{} not a multiple of {}", axis_text(c), c.modulus);
+      }
+      return fmt::format("{} of {} modulo {}", axis_text(c), either(texts_of(c.remainders)),
+                         c.modulus);
+    case Quantity::dtype: return "dtype " + either(c.values);
+    case Quantity::data_dependent: return "a shape that depends on values";
+    case Quantity::value_class: return either(c.values, " and ") + " values";
+    case Quantity::layout: return "layout " + either(c.values);
+    case Quantity::constant: return "constant values, as a weight";
+    case Quantity::attribute:
+    case Quantity::option: return fmt::format("{}={}", c.name, either(c.values));
+  }
+  return {};
+}
+
+std::string describe(const Condition& c) {
+  const std::string subject = c.of.empty() ? "The backend" : "`" + c.of + "`";
+  std::string text = fmt::format("{} has {}", subject, summarise(c));
+  std::vector<int64_t> edges;
+  if (c.min) edges.push_back(*c.min);
+  if (c.max && c.max != c.min) edges.push_back(*c.max);
+  if (!c.passes_at.empty() && !edges.empty()) {
+    text += fmt::format(": fails at {}, passes at {}", either(texts_of(edges), " and "),
+                        either(texts_of(c.passes_at), " and "));
+  }
+  if (!c.passes_with.empty()) text += ": passes with " + either(c.passes_with, " and ");
+  return text + ".";
+}
+
+std::optional<int64_t> measure(const Condition& condition, const Shape& shape) {
+  if (condition.quantity == Quantity::numel) return numel(shape);
+  if (condition.quantity == Quantity::rank) return std::ssize(shape);
+  Shape chosen;
+  for (const int axis : condition.axes) {
+    if (-axis > std::ssize(shape)) return std::nullopt;
+    chosen.push_back(shape.end()[axis]);
+  }
+  return numel(chosen);
+}
+
+bool allows(const Condition& c, const TensorType& type) {
+  if (c.quantity == Quantity::dtype)
+    return std::ranges::count(c.passes_with, name(type.dtype)) == 0;
+  if (c.quantity > Quantity::remainder) return true;
+  const auto value = measure(c, type.shape);
+  if (!value) return !c.min;
+  if (c.modulus > 0) return std::ranges::count(c.remainders, *value % c.modulus) > 0;
+  // Between the last failure and the first pass nothing was measured, so that gap is allowed.
+  return std::ranges::none_of(c.passes_at, [&](int64_t passes) {
+    return c.min && passes < *c.min ? *value <= passes : *value >= passes;
+  });
+}
+
+const TensorType* type_of(const Case& c, const Evaluation& shapes, const Ref& ref) {
+  if (const Input* input = find_input(c, ref.name)) return &input->spec.type;
+  const auto step = shapes.steps.find(ref.name);
+  const auto index = static_cast<size_t>(std::max(ref.index, 0));
+  if (step == shapes.steps.end() || index >= step->second.results.size()) return nullptr;
+  return &step->second.results[index];
+}
+
+}  // namespace opcliff

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "oracle/evaluation.h"
+#include "support/json.h"
+
+namespace opcliff {
+
+/// Something that a fault needs. Each is backed by a run that failed with it and one that passed
+/// without it.
+struct Condition {
+  enum class Quantity : uint8_t {
+    numel,
+    dim,
+    product,  ///< Of some of a tensor's dimensions, but not all.
+    rank,
+    remainder,  ///< Of a dimension, as in a vector loop's tail.
+    dtype,
+    data_dependent,
+    attribute,
+    value_class,
+    layout,
+    constant,
+    option,  ///< Of the backend.
+  };
+  Quantity quantity = Quantity::numel;
+  /// An input or a step.
+  std::string of;
+  /// Counted from the end: -1 is the last. One for `dim` and `remainder`, several for `product`.
+  std::vector<int> axes;
+  /// The extreme values measured to fail, and the nearest beyond them, measured to pass.
+  std::optional<int64_t> min, max;
+  std::vector<int64_t> passes_at;
+  int64_t modulus = 0;
+  std::vector<int64_t> remainders;
+  /// The attribute or option.
+  std::string name;
+  /// For the quantities that are not numbers: what fails, and what passes.
+  std::vector<std::string> values, passes_with;
+};
+
+std::string_view name(Condition::Quantity quantity);
+Json to_json(const Condition& condition);
+
+/// One sentence, which names a power of two if the boundary is one.
+std::string describe(const Condition& condition);
+/// A few words for a title, such as "more than 65,536 elements".
+std::string summarise(const Condition& condition);
+
+/// The number that a numeric condition is about, for a tensor of this shape.
+std::optional<int64_t> measure(const Condition& condition, const Shape& shape);
+/// Whether a tensor of this type meets a condition on sizes, rank or dtype. True for other kinds.
+bool allows(const Condition& condition, const TensorType& type);
+
+/// The type of an input, or of a step's result; null if it has none.
+const TensorType* type_of(const Case& c, const Evaluation& shapes, const Ref& ref);
+
+}  // namespace opcliff

@@ -1,0 +1,282 @@
+#include "report/finding_report.h"
+
+#include <fmt/format.h>
+#include <nlohmann/json.hpp>
+
+#include <algorithm>
+#include <cmath>
+
+#include "report/repro.h"
+#include "report/wording.h"
+#include "run/environment.h"
+#include "support/text.h"
+
+namespace opcliff {
+namespace {
+
+constexpr size_t kMostFrames = 20;
+
+/// Text that Markdown shows as it is, in a table cell too.
+std::string plain(std::string_view text, size_t width = 400) {
+  std::string escaped;
+  for (const char c : one_line(text, width)) {
+    if (contains("\\`*<>|&", {&c, 1}) || (c == '(' && escaped.ends_with(']')) ||
+        (c == '_' && escaped.ends_with(' '))) {
+      escaped += '\\';
+    }
+    escaped += c;
+  }
+  return escaped;
+}
+
+std::string fenced(std::string_view text, std::string_view language = "text") {
+  std::string body;
+  for (const char c : text.substr(0, text.find_last_not_of('\n') + 1)) {
+    body += static_cast<unsigned char>(c) < ' ' && c != '\n' && c != '\t' ? ' ' : c;
+  }
+  std::string fence = "```";
+  while (contains(body, fence)) fence += '`';
+  // Through JSON, which replaces any bytes that are not UTF-8.
+  return fmt::format("{0}{1}\n{2}\n{0}", fence, language,
+                     Json::parse(dump(body)).get<std::string>());
+}
+
+std::string last_lines(std::string_view text, size_t count) {
+  std::vector<std::string> lines = split(trim(text), '\n');
+  lines.erase(lines.begin(), lines.end() - static_cast<ptrdiff_t>(std::min(count, lines.size())));
+  for (std::string& line : lines) line.resize(std::min<size_t>(line.size(), 500));
+  return join(lines, "\n");
+}
+
+std::string section(std::string_view heading, const std::string& body) {
+  return body.empty() ? "" : fmt::format("\n## {}\n\n{}\n", heading, trim(body));
+}
+
+std::string model_block(const Case& c) {
+  std::vector<std::string> parameters;
+  std::string comments;
+  for (const Input& input : c.inputs) {
+    if (!input.spec.constant) parameters.push_back(input.name);
+    comments += fmt::format("# {}{}{}: {}\n", input.spec.constant ? "self." : "", input.name,
+                            input.spec.constant ? "_" : "", type_text(input.spec.type));
+  }
+  parameters.insert(parameters.begin(), "self");
+  return fenced(
+      comments + "def forward(" + join(parameters, ", ") + "):\n" + forward_lines(c, "    "),
+      "python");
+}
+
+std::string expected_text(const Finding& finding) {
+  if (!finding.eager) return "an exception, as from eager PyTorch.";
+  std::vector<std::string> outputs;
+  for (const Tensor& output : finding.eager->outputs) {
+    std::vector<std::string> values;
+    for (int64_t i = 0; output.numel() <= 8 && i < output.numel(); ++i) {
+      values.push_back(scalar_text(output.at(i), output.dtype()));
+    }
+    outputs.push_back(type_text(output.type()) + (values.empty() ? "" : " " + join(values, ", ")));
+  }
+  return "what eager PyTorch gives: " + plain(join(outputs, "; ")) + ".";
+}
+
+std::string rate_text(const Finding& finding) {
+  if (finding.failures == finding.tries) return {};
+  return fmt::format("The failure is unstable: it showed in {} of {} runs ({:.0f}%).",
+                     finding.failures, finding.tries, 100.0 * finding.failures / finding.tries);
+}
+
+std::string damage_text(const Result& result) {
+  if (!result.mismatch || result.mismatch->bad == 0 || numel(result.mismatch->shape) == 1)
+    return {};
+  const Mismatch& m = *result.mismatch;
+  std::string text = fmt::format(
+      "{} of {} elements {} wrong{}{}. The first is at position {}, index {}", with_commas(m.bad),
+      with_commas(numel(m.shape)), m.bad == 1 ? "is" : "are", m.pattern.empty() ? "" : ", ",
+      m.pattern, with_commas(m.first), shape_text(unravel(m.first, m.shape)));
+  if (m.bad > 1) text += fmt::format("; the worst is at {}", shape_text(unravel(m.worst, m.shape)));
+  text += fmt::format(" (got {}, expected {}).", m.got, m.expected);
+  if (m.bad == numel(m.shape) || m.map.size() < 8) return text;
+  std::string strip;
+  for (const double share : m.map) strip += share == 0 ? '.' : (share < 0.5 ? '+' : '#');
+  return text + "\n\n" + fenced("first element |" + strip + "| last");
+}
+
+std::string damage_section(const Finding& finding) {
+  std::string text = damage_text(finding.result);
+  const std::string original = damage_text(finding.original_result);
+  if (!original.empty() && original != text) {
+    text += fmt::format("\n\nIn the original case ({}): {}",
+                        plain(inputs_text(finding.original), 160), original);
+  }
+  return section("Where the damage is", text);
+}
+
+std::string curve_text(const Finding& finding) {
+  std::string text;
+  for (const auto& [elements, result] : finding.curve) {
+    const auto length = static_cast<size_t>(3 * std::log2(std::clamp(result.units, 1.0, 1e6)) / 2);
+    text += fmt::format(
+        "{:>14} elements  {:<9} {:>8} {}\n", with_commas(elements), name(result.verdict),
+        result.units > 0 ? fmt::format("{:.3g}", result.units) : "~0", std::string(length, '#'));
+  }
+  return text;
+}
+
+std::string conditions_text(const Finding& finding) {
+  std::string text;
+  for (const Condition& condition : finding.conditions)
+    text += "- " + one_line(describe(condition), 400) + "\n";
+  if (!finding.curve.empty()) {
+    text +=
+        "\nThe error grows smoothly with size, so there is no threshold. In units of the case's "
+        "own "
+        "rounding noise:\n\n" +
+        fenced(curve_text(finding)) + "\n";
+  }
+  if (text.empty() && finding.rows.size() > 4 && finding.notes.empty()) {
+    text = "At every size, rank and dtype that was tried.\n";
+  }
+  for (const std::string& note : finding.notes) text += "\n" + plain(note) + "\n";
+  return text;
+}
+
+std::string table_text(const Finding& finding) {
+  if (finding.rows.empty()) return {};
+  std::string text =
+      "Each row is a run, with one thing changed.\n\n| Changed | To | Result |\n|---|---|---|\n";
+  text += fmt::format("| Nothing | {} | **fails** |\n", plain(inputs_text(finding.reduced)));
+  for (const Row& row : finding.rows) {
+    std::string outcome(outcome_word(row.trial));
+    if (row.trial.sign == Sign::fails) outcome = "**fails**";
+    if (row.trial.sign == Sign::other && row.trial.result.verdict != Verdict::unsupported) {
+      outcome += ": " + plain(without_private_paths(headline(row.trial.result)), 90);
+    }
+    text += fmt::format("| {} | {} | {} |\n", row.group, plain(row.change), outcome);
+  }
+  return text;
+}
+
+std::string death_sections(const Result& result) {
+  const auto frames = [](std::vector<std::string> all) {
+    all.resize(std::min(all.size(), kMostFrames));
+    return all.empty() ? "" : fenced(join(all, "\n"));
+  };
+  const std::string output = last_lines(result.output, 30);
+  return section("Exception",
+                 result.verdict == Verdict::error ? fenced(result.message.substr(0, 3000)) : "") +
+         section("Standard error", output.empty() ? "" : fenced(output)) +
+         section("Native backtrace", frames(result.backtrace)) +
+         section("Python backtrace", frames(result.python_backtrace));
+}
+
+std::string workarounds_text(const Finding& finding) {
+  std::string text;
+  for (const Workaround& workaround : finding.workarounds) {
+    text += "- " + plain(workaround.advice) + ".\n";
+    if (workaround.rewritten && &workaround == finding.workarounds.data()) {
+      text += "\n  " + replace_all(model_block(*workaround.rewritten), "\n", "\n  ") + "\n\n";
+    }
+  }
+  return text.empty() ? "" : "Each of these was run on the case above, and passed.\n\n" + text;
+}
+
+std::string environment_text(const Json& environment) {
+  std::string text = "| | |\n|---|---|\n";
+  for (const char* group : {"packages", "device", "host", "options"}) {
+    for (const auto& [key, value] : environment.at(group).items()) {
+      const std::string shown = value;
+      if (!shown.empty()) text += fmt::format("| {} | {} |\n", plain(key), plain(shown));
+    }
+  }
+  return std::string(trim(text));
+}
+
+}  // namespace
+
+std::string finding_report(const Finding& finding, const CheckedRepro& repro,
+                           const Json& environment, const std::string& layout) {
+  const std::string rate = rate_text(finding);
+  const std::string sections = section("When it happens", conditions_text(finding)) +
+                               section("What is at fault", plain(finding.cause)) +
+                               section("Works and fails", table_text(finding)) +
+                               damage_section(finding) + death_sections(finding.result) +
+                               section("Workaround", workarounds_text(finding));
+  return without_private_paths(fill_template(
+      layout,
+      {{"title", plain(without_private_paths(title_of(finding)), 240)},
+       {"model", model_block(finding.reduced)},
+       {"expected", expected_text(finding)},
+       {"actual", plain(headline(finding.result)) + "." + (rate.empty() ? "" : " " + rate)},
+       {"sections", sections},
+       {"repro_note",
+        repro.fails
+            ? "This script, `repro.py`, was run in a fresh process, and failed as described."
+            : "This script, `repro.py`, did **not** show the fault when it was run in a "
+              "fresh process. `case.yaml` does, under `opcliff run`."},
+       {"repro", fenced(repro.script, "python")},
+       {"environment", environment_text(environment)},
+       {"version", std::string(version())},
+       {"runs", plural(finding.runs, "backend run")}}));
+}
+
+Json finding_json(const Finding& finding, const CheckedRepro& repro, const Json& environment) {
+  Json json = {{"format", kFindingFormat},
+               {"title", without_private_paths(title_of(finding))},
+               {"backend", finding.backend.name},
+               {"verdict", name(finding.result.verdict)}};
+  json["ops"] = operators_of(finding);
+  json["conditions"] = Json::array();
+  for (const Condition& condition : finding.conditions)
+    json["conditions"].push_back(to_json(condition));
+  json["culprit"] = finding.culprit.empty() ? Json() : Json(finding.culprit);
+  json["rate"] = {{"failures", finding.failures}, {"tries", finding.tries}};
+  json["runs"] = Json::array();
+  for (const Row& row : finding.rows) {
+    json["runs"].push_back({{"group", row.group},
+                            {"change", row.change},
+                            {"outcome", outcome_word(row.trial)},
+                            {"verdict", name(row.trial.result.verdict)}});
+  }
+  json["curve"] = Json::array();
+  for (const auto& [elements, result] : finding.curve) {
+    json["curve"].push_back({{"elements", elements},
+                             {"noise_units", json_number(result.units)},
+                             {"verdict", name(result.verdict)}});
+  }
+  json["workarounds"] = Json::array();
+  for (const Workaround& workaround : finding.workarounds)
+    json["workarounds"].push_back(workaround.advice);
+  json["notes"] = finding.notes;
+  json["repro_fails"] = repro.fails;
+  json["backend_runs"] = finding.runs;
+  json["seed"] = finding.seed;
+  json["result"] = to_json(finding.result);
+  json["original_result"] = to_json(finding.original_result);
+  json["environment"] = environment;
+  return json;
+}
+
+std::string finding_summary(const Finding& finding) {
+  std::string text = title_of(finding) + "\n\n";
+  for (const Input& input : finding.reduced.inputs) {
+    text += fmt::format("    # {}: {}\n", input.name, type_text(input.spec.type));
+  }
+  if (finding.reduced.steps.size() <= 12) text += forward_lines(finding.reduced, "    ") + "\n";
+  text += "\n";
+  const auto add = [&](std::string_view label, const std::string& line) {
+    if (!line.empty())
+      text += fmt::format("{:<11} {}\n", label, one_line(replace_all(line, "`", ""), 300));
+  };
+  add(name(finding.result.verdict), headline(finding.result));
+  add("rate", rate_text(finding));
+  for (const Condition& condition : finding.conditions) add("needs", describe(condition));
+  if (!finding.curve.empty())
+    text += "curve       The error, in noise units, grows with size:\n" + curve_text(finding);
+  add("cause", finding.cause);
+  for (const Workaround& workaround : finding.workarounds)
+    add("workaround", workaround.advice + ".");
+  for (const std::string& note : finding.notes) add("note", note);
+  return text;
+}
+
+}  // namespace opcliff

@@ -1,0 +1,31 @@
+#pragma once
+
+#include "explain/finding.h"
+
+namespace opcliff {
+
+/// A backend's share of a repro script.
+struct BackendSource {
+  /// Defines `run_backend(model, inputs)`.
+  std::string source;
+  /// It takes a float32 model, whatever its precision.
+  bool takes_float32 = false;
+  /// A model's writes to its inputs take effect on it.
+  bool writes_inputs = false;
+};
+
+/// A script that needs nothing of opcliff, and the tensors that it loads, by file name.
+struct Repro {
+  std::string script;
+  std::map<std::string, Tensor> files;
+};
+
+/// Small inputs are literals. Larger ones are seeded expressions, which draw other values than the
+/// engine did; or, with `exact_values`, files.
+Repro write_repro(const Finding& finding, const BackendSource& backend, const std::string& layout,
+                  bool exact_values, double timeout_seconds);
+
+/// A case's steps as the lines of a Python function, each after `indent`.
+std::string forward_lines(const Case& c, std::string_view indent);
+
+}  // namespace opcliff

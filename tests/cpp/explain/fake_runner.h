@@ -1,0 +1,68 @@
+#pragma once
+
+#include <algorithm>
+
+#include "run/runner.h"
+
+namespace opcliff {
+
+/// A stand-in for PyTorch and a backend, for tests only. It knows the shapes of a few operators,
+/// and a case fails exactly when the planted function says so.
+class FakeRunner : public Runner {
+ public:
+  using Plant = std::function<Outcome(const Case&, const Evaluation&)>;
+  explicit FakeRunner(Plant plant) : plant_(std::move(plant)) {}
+
+  void run(std::span<const Task> tasks, const Listener& listener) override {
+    for (size_t i = 0; i < tasks.size(); ++i) {
+      const auto shapes = evaluate(*tasks[i].c, *tasks[i].backend, false);
+      listener.done(i, result_for(tasks[i], shapes ? plant_(*tasks[i].c, *shapes) : Outcome{Verdict::invalid}));
+    }
+  }
+
+  std::optional<Evaluation> evaluate(const Case& c, const Backend& /*backend*/, bool values) override {
+    std::map<std::string, TensorType> types;
+    for (const Input& input : c.inputs) types[input.name] = input.spec.type;
+    Evaluation evaluation;
+    for (const Step& step : c.steps) {
+      Call call{step.op};
+      for (const Ref& ref : refs_of(step)) call.operands.push_back(types.at(ref.name));
+      const auto result = infer(step, call.operands);
+      if (!result) return std::nullopt;
+      call.results = {types[step.name] = *result};
+      evaluation.steps[step.name] = {{call}, call.results, false, step.op, {{"self"}}};
+      if (reduces(step)) evaluation.steps[step.name].parameters.push_back({"dim"});
+    }
+    for (const Ref& ref : c.outputs) {
+      if (values) evaluation.outputs.push_back(generate({types.at(ref.name), Full{1.0}}, 0));
+    }
+    return evaluation;
+  }
+
+  std::optional<Case> export_graph(const Case& /*c*/, const Backend& /*backend*/, bool /*decompose*/) override {
+    return std::nullopt;
+  }
+  int jobs() const override { return 2; }
+  uint64_t seed() const override { return 0; }
+
+ private:
+  static bool reduces(const Step& step) { return step.op == "aten::sum" || step.op == "aten::amax"; }
+
+  static std::optional<TensorType> infer(const Step& step, const std::vector<TensorType>& operands) {
+    static const std::set<std::string> kPointwise = {"aten::abs", "aten::neg", "aten::relu", "aten::sign", "aten::sin",
+                                                     "aten::cos", "aten::exp", "aten::mul",  "aten::add",  "aten::sub"};
+    TensorType type = operands.at(0);
+    if (reduces(step)) {
+      const int64_t axis = *step.args.at(1).get<Args>()->at(0).get<int64_t>();
+      if (axis >= 0 || -axis > std::ssize(type.shape)) return std::nullopt;
+      type.shape.erase(type.shape.end() + axis);
+      return type;
+    }
+    const bool alike = std::ranges::all_of(operands, [&](const TensorType& other) { return other == type; });
+    return kPointwise.contains(step.op) && alike ? std::optional(type) : std::nullopt;
+  }
+
+  Plant plant_;
+};
+
+}  // namespace opcliff
