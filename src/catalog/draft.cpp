@@ -90,6 +90,8 @@ const Entry& Draft::choose(const Plan::Stage& stage, const Value* x) {
 
 Value Draft::apply(const Entry& entry, const Value& x, std::string_view name) {
   require(accepts(entry, x) && (x.writable || !entry.has(kWrites)));
+  // Eager mistakes an unbatched volume in this layout for a batch of images.
+  require(!wants(Aim::channels_last) || entry.axes != 3 || x.rank() == 5);
   entry_ = &entry;
   x_ = x;
   result_dtype_ = result_dtype(entry, x.dtype);

@@ -47,9 +47,10 @@ Shape elements(Draft& d, const Value& x) {
   if (!d.entry().named("take") && d.chance(0.3)) {
     for (int64_t& each : shape) each = d.between(std::min<int64_t>(each, 1), each);
   }
-  shape = with_size(shape, axis, size == 0 ? 0 : d.size(1, std::min<int64_t>(2 * size, 24)));
+  // A large index cannot be written out, and one place on each line is distinct anyway.
+  const bool once = d.mentions("distinct") && numel(shape) > kMostLiterals && d.chance(0.8);
+  shape[axis] = size == 0 ? 0 : once ? 1 : d.size(1, std::min<int64_t>(2 * size, 24));
   if (d.mentions("distinct")) {
-    if (numel(shape) > kMostLiterals && d.chance(0.8)) shape = with_size(shape, axis, 1);
     d.offer(distinct_index(d, shape, axis, size), "distinct");
   } else {
     d.offer(any_index(d, shape, size));

@@ -143,6 +143,7 @@ void Draft::put_edge_values(TensorSpec& spec, Domain domain) {
     spec.fill = Uniform{domain == Domain::any ? -reach : 0.25, reach};
   } else {
     spec.sprinkle = special_floats(aim, dtype);
+    if (aim == Aim::signed_zero) return;
     std::swap(spec.sprinkle[0], spec.sprinkle[position(spec.sprinkle.size())]);
     if (chance(0.3)) spec.sprinkle.resize(1);
   }

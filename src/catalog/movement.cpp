@@ -78,6 +78,7 @@ Shape unsqueeze(Draft& d, const Value& x) {
 Shape permute(Draft& d, const Value& x) {
   Shape order = d.shuffled(x.rank());
   if (x.rank() > 1 && std::ranges::is_sorted(order)) std::swap(order[0], order[1]);
+  require(!d.wants(Aim::many_rows) || order[0] == 0);
   Shape result;
   for (int64_t& axis : order) {
     result.push_back(x.shape[static_cast<size_t>(axis)]);
@@ -91,6 +92,7 @@ Shape permute(Draft& d, const Value& x) {
 Shape two_axes(Draft& d, const Value& x) {
   const size_t first = d.let_dim(x);
   const size_t second = (first + 1 + d.position(x.rank() - 1)) % x.rank();
+  require(!d.wants(Aim::many_rows) || second > 0);
   d.let("second", d.dim(second, x.rank()));
   const int64_t offset = d.mentions("offset") && !d.plain(0.4) ? d.between(-3, 3) : 0;
   d.let("offset", offset);
@@ -258,7 +260,7 @@ constexpr Ranks kSome{1, 6};
 constexpr Ranks kMatrix{2, 6};
 
 constexpr Row kPlain[] = {
-    {"tril triu", "x 0|1|-1|2|-3|100", kAll, kInPlace | kRows, kMatrix},
+    {"tril triu", "x 0|1|-1|2|-3|100", kAll, kInPlace, kMatrix},
     {"t", "x", kEvery, kView, {0, 2}},
     {"mT fliplr", "x", kAll, kView, kMatrix},
     {"flipud", "x", kAll, 0, kSome},
@@ -267,8 +269,8 @@ constexpr Row kPlain[] = {
     {"view.dtype", "x int32", kSingle, kView | kTame},
 };
 constexpr Row kReshapes[] = {
-    {"view _unsafe_view view_copy", "x sizes", kEvery, kContiguous | kRows},
-    {"reshape", "x sizes", kEvery, kRows},
+    {"view _unsafe_view view_copy", "x sizes", kEvery, kContiguous},
+    {"reshape", "x sizes", kEvery},
     {"resize_", "own: clone x; own exact", kAll, kContiguous},
 };
 constexpr Row kFlattens[] = {

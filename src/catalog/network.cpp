@@ -187,10 +187,11 @@ constexpr Row kOuterProducts[] = {
 };
 constexpr Row kCrossProducts[] = {{"linalg_cross", "x right dim=dim", kArithmetic}};
 constexpr Row kLinear[] = {
-    {"linear", "x weight bias|none", kInexact, kRows},
-    {"bilinear", "x right weight bias|none"},
-    {"nn.Linear", "inputs outputs true|false / x", kSingle, kRows},
-    {"nn.Bilinear", "inputs seconds outputs true|false / x right", kSingle, kEmptyBatch},
+    {"linear", "x weight bias|none", kInexact, kRows | kEmptyOperand},
+    {"bilinear", "x right weight bias|none", kFloats, kEmptyBatch | kUnbatched},
+    {"nn.Linear", "inputs outputs true|false / x", kSingle, kRows | kEmptyOperand},
+    {"nn.Bilinear", "inputs seconds outputs true|false / x right", kSingle,
+     kEmptyBatch | kUnbatched},
 };
 constexpr Row kDistances[] = {
     {"cdist _cdist_forward", "x right 2.0|1.0|3.0|0.5|0.0|inf none|1|2", kFull,
@@ -269,7 +270,7 @@ constexpr Row kChannelNorms[] = {
      kSpatial | kNeedsItems},
     {"nn.InstanceNorm1d nn.InstanceNorm2d nn.InstanceNorm3d",
      "channels 0.00001|0.1 affine=flag track_running_stats=false|false|true / x", kSingle,
-     kSpatial | kUnbatched | kNeedsItems | kRows},
+     kSpatial | kUnbatched | kNeedsItems | kNoEmpty | kRows},
     {"nn.GroupNorm", "groups channels 0.00001|0.1 true|false / x", kSingle, kRows},
     {"nn.LocalResponseNorm", "3|1|2|5 _|0.1 _|0.5 _|2.0 / x", kFull, kRows, {3, 6}},
 };
@@ -333,7 +334,7 @@ constexpr Family kFamilies[] = {
     {"product", vector_product, kVectorProducts, 0, kSome},
     {"product", outer_product, kOuterProducts, kFree},
     {"product", cross_product, kCrossProducts, kSmall | kNoSingle, kSome},
-    {"product", linear, kLinear, kFree, kSome},
+    {"product", linear, kLinear, kSized, kSome},
     {"distance", distances, kDistances, 0, {2, 5}},
     {"attention", attention, kAttention, kEmptyBatch | kSized | kRows, {2, 5}},
     {"sequence", sequence, kSequences, kNoEmpty | kSmall},

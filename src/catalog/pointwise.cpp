@@ -199,8 +199,8 @@ constexpr Row kDivision[] = {
      Domain::divisor},
     {"floor_divide remainder.Tensor", "x y", kNumbers, kMixes, {}, Domain::any, Domain::divisor},
     {"remainder.Scalar", "x number", kNumbers, kMixes, {}, Domain::any, Domain::divisor},
-    {"fmod.Tensor", "x y", kNumbers, kMixes | kNoMinimum, {}, Domain::any, Domain::divisor},
-    {"fmod.Scalar", "x number", kNumbers, kMixes | kNoMinimum, {}, Domain::any, Domain::divisor},
+    {"fmod.Tensor", "x y", kNumbers, kMixes, {}, Domain::any, Domain::divisor},
+    {"fmod.Scalar", "x number", kNumbers, kMixes, {}, Domain::any, Domain::divisor},
 };
 
 constexpr Row kComparisons[] = {

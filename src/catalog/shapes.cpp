@@ -74,7 +74,7 @@ Shape Draft::first_shape(const Plan& plan) {
   for (const Rule* edge : edges_) ranks = ranks & edge->ranks;
   require(!ranks.empty());
   if (entry_->has(kUnbatched) && (wants(Aim::many_rows) || chance(0.85))) {
-    ranks.low = std::min(entry_->ranks.low + 1, ranks.high);
+    ranks.low = std::clamp(entry_->ranks.low + 1, ranks.low, ranks.high);
   }
   int usual = pick({1, 2, 2, 2, 3, 3, 3, 4, 4, 4, 5});
   if (usual < ranks.low) usual = static_cast<int>(between(ranks.low, std::max(ranks.low, 4)));

@@ -174,8 +174,9 @@ Shape pad_image(Draft& d, const Value& x) {
 }
 
 Shape pad_any(Draft& d, const Value& x) {
-  return let_pads(d, x, x.rank() > 2 && d.chance(0.7) ? x.rank() - 2 : 1 + d.position(x.rank()),
-                  true);
+  const size_t count = x.rank() > 2 && d.chance(0.7) ? x.rank() - 2 : 1 + d.position(x.rank());
+  require(!d.wants(Aim::many_rows) || count < x.rank());
+  return let_pads(d, x, count, true);
 }
 
 /// One of `sizes` and `scales` is None, unless the call has no `scales`.
