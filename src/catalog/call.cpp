@@ -86,7 +86,7 @@ std::optional<Arg> Draft::dtype_word(std::string_view word) {
   const Dtype from = x_.dtype;
   Dtypes choices = kReal;
   if (word == "wider") {
-    if (in_place_ || is_complex(from) || elements_ > (1 << 25)) return std::nullopt;
+    if (in_place_ || is_complex(from) || elements_ > two_to(25)) return std::nullopt;
     if (!wants(Aim::dtype_argument) && !chance(0.1)) return std::nullopt;
     choices = from == Dtype::float64 ? only(from) : kFull;
     if (!is_float(from) && entry_->has(kToLong)) choices |= kLong | only(Dtype::int32);

@@ -85,6 +85,11 @@ const Entry& Draft::choose(const Plan::Stage& stage, const Value* x) {
     if (x == nullptr || accepts(*entry, *x)) fitting.push_back(entry);
   }
   require(!fitting.empty());
+  // Compilers fuse the batched forms.
+  const auto unbatched = [&](const Entry* entry) {
+    return x != nullptr && entry->has(kUnbatched) && std::ssize(x->shape) == entry->ranks.low;
+  };
+  if (!std::ranges::all_of(fitting, unbatched) && chance(0.9)) std::erase_if(fitting, unbatched);
   return *random_.pick(fitting);
 }
 
@@ -168,6 +173,8 @@ int64_t Draft::divisor(int64_t number) {
 }
 
 bool Draft::plain(double probability) {
+  // A fusion often needs the defaults of all its operators at once.
+  if (chained_) probability += (1 - probability) / 3;
   if (chance(wants(Aim::non_default) ? 0.1 : probability)) return true;
   reach(Aim::non_default);
   return false;
@@ -249,7 +256,7 @@ void Draft::afford(const Shape& shape) const {
 }
 
 void Draft::afford_work(const Shape& factors) const {
-  require(numel(factors) <= std::max<int64_t>(64 * elements_, 1 << 21));
+  require(numel(factors) <= std::max<int64_t>(64 * elements_, two_to(21)));
 }
 
 }  // namespace opcliff::catalog

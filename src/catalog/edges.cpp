@@ -7,18 +7,18 @@ constexpr Ranks kSome{1, 6};
 constexpr Ranks kMatrix{2, 6};
 
 constexpr Rule count(std::string_view name, Aim aim, unsigned power) {
-  const int64_t amount = int64_t{1} << power;
+  const int64_t amount = two_to(power);
   return {name, aim, kSome, kEvery, amount, amount};
 }
 
 /// `room` is the most that the other axes multiply to.
 constexpr Rule axis(std::string_view name, Aim aim, unsigned power, int64_t room) {
-  const int64_t amount = int64_t{1} << power;
+  const int64_t amount = two_to(power);
   return {name, aim, kSome, kEvery, amount, amount * room};
 }
 
 constexpr Rule many_rows(std::string_view name, unsigned power) {
-  const int64_t amount = int64_t{1} << power;
+  const int64_t amount = two_to(power);
   constexpr Dtypes kNarrow = kHalves | kSingle | only(Dtype::int16) | only(Dtype::int32);
   return {name, Aim::many_rows, {2, 5}, kNarrow, amount, amount};
 }
@@ -56,8 +56,8 @@ constexpr Rule kRules[] = {
     axis("size/axis_above_2^16", Aim::axis_above, 16, 4),
     axis("size/axis_below_2^24", Aim::axis_below, 24, 2),
     axis("size/axis_above_2^24", Aim::axis_above, 24, 2),
-    {"size/long_by_short", Aim::long_by_short, kMatrix, kEvery, 1 << 16, 1 << 17},
-    {"size/short_by_long", Aim::short_by_long, kMatrix, kEvery, 1 << 16, 1 << 17},
+    {"size/long_by_short", Aim::long_by_short, kMatrix, kEvery, two_to(16), two_to(17)},
+    {"size/short_by_long", Aim::short_by_long, kMatrix, kEvery, two_to(16), two_to(17)},
     many_rows("size/above_2^31", 31),
     many_rows("size/above_2^32", 32),
     {"rank/0", Aim::rank, {0, 0}},

@@ -58,6 +58,8 @@ enum class Aim : uint8_t {
   shared_step,
 };
 
+constexpr int64_t two_to(uint64_t power) { return static_cast<int64_t>(uint64_t{1} << power); }
+
 constexpr int64_t kOrdinaryElements = 2048;
 
 /// An edge, and what it asks of a subject.

@@ -123,9 +123,9 @@ void Draft::put_edge_values(TensorSpec& spec, Domain domain) {
       return;
     case Aim::wide_integers:
       // Past what a float32, an int32 or a float64 holds exactly.
-      if (dtype == Dtype::int32) spec.fill = RandInt{1 << 24, 1 << 25};
+      if (dtype == Dtype::int32) spec.fill = RandInt{1 << 24, two_to(25)};
       if (dtype == Dtype::int64) {
-        const int64_t low = int64_t{1} << pick({32U, 32U, 53U});
+        const int64_t low = two_to(pick({32U, 32U, 53U}));
         spec.fill = RandInt{low, 2 * low};
       }
       return;
@@ -241,7 +241,7 @@ Ref Draft::add(const Operand& operand) {
         wants(Aim::constant_weights) ||
         (!wants(Aim::input_weights) && chance(operand.role == Role::weight ? 0.75 : 0.15));
     // A backend would have to store it in the model's file.
-    if (numel(operand.shape) > (1 << 26)) spec.constant = false;
+    if (numel(operand.shape) > two_to(26)) spec.constant = false;
     reach(spec.constant ? Aim::constant_weights : Aim::input_weights);
   }
   if (data && operand.dtype != x_.dtype) reach(Aim::mixed);

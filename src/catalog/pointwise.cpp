@@ -71,7 +71,7 @@ Shape factory(Draft& d, const Value& x) {
   const int64_t start = d.between(-3, 3);
   if (d.mentions("length") || d.mentions("end")) {
     // Every value of a range must fit its dtype.
-    require(length <= (item_size(x.dtype) <= 2 ? 40 : 1 << 25));
+    require(length <= (item_size(x.dtype) <= 2 ? 40 : two_to(25)));
   }
   d.let("length", length);
   d.let("columns", x.rank() == 2 ? x.shape[1] : 1);

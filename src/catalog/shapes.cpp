@@ -19,8 +19,8 @@ Shape Draft::spread(size_t rank, int64_t total) {
 }
 
 Shape Draft::ordinary_shape(size_t rank) {
-  const int64_t least = int64_t{12} << std::min<size_t>(rank, 5);
-  const int64_t most = std::min<int64_t>(least << position(5), 1536);
+  const int64_t least = 12 * two_to(std::min<size_t>(rank, 5));
+  const int64_t most = std::min<int64_t>(least * two_to(position(5)), 1536);
   Shape shape = spread(rank, between(least / 2, most));
   // Real models favour multiples of four, and so do fast paths.
   for (int64_t& size : shape) {
@@ -62,10 +62,10 @@ Shape Draft::with_many_rows(size_t rank, const Rule& edge, Traits traits) {
   // Enough elements lie past the limit for a wrapped index to show.
   const int64_t total = edge.amount + edge.amount / 4096;
   if ((traits & kAnySplit) != 0 && chance(0.5)) {
-    const int64_t last = between(1 << 15, 1 << 17);
+    const int64_t last = between(two_to(15), two_to(17));
     return joined(Shape(rank - 2, 1), {total / last + 1, last});
   }
-  const Shape row = spread(rank - 1, int64_t{256} << position(7));
+  const Shape row = spread(rank - 1, two_to(8 + position(7)));
   return joined({total / numel(row) + 1}, row);
 }
 
@@ -78,7 +78,7 @@ Shape Draft::first_shape(const Plan& plan) {
   }
   int usual = pick({1, 2, 2, 2, 3, 3, 3, 4, 4, 4, 5});
   if (usual < ranks.low) usual = static_cast<int>(between(ranks.low, std::max(ranks.low, 4)));
-  if (entry_->has(kSpatial)) usual = pick({3, 4, 4, 4, 5});
+  if ((plan.traits & kSpatial) != 0) usual = pick({3, 4, 4, 4, 5});
   const auto rank = static_cast<size_t>(std::clamp(usual, ranks.low, ranks.high));
 
   const Rule* edge = rule_on("size");

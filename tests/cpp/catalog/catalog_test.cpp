@@ -7,12 +7,13 @@
 #include <map>
 #include <set>
 
+#include "catalog/edges.h"
 #include "graph/wire.h"
-#include "support/text.h"
 
 namespace opcliff {
 namespace {
 
+using catalog::two_to;
 using Check = std::function<bool(const Case&)>;
 
 size_t edge_named(std::string_view name) {
@@ -201,8 +202,8 @@ TEST(Edges, SmallSizes) {
 }
 
 TEST(Edges, PowersOfTwo) {
-  for (const int power : {8, 11, 14, 16, 24}) {
-    const int64_t limit = int64_t{1} << power;
+  for (const unsigned power : {8U, 11U, 14U, 16U, 24U}) {
+    const int64_t limit = two_to(power);
     const std::string suffix = "_2^" + std::to_string(power);
     expect_at("size/below" + suffix, [&](const Case& c) {
       return numel(shape_of(c)) <= limit && numel(shape_of(c)) >= limit - limit / 16;
@@ -215,10 +216,10 @@ TEST(Edges, PowersOfTwo) {
     expect_at("size/axis_above" + suffix,
               [&](const Case& c) { return has_size(c, limit + 1, limit + 8); });
   }
-  for (const int power : {31, 32}) {
+  for (const unsigned power : {31U, 32U}) {
     expect_at("size/above_2^" + std::to_string(power), [&](const Case& c) {
       const int64_t bytes = item_size(x_of(c).type.dtype);
-      return numel(shape_of(c)) >> power == 1 && (bytes == 2 || bytes == 4);
+      return numel(shape_of(c)) / two_to(power) == 1 && (bytes == 2 || bytes == 4);
     });
   }
   expect_at("size/long_by_short", [](const Case& c) {
@@ -326,7 +327,7 @@ TEST(Draws, TwoConditionsComeTogether) {
                         some_value([](double v) { return !std::isfinite(v); })),
             40);
   EXPECT_GT(count_draws("aten::col2im.default", "size/above_2^32",
-                        [](const Case& c) { return shape_of(c).back() > 1 << 15; }),
+                        [](const Case& c) { return shape_of(c).back() > two_to(15); }),
             20);
 }
 
