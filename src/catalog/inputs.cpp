@@ -123,7 +123,7 @@ void Draft::put_edge_values(TensorSpec& spec, Domain domain) {
       return;
     case Aim::wide_integers:
       // Past what a float32, an int32 or a float64 holds exactly.
-      if (dtype == Dtype::int32) spec.fill = RandInt{1 << 24, two_to(25)};
+      if (dtype == Dtype::int32) spec.fill = RandInt{two_to(24), two_to(25)};
       if (dtype == Dtype::int64) {
         const int64_t low = two_to(pick({32U, 32U, 53U}));
         spec.fill = RandInt{low, 2 * low};
