@@ -15,7 +15,7 @@ demo: engine
 
 test: everything
 	$(BIN)/ctest --preset dev
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 engine: .venv/.onnx build/dev/build.ninja
 	$(BIN)/cmake --build --preset dev --target opcliff-engine opcliff_crash

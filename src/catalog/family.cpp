@@ -152,7 +152,8 @@ void refit_fold(const Change& change) {
 }
 
 void refit_top(const Change& change) {
-  if (int64_t* k = change.integer(1, "k")) *k = std::min(*k, std::max<int64_t>(change.size_along(2, -1), 1));
+  if (int64_t* k = change.integer(1, "k"))
+    *k = std::min(*k, std::max<int64_t>(change.size_along(2, -1), 1));
 }
 
 void refit_select(const Change& change) {
@@ -184,17 +185,25 @@ void refit_split(const Change& change) {
 using Refit = void (*)(const Change&);
 
 Refit refit_for(const Step& step) {
-  static const std::map<std::string_view, Refit> kRefits = {
-      {"view", refit_reshape},          {"reshape", refit_reshape},
-      {"view_copy", refit_reshape},     {"_unsafe_view", refit_reshape},
-      {"unflatten", refit_unflatten},   {"expand", refit_expand},
-      {"expand_copy", refit_expand},    {"broadcast_to", refit_expand},
-      {"layer_norm", refit_layer_norm}, {"native_layer_norm", refit_layer_norm},
-      {"rms_norm", refit_layer_norm},   {"group_norm", refit_group_norm},
-      {"native_group_norm", refit_group_norm}, {"col2im", refit_fold},
-      {"topk", refit_top},              {"kthvalue", refit_top},
-      {"select", refit_select},         {"narrow", refit_narrow},
-      {"split_with_sizes", refit_split}};
+  static const std::map<std::string_view, Refit> kRefits = {{"view", refit_reshape},
+                                                            {"reshape", refit_reshape},
+                                                            {"view_copy", refit_reshape},
+                                                            {"_unsafe_view", refit_reshape},
+                                                            {"unflatten", refit_unflatten},
+                                                            {"expand", refit_expand},
+                                                            {"expand_copy", refit_expand},
+                                                            {"broadcast_to", refit_expand},
+                                                            {"layer_norm", refit_layer_norm},
+                                                            {"native_layer_norm", refit_layer_norm},
+                                                            {"rms_norm", refit_layer_norm},
+                                                            {"group_norm", refit_group_norm},
+                                                            {"native_group_norm", refit_group_norm},
+                                                            {"col2im", refit_fold},
+                                                            {"topk", refit_top},
+                                                            {"kthvalue", refit_top},
+                                                            {"select", refit_select},
+                                                            {"narrow", refit_narrow},
+                                                            {"split_with_sizes", refit_split}};
   const auto found = kRefits.find(base_name(step.op));
   return found != kRefits.end() ? found->second : nullptr;
 }
@@ -252,17 +261,19 @@ constexpr std::string_view kSiblings[] = {
 
 bool follows_shapes(const Step& step) { return refit_for(step) != nullptr; }
 
-void refit(Step& step, const std::vector<TensorType>& before, const std::vector<TensorType>& after) {
+void refit(Step& step, const std::vector<TensorType>& before,
+           const std::vector<TensorType>& after) {
   const Refit rule = refit_for(step);
-  if (rule == nullptr || before.empty() || after.empty() || before[0].shape == after[0].shape) return;
+  if (rule == nullptr || before.empty() || after.empty() || before[0].shape == after[0].shape)
+    return;
   rule({step, before[0].shape, after[0].shape});
 }
 
 Args* own_sizes(Step& step) {
   static const std::map<std::string_view, size_t> kPositions = {
-      {"zeros", 0},     {"ones", 0},     {"full", 0},     {"empty", 0},  {"new_zeros", 1},
-      {"new_ones", 1},  {"new_full", 1}, {"new_empty", 1}, {"expand", 1}, {"expand_copy", 1},
-      {"broadcast_to", 1}};
+      {"zeros", 0},     {"ones", 0},        {"full", 0},        {"empty", 0},
+      {"new_zeros", 1}, {"new_ones", 1},    {"new_full", 1},    {"new_empty", 1},
+      {"expand", 1},    {"expand_copy", 1}, {"broadcast_to", 1}};
   const auto found = kPositions.find(base_name(step.op));
   if (found == kPositions.end() || found->second >= step.args.size()) return nullptr;
   return const_cast<Args*>(items_of(step.args[found->second]));

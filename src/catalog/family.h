@@ -6,7 +6,8 @@
 #include "graph/case.h"
 
 // What an existing step's operator family knows: which of its arguments follow from its operands'
-// shapes, and which operators could stand in its place. PyTorch alone says whether a result is valid.
+// shapes, and which operators could stand in its place. PyTorch alone says whether a result is
+// valid.
 namespace opcliff {
 
 /// Whether `refit` could ever change the step.

@@ -1,11 +1,12 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <future>
 
 #include "cli/commands.h"
 #include "cli/session.h"
+#include "report/progress.h"
 #include "report/terminal.h"
-#include "support/error.h"
 #include "support/text.h"
 
 namespace opcliff {
@@ -21,22 +22,30 @@ std::string facts_text(const Facts& facts) {
   return join(parts, ", ");
 }
 
-/// Starts the backend, as nothing less shows that it works. Gives its device, or sets `problem`.
-Facts try_out(Session& session, Backend& backend) {
-  if (!backend.problem.empty()) return {};
-  try {
-    return session.runner.pool().probe(backend);
-  } catch (const Error& error) {
-    backend.problem = replace_all(error.what(), backend.name + " is not available: ", "");
-    return {};
+/// Starts each backend, as nothing less shows that it works; the runtimes side by side.
+std::vector<Facts> try_out(Session& session, std::vector<Backend>& backends) {
+  std::vector<std::future<std::vector<Facts>>> answers;
+  for (auto first = backends.begin(); first != backends.end();) {
+    const auto end = std::find_if(
+        first, backends.end(), [&](const Backend& each) { return each.runtime != first->runtime; });
+    answers.push_back(std::async(std::launch::async, [&session, alike = std::span(first, end)] {
+      // A command backend has nothing to try until it is given a command.
+      return alike[0].runtime == "command" ? std::vector<Facts>(alike.size())
+                                           : session.runner.pool().probe(alike);
+    }));
+    first = end;
   }
+  std::vector<Facts> devices;
+  for (auto& answer : answers) std::ranges::move(answer.get(), std::back_inserter(devices));
+  return devices;
 }
 
 int show_one(Session& session, const std::string& name) {
-  const Backend backend = session.registry.resolve(name);
-  const Facts device = session.runner.pool().probe(backend);
+  Backend backend = session.registry.resolve(name);
+  const Facts device = session.runner.pool().probe({&backend, 1})[0];
   std::string text = fmt::format("{}: {}\n  versions  {}\n", backend.name, backend.title,
                                  facts_text(backend.versions));
+  if (!backend.problem.empty()) text += fmt::format("  problem   {}\n", backend.problem);
   if (!device.empty()) text += fmt::format("  device    {}\n", facts_text(device));
   if (!backend.options.empty())
     text += fmt::format("\noptions, as {}[name=value]:\n", backend.base_name);
@@ -45,7 +54,7 @@ int show_one(Session& session, const std::string& name) {
                         option.choices.empty() ? "" : " (" + join(option.choices, ", ") + ")");
   }
   print(stdout, text);
-  return 0;
+  return backend.problem.empty() ? 0 : 2;
 }
 
 int show_all(Session& session, const std::string& environment) {
@@ -56,11 +65,14 @@ int show_all(Session& session, const std::string& environment) {
     bool runs;
   };
   std::vector<Row> rows;
-  for (Backend& backend : session.registry.all(environment)) {
-    // A command backend has nothing to try until it is given a command.
-    const bool needs_options =
-        std::ranges::count(backend.options, "command", &BackendOption::name) > 0;
-    Facts facts = needs_options ? Facts() : try_out(session, backend);
+  std::vector<Backend> backends = session.registry.all(environment);
+  std::optional<Progress> progress(std::in_place, 0);
+  progress->set_activity("starting each backend");
+  const std::vector<Facts> devices = try_out(session, backends);
+  progress.reset();
+  for (size_t i = 0; i < backends.size(); ++i) {
+    const Backend& backend = backends[i];
+    const Facts& facts = devices[i];
     Facts versions = backend.versions;
     for (const char* common : {"python", "numpy", "c++"}) versions.erase(common);
     std::string detail = facts_text(versions) + (facts.empty() ? "" : "; " + facts_text(facts));

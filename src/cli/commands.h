@@ -7,6 +7,7 @@ namespace opcliff {
 
 Action define_run(const Flags& flags);
 Action define_explain(const Flags& flags);
+Action define_hunt(const Flags& flags);
 Action define_backends(const Flags& flags);
 Action define_list_presets(const Flags& flags);
 Action define_list_tests(const Flags& flags);

@@ -8,6 +8,7 @@
 #include "graph/wire.h"
 #include "report/finding_report.h"
 #include "report/repro.h"
+#include "report/terminal.h"
 #include "run/environment.h"
 #include "support/error.h"
 #include "support/hash.h"
@@ -108,18 +109,9 @@ CheckedRepro write_checked_repro(Session& session, const Finding& finding, const
 }  // namespace
 
 Peers peers_of(Session& session, const Backend& backend) {
-  const auto runnable = [&](const Backend& other) {
-    try {
-      session.runner.pool().probe(other);
-      return true;
-    } catch (const Error&) {
-      return false;
-    }
-  };
-  Peers peers;
-  for (Backend& other : session.registry.relatives(backend)) {
-    if (runnable(other)) peers.relatives.push_back(std::move(other));
-  }
+  Peers peers{session.registry.relatives(backend)};
+  session.runner.pool().probe(peers.relatives);
+  std::erase_if(peers.relatives, [](const Backend& other) { return !other.problem.empty(); });
   const auto named = [&](const char* runtime, const char* options) {
     return session.registry.resolve(fmt::format("{}_cpu_{}{}{}{}", runtime, backend.precision,
                                                 options, backend.environment.empty() ? "" : "@",
@@ -131,6 +123,33 @@ Peers peers_of(Session& session, const Backend& backend) {
     peers.decomposed = named("export", "[decompose=true]");
   }
   return peers;
+}
+
+std::vector<LoadedFinding> load_findings(const fs::path& root, const Backend& backend) {
+  std::error_code ignored;
+  std::set<fs::path> folders;
+  for (const auto& entry : fs::directory_iterator(root, ignored)) {
+    if (fs::exists(entry.path() / "finding.json", ignored)) folders.insert(entry.path());
+  }
+  std::vector<LoadedFinding> findings;
+  for (const fs::path& folder : folders) {
+    try {
+      const Json json = Json::parse(read_file(folder / "finding.json"));
+      if (json.at("backend") != backend.name) continue;
+      if (json.at("format") > kFindingFormat) throw Error("a later opcliff wrote it");
+      KnownFault fault{*load_suite(folder / "case.yaml").tests.at(0).sides.at(0),
+                       result_from_json(json.at("result"))};
+      for (const Json& each : json.at("conditions"))
+        fault.conditions.push_back(condition_from_json(each));
+      for (const auto& [op, siblings] : json.at("failing_siblings").items()) {
+        for (const Json& sibling : siblings) fault.siblings.emplace(op, sibling);
+      }
+      findings.push_back({folder, json.at("title"), std::move(fault)});
+    } catch (const std::exception& problem) {
+      warn(fmt::format("cannot read the finding in {}: {}", folder.string(), problem.what()));
+    }
+  }
+  return findings;
 }
 
 void check_findings_folder(const fs::path& root) {

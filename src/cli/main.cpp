@@ -9,6 +9,7 @@ int main(int argc, char** argv) {
   const std::vector<Command> commands = {
       {"run", "Give a verdict for every case of a suite on every backend", define_run},
       {"explain", "Turn one failing case into a minimal script and a bug report", define_explain},
+      {"hunt", "Search generated cases, and explain each distinct fault", define_hunt},
       {"backends", "Show what runs here; for the rest, why not", define_backends},
       {"list-presets", "Print the names of the backends that are installed", define_list_presets},
       {"list-tests", "Print a suite's test ids", define_list_tests},

@@ -66,12 +66,9 @@ struct RunFlags {
 
 void choose_backends(const RunFlags& given, const Overrides& overrides, Session& session,
                      Plan& plan) {
-  std::vector<Backend> backends;
-  for (const std::string& name : given.backends) {
-    if (std::ranges::count(backends, name, &Backend::name) > 0) continue;
-    backends.push_back(overrides.resolve(session.registry, name));
-  }
-  if (backends.empty()) throw Error("--backends names no backend; `opcliff backends` lists them");
+  auto backends = resolve_all(given.backends, [&](const std::string& name) {
+    return overrides.resolve(session.registry, name);
+  });
   std::optional<Backend> baseline;
   if (!given.baseline.empty()) baseline = overrides.resolve(session.registry, given.baseline);
   plan.set_backends(std::move(backends), std::move(baseline));
@@ -109,7 +106,7 @@ OpdiffLog open_opdiff_log(LineFile file, const RunFlags& given, const Overrides&
 class SuiteRun {
  public:
   SuiteRun(const RunFlags& given, Session& session, const Plan& plan)
-      : given_(given), session_(session), plan_(plan), summary_(names_of(plan)) {}
+      : given_(given), session_(session), plan_(plan), summary_(plan.backends()) {}
 
   /// Gives false if it was interrupted.
   bool perform(const Overrides& overrides) {
@@ -181,12 +178,6 @@ class SuiteRun {
   }
 
  private:
-  static std::vector<std::string> names_of(const Plan& plan) {
-    std::vector<std::string> names;
-    for (const Backend& backend : plan.backends()) names.push_back(backend.name);
-    return names;
-  }
-
   void publish(size_t entry, const Result& result) {
     const bool planned = entry != SIZE_MAX;
     summary_.add(result, planned ? plan_.tests()[plan_.test_of(entry)].position : INT64_MAX);
@@ -202,12 +193,6 @@ class SuiteRun {
   std::optional<OpdiffLog> log_;
   std::map<std::string, fs::path> pack_files_;
 };
-
-std::string resume_command(bool has_flag) {
-  std::string command = "opcliff";
-  for (const std::string& word : command_line()) command += " " + shell_quote(word);
-  return has_flag ? command : command + " --resume";
-}
 
 int run(const RunFlags& given) {
   const auto began = Clock::now();

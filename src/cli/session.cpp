@@ -177,6 +177,22 @@ void refuse_overwriting(const std::vector<fs::path>& inputs, const Facts& output
   }
 }
 
+std::string resume_command(bool has_flag) {
+  std::string command = "opcliff";
+  for (const std::string& word : command_line()) command += " " + shell_quote(word);
+  return has_flag ? command : command + " --resume";
+}
+
+std::vector<Backend> resolve_all(const std::vector<std::string>& names,
+                                 const std::function<Backend(const std::string&)>& resolve) {
+  std::vector<Backend> backends;
+  for (const std::string& name : names) {
+    if (std::ranges::count(backends, name, &Backend::name) == 0) backends.push_back(resolve(name));
+  }
+  if (backends.empty()) throw Error("--backends names no backend; `opcliff backends` lists them");
+  return backends;
+}
+
 fs::path state_folder() { return ".opcliff"; }
 
 }  // namespace opcliff

@@ -57,6 +57,13 @@ Suite open_suite(const std::string& name, uint64_t seed);
 /// Throws Error if an output, given by its flag, is a folder, one of `inputs`, or another output.
 void refuse_overwriting(const std::vector<fs::path>& inputs, const Facts& outputs);
 
+/// The command that was given, with `--resume`.
+std::string resume_command(bool has_flag);
+
+/// Each distinct name of `--backends`, resolved. Throws Error if there is none.
+std::vector<Backend> resolve_all(const std::vector<std::string>& names,
+                                 const std::function<Backend(const std::string&)>& resolve);
+
 /// Where the default store and the cache are.
 fs::path state_folder();
 

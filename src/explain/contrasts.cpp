@@ -156,17 +156,22 @@ void contrast_operators(Lab& lab, Finding& finding) {
   alone.run();
 
   Experiments swapped(lab, finding, "Sibling operator");
+  std::vector<std::pair<std::string, std::string>> swaps;
   for (size_t i = 0; i < c.steps.size(); ++i) {
     size_t count = 0;
     for (const Step& sibling : siblings(c.steps[i])) {
       Case variant = c;
       variant.steps[i] = sibling;
       if (lab.shapes(variant) == nullptr || ++count > kMostSiblings) continue;
+      swaps.emplace_back(base_name(c.steps[i].op), base_name(sibling.op));
       swapped.add(fmt::format("{} in place of {}", base_name(sibling.op), base_name(c.steps[i].op)),
                   variant);
     }
   }
   swapped.run();
+  for (size_t i = 0; i < swaps.size(); ++i) {
+    if (swapped.sign(i) == Sign::fails) finding.failing_siblings.insert(swaps[i]);
+  }
 }
 
 void contrast_backends(Lab& lab, const Peers& peers, Finding& finding) {

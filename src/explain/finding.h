@@ -41,6 +41,8 @@ struct Finding {
   int failures = 1, tries = 1;
   std::vector<Condition> conditions;
   std::vector<Row> rows;
+  /// For an operator of the reduced case, others that fail in its place. By base name.
+  std::multimap<std::string, std::string> failing_siblings;
   /// Error against size, if it grows smoothly.
   std::vector<CurvePoint> curve;
   /// Which part of the pipeline is at fault, as far as the runs show; and a key for that: "export",

@@ -27,10 +27,13 @@ bool meets_conditions(Lab& lab, const Finding& finding, const Case& c) {
   return shapes != nullptr &&
          std::ranges::all_of(finding.conditions, [&](const Condition& condition) {
            const TensorType* type = type_of(c, *shapes, {condition.of});
-           // So would one that lacks the axis which a condition is about, unless the case itself does.
-           const TensorType* own = type_of(finding.general, *lab.shapes(finding.general), {condition.of});
+           // So would one that lacks the axis which a condition is about, unless the case itself
+           // does.
+           const TensorType* own =
+               type_of(finding.general, *lab.shapes(finding.general), {condition.of});
            return type == nullptr || own == nullptr ||
-                  (allows(condition, *type) && (measure(condition, type->shape) || !measure(condition, own->shape)));
+                  (allows(condition, *type) &&
+                   (measure(condition, type->shape) || !measure(condition, own->shape)));
          });
 }
 

@@ -185,12 +185,16 @@ class SizeProbe {
       }
       if (range.remainders.size() == seen.size()) break;
       range.modulus = modulus;
-      // The pass just below the base may be the remainder's doing; a whole period below, it is not.
-      if (range.low && std::ranges::count(range.remainders, *range.low->passes % modulus) == 0) {
-        const int64_t below = base_[i] - modulus;
-        const bool passes = below > 0 && signs({with(i, below)})[0] == Sign::passes;
-        range.low = passes ? std::optional(Boundary{base_[i], below}) : std::nullopt;
-      }
+      // The pass just below the base may be the remainder's doing; whole periods below, it is not.
+      const auto size_at = [&](int64_t period) {
+        return (base_[i] - 1) % modulus + 1 + (period - 1) * modulus;
+      };
+      const Line periods{[&](int64_t period) { return make(with(i, size_at(period))); }, modulus,
+                         true};
+      const Boundary edge = find_boundary(lab_, periods, (base_[i] - 1) / modulus + 1, 1);
+      range.low.reset();
+      if (edge.passes && !members_.contains(i))
+        range.low = {size_at(edge.fails), size_at(*edge.passes)};
       return;
     }
     ranges_[i].remainders.clear();
@@ -236,10 +240,13 @@ class SizeProbe {
   void search_with_product_held() {
     std::vector<size_t> order(members_.begin(), members_.end());
     std::ranges::stable_sort(order, {}, [&](size_t i) { return base_[i]; });
-    const auto partner = [&](size_t i) { return i == order.back() ? order.end()[-2] : order.back(); };
+    const auto partner = [&](size_t i) {
+      return i == order.back() ? order.end()[-2] : order.back();
+    };
     for (const size_t i : order) {
       const size_t j = partner(i);
-      const int64_t least = ranges_[j].high ? ceil_div(base_[i] * base_[j], ranges_[j].high->fails) : 1;
+      const int64_t least =
+          ranges_[j].high ? ceil_div(base_[i] * base_[j], ranges_[j].high->fails) : 1;
       if (!product_low_ || least >= base_[i]) continue;
       auto& low = ranges_[i].low = if_witnessed(find_boundary(lab_, held(i, j), base_[i], least));
       if (!low || !hidden_above_.contains(j)) continue;
@@ -374,7 +381,7 @@ class SizeProbe {
       if (j != fixed && (!longest || base_[j] > base_[*longest])) longest = j;
     }
     const bool too_small = product_low_ && product(sizes) < product(product_low_->first);
-    
+
     if (longest && (too_small || !fits_product(sizes))) {
       sizes[*longest] = 1;
       sizes[*longest] = ceil_div(product(base_), product(sizes));
@@ -386,8 +393,7 @@ class SizeProbe {
     for (size_t i = 0; i < count_; ++i) {
       if (!ranges_[i].has(sizes[i])) return false;
     }
-    return (!product_low_ || product(sizes) >= product(product_low_->first)) &&
-           fits_product(sizes);
+    return (!product_low_ || product(sizes) >= product(product_low_->first)) && fits_product(sizes);
   }
 
   /// Shapes that no search has seen: two that meet every condition, and one that misses.
@@ -412,8 +418,11 @@ class SizeProbe {
       for (size_t k = 0; k < chosen.size(); ++k) {
         add_row(chosen[k]);
         if (result[k] != (inside ? Sign::passes : Sign::fails)) continue;
-        finding_.notes.push_back(fmt::format(fmt::runtime(inside ? "The size conditions are not the whole story: {} meets them, and passes."
- : "The size conditions hold near the reduced case only: {} misses them, and fails."),
+        finding_.notes.push_back(fmt::format(
+            fmt::runtime(
+                inside ? "The size conditions are not the whole story: {} meets them, and passes."
+                       : "The size conditions hold near the reduced case only: {} misses them, and "
+                         "fails."),
             inputs_text(made_.at(chosen[k]))));
       }
     }

@@ -36,13 +36,10 @@ std::string_view last_line(std::string_view output) {
   return output.substr(output.rfind('\n') + 1);
 }
 
-/// The function without its template arguments, which hold dtypes; else the library, whose name
-/// says nothing if it was generated.
+/// The name of a library that a compiler generated differs from case to case.
 std::string top_frame(const Result& result) {
-  if (result.backtrace.empty()) return {};
-  const std::string frame = telling_frames(result.backtrace).front();
-  const std::string head = frame.substr(0, frame.find_first_of("(<+"));
-  return head.starts_with("0x") || (head.ends_with(".so") && !head.starts_with("lib")) ? "" : head;
+  const std::string function = faulting_function(result.backtrace);
+  return function.ends_with(".so") && !function.starts_with("lib") ? "" : function;
 }
 
 }  // namespace

@@ -7,12 +7,17 @@
 #include <array>
 #include <bit>
 
+#include "support/error.h"
 #include "support/text.h"
 
 namespace opcliff {
 namespace {
 
 using Quantity = Condition::Quantity;
+
+constexpr std::array<std::string_view, 12> kNames = {
+    "numel",          "dim",       "product",     "rank",   "remainder", "dtype",
+    "data_dependent", "attribute", "value_class", "layout", "constant",  "option"};
 
 std::vector<std::string> texts_of(const std::vector<int64_t>& numbers) {
   std::vector<std::string> texts;
@@ -59,12 +64,7 @@ std::string axis_text(const Condition& c) {
 
 }  // namespace
 
-std::string_view name(Quantity quantity) {
-  constexpr std::array kNames = {"numel",       "dim",    "product",        "rank",
-                                 "remainder",   "dtype",  "data_dependent", "attribute",
-                                 "value_class", "layout", "constant",       "option"};
-  return kNames.at(static_cast<size_t>(quantity));
-}
+std::string_view name(Quantity quantity) { return kNames.at(static_cast<size_t>(quantity)); }
 
 Json to_json(const Condition& c) {
   Json json = {{"quantity", name(c.quantity)}};
@@ -85,6 +85,26 @@ Json to_json(const Condition& c) {
   if (!c.passes_at.empty()) json["passes_at"] = c.passes_at;
   if (!c.passes_with.empty()) json["passes_at"] = c.passes_with;
   return json;
+}
+
+Condition condition_from_json(const Json& json) {
+  const auto* found = std::ranges::find(kNames, json.at("quantity").get<std::string>());
+  if (found == kNames.end()) throw Error("unknown quantity " + dump(json["quantity"]));
+  Condition c{static_cast<Quantity>(found - kNames.begin()), json.value("of", ""),
+              json.value("axes", std::vector<int>())};
+  if (json.contains("axis")) c.axes = {json["axis"].get<int>()};
+  if (json.contains("min")) c.min = json["min"].get<int64_t>();
+  if (json.contains("max")) c.max = json["max"].get<int64_t>();
+  c.modulus = json.value("modulus", int64_t{0});
+  c.name = json.value("name", "");
+  if (c.quantity > Quantity::remainder) {
+    c.values = json.value("values", std::vector<std::string>());
+    c.passes_with = json.value("passes_at", std::vector<std::string>());
+  } else {
+    c.remainders = json.value("values", std::vector<int64_t>());
+    c.passes_at = json.value("passes_at", std::vector<int64_t>());
+  }
+  return c;
 }
 
 std::string summarise(const Condition& c) {

@@ -44,6 +44,8 @@ struct Condition {
 
 std::string_view name(Condition::Quantity quantity);
 Json to_json(const Condition& condition);
+/// Throws Json::exception or Error on anything that `to_json` could not have written.
+Condition condition_from_json(const Json& json);
 
 /// One sentence, which names a power of two if the boundary is one.
 std::string describe(const Condition& condition);

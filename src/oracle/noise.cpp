@@ -178,7 +178,10 @@ void Noise::measure_floats(const Tensor& got, Block& block) const {
     // Which part of an overflowed complex number is NaN, and which infinite, is not specified.
     const bool both_overflow = complex && !std::isfinite(value + values[i ^ 1U]) &&
                                !std::isfinite(first + block.expected[i ^ 1U]);
-    if (both_overflow || value == round_to(working_, reach) ||
+    // Nor is whether a sum whose terms overflow ends as NaN or as an infinity: that is up to order.
+    const bool terms_overflow =
+        accumulates_ && !std::isfinite(value) && !std::isfinite(first) && std::isfinite(second);
+    if (both_overflow || terms_overflow || value == round_to(working_, reach) ||
         (std::isfinite(value) ? escaped : escaped & escape_bit(value)) != 0) {
       error = 0;
     }

@@ -93,6 +93,14 @@ std::vector<std::string> telling_frames(const std::vector<std::string>& native) 
   return {first == native.end() ? native.begin() : first, native.end()};
 }
 
+std::string faulting_function(const std::vector<std::string>& native) {
+  if (native.empty()) return {};
+  const std::string frame =
+      replace_all(telling_frames(native).front(), "(anonymous namespace)::", "");
+  const std::string_view head = std::string_view(frame).substr(0, frame.find_first_of("(<+"));
+  return head.starts_with("0x") ? "" : std::string(trim(head));
+}
+
 std::string signal_name(int signal) {
   static const std::map<int, const char*> kNames = {
       {SIGABRT, "SIGABRT"}, {SIGALRM, "SIGALRM"}, {SIGBUS, "SIGBUS"},   {SIGFPE, "SIGFPE"},

@@ -25,6 +25,10 @@ std::vector<std::string> ips_frames(const std::string& report, pid_t process);
 /// The frames from the first that is not the C library's own way of aborting.
 std::vector<std::string> telling_frames(const std::vector<std::string>& native);
 
+/// The function of the first such frame, without its arguments or template arguments; else its
+/// library; else nothing.
+std::string faulting_function(const std::vector<std::string>& native);
+
 /// "SIGSEGV".
 std::string signal_name(int signal);
 

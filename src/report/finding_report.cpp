@@ -228,6 +228,9 @@ Json finding_json(const Finding& finding, const CheckedRepro& repro, const Json&
   json["conditions"] = Json::array();
   for (const Condition& condition : finding.conditions)
     json["conditions"].push_back(to_json(condition));
+  json["failing_siblings"] = Json::object();
+  for (const auto& [op, sibling] : finding.failing_siblings)
+    json["failing_siblings"][op].push_back(sibling);
   json["culprit"] = finding.culprit.empty() ? Json() : Json(finding.culprit);
   json["rate"] = {{"failures", finding.failures}, {"tries", finding.tries}};
   json["runs"] = Json::array();

@@ -25,8 +25,8 @@ std::string counts_text(const std::map<Verdict, int64_t>& counts) {
 
 }  // namespace
 
-Summary::Summary(const std::vector<std::string>& backends) {
-  for (const std::string& backend : backends) backends_.emplace_back(backend, Counts());
+Summary::Summary(const std::vector<Backend>& backends) {
+  for (const Backend& backend : backends) backends_.emplace_back(backend.name, Counts());
 }
 
 void Summary::add(const Result& result, int64_t position) {
@@ -80,7 +80,11 @@ std::string Summary::text(double seconds, std::FILE* stream) const {
   for (const std::string& backend : backends_with_nothing_compared()) {
     text += fmt::format("nothing was compared on {}\n", backend);
   }
-  text += fmt::format("{} in {:.1f} s", counts_text(totals_), seconds);
+  return text + totals_text(seconds);
+}
+
+std::string Summary::totals_text(double seconds) const {
+  std::string text = fmt::format("{} in {:.1f} s", counts_text(totals_), seconds);
   if (cached_ > 0) text += fmt::format(" ({} from the cache)", with_commas(cached_));
   return text + "\n";
 }

@@ -4,6 +4,7 @@
 #include <map>
 #include <set>
 
+#include "run/backend.h"
 #include "run/result.h"
 
 namespace opcliff {
@@ -18,12 +19,15 @@ class Summary {
     auto operator<=>(const Line&) const = default;
   };
 
-  explicit Summary(const std::vector<std::string>& backends);
+  explicit Summary(const std::vector<Backend>& backends);
 
   void add(const Result& result, int64_t position);
 
   /// What is wrong, worst first; then the counts.
   std::string text(double seconds, std::FILE* stream) const;
+
+  /// The counts alone, on one line.
+  std::string totals_text(double seconds) const;
 
   bool has_any(const std::set<Verdict>& verdicts) const;
   std::vector<std::string> backends_with_nothing_compared() const;

@@ -11,6 +11,7 @@ namespace {
 
 /// Frameworks leak, so a backend's worker does not live for ever.
 constexpr int kMostUses = 200;
+constexpr double kProbeSeconds = 120;
 
 }  // namespace
 
@@ -51,17 +52,31 @@ Facts WorkerPool::device_of(const Backend& backend) {
   return devices_.at(role.key());
 }
 
-Facts WorkerPool::probe(const Backend& backend) {
-  const auto worker = settings_.start_method == StartMethod::fork
-                          ? fork_from_server({backend.python})
-                          : Worker::spawn(guardian_, installation_, backend.python);
-  return start({backend.python, &backend}, *worker);
+std::vector<Facts> WorkerPool::probe(std::span<Backend> backends) {
+  std::vector<Facts> devices(backends.size());
+  std::unique_ptr<Worker> worker;
+  for (size_t i = 0; i < backends.size(); ++i) {
+    Backend& backend = backends[i];
+    if (!backend.problem.empty()) continue;
+    if (!worker || !worker->usable()) {
+      worker = settings_.start_method == StartMethod::fork
+                   ? fork_from_server({backend.python})
+                   : Worker::spawn(guardian_, installation_, backend.python);
+    }
+    const Reply reply = start({backend.python, &backend}, *worker, {kProbeSeconds});
+    if (reply.failure) {
+      backend.problem = start_up_problem(*reply.failure);
+    } else {
+      reply.body.at("device").get_to(devices[i]);
+    }
+  }
+  return devices;
 }
 
-Facts WorkerPool::start(const Role& role, Worker& worker) const {
+Reply WorkerPool::start(const Role& role, Worker& worker, const Budget& budget) const {
   Json request = role.request("backend.start");
   request["threads"] = settings_.threads;
-  return expect(role, worker.call(request, kStartUp)).at("device");
+  return worker.call(request, budget);
 }
 
 bool WorkerPool::fresh_is_cheap(const Backend& backend) const {
@@ -92,7 +107,7 @@ WorkerPool::Lease WorkerPool::take(const Role& role, bool fresh) {
   auto worker = settings_.start_method == StartMethod::fork
                     ? fork_from_server(role)
                     : spawn(role, fresh && settings_.repeats == 0);
-  const Facts device = start(role, *worker);
+  const Facts device = expect(role, start(role, *worker, kStartUp)).at("device");
   const std::scoped_lock lock(mutex_);
   devices_[key] = device;
   return {*this, key, std::move(worker)};

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <mutex>
+#include <span>
 
 #include "run/backend.h"
 #include "run/settings.h"
@@ -41,8 +42,9 @@ class WorkerPool {
   /// What the backend says of its device. Starts a worker if none has been started yet.
   Facts device_of(const Backend& backend);
 
-  /// The same, from a worker that is not warmed up, and is thrown away.
-  Facts probe(const Backend& backend);
+  /// Asks the same of backends of one runtime, in a worker that is not warmed up and is thrown
+  /// away. Sets the `problem` of each that cannot run, and skips those that have one.
+  std::vector<Facts> probe(std::span<Backend> backends);
 
   /// Whether a fresh worker for the backend takes only a moment.
   bool fresh_is_cheap(const Backend& backend) const;
@@ -61,7 +63,7 @@ class WorkerPool {
   };
 
   Lease take(const Role& role, bool fresh);
-  Facts start(const Role& role, Worker& worker) const;
+  Reply start(const Role& role, Worker& worker, const Budget& budget) const;
   void put_back(const std::string& key, std::unique_ptr<Worker> worker);
   std::unique_ptr<Worker> fork_from_server(const Role& role);
   std::unique_ptr<Worker> begin_spawn(const Role& role);

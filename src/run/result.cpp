@@ -112,12 +112,8 @@ Result result_from_json(const Json& json) {
 
 std::string headline(const Outcome& outcome) {
   std::string line = outcome.message.substr(0, outcome.message.find("\nwhich led to"));
-  if (outcome.verdict == Verdict::crash && !outcome.backtrace.empty()) {
-    const std::string frame = telling_frames(outcome.backtrace).front();
-    const std::string function = frame.substr(0, frame.find_first_of("(<+"));
-    if (!function.starts_with("0x") && !function.empty())
-      line += ", in " + std::string(trim(function));
-  }
+  const std::string function = faulting_function(outcome.backtrace);
+  if (outcome.verdict == Verdict::crash && !function.empty()) line += ", in " + function;
   return one_line(line, 400);
 }
 

@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+import sysconfig
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -49,6 +50,16 @@ def write_suite(folder, tests, name="suite.json"):
     path = Path(folder) / name
     path.write_text(json.dumps({"tests": tests}))
     return path
+
+
+def environment_without(folder, package):
+    """Makes a virtual environment with this one's packages, less opcliff and one other."""
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", folder], check=True)
+    (theirs,) = folder.glob("lib/*/site-packages")
+    for ours in Path(sysconfig.get_path("purelib")).iterdir():
+        if "opcliff" not in ours.name and not ours.name.startswith(package):
+            (theirs / ours.name).symlink_to(ours)
+    return theirs
 
 
 def opcliff(folder, *arguments, env=None):

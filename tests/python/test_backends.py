@@ -3,6 +3,7 @@
 import sys
 
 import pytest
+
 from kit import call, graph, run, step, tensor
 
 RUNNING = [

@@ -5,10 +5,21 @@ import shutil
 import sqlite3
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
-from kit import OPCLIFF, ROOT, call, good_cases, opcliff, planted, run, tensor, write_suite
+
+from kit import (
+    OPCLIFF,
+    ROOT,
+    call,
+    environment_without,
+    good_cases,
+    opcliff,
+    planted,
+    run,
+    tensor,
+    write_suite,
+)
 
 GOOD = (
     "tests:\n  - id: a\n    op: aten::abs\n    in: [{type: tensor, shape: [2], dtype: float32}]\n"
@@ -149,12 +160,7 @@ def test_backends_lists_what_runs_and_why_the_rest_does_not(tmp_path):
 
 
 def test_a_backend_runs_under_another_python(tmp_path):
-    """The other environment sees this one's packages, but not opcliff, and lacks ONNX Runtime."""
-    subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path / "other"], check=True)
-    (theirs,) = (tmp_path / "other/lib").glob("*/site-packages")
-    for package in Path(pytest.__file__).parents[1].iterdir():
-        if "opcliff" not in package.name and not package.name.startswith("onnxruntime"):
-            (theirs / package.name).symlink_to(package)
+    environment_without(tmp_path / "other", "onnxruntime")
     done = run(tmp_path, good_cases(1), "torch_cpu_fp32,torch_cpu_fp32@old", "--env", "old=other")
     assert done["good_0", "torch_cpu_fp32@old"]["verdict"] == "pass"
     refused = opcliff(tmp_path, "run", "demo", "--backends", "onnx_cpu_fp32@other")

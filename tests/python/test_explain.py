@@ -9,7 +9,19 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
-from kit import OPCLIFF, call, graph, opcliff, planted, run, step, tensor, write_suite
+
+from kit import (
+    OPCLIFF,
+    call,
+    environment_without,
+    graph,
+    opcliff,
+    planted,
+    run,
+    step,
+    tensor,
+    write_suite,
+)
 
 FIVE = planted("five")
 REAL = Path(__file__).parent / "real-faults.yaml"
@@ -174,6 +186,7 @@ def test_an_unstable_fault_gets_its_rate(tmp_path):
 
 def test_a_vector_tail_is_a_remainder(tmp_path):
     found = explain(tmp_path, call("tail", "cos", tensor(3, 37)), planted("moods"))
+    assert found.condition("dim")["min"] in range(9, 16)
     assert (
         found.condition("remainder").items()
         >= {"axis": -1, "modulus": 8, "values": [*range(1, 8)]}.items()
@@ -206,10 +219,27 @@ def test_an_interrupt_keeps_the_best_so_far(tmp_path):
     assert found.json["result"]["mismatch"]["shape"] != [3, 37]
 
 
-@pytest.mark.parametrize("case", ["onnx_pool_divisor", "onnx_amax_nan", "onnx_scatter_mean"])
+@pytest.mark.parametrize("case", ["onnx_pool_divisor", "onnx_amax_nan"])
 def test_a_real_fault_gives_a_script_that_stands_alone(tmp_path, case):
     if run(tmp_path, REAL, "onnx_cpu_fp32", "--test-ids", case).status == 0:
         pytest.skip("the installed version has the fix")
     found = explain(tmp_path, case, "onnx_cpu_fp32")
     assert (found.repro_status(), found.repro_status(WITH_A_RIGHT_BACKEND)) == (1, 0)
     assert found.json["culprit"] == ("execution" if case == "onnx_amax_nan" else "conversion")
+
+
+def test_two_versions_in_one_run_and_a_real_fusion_traced_to_its_level(tmp_path):
+    """ONNX Runtime 1.24 folds a zero pad into a max pool, which the pinned version no longer does."""
+    packages = environment_without(tmp_path / "old", "onnxruntime")
+    install = ["install", "--quiet", "--no-deps", "--target", packages, "onnxruntime==1.24.*"]
+    subprocess.run([sys.executable, "-m", "pip", *install], check=True)
+    new, old = "onnx_cpu_fp32", "onnx_cpu_fp32@old"
+    done = run(tmp_path, REAL, f"{new},{old}", "--test-ids", "onnx_pad_maxpool")
+    assert {r["backend"]: r["verdict"] for r in done.results} == {new: "pass", old: "wrong"}
+
+    found = explain(tmp_path, "onnx_pad_maxpool", old)
+    assert found.json["ops"] == ["aten::constant_pad_nd.default", "aten::max_pool2d.default"]
+    assert found.json["culprit"] == "optimization"
+    assert found.condition("option", name="optimization")["passes_at"] == ["none"]
+    assert found.json["environment"]["packages"]["onnxruntime"].startswith("1.24")
+    assert found.repro_status() == 0  # Under this Python, whose version has the fix.

@@ -6,6 +6,7 @@ import time
 
 import psutil
 import pytest
+
 from kit import OPCLIFF, call, good_cases, planted, read_lines, run, tensor, write_suite
 
 METHODS = ["fork", "spawn"] if psutil.LINUX else ["spawn"]

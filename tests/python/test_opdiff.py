@@ -3,9 +3,9 @@
 import json
 
 import pytest
-from kit import call, opcliff, planted, read_lines, run, tensor, values, write_suite
 
 import opcliff as api
+from kit import call, opcliff, planted, read_lines, run, tensor, values, write_suite
 
 X = {"type": "tensor", "shape": [2, 4], "dtype": "float32"}
 MODULES = """

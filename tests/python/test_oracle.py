@@ -1,6 +1,7 @@
 """The oracle end to end: against ONNX Runtime, and against planted right and wrong backends."""
 
 import pytest
+
 from kit import call, graph, planted, run, step, tensor, values
 
 UNIFORM = {"init": "uniform", "low": 0, "high": 1}

@@ -16,7 +16,9 @@ using Quantity = Condition::Quantity;
 
 struct Window {
   std::optional<int64_t> min, max;
-  bool has(int64_t value) const { return value >= min.value_or(0) && value <= max.value_or(INT64_MAX); }
+  bool has(int64_t value) const {
+    return value >= min.value_or(0) && value <= max.value_or(INT64_MAX);
+  }
   bool exists() const { return min || max; }
 };
 
@@ -28,7 +30,8 @@ struct Fault {
   Verdict verdict = Verdict::wrong;
 
   bool meets(const TensorType& type) const {
-    return count.has(numel(type.shape)) && rank.has(std::ssize(type.shape)) && dtype.value_or(type.dtype) == type.dtype &&
+    return count.has(numel(type.shape)) && rank.has(std::ssize(type.shape)) &&
+           dtype.value_or(type.dtype) == type.dtype &&
            (!last_axis.exists() || (!type.shape.empty() && last_axis.has(type.shape.back())));
   }
 
@@ -37,7 +40,8 @@ struct Fault {
       const Step* first = ops.size() == 1 ? &step : find_step(c, refs_of(step)[0].name);
       if (step.op != ops.back() || first == nullptr || first->op != ops[0]) continue;
       // As in a compiler, a value that is also an output is not fused away.
-      const bool exposed = ops.size() > 1 && std::ranges::count(c.outputs, first->name, &Ref::name) > 0;
+      const bool exposed =
+          ops.size() > 1 && std::ranges::count(c.outputs, first->name, &Ref::name) > 0;
       if (!exposed && meets(shapes.steps.at(first->name).calls[0].operands[0])) return {verdict};
     }
     return {};
@@ -55,10 +59,12 @@ Step step_of(const std::string& name, const std::string& op, const std::string& 
 Case bury(const Fault& fault, const TensorType& type, Random& random) {
   Case c{"planted", {{"x", {type}}, {"y", {type}}}};
   std::vector<std::string> ops;
-  for (int i = 0; i < 10; ++i) ops.emplace_back(random.pick(std::array{"aten::abs", "aten::neg", "aten::cos"}));
+  for (int i = 0; i < 10; ++i)
+    ops.emplace_back(random.pick(std::array{"aten::abs", "aten::neg", "aten::cos"}));
   ops.insert(ops.begin() + random.between(0, 10), fault.ops.begin(), fault.ops.end());
   for (const std::string& op : ops) {
-    c.steps.push_back(step_of("s" + std::to_string(c.steps.size()), op, c.steps.empty() ? "x" : c.steps.back().name));
+    c.steps.push_back(step_of("s" + std::to_string(c.steps.size()), op,
+                              c.steps.empty() ? "x" : c.steps.back().name));
   }
   c.outputs = {{c.steps.back().name}};
   return c;
@@ -71,16 +77,20 @@ int64_t threshold(Random& random, int lowest_power, int highest_power) {
 
 Fault random_fault(Random& random) {
   Fault fault;
-  fault.ops = {random.pick(std::array{"aten::mul", "aten::add", "aten::exp", "aten::sin", "aten::sum"})};
+  fault.ops = {
+      random.pick(std::array{"aten::mul", "aten::add", "aten::exp", "aten::sin", "aten::sum"})};
   if (fault.ops[0] != "aten::sum" && random.chance(0.5)) {
     fault.ops.emplace_back(random.pick(std::array{"aten::sum", "aten::amax", "aten::relu"}));
   }
   if (random.chance(0.6)) fault.count.min = threshold(random, 7, 13);
-  if (random.chance(0.25)) fault.count.max = fault.count.min.value_or(64) * 2 + threshold(random, 6, 12);
+  if (random.chance(0.25))
+    fault.count.max = fault.count.min.value_or(64) * 2 + threshold(random, 6, 12);
   if (random.chance(0.5)) fault.last_axis.min = random.between(2, 20);
-  if (random.chance(0.4)) fault.last_axis.max = fault.last_axis.min.value_or(1) + random.between(2, 40);
+  if (random.chance(0.4))
+    fault.last_axis.max = fault.last_axis.min.value_or(1) + random.between(2, 40);
   if (random.chance(0.15)) fault.rank.min = random.between(3, 5);
-  if (random.chance(0.5)) fault.dtype = random.pick(std::array{Dtype::float16, Dtype::float32, Dtype::float64});
+  if (random.chance(0.5))
+    fault.dtype = random.pick(std::array{Dtype::float16, Dtype::float32, Dtype::float64});
   fault.verdict = random.pick(std::array{Verdict::wrong, Verdict::crash});
   return fault;
 }
@@ -102,7 +112,8 @@ bool has_window(const Finding& finding, Quantity quantity, const Window& window,
   if (count == 0) return true;
   const Condition& found = *std::ranges::find(finding.conditions, quantity, &Condition::quantity);
   const auto brackets = [&](std::optional<int64_t> fails, int64_t passes) {
-    return fails && window.has(*fails) && !window.has(passes) && std::llabs(*fails - passes) <= grain;
+    return fails && window.has(*fails) && !window.has(passes) &&
+           std::llabs(*fails - passes) <= grain;
   };
   return (found.axes.empty() || found.axes[0] == -1) &&
          (window.min ? brackets(found.min, found.passes_at.front()) : !found.min) &&
@@ -116,14 +127,17 @@ bool is_recovered(const Fault& fault, const Finding& finding) {
   size_t others = 0;
   for (const Condition& condition : finding.conditions) {
     if (condition.quantity == Quantity::dtype) dtypes = condition.values;
-    others += condition.quantity == Quantity::product || condition.quantity == Quantity::remainder ||
-              condition.quantity > Quantity::dtype;
+    others += condition.quantity == Quantity::product ||
+              condition.quantity == Quantity::remainder || condition.quantity > Quantity::dtype;
   }
   // With the last axis confined, the element count moves in steps of that axis.
   const int64_t grain = fault.last_axis.max.value_or(fault.last_axis.min.value_or(1));
-  return ops == fault.ops && others == 0 && has_window(finding, Quantity::numel, fault.count, grain) &&
-         has_window(finding, Quantity::dim, fault.last_axis, 1) && has_window(finding, Quantity::rank, fault.rank, 1) &&
-         dtypes == (fault.dtype ? std::vector{std::string(name(*fault.dtype))} : std::vector<std::string>());
+  return ops == fault.ops && others == 0 &&
+         has_window(finding, Quantity::numel, fault.count, grain) &&
+         has_window(finding, Quantity::dim, fault.last_axis, 1) &&
+         has_window(finding, Quantity::rank, fault.rank, 1) &&
+         dtypes == (fault.dtype ? std::vector{std::string(name(*fault.dtype))}
+                                : std::vector<std::string>());
 }
 
 Finding explained(const Case& c, FakeRunner::Plant plant, const ExplainOptions& options = {}) {
@@ -142,10 +156,12 @@ TEST(Explain, RecoversRandomPlantedFaultsExactly) {
       ++recovered;
       continue;
     }
-    std::cout << "missed " << round << ": count " << fault.count.min.value_or(-1) << ".." << fault.count.max.value_or(-1)
-              << ", last axis " << fault.last_axis.min.value_or(-1) << ".." << fault.last_axis.max.value_or(-1)
-              << ", rank " << fault.rank.min.value_or(-1) << "; " << inputs_text(finding.reduced) << "\n";
-    for (const Condition& condition : finding.conditions) std::cout << "    " << describe(condition) << "\n";
+    std::cout << "missed " << round << ": count " << fault.count.min.value_or(-1) << ".."
+              << fault.count.max.value_or(-1) << ", last axis " << fault.last_axis.min.value_or(-1)
+              << ".." << fault.last_axis.max.value_or(-1) << ", rank "
+              << fault.rank.min.value_or(-1) << "; " << inputs_text(finding.reduced) << "\n";
+    for (const Condition& condition : finding.conditions)
+      std::cout << "    " << describe(condition) << "\n";
   }
   std::cout << "recovered " << recovered << " of 200\n";
   EXPECT_GE(recovered, 190);
@@ -154,9 +170,11 @@ TEST(Explain, RecoversRandomPlantedFaultsExactly) {
 TEST(Explain, DoesNotDriftToAnotherFault) {
   const Fault large{{"aten::exp"}, {1000}};
   Random random(1);
-  const Finding finding = explained(bury(large, {Dtype::float32, {50, 50}}, random), [&](auto& c, auto& shapes) {
-    return numel(c.inputs[0].spec.type.shape) < 100 ? Outcome{Verdict::crash} : large(c, shapes);
-  });
+  const Finding finding =
+      explained(bury(large, {Dtype::float32, {50, 50}}, random), [&](auto& c, auto& shapes) {
+        return numel(c.inputs[0].spec.type.shape) < 100 ? Outcome{Verdict::crash}
+                                                        : large(c, shapes);
+      });
   EXPECT_EQ(finding.result.verdict, Verdict::wrong);
   EXPECT_EQ(numel(finding.reduced.inputs.at(0).spec.type.shape), 1000);
 }
@@ -171,16 +189,22 @@ TEST(Explain, KeepsTheCaseWhenTheBudgetIsSpent) {
 
 TEST(SameFault, TellsAbortsApartByTheirLastWordsButNotByTheirNumbers) {
   const auto abort_with = [](const char* words) {
-    return Result{{.verdict = Verdict::crash, .stage = Stage::run, .signal = "SIGABRT", .output = words}};
+    return Result{
+        {.verdict = Verdict::crash, .stage = Stage::run, .signal = "SIGABRT", .output = words}};
   };
-  EXPECT_TRUE(same_fault(abort_with("axis 4 is out of range"), abort_with("noise\naxis 12 is out of range\n")));
-  EXPECT_FALSE(same_fault(abort_with("axis 4 is out of range"), abort_with("double free or corruption")));
+  EXPECT_TRUE(same_fault(abort_with("axis 4 is out of range"),
+                         abort_with("noise\naxis 12 is out of range\n")));
+  EXPECT_FALSE(
+      same_fault(abort_with("axis 4 is out of range"), abort_with("double free or corruption")));
 }
 
 TEST(Conditions, NameAPowerOfTwo) {
-  EXPECT_EQ(summarise({.quantity = Quantity::numel, .min = 65540, .passes_at = {65536}}), "more than 65,536 (2^16) elements");
-  EXPECT_EQ(summarise({.quantity = Quantity::numel, .min = 256, .passes_at = {255}}), "at least 256 (2^8) elements");
-  EXPECT_EQ(summarise({.quantity = Quantity::numel, .min = 1000, .passes_at = {999}}), "at least 1,000 elements");
+  EXPECT_EQ(summarise({.quantity = Quantity::numel, .min = 65540, .passes_at = {65536}}),
+            "more than 65,536 (2^16) elements");
+  EXPECT_EQ(summarise({.quantity = Quantity::numel, .min = 256, .passes_at = {255}}),
+            "at least 256 (2^8) elements");
+  EXPECT_EQ(summarise({.quantity = Quantity::numel, .min = 1000, .passes_at = {999}}),
+            "at least 1,000 elements");
 }
 
 }  // namespace

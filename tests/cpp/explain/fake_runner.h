@@ -16,11 +16,13 @@ class FakeRunner : public Runner {
   void run(std::span<const Task> tasks, const Listener& listener) override {
     for (size_t i = 0; i < tasks.size(); ++i) {
       const auto shapes = evaluate(*tasks[i].c, *tasks[i].backend, false);
-      listener.done(i, result_for(tasks[i], shapes ? plant_(*tasks[i].c, *shapes) : Outcome{Verdict::invalid}));
+      listener.done(i, result_for(tasks[i], shapes ? plant_(*tasks[i].c, *shapes)
+                                                   : Outcome{Verdict::invalid}));
     }
   }
 
-  std::optional<Evaluation> evaluate(const Case& c, const Backend& /*backend*/, bool values) override {
+  std::optional<Evaluation> evaluate(const Case& c, const Backend& /*backend*/,
+                                     bool values) override {
     std::map<std::string, TensorType> types;
     for (const Input& input : c.inputs) types[input.name] = input.spec.type;
     Evaluation evaluation;
@@ -39,18 +41,23 @@ class FakeRunner : public Runner {
     return evaluation;
   }
 
-  std::optional<Case> export_graph(const Case& /*c*/, const Backend& /*backend*/, bool /*decompose*/) override {
+  std::optional<Case> export_graph(const Case& /*c*/, const Backend& /*backend*/,
+                                   bool /*decompose*/) override {
     return std::nullopt;
   }
   int jobs() const override { return 2; }
   uint64_t seed() const override { return 0; }
 
  private:
-  static bool reduces(const Step& step) { return step.op == "aten::sum" || step.op == "aten::amax"; }
+  static bool reduces(const Step& step) {
+    return step.op == "aten::sum" || step.op == "aten::amax";
+  }
 
-  static std::optional<TensorType> infer(const Step& step, const std::vector<TensorType>& operands) {
-    static const std::set<std::string> kPointwise = {"aten::abs", "aten::neg", "aten::relu", "aten::sign", "aten::sin",
-                                                     "aten::cos", "aten::exp", "aten::mul",  "aten::add",  "aten::sub"};
+  static std::optional<TensorType> infer(const Step& step,
+                                         const std::vector<TensorType>& operands) {
+    static const std::set<std::string> kPointwise = {
+        "aten::abs", "aten::neg", "aten::relu", "aten::sign", "aten::sin",
+        "aten::cos", "aten::exp", "aten::mul",  "aten::add",  "aten::sub"};
     TensorType type = operands.at(0);
     if (reduces(step)) {
       const int64_t axis = *step.args.at(1).get<Args>()->at(0).get<int64_t>();
@@ -58,7 +65,8 @@ class FakeRunner : public Runner {
       type.shape.erase(type.shape.end() + axis);
       return type;
     }
-    const bool alike = std::ranges::all_of(operands, [&](const TensorType& other) { return other == type; });
+    const bool alike =
+        std::ranges::all_of(operands, [&](const TensorType& other) { return other == type; });
     return kPointwise.contains(step.op) && alike ? std::optional(type) : std::nullopt;
   }
 

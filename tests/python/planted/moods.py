@@ -1,14 +1,17 @@
 """Planted faults, for tests only: ones that come and go, and ones in a vector loop's tail."""
 
+import itertools
 import os
 
 from plant import op_name, with_hook
+
+_CALLS = itertools.count()
 
 
 def compile(program):
     def hook(node, args, kwargs, run):
         name, result = op_name(node), run()
-        if name == "sin" and os.urandom(1)[0] < 128:
+        if name == "sin" and next(_CALLS) % 3 == 1:
             return result + 1
         if name == "cos" and result.dim() > 0 and result.shape[-1] > 8 and result.shape[-1] % 8:
             result[..., -1] = 7

@@ -1,0 +1,23 @@
+#pragma once
+
+#include "explain/finding.h"
+
+namespace opcliff {
+
+/// As much of a finding as it takes to know its fault again.
+struct KnownFault {
+  Case reduced;
+  Result result;
+  std::vector<Condition> conditions;
+  /// For an operator of the reduced case, others that fail in its place. By base name.
+  std::multimap<std::string, std::string> siblings;
+};
+
+KnownFault known_fault(const Finding& finding);
+
+/// Whether a failure is this fault again: it fails alike, and its graph holds the fault's
+/// operators, on tensors that meet the fault's conditions.
+bool is_instance(const KnownFault& fault, const Case& c, const Evaluation& shapes,
+                 const Result& result);
+
+}  // namespace opcliff
