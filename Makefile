@@ -8,7 +8,7 @@ export PATH := $(CURDIR)/$(BIN):$(PATH)
 INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt -C wheel.cmake=false
 CPP_FILES = $(shell find src tests bench -name '*.cpp' -o -name '*.h')
 
-.PHONY: demo test engine everything lint format sanitize bench clean
+.PHONY: demo test engine everything lint format sanitize bench macos-check clean
 
 demo: engine
 	$(BIN)/opcliff run demo --backends onnx_cpu_fp32 --fail-on none
@@ -43,6 +43,10 @@ sanitize: .venv/.base
 bench: everything
 	build/dev/kernels_bench
 	$(BIN)/python bench/throughput.py
+
+macos-check: .venv/.base
+	$(BIN)/pip install --quiet ziglang
+	scripts/macos-check.sh
 
 clean:
 	rm -rf build python/opcliff/_native

@@ -38,7 +38,8 @@ got = onnxruntime.InferenceSession(proto.SerializeToString()).run(None, {"x": x.
 from executorch.backends.xnnpack.partition.xnnpack_partitioner import XnnpackPartitioner
 from executorch.exir import to_edge_transform_and_lower
 from executorch.runtime import Runtime
-edge = to_edge_transform_and_lower(torch.export.export(model, (x,)), partitioner=[XnnpackPartitioner()])
+exported = torch.export.export(model, (x,))
+edge = to_edge_transform_and_lower(exported, partitioner=[XnnpackPartitioner()])
 program = Runtime.get().load_program(edge.to_executorch().buffer)
 got = program.load_method("forward").execute([x])[0]
 """,

@@ -7,6 +7,7 @@
 
 #include "explain/reducer.h"
 #include "explain/signature.h"
+#include "oracle/lineage.h"
 #include "process/child.h"
 #include "process/interrupt.h"
 
@@ -143,8 +144,17 @@ Explanation explain(Runner& runner, const Case& c, const Backend& backend,
   }
   if (!is_fault(result.verdict)) return {result};
 
+  // What only shows plainly on small integers is explained on those.
+  Case start = c;
+  const Evaluation* shapes = result.on_exact_values ? lab.shapes(c) : nullptr;
+  if (auto exact =
+          shapes != nullptr ? with_exact_values(c, *shapes, backend.rules) : std::nullopt) {
+    start = std::move(*exact);
+    if (Result plain = lab.repeat(start, 1)[0]; plain.verdict == Verdict::wrong)
+      result = std::move(plain);
+  }
   lab.set_target(result);
-  Finding finding{backend, c, c, result, result, c};
+  Finding finding{backend, start, start, result, result, start};
   finding.seed = runner.seed();
   Explainer(lab, options, finding, unstable).run();
   finding.runs = lab.runs();

@@ -261,6 +261,7 @@ void Bench::look_for_corruption(const Prepared& prepared, Result& result) const 
   result.message =
       "not rounding: with inputs of -1, 0 and 1, which add up exactly, " + check.message;
   result.mismatch = std::move(check.mismatch);
+  result.on_exact_values = true;
 }
 
 }  // namespace opcliff

@@ -44,6 +44,8 @@ struct Result : Outcome {
   /// The number of cases in the graph that gave this verdict.
   int packed = 1;
   bool cached = false;
+  /// The mismatch is that of the case on small integers. See `with_exact_values`.
+  bool on_exact_values = false;
   /// One for each sample, if plain error measures were asked for.
   std::vector<Difference> differences;
   /// The run that gave the expected values, if that was not the reference. `pass` means it ran.

@@ -90,7 +90,7 @@ def test_a_custom_backend_is_never_cached_and_may_live_anywhere(tmp_path):
     folder = tmp_path / "mes modèles"
     folder.mkdir()
     (folder / "helper.py").write_text("OFFSET = 0\n")
-    source = "import helper\ndef compile(program): return lambda x: program.module()(x) + helper.OFFSET\n"
+    source = "import helper\ndef compile(p): return lambda x: p.module()(x) + helper.OFFSET\n"
     (folder / "acme é.py").write_text(source)
     assert run(folder, good_cases(1), "file:acme é.py::compile").results[0]["verdict"] == "pass"
     (folder / "helper.py").write_text("OFFSET = 100\n")

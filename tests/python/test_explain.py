@@ -1,4 +1,4 @@
-"""`explain` end to end. The five faults' mechanisms are planted, each in a graph of ten steps or more."""
+"""`explain` end to end. The five faults' mechanisms are planted, and buried in larger graphs."""
 
 import json
 import os
@@ -26,14 +26,19 @@ from kit import (
 FIVE = planted("five")
 REAL = Path(__file__).parent / "real-faults.yaml"
 # Runs a script where opcliff cannot be imported.
-WITHOUT_OPCLIFF = "import runpy, sys; sys.modules['opcliff'] = None; runpy.run_path(sys.argv[1], run_name='__main__')"
+WITHOUT_OPCLIFF = """
+import runpy, sys
+sys.modules["opcliff"] = None
+runpy.run_path(sys.argv[1], run_name="__main__")
+"""
 # Runs a script with its backend swapped for a right one that rounds differently.
 WITH_A_RIGHT_BACKEND = """
 import copy, runpy, sys, torch
 main = runpy.run_path(sys.argv[1])["main"]
 def run_backend(model, inputs):
     like = model(*[x.clone() for x in inputs])
-    wide = copy.deepcopy(model).double()(*[x.double() if x.is_floating_point() else x for x in inputs])
+    inputs = [x.double() if x.is_floating_point() else x for x in inputs]
+    wide = copy.deepcopy(model).double()(*inputs)
     pairs = [(wide, like)] if isinstance(like, torch.Tensor) else zip(wide, like)
     return [y.to(plain.dtype) for y, plain in pairs]
 main.__globals__["run_backend"] = run_backend
@@ -143,8 +148,11 @@ def test_fault_b(tmp_path):
 
 
 def test_fault_c(tmp_path):
-    fold = call("c", "col2im", tensor(1, 257, 257), [1, 513], [1, 257], [1, 1], [0, 0], [1, 1])
-    found = explain(tmp_path, fold, FIVE)
+    fold = step("core", "col2im", "$h", [1, 513], [1, 257], [1, 1], [0, 0], [1, 1])
+    found = explain(
+        tmp_path, buried("c", {"x": tensor(1, 257, 257)}, fold, after=["neg"] * 3), FIVE
+    )
+    assert found.json["ops"] == ["aten::col2im.default"]
     assert found.condition("numel").items() >= {"min": 65537, "passes_at": [65536]}.items()
     assert found.json["original_result"]["mismatch"]["first"] == 256
     assert "The first is at position 256" in found.report
@@ -229,7 +237,7 @@ def test_a_real_fault_gives_a_script_that_stands_alone(tmp_path, case):
 
 
 def test_two_versions_in_one_run_and_a_real_fusion_traced_to_its_level(tmp_path):
-    """ONNX Runtime 1.24 folds a zero pad into a max pool, which the pinned version no longer does."""
+    """ONNX Runtime 1.24 folds a zero pad into a max pool; the pinned version does not."""
     packages = environment_without(tmp_path / "old", "onnxruntime")
     install = ["install", "--quiet", "--no-deps", "--target", packages, "onnxruntime==1.24.*"]
     subprocess.run([sys.executable, "-m", "pip", *install], check=True)

@@ -147,7 +147,7 @@ class Adapter:
         """Captures the model; by default as an ExportedProgram."""
         import torch
 
-        shapes = torch.export.ShapesCollection()
+        shapes: Any = torch.export.ShapesCollection()
         per_input = json.loads(self.options.get("dynamic_shapes") or "[]")
         for tensor, axes in zip(inputs, per_input, strict=False):
             shapes[tensor] = {int(axis): torch.export.Dim.AUTO for axis in axes or ()}

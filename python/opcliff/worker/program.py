@@ -123,16 +123,20 @@ def build_module(construct: Json, precision: Precision) -> torch.nn.Module:
     return module.eval().requires_grad_(False)
 
 
+_NUMBERS: tuple[tuple[Any, torch.dtype | None], ...] = (
+    ((bool, torch.SymBool), torch.bool),
+    ((int, torch.SymInt), torch.int64),
+    ((float, torch.SymFloat), None),
+)
+
+
 def leaves(value: Any) -> list[torch.Tensor]:
     """The tensors and numbers in a nested result, a dict's in the order of its keys."""
     if isinstance(value, torch.Tensor):
         return [value]
-    if isinstance(value, (bool, torch.SymBool)):
-        return [torch.scalar_tensor(value, dtype=torch.bool)]
-    if isinstance(value, (int, torch.SymInt)):
-        return [torch.scalar_tensor(value, dtype=torch.int64)]
-    if isinstance(value, (float, torch.SymFloat)):
-        return [torch.scalar_tensor(value)]
+    for kinds, dtype in _NUMBERS:
+        if isinstance(value, kinds):
+            return [torch.scalar_tensor(value, dtype=dtype)]
     if isinstance(value, complex):
         return [torch.tensor(value)]
     if isinstance(value, Mapping):

@@ -73,7 +73,7 @@ class _Intercept(TorchDispatchMode):
     """Sends a module's operators through a Caller."""
 
     def __init__(self, caller: Caller) -> None:
-        super().__init__()
+        super().__init__()  # type: ignore[no-untyped-call]
         self._caller = caller
 
     def __torch_dispatch__(

@@ -41,7 +41,8 @@ def read(place: Sequence[Any], files: Sequence[int]) -> torch.Tensor:
 
 def write(tensors: Sequence[torch.Tensor], files: list[int]) -> list[Any]:
     """Copies tensors, row-major, into one new file, which it adds to `files`."""
-    places, size = [], 0
+    places: list[Any] = []
+    size = 0
     for tensor in tensors:
         places.append([type_of(tensor), len(files), size])
         size += -(-tensor.numel() * tensor.element_size() // _ALIGNMENT) * _ALIGNMENT

@@ -64,7 +64,7 @@ def only_together(program):
 
 
 def damages_first_output(program):
-    """If the graph has a cos anywhere, its first output is wrong, whichever case that belongs to."""
+    """If the graph has a cos anywhere, its first output is wrong, whichever case that is from."""
     module = program.module()
     has_cos = any(op_name(node) == "cos" for node in program.graph.nodes)
 
