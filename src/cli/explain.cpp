@@ -7,7 +7,6 @@
 #include "cli/commands.h"
 #include "cli/findings.h"
 #include "graph/wire.h"
-#include "process/interrupt.h"
 #include "report/finding_report.h"
 #include "report/progress.h"
 #include "report/terminal.h"
@@ -93,7 +92,6 @@ int explain_case(const ExplainFlags& given) {
   options.say("starting " + backend.name);
   session.runner.pool().device_of(backend);
   const auto [result, finding] = explain(session.runner, c, backend, options);
-  clear_interrupt();
   record(given, session, backend, c, result);
   if (!finding) {
     progress.reset();

@@ -96,7 +96,7 @@ Overrides::Overrides(const std::string& file, const std::string& text) {
 }
 
 Backend Overrides::resolve(Registry& registry, const std::string& name) const {
-  const Backend plain = registry.resolve(name);
+  Backend plain = registry.resolve(name);
   if (!by_backend_.contains(name)) return plain;
   // A few of opdiff's keys choose what opcliff has in the backend's name.
   std::string device = plain.device;

@@ -25,7 +25,7 @@ struct SuiteFlags {
 
 std::string suggestion(const std::string& op, const Json& alternatives) {
   const std::vector<std::string> overloads = alternatives.at("overloads");
-  const std::string hint =
+  std::string hint =
       overloads.empty() ? did_you_mean(op, alternatives.at("others")) : did_you_mean(op, overloads);
   if (!hint.empty()) return hint;
   return overloads.empty() ? "; it must be in torch.ops"

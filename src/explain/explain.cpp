@@ -45,18 +45,14 @@ class Explainer {
       : lab_(lab), options_(options), finding_(finding), unstable_(unstable) {}
 
   void run() {
-    const auto end = after(options_.budget_seconds);
-    lab_.set_deadline(after(options_.budget_seconds * kReductionShare));
-    bool valid = false;
-    attempt("checking the failure", [&] {
-      valid = lab_.shapes(finding_.original) != nullptr;
-      if (valid) measure_rate(lab_, finding_.original, unstable_, finding_);
-    });
-    if (!valid) {
-      if (!finding_.interrupted)
-        finding_.notes.emplace_back("The case was not reduced, as eager PyTorch rejects it.");
+    if (lab_.shapes(finding_.original) == nullptr) {
+      finding_.notes.emplace_back("The case was not reduced, as eager PyTorch rejects it.");
       return;
     }
+    const auto end = after(options_.budget_seconds);
+    lab_.set_deadline(after(options_.budget_seconds * kReductionShare));
+    attempt("checking the failure",
+            [&] { measure_rate(lab_, finding_.original, unstable_, finding_); });
     Reducer reducer(lab_, finding_.original);
     attempt("reducing", [&] { reducer.reduce(); });
     finding_.general = reducer.best();
@@ -118,7 +114,6 @@ class Explainer {
     } else {
       measure_rate(lab_, finding_.reduced, !holds || !was_stable, finding_);
     }
-    finding_.eager = lab_.values(finding_.reduced);
   }
 
   Lab& lab_;
@@ -157,6 +152,9 @@ Explanation explain(Runner& runner, const Case& c, const Backend& backend,
   Finding finding{backend, start, start, result, result, start};
   finding.seed = runner.seed();
   Explainer(lab, options, finding, unstable).run();
+  // A report needs the expected values, however the search ended.
+  if (finding.interrupted) clear_interrupt();
+  finding.eager = lab.values(finding.reduced);
   finding.runs = lab.runs();
   return {result, std::move(finding)};
 }

@@ -24,7 +24,8 @@ struct Explanation {
 };
 
 /// Reduces a failing case, finds its boundary and its cause, and tries workarounds. When the
-/// budget ends or the user interrupts, it gives what it has.
+/// budget ends or the user interrupts, it gives what it has; the interrupt is then cleared, and
+/// marked in the finding.
 Explanation explain(Runner& runner, const Case& c, const Backend& backend,
                     const ExplainOptions& options);
 

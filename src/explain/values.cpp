@@ -94,8 +94,8 @@ std::vector<Input> generalisations(const Input& input) {
   if (!is_given && input.spec.sprinkle.empty()) return {};
   const Tensor values = sample_of(input);
   std::vector<Scalar> extremes;
-  double low = INFINITY;
-  double high = -INFINITY;
+  double low = HUGE_VAL;
+  double high = -HUGE_VAL;
   for (int64_t i = 0, count = values.numel(); i < count; ++i) {
     const Scalar value = values.at(i);
     if (!is_extreme(value, dtype)) {

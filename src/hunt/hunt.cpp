@@ -115,11 +115,15 @@ void Hunt::search_round(Clock::time_point deadline, int64_t most_cases) {
   }
 }
 
-bool Hunt::join(const Case& c, const Result& result) {
+bool Hunt::join(const Case& given, const Result& result) {
   const auto same_verdict = [&](const Catch& known) {
     return known.fault.result.verdict == result.verdict;
   };
   if (std::ranges::none_of(catches_, same_verdict)) return false;
+  // Findings are about operators, so a layer is matched by its graph.
+  const bool has_layer =
+      std::ranges::any_of(given.steps, [](const Step& step) { return step.module.has_value(); });
+  const Case c = has_layer ? runner_.export_graph(given, backend_, false).value_or(given) : given;
   const auto shapes = runner_.evaluate(c, backend_, false);
   Evaluation traced = shapes.value_or(Evaluation());
   // A case that eager PyTorch rejects has no trace, and is matched on its inputs alone.
@@ -143,7 +147,7 @@ void Hunt::explain_best_lead(double seconds) {
                      input_bytes(*lead.c));
   };
   const auto best = std::ranges::min_element(leads_, {}, cost);
-  const Lead lead = *best;
+  const Lead lead = std::move(*best);
   leads_.erase(best);
   ++followed_[subjects()[lead.draw.subject].name];
   ++followed_[subjects()[lead.draw.subject].family];
@@ -158,9 +162,12 @@ void Hunt::explain_best_lead(double seconds) {
                                  return is_new;
                                }};
   auto finding = explain(runner_, *lead.c, backend_, options).finding;
-  if (finding && finding->interrupted) leads_.push_back(lead);
+  if (finding && finding->interrupted) {
+    leads_.push_back(lead);
+    throw Interrupted();
+  }
   // What never fails again is no finding; its one failure stays in the store.
-  if (!finding || !is_new || finding->interrupted || finding->failures == 0) return;
+  if (!finding || !is_new || finding->failures == 0) return;
   catches_.push_back({known_fault(*finding)});
   hooks_.on_finding(std::move(*finding));
   std::erase_if(leads_, [&](const Lead& other) { return join(*other.c, other.result); });

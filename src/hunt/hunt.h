@@ -56,7 +56,7 @@ class Hunt {
   void search_round(Clock::time_point deadline, int64_t most_cases);
   void explain_best_lead(double seconds);
   /// Counts the failure towards a known fault, if it is one.
-  bool join(const Case& c, const Result& result);
+  bool join(const Case& given, const Result& result);
 
   Runner& runner_;
   const Backend& backend_;

@@ -35,8 +35,8 @@ Leeway check_random(const Dispute& dispute, Reference& reference) {
   Leeway unknowable{{}, "the result is random"};
   const std::vector<double> got = values_of(dispute.got);
   if (std::ssize(got) > kMostElements) return unknowable;
-  std::vector<double> least(got.size(), INFINITY);
-  std::vector<double> most(got.size(), -INFINITY);
+  std::vector<double> least(got.size(), HUGE_VAL);
+  std::vector<double> most(got.size(), -HUGE_VAL);
   std::vector<std::array<double, 3>> draws;
   for (int draw = 0; draw < kDraws; ++draw) {
     const auto outputs = reference.eager(dispute.c);

@@ -265,7 +265,7 @@ std::string finding_summary(const Finding& finding) {
     text += fmt::format("    # {}: {}\n", input.name, type_text(input.spec.type));
   }
   if (finding.reduced.steps.size() <= 12) text += forward_lines(finding.reduced, "    ") + "\n";
-  text += "\n";
+  text += '\n';
   const auto add = [&](std::string_view label, const std::string& line) {
     if (!line.empty())
       text += fmt::format("{:<11} {}\n", label, one_line(replace_all(line, "`", ""), 300));

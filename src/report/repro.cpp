@@ -281,7 +281,7 @@ class Writer {
     lines.emplace_back("copies, given = [t.clone() for t in inputs], [t.clone() for t in inputs]");
     if (finding_.result.verdict == Verdict::hang) {
       lines.push_back(
-          fmt::format("faulthandler.dump_traceback_later({:g}, exit=True)", timeout + 30));
+          fmt::format("faulthandler.dump_traceback_later({:g}, exit=True)", timeout + 15));
     }
     if (!finding_.eager) {
       lines.insert(lines.end(),

@@ -73,7 +73,7 @@ std::string Summary::table(std::FILE* stream) const {
 
 std::string Summary::text(double seconds, std::FILE* stream) const {
   std::string text = table(stream);
-  if (!text.empty()) text += "\n";
+  if (!text.empty()) text += '\n';
   for (const auto& [backend, counts] : backends_) {
     if (backends_.size() > 1) text += fmt::format("{}: {}\n", backend, counts_text(counts));
   }

@@ -58,6 +58,7 @@ Budget PackingRecord::budget(const Budget& one_case, size_t size) const {
   const std::scoped_lock lock(mutex_);
   Budget budget = one_case;
   budget.run_seconds = std::clamp(one_case.seconds / 8, 0.25, 5.0);
+  budget.seconds = std::min(one_case.seconds, std::max(one_case.seconds / 3, 2.0));
   if (timings_.empty()) return budget;
   // From each earlier pack: its own time, or more in proportion if this one is larger.
   std::vector<double> builds;
@@ -71,7 +72,7 @@ Budget PackingRecord::budget(const Budget& one_case, size_t size) const {
   std::ranges::sort(builds);
   budget.run_seconds = std::min(one_case.seconds, budget.run_seconds + 4 * run);
   budget.seconds =
-      std::max(one_case.seconds / 4, 4 * builds[builds.size() / 2]) + budget.run_seconds;
+      std::max(one_case.seconds / 8, 4 * builds[builds.size() / 2]) + budget.run_seconds;
   return budget;
 }
 

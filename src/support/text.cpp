@@ -208,7 +208,10 @@ std::string bytes_text(int64_t bytes) {
   constexpr std::array kUnits = {"bytes", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};
   auto size = static_cast<double>(bytes);
   size_t unit = 0;
-  for (; size >= 1024; size /= 1024) ++unit;
+  while (size >= 1024) {
+    size /= 1024;
+    ++unit;
+  }
   return fmt::format("{:.{}f} {}", size, size < 10 && unit > 0 ? 1 : 0, kUnits.at(unit));
 }
 

@@ -15,7 +15,8 @@ int64_t numel(const Shape& shape) {
 
 Shape unravel(int64_t position, const Shape& shape) {
   Shape index(shape.size());
-  for (size_t axis = shape.size(); axis-- > 0 && shape[axis] > 0;) {
+  for (size_t axis = shape.size(); axis-- > 0;) {
+    if (shape[axis] == 0) break;
     index[axis] = position % shape[axis];
     position /= shape[axis];
   }

@@ -88,9 +88,10 @@ void fill_uniform(const Tensor& tensor, const Uniform& range, uint64_t key) {
   const Dtype dtype = real.dtype();
   // Rounding to the dtype must not reach `high`.
   double top = round_to(dtype, range.high);
-  for (double step = std::max(std::fabs(range.high) * epsilon(dtype) / 4, 1e-300);
-       top >= range.high && std::isfinite(step); step *= 2) {
+  double step = std::max(std::fabs(range.high) * epsilon(dtype) / 4, 1e-300);
+  while (top >= range.high && std::isfinite(step)) {
     top = round_to(dtype, range.high - step);
+    step *= 2;
   }
   top = std::max(top, round_to(dtype, range.low));
   const double span = range.high - range.low;

@@ -187,7 +187,7 @@ def test_fault_e(tmp_path):
 
 def test_an_unstable_fault_gets_its_rate(tmp_path):
     test = graph("flaky", {"x": tensor(2)}, step("a", "abs", "$x"), step("y", "sin", "$a"))
-    found = explain(tmp_path, test, planted("moods"), "--budget", "20s")
+    found = explain(tmp_path, test, planted("moods"))
     assert 0 < found.json["rate"]["failures"] < found.json["rate"]["tries"]
     assert "unstable" in found.report
 

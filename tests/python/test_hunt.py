@@ -19,7 +19,7 @@ def test_a_planted_fault_gives_one_finding_however_many_cases_show_it(tmp_path):
     assert [(f["verdict"], f["ops"]) for f in findings] == [
         ("crash", ["aten::instance_norm.default"])
     ]
-    assert "never reached:" in done.stdout
+    assert ", 30 cases" in done.stdout and "never reached:" in done.stdout
 
     # Going on with it adds cases to the same finding.
     done, again, more = hunt(tmp_path, planted("five"), *flags[:-1], 34, "--resume")

@@ -15,7 +15,8 @@ namespace opcliff {
 namespace {
 
 TEST(Scan, AgreesWithAScalarLoopOnEverySimdTarget) {
-  const std::array<double, 8> specials = {NAN, INFINITY, -INFINITY, 0.0, -0.0, 1e-41, 3e38, 1};
+  const std::array<double, 8> specials = {std::nan(""), HUGE_VAL, -HUGE_VAL, 0.0,
+                                          -0.0,         1e-41,    3e38,      1};
   on_every_simd_target([&](const char* target) {
     Random random(7);
     int close = 0;

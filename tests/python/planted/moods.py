@@ -11,7 +11,7 @@ _CALLS = itertools.count()
 def compile(program):
     def hook(node, args, kwargs, run):
         name, result = op_name(node), run()
-        if name == "sin" and next(_CALLS) % 3 == 1:
+        if name == "sin" and next(_CALLS) % 2 == 0:
             return result + 1
         if name == "cos" and result.dim() > 0 and result.shape[-1] > 8 and result.shape[-1] % 8:
             result[..., -1] = 7
