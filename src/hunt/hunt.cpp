@@ -15,7 +15,6 @@ constexpr double kExplainingShare = 0.6;
 constexpr double kSecondsForAFault = 90;
 /// With less time left than this, an explanation would not get past its reduction.
 constexpr double kSecondsToBegin = 3;
-constexpr size_t kMostLeadsOfASubject = 12;
 
 bool is_lead(Verdict verdict) {
   return verdict == Verdict::wrong || verdict == Verdict::crash || verdict == Verdict::hang;
@@ -105,31 +104,25 @@ void Hunt::search_round(Clock::time_point deadline, int64_t most_cases) {
     }
   }
   for (Lead& lead : failures) {
-    const auto of_subject = [&](const Lead& other) {
-      return other.draw.subject == lead.draw.subject;
-    };
-    if (join(*lead.c, lead.result)) continue;
-    if (static_cast<size_t>(std::ranges::count_if(leads_, of_subject)) < kMostLeadsOfASubject) {
-      leads_.push_back(std::move(lead));
-    }
+    if (!join(lead)) leads_.push_back(std::move(lead));
   }
 }
 
-bool Hunt::join(const Case& given, const Result& result) {
-  const auto same_verdict = [&](const Catch& known) {
-    return known.fault.result.verdict == result.verdict;
-  };
-  if (std::ranges::none_of(catches_, same_verdict)) return false;
-  // Findings are about operators, so a layer is matched by its graph.
-  const bool has_layer =
-      std::ranges::any_of(given.steps, [](const Step& step) { return step.module.has_value(); });
-  const Case c = has_layer ? runner_.export_graph(given, backend_, false).value_or(given) : given;
-  const auto shapes = runner_.evaluate(c, backend_, false);
-  Evaluation traced = shapes.value_or(Evaluation());
-  // A case that eager PyTorch rejects has no trace, and is matched on its inputs alone.
-  for (const Step& step : c.steps) traced.steps.try_emplace(step.name);
+bool Hunt::join(Lead& lead) {
   for (Catch& known : catches_) {
-    if (!is_instance(known.fault, c, traced, result)) continue;
+    if (known.fault.result.verdict != lead.result.verdict) continue;
+    if (!lead.graph) {
+      // Findings are about operators, so a layer is matched by its graph.
+      const bool has_layer = std::ranges::any_of(
+          lead.c->steps, [](const Step& step) { return step.module.has_value(); });
+      lead.graph =
+          has_layer ? runner_.export_graph(*lead.c, backend_, false).value_or(*lead.c) : *lead.c;
+      if (auto shapes = runner_.evaluate(*lead.graph, backend_, false))
+        lead.shapes.steps = std::move(shapes->steps);
+      // A case that eager PyTorch rejects has no trace, and is matched on its inputs alone.
+      for (const Step& step : lead.graph->steps) lead.shapes.steps.try_emplace(step.name);
+    }
+    if (!is_instance(known.fault, *lead.graph, lead.shapes, lead.result)) continue;
     ++known.cases;
     return true;
   }
@@ -158,7 +151,9 @@ void Hunt::explain_best_lead(double seconds) {
                                .peers = hooks_.peers,
                                .known = lead.result,
                                .worth_probing = [&](const Finding& reduced) {
-                                 is_new = !join(reduced.reduced, reduced.result);
+                                 Lead smaller{std::make_shared<const Case>(reduced.reduced),
+                                              reduced.result};
+                                 is_new = !join(smaller);
                                  return is_new;
                                }};
   auto finding = explain(runner_, *lead.c, backend_, options).finding;
@@ -170,7 +165,9 @@ void Hunt::explain_best_lead(double seconds) {
   if (!finding || !is_new || finding->failures == 0) return;
   catches_.push_back({known_fault(*finding)});
   hooks_.on_finding(std::move(*finding));
-  std::erase_if(leads_, [&](const Lead& other) { return join(*other.c, other.result); });
+  for (auto other = leads_.begin(); other != leads_.end();) {
+    other = join(*other) ? leads_.erase(other) : other + 1;
+  }
 }
 
 }  // namespace opcliff

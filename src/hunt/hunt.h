@@ -12,6 +12,9 @@ struct Lead {
   std::shared_ptr<const Case> c;
   Result result;
   Draw draw;
+  /// The case as operators, and its trace, once they have been needed.
+  std::optional<Case> graph;
+  Evaluation shapes;
 };
 
 /// One fault, and how many cases have shown it.
@@ -56,7 +59,7 @@ class Hunt {
   void search_round(Clock::time_point deadline, int64_t most_cases);
   void explain_best_lead(double seconds);
   /// Counts the failure towards a known fault, if it is one.
-  bool join(const Case& given, const Result& result);
+  bool join(Lead& lead);
 
   Runner& runner_;
   const Backend& backend_;

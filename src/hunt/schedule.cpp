@@ -119,7 +119,7 @@ size_t Schedule::choose_edge(const Entry& entry, size_t lane) {
 }
 
 std::vector<Draw> Schedule::next_round() {
-  std::array<std::vector<Draw>, kLanes> lanes;
+  std::vector<Draw> round;
   for (size_t lane = 0; lane < kLanes; ++lane) {
     for (int count = 0; count < kLaneCases[lane]; ++count) {
       Entry& entry = *std::ranges::min_element(entries_, {}, [&](const Entry& each) {
@@ -131,13 +131,9 @@ std::vector<Draw> Schedule::next_round() {
                          1 / weight(entry, lane);
       ++entry.drawn[edge];
       ++family_draws_[{subjects()[entry.subject].family, edge}];
-      lanes[lane].push_back({entry.subject, edge, random_.bits() % 1'000'000});
+      round.push_back({entry.subject, edge, random_.bits() % 1'000'000});
     }
   }
-  // The slowest first, so that the jobs finish a round together.
-  std::vector<Draw> round;
-  for (size_t lane = kLanes; lane-- > 0;)
-    round.insert(round.end(), lanes[lane].begin(), lanes[lane].end());
   return round;
 }
 

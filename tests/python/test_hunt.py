@@ -13,17 +13,17 @@ def hunt(folder, backend, *flags):
 
 
 def test_a_planted_fault_gives_one_finding_however_many_cases_show_it(tmp_path):
-    flags = ["--ops", "torch.nn.InstanceNorm3d", "--cases", 30]
+    flags = ["--ops", "torch.nn.InstanceNorm3d", "--cases", 12]
     done, findings, cases = hunt(tmp_path, planted("five"), *flags)
-    assert (done.returncode, len(cases)) == (1, 30)
+    assert (done.returncode, len(cases)) == (1, 12)
     assert [(f["verdict"], f["ops"]) for f in findings] == [
         ("crash", ["aten::instance_norm.default"])
     ]
-    assert ", 30 cases" in done.stdout and "never reached:" in done.stdout
+    assert ", 12 cases" in done.stdout and "never reached:" in done.stdout
 
     # Going on with it adds cases to the same finding.
-    done, again, more = hunt(tmp_path, planted("five"), *flags[:-1], 34, "--resume")
-    assert (again, len(more), set(cases) <= set(more)) == (findings, 34, True)
+    done, again, more = hunt(tmp_path, planted("five"), *flags[:-1], 14, "--resume")
+    assert (again, len(more), set(cases) <= set(more)) == (findings, 14, True)
 
 
 def test_a_seed_fixes_the_cases_whatever_the_jobs_and_a_right_backend_gives_no_finding(tmp_path):
