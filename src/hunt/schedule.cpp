@@ -120,7 +120,10 @@ size_t Schedule::choose_edge(const Entry& entry, size_t lane) {
 
 std::vector<Draw> Schedule::next_round() {
   std::vector<Draw> round;
-  for (size_t lane = 0; lane < kLanes; ++lane) {
+  // One large case can take a minute, so they wait until every subject has had a small one.
+  const bool opening =
+      std::ranges::any_of(entries_, [](const Entry& each) { return each.drawn.empty(); });
+  for (size_t lane = 0; lane < (opening ? kLanes - 1 : kLanes); ++lane) {
     for (int count = 0; count < kLaneCases[lane]; ++count) {
       Entry& entry = *std::ranges::min_element(entries_, {}, [&](const Entry& each) {
         return each.edges[lane].empty() ? INFINITY : each.turn[lane];
