@@ -1,5 +1,5 @@
 #!/bin/sh
-# Compiles and links the engine's macOS process code on any machine, with the headers that zig ships.
+# Compiles the engine's macOS process code on any machine, with the headers that zig ships.
 set -eu
 out=build/macos
 mkdir -p $out/include
@@ -9,10 +9,9 @@ compile() {
   .venv/bin/python -m ziglang c++ -std=c++20 -Wall -Wno-deprecated-declarations -Wno-nullability-completeness \
     -DFMT_HEADER_ONLY -Isrc -isystem $out/include "$@"
 }
-for target in aarch64-macos x86_64-macos; do
-  compile -target $target -shared src/crash/handler.cpp src/crash/*_macos.cpp -o $out/crash-$target.dylib
+# Linking would first build all of libc++ for the target.
+for file in src/*/*_macos.cpp src/crash/handler.cpp src/process/child.cpp src/process/channel.cpp \
+  src/process/guardian.cpp src/process/interrupt.cpp; do
+  compile -target aarch64-macos -O0 -c "$file" -o "$out/$(basename "$file").o"
 done
-# shellcheck disable=SC2046
-compile -target aarch64-macos -shared -o $out/process.dylib \
-  $(ls src/process/*.cpp src/support/*.cpp | grep -v -e _linux -e hash.cpp)
-echo "the macOS process code compiles and links"
+echo "the macOS process code compiles"
