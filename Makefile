@@ -3,6 +3,7 @@
 PYTHON ?= $(if $(filter Darwin,$(shell uname)),python3.12,python3)
 BIN := .venv/bin
 export CMAKE_CXX_COMPILER_LAUNCHER ?= $(shell command -v ccache)
+export CCACHE_BASEDIR ?= $(CURDIR)
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 # The engine is built in place by CMake, so pip installs only the Python half.
 INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt -C wheel.cmake=false

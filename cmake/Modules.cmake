@@ -18,6 +18,19 @@ function(opcliff_sources out folder)
   set(${out} ${sources} PARENT_SCOPE)
 endfunction()
 
+# Compiles a target's files together, since parsing headers takes most of the time. So names in
+# anonymous namespaces must be unique within a folder.
+function(opcliff_unite target)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+  foreach(source ${ARGN})
+    # Highway includes such a file again for each instruction set.
+    file(STRINGS ${source} repeats REGEX "foreach_target")
+    if(repeats)
+      set_source_files_properties(${source} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+    endif()
+  endforeach()
+endfunction()
+
 # One static library for each folder of src/. USES names all that the folder may include.
 function(opcliff_module name)
   cmake_parse_arguments(ARG "" "" "USES" ${ARGN})
@@ -29,5 +42,6 @@ function(opcliff_module name)
   endif()
   add_library(${name} STATIC ${sources})
   target_link_libraries(${name} PUBLIC opcliff_options ${ARG_USES})
+  opcliff_unite(${name} ${sources})
   set_property(GLOBAL APPEND PROPERTY OPCLIFF_MODULES ${name})
 endfunction()

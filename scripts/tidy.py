@@ -24,11 +24,11 @@ def tidy(build: Path, file: Path) -> bool:
 def main() -> int:
     build = Path(sys.argv[1]).resolve()
     commands = json.loads((build / "compile_commands.json").read_text())
-    ours = {Path(each["file"]) for each in commands if build not in Path(each["file"]).parents}
+    ours = {Path(each["file"]) for each in commands if "_deps" not in Path(each["file"]).parts}
     files = [Path(name).resolve() for name in sys.argv[2:]] or sorted(ours)
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         clean = list(pool.map(lambda file: tidy(build, file), files))
-    print(f"clang-tidy: {sum(clean)} of {len(files)} files are clean")
+    print(f"clang-tidy: {sum(clean)} of {len(files)} units are clean")
     return 0 if all(clean) else 1
 
 

@@ -61,7 +61,6 @@ struct Pattern {
 };
 
 constexpr Ranks kImage{3, 5};
-constexpr Ranks kMatrix{2, 6};
 
 constexpr Pattern kPatterns[] = {
     {"pointwise_into_reduction", "pointwise? pointwise reduction pointwise?", kNumbers},
@@ -302,7 +301,7 @@ constexpr Row kWritesThroughViews[] = {
      kNumbers, 0, kMatrix},
 };
 
-constexpr Family kFamilies[] = {
+constexpr Family kScriptedFamilies[] = {
     {"spelled_out", written, kSpelledOut, 0, {1, 6}},
     {"data_dependent", written, kDataDependent, 0, {1, 6}},
     {"overlapping_write", overlapping, kWritesThroughViews, kWrites, {1, 6}},
@@ -310,7 +309,7 @@ constexpr Family kFamilies[] = {
 
 }  // namespace
 
-std::span<const Family> scripted_families() { return kFamilies; }
+std::span<const Family> scripted_families() { return kScriptedFamilies; }
 
 std::vector<Plan> chain_plans(const std::vector<Entry>& entries) {
   std::vector<Plan> all;

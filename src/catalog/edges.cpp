@@ -3,9 +3,6 @@
 namespace opcliff::catalog {
 namespace {
 
-constexpr Ranks kSome{1, 6};
-constexpr Ranks kMatrix{2, 6};
-
 constexpr Rule count(std::string_view name, Aim aim, unsigned power) {
   const int64_t amount = two_to(power);
   return {name, aim, kSome, kEvery, amount, amount};

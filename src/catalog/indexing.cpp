@@ -174,7 +174,6 @@ Shape count_classes(Draft& d, const Value& x) {
   return d.entry().named("one_hot") ? joined(x.shape, {classes}) : x.shape;
 }
 
-constexpr Ranks kSome{1, 6};
 constexpr Traits kCounted = kSized | kEmptyOperand;
 
 constexpr Row kElements[] = {
@@ -188,7 +187,7 @@ constexpr Row kElements[] = {
     {"scatter_reduce.two", "x dim index source 'sum|'prod|'mean|'amax|'amin include_self=_|false",
      kNumbers, kInPlace},
 };
-constexpr Row kSlices[] = {
+constexpr Row kAlongIndex[] = {
     {"index_select", "x dim index", kAll, kRows},
     {"index_add", "x dim index source alpha=_|scalar", kArithmetic, kInPlace},
     {"index_copy", "x dim distinct source", kAll, kInPlace},
@@ -238,9 +237,9 @@ constexpr Row kClasses[] = {
     {"repeat_interleave.Tensor", "index", kLong, 0, {1, 1}},
 };
 
-constexpr Family kFamilies[] = {
+constexpr Family kIndexingFamilies[] = {
     {"scatter_gather", elements, kElements, kCounted, kSome},
-    {"index", slices, kSlices, kCounted | kNeedsItems, kSome},
+    {"index", slices, kAlongIndex, kCounted | kNeedsItems, kSome},
     {"index", advanced, kAdvanced, kCounted, kSome},
     {"index", flat, kFlat, kCounted | kNoEmpty},
     {"embedding", lookup, kLookups, kSized, {2, 2}},
@@ -252,6 +251,6 @@ constexpr Family kFamilies[] = {
 
 }  // namespace
 
-std::span<const Family> indexing_families() { return kFamilies; }
+std::span<const Family> indexing_families() { return kIndexingFamilies; }
 
 }  // namespace opcliff::catalog

@@ -256,9 +256,6 @@ Shape query(Draft& d, const Value& x) {
   return {};
 }
 
-constexpr Ranks kSome{1, 6};
-constexpr Ranks kMatrix{2, 6};
-
 constexpr Row kPlain[] = {
     {"tril triu", "x 0|1|-1|2|-3|100", kAll, kInPlace, kMatrix},
     {"t", "x", kEvery, kView, {0, 2}},
@@ -338,7 +335,7 @@ constexpr Row kQueries[] = {
     {"_local_scalar_dense", "x", kReal, 0, {0, 0}},
 };
 
-constexpr Family kFamilies[] = {
+constexpr Family kMovementFamilies[] = {
     {"view", unchanged, kPlain},
     {"view", reshape, kReshapes, kView},
     {"view", flatten, kFlattens, kView, kSome},
@@ -362,6 +359,6 @@ constexpr Family kFamilies[] = {
 
 }  // namespace
 
-std::span<const Family> movement_families() { return kFamilies; }
+std::span<const Family> movement_families() { return kMovementFamilies; }
 
 }  // namespace opcliff::catalog

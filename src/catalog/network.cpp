@@ -326,10 +326,9 @@ constexpr Row kClassLosses[] = {
     {"nn.NLLLoss", "ignore_index=_|0 reduction=_|'sum|'none / x target"},
 };
 
-constexpr Ranks kSome{1, 6};
 constexpr Traits kFree = kSized | kEmptyOperand;
 
-constexpr Family kFamilies[] = {
+constexpr Family kNetworkFamilies[] = {
     {"product", matrix_product, kMatrixProducts, kFree | kRows, kSome},
     {"product", vector_product, kVectorProducts, 0, kSome},
     {"product", outer_product, kOuterProducts, kFree},
@@ -346,6 +345,6 @@ constexpr Family kFamilies[] = {
 
 }  // namespace
 
-std::span<const Family> network_families() { return kFamilies; }
+std::span<const Family> network_families() { return kNetworkFamilies; }
 
 }  // namespace opcliff::catalog

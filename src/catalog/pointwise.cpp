@@ -278,7 +278,7 @@ constexpr Row kFactories[] = {
     {"randperm", "length dtype=type", kLong | only(Dtype::int32), 0, {1, 1}},
 };
 
-constexpr Family kFamilies[] = {
+constexpr Family kPointwiseFamilies[] = {
     {"unary", pointwise, kUnary, kRows},
     {"activation", pointwise, kActivations, kRows},
     {"clamp", bounded, kBounded, kRows},
@@ -294,6 +294,6 @@ constexpr Family kFamilies[] = {
 
 }  // namespace
 
-std::span<const Family> pointwise_families() { return kFamilies; }
+std::span<const Family> pointwise_families() { return kPointwiseFamilies; }
 
 }  // namespace opcliff::catalog

@@ -171,7 +171,7 @@ constexpr Row kShortTime[] = {
     {"stft", "x n hop n weight flag true|false true", kFull},
 };
 
-constexpr Family kFamilies[] = {
+constexpr Family kReductionFamilies[] = {
     {"sum", reduction, kSums},
     {"moment", reduction, kMoments, kRows},
     {"extreme", reduction, kExtremes},
@@ -184,6 +184,6 @@ constexpr Family kFamilies[] = {
 
 }  // namespace
 
-std::span<const Family> reduction_families() { return kFamilies; }
+std::span<const Family> reduction_families() { return kReductionFamilies; }
 
 }  // namespace opcliff::catalog

@@ -83,6 +83,8 @@ struct Ranks {
     return {std::max(low, other.low), std::min(high, other.high)};
   }
 };
+constexpr Ranks kSome{1, 6};
+constexpr Ranks kMatrix{2, 6};
 
 struct Row {
   /// Separated by spaces: "add.Tensor", "relu" for "relu.default", "nn.ReLU" or "chain:name".

@@ -342,7 +342,7 @@ constexpr Row kShuffles[] = {
 
 constexpr Traits kImages = kSpatial | kEmptyBatch;
 
-constexpr Family kFamilies[] = {
+constexpr Family kSpatialFamilies[] = {
     {"pool", pool, kPools, kImages | kUnbatched | kRows},
     {"pool", adaptive, kAdaptive, kImages | kUnbatched | kRows | kSized},
     {"convolution", convolution, kConvolutions, kImages | kSized},
@@ -357,6 +357,6 @@ constexpr Family kFamilies[] = {
 
 }  // namespace
 
-std::span<const Family> spatial_families() { return kFamilies; }
+std::span<const Family> spatial_families() { return kSpatialFamilies; }
 
 }  // namespace opcliff::catalog

@@ -18,7 +18,7 @@ std::string settings_text(const Settings& settings) {
 }
 
 /// The text of the `file:` that a backend or module names, so that an edit is noticed.
-std::string source_of(const std::string& path) {
+std::string source_digest(const std::string& path) {
   if (!path.starts_with("file:")) return {};
   return digest(read_if_present(path.substr(5, path.rfind("::") - 5)));
 }
@@ -47,7 +47,7 @@ Ledger::Ledger(Session& session, const Plan& plan, const OutputFlags& output, Ru
     std::string content;
     for (const auto& side : test.sides) {
       content += content_hash(*side);
-      for (const Step& step : side->steps) content += source_of(target_of(step));
+      for (const Step& step : side->steps) content += source_digest(target_of(step));
     }
     contents_.push_back(std::move(content));
   }
@@ -81,7 +81,7 @@ std::string Ledger::fingerprint(const Backend& backend,
   if (backend.accelerator) say("starting " + backend.name);
   const Facts device = backend.accelerator ? session_.runner.pool().device_of(backend) : Facts();
   return dump(describe_environment(backend, device)) + dump(to_wire(backend)) + backend.python +
-         source_of(backend.runtime);
+         source_digest(backend.runtime);
 }
 
 std::string Ledger::cache_key(size_t entry) const {

@@ -7,7 +7,7 @@
 namespace opcliff {
 namespace {
 
-const Database::Format kFormat = {
+const Database::Format kCacheFormat = {
     "cache",
     0x6f706361,
     {"CREATE TABLE entries (key TEXT PRIMARY KEY, json TEXT NOT NULL, digest TEXT NOT NULL)"}};
@@ -37,7 +37,7 @@ bool is_cacheable(Verdict verdict) {
 }
 
 Cache::Cache(fs::path path, Warn warn) : path_(std::move(path)), warn_(std::move(warn)) {
-  attempt([&] { database_.emplace(path_, kFormat); });
+  attempt([&] { database_.emplace(path_, kCacheFormat); });
 }
 
 void Cache::attempt(const std::function<void()>& work) {
@@ -48,7 +48,7 @@ void Cache::attempt(const std::function<void()>& work) {
       warn_(std::string(damage.what()) + "; starting a new cache");
       database_.reset();
       for (const char* part : {"", "-wal", "-shm"}) ::unlink((path_.string() + part).c_str());
-      database_.emplace(path_, kFormat);
+      database_.emplace(path_, kCacheFormat);
     }
   } catch (const Error& error) {
     warn_(std::string(error.what()) + "; going on without the cache");

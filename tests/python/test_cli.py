@@ -184,9 +184,10 @@ def test_a_command_backend_runs_and_its_crash_has_native_frames(tmp_path):
 
 def test_a_wheel_carries_its_libraries_and_runs_from_another_folder(tmp_path):
     pip = [sys.executable, "-m", "pip", "--quiet"]
-    # With the compiler under the name that CMake gives it, ccache has every object already.
+    # With CMake's name for the compiler, and a folder beside build/dev, ccache has every object.
     environment = {"CXX": "c++"} | os.environ
-    subprocess.run([*pip, "wheel", "--no-deps", "-w", tmp_path, ROOT], env=environment, check=True)
+    build = ["wheel", "--no-deps", "-C", "build-dir=build/wheel", "-w", tmp_path, ROOT]
+    subprocess.run([*pip, *build], env=environment, check=True)
     (wheel,) = tmp_path.glob("*.whl")
     subprocess.run([*pip, "install", "--no-deps", "--target", tmp_path / "site", wheel], check=True)
     engine = tmp_path / "site/opcliff/_native/opcliff-engine"
