@@ -2,10 +2,10 @@
 
 #include <algorithm>
 #include <bit>
-#include <cstring>
 
 #include "catalog/family.h"
 #include "explain/values.h"
+#include "graph/sweep.h"
 #include "known/condition.h"
 
 namespace opcliff {
@@ -13,26 +13,6 @@ namespace {
 
 constexpr size_t kMostSites = 48;
 constexpr size_t kMostSubsets = 256;
-
-Tensor cut_or_repeat(const Tensor& from, const Shape& shape, bool from_end) {
-  Tensor result(from.dtype(), shape);
-  if (from.numel() == 0) return result;
-  const auto size = static_cast<size_t>(item_size(from.dtype()));
-  const Shape& old = from.shape();
-  for (int64_t position = 0, count = result.numel(); position < count; ++position) {
-    int64_t rest = position;
-    int64_t source = 0;
-    int64_t stride = 1;
-    for (size_t axis = shape.size(); axis-- > 0; stride *= old[axis]) {
-      const int64_t skipped = from_end ? std::max<int64_t>(old[axis] - shape[axis], 0) : 0;
-      source += (rest % shape[axis] + skipped) % old[axis] * stride;
-      rest /= shape[axis];
-    }
-    std::memcpy(result.data() + static_cast<size_t>(position) * size,
-                from.data() + static_cast<size_t>(source) * size, size);
-  }
-  return result;
-}
 
 }  // namespace
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "graph/sweep.h"
 #include "support/hash.h"
 #include "support/random.h"
 
@@ -106,18 +107,31 @@ Case merge(std::span<const Case* const> cases) {
   return pack;
 }
 
+int samples_of(const Case& c) {
+  size_t sizes = 0;
+  for (const Input& input : c.inputs) {
+    for (const auto& [axis, each] : input.sweep) sizes = std::max(sizes, each.size());
+  }
+  return static_cast<int>(sizes) + 1;
+}
+
 Tensor input_values(const Input& input, uint64_t seed, int sample) {
   const uint64_t draw = seed + static_cast<uint64_t>(input.spec.constant ? 0 : sample);
-  return generate(input.spec,
+  return generate(input.sweep.empty() ? input.spec : at_sample(input, sample).spec,
                   hash64(input.stream.empty() ? input.name : input.stream, Random(draw).bits()));
 }
 
 int64_t input_bytes(const Case& c) {
-  int64_t total = 0;
-  for (const Input& input : c.inputs) {
-    if (__builtin_add_overflow(total, byte_size(input.spec.type), &total)) return INT64_MAX;
+  int64_t most = 0;
+  for (int sample = 0, count = samples_of(c); sample < count; ++sample) {
+    int64_t total = 0;
+    for (const Input& input : c.inputs) {
+      const int64_t bytes = byte_size({input.spec.type.dtype, shape_at(input, sample)});
+      if (__builtin_add_overflow(total, bytes, &total)) return INT64_MAX;
+    }
+    most = std::max(most, total);
   }
-  return total;
+  return most;
 }
 
 }  // namespace opcliff

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <set>
 #include <span>
@@ -11,12 +12,18 @@
 
 namespace opcliff {
 
+/// For each symbolic axis, the sizes that it has after the one that the model is converted with.
+/// The lists of one case have one length, and are walked together.
+using Sweep = std::map<size_t, std::vector<int64_t>>;
+
 struct Input {
   std::string name;
   TensorSpec spec;
   /// Names the stream of random values, where that is not `name`. Two inputs with one stream and
   /// one recipe are equal, so an input keeps its values when it is renamed.
   std::string stream;
+  /// Empty for a weight. See graph/sweep.h.
+  Sweep sweep;
 };
 
 /// One call: of a torch operator, or of a module.
@@ -70,10 +77,14 @@ std::set<std::string> ancestors(const Case& c, const std::string& name);
 Case merge(std::span<const Case* const> cases);
 std::string pack_prefix(size_t index);
 
+/// How many samples it takes to run every size of the case's sweep; 1 if it has none.
+int samples_of(const Case& c);
+
 /// The values of one input, for one sample of a run with this seed. Weights ignore the sample.
+/// Sample 0 has the input's own shape, and sample k the k-th sizes of its sweep, over and over.
 Tensor input_values(const Input& input, uint64_t seed, int sample = 0);
 
-/// The bytes of all inputs together, or INT64_MAX if that overflows.
+/// The bytes of all inputs together, in the largest sample; INT64_MAX if that overflows.
 int64_t input_bytes(const Case& c);
 
 }  // namespace opcliff

@@ -109,6 +109,7 @@ Json to_wire(const Case& c) {
     Json entry = tagged("name", input.name);
     if (input.spec.constant) entry["constant"] = true;
     if (input.spec.layout == Layout::channels_last) entry["channels_last"] = true;
+    for (const auto& [axis, sizes] : input.sweep) entry["sweep"][std::to_string(axis)] = sizes;
     inputs.push_back(std::move(entry));
   }
   Json steps = Json::array();

@@ -15,9 +15,9 @@ namespace {
 
 using Quantity = Condition::Quantity;
 
-constexpr std::array<std::string_view, 12> kNames = {
-    "numel",          "dim",       "product",     "rank",   "remainder", "dtype",
-    "data_dependent", "attribute", "value_class", "layout", "constant",  "option"};
+constexpr std::array<std::string_view, 13> kNames = {
+    "numel",     "dim",         "product", "rank",     "remainder", "dtype",   "data_dependent",
+    "attribute", "value_class", "layout",  "constant", "option",    "symbolic"};
 
 std::vector<std::string> texts_of(const std::vector<int64_t>& numbers) {
   std::vector<std::string> texts;
@@ -130,6 +130,7 @@ std::string summarise(const Condition& c) {
     case Quantity::value_class: return either(c.values, " and ") + " values";
     case Quantity::layout: return "layout " + either(c.values);
     case Quantity::constant: return "constant values, as a weight";
+    case Quantity::symbolic: return "a symbolic " + axis_text(c);
     case Quantity::attribute:
     case Quantity::option: return fmt::format("{}={}", c.name, either(c.values));
   }

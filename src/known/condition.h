@@ -24,12 +24,13 @@ struct Condition {
     value_class,
     layout,
     constant,
-    option,  ///< Of the backend.
+    option,    ///< Of the backend.
+    symbolic,  ///< An axis that the model was converted without knowing.
   };
   Quantity quantity = Quantity::numel;
   /// An input or a step.
   std::string of;
-  /// Counted from the end: -1 is the last. One for `dim` and `remainder`, several for `product`.
+  /// Counted from the end: -1 is the last. Several for `product`, and otherwise at most one.
   std::vector<int> axes;
   /// The extreme values measured to fail, and the nearest beyond them, measured to pass.
   std::optional<int64_t> min, max;
