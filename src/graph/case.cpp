@@ -5,6 +5,7 @@
 #include "graph/sweep.h"
 #include "support/hash.h"
 #include "support/random.h"
+#include "tensor/periodic.h"
 
 namespace opcliff {
 namespace {
@@ -119,6 +120,11 @@ Tensor input_values(const Input& input, uint64_t seed, int sample) {
   const uint64_t draw = seed + static_cast<uint64_t>(input.spec.constant ? 0 : sample);
   return generate(input.sweep.empty() ? input.spec : at_sample(input, sample).spec,
                   hash64(input.stream.empty() ? input.name : input.stream, Random(draw).bits()));
+}
+
+bool is_giant(const Case& c) {
+  return std::ranges::any_of(
+      c.inputs, [](const Input& input) { return numel(input.spec.type.shape) >= kGiantElements; });
 }
 
 int64_t input_bytes(const Case& c) {

@@ -84,6 +84,9 @@ int samples_of(const Case& c);
 /// Sample 0 has the input's own shape, and sample k the k-th sizes of its sweep, over and over.
 Tensor input_values(const Input& input, uint64_t seed, int sample = 0);
 
+/// Whether any input is giant. See tensor/periodic.h.
+bool is_giant(const Case& c);
+
 /// The bytes of all inputs together, in the largest sample; INT64_MAX if that overflows.
 int64_t input_bytes(const Case& c);
 

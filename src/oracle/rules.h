@@ -25,6 +25,13 @@ struct Rules {
   /// The user's own tolerance for floats, in place of measured noise.
   std::optional<Tolerance> tolerance;
 
+  /// Lets each of the two stand for the other.
+  void allow_either(Dtype a, Dtype b) {
+    if (a == b) return;
+    substitutes[a].push_back(b);
+    substitutes[b].push_back(a);
+  }
+
   /// The real dtype in which the backend rounds values of an inexact `dtype`.
   Dtype working(Dtype dtype) const {
     dtype = real_dtype(dtype);

@@ -37,6 +37,8 @@ struct Backend {
   bool custom = false;
   bool accelerator = false;
   bool cacheable = false;
+  /// It reads an input where it lies, so that a periodic one takes no memory.
+  bool maps_inputs = false;
   int pack = 1;
   Rules rules;
   /// Of Python, torch, and the runtime's packages.

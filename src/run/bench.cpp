@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "graph/sweep.h"
 #include "oracle/lineage.h"
 #include "oracle/oracle.h"
 #include "process/system.h"
@@ -14,12 +15,8 @@ namespace {
 
 /// An error beyond this, in noise units, passes only because a long sum explains it.
 constexpr double kPlainRounding = 9;
-
-void allow_either(Rules& rules, Dtype a, Dtype b) {
-  if (a == b) return;
-  rules.substitutes[a].push_back(b);
-  rules.substitutes[b].push_back(a);
-}
+/// One try of a search that took more would also take minutes.
+constexpr int64_t kMostProbeBytes = int64_t{24} << 30U;
 
 /// Both sides of a comparison get inputs in the coarser of their precisions.
 Rules rules_for(const Task& task, const Settings& settings) {
@@ -27,9 +24,9 @@ Rules rules_for(const Task& task, const Settings& settings) {
   rules.tolerance = settings.tolerance;
   if (task.baseline == nullptr) return rules;
   const Rules& other = task.baseline->rules;
-  allow_either(rules, rules.precision, other.precision);
+  rules.allow_either(rules.precision, other.precision);
   for (const auto& [from, substitutes] : other.substitutes) {
-    for (const Dtype to : substitutes) allow_either(rules, from, to);
+    for (const Dtype to : substitutes) rules.allow_either(from, to);
   }
   rules.precision = coarser(rules.precision, other.precision);
   rules.scalars_as_vectors = rules.scalars_as_vectors || other.scalars_as_vectors;
@@ -54,52 +51,75 @@ Result result_for(const Task& task, Outcome outcome) {
   return result;
 }
 
-std::optional<Outcome> Bench::too_large(const Task& task) const {
-  // Each side holds the inputs and every step's result, and the backend usually copies both.
-  auto needed = 2.5 * static_cast<double>(input_bytes(*task.c)) * settings_.samples;
-  if (needed < 0x1p27) return std::nullopt;
-  const auto available = static_cast<double>(available_memory());
-  if (const auto shapes =
-          trace_shapes(pool_, task.backend->python, budget(), *task.c, Dtype::float32)) {
-    for (const auto& [name, step] : shapes->steps) {
-      for (const TensorType& type : step.results)
-        needed += 4 * static_cast<double>(byte_size(type));
-    }
+Budget Bench::budget_for(const Task& task) const {
+  return {std::min(budget().seconds, task.seconds), budget().memory};
+}
+
+/// Decides how a large case is judged, and leaves it out if that takes more memory than is free.
+void Bench::size_up(Prepared& prepared) const {
+  const Task& task = prepared.task;
+  auto shapes =
+      trace_shapes(pool_, task.backend->python, budget(), *task.c, prepared.rules.precision);
+  if (shapes && is_giant(*task.c)) {
+    prepared.rows =
+        RowCheck::plan(pool_, task, *shapes, prepared.rules, budget_for(task), settings_.seed);
   }
-  if (needed <= available) return std::nullopt;
-  return Outcome{Verdict::skipped, Stage::exporting,
-                 fmt::format("needs about {} of memory, and {} is free",
-                             bytes_text(static_cast<int64_t>(std::min(needed, 0x1p62))),
-                             bytes_text(static_cast<int64_t>(available)))};
+  prepared.footprint =
+      estimate_footprint(task, shapes ? &*shapes : nullptr,
+                         std::max(settings_.samples, samples_of(*task.c)), prepared.rows.has_value());
+  if (prepared.rows) prepared.evaluations.push_back(std::move(*shapes));
+  const int64_t free = available_memory();
+  // A giant case asks for memory on purpose, so the user's limit is a reason to leave it out.
+  int64_t allowed = is_giant(*task.c) ? std::min(free, settings_.memory_limit) : free;
+  if (task.mode == Task::Mode::probe) allowed = std::min(allowed, kMostProbeBytes);
+  if (prepared.footprint.host <= static_cast<double>(allowed)) return;
+  prepared.rejection = {
+      {Verdict::skipped, Stage::exporting,
+       fmt::format("needs about {} of memory, and {} is {}",
+                   bytes_text(static_cast<int64_t>(std::min(prepared.footprint.host, 0x1p62))),
+                   bytes_text(allowed), allowed == free ? "free" : "the limit")}};
 }
 
 Prepared Bench::prepare(const Task& task, size_t index) const {
   Prepared prepared{task, index, rules_for(task, settings_)};
-  if (auto skipped = too_large(task)) {
-    prepared.rejection = {*skipped};
-    return prepared;
+  const Case& c = *task.c;
+  if (may_be_large(c)) size_up(prepared);
+  if (prepared.rows) return prepared;
+  const auto add_sample = [&](const Case& values, int sample) -> std::optional<Rejection> {
+    auto reference = std::make_unique<WorkerReference>(
+        pool_, task.backend->python, budget_for(task), c,
+        make_inputs(values, settings_.seed, sample), prepared.rules.precision);
+    auto answer = reference->evaluate();
+    prepared.references.push_back(std::move(reference));
+    if (auto* rejection = std::get_if<Rejection>(&answer)) return std::move(*rejection);
+    prepared.evaluations.push_back(std::move(std::get<Evaluation>(answer)));
+    return std::nullopt;
+  };
+  const int samples = std::max(settings_.samples, samples_of(c));
+  for (int sample = 0; sample < samples && !prepared.rejection; ++sample) {
+    prepared.rejection = add_sample(c, sample);
+    if (prepared.rejection) prepared.rejection->outcome.message.insert(0, sample_prefix(c, sample));
   }
-  for (int sample = 0; sample < settings_.samples && !prepared.rejection; ++sample) {
-    prepared.references.push_back(std::make_unique<WorkerReference>(
-        pool_, task.backend->python, budget(), *task.c,
-        make_inputs(*task.c, settings_.seed, sample), prepared.rules.precision));
-    auto answer = prepared.references.back()->evaluate();
-    if (auto* eager = std::get_if<Evaluation>(&answer)) {
-      prepared.evaluations.push_back(std::move(*eager));
-    } else {
-      prepared.rejection = std::get<Rejection>(answer);
-    }
+  if (prepared.rejection && prepared.footprint.host > 0 && prepared.rejection->overran) {
+    prepared.rejection->outcome.verdict = Verdict::skipped;
+  }
+  for (const Case& other : task.revalued ? *task.revalued : std::vector<Case>()) {
+    // Where the reference rejects the other values, the case's own stand in for them.
+    if (prepared.rejection || !add_sample(other, 0)) continue;
+    prepared.references.pop_back();
+    prepared.rejection = add_sample(c, 0);
   }
   return prepared;
 }
 
 Execution Bench::execute(const Case& c, std::span<const Inputs> samples, const Backend& backend,
                          Dtype rounded_to, const std::vector<std::string>& observe,
-                         const Budget& budget, bool fresh) const {
+                         const Budget& budget, bool fresh, double device_bytes) const {
   Parcel parcel;
   Json request = case_request("backend.execute", c, samples, rounded_to, parcel);
   request["backend"] = to_wire(backend);
   request["observe"] = observe;
+  request["device_bytes"] = device_bytes;
   request["repeats"] = settings_.repeats;
   const auto worker = pool_.backend_worker(backend, fresh);
   Execution execution{.fresh = worker->uses++ == 0};
@@ -134,8 +154,8 @@ Execution Bench::execute(const Prepared& prepared, const Case& c, const Backend&
   std::vector<std::string> observe;
   if (!prepared.evaluations.empty()) observe = prepared.evaluations[0].mutated;
   std::erase_if(observe, [&](const auto& name) { return find_input(c, name) == nullptr; });
-  const Budget allowed = {std::min(budget().seconds, prepared.task.seconds), budget().memory};
-  return execute(c, samples, backend, prepared.rules.precision, observe, allowed, fresh);
+  return execute(c, samples, backend, prepared.rules.precision, observe, budget_for(prepared.task),
+                 fresh, prepared.footprint.device);
 }
 
 Result Bench::assess(const Prepared& prepared, const Execution& execution,
@@ -150,11 +170,12 @@ Result Bench::assess(const Prepared& prepared, const Execution& execution,
 
   Rules rules = prepared.rules;
   if (widened || execution.took_float32 || (baseline != nullptr && baseline->took_float32)) {
-    allow_either(rules, rules.precision, Dtype::float32);
+    rules.allow_either(rules.precision, Dtype::float32);
   }
-  for (size_t sample = 0; sample < execution.outputs.size(); ++sample) {
+  // In a pack, a case has as many samples as the one with the most.
+  for (size_t sample = 0; sample < prepared.evaluations.size(); ++sample) {
     const Evaluation& eager = prepared.evaluations[sample];
-    const auto& got = execution.outputs[sample];
+    const auto& got = execution.outputs.at(sample);
     const auto* expected = baseline != nullptr ? &baseline->outputs.at(sample) : nullptr;
     Judgement judgement =
         judge(*prepared.task.c, eager, got, rules, *prepared.references[sample], expected);
@@ -162,10 +183,13 @@ Result Bench::assess(const Prepared& prepared, const Execution& execution,
       result.differences.push_back(
           measure_difference(got, expected != nullptr ? *expected : eager.outputs));
     }
+    const bool revalued = prepared.task.revalued && sample > 0;
+    if (revalued && (judgement.verdict != Verdict::wrong || result.verdict == Verdict::wrong)) continue;
     result.units = std::max(result.units, judgement.units);
     if (judgement.verdict >= result.verdict) continue;
     result.verdict = judgement.verdict;
-    result.message = (sample > 0 ? fmt::format("sample {}: ", sample) : "") + judgement.message;
+    result.sample = static_cast<int>(sample);
+    result.message = sample_prefix(*prepared.task.c, revalued ? 0 : result.sample) + judgement.message;
     result.mismatch = std::move(judgement.mismatch);
   }
   if (result.verdict != Verdict::wrong && !execution.clobbered.empty()) {
@@ -187,6 +211,7 @@ Result Bench::assess(const Prepared& prepared, const Execution& execution,
 /// Afterwards, `fresh` says whether the worker really was.
 Result Bench::attempt(const Prepared& prepared, bool& fresh) const {
   const Task& task = prepared.task;
+  if (prepared.rows) return prepared.rows->run(prepared.footprint.device, fresh);
   const Execution execution = execute(prepared, *task.c, *task.backend, fresh);
   const bool asked_for_fresh = std::exchange(fresh, execution.fresh);
   if (prepared.rejection) {

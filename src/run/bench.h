@@ -1,7 +1,7 @@
 #pragma once
 
-#include "run/reference.h"
-#include "run/runner.h"
+#include "run/footprint.h"
+#include "run/rows.h"
 
 namespace opcliff {
 
@@ -15,6 +15,9 @@ struct Prepared {
   std::vector<Evaluation> evaluations;
   /// Set if the reference rejected the case, or it was left out.
   std::optional<Rejection> rejection;
+  Footprint footprint;
+  /// Set for a giant case that is judged by rows. It has no references, and only a trace.
+  std::optional<RowCheck> rows;
 };
 
 /// What a backend made of one graph.
@@ -51,7 +54,7 @@ class Bench {
   /// `observe` names the inputs that the model writes to.
   Execution execute(const Case& c, std::span<const Inputs> samples, const Backend& backend,
                     Dtype rounded_to, const std::vector<std::string>& observe, const Budget& budget,
-                    bool fresh) const;
+                    bool fresh, double device_bytes = 0) const;
 
   /// The verdict on an execution of the prepared case.
   Result assess(const Prepared& prepared, const Execution& execution,
@@ -69,7 +72,8 @@ class Bench {
                     bool fresh) const;
   Result attempt(const Prepared& prepared, bool& fresh) const;
   void look_for_corruption(const Prepared& prepared, Result& result) const;
-  std::optional<Outcome> too_large(const Task& task) const;
+  void size_up(Prepared& prepared) const;
+  Budget budget_for(const Task& task) const;
 
   WorkerPool& pool_;
   Settings settings_;

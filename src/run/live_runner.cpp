@@ -16,7 +16,9 @@ constexpr int64_t kLargeCaseBytes = int64_t{1} << 28U;
 /// Hands out tasks one backend after another, so that few frameworks are in memory at a time.
 class LiveRunner::Queue {
  public:
-  Queue(LiveRunner& runner, std::span<const Task> tasks) : runner_(runner), tasks_(tasks) {
+  Queue(LiveRunner& runner, std::span<const Task> tasks, int jobs)
+      : runner_(runner), tasks_(tasks), jobs_(static_cast<size_t>(jobs)) {
+    const std::scoped_lock lock(runner.records_mutex_);
     for (size_t i = 0; i < tasks.size(); ++i) {
       auto lane = std::ranges::find(lanes_, tasks[i].backend, &Lane::backend);
       if (lane == lanes_.end()) {
@@ -41,8 +43,7 @@ class LiveRunner::Queue {
     size_t size = 1;
     if (settings.pack && settings.repeats == 0) {
       // Near the end, what is left is shared among the jobs.
-      const auto jobs = static_cast<size_t>(runner_.jobs());
-      const size_t share = std::max<size_t>((lane->waiting.size() + jobs - 1) / jobs, 8);
+      const size_t share = std::max<size_t>((lane->waiting.size() + jobs_ - 1) / jobs_, 8);
       size = lane->record->next_size(std::min(share, static_cast<size_t>(lane->backend->pack)));
     }
     Batch batch{{}, lane->record};
@@ -74,6 +75,7 @@ class LiveRunner::Queue {
   };
   LiveRunner& runner_;
   std::span<const Task> tasks_;
+  size_t jobs_;
   std::vector<Lane> lanes_;
   std::mutex mutex_;
   std::exception_ptr failure_;
@@ -97,7 +99,7 @@ void LiveRunner::run(std::span<const Task> tasks, const Listener& listener) {
       listener.failing_pack(pack, backend, std::move(result));
     };
   }
-  Queue queue(*this, tasks);
+  Queue queue(*this, tasks, jobs());
   std::vector<std::thread> threads;
   while (threads.size() < std::min(tasks.size(), static_cast<size_t>(jobs()))) {
     threads.emplace_back([&] {
@@ -112,6 +114,11 @@ void LiveRunner::run(std::span<const Task> tasks, const Listener& listener) {
   queue.rethrow();
 }
 
+void LiveRunner::run_serially(std::span<const Task> tasks, const Listener& listener) {
+  Queue queue(*this, tasks, 1);
+  work(queue, tasks, listener);
+}
+
 void LiveRunner::work(Queue& queue, std::span<const Task> tasks, const Listener& listener) {
   for (auto batch = queue.next(); !batch.tasks.empty(); batch = queue.next()) {
     std::deque<Prepared> pack;
@@ -123,7 +130,10 @@ void LiveRunner::work(Queue& queue, std::span<const Task> tasks, const Listener&
       if (is_packable(prepared)) {
         pack.push_back(std::move(prepared));
       } else {
-        listener.done(index, bench_.run_alone(prepared, large.owns_lock()));
+        // A large case is too slow to run twice, so it starts where a failure can be believed.
+        const bool fresh = input_bytes(*tasks[index].c) >= kLargeCaseBytes / 8 &&
+                           bench_.fresh_is_cheap(*tasks[index].backend);
+        listener.done(index, bench_.run_alone(prepared, fresh));
       }
     }
     PackSettler::Cases cases;
@@ -134,12 +144,11 @@ void LiveRunner::work(Queue& queue, std::span<const Task> tasks, const Listener&
 
 std::optional<Evaluation> LiveRunner::evaluate(const Case& c, const Backend& backend, bool values) {
   const Dtype precision = backend.rules.precision;
-  if (!values) {
-    // Real tensors are the better judge of validity, and are cheaper than meta tensors when small.
-    if (input_bytes(c) > static_cast<int64_t>(Memory::kLarge)) {
-      auto shapes = trace_shapes(pool_, backend.python, bench_.budget(), c, precision);
-      if (shapes || input_bytes(c) > kLargeCaseBytes) return shapes;
-    }
+  // Real tensors are the better judge of validity, and are cheaper than meta tensors when small.
+  const bool large = input_bytes(c) > static_cast<int64_t>(Memory::kLarge) || may_be_large(c);
+  if (is_giant(c) || (!values && large)) {
+    auto shapes = trace_shapes(pool_, backend.python, bench_.budget(), c, precision);
+    if (shapes || is_giant(c) || input_bytes(c) > kLargeCaseBytes) return shapes;
   }
   auto answer = WorkerReference(pool_, backend.python, bench_.budget(), c,
                                 make_inputs(c, bench_.settings().seed, 0), precision)

@@ -10,6 +10,7 @@ class LiveRunner : public Runner {
   LiveRunner(const Guardian& guardian, const Installation& installation, const Settings& settings);
 
   void run(std::span<const Task> tasks, const Listener& listener) override;
+  void run_serially(std::span<const Task> tasks, const Listener& listener) override;
   std::optional<Evaluation> evaluate(const Case& c, const Backend& backend, bool values) override;
   std::optional<Case> export_graph(const Case& c, const Backend& backend, bool decompose) override;
   int jobs() const override;
@@ -23,6 +24,7 @@ class LiveRunner : public Runner {
 
   WorkerPool pool_;
   Bench bench_;
+  std::mutex records_mutex_;
   std::map<std::string, PackingRecord> records_;
   /// Held while a case that takes a good part of the machine's memory runs.
   std::mutex large_case_;

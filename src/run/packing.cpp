@@ -144,10 +144,12 @@ bool PackSettler::confirm(const Cases& cases, std::vector<Result> results) {
 }
 
 Execution PackSettler::execute(const Cases& cases, bool fresh) const {
-  std::vector<Inputs> samples(cases[0]->references.size());
+  size_t most = 0;
+  for (const Prepared* prepared : cases) most = std::max(most, prepared->references.size());
+  std::vector<Inputs> samples(most);
   for (const Prepared* prepared : cases) {
-    for (size_t sample = 0; sample < samples.size(); ++sample) {
-      std::ranges::copy(prepared->references[sample]->inputs(),
+    for (size_t sample = 0; sample < most; ++sample) {
+      std::ranges::copy(prepared->references[sample % prepared->references.size()]->inputs(),
                         std::back_inserter(samples[sample]));
     }
   }

@@ -27,7 +27,7 @@ std::string signature(const Prepared& prepared) {
 
 bool is_packable(const Prepared& prepared) {
   if (prepared.rejection || prepared.task.mode != Task::Mode::packed ||
-      prepared.task.baseline != nullptr) {
+      prepared.task.baseline != nullptr || samples_of(*prepared.task.c) > 1) {
     return false;
   }
   const Evaluation& eager = prepared.evaluations[0];

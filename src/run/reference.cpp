@@ -112,8 +112,9 @@ std::variant<Evaluation, Rejection> WorkerReference::evaluate(bool schemas) {
       outcome.message.insert(0, is_death(outcome.verdict) ? "eager PyTorch dies on the case: "
                                                           : "eager PyTorch rejects the case: ");
     }
+    const bool overran = is_death(outcome.verdict) && outcome.verdict != Verdict::crash;
     outcome.verdict = Verdict::invalid;
-    return Rejection{outcome, reply.error_kind == "error"};
+    return Rejection{outcome, reply.error_kind == "error", overran};
   }
   Evaluation eager{std::move(reply.tensors)};
   for (const Json& source : reply.body.at("sources"))

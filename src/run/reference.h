@@ -22,6 +22,8 @@ struct Rejection {
   Outcome outcome;
   /// It raised an ordinary exception on a case that can be built, so a backend can still try it.
   bool raised = false;
+  /// It ran out of time or memory.
+  bool overran = false;
 };
 
 /// Eager PyTorch in a worker, on one case and one sample of its inputs.

@@ -86,6 +86,7 @@ void add_backends(const Json& runtime, const Json& answer, Backend backend,
   backend.runtime = runtime.at("key");
   backend.title = runtime.at("title");
   backend.pack = runtime.at("pack");
+  backend.maps_inputs = runtime.at("maps_inputs");
   backend.cacheable = runtime.at("cacheable");
   runtime.at("versions").get_to(backend.versions);
   backend.versions["python"] = answer.at("python");

@@ -82,6 +82,8 @@ Json to_json(const Result& result) {
   json["placement"] = result.placement;
   json["packed"] = result.packed;
   json["cached"] = result.cached;
+  if (result.sample > 0) json["sample"] = result.sample;
+  if (result.by_rows) json["by_rows"] = true;
   for (const Difference& difference : result.differences) {
     json["differences"].push_back({{"obstacle", difference.obstacle},
                                    {"mse", json_number(difference.mse)},
@@ -101,6 +103,8 @@ Result result_from_json(const Json& json) {
   json.at("placement").get_to(result.placement);
   result.packed = json.at("packed");
   result.cached = json.at("cached");
+  result.sample = json.value("sample", 0);
+  result.by_rows = json.value("by_rows", false);
   for (const Json& each : json.value("differences", Json::array())) {
     result.differences.push_back({each.at("obstacle"), number_from(each.at("mse")),
                                   number_from(each.at("max_abs")),

@@ -46,6 +46,10 @@ struct Result : Outcome {
   bool cached = false;
   /// The mismatch is that of the case on small integers. See `with_exact_values`.
   bool on_exact_values = false;
+  /// The sample that gave the verdict, of a case that has several.
+  int sample = 0;
+  /// The case is giant, and some of its rows were judged. See RowCheck.
+  bool by_rows = false;
   /// One for each sample, if plain error measures were asked for.
   std::vector<Difference> differences;
   /// The run that gave the expected values, if that was not the reference. `pass` means it ran.

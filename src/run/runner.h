@@ -28,6 +28,9 @@ struct Task {
   std::shared_ptr<const Case> baseline_case;
   /// A time limit below the run's own, in seconds.
   double seconds = 1e9;
+  /// The same program on other values, to be run through the same conversion as samples 1, 2 and
+  /// so on. Only a `wrong` of theirs counts.
+  std::shared_ptr<const std::vector<Case>> revalued;
 };
 
 /// Hears of results as they come, from one thread at a time.
@@ -45,8 +48,13 @@ class Runner {
   /// Gives each task one result, in no fixed order. Throws Interrupted.
   virtual void run(std::span<const Task> tasks, const Listener& listener) = 0;
 
+  /// The same as one job. Several threads may call this, and the functions below, at once.
+  virtual void run_serially(std::span<const Task> tasks, const Listener& listener) {
+    run(tasks, listener);
+  }
+
   /// What eager PyTorch makes of a case, or nothing if it rejects it. Without `values`, only the
-  /// steps' traces are filled in, which is cheap at any size.
+  /// steps' traces are filled in, which is cheap at any size. A giant case never has values.
   virtual std::optional<Evaluation> evaluate(const Case& c, const Backend& backend,
                                              bool values) = 0;
 
@@ -59,6 +67,27 @@ class Runner {
   virtual int jobs() const = 0;
   /// The seed of the inputs' values.
   virtual uint64_t seed() const = 0;
+};
+
+/// One job of a runner, for a caller that keeps the jobs busy itself.
+class OneJob : public Runner {
+ public:
+  explicit OneJob(Runner& all) : all_(all) {}
+
+  void run(std::span<const Task> tasks, const Listener& listener) override {
+    all_.run_serially(tasks, listener);
+  }
+  std::optional<Evaluation> evaluate(const Case& c, const Backend& backend, bool values) override {
+    return all_.evaluate(c, backend, values);
+  }
+  std::optional<Case> export_graph(const Case& c, const Backend& backend, bool decompose) override {
+    return all_.export_graph(c, backend, decompose);
+  }
+  int jobs() const override { return 1; }
+  uint64_t seed() const override { return all_.seed(); }
+
+ private:
+  Runner& all_;
 };
 
 /// A result that names the task's case and backend, with the outcome given.

@@ -52,7 +52,13 @@ Json Parcel::add(const Tensor& tensor) {
   if (file == files_.end() && tensor.memory()->fd() >= 0 && files_.size() < Channel::kMostFiles) {
     file = files_.insert(file, tensor.memory());
   }
-  if (file != files_.end()) return Json::array({type, file - files_.begin(), tensor.offset()});
+  if (file != files_.end()) {
+    Json place = Json::array({type, file - files_.begin(), tensor.offset()});
+    if (const Tiling* tiling = tensor.memory()->tiling()) {
+      place.push_back(Json::array({tiling->period, tiling->patch, tiling->patch_starts}));
+    }
+    return place;
+  }
   const size_t offset = small_size_;
   small_.emplace_back(tensor, offset);
   small_size_ += (tensor.bytes().size() + kAlignment - 1) / kAlignment * kAlignment;
@@ -167,6 +173,7 @@ Outcome Worker::failure_from(const Json& error, Stage stage) {
     outcome = crash(stage, error.at("status"), child_->take_backtrace(), " the command");
   if (kind == "device") outcome.verdict = Verdict::crash;
   if (kind == "memory") outcome.verdict = Verdict::out_of_memory;
+  if (kind == "limit") outcome.verdict = Verdict::skipped;
   if (kind == "unsupported") outcome.verdict = Verdict::unsupported;
   outcome.output = child_->take_output();
   return outcome;

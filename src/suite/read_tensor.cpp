@@ -3,6 +3,7 @@
 #include <cstdlib>
 #include <numbers>
 
+#include "graph/sweep.h"
 #include "suite/limits.h"
 #include "suite/read.h"
 #include "support/error.h"
@@ -199,7 +200,10 @@ class TensorReader {
     const auto constant = fields_.get("constant");
     spec_.constant = constant ? read_flag(*constant, "\"constant\"") : type_ != "tensor";
     const auto stream = fields_.get("stream");
-    return {.spec = std::move(spec_), .stream = stream ? read_text(*stream, "\"stream\"") : ""};
+    Sweep sweep = read_sweep();
+    return {.spec = std::move(spec_),
+            .stream = stream ? read_text(*stream, "\"stream\"") : "",
+            .sweep = std::move(sweep)};
   }
 
  private:
@@ -358,6 +362,23 @@ class TensorReader {
     }
   }
 
+  /// Later shapes; an axis at which any of them differs is symbolic.
+  Sweep read_sweep() const {
+    const auto node = fields_.get("sweep");
+    if (!node) return {};
+    if (spec_.constant) node->fail("a weight has one shape, so it cannot have a \"sweep\"");
+    std::vector<Shape> later;
+    for (const Node item : read_list(*node, "\"sweep\"")) {
+      later.push_back(read_shape(scope_, item));
+      if (later.back().size() != spec_.type.shape.size()) {
+        item.fail("a shape of a sweep must have the rank of " + shape_text(spec_.type.shape));
+      }
+    }
+    Input swept{.spec = {spec_.type}};
+    set_sweep(swept, later);
+    return swept.sweep;
+  }
+
   void read_layout() {
     const auto node = fields_.get("layout");
     if (!node || read_choice(*node, "layout", {"contiguous", "channels_last"}) == "contiguous")
@@ -383,7 +404,7 @@ Fields tensor_fields(const Scope& scope, Node node) {
           node,
           "a tensor",
           {"type", "shape", "dtype", "kind", "init", "low", "high", "mean", "std", "p", "value",
-           "values", "file", "sprinkle", "stream", "layout", "constant", "requires_grad"}};
+           "values", "file", "sprinkle", "stream", "layout", "constant", "requires_grad", "sweep"}};
 }
 
 std::optional<Dtype> declared_dtype(const Fields& fields) {

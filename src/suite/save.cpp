@@ -2,6 +2,7 @@
 #include <cctype>
 #include <cmath>
 
+#include "graph/sweep.h"
 #include "suite/limits.h"
 #include "suite/plain.h"
 #include "suite/suite.h"
@@ -139,6 +140,11 @@ class Writer {
     if (!sprinkle.empty()) entries.push_back("sprinkle: " + list_text(sprinkle));
     if (spec.layout == Layout::channels_last) entries.emplace_back("layout: channels_last");
     if (spec.constant) entries.emplace_back("constant: true");
+    Texts later;
+    for (size_t i = 0; !input.sweep.empty() && i < input.sweep.begin()->second.size(); ++i) {
+      later.push_back(shape_text(shape_at(input, static_cast<int>(i) + 1)));
+    }
+    if (!later.empty()) entries.push_back("sweep: " + list_text(later));
     if (!input.stream.empty()) entries.push_back("stream: " + string_text(input.stream));
     return map_text(entries);
   }

@@ -52,8 +52,30 @@ std::shared_ptr<Memory> Memory::map(Fd file, size_t size) {
   return memory;
 }
 
+std::shared_ptr<Memory> Memory::tiled(std::shared_ptr<Memory> source, Tiling tiling) {
+  const auto map_at = [&](void* where, size_t size, int flags, int fd, size_t offset) {
+    void* address = ::mmap(where, size, PROT_READ, flags, fd, static_cast<off_t>(offset));
+    if (address == MAP_FAILED) throw_errno("map " + bytes_text(static_cast<int64_t>(tiling.size)));
+    return static_cast<std::byte*>(address);
+  };
+  auto memory = std::make_shared<Memory>();
+  memory->data_ = map_at(nullptr, tiling.size, MAP_PRIVATE | MAP_ANON | MAP_NORESERVE, -1, 0);
+  memory->size_ = tiling.size;
+  memory->source_ = std::move(source);
+  const auto lay = [&](size_t start, size_t size, size_t offset) {
+    map_at(memory->data_ + start, std::min(size, tiling.size - start), MAP_SHARED | MAP_FIXED,
+           memory->fd(), offset);
+  };
+  for (size_t start = 0; start < tiling.size; start += tiling.period) lay(start, tiling.period, 0);
+  for (size_t i = 0; i < tiling.patch_starts.size(); ++i) {
+    lay(tiling.patch_starts[i], tiling.patch, tiling.period + i * tiling.patch);
+  }
+  memory->tiling_ = std::move(tiling);
+  return memory;
+}
+
 Memory::~Memory() {
-  if (file_) ::munmap(data_, size_);
+  if (file_ || source_) ::munmap(data_, size_);
 }
 
 }  // namespace opcliff

@@ -8,6 +8,13 @@
 
 namespace opcliff {
 
+/// How a small file stands for `size` bytes: its first `period` bytes come over and over, and the
+/// rest of it is patches, which lie over those. All but `size` are multiples of the page size.
+struct Tiling {
+  size_t size = 0, period = 0, patch = 0;
+  std::vector<size_t> patch_starts;
+};
+
 /// Bytes on the heap, or in a nameless file that another process can map.
 class Memory {
  public:
@@ -21,6 +28,9 @@ class Memory {
   /// The content of a file that another process made. A small one is copied, and closed.
   static std::shared_ptr<Memory> adopt(Fd file);
 
+  /// Read-only, and holding no more pages than the shared `source` does.
+  static std::shared_ptr<Memory> tiled(std::shared_ptr<Memory> source, Tiling tiling);
+
   Memory() = default;
   Memory(const Memory&) = delete;
   Memory& operator=(const Memory&) = delete;
@@ -29,13 +39,17 @@ class Memory {
   std::byte* data() const { return data_; }
   size_t size() const { return size_; }
   /// The file to send to another process, or -1 for the heap.
-  int fd() const { return file_.get(); }
+  int fd() const { return source_ ? source_->fd() : file_.get(); }
+  /// Null unless the bytes are `tiled`.
+  const Tiling* tiling() const { return source_ ? &tiling_ : nullptr; }
 
  private:
   static std::shared_ptr<Memory> map(Fd file, size_t size);
 
   std::vector<std::byte> heap_;
   Fd file_;
+  std::shared_ptr<Memory> source_;
+  Tiling tiling_;
   std::byte* data_ = nullptr;
   size_t size_ = 0;
 };

@@ -9,6 +9,7 @@
 #include "support/overloaded.h"
 #include "support/random.h"
 #include "tensor/draw.h"
+#include "tensor/periodic.h"
 
 namespace opcliff {
 namespace {
@@ -136,6 +137,7 @@ Fill default_fill(Dtype dtype) {
 Tensor generate(const TensorSpec& spec, uint64_t key) {
   const auto* given = std::get_if<Given>(&spec.fill);
   if (given != nullptr && spec.sprinkle.empty()) return given->values;
+  if (is_periodic(spec)) return generate_periodic(spec, key);
 
   Tensor tensor(spec.type.dtype, spec.type.shape);
   std::visit(

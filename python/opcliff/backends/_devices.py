@@ -14,7 +14,8 @@ from unittest import mock
 import torch
 from torch.overrides import TorchFunctionMode
 
-from opcliff.backends.base import DeviceFaultError, Loaded, UnavailableError
+from opcliff.backends.base import DeviceFaultError, LimitError, Loaded, UnavailableError
+from opcliff.worker.tiling import tiles_of
 
 Tensors = Sequence[torch.Tensor]
 Scope = Callable[[], contextlib.AbstractContextManager[object]]
@@ -128,7 +129,22 @@ def move_model(model: torch.nn.Module, device: str) -> torch.nn.Module:
 
 def move_inputs(inputs: Tensors, device: str) -> list[torch.Tensor]:
     """The inputs on the device, in the layouts that they have."""
-    return [tensor.to(device) for tensor in inputs]
+    return [
+        tiles.on(device) if device != "cpu" and (tiles := tiles_of(tensor)) else tensor.to(device)
+        for tensor in inputs
+    ]
+
+
+def require_memory(device: str, size: float) -> None:
+    """Raises LimitError unless the device has that many bytes free."""
+    if device != "cuda" or size == 0:
+        return
+    torch.cuda.empty_cache()
+    free, _ = torch.cuda.mem_get_info()
+    if size > free:
+        raise LimitError(
+            f"needs about {size / 2**30:.1f} GiB on the device, and {free / 2**30:.1f} GiB is free"
+        )
 
 
 def flatten(result: Any) -> list[torch.Tensor]:
@@ -178,13 +194,17 @@ def on_device(call: Callable[..., Any], device: str, scope: Scope) -> Loaded:
     """
     computed_there: list[bool] = []
 
+    def run_there(moved: Tensors) -> Tensors:
+        with watching(device), scope(), factories_on(device):
+            outputs = flatten(call(*moved))
+        computed_there[:] = [output.device.type == device for output in outputs]
+        return outputs
+
     def run(inputs: Tensors) -> Tensors:
         with watching(device):
             moved = move_inputs(inputs, device)
             versions = [tensor._version for tensor in moved]
-            with scope(), factories_on(device):
-                outputs = flatten(call(*moved))
-            computed_there[:] = [output.device.type == device for output in outputs]
+            outputs = run_there(moved)
             for original, tensor, version in zip(inputs, moved, versions, strict=True):
                 write_back(original, tensor, version)
             return [output.cpu() for output in outputs]
@@ -199,7 +219,8 @@ def on_device(call: Callable[..., Any], device: str, scope: Scope) -> Loaded:
 
         return once
 
-    return Loaded(run, on_device=None if device == "cpu" else computed_there, stopwatch=stopwatch)
+    there = None if device == "cpu" else computed_there
+    return Loaded(run, on_device=there, stopwatch=stopwatch, resident=(device, run_there))
 
 
 def repro_values(device: str) -> dict[str, str]:

@@ -17,6 +17,7 @@ import torch._inductor.config
 from torch._inductor.graph import GraphLowering
 
 from opcliff.backends._devices import cuda_hidden, takes_device
+from opcliff.backends._symbolic import Axes
 
 # Dynamo cannot trace it. Marking it here spares eager runs the import of Dynamo.
 torch.compiler.assume_constant_result(takes_device)
@@ -104,11 +105,21 @@ def compile_now(
     device: str,
     backend_name: str,
     settings: Mapping[str, Any],
+    symbolic: Axes = (),
 ) -> Compiled:
-    """Compiles the model as one graph, for exactly these shapes. No kernel runs."""
+    """Compiles the model as one graph, for these shapes but the symbolic axes. No kernel runs."""
+    for tensor, axes in zip(inputs, symbolic, strict=False):
+        torch._dynamo.maybe_mark_dynamic(tensor, list(axes))
     backend = _HeldBackend(backend_name, settings)
     with _tracing(device), contextlib.suppress(_NotYetError):
-        call = torch.compile(_entry(model), backend=backend, fullgraph=True, dynamic=False)
+        dynamic = None if symbolic else False
+        call = torch.compile(_entry(model), backend=backend, fullgraph=True, dynamic=dynamic)
         call(*inputs)
     backend.released = True
-    return Compiled(call, backend.sources)
+
+    def recompiling(*args: torch.Tensor) -> Any:
+        with _tracing(device):
+            return call(*args)
+
+    # A size that Dynamo's guards do not cover is compiled for when it comes.
+    return Compiled(recompiling if symbolic else call, backend.sources)

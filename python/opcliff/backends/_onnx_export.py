@@ -17,7 +17,7 @@ from typing import Any
 import torch
 from torch.export import ExportedProgram
 
-from opcliff.backends import _onnx_shortcuts
+from opcliff.backends import _onnx_shortcuts, _symbolic
 from opcliff.backends._devices import cuda_hidden, flatten, forbid_progress_thread
 from opcliff.backends.base import UnavailableError
 
@@ -125,16 +125,12 @@ def capture(model: torch.nn.Module, inputs: Tensors, settings: Settings) -> Any:
     """What `to_onnx` takes: an ExportedProgram, or for the TorchScript exporter the model."""
     if not settings.dynamo:
         return model
-    shapes: Any = None
-    if settings.dynamic_axes:
-        shapes = torch.export.ShapesCollection()
-        for index, tensor in enumerate(inputs):
-            axes = settings.dynamic_axes.get(f"in{index}", {})
-            shapes[tensor] = {axis: torch.export.Dim.AUTO for axis in axes if axis < tensor.dim()}
+    unbounded = [
+        [axis for axis in settings.dynamic_axes.get(f"in{index}", {}) if axis < tensor.dim()]
+        for index, tensor in enumerate(inputs)
+    ]
     with _quietly(), _onnx_shortcuts.taken():
-        return torch.export.export(
-            model, tuple(inputs), dynamic_shapes=shapes, strict=settings.strict
-        )
+        return _symbolic.export(model, inputs, settings.strict, unbounded)
 
 
 def to_onnx(program: Any, inputs: Tensors, settings: Settings) -> OnnxFile:
@@ -178,6 +174,7 @@ def _from_module(model: torch.nn.Module, inputs: Tensors, settings: Settings) ->
     if any(tensor.is_complex() for tensor in (*inputs, *outputs)):
         raise NotImplementedError("the TorchScript exporter has no complex inputs or outputs")
     names = [f"in{index}" for index in range(len(inputs))]
+    symbolic = {name: list(axes) for name, axes in zip(names, _symbolic.axes_of(model), strict=False)}
     folder = tempfile.TemporaryDirectory(prefix="onnx-")
     path = str(Path(folder.name, "model.onnx"))
     torch.onnx.export(
@@ -189,7 +186,7 @@ def _from_module(model: torch.nn.Module, inputs: Tensors, settings: Settings) ->
         do_constant_folding=settings.constant_folding,
         input_names=names,
         output_names=[f"out{index}" for index in range(len(outputs))],
-        dynamic_axes=settings.dynamic_axes or None,
+        dynamic_axes=symbolic or settings.dynamic_axes or None,
     )
     kept = {value.name for value in onnx.load(path, load_external_data=False).graph.input}
     return OnnxFile(

@@ -23,6 +23,10 @@ class UnavailableError(Exception):
     """The backend cannot run on this machine. The message says why, and how to get it."""
 
 
+class LimitError(Exception):
+    """The case is past a stated limit. The verdict is `skipped`, and the message says why."""
+
+
 class DeviceFaultError(Exception):
     """The device is in a state that spoils the rest of this process. The verdict is `crash`."""
 
@@ -80,6 +84,8 @@ class Runtime:
     pack: int = 128
     #: False where results can change without a new version of any package.
     cacheable: bool = True
+    #: Whether it reads an input where it lies, so that a giant one takes no memory.
+    maps_inputs: bool = False
 
 
 @dataclass(frozen=True)
@@ -106,6 +112,9 @@ class Loaded:
     #: Given inputs, returns a call that runs the model once and waits for it, with transfers to
     #: the device already done. None where timing `run` is fair.
     stopwatch: Callable[[Sequence[torch.Tensor]], Callable[[], object]] | None = None
+    #: The torch device, and a `run` that takes and leaves its tensors there. None if `run` makes
+    #: no copy that this would save.
+    resident: tuple[str, Callable[[Sequence[torch.Tensor]], Sequence[torch.Tensor]]] | None = None
 
 
 class Adapter:
@@ -123,6 +132,8 @@ class Adapter:
     takes_float32: bool = False
     #: Matches the messages with which the backend says that it lacks an operator, dtype or rank.
     lacks: ClassVar[re.Pattern[str] | None] = None
+    #: Whether it starts from `torch.export`, whose guards then limit a symbolic model's sizes.
+    exports: ClassVar[bool] = True
     #: Whether results depend on the C++ compiler of the machine.
     compiles_cpp: ClassVar[bool] = False
     #: The file in `repro/` that holds this backend's part of a repro script.
@@ -145,18 +156,11 @@ class Adapter:
 
     def export(self, model: torch.nn.Module, inputs: Sequence[torch.Tensor]) -> Any:
         """Captures the model; by default as an ExportedProgram."""
-        import torch
+        from opcliff.backends import _symbolic
 
-        shapes: Any = torch.export.ShapesCollection()
         per_input = json.loads(self.options.get("dynamic_shapes") or "[]")
-        for tensor, axes in zip(inputs, per_input, strict=False):
-            shapes[tensor] = {int(axis): torch.export.Dim.AUTO for axis in axes or ()}
-        return torch.export.export(
-            model,
-            tuple(inputs),
-            dynamic_shapes=shapes if per_input else None,
-            strict=self.flag("strict"),
-        )
+        unbounded = [[int(axis) for axis in axes or ()] for axes in per_input]
+        return _symbolic.export(model, inputs, self.flag("strict"), unbounded)
 
     def convert(self, program: Any, inputs: Sequence[torch.Tensor]) -> Any:
         """Turns what `export` gave into the backend's own form."""
@@ -179,6 +183,14 @@ class Adapter:
         above it, and never imports opcliff.
         """
         return self.fill(self.repro_template)
+
+    def symbolic_repro(self) -> str:
+        """`repro`, for a script that defines SYMBOLIC and `examples_like`. See repro.cpp."""
+        source = self.repro()
+        if not self.exports:
+            return source
+        source = source.replace("torch.export.export(", "export_symbolic(")
+        return f"{self.fill('export_symbolic.py.in')}\n\n{source}"
 
     def fill(self, name: str) -> str:
         """A file of `repro/`, with `repro_values` put in."""

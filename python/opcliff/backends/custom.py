@@ -45,10 +45,10 @@ class Custom(Adapter):
         return {}
 
     def export(self, model: torch.nn.Module, inputs: Sequence[torch.Tensor]) -> Any:
-        import torch
+        from opcliff.backends import _symbolic
 
         # Not the base class's, which would take a keyword named "strict" for its own.
-        return torch.export.export(model, tuple(inputs))
+        return _symbolic.export(model, inputs)
 
     def convert(self, program: Any, inputs: Sequence[torch.Tensor]) -> Callable[..., Any]:
         compiled: Callable[..., Any] = self._function()(program, **self._keywords())
@@ -60,6 +60,7 @@ class Custom(Adapter):
         return Loaded(
             lambda inputs: _outputs(converted(*inputs)),
             stopwatch=lambda inputs: lambda: _wait_for(converted(*inputs)),
+            resident=("cpu", lambda inputs: _wait_for(converted(*inputs))),
         )
 
     def repro_values(self) -> Mapping[str, str]:
@@ -142,6 +143,7 @@ def custom_runtime(reference: str) -> Runtime:
         },
         pack=64,
         cacheable=False,
+        maps_inputs=True,
     )
 
 

@@ -30,6 +30,7 @@ TORCH_LACKS = (
 
 class Eager(Adapter):
     writes_inputs = True
+    exports = False
     lacks = re.compile(TORCH_LACKS)
     repro_template = "eager.py.in"
 
@@ -112,4 +113,5 @@ RUNTIME = Runtime(
         ),
     },
     pack=1,
+    maps_inputs=True,
 )

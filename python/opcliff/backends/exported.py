@@ -38,4 +38,5 @@ RUNTIME = Runtime(
     adapter=Exported,
     devices={"cpu": Device(precisions=("fp32", "fp16", "bf16"))},
     options={"decompose": switch(False, "lower to Core ATen operators first"), "strict": STRICT},
+    maps_inputs=True,
 )

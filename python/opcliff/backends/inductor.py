@@ -36,6 +36,7 @@ LEVELS: dict[str, tuple[str, dict[str, Any]]] = {
 
 class Inductor(Adapter):
     writes_inputs = True
+    exports = False
     lacks = re.compile(
         TORCH_LACKS
         # A graph break, other than for an error in an operator's shape function.
@@ -77,15 +78,16 @@ class Inductor(Adapter):
         return model
 
     def convert(self, program: torch.nn.Module, inputs: Sequence[torch.Tensor]) -> Compiled:
-        from opcliff.backends import _devices, _dynamo
+        from opcliff.backends import _devices, _dynamo, _symbolic
 
         device = self.target.device
         backend, settings = LEVELS[self.options["optimization"]]
         with _devices.watching(device):
             model = _devices.move_model(program, device)
             moved = _devices.move_inputs(inputs, device)
+            axes = _symbolic.axes_of(program)
             with _devices.float32_precision(), _devices.factories_on(device):
-                return _dynamo.compile_now(model, moved, device, backend, settings)
+                return _dynamo.compile_now(model, moved, device, backend, settings, axes)
 
     def load(self, converted: Compiled) -> Loaded:
         from opcliff.backends import _devices
@@ -94,6 +96,16 @@ class Inductor(Adapter):
         loaded.placement = converted.placement
         loaded.on_device = None
         return loaded
+
+    def symbolic_repro(self) -> str:
+        run = "        result = compiled(*moved)\n"
+        first = (
+            "        examples = examples_like(moved)\n"
+            "        for x, axes in zip(examples, SYMBOLIC):\n"
+            "            torch._dynamo.maybe_mark_dynamic(x, list(axes))\n"
+            "        compiled(*examples)\n"
+        )
+        return self.repro().replace(run, first + run).replace(", dynamic=False", "")
 
     def repro_values(self) -> Mapping[str, str]:
         from opcliff.backends import _devices
@@ -144,4 +156,5 @@ RUNTIME = Runtime(
         "optimization": Option("full", tuple(LEVELS), "how much of the compiler runs", level=True)
     },
     pack=32,
+    maps_inputs=True,
 )

@@ -177,4 +177,5 @@ RUNTIME = Runtime(
         **EXPORT_OPTIONS,
     },
     pack=128,
+    maps_inputs=True,
 )

@@ -22,6 +22,7 @@ from opcliff.backends.base import (
 if TYPE_CHECKING:
     import torch
 
+_RESHAPE = "\n    converted.reshape({i: list(x.shape) for i, x in enumerate(inputs)})"
 _HINTS = {"fp32": "f32", "fp16": "f16", "bf16": "bf16"}
 
 
@@ -78,7 +79,9 @@ class OpenVino(Adapter):
         for port, position in zip(model.inputs, positions, strict=True):
             if port.element_type.is_dynamic():
                 raise NotImplementedError(f"OpenVINO has no {inputs[position].dtype} inputs")
-        if positions and self.flag("static_shapes"):
+        values = [node.meta.get("val") for node in program.graph.find_nodes(op="placeholder")]
+        symbolic = any(not isinstance(n, int) for x in values for n in getattr(x, "shape", ()))
+        if positions and self.flag("static_shapes") and not symbolic:
             model.reshape({i: ov.PartialShape(inputs[p].shape) for i, p in enumerate(positions)})
         return Converted(model, positions)
 
@@ -105,12 +108,14 @@ class OpenVino(Adapter):
         }
         return self.core.compile_model(model, "CPU", config)
 
+    def symbolic_repro(self) -> str:
+        return super().symbolic_repro().replace(_RESHAPE, "")
+
     def repro_values(self) -> Mapping[str, str]:
-        reshape = "\n    converted.reshape({i: list(x.shape) for i, x in enumerate(inputs)})"
         return {
             "strict": repr(self.flag("strict")),
             "hint": _HINTS[self.target.precision],
-            "reshape": reshape if self.flag("static_shapes") else "",
+            "reshape": _RESHAPE if self.flag("static_shapes") else "",
         }
 
 

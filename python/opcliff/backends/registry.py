@@ -70,6 +70,7 @@ def _describe(key: str, runtime: Runtime) -> dict[str, Any]:
         "title": runtime.title,
         "extra": runtime.extra,
         "pack": runtime.pack,
+        "maps_inputs": runtime.maps_inputs,
         "cacheable": runtime.cacheable and not editable,
         "versions": versions,
         "missing": missing,

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
+import runpy
 import time
+import traceback
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
 import torch
 
-from opcliff.backends import _devices
+from opcliff.backends import _devices, _symbolic
 from opcliff.backends.base import Adapter, Loaded
 from opcliff.backends.registry import make_adapter
 from opcliff.worker import crashes, shared
@@ -81,40 +84,65 @@ def _time(loaded: Loaded, samples: Sequence[Sequence[torch.Tensor]], repeats: in
     return milliseconds[_WARM_UP_RUNS:]
 
 
-def execute(request: Request) -> Json:
-    """Converts once and runs each sample. A sample's outputs end with the inputs in `observe`."""
+def enter(request: Request, stage: str) -> None:
+    """Tells the engine to which stage a failure from now on belongs."""
+    crashes.catch_crashes()
+    request.channel.send({"stage": stage})
+
+
+@contextlib.contextmanager
+def running(request: Request) -> Iterator[tuple[Adapter, Program]]:
+    """The request's backend and case, with the device looked after."""
+    body, adapter = request.body, adapter_for(request)
+    precision = Precision(getattr(torch, body["rounded_to"]), _held_in(adapter))
     try:
-        return _execute(request)
+        _devices.require_memory(adapter.target.device, body.get("device_bytes", 0))
+        with torch.no_grad():
+            yield adapter, Program(body, request.files, precision)
     except Exception:
         # Any backend may use CUDA, a custom one too. This raises if the device is now spoilt.
         with _devices.watching("cuda" if torch.cuda.is_initialized() else "cpu"):
             raise
+    if body.get("device_bytes") and torch.cuda.is_initialized():
+        torch.cuda.empty_cache()
 
 
-@torch.no_grad()
-def _execute(request: Request) -> Json:
-    body, adapter = request.body, adapter_for(request)
-    precision = Precision(getattr(torch, body["rounded_to"]), _held_in(adapter))
-    program = Program(body, request.files, precision)
+def build(
+    request: Request,
+    adapter: Adapter,
+    model: torch.nn.Module,
+    inputs: Callable[[], Sequence[torch.Tensor]],
+) -> Loaded:
+    """Takes the model through the stages before it runs. Each gets inputs of its own."""
+    exported = adapter.export(model, inputs())
+    enter(request, "convert")
+    converted = adapter.convert(exported, inputs())
+    enter(request, "load")
+    return adapter.load(converted)
+
+
+def execute(request: Request) -> Json:
+    """Converts once and runs each sample. A sample's outputs end with the inputs in `observe`."""
+    with running(request) as (adapter, program):
+        return _execute(request, adapter, program)
+
+
+def _execute(request: Request, adapter: Adapter, program: Program) -> Json:
+    body = request.body
     observe: list[str] = body["observe"]
 
     def inputs(sample: int = 0) -> list[torch.Tensor]:
         return [program.tensor(name, sample) for name in program.arguments]
 
-    def enter(stage: str) -> None:
-        crashes.catch_crashes()
-        request.channel.send({"stage": stage})
-
-    exported = adapter.export(program.model(() if adapter.writes_inputs else observe), inputs())
-    enter("convert")
-    converted = adapter.convert(exported, inputs())
-    enter("load")
-    loaded = adapter.load(converted)
+    model = program.model(() if adapter.writes_inputs else observe)
+    if adapter.exports and _symbolic.axes_of(model):
+        _symbolic.check_sizes(program.model(), [inputs(i) for i in range(len(program.samples))])
+    loaded = build(request, adapter, model, inputs)
     reply: Json = {"placement": dict(loaded.placement), "float32": adapter.takes_float32}
     if loaded.run is None:
         return reply
 
-    enter("run")
+    enter(request, "run")
     tensors, counts, clobbered = [], [], []
     for sample in range(len(program.samples)):
         given = dict(zip(program.arguments, inputs(sample), strict=True))
@@ -127,7 +155,7 @@ def _execute(request: Request) -> Json:
         clobbered += [
             name
             for name, tensor in given.items()
-            if name not in observe and not shared.same_bits(tensor, program.tensor(name, sample))
+            if name not in observe and program.has_changed(name, tensor, sample)
         ]
     reply["tensors"] = shared.write(tensors, request.reply_files)
     reply |= {"counts": counts, "clobbered": clobbered}
@@ -143,7 +171,17 @@ def repro(request: Request) -> Json:
     """The backend's part of a repro script, and how it takes its model."""
     adapter = adapter_for(request)
     return {
-        "source": adapter.repro(),
+        "source": adapter.symbolic_repro() if request.body.get("symbolic") else adapter.repro(),
         "float32": adapter.takes_float32,
         "writes_inputs": adapter.writes_inputs,
     }
+
+
+def script(request: Request) -> Json:
+    """Runs a repro script as Python would, and ends this process with its status."""
+    try:
+        runpy.run_path(request.body["path"], run_name="__main__")
+    except Exception:
+        traceback.print_exc()
+        raise SystemExit(1) from None
+    raise SystemExit(0)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import traceback
 
-from opcliff.backends.base import Adapter, DeviceFaultError, ProgramDiedError, UnavailableError
+from opcliff.backends.base import Adapter, DeviceFaultError, LimitError, ProgramDiedError, UnavailableError
 from opcliff.worker.channel import Json
 
 _NO_MEMORY = re.compile(
@@ -28,7 +28,7 @@ def _causes(error: BaseException | None) -> list[BaseException]:
 
 
 def _text(error: BaseException) -> str:
-    if isinstance(error, (UnavailableError, MalformedCaseError)):
+    if isinstance(error, (UnavailableError, MalformedCaseError, LimitError)):
         return str(error)
     return _COLOUR.sub("", "".join(traceback.format_exception_only(error))).strip()
 
@@ -37,6 +37,7 @@ def _kind(chain: list[BaseException], text: str, adapter: Adapter | None) -> str
     for known, kind in (
         (UnavailableError, "unavailable"),
         (MalformedCaseError, "malformed"),
+        (LimitError, "limit"),
         (DeviceFaultError, "device"),
         (ProgramDiedError, "died"),
         (MemoryError, "memory"),

@@ -10,6 +10,7 @@ from torch.utils._pytree import tree_map, tree_map_only
 
 from opcliff.worker.channel import Json
 from opcliff.worker.program import wide_dtype, widen
+from opcliff.worker.tiling import tiles_of
 
 
 def _inexact(value: Any) -> bool:
@@ -75,6 +76,8 @@ class Nudger:
         return coins.double().mul_(2 * size).sub_(size)
 
     def _move(self, value: torch.Tensor) -> torch.Tensor:
+        if tiles := tiles_of(value):
+            return tiles.changed(self._move).mapped()
         if value.is_complex():
             return torch.complex(self._move(value.real), self._move(value.imag))
         moved = value * self._steps(value).add_(1)

@@ -10,7 +10,8 @@ from typing import Any
 
 import torch
 
-from opcliff.worker import shared
+from opcliff.backends import _symbolic
+from opcliff.worker import shared, tiling
 from opcliff.worker.channel import Json
 from opcliff.worker.errors import MalformedCaseError
 from opcliff.worker.symbols import load_symbol
@@ -177,11 +178,17 @@ class Program:
 
     def tensor(self, name: str, sample: int = 0) -> torch.Tensor:
         """A new copy of an input."""
-        return self.arrange(name, shared.read(self.samples[sample][name], self._files))
+        place = self.samples[sample][name]
+        if tiles := tiling.read(place, self._files):
+            return self.arrange(name, tiles.changed(self.precision.apply).mapped())
+        return self.arrange(name, self.precision.apply(shared.read(place, self._files)))
+
+    def has_changed(self, name: str, tensor: torch.Tensor, sample: int = 0) -> bool:
+        """Whether something wrote to this copy of an input. Of a periodic one, torch is asked."""
+        return not tiling.tiles_of(tensor) and not shared.same_bits(tensor, self.tensor(name, sample))
 
     def arrange(self, name: str, tensor: torch.Tensor) -> torch.Tensor:
-        """`tensor` in the precision of the run and the layout of the input."""
-        tensor = self.precision.apply(tensor)
+        """`tensor` in the layout of the input."""
         if not self.inputs[name].get("channels_last"):
             return tensor
         layout = torch.channels_last if tensor.dim() == 4 else torch.channels_last_3d
@@ -216,4 +223,11 @@ class Program:
             nodes[step["name"]] = node
         results = [lookup(*ref) for ref in self.case["outputs"]] + [nodes[n] for n in also_return]
         graph.output(graph.call_function(_flat_result, (results,)))
-        return torch.fx.GraphModule(root, graph, "Model").eval()
+        model = torch.fx.GraphModule(root, graph, "Model").eval()
+        _symbolic.mark(model, [self._symbolic_axes(name) for name in self.arguments])
+        return model
+
+    def _symbolic_axes(self, name: str) -> dict[int, int]:
+        shapes = [sample[name][0][1] for sample in self.samples]
+        axes = map(int, self.inputs[name].get("sweep", ()))
+        return {axis: max(shape[axis] for shape in shapes) for axis in axes}

@@ -165,7 +165,7 @@ def evaluate(request: Request) -> Json:
         mutated = [
             name
             for name in program.arguments
-            if name in mutated or not shared.same_bits(values[name], program.tensor(name))
+            if name in mutated or program.has_changed(name, values[name])
         ]
     tensors, sources = values.outputs(program.case["outputs"] + [[name, -1] for name in mutated])
     places = shared.write(tensors, request.reply_files)
@@ -194,7 +194,7 @@ def shapes(request: Request) -> Json:
     values = _Values()
     for name, (dtype, shape) in program.samples[0].items():
         blank = torch.empty(shape, dtype=getattr(torch, dtype), device="meta")
-        values[name] = program.arrange(name, blank)
+        values[name] = program.arrange(name, program.precision.apply(blank))
     return {"steps": _trace(program, values, True, "meta")}
 
 

@@ -1,0 +1,200 @@
+#include "run/rows.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "graph/wire.h"
+#include "oracle/oracle.h"
+#include "oracle/scan.h"
+#include "support/random.h"
+#include "support/text.h"
+#include "tensor/periodic.h"
+
+namespace opcliff {
+namespace {
+
+constexpr int64_t kLongestRow = 1 << 20;
+constexpr int64_t kSliceElements = 1 << 25;
+constexpr int kRandomRows = 4;
+
+Tensor gather_rows(const Tensor& from, const Shape& rows) {
+  Shape shape = from.shape();
+  const size_t width = from.bytes().size() / static_cast<size_t>(shape[0]);
+  shape[0] = std::ssize(rows);
+  Tensor result(from.dtype(), shape);
+  for (size_t i = 0; i < rows.size(); ++i) {
+    std::memcpy(result.data() + i * width, from.data() + static_cast<size_t>(rows[i]) * width, width);
+  }
+  return result;
+}
+
+/// From positions among the rows that were judged, to positions in the whole output.
+void place_in_whole(Mismatch& mismatch, const Shape& rows, int64_t all_rows, const Json& strays) {
+  const int64_t width = numel(mismatch.shape) / std::ssize(rows);
+  for (int64_t* position : {&mismatch.first, &mismatch.last, &mismatch.worst}) {
+    *position = rows.at(static_cast<size_t>(*position / width)) * width + *position % width;
+  }
+  mismatch.shape[0] = all_rows;
+  mismatch.map.clear();
+  mismatch.pattern = fmt::format("in the {} rows judged", rows.size());
+  for (const Json& level : strays) {
+    if (level.at("first") != mismatch.first / width) continue;
+    mismatch.pattern += fmt::format(
+        " (on the backend, {} from position {} on differ from its own results on small slices)",
+        plural(level.at("count").get<int64_t>(), "row"), with_commas(mismatch.first / width * width));
+    return;
+  }
+}
+
+}  // namespace
+
+std::optional<RowCheck> RowCheck::plan(WorkerPool& pool, const Task& task, const Evaluation& shapes,
+                                       const Rules& rules, const Budget& budget, uint64_t seed) {
+  const Case& c = *task.c;
+  RowCheck check(pool, task, rules, budget, seed);
+  for (const Input& input : c.inputs) {
+    const Shape& shape = input.spec.type.shape;
+    if (numel(shape) < kGiantElements) continue;
+    if (check.rows_ == 0) check.rows_ = shape[0];
+    if (!check.is_batched(input)) return std::nullopt;
+    check.input_row_elements_.push_back(numel(shape) / check.rows_);
+  }
+  if (check.rows_ == 0 || task.baseline != nullptr || samples_of(c) > 1) return std::nullopt;
+  check.row_elements_ = std::ranges::max(check.input_row_elements_);
+  for (const auto& [name, step] : shapes.steps) {
+    const bool output = std::ranges::count(c.outputs, name, &Ref::name) > 0;
+    for (const TensorType& type : step.results) {
+      if (output && (type.shape.empty() || type.shape[0] != check.rows_)) return std::nullopt;
+      check.row_elements_ = std::max(check.row_elements_, numel(type.shape) / check.rows_);
+    }
+  }
+  if (check.row_elements_ > kLongestRow || !check.rows_are_independent()) return std::nullopt;
+  return check;
+}
+
+bool RowCheck::is_batched(const Input& input) const {
+  const Shape& shape = input.spec.type.shape;
+  return !input.spec.constant && !shape.empty() && shape[0] == rows_;
+}
+
+Case RowCheck::on_rows(const Inputs& inputs, const Shape& rows) const {
+  Case small = *task_.c;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    TensorSpec& spec = small.inputs[i].spec;
+    const Tensor values = is_batched(small.inputs[i]) ? gather_rows(inputs[i], rows) : inputs[i];
+    spec = {values.type(), Given{values}, {}, spec.layout, spec.constant};
+  }
+  return small;
+}
+
+WorkerReference RowCheck::reference_for(const Case& c) const {
+  return {*pool_, task_.backend->python, budget_, c, make_inputs(c, seed_, 0), rules_.precision};
+}
+
+/// Eager PyTorch is asked: two shuffled halves of a few rows must give what all of them give.
+bool RowCheck::rows_are_independent() const {
+  Inputs inputs;
+  for (Input input : task_.c->inputs) {
+    TensorSpec& spec = input.spec;
+    if (is_batched(input)) {
+      if (const auto* given = std::get_if<Given>(&spec.fill)) {
+        spec.fill = Given{gather_rows(given->values, {0, 1, 2, 3, 4, 5, 6, 7})};
+      }
+      if (std::holds_alternative<Full>(spec.fill)) spec.fill = default_fill(spec.type.dtype);
+      spec.type.shape[0] = 8;
+      spec.sprinkle.clear();
+    }
+    inputs.push_back(input_values(input, seed_));
+  }
+  std::vector<Tensor> whole;
+  for (const Shape& rows : {Shape{0, 1, 2, 3, 4, 5, 6, 7}, Shape{2, 0, 1}, Shape{7, 4, 6, 3, 5}}) {
+    const Case small = on_rows(inputs, rows);
+    const auto answer = reference_for(small).evaluate();
+    const auto* eager = std::get_if<Evaluation>(&answer);
+    if (eager == nullptr || !eager->mutated.empty()) return false;
+    if (whole.empty()) whole = eager->outputs;
+    for (size_t i = 0; i < whole.size(); ++i) {
+      if (whole[i].shape().empty() || whole[i].shape()[0] != 8) return false;
+      const Tensor expected = gather_rows(whole[i], rows);
+      const double slack = is_inexact(expected.dtype()) ? std::sqrt(epsilon(expected.dtype())) / 4 : 0;
+      if (eager->outputs.at(i).type() != expected.type() ||
+          !all_close(eager->outputs[i], expected, {slack, slack})) {
+        return false;
+      }
+    }
+  }
+  return true;
+}
+
+Result RowCheck::run(double device_bytes, bool& fresh) const {
+  const Case& c = *task_.c;
+  const Inputs inputs = make_inputs(c, seed_, 0);
+  std::set<int64_t> wanted = {0, rows_ - 1};
+  Random random(seed_);
+  for (int i = 0; i < kRandomRows; ++i) wanted.insert(random.between(0, rows_ - 1));
+  for (const int64_t width : input_row_elements_) {
+    for (const int64_t edge : {int64_t{1} << 31U, int64_t{1} << 32U}) {
+      wanted.insert({std::min(edge / width, rows_ - 1), std::min(edge / width + 1, rows_ - 1)});
+    }
+  }
+  Parcel parcel;
+  Json request = case_request("rows.execute", c, {&inputs, 1}, rules_.precision, parcel);
+  request["backend"] = to_wire(*task_.backend);
+  request["device_bytes"] = device_bytes;
+  request["wanted"] = wanted;
+  request["slice_rows"] = std::min(kSliceElements / row_elements_, rows_);
+  for (const Input& input : c.inputs) {
+    if (is_batched(input)) request["batched"].push_back(input.name);
+  }
+  const Reply reply = [&] {
+    const auto worker = pool_->backend_worker(*task_.backend, fresh);
+    fresh = worker->uses++ == 0;
+    return worker->call(request, budget_, parcel.seal());
+  }();
+  return reply.failure ? result_for(task_, *reply.failure) : judge_rows(inputs, reply);
+}
+
+Result RowCheck::judge_rows(const Inputs& inputs, const Reply& reply) const {
+  const Json& body = reply.body;
+  Result result = result_for(task_);
+  body.at("placement").get_to(result.placement);
+  if (!body.contains("rows")) {
+    return result_for(task_, {Verdict::converted, Stage::load,
+                              "converted, but cannot be executed on this platform"});
+  }
+  result.by_rows = true;
+  const Shape rows = body["rows"];
+  const Case small = on_rows(inputs, rows);
+  WorkerReference reference = reference_for(small);
+  const auto answer = reference.evaluate();
+  if (const auto* rejection = std::get_if<Rejection>(&answer)) {
+    return result_for(task_, rejection->outcome);
+  }
+  const auto& eager = std::get<Evaluation>(answer);
+  Rules rules = rules_;
+  if (eager.widened || body.at("float32")) rules.allow_either(rules.precision, Dtype::float32);
+  Judgement judgement = judge(small, eager, reply.tensors, rules, reference);
+  result.verdict = judgement.verdict;
+  result.units = judgement.units;
+  result.message = judgement.message;
+  result.mismatch = std::move(judgement.mismatch);
+  if (result.mismatch && result.mismatch->bad > 0) {
+    place_in_whole(*result.mismatch, rows, rows_, body.at("strays"));
+    result.message = describe(*result.mismatch);
+  } else if (result.mismatch && result.mismatch->kind != Mismatch::Kind::count) {
+    const auto output = static_cast<size_t>(result.mismatch->output);
+    TensorType expected = eager.outputs.at(output).type();
+    expected.shape[0] = rows_;
+    result.mismatch->expected = type_text(expected);
+    result.mismatch->got = type_text(type_from_wire(body.at("types").at(output)));
+    result.message = describe(*result.mismatch);
+  } else if (result.verdict == Verdict::pass && body.value("fallback", false)) {
+    result.verdict = Verdict::fallback;
+    result.message = "right, but the device or delegate asked for ran none of it";
+  }
+  return result;
+}
+
+}  // namespace opcliff

@@ -1,0 +1,52 @@
+#include "tensor/periodic.h"
+
+#include <algorithm>
+
+namespace opcliff {
+namespace {
+
+/// The recipe for the block (0), or for one of `patches`, each of which reaches further.
+Fill reaching(Fill fill, int64_t part, int64_t patches) {
+  const int64_t short_by = patches - part;
+  if (auto* normal = std::get_if<Normal>(&fill)) {
+    normal->deviation *= 1 + 0.75 * static_cast<double>(part);
+  } else if (auto* range = std::get_if<Uniform>(&fill)) {
+    range->high -= (range->high / 64 - range->low / 64) * static_cast<double>(short_by);
+  } else if (auto* whole = std::get_if<RandInt>(&fill)) {
+    if (whole->high / 2 - whole->low / 2 > patches) whole->high -= short_by;
+  }
+  return fill;
+}
+
+}  // namespace
+
+bool is_periodic(const TensorSpec& spec) {
+  return numel(spec.type.shape) >= kGiantElements && !std::holds_alternative<Given>(spec.fill) &&
+         !std::holds_alternative<Arange>(spec.fill);
+}
+
+Tensor generate_periodic(const TensorSpec& spec, uint64_t key) {
+  const int64_t count = numel(spec.type.shape);
+  const auto bytes = [&](int64_t elements) {
+    return static_cast<size_t>(elements * item_size(spec.type.dtype));
+  };
+  Tiling tiling{bytes(count), bytes(kPeriodElements), bytes(kPatchElements)};
+  const int64_t last = (count - 1) / kPatchElements * kPatchElements;
+  for (const int64_t start : {int64_t{1} << 31U, int64_t{1} << 32U}) {
+    if (start < last) tiling.patch_starts.push_back(bytes(start));
+  }
+  tiling.patch_starts.push_back(bytes(last));
+
+  const int64_t patches = std::ssize(tiling.patch_starts);
+  auto source = Memory::shared(bytes(kPeriodElements + patches * kPatchElements));
+  char* next = reinterpret_cast<char*>(source->data());
+  for (int64_t part = 0; part <= patches; ++part) {
+    const TensorSpec piece{{spec.type.dtype, {part == 0 ? kPeriodElements : kPatchElements}},
+                           reaching(spec.fill, part, patches),
+                           spec.sprinkle};
+    next = std::ranges::copy(generate(piece, key + static_cast<uint64_t>(part)).bytes(), next).out;
+  }
+  return {spec.type, Memory::tiled(std::move(source), std::move(tiling)), 0};
+}
+
+}  // namespace opcliff
