@@ -82,19 +82,31 @@ const Catalog& the_catalog() {
   return catalog;
 }
 
-/// The edge, and now and then a second one, since faults often need two conditions.
+bool is_common_dtype(const Rule& rule) {
+  return rule.aim == Aim::dtype &&
+         (rule.dtypes & (kReal & ~only(Dtype::bfloat16) & ~only(Dtype::int16))) != 0;
+}
+
+/// The edge, and often more, since faults often need several conditions.
 std::vector<const Rule*> draw_edges(const Subject& subject, const Rule& first, Random& random) {
-  const double draw = random.unit();
-  if (draw >= 0.6) return {&first};
-  std::vector<const Rule*> candidates;
-  for (const size_t edge : subject.edges) {
-    const Rule& second = rules()[edge];
-    if ((draw < 0.25 || are_partners(first, second)) && combines(first, second)) {
-      candidates.push_back(&second);
+  std::vector<const Rule*> drawn = {&first};
+  const auto maybe_add = [&](double chance, const std::function<bool(const Rule&)>& wanted) {
+    if (!random.chance(chance)) return;
+    std::vector<const Rule*> candidates;
+    for (const size_t edge : subject.edges) {
+      const Rule& next = rules()[edge];
+      const auto fits = [&](const Rule* rule) { return combines(*rule, next); };
+      if (wanted(next) && std::ranges::all_of(drawn, fits)) candidates.push_back(&next);
     }
-  }
-  if (candidates.empty()) return {&first};
-  return {&first, random.pick(candidates)};
+    if (!candidates.empty()) drawn.push_back(random.pick(candidates));
+  };
+  const bool costly = first.elements > two_to(15);
+  maybe_add(costly ? 0 : 0.2, is_common_dtype);
+  maybe_add(first.elements > two_to(20) ? 0.75 : 0.5, [&](const Rule& next) {
+    return std::ranges::any_of(drawn, [&](const Rule* rule) { return are_partners(*rule, next); });
+  });
+  maybe_add(costly ? 0.2 : 0.35, [](const Rule&) { return true; });
+  return drawn;
 }
 
 }  // namespace

@@ -37,4 +37,8 @@ const std::vector<Subject>& subjects();
 /// Nothing if this draw cannot reach the edge.
 std::optional<Case> make_case(const Subject& subject, size_t edge, uint64_t seed);
 
+/// The same program on other values, which one conversion can run too: the special floats, and
+/// values that are all negative or tied. Each id is the case's with a suffix.
+std::vector<Case> revalued(const Subject& subject, const Case& c);
+
 }  // namespace opcliff

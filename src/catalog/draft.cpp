@@ -192,13 +192,13 @@ int64_t Draft::size(int64_t low, int64_t high) {
 size_t Draft::axis(const Value& x) {
   if (x.rank() < 2) return 0;
   if (wants(Aim::many_rows)) return 1 + position(x.rank() - 1);
-  if (focus_ && x.rank() == values_[0].rank() && chance(0.6)) return *focus_;
+  if (focus_ && x.rank() == values_[0].rank() && chance(0.75)) return *focus_;
   return chance(0.35) ? x.rank() - 1 : position(x.rank());
 }
 
 std::vector<size_t> Draft::axes(const Value& x) {
   std::vector<size_t> chosen = {axis(x)};
-  if (chance(0.65)) return chosen;
+  if (chance(focus_ ? 0.8 : 0.65)) return chosen;
   for (size_t other = wants(Aim::many_rows) ? 1 : 0; other < x.rank(); ++other) {
     if (other != chosen[0] && chance(0.5)) chosen.push_back(other);
   }

@@ -107,7 +107,7 @@ Shape Draft::first_shape(const Plan& plan) {
     case Aim::axis_below:
     case Aim::axis_above: {
       const int64_t past = edge->aim == Aim::axis_above ? pick({1, 1, 2, 4, 8}) : pick({-1, 0});
-      const size_t axis = chance(0.3) ? rank - 1 : position(rank);
+      const size_t axis = chance(edge->amount > two_to(20) ? 0.7 : 0.3) ? rank - 1 : position(rank);
       return somewhere(axis, edge->amount + past, edge->elements / edge->amount);
     }
     case Aim::long_by_short:

@@ -109,7 +109,7 @@ int explain_case(const ExplainFlags& given) {
   progress.reset();
   print(stdout, finding_summary(*finding));
   if (!saved.repro_fails)
-    warn("repro.py did not show the fault in a fresh process; case.yaml does");
+    warn("repro.py did not show the fault in a process of its own; case.yaml does");
   print(stdout, fmt::format("\n{} in {:.1f} s\nreport: {}\n", plural(finding->runs, "backend run"),
                             seconds_since(began), (saved.folder / "report.md").string()));
   if (finding->interrupted) return 130;

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <atomic>
 #include <cctype>
 
 #include "graph/wire.h"
@@ -18,13 +19,23 @@
 namespace opcliff {
 namespace {
 
-BackendSource source_of(Session& session, const Backend& backend) {
+BackendSource source_of(Session& session, const Backend& backend, bool symbolic) {
   const Reply reply =
       session.runner.pool()
           .backend_worker(backend, false)
-          ->call({{"do", "backend.repro"}, {"backend", to_wire(backend)}}, kStartUp);
+          ->call({{"do", "backend.repro"}, {"backend", to_wire(backend)}, {"symbolic", symbolic}}, kStartUp);
   if (reply.failure) throw Error("cannot write a repro script: " + reply.failure->message);
   return {reply.body.at("source"), reply.body.at("float32"), reply.body.at("writes_inputs")};
+}
+
+bool shows_fault_when_warm(Session& session, const Finding& finding, const fs::path& script) {
+  const Budget budget{session.settings.timeout_seconds + 300, session.settings.memory_limit};
+  const Reply reply = session.runner.pool()
+                          .backend_worker(finding.backend, true)
+                          ->call({{"do", "backend.script"}, {"path", fs::absolute(script).string()}}, budget);
+  if (!reply.failure || reply.failure->verdict != Verdict::crash) return false;
+  if (finding.result.mismatch) return contains(reply.failure->output, "AssertionError");
+  return reply.failure->signal == finding.result.signal;
 }
 
 /// Whether the script fails as the case did, and not because it is broken.
@@ -91,17 +102,28 @@ struct Draft {
   }
 };
 
-CheckedRepro write_checked_repro(Session& session, const Finding& finding, const fs::path& folder) {
-  const BackendSource source = source_of(session, finding.backend);
-  const std::string layout = session.installation.template_text("repro.py.in");
+CheckedRepro write_checked_repro(Session& session, const Finding& finding, const fs::path& folder,
+                                 bool warm, std::map<std::string, bool>& tried) {
+  const BackendSource source = source_of(session, finding.backend, samples_of(finding.reduced) > 1);
+  const Installation& installed = session.installation;
+  const ReproLayouts layouts{installed.template_text("repro.py.in"),
+                             installed.template_text("symbolic.py.in"),
+                             installed.template_text("periodic.py.in")};
+  // Only a wrong result and a signal look the same in a worker as in a plain Python.
+  warm = warm && (finding.result.mismatch || !finding.result.signal.empty());
   CheckedRepro checked;
   for (const bool exact_values : {false, true}) {
     const Repro repro =
-        write_repro(finding, source, layout, exact_values, session.settings.timeout_seconds);
+        write_repro(finding, source, layouts, exact_values, session.settings.timeout_seconds);
     if (checked.fails || repro.script == checked.script) break;
     write_file(folder / "repro.py", repro.script);
     for (const auto& [file, values] : repro.files) write_npy(folder / file, values);
-    checked = {repro.script, shows_fault(session, finding, folder / "repro.py")};
+    // The first line is the title, which grows as more is found out.
+    const std::string code = digest(repro.script.substr(repro.script.find('\n')));
+    if (!tried.contains(code)) {
+      tried[code] = (warm ? shows_fault_when_warm : shows_fault)(session, finding, folder / "repro.py");
+    }
+    checked = {repro.script, tried[code]};
   }
   return checked;
 }
@@ -144,7 +166,7 @@ std::vector<LoadedFinding> load_findings(const fs::path& root, const Backend& ba
       for (const auto& [op, siblings] : json.at("failing_siblings").items()) {
         for (const Json& sibling : siblings) fault.siblings.emplace(op, sibling);
       }
-      findings.push_back({folder, json.at("title"), std::move(fault)});
+      findings.push_back({folder, json.at("title"), std::move(fault), json.value("complete", true)});
     } catch (const std::exception& problem) {
       warn(fmt::format("cannot read the finding in {}: {}", folder.string(), problem.what()));
     }
@@ -161,9 +183,15 @@ void check_findings_folder(const fs::path& root) {
   if (::access(nearest.c_str(), W_OK) != 0) throw_errno("write findings in " + nearest.string());
 }
 
-SavedFinding save_finding(Session& session, const Finding& finding, const fs::path& root) {
+void remove_finding(const fs::path& folder) {
+  if (is_as_written(folder)) fs::remove_all(folder);
+}
+
+SavedFinding save_finding(Session& session, const Finding& finding, const fs::path& root, bool warm,
+                          const SavedFinding& earlier) {
+  static std::atomic<int> drafts = 0;
   const std::string name = folder_name(finding);
-  const Draft draft{root / fmt::format(".{}.{}.part", name, ::getpid())};
+  const Draft draft{root / fmt::format(".{}.{}.{}.part", name, ::getpid(), drafts++)};
   make_folder(draft.path);
   Case saved = finding.reduced;
   saved.id = finding.original.id;
@@ -174,7 +202,8 @@ SavedFinding save_finding(Session& session, const Finding& finding, const fs::pa
     input.spec.sprinkle.clear();
   }
   save_suite(draft.path / "case.yaml", {saved});
-  const CheckedRepro repro = write_checked_repro(session, finding, draft.path);
+  auto tried = earlier.tried;
+  const CheckedRepro repro = write_checked_repro(session, finding, draft.path, warm, tried);
   const Json environment =
       describe_environment(finding.backend, session.runner.pool().device_of(finding.backend));
   write_file(draft.path / "report.md",
@@ -190,7 +219,8 @@ SavedFinding save_finding(Session& session, const Finding& finding, const fs::pa
   }
   fs::remove_all(folder);
   fs::rename(draft.path, folder);
-  return {folder, repro.fails};
+  if (!earlier.folder.empty() && earlier.folder != folder) remove_finding(earlier.folder);
+  return {folder, repro.fails, std::move(tried)};
 }
 
 }  // namespace opcliff

@@ -10,18 +10,26 @@ Peers peers_of(Session& session, const Backend& backend);
 
 struct SavedFinding {
   fs::path folder;
-  /// Whether repro.py showed the fault in a fresh process.
+  /// Whether repro.py showed the fault in a process of its own.
   bool repro_fails = false;
+  /// The same for each script that was tried, by a digest of its code.
+  std::map<std::string, bool> tried;
 };
 
 /// Writes a finding's folder under `root`, having run its repro script. The folder appears whole
-/// or not at all, and never replaces one that the user has changed.
-SavedFinding save_finding(Session& session, const Finding& finding, const fs::path& root);
+/// or not at all, and never replaces one that the user has changed. With `warm`, the script runs
+/// in a new worker, which has its imports done. It is not run again if `earlier` had the same.
+SavedFinding save_finding(Session& session, const Finding& finding, const fs::path& root,
+                          bool warm = false, const SavedFinding& earlier = {});
+
+/// Removes a finding's folder, unless the user has changed it.
+void remove_finding(const fs::path& folder);
 
 struct LoadedFinding {
   fs::path folder;
   std::string title;
   KnownFault fault;
+  bool complete = true;
 };
 
 /// The findings under `root` that are about this backend. Warns of any that cannot be read.

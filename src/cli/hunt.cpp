@@ -3,16 +3,14 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <future>
 
 #include "cli/commands.h"
-#include "cli/findings.h"
+#include "cli/shelf.h"
 #include "graph/wire.h"
 #include "process/interrupt.h"
 #include "report/progress.h"
 #include "report/summary.h"
 #include "report/terminal.h"
-#include "report/wording.h"
 #include "run/environment.h"
 #include "store/store.h"
 #include "support/hash.h"
@@ -81,37 +79,34 @@ class HuntRun {
     const auto key_of = [&, text = dump(environment)](const Case& c) {
       return digest(text + c.id + content_hash(c));
     };
-    std::optional<Peers> peers;
-    // A script takes seconds to run, mostly on one core, so the hunt goes on meanwhile.
-    std::vector<std::pair<std::string, std::shared_future<SavedFinding>>> saved;
+    std::mutex turn;
+    std::once_flag asked_for_peers;
+    Peers peers;
+    Shelf shelf(session_, given_.findings);
     HuntHooks hooks;
     hooks.earlier = [&](const Case& c) {
-      const auto found = earlier_.find(key_of(c));
+      const auto found = earlier_.empty() ? earlier_.end() : earlier_.find(key_of(c));
       return found != earlier_.end() ? std::optional(found->second) : std::nullopt;
     };
     hooks.on_result = [&](const Case& c, const Result& result) {
+      const std::scoped_lock lock(turn);
       store_.add_result(run_, {key_of(c), position_++, environment_id, result});
       summary_.add(result, position_);
       if (results_) results_->add(dump(to_json(result)));
     };
-    hooks.on_finding = [&](Finding finding) {
-      if (!saved.empty()) saved.back().second.get();
-      const std::string title = title_of(finding);
-      progress.set_activity("found: " + title);
-      saved.emplace_back(title, std::async(std::launch::async, [this, whole = std::move(finding)] {
-                           return save_finding(session_, whole, given_.findings);
-                         }));
-    };
+    hooks.on_finding = [&](size_t number, const Finding& finding) { shelf.put(number, finding); };
+    hooks.on_merged = [&](size_t number) { shelf.remove(number); };
     hooks.say = [&](const std::string& activity) { progress.set_activity(activity); };
-    hooks.peers = [&] { return peers ? *peers : peers.emplace(peers_of(session_, backend)); };
+    hooks.peers = [&] {
+      std::call_once(asked_for_peers, [&] { peers = peers_of(session_, backend); });
+      return peers;
+    };
 
-    Hunt hunt(session_.runner, backend, std::move(schedule), hooks);
-    for (LoadedFinding& loaded : given_.output.resume ? load_findings(given_.findings, backend)
-                                                      : std::vector<LoadedFinding>()) {
-      hunt.add_known({std::move(loaded.fault), 0});
-      saved.emplace_back(loaded.title, std::async(std::launch::deferred, [folder = loaded.folder] {
-                           return SavedFinding{folder, true};
-                         }));
+    OpInfo opinfo(session_.guardian, session_.installation, backend.python);
+    Hunt hunt(session_.runner, backend, std::move(schedule), &opinfo, hooks);
+    for (const LoadedFinding& loaded : given_.output.resume ? load_findings(given_.findings, backend)
+                                                            : std::vector<LoadedFinding>()) {
+      shelf.adopt(hunt.add_known(loaded.fault, loaded.complete), loaded);
     }
     bool complete = true;
     try {
@@ -119,9 +114,15 @@ class HuntRun {
     } catch (const Interrupted&) {
       complete = false;
     }
-    for (size_t i = 0; i < saved.size(); ++i)
-      complete = list(hunt.catches()[i], saved[i]) && complete;
+    for (const Catch& caught : hunt.casebook().catches()) {
+      const auto item = shelf.find(caught.number);
+      if (!item) continue;
+      const Result& result = caught.fault.result;
+      listed_.push_back({urgency(result, caught.fault.reduced), result.verdict, item->title,
+                         caught.reduced.cases, item->saved.folder});
+    }
     note_coverage(backend, hunt);
+    if (!opinfo.problem().empty()) coverage_ += "  " + opinfo.problem() + "\n";
     return complete;
   }
 
@@ -152,19 +153,6 @@ class HuntRun {
   }
 
  private:
-  /// False if an interrupt kept the finding from being saved.
-  bool list(const Catch& caught,
-            const std::pair<std::string, std::shared_future<SavedFinding>>& saved) {
-    const Result& result = caught.fault.result;
-    try {
-      listed_.push_back({urgency(result, caught.fault.conditions), result.verdict, saved.first,
-                         caught.cases, saved.second.get().folder});
-      return true;
-    } catch (const Interrupted&) {
-      return false;
-    }
-  }
-
   void note_coverage(const Backend& backend, const Hunt& hunt) {
     const Coverage coverage = hunt.coverage();
     const auto some = [](const std::vector<std::string>& names) {
@@ -179,13 +167,22 @@ class HuntRun {
         "{}: tried {} of {} operators, layers and chains, at {} of their {} edges\n", backend.name,
         with_commas(coverage.subjects_tried), with_commas(coverage.subjects),
         with_commas(coverage.pairs_tried), with_commas(coverage.pairs));
+    coverage_ += fmt::format("  also {} with a symbolic axis, and {}\n", plural(coverage.symbolic_cases, "case"),
+                             plural(coverage.opinfo_cases, "OpInfo sample"));
+    if (hunt.too_slow() > 0) {
+      coverage_ += fmt::format("  {} ran past --timeout-s, which is no proof of a hang\n", plural(hunt.too_slow(), "large case"));
+    }
+    const auto unfinished = std::ranges::count_if(hunt.casebook().catches(), [](const Catch& each) { return each.inquiry != nullptr; });
+    if (unfinished > 0) {
+      coverage_ += fmt::format("  no time to finish {}; --resume goes on with them\n", plural(unfinished, "finding"));
+    }
     if (!coverage.edges_left.empty())
       coverage_ += "  never reached: " + some(coverage.edges_left) + "\n";
     if (!coverage.unsupported.empty())
       coverage_ += "  never compared: " + some(coverage.unsupported) + "\n";
-    if (hunt.leads().empty()) return;
+    if (hunt.casebook().leads().empty()) return;
     std::vector<Case> cases;
-    for (const Lead& lead : hunt.leads()) {
+    for (const Lead& lead : hunt.casebook().leads()) {
       cases.push_back(*lead.c);
       unexplained_.insert(lead.result.verdict);
     }
@@ -220,7 +217,8 @@ int hunt(const HuntFlags& given) {
                      {{"--store", given.output.store_path()}, {"--results", given.output.results}});
   Settings settings = given.engine.settings();
   if (!given.engine.timeout) settings.timeout_seconds = kTimeoutSeconds;
-  const Schedule schedule(given.ops, settings.seed, shard, shards);
+  const Territory territory{given.ops, shard, shards};
+  territory.check();
   // The seed picks the cases. Their values then come from the seed that a saved suite gets.
   const uint64_t seed = std::exchange(settings.seed, 0);
   Session session(given.engine, settings);
@@ -236,7 +234,7 @@ int hunt(const HuntFlags& given) {
   bool complete = true;
   for (size_t i = 0; i < backends.size() && complete; ++i) {
     const double share = (budget - seconds_since(began)) / static_cast<double>(backends.size() - i);
-    complete = run.hunt_on(backends[i], schedule, after(share), *progress);
+    complete = run.hunt_on(backends[i], {territory, seed, backends[i].accelerator}, after(share), *progress);
   }
   progress.reset();
   return run.finish(complete, seconds_since(began), failing);

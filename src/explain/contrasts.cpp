@@ -79,6 +79,7 @@ void contrast_relatives(Lab& lab, const Peers& peers, Finding& finding) {
 
 /// Whether eager PyTorch gives about the same in float64. Nothing if that cannot be run.
 std::optional<bool> agrees_in_float64(Lab& lab, const Case& c) {
+  if (is_giant(c) || samples_of(c) > 1) return std::nullopt;
   Case wide = c;
   bool widened = false;
   for (Input& input : wide.inputs) {

@@ -12,8 +12,6 @@ struct ExplainOptions {
   std::function<void(const std::string&)> say;
   /// The case's result, if it has just been run and confirmed.
   std::optional<Result> known;
-  /// Asked once the case is reduced. False ends the work there.
-  std::function<bool(const Finding&)> worth_probing;
 };
 
 struct Explanation {

@@ -25,6 +25,10 @@ struct Workaround {
   std::optional<Case> rewritten;
 };
 
+/// How far a finding has been taken: to a small case; to its conditions; to its cause and
+/// workarounds.
+enum class Depth : uint8_t { reduced, bounded, complete };
+
 /// All that `explain` has found out about one fault.
 struct Finding {
   Backend backend;
@@ -52,8 +56,12 @@ struct Finding {
   /// What a reader should know about the limits of this finding.
   std::vector<std::string> notes;
   int runs = 0;
+  Depth depth = Depth::reduced;
   bool interrupted = false;
 };
+
+/// The reduced case; if it is symbolic, at the sizes and values that fail.
+Case failing_sample(const Finding& finding);
 
 /// The types of a case's inputs: "x: float32[2,3], y: int64[3]".
 std::string inputs_text(const Case& c);
@@ -61,6 +69,7 @@ std::string inputs_text(const Case& c);
 /// Each adds conditions, rows or workarounds for `finding.general`.
 void probe_sizes(Lab& lab, Finding& finding);
 void trace_curve(Lab& lab, Finding& finding);
+void probe_sweep(Lab& lab, Finding& finding);
 void probe_rank(Lab& lab, Finding& finding);
 void probe_dtypes(Lab& lab, Finding& finding);
 void probe_values(Lab& lab, Finding& finding);

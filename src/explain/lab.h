@@ -36,6 +36,7 @@ class Lab {
   void set_target(Result result) { target_ = std::move(result); }
   /// From then on, any new run throws OutOfBudget.
   void set_deadline(Deadline deadline) { deadline_ = deadline; }
+  Deadline deadline() const { return deadline_; }
   /// For an unstable fault: how often a case must pass before that is believed.
   void set_tries(int tries);
 

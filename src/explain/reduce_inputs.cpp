@@ -9,6 +9,7 @@
 #include "explain/sizing.h"
 #include "explain/values.h"
 #include "graph/edit.h"
+#include "graph/sweep.h"
 
 namespace opcliff {
 namespace {
@@ -102,12 +103,14 @@ bool reset_attributes(Reducer& reducer) {
 }
 
 bool lower_rank(Reducer& reducer) {
+  if (is_symbolic(reducer.best())) return false;
   std::vector<Case> candidates = with_lower_rank(reducer.lab(), reducer.best(), true);
   std::ranges::stable_sort(candidates, {}, input_bytes);
   return reducer.offer(std::move(candidates));
 }
 
 bool shrink_dimensions(Reducer& reducer) {
+  if (is_symbolic(reducer.best())) return false;
   const Sizer sizer(reducer.lab(), reducer.best());
   const Shape& sizes = sizer.sizes();
   // Most faults need no size at all.
@@ -141,6 +144,7 @@ bool shrink_dimensions(Reducer& reducer) {
 /// Where a fault needs a count of elements, moves them onto the longest axis, which can then be
 /// shortened one element at a time.
 bool gather_sizes(Reducer& reducer) {
+  if (is_symbolic(reducer.best())) return false;
   const Sizer sizer(reducer.lab(), reducer.best());
   const Shape& sizes = sizer.sizes();
   if (sizes.empty() || numel(sizes) < 32 || reducer.is_smooth()) return false;
@@ -166,7 +170,7 @@ bool literal_values(Reducer& reducer) {
   int64_t counter = 0;
   for (size_t i = 0; i < c.inputs.size(); ++i) {
     const TensorType& type = c.inputs[i].spec.type;
-    if (numel(type.shape) > kMostLiterals) continue;
+    if (numel(type.shape) > kMostLiterals || !c.inputs[i].sweep.empty()) continue;
     const Tensor values = input_values(c.inputs[i], reducer.lab().seed());
     const Tensor counting(type.dtype, type.shape);
     const Tensor rounded(type.dtype, type.shape);

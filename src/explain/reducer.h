@@ -40,6 +40,7 @@ class Reducer {
 
 /// Each makes at most one change, and says whether it did.
 namespace passes {
+bool drop_sweep(Reducer& reducer);
 bool export_modules(Reducer& reducer);
 bool drop_outputs(Reducer& reducer);
 bool cut_tail(Reducer& reducer);

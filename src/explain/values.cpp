@@ -68,6 +68,12 @@ std::vector<std::string> value_classes(const Input& input) {
   return classes;
 }
 
+std::vector<std::string> extreme_classes(const Input& input) {
+  std::vector<std::string> classes = value_classes(input);
+  std::erase_if(classes, [](const std::string& each) { return each == "zero" || each == "negative"; });
+  return classes;
+}
+
 Input without_class(Input input, const std::string& value_class) {
   TensorSpec& spec = input.spec;
   const Dtype dtype = spec.type.dtype;

@@ -9,6 +9,9 @@ namespace opcliff {
 /// "limit" (an integer dtype's least or greatest), "zero" and "negative".
 std::vector<std::string> value_classes(const Input& input);
 
+/// Those of them that ordinary data lacks: all but "zero" and "negative".
+std::vector<std::string> extreme_classes(const Input& input);
+
 /// The input with values of that class replaced by ordinary ones.
 Input without_class(Input input, const std::string& value_class);
 

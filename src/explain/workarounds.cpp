@@ -16,6 +16,8 @@ std::vector<std::string> ops_in(const Case& c) {
 
 void find_workarounds(Lab& lab, const Peers& peers, Finding& finding) {
   const Case& c = finding.reduced;
+  // No rewrite of a giant case could be compared with the original.
+  if (is_giant(c)) return;
   const auto original = std::make_shared<const Case>(c);
   std::vector<Workaround> candidates;
   std::vector<Task> tasks;

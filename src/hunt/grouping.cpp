@@ -95,6 +95,7 @@ class Matcher {
       const auto bound = binding.find(condition.of);
       if (bound == binding.end()) return true;
       if (condition.quantity == Quantity::value_class) return has_values(condition, bound->second);
+      if (condition.quantity == Quantity::symbolic) return samples_of(case_) > 1;
       if (condition.quantity == Quantity::attribute)
         return has_attribute(condition, *find_step(case_, bound->second.name));
       const TensorType* type = type_of(case_, shapes_, bound->second);
@@ -107,10 +108,29 @@ class Matcher {
   const Evaluation& shapes_;
 };
 
+std::set<std::string> traits_of(const Case& c) {
+  std::set<std::string> traits;
+  for (const Input& input : c.inputs) {
+    for (std::string& each : extreme_classes(input)) traits.insert(std::move(each));
+    traits.emplace(name(input.spec.type.dtype));
+    if (numel(input.spec.type.shape) == 0) traits.emplace("empty");
+    if (!input.sweep.empty()) traits.emplace("symbolic");
+  }
+  return traits;
+}
+
+/// What reduction could not take away is needed, even where no condition says so: a large size,
+/// and, until conditions have been looked for, dtypes and special values.
+bool could_meet(const KnownFault& fault, const Case& c) {
+  if (input_bytes(fault.reduced) > std::max<int64_t>(input_bytes(c), 1 << 10) * 64) return false;
+  return fault.bounded || std::ranges::includes(traits_of(c), traits_of(fault.reduced));
+}
+
 }  // namespace
 
 KnownFault known_fault(const Finding& finding) {
-  return {finding.reduced, finding.result, finding.conditions, finding.failing_siblings};
+  return {finding.reduced, finding.result, finding.conditions, finding.failing_siblings,
+ finding.depth != Depth::reduced};
 }
 
 bool is_instance(const KnownFault& fault, const Case& c, const Evaluation& shapes,
@@ -122,7 +142,7 @@ bool is_instance(const KnownFault& fault, const Case& c, const Evaluation& shape
   const bool alike =
       same_fault(fault.result, result) || (fault.result.verdict == result.verdict &&
                                            is_of_values(fault.result) && is_of_values(result));
-  if (!alike) return false;
+  if (!alike || !could_meet(fault, c)) return false;
   const Matcher matcher(fault, c, shapes);
   const auto of_output =
       std::ranges::find(fault.conditions, Quantity::data_dependent, &Condition::quantity);

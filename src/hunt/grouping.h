@@ -11,6 +11,8 @@ struct KnownFault {
   std::vector<Condition> conditions;
   /// For an operator of the reduced case, others that fail in its place. By base name.
   std::multimap<std::string, std::string> siblings;
+  /// Whether its conditions have been looked for.
+  bool bounded = true;
 };
 
 KnownFault known_fault(const Finding& finding);

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <thread>
 
 #include "process/interrupt.h"
 #include "support/text.h"
@@ -11,163 +12,290 @@ namespace opcliff {
 namespace {
 
 /// While there are leads, this share of the time goes to explaining them.
-constexpr double kExplainingShare = 0.6;
-constexpr double kSecondsForAFault = 90;
-/// With less time left than this, an explanation would not get past its reduction.
+constexpr double kExplainingShare = 0.55;
+/// Causes and workarounds wait until explaining has had less than this, or until the end.
+constexpr double kLeisureShare = 0.25;
+/// The last part of the budget, in which any explaining comes before searching.
+constexpr double kClosingShare = 0.15;
+constexpr double kSecondsForAStage = 90;
+/// With less time left than this, no explanation would get past its reduction.
 constexpr double kSecondsToBegin = 3;
+/// A reduction that was this quick goes straight on to conditions, which keep duplicates away.
+constexpr double kQuickSeconds = 4;
+/// A round is drawn knowing the verdicts of all but this many before it, so that no job waits.
+constexpr size_t kOpenRounds = 3;
+constexpr int64_t kLargeBytes = 1 << 23;
 
-bool is_lead(Verdict verdict) {
-  return verdict == Verdict::wrong || verdict == Verdict::crash || verdict == Verdict::hang;
+/// Runs `work` without the lock, and has it again afterwards, whatever happens.
+template <class Work>
+auto unlocked(std::unique_lock<std::mutex>& lock, Work work) {
+  struct Relock {
+    std::unique_lock<std::mutex>& lock;
+    ~Relock() { lock.lock(); }
+  };
+  lock.unlock();
+  const Relock relock{lock};
+  return work();
 }
 
-bool is_special(const std::string& edge) {
-  return edge.starts_with("values/") || edge.starts_with("size/empty");
+bool runs_alone(const Specimen& specimen) {
+  return specimen.draw.source == Draw::Source::symbolic || input_bytes(*specimen.c) >= 1 << 18;
 }
 
 }  // namespace
 
-int urgency(const Result& result, const std::vector<Condition>& conditions) {
-  if (result.verdict == Verdict::crash) return 0;
-  const bool special = std::ranges::any_of(conditions, [](const Condition& condition) {
-    return condition.max == 0 ||
-           (condition.quantity == Condition::Quantity::value_class &&
-            condition.values[0] != "negative" && condition.values[0] != "zero");
-  });
-  if (result.verdict == Verdict::hang) return 2;
-  return special || !result.mismatch || result.mismatch->kind == Mismatch::Kind::dtype ? 3 : 1;
+Hunt::Hunt(Runner& runner, const Backend& backend, Schedule schedule, OpInfo* opinfo, HuntHooks hooks)
+    : jobs_(runner.jobs()),
+      runner_(runner),
+      backend_(backend),
+      schedule_(std::move(schedule)),
+      supply_(runner_, backend, schedule_.territory(), opinfo),
+      hooks_(std::move(hooks)) {}
+
+size_t Hunt::add_known(KnownFault fault, bool complete) {
+  Lead reduced = traced(runner_, backend_, {std::make_shared<const Case>(fault.reduced), fault.result});
+  reduced.cases = 0;
+  fault.bounded = complete || !fault.conditions.empty();
+  Catch& caught = casebook_.add_known(std::move(reduced), std::move(fault));
+  if (!complete) caught.inquiry = std::make_shared<Inquiry>(runner_, backend_);
+  return caught.number;
 }
 
 void Hunt::run(Clock::time_point deadline, int64_t most_cases) {
-  double searching = 0;
-  double explaining = 0;
-  while (true) {
-    throw_if_interrupted();
-    const auto began = Clock::now();
-    const double left = -seconds_since(deadline);
-    const bool can_search = cases_ < most_cases && left > 0;
-    const bool can_explain = !leads_.empty() && left > kSecondsToBegin;
-    // Near the end, a new lead could no longer be followed up.
-    const bool overdue = explaining < kExplainingShare * (searching + explaining) ||
-                         left < 10.0 * static_cast<double>(leads_.size());
-    if (can_explain && (!can_search || (overdue && explaining < 3 * searching))) {
-      explain_best_lead(std::min(left, kSecondsForAFault));
-      explaining += seconds_since(began);
-    } else if (can_search) {
-      // A round stops early enough that what it finds can still be explained.
-      search_round(leads_.empty() ? deadline : after(left / 2), most_cases);
-      searching += seconds_since(began);
-    } else {
-      return;
-    }
-  }
+  deadline_ = deadline;
+  budget_seconds_ = seconds_left();
+  cases_to_draw_ = most_cases;
+  std::vector<std::thread> threads;
+  while (std::ssize(threads) < jobs_) threads.emplace_back([this] { work(); });
+  for (std::thread& thread : threads) thread.join();
+  while (!rounds_.empty()) close_round();
+  if (failure_) std::rethrow_exception(failure_);
 }
 
-void Hunt::search_round(Clock::time_point deadline, int64_t most_cases) {
-  if (round_.empty()) {
-    for (const Draw& draw : schedule_.next_round()) {
-      auto c = schedule_.make(draw);
-      if (c) round_.push_back({std::make_shared<const Case>(std::move(*c)), {}, draw});
+void Hunt::work() {
+  Lock lock(mutex_);
+  while (!failure_ && seconds_left() > 0) {
+    const auto began = Clock::now();
+    const double share = explain_seconds_ / std::max(explain_seconds_ + search_seconds_, 1e-3);
+    const bool closing = seconds_left() < kClosingShare * budget_seconds_;
+    // Time is counted when a piece of work ends, so until then one job is kept searching.
+    const bool may_explain = closing || jobs_ == 1 || explaining_ + 1 < jobs_ || share < kLeisureShare;
+    const auto explain = [&](bool anything) {
+      if (seconds_left() < kSecondsToBegin) return false;
+      ++explaining_;
+      const bool did = follow_lead(lock) || (anything && deepen(lock));
+      --explaining_;
+      if (did) explain_seconds_ += seconds_since(began);
+      return did;
+    };
+    const auto look = [&] {
+      const bool did = draw_round(lock) || search(lock);
+      if (did) search_seconds_ += seconds_since(began);
+      return did;
+    };
+    bool did = true;
+    ++working_;
+    try {
+      throw_if_interrupted();
+      const bool due = closing || (may_explain && share < kExplainingShare);
+      did = (due && explain(closing || share < kLeisureShare)) || look() || explain(true);
+    } catch (...) {
+      if (!failure_) failure_ = std::current_exception();
+    }
+    --working_;
+    if (!did && working_ == 0) break;
+    if (did) {
+      changed_.notify_all();
+    } else {
+      changed_.wait_until(lock, deadline_);
     }
   }
-  std::vector<Lead> batch = std::exchange(round_, {});
-  batch.resize(std::min(batch.size(), static_cast<size_t>(most_cases - cases_)));
-  std::vector<bool> finished(batch.size());
-  std::vector<Lead> failures;
-  const auto note = [&](size_t i, Result result) {
-    finished[i] = true;
-    ++cases_;
-    schedule_.record(batch[i].draw, result.verdict);
-    hooks_.on_result(*batch[i].c, result);
-    if (is_lead(result.verdict)) failures.push_back({batch[i].c, std::move(result), batch[i].draw});
+  changed_.notify_all();
+}
+
+void Hunt::close_round() {
+  for (const auto& [draw, verdict, sample] : rounds_.front().records) schedule_.record(draw, verdict, sample);
+  rounds_.pop_front();
+}
+
+bool Hunt::draw_round(Lock& lock) {
+  const bool full = rounds_.size() == kOpenRounds;
+  if (drawing_ || cases_to_draw_ == 0 || std::ssize(batches_) > jobs_ ||
+      (full && rounds_.front().batches_left > 0)) {
+    return false;
+  }
+  if (full) close_round();
+  drawing_ = true;
+  const std::vector<Draw> draws = schedule_.next_round();
+  const int64_t most = cases_to_draw_;
+  std::vector<Specimen> specimens = unlocked(lock, [&] {
+    std::vector<Specimen> made;
+    for (size_t i = 0; i < draws.size() && std::ssize(made) < most && seconds_left() > 0; ++i) {
+      if (auto specimen = supply_.make(draws[i])) made.push_back(std::move(*specimen));
+    }
+    return made;
+  });
+  drawing_ = false;
+  cases_to_draw_ -= std::ssize(specimens);
+  Round& round = rounds_.emplace_back();
+  const auto packed = static_cast<size_t>(std::clamp(backend_.pack, 16, 72));
+  Batch pack{{}, &round};
+  const auto queue = [&](Batch batch) {
+    ++round.batches_left;
+    batches_.push_back(std::move(batch));
   };
+  for (Specimen& specimen : specimens) {
+    if (runs_alone(specimen)) {
+      queue({{std::move(specimen)}, &round});
+      continue;
+    }
+    pack.specimens.push_back(std::move(specimen));
+    if (pack.specimens.size() == packed) queue(std::exchange(pack, {{}, &round}));
+  }
+  if (!pack.specimens.empty()) queue(std::move(pack));
+  return true;
+}
+
+bool Hunt::search(Lock& lock) {
+  if (batches_.empty()) return false;
+  const Batch batch = std::move(batches_.front());
+  batches_.pop_front();
+  hooks_.say(fmt::format("searching {}: {}, {}", backend_.name, plural(cases_, "case"),
+                         plural(std::ssize(casebook_.catches()), "finding")));
+  unlocked(lock, [&] { run_batch(batch); });
+  --batch.round->batches_left;
+  return true;
+}
+
+void Hunt::run_batch(const Batch& batch) {
   std::vector<Task> tasks;
-  std::vector<size_t> places;
-  for (size_t i = 0; i < batch.size(); ++i) {
-    if (auto result = hooks_.earlier ? hooks_.earlier(*batch[i].c) : std::nullopt) {
-      note(i, std::move(*result));
+  std::vector<const Specimen*> running;
+  for (const Specimen& specimen : batch.specimens) {
+    if (auto result = hooks_.earlier ? hooks_.earlier(*specimen.c) : std::nullopt) {
+      note(specimen, std::move(*result), *batch.round);
       continue;
     }
     // A sample runs alone, in case sharing a graph hides a fault.
-    tasks.push_back({batch[i].c, &backend_, i % 64 == 63 ? Task::Mode::alone : Task::Mode::packed});
-    places.push_back(i);
+    const auto mode = specimen.draw.seed % 64 == 0 ? Task::Mode::alone : Task::Mode::packed;
+    tasks.push_back({.c = specimen.c, .backend = &backend_, .mode = mode,
+                     .seconds = seconds_left() + kSecondsToBegin, .revalued = specimen.revalued});
+    running.push_back(&specimen);
   }
-  hooks_.say(fmt::format("searching {}: {}, {}", backend_.name, plural(cases_, "case"),
-                         plural(std::ssize(catches_), "finding")));
   try {
     runner_.run(tasks, {[&](size_t task, Result result) {
-                  note(places[task], std::move(result));
-                  if (Clock::now() > deadline) throw OutOfBudget();
+                  // From here on, a time limit was the hunt's rather than the case's.
+                  if (seconds_left() < 0) throw OutOfBudget();
+                  note(*running[task], isolate_death(*running[task], std::move(result)), *batch.round);
                 }});
   } catch (const OutOfBudget&) {
-    for (size_t i = 0; i < batch.size(); ++i) {
-      if (!finished[i]) round_.push_back(batch[i]);
-    }
-  }
-  for (Lead& lead : failures) {
-    if (!join(lead)) leads_.push_back(std::move(lead));
+    return;
   }
 }
 
-bool Hunt::join(Lead& lead) {
-  for (Catch& known : catches_) {
-    if (known.fault.result.verdict != lead.result.verdict) continue;
-    if (!lead.graph) {
-      // Findings are about operators, so a layer is matched by its graph.
-      const bool has_layer = std::ranges::any_of(
-          lead.c->steps, [](const Step& step) { return step.module.has_value(); });
-      lead.graph =
-          has_layer ? runner_.export_graph(*lead.c, backend_, false).value_or(*lead.c) : *lead.c;
-      if (auto shapes = runner_.evaluate(*lead.graph, backend_, false))
-        lead.shapes.steps = std::move(shapes->steps);
-      // A case that eager PyTorch rejects has no trace, and is matched on its inputs alone.
-      for (const Step& step : lead.graph->steps) lead.shapes.steps.try_emplace(step.name);
-    }
-    if (!is_instance(known.fault, *lead.graph, lead.shapes, lead.result)) continue;
-    ++known.cases;
-    return true;
+/// A death, unlike a wrong result, does not say which set of values it came from.
+Result Hunt::isolate_death(const Specimen& specimen, Result result) {
+  if (!specimen.revalued || result.verdict != Verdict::crash || result.stage != Stage::run) return result;
+  for (size_t sample = 0; sample <= specimen.revalued->size(); ++sample) {
+    const auto c = sample == 0 ? specimen.c : std::make_shared<const Case>((*specimen.revalued)[sample - 1]);
+    Result alone;
+    const Task task{c, &backend_, Task::Mode::probe};
+    runner_.run({&task, 1}, {[&](size_t, Result each) { alone = std::move(each); }});
+    alone.sample = static_cast<int>(sample);
+    if (alone.verdict == Verdict::crash) return alone;
   }
-  return false;
+  return result;
 }
 
-void Hunt::explain_best_lead(double seconds) {
-  const auto cost = [&](const Lead& lead) {
-    const Subject& subject = subjects()[lead.draw.subject];
-    const int special =
-        lead.result.verdict != Verdict::crash && is_special(edges()[lead.draw.edge].name) ? 1 : 0;
-    const int large = input_bytes(*lead.c) > 1 << 22 ? 2 : 0;
-    return std::pair(4 * followed_[subject.name] + followed_[subject.family] +
-                         urgency(lead.result, {}) + special + large,
-                     input_bytes(*lead.c));
-  };
-  const auto best = std::ranges::min_element(leads_, {}, cost);
-  const Lead lead = std::move(*best);
-  leads_.erase(best);
-  ++followed_[subjects()[lead.draw.subject].name];
-  ++followed_[subjects()[lead.draw.subject].family];
-  hooks_.say(fmt::format("explaining {} on {}", lead.c->id, backend_.name));
+void Hunt::note(const Specimen& specimen, Result result, Round& round) {
+  Lead lead{specimen.c, {}, specimen.subject, specimen.family};
+  const bool revalued = specimen.revalued && result.sample > 0;
+  if (revalued) {
+    lead.c = std::make_shared<const Case>(specimen.revalued->at(static_cast<size_t>(result.sample - 1)));
+    result.case_id = lead.c->id;
+  }
+  hooks_.on_result(*specimen.c, result);
+  const Round::Record record{specimen.draw, result.verdict, result.sample};
+  const bool slow = result.verdict == Verdict::hang && input_bytes(*lead.c) > kLargeBytes;
+  const bool failed = result.verdict == Verdict::wrong || result.verdict == Verdict::crash ||
+                      (result.verdict == Verdict::hang && !slow);
+  if (revalued) result.sample = 0;
+  lead.result = std::move(result);
+  if (failed) lead = traced(runner_, backend_, std::move(lead));
+  const std::scoped_lock lock(mutex_);
+  ++cases_;
+  too_slow_ += slow ? 1 : 0;
+  round.records.push_back(record);
+  if (failed) casebook_.add(std::move(lead));
+}
 
-  bool is_new = true;
-  const ExplainOptions options{.budget_seconds = seconds,
-                               .peers = hooks_.peers,
-                               .known = lead.result,
-                               .worth_probing = [&](const Finding& reduced) {
-                                 Lead smaller{std::make_shared<const Case>(reduced.reduced),
-                                              reduced.result};
-                                 is_new = !join(smaller);
-                                 return is_new;
-                               }};
-  auto finding = explain(runner_, *lead.c, backend_, options).finding;
-  if (finding && finding->interrupted) {
-    leads_.push_back(lead);
-    throw Interrupted();
-  }
-  // What never fails again is no finding; its one failure stays in the store.
-  if (!finding || !is_new || finding->failures == 0) return;
-  catches_.push_back({known_fault(*finding)});
-  hooks_.on_finding(std::move(*finding));
-  for (auto other = leads_.begin(); other != leads_.end();) {
-    other = join(*other) ? leads_.erase(other) : other + 1;
-  }
+double Hunt::seconds_for(const Case& c) const {
+  const double wanted = std::max(kSecondsForAStage, is_giant(c) ? budget_seconds_ / 3 : 0);
+  return std::min(seconds_left() - kSecondsToBegin / 2, wanted);
+}
+
+bool Hunt::follow_lead(Lock& lock) {
+  const std::optional<Lead> lead = casebook_.take_lead();
+  if (!lead) return false;
+  hooks_.say(fmt::format("explaining {} on {}", lead->c->id, backend_.name));
+  const auto began = Clock::now();
+  const auto inquiry = std::make_shared<Inquiry>(runner_, backend_);
+  KnownFault fault;
+  std::optional<Lead> reduced = unlocked(lock, [&]() -> std::optional<Lead> {
+    inquiry->open(*lead->c, lead->result);
+    inquiry->reduce(seconds_for(*lead->c) * 2 / 3);
+    if (inquiry->was_interrupted()) throw Interrupted();
+    const Finding& finding = inquiry->finding();
+    // What never fails again is no finding; its one failure stays in the store.
+    if (finding.failures == 0) return std::nullopt;
+    fault = known_fault(finding);
+    Lead smaller = traced(runner_, backend_,
+                          {std::make_shared<const Case>(finding.reduced), finding.result, lead->subject, lead->family});
+    smaller.cases = lead->cases;
+    return smaller;
+  });
+  Catch* caught = casebook_.settle_lead(*lead, std::move(reduced), std::move(fault));
+  if (caught == nullptr) return true;
+  caught->inquiry = inquiry;
+  if (seconds_since(began) < kQuickSeconds || lead->result.verdict == Verdict::crash) find_more(*caught, lock);
+  publish(*caught, lock);
+  return true;
+}
+
+bool Hunt::deepen(Lock& lock) {
+  Catch* caught = casebook_.take_catch();
+  if (caught == nullptr) return false;
+  hooks_.say(fmt::format("explaining {} on {}", caught->reduced.c->id, backend_.name));
+  find_more(*caught, lock);
+  publish(*caught, lock);
+  return true;
+}
+
+void Hunt::find_more(Catch& caught, Lock& lock) {
+  Inquiry& inquiry = *caught.inquiry;
+  const Case& c = *caught.reduced.c;
+  auto fault = unlocked(lock, [&]() -> std::optional<KnownFault> {
+    // That of an earlier run starts from its reduced case.
+    if (!inquiry.is_open()) {
+      if (!is_fault(inquiry.open(c).verdict)) return std::nullopt;
+      inquiry.reduce(seconds_for(c) / 3);
+    }
+    if (inquiry.finding().depth == Depth::reduced) {
+      inquiry.find_conditions(seconds_for(c));
+    } else {
+      inquiry.find_cause(seconds_for(c), hooks_.peers);
+    }
+    if (inquiry.was_interrupted()) throw Interrupted();
+    return known_fault(inquiry.finding());
+  });
+  if (!fault) return;
+  for (const size_t number : casebook_.revise(caught, std::move(*fault))) hooks_.on_merged(number);
+}
+
+void Hunt::publish(Catch& caught, Lock& lock) {
+  const bool open = caught.inquiry->is_open();
+  if (open) unlocked(lock, [&] { hooks_.on_finding(caught.number, caught.inquiry->finding()); });
+  if (!open || !caught.inquiry->can_go_on()) caught.inquiry.reset();
+  caught.busy = false;
 }
 
 }  // namespace opcliff

@@ -1,80 +1,99 @@
 #pragma once
 
-#include "explain/explain.h"
-#include "hunt/grouping.h"
-#include "hunt/schedule.h"
+#include <condition_variable>
+#include <deque>
+#include <mutex>
+
+#include "hunt/casebook.h"
+#include "hunt/supply.h"
 #include "process/child.h"
 
 namespace opcliff {
 
-/// A generated case that was `wrong`, `crash` or `hang`.
-struct Lead {
-  std::shared_ptr<const Case> c;
-  Result result;
-  Draw draw;
-  /// The case as operators, and its trace, once they have been needed.
-  std::optional<Case> graph;
-  Evaluation shapes;
-};
-
-/// One fault, and how many cases have shown it.
-struct Catch {
-  KnownFault fault;
-  int64_t cases = 1;
-};
-
-/// What a hunt needs from, and tells, the world around it.
+/// What a hunt needs from, and tells, the world around it. Several threads call these at once.
 struct HuntHooks {
   /// A case's result in the run being resumed, if it has one.
   std::function<std::optional<Result>(const Case&)> earlier;
   std::function<void(const Case&, const Result&)> on_result;
-  /// It will be the last of `Hunt::catches`.
-  std::function<void(Finding)> on_finding;
+  /// Comes again, under the same number, whenever more is known.
+  std::function<void(size_t number, const Finding&)> on_finding;
+  /// That finding has turned out to be the same fault as another.
+  std::function<void(size_t number)> on_merged;
   std::function<void(const std::string&)> say;
   std::function<Peers()> peers;
 };
 
-/// Searches one backend, and shares its time between searching and explaining.
+/// Searches one backend. Each job takes, in turn, a batch of cases or a stage of an explanation.
 class Hunt {
  public:
-  Hunt(Runner& runner, const Backend& backend, Schedule schedule, HuntHooks hooks)
-      : runner_(runner),
-        backend_(backend),
-        schedule_(std::move(schedule)),
-        hooks_(std::move(hooks)) {}
+  /// `opinfo` may be null.
+  Hunt(Runner& runner, const Backend& backend, Schedule schedule, OpInfo* opinfo, HuntHooks hooks);
 
-  /// A fault that an earlier run has explained.
-  void add_known(Catch known) { catches_.push_back(std::move(known)); }
+  /// A fault that an earlier run has found; gives its number. Work on it goes on unless it is
+  /// `complete`.
+  size_t add_known(KnownFault fault, bool complete);
 
   /// Goes on until the deadline, or until `most_cases` have been run and their faults explained.
   /// Throws Interrupted.
   void run(Clock::time_point deadline, int64_t most_cases);
 
-  const std::vector<Catch>& catches() const { return catches_; }
-  /// Failures that no finding covers, as there was no time to explain them.
-  const std::vector<Lead>& leads() const { return leads_; }
+  const Casebook& casebook() const { return casebook_; }
   Coverage coverage() const { return schedule_.coverage(); }
+  /// Large cases that ran out of time, which is no proof of a hang.
+  int64_t too_slow() const { return too_slow_; }
 
  private:
-  void search_round(Clock::time_point deadline, int64_t most_cases);
-  void explain_best_lead(double seconds);
-  /// Counts the failure towards a known fault, if it is one.
-  bool join(Lead& lead);
+  using Lock = std::unique_lock<std::mutex>;
+  struct Round {
+    struct Record {
+      Draw draw;
+      Verdict verdict;
+      int sample;
+    };
+    std::vector<Record> records;
+    size_t batches_left = 0;
+  };
+  struct Batch {
+    std::vector<Specimen> specimens;
+    Round* round = nullptr;
+  };
 
-  Runner& runner_;
+  void work();
+  /// Each gives false if it found nothing to do. They let go of the lock while they work.
+  bool draw_round(Lock& lock);
+  bool search(Lock& lock);
+  bool follow_lead(Lock& lock);
+  bool deepen(Lock& lock);
+
+  void close_round();
+  void run_batch(const Batch& batch);
+  void note(const Specimen& specimen, Result result, Round& round);
+  Result isolate_death(const Specimen& specimen, Result result);
+  void find_more(Catch& caught, Lock& lock);
+  void publish(Catch& caught, Lock& lock);
+  double seconds_left() const { return -seconds_since(deadline_); }
+  double seconds_for(const Case& c) const;
+
+  const int jobs_;
+  OneJob runner_;
   const Backend& backend_;
   Schedule schedule_;
+  Supply supply_;
   HuntHooks hooks_;
-  std::vector<Catch> catches_;
-  std::vector<Lead> leads_;
-  /// The cases of the current round that have not been run yet.
-  std::vector<Lead> round_;
-  /// How many leads of each subject, and of each family, have been followed.
-  std::map<std::string, int> followed_;
-  int64_t cases_ = 0;
-};
+  Clock::time_point deadline_;
+  double budget_seconds_ = 0;
 
-/// Lower is more urgent: crashes and wrong results on ordinary values, then the rest.
-int urgency(const Result& result, const std::vector<Condition>& conditions);
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::exception_ptr failure_;
+  Casebook casebook_;
+  /// Those whose verdicts the schedule has not been told yet, oldest first.
+  std::deque<Round> rounds_;
+  std::deque<Batch> batches_;
+  int64_t cases_to_draw_ = 0, cases_ = 0, too_slow_ = 0;
+  bool drawing_ = false;
+  int working_ = 0, explaining_ = 0;
+  double search_seconds_ = 0, explain_seconds_ = 0;
+};
 
 }  // namespace opcliff

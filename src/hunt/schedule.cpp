@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 
 #include "support/error.h"
 #include "support/text.h"
@@ -11,94 +12,134 @@
 namespace opcliff {
 namespace {
 
-/// The most elements in a case of each lane, and how many of them a round has. A small case
-/// shares a graph; a large one takes about a second.
-constexpr std::array<int64_t, 3> kLaneElements = {1 << 15, 1 << 20, 1 << 26};
-constexpr std::array<int, 3> kLaneCases = {256, 16, 3};
-constexpr int kTriesBeforeGivingUp = 3;
+/// The most elements in a case of each lane. A small case shares a graph; a large one takes about
+/// a second.
+constexpr std::array<int64_t, 4> kLaneElements = {1 << 15, 1 << 20, 1 << 26, INT64_MAX};
+constexpr int kSmallCases = 192;
+constexpr int kMediumCases = 32;
+constexpr int kLargeCases = 8;
+constexpr int kSymbolicCases = 6;
+constexpr int kOpInfoCases = 24;
+/// On a processor, one giant case costs as much as a round of others.
+constexpr int kRoundsForAGiant = 12;
+constexpr int kGiantsOnAccelerator = 4;
 
-/// "aten::sum" and "sum" mean each of its overloads.
-bool matches(const std::string& pattern, const std::string& name) {
-  return glob_match(pattern, name) || glob_match(pattern + ".*", name) ||
-         glob_match("aten::" + pattern + ".*", name);
+/// Families in which one result gathers many elements, so that sizes matter most.
+bool gathers(const std::string& family) {
+  return contains(" sum moment extreme scan softmax norm product fold pool loss ", " " + family + " ");
 }
 
-bool selects(const std::string& pattern, const Subject& subject) {
-  return matches(pattern, subject.name) ||
-         std::ranges::any_of(subject.ops,
-                             [&](const std::string& op) { return matches(pattern, op); });
-}
-
-void refuse_unmatched(const std::string& pattern) {
-  std::vector<std::string> names;
-  for (const Subject& subject : subjects()) {
-    if (selects(pattern, subject)) return;
-    names.push_back(subject.kind == Subject::Kind::op
-                        ? subject.name.substr(0, subject.name.find('.'))
-                        : subject.name);
+/// How likely an edge is to show something that the others do not.
+double edge_prior(const std::string& name) {
+  // What fails from some size on fails just above each edge; below one, only a window shows.
+  if (contains(name, "below")) return 0.125;
+  // These come with every other small case too. See `revalued`.
+  if (contains(" values/nan values/infinity values/negative values/signed_zero values/ties ", name)) {
+    return 0.3;
   }
-  const std::string hint = did_you_mean(pattern, names);
-  throw Error(fmt::format("--ops \"{}\" matches nothing in the catalogue{}", pattern,
-                          hint.empty() ? "; write it like aten::sum*" : hint));
+  // Each of these is past several limits at once.
+  return name == "size/long_by_short" || name == "size/above_2^32" ? 4 : 1;
+}
+
+bool selects(const Territory& territory, const Subject& subject) {
+  return territory.has(subject.name) ||
+         std::ranges::any_of(subject.ops, [&](const std::string& op) { return territory.has(op); });
 }
 
 }  // namespace
 
-void Schedule::Tally::add(Verdict verdict) {
-  ++tries;
-  const bool found =
-      verdict == Verdict::wrong || verdict == Verdict::crash || verdict == Verdict::hang;
-  faults += found ? 1 : 0;
-  compared += !found && (verdict == Verdict::pass || verdict == Verdict::imprecise ||
-                         verdict == Verdict::converted)
-                  ? 1
-                  : 0;
+bool Territory::has(const std::string& name) const {
+  return patterns.empty() || std::ranges::any_of(patterns, [&](const std::string& pattern) {
+           return glob_match(pattern, name) || glob_match(pattern + ".*", name) ||
+                  glob_match("aten::" + pattern + ".*", name);
+         });
 }
 
-Schedule::Schedule(const std::vector<std::string>& patterns, uint64_t seed, size_t shard,
-                   size_t shards)
-    : patterns_(patterns), random_(seed), by_edge_(edges().size()) {
-  for (const std::string& pattern : patterns) refuse_unmatched(pattern);
+void Territory::check() const {
+  for (const std::string& pattern : patterns) {
+    const Territory one{{pattern}};
+    if (std::ranges::any_of(subjects(), [&](const Subject& each) { return selects(one, each); })) continue;
+    std::vector<std::string> names;
+    for (const Subject& subject : subjects()) {
+      const bool is_op = subject.kind == Subject::Kind::op;
+      names.push_back(is_op ? subject.name.substr(0, subject.name.find('.')) : subject.name);
+    }
+    const std::string hint = did_you_mean(pattern, names);
+    throw Error(fmt::format("--ops \"{}\" matches nothing in the catalogue{}", pattern,
+                            hint.empty() ? "; write it like aten::sum*" : hint));
+  }
+  if (static_cast<size_t>(std::ranges::count_if(
+          subjects(), [&](const Subject& each) { return selects(*this, each); })) <= shard) {
+    throw Error("this shard has no operator to hunt on");
+  }
+}
+
+void Schedule::Tally::add(Verdict verdict) {
+  ++tries;
+  if (verdict == Verdict::wrong || verdict == Verdict::crash || verdict == Verdict::hang) ++faults;
+  if (verdict == Verdict::pass || verdict == Verdict::imprecise || verdict == Verdict::converted) ++compared;
+}
+
+Schedule::Schedule(Territory territory, uint64_t seed, bool accelerator)
+    : territory_(std::move(territory)), random_(seed), accelerator_(accelerator), by_edge_(edges().size()) {
+  territory_.check();
   size_t selected = 0;
   for (size_t i = 0; i < subjects().size(); ++i) {
     const Subject& subject = subjects()[i];
-    const bool wanted = patterns.empty() || std::ranges::any_of(patterns, [&](const auto& pattern) {
-                          return selects(pattern, subject);
-                        });
-    if (!wanted || selected++ % shards != shard) continue;
+    if (!selects(territory_, subject) || selected++ % territory_.shards != territory_.shard) continue;
     entry_of_[i] = entries_.size();
     Entry& entry = entries_.emplace_back(Entry{i});
-    ++family_sizes_[subject.family];
     for (const size_t edge : subject.edges) {
       const auto* lane = std::ranges::lower_bound(kLaneElements, edges()[edge].elements);
-      if (lane != kLaneElements.end())
-        entry.edges.at(static_cast<size_t>(lane - kLaneElements.begin())).push_back(edge);
+      entry.edges.at(static_cast<size_t>(lane - kLaneElements.begin())).push_back(edge);
     }
   }
-  if (entries_.empty()) throw Error("this shard has no operator to hunt on");
-  for (Entry& entry : entries_) {
-    for (size_t lane = 0; lane < kLanes; ++lane) {
-      // In the small lane, every subject comes once before any comes twice.
-      entry.turn[lane] = lane == 0 ? random_.unit() - 2 : random_.unit() / weight(entry, lane);
+  set_priors();
+}
+
+/// A family's members share kernels, so the costlier a lane, the more it is spread over families
+/// before members; and within one, the more goes to the first rows, which models use most.
+void Schedule::set_priors() {
+  constexpr std::array<double, kLanes> kFamilyPower = {0.6, 0.5, 0, 0};
+  constexpr std::array<double, kLanes> kPlacePower = {0.3, 1, 1.2, 1.2};
+  std::map<std::string, std::vector<Entry*>> members;
+  for (Entry& entry : entries_) members[subjects()[entry.subject].family].push_back(&entry);
+  for (const auto& [family, kin] : members) {
+    for (const Lane lane : {kSmall, kMedium, kLarge, kGiant}) {
+      double total = 0;
+      double place = 0;
+      for (Entry* entry : kin) {
+        const bool takes_part = !entry->edges[lane].empty();
+        total += entry->prior[lane] = takes_part ? std::pow(++place, -kPlacePower[lane]) : 0;
+      }
+      for (Entry* entry : kin) {
+        if (entry->edges[lane].empty()) continue;
+        const Subject::Kind kind = subjects()[entry->subject].kind;
+        double share = std::pow(place, kFamilyPower[lane]) / total;
+        if (gathers(family)) share *= lane >= kLarge ? 5 : 2;
+        // Fusions give way at sizes that a medium case reaches, and a layer calls an operator.
+        if (kind == Subject::Kind::chain && lane != kSmall) share *= lane == kMedium ? 2 : 0.25;
+        if (kind == Subject::Kind::layer) share /= 2;
+        entry->prior[lane] *= share;
+        // In the small lane, every subject comes once before any comes twice.
+        entry->turn[lane] = lane == kSmall ? random_.unit() - 2 : random_.unit() / entry->prior[lane];
+      }
     }
   }
 }
 
-double Schedule::weight(const Entry& entry, size_t lane) const {
-  const std::string& family = subjects()[entry.subject].family;
+double Schedule::weight(const Entry& entry, Lane lane) const {
   const Tally& tally = entry.tally;
-  if (tally.tries >= kTriesBeforeGivingUp && tally.compared + tally.faults == 0) return 0.01;
-  const auto kin = families_.find(family);
+  if (tally.is_hopeless()) return 0.01 * entry.prior[lane];
+  const auto kin = families_.find(subjects()[entry.subject].family);
   const double promise = kin != families_.end() && kin->second.faults > 0 ? 1.5 : 1;
-  // Costly cases are spread over families first, as a family's members share their kernels.
-  const double share = std::pow(family_sizes_.at(family), -0.5 * static_cast<double>(lane));
   // More failures of one subject are mostly the same fault again.
-  return tally.support() * promise * share / (1 + tally.faults / 3.0);
+  return entry.prior[lane] * tally.support() * promise / (1 + 4.0 * tally.faults / (tally.tries + 4));
 }
 
-size_t Schedule::choose_edge(const Entry& entry, size_t lane) {
+size_t Schedule::choose_edge(const Entry& entry, Lane lane) {
   const Subject& subject = subjects()[entry.subject];
-  if (lane == 0 && !entry.drawn.contains(subject.edges[0])) return subject.edges[0];
+  if (lane == kSmall && !entry.drawn.contains(subject.edges[0])) return subject.edges[0];
   size_t best = 0;
   double best_score = -1;
   for (const size_t edge : entry.edges[lane]) {
@@ -107,61 +148,80 @@ size_t Schedule::choose_edge(const Entry& entry, size_t lane) {
     const auto drawn = entry.drawn.find(edge);
     const auto in_family = family_draws_.find({subject.family, edge});
     const double yield = (everywhere.faults + 0.5) / (everywhere.tries + 10);
-    double score = everywhere.support() * (1 + 10 * yield) * (0.5 + random_.unit());
+    double score = edge_prior(edges()[edge].name) * everywhere.support() * (1 + 10 * yield) *
+                   (0.5 + random_.unit());
     if (in_family != family_draws_.end()) score /= std::sqrt(1 + in_family->second);
     if (own != entry.by_edge.end()) score *= own->second.support();
-    // What fails from some size on fails just above each edge; below one, only a window shows.
-    if (contains(edges()[edge].name, "below")) score /= 8;
-    if (drawn != entry.drawn.end()) score /= 1000.0 * drawn->second;
+    // The few costly edges each hold many shapes, so a promising one is drawn again sooner.
+    if (drawn != entry.drawn.end()) score /= lane == kSmall ? 1000.0 * drawn->second : 1 + drawn->second;
     if (score > best_score) std::tie(best, best_score) = std::pair(edge, score);
   }
   return best;
 }
 
+void Schedule::draw_from(Lane lane, int count, std::vector<Draw>& round) {
+  for (; count > 0; --count) {
+    Entry& entry = *std::ranges::min_element(entries_, {}, [&](const Entry& each) {
+      return each.edges[lane].empty() ? HUGE_VAL : each.turn[lane];
+    });
+    if (entry.edges[lane].empty()) return;
+    const size_t edge = choose_edge(entry, lane);
+    double& turn = entry.turn[lane];
+    turn = turn < 0 ? (turn + 2) / weight(entry, lane) : turn + 1 / weight(entry, lane);
+    ++entry.drawn[edge];
+    ++family_draws_[{subjects()[entry.subject].family, edge}];
+    round.push_back({entry.subject, edge, random_.bits() % 1'000'000, Draw::Source::catalog,
+                     lane == kSmall && !entry.fails_revalued});
+  }
+}
+
 std::vector<Draw> Schedule::next_round() {
   std::vector<Draw> round;
-  // One large case can take a minute, so they wait until every subject has had a small one.
-  const bool opening =
-      std::ranges::any_of(entries_, [](const Entry& each) { return each.drawn.empty(); });
-  for (size_t lane = 0; lane < (opening ? kLanes - 1 : kLanes); ++lane) {
-    for (int count = 0; count < kLaneCases[lane]; ++count) {
-      Entry& entry = *std::ranges::min_element(entries_, {}, [&](const Entry& each) {
-        return each.edges[lane].empty() ? INFINITY : each.turn[lane];
-      });
-      if (entry.edges[lane].empty()) break;
-      const size_t edge = choose_edge(entry, lane);
-      entry.turn[lane] = (entry.turn[lane] < 0 ? entry.turn[lane] + 1 : entry.turn[lane]) +
-                         1 / weight(entry, lane);
-      ++entry.drawn[edge];
-      ++family_draws_[{subjects()[entry.subject].family, edge}];
-      round.push_back({entry.subject, edge, random_.bits() % 1'000'000});
+  const auto is_new = [](const Entry& entry) { return entry.turn[kSmall] < 0; };
+  // The costly cases wait until every subject has had a small one; then they go first, so that no
+  // job is left with one at the end of a round.
+  const bool opening = std::ranges::any_of(entries_, is_new);
+  if (!opening) {
+    ++rounds_;
+    const int on_processor = rounds_ % kRoundsForAGiant == 0 ? 1 : 0;
+    draw_from(kGiant, accelerator_ ? kGiantsOnAccelerator : on_processor, round);
+    draw_from(kLarge, kLargeCases, round);
+    draw_from(kMedium, kMediumCases, round);
+    for (int i = 0; i < kSymbolicCases; ++i) {
+      const Entry& entry = entries_[random_.bits() % entries_.size()];
+      const Draw draw{entry.subject, subjects()[entry.subject].edges[0], random_.bits() % 1'000'000,
+                      Draw::Source::symbolic};
+      if (!entry.tally.is_hopeless()) round.push_back(draw);
     }
+  }
+  draw_from(kSmall, kSmallCases, round);
+  // Loading OpInfo takes seconds, which a short hunt does not have.
+  for (int i = 0; rounds_ > 1 && i < kOpInfoCases; ++i) {
+    round.push_back({opinfo_draws_++, 0, random_.bits() % 1'000'000, Draw::Source::opinfo});
   }
   return round;
 }
 
-void Schedule::record(const Draw& draw, Verdict verdict) {
+void Schedule::record(const Draw& draw, Verdict verdict, int sample) {
+  if (verdict == Verdict::skipped && draw.source != Draw::Source::catalog) return;
+  if (draw.source == Draw::Source::opinfo) ++opinfo_cases_;
+  if (draw.source == Draw::Source::symbolic) ++symbolic_cases_;
+  if (draw.source != Draw::Source::catalog) return;
+  // A case that there was no memory for says nothing about its edge.
+  if (verdict == Verdict::skipped && edges()[draw.edge].elements > kLaneElements[kLarge]) return;
   Entry& entry = entries_[entry_of_.at(draw.subject)];
+  if (sample > 0) {
+    entry.fails_revalued = true;
+    verdict = Verdict::pass;
+  }
   entry.tally.add(verdict);
   entry.by_edge[draw.edge].add(verdict);
   families_[subjects()[draw.subject].family].add(verdict);
   by_edge_[draw.edge].add(verdict);
 }
 
-std::optional<Case> Schedule::make(const Draw& draw) const {
-  const Subject& subject = subjects()[draw.subject];
-  auto c = make_case(subject, draw.edge, draw.seed);
-  if (!c || patterns_.empty() || subject.kind != Subject::Kind::chain) return c;
-  const bool wanted = std::ranges::any_of(patterns_, [&](const std::string& pattern) {
-    return matches(pattern, subject.name) || std::ranges::any_of(c->steps, [&](const Step& step) {
-             return matches(pattern, target_of(step));
-           });
-  });
-  return wanted ? c : std::nullopt;
-}
-
 Coverage Schedule::coverage() const {
-  Coverage coverage{std::ssize(entries_)};
+  Coverage coverage{.subjects = std::ssize(entries_), .symbolic_cases = symbolic_cases_, .opinfo_cases = opinfo_cases_};
   std::set<size_t> applicable;
   for (const Entry& entry : entries_) {
     const Subject& subject = subjects()[entry.subject];
@@ -169,10 +229,7 @@ Coverage Schedule::coverage() const {
     coverage.pairs += std::ssize(subject.edges);
     coverage.pairs_tried += std::ssize(entry.by_edge);
     applicable.insert(subject.edges.begin(), subject.edges.end());
-    if (entry.tally.tries >= kTriesBeforeGivingUp &&
-        entry.tally.compared + entry.tally.faults == 0) {
-      coverage.unsupported.push_back(subject.name);
-    }
+    if (entry.tally.is_hopeless()) coverage.unsupported.push_back(subject.name);
   }
   for (const size_t edge : applicable) {
     if (by_edge_[edge].tries == 0) coverage.edges_left.push_back(edges()[edge].name);

@@ -11,67 +11,94 @@ namespace opcliff {
 
 /// What one generated case is made from.
 struct Draw {
+  enum class Source : uint8_t {
+    catalog,
+    symbolic,  ///< A case of the catalogue, with one of its axes made symbolic.
+    opinfo,    ///< `subject` is then a count of such draws, and there is no edge.
+  };
   size_t subject = 0, edge = 0;
   uint64_t seed = 0;
+  Source source = Source::catalog;
+  /// Whether other values should go through the same conversion.
+  bool revalue = false;
 };
 
 struct Coverage {
   int64_t subjects = 0, subjects_tried = 0;
   /// Pairs of a subject and an edge.
   int64_t pairs = 0, pairs_tried = 0;
+  int64_t symbolic_cases = 0, opinfo_cases = 0;
   /// Subjects on which the backend has compared nothing, in several tries.
   std::vector<std::string> unsupported;
-  /// Edges that no case has reached.
+  /// Edges at which no case has been run.
   std::vector<std::string> edges_left;
+};
+
+/// Which operators a hunt is about.
+struct Territory {
+  /// Globs on operators and subjects' names; none means all.
+  std::vector<std::string> patterns;
+  /// A shard gets every `shards`-th subject.
+  size_t shard = 0, shards = 1;
+
+  /// "aten::sum" and "sum" mean each of its overloads.
+  bool has(const std::string& name) const;
+  /// Throws Error if a pattern matches nothing in the catalogue.
+  void check() const;
 };
 
 /// Decides which cases a hunt runs. The sequence depends on the seed and on the verdicts so far,
 /// never on time or on the number of jobs.
 ///
-/// Small, medium and large cases each have a lane, with a fixed share of every round. In a lane,
-/// subjects take turns in proportion to a weight, and each takes its most promising untried edge.
+/// Small, medium, large and giant cases each have a lane, with a fixed share of every round. In a
+/// lane, subjects take turns in proportion to a weight, and each takes its most promising edge.
 class Schedule {
  public:
-  /// `patterns` are globs on operators and subjects' names; none means all. Throws Error if one
-  /// matches nothing. A shard gets every `shards`-th subject.
-  Schedule(const std::vector<std::string>& patterns, uint64_t seed, size_t shard = 0,
-           size_t shards = 1);
+  /// An `accelerator` runs a giant case in seconds, so it gets many more of them.
+  Schedule(Territory territory, uint64_t seed, bool accelerator = false);
 
   std::vector<Draw> next_round();
-  /// Call for each draw of a round, in any order, before asking for the next round.
-  void record(const Draw& draw, Verdict verdict);
+  /// `sample` is the result's. Tallies do not depend on the order of calls.
+  void record(const Draw& draw, Verdict verdict, int sample = 0);
 
-  /// Nothing if the draw gives no case, or a chain without any operator that was asked for.
-  std::optional<Case> make(const Draw& draw) const;
-
+  const Territory& territory() const { return territory_; }
   Coverage coverage() const;
 
  private:
-  static constexpr size_t kLanes = 3;
+  enum Lane : uint8_t { kSmall, kMedium, kLarge, kGiant, kLanes };
   struct Tally {
     int tries = 0, compared = 0, faults = 0;
     void add(Verdict verdict);
     /// The share of cases that the backend takes, shrunk towards all of them.
     double support() const { return (compared + faults + 1.0) / (tries + 1.0); }
+    bool is_hopeless() const { return tries >= 3 && compared + faults == 0; }
   };
   struct Entry {
     size_t subject;
-    /// For each lane: its edges, and when its next turn is.
+    /// For each lane: its edges, its share before any verdict, and when its next turn is.
     std::array<std::vector<size_t>, kLanes> edges;
-    std::array<double, kLanes> turn;
+    std::array<double, kLanes> prior, turn;
     std::map<size_t, int> drawn;
     std::map<size_t, Tally> by_edge;
     Tally tally;
+    /// Other values have failed on it, and would only fail again.
+    bool fails_revalued = false;
   };
 
-  double weight(const Entry& entry, size_t lane) const;
-  size_t choose_edge(const Entry& entry, size_t lane);
+  void set_priors();
+  double weight(const Entry& entry, Lane lane) const;
+  size_t choose_edge(const Entry& entry, Lane lane);
+  void draw_from(Lane lane, int count, std::vector<Draw>& round);
 
-  std::vector<std::string> patterns_;
+  Territory territory_;
   Random random_;
+  bool accelerator_;
+  /// Rounds since every subject had its first case.
+  int rounds_ = 0;
+  size_t opinfo_draws_ = 0;
+  int64_t symbolic_cases_ = 0, opinfo_cases_ = 0;
   std::vector<Entry> entries_;
   std::map<size_t, size_t> entry_of_;
-  std::map<std::string, int> family_sizes_;
   std::map<std::string, Tally> families_;
   std::vector<Tally> by_edge_;
   std::map<std::pair<std::string, size_t>, int> family_draws_;

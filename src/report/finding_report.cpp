@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "graph/sweep.h"
 #include "report/repro.h"
 #include "report/wording.h"
 #include "run/environment.h"
@@ -58,7 +59,7 @@ std::string model_block(const Case& c) {
   for (const Input& input : c.inputs) {
     if (!input.spec.constant) parameters.push_back(input.name);
     comments += fmt::format("# {}{}{}: {}\n", input.spec.constant ? "self." : "", input.name,
-                            input.spec.constant ? "_" : "", type_text(input.spec.type));
+                            input.spec.constant ? "_" : "", swept_type_text(input));
   }
   parameters.insert(parameters.begin(), "self");
   return fenced(
@@ -68,6 +69,7 @@ std::string model_block(const Case& c) {
 
 std::string expected_text(const Finding& finding) {
   if (!finding.eager) return "an exception, as from eager PyTorch.";
+  if (finding.eager->outputs.empty()) return "what eager PyTorch gives.";
   std::vector<std::string> outputs;
   for (const Tensor& output : finding.eager->outputs) {
     std::vector<std::string> values;
@@ -137,6 +139,10 @@ std::string conditions_text(const Finding& finding) {
     text = "At every size, rank and dtype that was tried.\n";
   }
   for (const std::string& note : finding.notes) text += "\n" + plain(note) + "\n";
+  if (finding.depth != Depth::complete) {
+    text += fmt::format("\nThere was no time to find {}. `opcliff explain case.yaml` goes on from here.\n",
+                        finding.depth == Depth::reduced ? "all its conditions" : "its cause");
+  }
   return text;
 }
 
@@ -210,9 +216,9 @@ std::string finding_report(const Finding& finding, const CheckedRepro& repro,
        {"sections", sections},
        {"repro_note",
         repro.fails
-            ? "This script, `repro.py`, was run in a fresh process, and failed as described."
+            ? "This script, `repro.py`, was run in a process of its own, and failed as described."
             : "This script, `repro.py`, did **not** show the fault when it was run in a "
-              "fresh process. `case.yaml` does, under `opcliff run`."},
+              "process of its own. `case.yaml` does, under `opcliff run`."},
        {"repro", fenced(repro.script, "python")},
        {"environment", environment_text(environment)},
        {"version", std::string(version())},
@@ -250,6 +256,7 @@ Json finding_json(const Finding& finding, const CheckedRepro& repro, const Json&
   for (const Workaround& workaround : finding.workarounds)
     json["workarounds"].push_back(workaround.advice);
   json["notes"] = finding.notes;
+  json["complete"] = finding.depth == Depth::complete;
   json["repro_fails"] = repro.fails;
   json["backend_runs"] = finding.runs;
   json["seed"] = finding.seed;
@@ -262,7 +269,7 @@ Json finding_json(const Finding& finding, const CheckedRepro& repro, const Json&
 std::string finding_summary(const Finding& finding) {
   std::string text = title_of(finding) + "\n\n";
   for (const Input& input : finding.reduced.inputs) {
-    text += fmt::format("    # {}: {}\n", input.name, type_text(input.spec.type));
+    text += fmt::format("    # {}: {}\n", input.name, swept_type_text(input));
   }
   if (finding.reduced.steps.size() <= 12) text += forward_lines(finding.reduced, "    ") + "\n";
   text += '\n';

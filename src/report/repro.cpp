@@ -6,9 +6,11 @@
 #include <cmath>
 
 #include "graph/python_text.h"
+#include "graph/sweep.h"
 #include "report/wording.h"
 #include "support/overloaded.h"
 #include "support/text.h"
+#include "tensor/periodic.h"
 
 namespace opcliff {
 namespace {
@@ -28,7 +30,7 @@ std::string indented(const Lines& lines, std::string_view indent) {
 std::string variable(const std::string& name) {
   static const std::set<std::string> kTaken = {
       "torch",   "np",    "self",     "complex", "dict", "model", "inputs", "got",   "os",
-      "pkgutil", "runpy", "expected", "zip",     "len",  "list",  "print",  "range", "getattr"};
+      "pkgutil", "runpy", "expected", "zip",     "len",  "list",  "print",  "range", "getattr", "periodic", "row", "slice", "given", "copies"};
   return kTaken.contains(name) ? name + "_" : name;
 }
 
@@ -56,11 +58,11 @@ std::string tolerance_text(double value) {
 
 class Writer {
  public:
-  Writer(const Finding& finding, const BackendSource& backend, bool exact_values)
-      : finding_(finding), case_(finding.reduced), backend_(backend), exact_(exact_values) {}
+  Writer(const Finding& finding, const BackendSource& backend, const ReproLayouts& layouts, bool exact_values)
+      : finding_(finding), case_(failing_sample(finding)), backend_(backend), layouts_(layouts), exact_(exact_values) {}
 
-  Repro write(const std::string& layout, double timeout) {
-    const std::string model = model_class();
+  Repro write(double timeout) {
+    const std::string model = helpers() + model_class();
     const std::string body = indented(main_body(timeout), "    ");
     const std::string entry = indented(entry_lines(), "    ");
     const std::string all = model + body + entry + backend_.source;
@@ -74,7 +76,7 @@ class Writer {
     if (contains(all, "np.")) imports.emplace_back("import numpy as np");
     imports.emplace_back("import torch");
     repro_.script =
-        fill_template(layout, {{"title", one_line(without_private_paths(title_of(finding_)), 200)},
+        fill_template(layouts_.script, {{"title", one_line(without_private_paths(title_of(finding_)), 200)},
                                {"imports", join(imports, "\n")},
                                {"backend", std::string(trim(backend_.source))},
                                {"model", model},
@@ -84,6 +86,26 @@ class Writer {
   }
 
  private:
+  /// What a symbolic case's backend part, and a giant case's inputs, are written with.
+  std::string helpers() const {
+    std::string text;
+    if (is_symbolic(finding_.reduced)) {
+      Lines inputs;
+      for (const Input& input : finding_.reduced.inputs) {
+        Lines axes;
+        for (const auto& [axis, sizes] : input.sweep) {
+          const int64_t first = input.spec.type.shape[axis];
+          axes.push_back(
+              fmt::format("{}: ({}, {})", axis, first, std::max(first, std::ranges::max(sizes))));
+        }
+        if (!input.spec.constant) inputs.push_back("{" + join(axes, ", ") + "}");
+      }
+      text += fill_template(layouts_.symbolic, {{"axes", join(inputs, ", ")}}) + "\n\n";
+    }
+    const bool periodic = std::ranges::any_of(case_.inputs, is_periodic, &Input::spec);
+    return periodic ? text + layouts_.periodic + "\n\n" : text;
+  }
+
   /// Empty if no expression has the recipe's distribution.
   static std::string drawn(const TensorSpec& spec, const std::string& dtype) {
     const std::string shape = python_arg(int_list(spec.type.shape));
@@ -159,6 +181,13 @@ class Writer {
       after += fmt::format(".contiguous(memory_format=torch.channels_last{})",
                            input.spec.type.shape.size() == 5 ? "_3d" : "");
     }
+    if (is_periodic(input.spec)) {
+      const std::vector<TensorSpec> parts = periodic_parts(input.spec);
+      const std::string block = expression({input.name, parts.front()});
+      const std::string last = expression({input.name + "_last", parts.back()});
+      return fmt::format("periodic({}, {}, {}){}", block, last,
+                         python_arg(int_list(input.spec.type.shape)), after);
+    }
     const std::string text = values_of(input);
     return after.empty() || text.ends_with(')') ? text + after : "(" + text + ")" + after;
   }
@@ -220,6 +249,18 @@ class Writer {
            forward_lines(returning, "        ");
   }
 
+  int64_t row_width() const {
+    const Shape& shape = finding_.result.mismatch->shape;
+    return shape.empty() ? 1 : numel({shape.begin() + 1, shape.end()});
+  }
+
+  /// The one row of a giant output that the script compares, if it was judged by rows.
+  std::optional<int64_t> judged_row() const {
+    const Result& result = finding_.result;
+    if (!result.by_rows || !result.mismatch || result.mismatch->bad == 0) return std::nullopt;
+    return result.mismatch->worst / row_width();
+  }
+
   Lines comparison() const {
     const auto& mismatch = finding_.result.mismatch;
     const Rules& rules = finding_.backend.rules;
@@ -258,8 +299,8 @@ class Writer {
             : 0;
     // Where other elements are far noisier than the bad one, no one tolerance fits them all.
     if (1.2 * (tolerance.atol + tolerance.rtol * size) >= mismatch->error) {
-      lines.push_back(fmt::format("got, expected = got.flatten()[{0}], expected.flatten()[{0}]",
-                                  mismatch->worst));
+      const int64_t worst = mismatch->worst - judged_row().value_or(0) * row_width();
+      lines.push_back(fmt::format("got, expected = got.flatten()[{0}], expected.flatten()[{0}]", worst));
       tolerance = {0, mismatch->tolerance_at_worst};
     }
     const bool other_dtypes =
@@ -278,7 +319,15 @@ class Writer {
     }
     if (seeded_) lines.insert(lines.begin(), "torch.manual_seed(0)");
     lines.push_back("model, inputs = Model().eval(), [" + join(arguments(), ", ") + "]");
-    lines.emplace_back("copies, given = [t.clone() for t in inputs], [t.clone() for t in inputs]");
+    if (const auto row = judged_row()) {
+      lines.push_back(fmt::format("row = slice({}, {})  # Rows are independent, and this one is wrong.", *row, *row + 1));
+      lines.push_back(fmt::format("copies, given = [t[row] if t.shape[:1] == ({},) else t for t in inputs], inputs",
+                                  finding_.result.mismatch->shape[0]));
+    } else if (is_giant(case_) && std::ranges::none_of(case_.steps, writes_in_place)) {
+      lines.emplace_back("copies = given = inputs");
+    } else {
+      lines.emplace_back("copies, given = [t.clone() for t in inputs], [t.clone() for t in inputs]");
+    }
     if (finding_.result.verdict == Verdict::hang) {
       lines.push_back(
           fmt::format("faulthandler.dump_traceback_later({:g}, exit=True)", timeout + 15));
@@ -289,13 +338,18 @@ class Writer {
                     "    print(\"An exception is what eager PyTorch gives too:\", error)"});
       return lines;
     }
+    if (is_giant(case_) && !finding_.result.mismatch) {
+      lines.emplace_back("run_backend(model, given)");
+      return lines;
+    }
     const bool widened = finding_.eager->widened && !backend_.takes_float32;
     const std::string call =
         widened
             ? "Model().eval().float()(*[x.float() if x.is_floating_point() else x for x in copies])"
             : "model(*copies)";
     lines.push_back(several_ ? "expected = list(" + call + ")" : "expected = [" + call + "]");
-    lines.emplace_back("got = run_backend(model, given)");
+    lines.emplace_back(judged_row() ? "got = [y[row] for y in run_backend(model, given)]"
+                                    : "got = run_backend(model, given)");
     std::ranges::move(comparison(), std::back_inserter(lines));
     return lines;
   }
@@ -319,8 +373,9 @@ class Writer {
   }
 
   const Finding& finding_;
-  const Case& case_;
+  const Case case_;
   const BackendSource& backend_;
+  const ReproLayouts& layouts_;
   const bool exact_;
   Repro repro_;
   bool seeded_ = false, several_ = false;
@@ -342,9 +397,9 @@ std::string forward_lines(const Case& c, std::string_view indent) {
   return indented(lines, indent);
 }
 
-Repro write_repro(const Finding& finding, const BackendSource& backend, const std::string& layout,
+Repro write_repro(const Finding& finding, const BackendSource& backend, const ReproLayouts& layouts,
                   bool exact_values, double timeout_seconds) {
-  return Writer(finding, backend, exact_values).write(layout, timeout_seconds);
+  return Writer(finding, backend, layouts, exact_values).write(timeout_seconds);
 }
 
 }  // namespace opcliff

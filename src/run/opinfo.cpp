@@ -73,7 +73,6 @@ const std::vector<OpInfo::Entry>& OpInfo::entries() {
 }
 
 std::string OpInfo::problem() {
-  entries();
   const std::scoped_lock lock(mutex_);
   return problem_;
 }

@@ -22,7 +22,7 @@ class OpInfo {
   struct Entry {
     /// Such as "nn.functional.conv2d" or "div.floor_rounding".
     std::string name;
-    /// What its first samples call, such as "aten::conv2d.default".
+    /// The operator that it is about, such as "aten::conv2d.default".
     std::vector<std::string> ops;
   };
 
@@ -31,7 +31,7 @@ class OpInfo {
 
   /// Empty if this Python has no working OpInfo; `problem` then says why.
   const std::vector<Entry>& entries();
-  /// A note for the user, or nothing.
+  /// A note for the user, if `entries` has failed.
   std::string problem();
 
   /// Up to `count` cases, the same for the same arguments and version of torch. The seed picks the

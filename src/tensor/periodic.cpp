@@ -5,6 +5,14 @@
 namespace opcliff {
 namespace {
 
+Shape patch_starts(const TensorSpec& spec) {
+  const int64_t last = (numel(spec.type.shape) - 1) / kPatchElements * kPatchElements;
+  Shape starts = {int64_t{1} << 31U, int64_t{1} << 32U};
+  std::erase_if(starts, [&](int64_t start) { return start >= last; });
+  starts.push_back(last);
+  return starts;
+}
+
 /// The recipe for the block (0), or for one of `patches`, each of which reaches further.
 Fill reaching(Fill fill, int64_t part, int64_t patches) {
   const int64_t short_by = patches - part;
@@ -25,26 +33,27 @@ bool is_periodic(const TensorSpec& spec) {
          !std::holds_alternative<Arange>(spec.fill);
 }
 
+std::vector<TensorSpec> periodic_parts(const TensorSpec& spec) {
+  const int64_t patches = std::ssize(patch_starts(spec));
+  std::vector<TensorSpec> parts;
+  for (int64_t part = 0; part <= patches; ++part) {
+    parts.push_back({{spec.type.dtype, {part == 0 ? kPeriodElements : kPatchElements}},
+                     reaching(spec.fill, part, patches),
+                     spec.sprinkle});
+  }
+  return parts;
+}
+
 Tensor generate_periodic(const TensorSpec& spec, uint64_t key) {
-  const int64_t count = numel(spec.type.shape);
   const auto bytes = [&](int64_t elements) {
     return static_cast<size_t>(elements * item_size(spec.type.dtype));
   };
-  Tiling tiling{bytes(count), bytes(kPeriodElements), bytes(kPatchElements)};
-  const int64_t last = (count - 1) / kPatchElements * kPatchElements;
-  for (const int64_t start : {int64_t{1} << 31U, int64_t{1} << 32U}) {
-    if (start < last) tiling.patch_starts.push_back(bytes(start));
-  }
-  tiling.patch_starts.push_back(bytes(last));
-
-  const int64_t patches = std::ssize(tiling.patch_starts);
-  auto source = Memory::shared(bytes(kPeriodElements + patches * kPatchElements));
+  Tiling tiling{bytes(numel(spec.type.shape)), bytes(kPeriodElements), bytes(kPatchElements)};
+  for (const int64_t start : patch_starts(spec)) tiling.patch_starts.push_back(bytes(start));
+  auto source = Memory::shared(tiling.period + tiling.patch_starts.size() * tiling.patch);
   char* next = reinterpret_cast<char*>(source->data());
-  for (int64_t part = 0; part <= patches; ++part) {
-    const TensorSpec piece{{spec.type.dtype, {part == 0 ? kPeriodElements : kPatchElements}},
-                           reaching(spec.fill, part, patches),
-                           spec.sprinkle};
-    next = std::ranges::copy(generate(piece, key + static_cast<uint64_t>(part)).bytes(), next).out;
+  for (const TensorSpec& part : periodic_parts(spec)) {
+    next = std::ranges::copy(generate(part, key++).bytes(), next).out;
   }
   return {spec.type, Memory::tiled(std::move(source), std::move(tiling)), 0};
 }

@@ -15,6 +15,9 @@ inline constexpr int64_t kPeriodElements = 251 * kPatchElements;
 /// Whether `generate` makes the tensor periodic: it is giant, and its values have no order.
 bool is_periodic(const TensorSpec& spec);
 
+/// The recipes of the block, and then of each patch.
+std::vector<TensorSpec> periodic_parts(const TensorSpec& spec);
+
 /// Past 2^31 and 2^32, and at its end, the tensor has patches whose values reach further than any
 /// before them, so that a maximum differs if they are not read.
 Tensor generate_periodic(const TensorSpec& spec, uint64_t key);

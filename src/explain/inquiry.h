@@ -1,0 +1,46 @@
+#pragma once
+
+#include "explain/finding.h"
+
+namespace opcliff {
+
+/// The study of one failure, in stages, so that a hunt can put the later ones off. A stage that
+/// runs out of time, or is interrupted, keeps what it has, says so in the finding, and ends the
+/// study.
+class Inquiry {
+ public:
+  using Say = std::function<void(const std::string&)>;
+
+  Inquiry(Runner& runner, const Backend& backend, Say say = nullptr)
+      : lab_(runner, backend), say_(std::move(say)) {}
+
+  /// What the case gives: its failure, if it fails in any run. Go on only if that is a fault.
+  /// `known` is its result, if it has just been run and confirmed.
+  Result open(const Case& c, const std::optional<Result>& known = std::nullopt);
+
+  void reduce(double seconds);
+  void find_conditions(double seconds);
+  /// Contrasts backends and stages, and tries workarounds.
+  void find_cause(double seconds, const std::function<Peers()>& peers);
+
+  /// Whether `open` has found a fault.
+  bool is_open() const { return is_fault(finding_.result.verdict); }
+  /// Whether a further stage would do anything.
+  bool can_go_on() const;
+  bool was_interrupted() const { return finding_.interrupted; }
+  /// All that is known so far.
+  const Finding& finding();
+
+ private:
+  /// False if the work was left out or cut short.
+  bool attempt(const std::string& activity, const std::function<void()>& work);
+  void measure_rate(const Case& c, bool known_unstable);
+  void confirm();
+
+  Lab lab_;
+  Say say_;
+  Finding finding_;
+  bool unstable_ = false, smooth_ = false, spent_ = false;
+};
+
+}  // namespace opcliff

@@ -1,0 +1,49 @@
+// Reducing and probing a case that is converted with symbolic axes.
+
+#include <algorithm>
+
+#include "explain/finding.h"
+#include "explain/reducer.h"
+#include "graph/sweep.h"
+
+namespace opcliff {
+
+/// Most faults of such a case need no symbolic axis, and the rest need only one other size.
+bool passes::drop_sweep(Reducer& reducer) {
+  const Case& c = reducer.best();
+  if (!is_symbolic(c)) return false;
+  std::vector<Case> candidates;
+  const int samples = samples_of(c);
+  for (int sample = 0; sample < samples; ++sample) {
+    candidates.push_back(with_values_of(c, reducer.lab().seed(), sample));
+  }
+  for (int sample = 1; sample < samples; ++sample) candidates.push_back(sweeping_only(c, sample));
+  return reducer.offer(std::move(candidates));
+}
+
+void probe_sweep(Lab& lab, Finding& finding) {
+  const Case& c = finding.general;
+  const Input& first = *std::ranges::find_if(c.inputs, [](auto& x) { return !x.sweep.empty(); });
+  const size_t axis = first.sweep.begin()->first;
+  const int64_t converted_at = first.spec.type.shape[axis];
+  const int64_t failing = first.sweep.begin()->second.back();
+  Experiments experiments(lab, finding, "Size");
+  const Case fixed = at_sample(c, samples_of(c) - 1);
+  const size_t without = experiments.add(inputs_text(fixed) + ", with no symbolic axis", fixed);
+  for (const int64_t size : std::set<int64_t>{1, 2, converted_at + 1, 2 * converted_at, 257}) {
+    Case other = sweeping_only(c, samples_of(c) - 1);
+    for (Input& input : other.inputs) {
+      for (auto& [each, sizes] : input.sweep) sizes[0] = sizes[0] == failing ? size : sizes[0];
+    }
+    if (size != failing && size != converted_at) experiments.add(inputs_text(other), other);
+  }
+  experiments.run();
+  if (experiments.sign(without) != Sign::passes) return;
+  finding.conditions.push_back(
+      {Condition::Quantity::symbolic,
+       first.name,
+       {static_cast<int>(axis) - static_cast<int>(first.spec.type.shape.size())}});
+  finding.workarounds.push_back({"Convert the model for each size, with no symbolic axis"});
+}
+
+}  // namespace opcliff

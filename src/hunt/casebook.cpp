@@ -1,0 +1,138 @@
+#include "hunt/casebook.h"
+
+#include <algorithm>
+
+#include "explain/signature.h"
+#include "explain/values.h"
+
+namespace opcliff {
+namespace {
+
+bool takes_in(Catch& caught, Lead& lead) {
+  if (!is_instance(caught.fault, lead.graph, lead.shapes, lead.result)) return false;
+  caught.reduced.cases += lead.cases;
+  if (!caught.fault.bounded) caught.on_trust.push_back(std::move(lead));
+  return true;
+}
+
+}  // namespace
+
+int urgency(const Result& result, const Case& c) {
+  if (result.verdict == Verdict::crash) return 0;
+  if (result.verdict == Verdict::hang) return 2;
+  const bool special = std::ranges::any_of(c.inputs, [](const Input& input) {
+    return numel(input.spec.type.shape) == 0 || !extreme_classes(input).empty();
+  });
+  return special || !result.mismatch || result.mismatch->kind == Mismatch::Kind::dtype ? 3 : 1;
+}
+
+Lead traced(Runner& runner, const Backend& backend, Lead lead) {
+  // Findings are about operators, so a layer is matched by its graph.
+  const bool has_layer =
+      std::ranges::any_of(lead.c->steps, [](const Step& step) { return step.module.has_value(); });
+  lead.graph = has_layer ? runner.export_graph(*lead.c, backend, false).value_or(*lead.c) : *lead.c;
+  if (auto shapes = runner.evaluate(lead.graph, backend, false)) lead.shapes.steps = std::move(shapes->steps);
+  // A case that eager PyTorch rejects has no trace, and is matched on its inputs alone.
+  for (const Step& step : lead.graph.steps) lead.shapes.steps.try_emplace(step.name);
+  return lead;
+}
+
+bool Casebook::join(Lead& lead) {
+  for (const bool bounded : {true, false}) {
+    for (Catch& caught : catches_) {
+      if (caught.fault.bounded == bounded && takes_in(caught, lead)) return true;
+    }
+  }
+  return false;
+}
+
+void Casebook::add(Lead lead) {
+  if (!join(lead)) leads_.push_back(std::move(lead));
+}
+
+void Casebook::absorb_leads(Catch& caught) {
+  for (auto lead = leads_.begin(); lead != leads_.end();) {
+    lead = takes_in(caught, *lead) ? leads_.erase(lead) : std::next(lead);
+  }
+}
+
+std::optional<Lead> Casebook::take_lead() {
+  auto best = leads_.end();
+  std::pair<int, int64_t> least;
+  for (auto lead = leads_.begin(); lead != leads_.end(); ++lead) {
+    const bool taken = std::ranges::any_of(in_hand_, [&](const auto& other) {
+      return other.first == lead->family ||
+             (lead->result.verdict == Verdict::crash && same_fault(other.second, lead->result));
+    });
+    if (taken) continue;
+    // A chain mostly fails through one operator, whose own case is quicker to explain.
+    const int chained = std::min(static_cast<int>(lead->graph.steps.size()) - 1, 2);
+    const std::pair cost(2 * followed_[lead->subject] + followed_[lead->family] / 2 + chained +
+                             2 * urgency(lead->result, *lead->c),
+                         input_bytes(*lead->c));
+    if (best == leads_.end() || cost < least) std::tie(best, least) = std::pair(lead, cost);
+  }
+  if (best == leads_.end()) return std::nullopt;
+  Lead lead = std::move(*best);
+  leads_.erase(best);
+  ++followed_[lead.subject];
+  ++followed_[lead.family];
+  in_hand_.emplace(lead.family, lead.result);
+  return lead;
+}
+
+Catch* Casebook::settle_lead(const Lead& lead, std::optional<Lead> reduced, KnownFault fault) {
+  in_hand_.erase(in_hand_.find(lead.family));
+  if (!reduced || join(*reduced)) return nullptr;
+  Catch& caught = add_known(std::move(*reduced), std::move(fault));
+  caught.busy = true;
+  return &caught;
+}
+
+Catch& Casebook::add_known(Lead reduced, KnownFault fault) {
+  Catch& caught = catches_.emplace_back(Catch{numbers_++, std::move(fault), std::move(reduced)});
+  absorb_leads(caught);
+  return caught;
+}
+
+Catch* Casebook::take_catch() {
+  Catch* best = nullptr;
+  const auto cost = [](const Catch& caught) {
+    return std::tuple(caught.fault.bounded, input_bytes(caught.fault.reduced) > 1 << 23,
+                      urgency(caught.fault.result, caught.fault.reduced), -caught.reduced.cases);
+  };
+  for (Catch& caught : catches_) {
+    if (caught.inquiry && !caught.busy && (best == nullptr || cost(caught) < cost(*best))) best = &caught;
+  }
+  if (best != nullptr) best->busy = true;
+  return best;
+}
+
+std::vector<size_t> Casebook::revise(Catch& caught, KnownFault fault) {
+  caught.fault = std::move(fault);
+  if (!caught.fault.bounded) return {};
+  for (Lead& lead : std::exchange(caught.on_trust, {})) {
+    caught.reduced.cases -= lead.cases;
+    add(std::move(lead));
+  }
+  absorb_leads(caught);
+  std::vector<size_t> merged;
+  std::vector<Lead> loose;
+  catches_.remove_if([&](Catch& other) {
+    if (&other == &caught || other.busy ||
+        !is_instance(caught.fault, other.reduced.graph, other.reduced.shapes, other.reduced.result)) {
+      return false;
+    }
+    merged.push_back(other.number);
+    caught.reduced.cases += other.reduced.cases;
+    for (Lead& lead : other.on_trust) {
+      caught.reduced.cases -= lead.cases;
+      loose.push_back(std::move(lead));
+    }
+    return true;
+  });
+  for (Lead& lead : loose) add(std::move(lead));
+  return merged;
+}
+
+}  // namespace opcliff
