@@ -94,9 +94,13 @@ class HuntRun {
       summary_.add(result, position_);
       if (results_) results_->add(dump(to_json(result)));
     };
-    hooks.on_finding = [&](size_t number, const Finding& finding) { shelf.put(number, finding); };
+    hooks.on_finding = [&](size_t number, const Finding& finding) {
+      const bool is_new = !shelf.find(number);
+      shelf.put(number, finding);
+      if (is_new) progress.announce("found: " + shelf.find(number)->title);
+    };
     hooks.on_merged = [&](size_t number) { shelf.remove(number); };
-    hooks.say = [&](const std::string& activity) { progress.set_activity(activity); };
+    hooks.say = [&](const std::string& activity) { progress.set_status(activity); };
     hooks.peers = [&] {
       std::call_once(asked_for_peers, [&] { peers = peers_of(session_, backend); });
       return peers;

@@ -26,6 +26,7 @@ constexpr double kSecondsToConfirm = 20;
 }  // namespace
 
 Result Inquiry::open(const Case& c, const std::optional<Result>& known) {
+  confirmed_ = known.has_value();
   Result result = known ? *known : lab_.repeat(c, 1)[0];
   if (result.verdict == Verdict::pass && input_bytes(c) <= kMostRepeatedBytes) {
     for (Result& again : lab_.repeat(c, kTriesOfAPass)) {
@@ -58,7 +59,7 @@ void Inquiry::reduce(double seconds) {
     return;
   }
   lab_.set_deadline(after(seconds));
-  attempt("checking the failure", [&] { measure_rate(finding_.original, unstable_); });
+  if (!confirmed_) attempt("checking the failure", [&] { measure_rate(finding_.original, unstable_); });
   Reducer reducer(lab_, finding_.original);
   attempt("reducing", [&] { reducer.reduce(); });
   finding_.general = reducer.best();
@@ -144,7 +145,7 @@ void Inquiry::measure_rate(const Case& c, bool known_unstable) {
   const bool slow = lab_.target().verdict == Verdict::hang || input_bytes(c) > kMostRepeatedBytes;
   if (!known_unstable) {
     if (slow) return;
-    count(kTriesOfAFailure);
+    count(confirmed_ ? kTriesOfAFailure / 2 : kTriesOfAFailure);
     if (finding_.failures == finding_.tries) return;
   }
   count(slow ? kTriesOfAFailure : kTriesForARate);

@@ -40,6 +40,8 @@ class Inquiry {
   Lab lab_;
   Say say_;
   Finding finding_;
+  /// The case has failed twice already: in a pack, and alone.
+  bool confirmed_ = false;
   bool unstable_ = false, smooth_ = false, spent_ = false;
 };
 

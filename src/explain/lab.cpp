@@ -109,7 +109,7 @@ std::vector<Trial> Lab::run_carefully(const std::vector<Case>& cases) {
 
 std::vector<Result> Lab::repeat(const Case& c, int times) {
   // A second run to confirm each failure would make an unstable one look rarer than it is.
-  const auto mode = times == 1 ? Task::Mode::alone : Task::Mode::probe;
+  const auto mode = times == 1 ? Task::Mode::suspect : Task::Mode::probe;
   return execute(std::vector(static_cast<size_t>(times),
                              Task{std::make_shared<const Case>(c), &backend_, mode}));
 }

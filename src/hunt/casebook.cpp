@@ -95,14 +95,15 @@ Catch& Casebook::add_known(Lead reduced, KnownFault fault) {
   return caught;
 }
 
-Catch* Casebook::take_catch() {
+Catch* Casebook::take_catch(bool causes) {
   Catch* best = nullptr;
   const auto cost = [](const Catch& caught) {
     return std::tuple(caught.fault.bounded, input_bytes(caught.fault.reduced) > 1 << 23,
                       urgency(caught.fault.result, caught.fault.reduced), -caught.reduced.cases);
   };
   for (Catch& caught : catches_) {
-    if (caught.inquiry && !caught.busy && (best == nullptr || cost(caught) < cost(*best))) best = &caught;
+    if (!caught.inquiry || caught.busy || (caught.fault.bounded && !causes)) continue;
+    if (best == nullptr || cost(caught) < cost(*best)) best = &caught;
   }
   if (best != nullptr) best->busy = true;
   return best;

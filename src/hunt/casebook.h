@@ -49,8 +49,9 @@ class Casebook {
   /// A fault that an earlier run has found.
   Catch& add_known(Lead reduced, KnownFault fault);
 
-  /// The most urgent catch that has more to find out, which becomes busy. Conditions come first.
-  Catch* take_catch();
+  /// The most urgent catch that has more to find out, which becomes busy. Conditions come first,
+  /// and only with `causes` does anything come after them.
+  Catch* take_catch(bool causes);
   /// Takes in what is now known of the catch. Gives the numbers of those that it shows to be the
   /// same fault, which are gone.
   std::vector<size_t> revise(Catch& caught, KnownFault fault);

@@ -20,8 +20,9 @@ constexpr double kClosingShare = 0.15;
 constexpr double kSecondsForAStage = 90;
 /// With less time left than this, no explanation would get past its reduction.
 constexpr double kSecondsToBegin = 3;
-/// A reduction that was this quick goes straight on to conditions, which keep duplicates away.
-constexpr double kQuickSeconds = 4;
+/// Of the time for explaining, this much goes to conditions however many leads are waiting. They
+/// keep duplicates away.
+constexpr double kConditionsShare = 0.35;
 /// A round is drawn knowing the verdicts of all but this many before it, so that no job waits.
 constexpr size_t kOpenRounds = 3;
 constexpr int64_t kLargeBytes = 1 << 23;
@@ -83,10 +84,13 @@ void Hunt::work() {
     const auto explain = [&](bool anything) {
       if (seconds_left() < kSecondsToBegin) return false;
       ++explaining_;
-      const bool did = follow_lead(lock) || (anything && deepen(lock));
+      bool deepened = deepen_seconds_ < kConditionsShare * explain_seconds_ && deepen(lock, false);
+      const bool followed = !deepened && follow_lead(lock);
+      deepened = deepened || (!followed && deepen(lock, anything));
       --explaining_;
-      if (did) explain_seconds_ += seconds_since(began);
-      return did;
+      if (deepened) deepen_seconds_ += seconds_since(began);
+      if (deepened || followed) explain_seconds_ += seconds_since(began);
+      return deepened || followed;
     };
     const auto look = [&] {
       const bool did = draw_round(lock) || search(lock);
@@ -237,7 +241,6 @@ bool Hunt::follow_lead(Lock& lock) {
   const std::optional<Lead> lead = casebook_.take_lead();
   if (!lead) return false;
   hooks_.say(fmt::format("explaining {} on {}", lead->c->id, backend_.name));
-  const auto began = Clock::now();
   const auto inquiry = std::make_shared<Inquiry>(runner_, backend_);
   KnownFault fault;
   std::optional<Lead> reduced = unlocked(lock, [&]() -> std::optional<Lead> {
@@ -256,13 +259,13 @@ bool Hunt::follow_lead(Lock& lock) {
   Catch* caught = casebook_.settle_lead(*lead, std::move(reduced), std::move(fault));
   if (caught == nullptr) return true;
   caught->inquiry = inquiry;
-  if (seconds_since(began) < kQuickSeconds || lead->result.verdict == Verdict::crash) find_more(*caught, lock);
+  if (lead->result.verdict == Verdict::crash) find_more(*caught, lock);
   publish(*caught, lock);
   return true;
 }
 
-bool Hunt::deepen(Lock& lock) {
-  Catch* caught = casebook_.take_catch();
+bool Hunt::deepen(Lock& lock, bool causes) {
+  Catch* caught = casebook_.take_catch(causes);
   if (caught == nullptr) return false;
   hooks_.say(fmt::format("explaining {} on {}", caught->reduced.c->id, backend_.name));
   find_more(*caught, lock);

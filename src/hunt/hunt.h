@@ -63,7 +63,7 @@ class Hunt {
   bool draw_round(Lock& lock);
   bool search(Lock& lock);
   bool follow_lead(Lock& lock);
-  bool deepen(Lock& lock);
+  bool deepen(Lock& lock, bool causes);
 
   void close_round();
   void run_batch(const Batch& batch);
@@ -93,7 +93,7 @@ class Hunt {
   int64_t cases_to_draw_ = 0, cases_ = 0, too_slow_ = 0;
   bool drawing_ = false;
   int working_ = 0, explaining_ = 0;
-  double search_seconds_ = 0, explain_seconds_ = 0;
+  double search_seconds_ = 0, explain_seconds_ = 0, deepen_seconds_ = 0;
 };
 
 }  // namespace opcliff

@@ -31,6 +31,16 @@ void Progress::set_activity(std::string activity) {
   if (!terminal_ && !activity_.empty()) print(stderr, one_line(activity_, 240) + "\n");
 }
 
+void Progress::set_status(std::string activity) {
+  const std::scoped_lock lock(mutex_);
+  activity_ = std::move(activity);
+}
+
+void Progress::announce(const std::string& line) {
+  const std::scoped_lock lock(mutex_);
+  print(stderr, (terminal_ ? "\r\x1b[K" : "") + one_line(line, line_width(stderr) - 1) + "\n");
+}
+
 void Progress::add(const Result& result, bool earlier) {
   const std::scoped_lock lock(mutex_);
   ++done_;

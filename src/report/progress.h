@@ -20,6 +20,10 @@ class Progress {
 
   /// Such as "starting onnx_cpu_fp32". Shown until the next result.
   void set_activity(std::string activity);
+  /// The same, for what changes too often to have a line in a log each time.
+  void set_status(std::string activity);
+  /// A line that stays.
+  void announce(const std::string& line);
   /// A fault also gets a line in a log, unless the result is an `earlier` one.
   void add(const Result& result, bool earlier);
 

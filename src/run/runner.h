@@ -16,6 +16,8 @@ struct Task {
     packed,
     /// Runs alone. A failure is confirmed in a fresh worker.
     alone,
+    /// Runs alone, and is expected to fail, so it starts in a fresh worker.
+    suspect,
     /// Runs alone, as one of many tries in a search. Only a death is confirmed, and a case that
     /// the reference rejects never reaches the backend.
     probe,

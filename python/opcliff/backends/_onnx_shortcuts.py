@@ -113,6 +113,8 @@ SHORTCUTS: tuple[tuple[str, str, Function], ...] = (
     (f"{_EXPORTER}._registration:ONNXRegistry", "from_torchlib", _remembered_registry),
     (f"{_EXPORTER}._decomp", "create_onnx_friendly_decomposition_table", _remembered_table),
     ("torch._export.utils", "_materialize_cpp_cia_ops", _remembered),
+    ("torch._export.utils", "_check_valid_to_preserve", _remembered),
+    ("torch._export.utils", "_is_cia_op", _remembered),
     ("torch._ops:OperatorBase", "py_impl", _without_closure),
     ("torch.fx.config", "do_not_emit_stack_traces", lambda _: True),
     ("onnxscript.rewriter._rewrite_rule:RewriteRule", "try_rewrite", _by_operator),
