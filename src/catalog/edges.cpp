@@ -151,6 +151,14 @@ bool size_applies(const Rule& rule, Traits traits) {
   }
 }
 
+/// Where huge terms are added or multiplied on, what overflows is up to their order.
+bool takes_huge_values(const Plan& plan) {
+  constexpr std::string_view kOrdered =
+      "sum moment scan norm product convolution attention sequence distance loss fourier pool "
+      "resize fold embedding scatter_gather index ternary";
+  return !plan.name.starts_with("chain:") && std::ranges::count(pieces(kOrdered), plan.family) == 0;
+}
+
 bool values_apply(const Rule& rule, Traits traits, Domain domain) {
   if ((traits & kFactory) != 0) return false;
   if (rule.aim == Aim::constant || rule.aim == Aim::ties) return true;
@@ -182,6 +190,7 @@ bool applies(const Rule& rule, const Plan& plan) {
     default: break;
   }
   if (rule.axis() == "size") return size_applies(rule, plan.traits);
+  if (rule.aim == Aim::huge && !takes_huge_values(plan)) return false;
   if (rule.axis() == "values") return values_apply(rule, plan.traits, first.row->domain);
   return std::ranges::any_of(plan.stages, [&](const Plan::Stage& stage) {
     return std::ranges::any_of(stage.entries, [&](const Entry* e) { return supplies(*e, rule); });

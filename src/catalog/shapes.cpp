@@ -65,7 +65,9 @@ Shape Draft::with_many_rows(size_t rank, const Rule& edge, Traits traits) {
     const int64_t last = between(two_to(15), two_to(17));
     return joined(Shape(rank - 2, 1), {total / last + 1, last});
   }
-  const Shape row = spread(rank - 1, two_to(8 + position(7)));
+  Shape row = spread(rank - 1, two_to(8 + position(7)));
+  // Fast kernels, which are the ones with narrow indices, want rows of whole vectors.
+  if (chance(0.8)) row.back() = (row.back() + 7) / 8 * 8;
   return joined({total / numel(row) + 1}, row);
 }
 

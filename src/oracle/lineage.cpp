@@ -31,7 +31,16 @@ bool has_fractional_literal(const Step& step) {
 }  // namespace
 
 Lineage lineage_of(const Case& c, const Evaluation& eager, const Ref& output, const Rules& rules) {
-  const std::set<std::string> names = ancestors(c, output.name);
+  std::set<std::string> names = ancestors(c, output.name);
+  // Batch norm updates its running statistics, though its name does not say that it writes.
+  for (const Step& step : c.steps) {
+    const std::vector<Ref> operands = refs_of(step);
+    if (std::ranges::count(eager.mutated, output.name) > 0 &&
+        std::ranges::count(operands, output.name, &Ref::name) > 0 &&
+        std::ranges::any_of(eager.steps.at(step.name).calls, centres)) {
+      names.merge(ancestors(c, step.name));
+    }
+  }
   Lineage lineage;
   for (const Step& step : c.steps) {
     if (!names.contains(step.name)) continue;
@@ -40,6 +49,7 @@ Lineage lineage_of(const Case& c, const Evaluation& eager, const Ref& output, co
       const Rounding rounding = rounding_of(call);
       lineage.chained = lineage.chained || !lineage.exact || rounding == Rounding::quotient;
       lineage.has_precise_form = lineage.has_precise_form && !depends_on_representation(call);
+      lineage.centred = lineage.centred || centres(call);
       if (rounding == Rounding::exact) continue;
       lineage.exact = false;
       lineage.terms += terms_of(call) - 1;

@@ -15,6 +15,8 @@ struct Lineage {
   bool chained = false;
   /// A float64 run computes the same function.
   bool has_precise_form = true;
+  /// See `centres`.
+  bool centred = false;
   int64_t terms = 1;
   /// The coarsest dtype in which anything on the way is rounded.
   Dtype precision = Dtype::float64;

@@ -66,6 +66,7 @@ Noise::Noise(Tensor expected, const Tensor& eager, const Lineage& lineage, const
       against_eager_(eager.data() == expected_.data()),
       exact_(lineage.exact),
       accumulates_(lineage.terms > 1),
+ centred_(lineage.centred),
       tolerance_(rules.tolerance),
       working_(is_inexact(expected_.dtype()) ? rules.working(expected_.dtype()) : Dtype::float64),
       limits_(limits_for(coarser(working_, lineage.precision), lineage.terms)) {}
@@ -181,7 +182,9 @@ void Noise::measure_floats(const Tensor& got, Block& block) const {
     // Nor is whether a sum whose terms overflow ends as NaN or as an infinity: that is up to order.
     const bool terms_overflow =
         accumulates_ && !std::isfinite(value) && !std::isfinite(first) && std::isfinite(second);
-    if (both_overflow || terms_overflow || value == round_to(working_, reach) ||
+    // A running mean makes NaN of an infinite element, where a plain sum keeps it.
+    const bool by_method = centred_ && std::isinf(value) && std::isnan(first);
+    if (both_overflow || terms_overflow || by_method || value == round_to(working_, reach) ||
         (std::isfinite(value) ? escaped : escaped & escape_bit(value)) != 0) {
       error = 0;
     }

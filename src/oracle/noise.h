@@ -47,7 +47,7 @@ class Noise {
   Tensor expected_, eager_;
   bool against_eager_;
   bool exact_;
-  bool accumulates_;
+  bool accumulates_, centred_;
   std::optional<Tolerance> tolerance_;
   Dtype working_;
   Limits limits_;

@@ -5,6 +5,7 @@
 #include "oracle/freedom.h"
 #include "oracle/noise.h"
 #include "oracle/scan.h"
+#include "oracle/traits.h"
 
 namespace opcliff {
 namespace {
@@ -38,6 +39,9 @@ class Trial {
         got.shape().size() + expected.shape().size() == 1) {
       got = got.reshaped(expected.shape());
     }
+    const bool statistic = is_saved_statistic(index);
+    if (statistic && expected.numel() == 0) return {};
+    if (statistic && is_float(got.dtype())) got = got.to(expected.dtype());
     if (got.shape() != expected.shape()) {
       if (shape_is_unstable(index)) {
         return {Verdict::skipped,
@@ -63,6 +67,13 @@ class Trial {
   }
 
  private:
+  bool is_saved_statistic(size_t index) const {
+    const Ref& source = eager_.sources[index];
+    const auto step = eager_.steps.find(source.name);
+    return source.index > 0 && step != eager_.steps.end() && step->second.calls.size() == 1 &&
+           saves_statistics(step->second.calls[0]);
+  }
+
   Tolerance quick_tolerance(Dtype dtype, const Lineage& lineage) const {
     if (!is_inexact(dtype)) return {};
     if (rules_.tolerance) return *rules_.tolerance;

@@ -74,6 +74,9 @@ const Names kBases("svd *linalg_svd *linalg_eigh linalg_eig linalg_eigvals qr li
 const Names kUninitialised("empty* new_empty*");
 const Names kDataDependent("nonzero nonzero_numpy argwhere masked_select *unique* bincount item");
 
+const Names kCentres("*layer_norm *batch_norm* *group_norm instance_norm var var_mean std std_mean");
+const Names kSavesStatistics("native_layer_norm native_group_norm *native_batch_norm* _batch_norm_*");
+
 const Names kProducts("mm bmm mv dot vdot matmul addmm addmv addbmm baddbmm linear inner");
 const Names kLinear(
     "sum nansum cumsum trace col2im outer scatter_add index_add conv1d conv2d conv3d convolution "
@@ -170,6 +173,10 @@ bool depends_on_representation(const Call& call) {
          (base.starts_with("view") && !base.starts_with("view_as") && !call.operands.empty() &&
           !call.results.empty() && call.operands[0].dtype != call.results[0].dtype);
 }
+
+bool centres(const Call& call) { return kCentres.has(call); }
+
+bool saves_statistics(const Call& call) { return kSavesStatistics.has(call); }
 
 bool has_data_dependent_shape(const Call& call) {
   const std::string_view base = base_name(call.op);

@@ -27,6 +27,11 @@ int64_t terms_of(const Call& call);
 bool keeps_integers_exact(const Call& call);
 /// Whether its result changes meaning in another dtype, as a bit cast's does.
 bool depends_on_representation(const Call& call);
+/// Whether it subtracts a mean, so that an infinite element gives NaN or infinity by the method.
+bool centres(const Call& call);
+/// Whether its results after the first are statistics that are saved for the backward pass. Devices
+/// differ in their dtype, and in whether batch norm has any outside training.
+bool saves_statistics(const Call& call);
 bool has_data_dependent_shape(const Call& call);
 
 }  // namespace opcliff

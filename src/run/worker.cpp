@@ -84,6 +84,8 @@ std::unique_ptr<Worker> Worker::spawn(const Guardian& guardian, const Installati
                     {"OPCLIFF_CRASH_FD", "4"},
                     // Idle OpenMP threads would spin, and take the processor from other jobs.
                     {"OMP_WAIT_POLICY", "PASSIVE"},
+                    // Large tensors get huge pages, which spares most of their page faults.
+                    {"THP_MEM_ALLOC_ENABLE", "1"},
                     // torch reads this as it loads. With it on, MPS quietly computes on the CPU.
                     {"PYTORCH_ENABLE_MPS_FALLBACK", "0"}}));
 }

@@ -134,6 +134,8 @@ class Adapter:
     lacks: ClassVar[re.Pattern[str] | None] = None
     #: Whether it starts from `torch.export`, whose guards then limit a symbolic model's sizes.
     exports: ClassVar[bool] = True
+    #: Whether `convert` runs decompositions, and so gains from `_shortcuts`.
+    decomposes: ClassVar[bool] = False
     #: Whether results depend on the C++ compiler of the machine.
     compiles_cpp: ClassVar[bool] = False
     #: The file in `repro/` that holds this backend's part of a repro script.

@@ -59,6 +59,7 @@ class Converted:
 class CoreMl(Adapter):
     takes_float32 = True
     lacks = re.compile(_coreml_support.LACKS)
+    decomposes = True
     repro_template = "coreml.py.in"
 
     def setup(self) -> None:

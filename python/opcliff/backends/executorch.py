@@ -60,6 +60,7 @@ class ExecuTorch(Adapter):
         r"|Check failed .*(not supported yet|not implemented for|only support inference mode)"
         rf"|{_coreml_support.LACKS}"
     )
+    decomposes = True
     repro_template = "executorch.py.in"
 
     def __init__(self, target: Target) -> None:

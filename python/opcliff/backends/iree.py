@@ -47,6 +47,7 @@ class Iree(Adapter):
     lacks = re.compile(
         r"failed to legalize operation 'torch\.|unsupported datatype|Could not map (Torch )?dtype"
     )
+    decomposes = True
     repro_template = "iree.py.in"
 
     def setup(self) -> None:

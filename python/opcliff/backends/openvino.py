@@ -42,6 +42,7 @@ class OpenVino(Adapter):
         r"|(?i:(do|does)(n't| not) support|(is|are)(n't| not) supported|only .{1,60} supported"
         r"|unsupported (\w+ ){0,2}(type|precision|rank|mode))"
     )
+    decomposes = True
     repro_template = "openvino.py.in"
 
     def setup(self) -> None:

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 
 import torch
 
-from opcliff.backends import _devices, _symbolic
+from opcliff.backends import _devices, _shortcuts, _symbolic
 from opcliff.backends.base import Adapter, Loaded
 from opcliff.backends.registry import make_adapter
 from opcliff.worker import crashes, shared
@@ -42,6 +42,10 @@ def _held_in(adapter: Adapter) -> torch.dtype:
     return torch.float32 if adapter.takes_float32 else _DTYPES[adapter.target.precision]
 
 
+def _shortcuts_for(adapter: Adapter) -> contextlib.AbstractContextManager[None]:
+    return _shortcuts.taken() if adapter.decomposes else contextlib.nullcontext()
+
+
 @torch.no_grad()
 def warm_up(request: Request) -> Json:
     """Pays the costs that every case would pay otherwise, on one thread and with no device."""
@@ -55,8 +59,10 @@ def warm_up(request: Request) -> Json:
         model = torch.nn.Sequential(torch.nn.Linear(4, 4), torch.nn.ReLU())
         dtype = _held_in(adapter)
         try:
-            with _devices.cuda_hidden():
-                adapter.warm_up(model.to(dtype).eval(), [torch.ones(2, 4, dtype=dtype)])
+            # The second round remembers what the first, by its imports, has outdated.
+            for _ in range(2 if adapter.decomposes else 1):
+                with _devices.cuda_hidden(), _shortcuts_for(adapter):
+                    adapter.warm_up(model.to(dtype).eval(), [torch.ones(2, 4, dtype=dtype)])
         except Exception as error:
             # A backend that cannot take this model may still take the user's.
             return {"cold": repr(error)}
@@ -116,7 +122,8 @@ def build(
     """Takes the model through the stages before it runs. Each gets inputs of its own."""
     exported = adapter.export(model, inputs())
     enter(request, "convert")
-    converted = adapter.convert(exported, inputs())
+    with _shortcuts_for(adapter):
+        converted = adapter.convert(exported, inputs())
     enter(request, "load")
     return adapter.load(converted)
 

@@ -13,6 +13,10 @@ from opcliff.worker.program import wide_dtype, widen
 from opcliff.worker.tiling import tiles_of
 
 
+#: A larger tensor reuses its coins. This is a prime, so that no axis lines up with them.
+_MOST_COINS = 1_048_573
+
+
 def _inexact(value: Any) -> bool:
     return isinstance(value, torch.Tensor) and (value.is_floating_point() or value.is_complex())
 
@@ -72,8 +76,12 @@ class Nudger:
         size = self._nudge["ulps"] * torch.finfo(self._dtype).eps
         if self._nudge["direction"] != 0:
             return torch.tensor(size * self._nudge["direction"], dtype=torch.float64)
-        coins = torch.empty(like.shape, dtype=torch.int8).random_(0, 2, generator=self._random)
-        return coins.double().mul_(2 * size).sub_(size)
+        count = like.numel()
+        coins = torch.empty(min(count, _MOST_COINS), dtype=torch.int8)
+        steps = coins.random_(0, 2, generator=self._random).double().mul_(2 * size).sub_(size)
+        if count > _MOST_COINS:
+            steps = steps.repeat(count // _MOST_COINS + 1)[:count]
+        return steps.view(like.shape)
 
     def _move(self, value: torch.Tensor) -> torch.Tensor:
         if tiles := tiles_of(value):
