@@ -51,6 +51,7 @@ Subject make_subject(const Plan& plan) {
   for (size_t edge = 0; edge < rules().size(); ++edge) {
     if (applies(rules()[edge], plan)) subject.edges.push_back(edge);
   }
+  subject.place = plan.place;
   return subject;
 }
 
@@ -66,7 +67,7 @@ struct Catalog {
            {{{&entry}}},
            entry.row->dtypes,
            entry.ranks,
-           entry.traits});
+           entry.traits, static_cast<size_t>(entry.row - entry.family->rows.data())});
     }
     for (const Plan& plan : chain_plans(entries)) add(plan);
   }

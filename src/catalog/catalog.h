@@ -28,6 +28,8 @@ struct Subject {
   std::vector<std::string> ops;
   /// The edges that apply to it, as indices into `edges()`. The first is the ordinary case.
   std::vector<size_t> edges;
+  /// Its row in its table, from 0. Tables start with what models use most.
+  size_t place = 0;
 };
 
 const std::vector<Edge>& edges();

@@ -161,6 +161,7 @@ std::vector<Plan> plans_of(const Pattern& pattern, const std::vector<Entry>& ent
   }
   for (Plan& plan : plans) {
     plan.name = "chain:" + (plans.size() == 1 ? std::string(pattern.name) : plan.name);
+    plan.place = static_cast<size_t>(&plan - plans.data());
     fit_to_stages(plan);
   }
   return plans;

@@ -92,6 +92,8 @@ struct Plan {
   Dtypes dtypes = kEvery;
   Ranks ranks;
   Traits traits = 0;
+  /// See Subject::place.
+  size_t place = 0;
 };
 
 /// The chains that are put together from other entries.

@@ -41,7 +41,9 @@ Shape Draft::with_count(size_t rank, const Rule& edge) {
     Shape shape = spread(rank, edge.amount);
     int64_t& longest = *std::ranges::max_element(shape);
     const int64_t rest = numel(shape) / longest;
-    longest = edge.amount / rest + (above ? 1 : 0);
+    // A wrapped index spoils only what lies past the limit, and an operator may leave a little out.
+    const int64_t margin = above && edge.amount > two_to(20) ? edge.amount / 128 : 0;
+    longest = (edge.amount + margin) / rest + (above ? 1 : 0);
     if (std::abs(numel(shape) - edge.amount) <= edge.amount / 16) return shape;
   }
   throw DeadEnd();

@@ -85,8 +85,18 @@ class SizeProbe {
     return c;
   }
 
+  /// Each run takes seconds.
+  bool is_large() const { return elements_ > 8 * kRoom; }
+
+  /// Group i at `value`. A case too large to grow gives up as much of its longest other member.
+  Shape along(size_t i, int64_t value) const {
+    const auto longest = std::ranges::max_element(members_, {}, [&](size_t j) { return base_[j]; });
+    const bool trades = is_large() && members_.contains(i) && *longest != i;
+    return trades && value > base_[i] ? traded(i, value, *longest) : with(i, value);
+  }
+
   Line line(size_t i) {
-    return {[=, this](int64_t value) { return make(with(i, value)); },
+    return {[=, this](int64_t value) { return make(along(i, value)); },
             std::max<int64_t>(elements_ / std::max<int64_t>(base_[i], 1), 1), true};
   }
 
@@ -123,6 +133,10 @@ class SizeProbe {
         if (i == j || base_[j] == 0) continue;
         points.push_back(traded(i, *ranges_[i].low->passes, j));
         pairs.emplace_back(i, j);
+        // Doubling keeps a size a multiple of whatever it was, which one more or less does not.
+        if (base_[i] < 16 * base_[j] || base_[j] == 1) continue;
+        points.push_back(with(j, 2 * base_[j], with(i, ceil_div(base_[i], 2))));
+        pairs.emplace_back(i, j);
       }
     }
     const std::vector<Sign> result = signs(points);
@@ -144,7 +158,7 @@ class SizeProbe {
   }
 
   int64_t farthest(size_t i) const {
-    return std::max<int64_t>(base_[i], 1) * std::max<int64_t>(kRoom / elements_, 8);
+    return std::max<int64_t>(base_[i], 1) * std::max<int64_t>(kRoom / elements_, is_large() ? 2 : 8);
   }
 
   /// The next size, a multiple of every vector width, and an odd one far away.
@@ -152,10 +166,11 @@ class SizeProbe {
     const int64_t far = farthest(i) - 1 + farthest(i) % 2;
     std::set<int64_t> distinct = {base_[i] + 1, std::min(ceil_div(base_[i] + 2, 64) * 64, far),
                                   far};
+    if (is_large() && base_[i] == 1) distinct = {2};
     // Where sizes must divide, only multiples of the base's are sure to be valid.
-    if (!make(with(i, far))) distinct = {2 * base_[i], farthest(i)};
+    if (!make(along(i, far))) distinct = {2 * base_[i], farthest(i)};
     std::vector<Shape> points;
-    for (const int64_t value : distinct) points.push_back(with(i, value));
+    for (const int64_t value : distinct) points.push_back(along(i, value));
     const std::vector<Sign> result = signs(points);
     const auto first_pass = std::ranges::find(result, Sign::passes);
     if (first_pass == result.end()) return;
@@ -166,13 +181,14 @@ class SizeProbe {
   }
 
   void fit_remainder(size_t i) {
-    constexpr int64_t kWidest = 32;
+    const int64_t widest = is_large() ? 8 : 32;
     std::vector<Shape> points;
-    for (int64_t step = 0; step <= kWidest + 1; ++step) points.push_back(with(i, base_[i] + step));
+    for (int64_t step = 0; step <= widest + 1; ++step) points.push_back(along(i, base_[i] + step));
     for (const int64_t round : {64, 128})
-      points.push_back(with(i, ceil_div(base_[i] + 2, round) * round));
+      points.push_back(along(i, ceil_div(base_[i] + 2, round) * round));
     const std::vector<Sign> result = signs(points);
     for (const int64_t modulus : {2, 3, 4, 8, 16, 32}) {
+      if (modulus > widest) break;
       std::map<int64_t, std::set<Sign>> seen;
       for (size_t k = 0; k < points.size(); ++k) {
         if (result[k] != Sign::other) seen[points[k][i] % modulus].insert(result[k]);
@@ -247,7 +263,8 @@ class SizeProbe {
       const size_t j = partner(i);
       const int64_t least =
           ranges_[j].high ? ceil_div(base_[i] * base_[j], ranges_[j].high->fails) : 1;
-      if (!product_low_ || least >= base_[i]) continue;
+      // Below a first multiple, every size passes for its remainder.
+      if (!product_low_ || least >= base_[i] || ranges_[i].modulus >= base_[i]) continue;
       auto& low = ranges_[i].low = if_witnessed(find_boundary(lab_, held(i, j), base_[i], least));
       if (!low || !hidden_above_.contains(j)) continue;
       // The pass may have come from the partner's growth, if that has a bound not yet seen.
@@ -359,7 +376,7 @@ class SizeProbe {
                                      .modulus = range.modulus,
                                      .remainders = range.remainders});
       for (int64_t step = 1; step <= std::min<int64_t>(range.modulus, 8); ++step)
-        add_row(with(i, base_[i] + step));
+        add_row(along(i, base_[i] + step));
     }
     if (!range.low && !range.high) return;
     Condition condition{Quantity::dim, site.owner, {axis}};

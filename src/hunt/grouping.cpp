@@ -39,7 +39,7 @@ class Matcher {
 
   /// For a fault of an output's kind, which no operator in particular causes.
   bool has_such_output(const std::string& name) const {
-    const bool varies = std::ranges::any_of(shapes_.steps, [](const auto& step) {
+    const bool varies = samples_of(case_) > 1 || std::ranges::any_of(shapes_.steps, [](const auto& step) {
       return std::ranges::any_of(step.second.calls, has_data_dependent_shape);
     });
     return varies && std::ranges::any_of(case_.outputs, [&](const Ref& output) {

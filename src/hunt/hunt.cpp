@@ -233,7 +233,8 @@ void Hunt::note(const Specimen& specimen, Result result, Round& round) {
 }
 
 double Hunt::seconds_for(const Case& c) const {
-  const double wanted = std::max(kSecondsForAStage, is_giant(c) ? budget_seconds_ / 3 : 0);
+  const double share = is_giant(c) ? 0.4 : input_bytes(c) > kLargeBytes ? 0.15 : 0;
+  const double wanted = std::max(kSecondsForAStage, share * budget_seconds_);
   return std::min(seconds_left() - kSecondsToBegin / 2, wanted);
 }
 

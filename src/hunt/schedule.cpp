@@ -16,7 +16,7 @@ namespace {
 /// a second.
 constexpr std::array<int64_t, 4> kLaneElements = {1 << 15, 1 << 20, 1 << 26, INT64_MAX};
 constexpr int kSmallCases = 192;
-constexpr int kMediumCases = 32;
+constexpr int kMediumCases = 48;
 constexpr int kLargeCases = 8;
 constexpr int kSymbolicCases = 6;
 constexpr int kOpInfoCases = 24;
@@ -26,7 +26,7 @@ constexpr int kGiantsOnAccelerator = 4;
 
 /// Families in which one result gathers many elements, so that sizes matter most.
 bool gathers(const std::string& family) {
-  return contains(" sum moment extreme scan softmax norm product fold pool loss ", " " + family + " ");
+  return contains(" sum moment extreme scan softmax norm product fold pool loss ", " " + family + " ") || family.ends_with("_into_reduction");
 }
 
 /// How likely an edge is to show something that the others do not.
@@ -107,15 +107,17 @@ void Schedule::set_priors() {
   for (const auto& [family, kin] : members) {
     for (const Lane lane : {kSmall, kMedium, kLarge, kGiant}) {
       double total = 0;
-      double place = 0;
+      double count = 0;
       for (Entry* entry : kin) {
-        const bool takes_part = !entry->edges[lane].empty();
-        total += entry->prior[lane] = takes_part ? std::pow(++place, -kPlacePower[lane]) : 0;
+        if (entry->edges[lane].empty()) continue;
+        const auto place = static_cast<double>(subjects()[entry->subject].place);
+        total += entry->prior[lane] = std::pow(place + 1, -kPlacePower[lane]);
+        ++count;
       }
       for (Entry* entry : kin) {
         if (entry->edges[lane].empty()) continue;
         const Subject::Kind kind = subjects()[entry->subject].kind;
-        double share = std::pow(place, kFamilyPower[lane]) / total;
+        double share = std::pow(count, kFamilyPower[lane]) / total;
         if (gathers(family)) share *= lane >= kLarge ? 5 : 2;
         // Fusions give way at sizes that a medium case reaches, and a layer calls an operator.
         if (kind == Subject::Kind::chain && lane != kSmall) share *= lane == kMedium ? 2 : 0.25;

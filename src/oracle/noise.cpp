@@ -208,6 +208,17 @@ void Noise::measure_integers(const Tensor& got, Block& block) const {
   }
 }
 
+bool Noise::is_near(const Tensor& got, size_t first, size_t size) const {
+  if (tolerance_ || got.dtype() != expected_.dtype()) return false;
+  const Dtype dtype = real_dtype(got.dtype());
+  const auto window = [&](const Tensor& whole) {
+    return Tensor({dtype, {static_cast<int64_t>(size)}}, whole.memory(),
+                  whole.offset() + first * static_cast<size_t>(item_size(dtype)));
+  };
+  const bool rounds = !exact_ && is_inexact(dtype);
+  return all_close(window(got), window(expected_), {rounds ? 2 * epsilon(working_) : 0, 0});
+}
+
 Grade Noise::grade(const Tensor& got) const {
   const size_t width = is_complex(expected_.dtype()) ? 2 : 1;
   std::vector<bool> bad(static_cast<size_t>(expected_.numel()));
@@ -218,6 +229,8 @@ Grade Noise::grade(const Tensor& got) const {
   }
   Block block;
   for_blocks(expected_, [&](size_t first, size_t size) {
+    // Most of a large output is often right. A sample of that still goes into the tolerance.
+    if (first / kBlock % 64 != 0 && is_near(got, first, size)) return;
     block.first = first;
     block.size = size;
     block.expected = read(expected_, first, size);

@@ -42,6 +42,7 @@ class Noise {
   bool fits(const Tensor& other) const;
   void measure_floats(const Tensor& got, Block& block) const;
   void measure_integers(const Tensor& got, Block& block) const;
+  bool is_near(const Tensor& got, size_t first, size_t size) const;
   void find_units(Block& block) const;
 
   Tensor expected_, eager_;

@@ -11,6 +11,7 @@ namespace opcliff {
 namespace {
 
 constexpr int kSmallNudges = 3;
+constexpr double kGross = 100;
 constexpr int kMostLargeNudges = 32;
 /// Runs are kept for the next output only while they are cheap to hold.
 constexpr int64_t kLargeOutput = 1 << 20;
@@ -122,6 +123,11 @@ class Trial {
       const Grade grade = noise.grade(got);
       units_ = grade.units;
       if (grade.verdict == Verdict::pass) return true;
+      // Each run of a large case takes seconds, and none will explain a gross error that one has not.
+      if (got.numel() > kLargeOutput && !lineage.chained && grade.mismatch.bad == fewest_bad &&
+          grade.units > kGross * noise.limits().wrong) {
+        break;
+      }
       if (grade.mismatch.bad < fewest_bad) helped = std::max(helped, run);
       fewest_bad = std::min(fewest_bad, grade.mismatch.bad);
     }

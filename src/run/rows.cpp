@@ -42,7 +42,7 @@ void place_in_whole(Mismatch& mismatch, const Shape& rows, int64_t all_rows, con
   for (const Json& level : strays) {
     if (level.at("first") != mismatch.first / width) continue;
     mismatch.pattern += fmt::format(
-        " (on the backend, {} from position {} on differ from its own results on small slices)",
+        " (the backend disagrees with its own results on small slices in {}, from position {} on)",
         plural(level.at("count").get<int64_t>(), "row"), with_commas(mismatch.first / width * width));
     return;
   }

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
-from torch.utils._pytree import tree_map, tree_map_only
+from torch.utils._pytree import tree_leaves, tree_map, tree_map_only
 
 from opcliff.worker.channel import Json
 from opcliff.worker.program import wide_dtype, widen
@@ -21,11 +21,16 @@ def _inexact(value: Any) -> bool:
     return isinstance(value, torch.Tensor) and (value.is_floating_point() or value.is_complex())
 
 
-def _writes(function: Callable[..., Any], kwargs: Json) -> bool:
+def _written(function: Callable[..., Any], args: Sequence[Any], kwargs: Json) -> list[Any]:
+    """The arguments that the call writes to."""
     schema = getattr(function, "_schema", None)
-    if schema is not None:
-        return bool(schema.is_mutable)
-    return "out" in kwargs or function.__name__.endswith("_")
+    if schema is None:
+        return [kwargs["out"]] if "out" in kwargs else [*args[: function.__name__.endswith("_")]]
+    return [
+        args[place] if place < len(args) else kwargs.get(each.name)
+        for place, each in enumerate(schema.arguments)
+        if each.alias_info is not None and each.alias_info.is_write
+    ]
 
 
 class Nudger:
@@ -50,17 +55,23 @@ class Nudger:
         rounding = self._ops.get(op, "exact" if getattr(function, "is_view", False) else "smooth")
         if self._nudge["ulps"] == 0 or rounding == "exact":
             return function(*args, **kwargs)
-        if _writes(function, kwargs):
-            result = function(*args, **kwargs)
-            if _inexact(result):
-                result.copy_(self._result(rounding, result, result))
-            return result
-        plain = function(*args, **kwargs) if rounding == "rounded" else None
+        written = _written(function, args, kwargs)
+        # Batch norm writes to its running statistics, whether or not its schema says so.
+        silent = args[1:] if "batch_norm" in op or "instance_norm" in op else ()
+        kept = {id(each) for each in tree_leaves((written, silent))}
+        plain = function(*args, **kwargs) if rounding == "rounded" and not written else None
         if self._nudge["operands"] or rounding == "quotient":
             move = self._move_ragged if rounding == "quotient" else self._move
-            args, kwargs = tree_map(lambda x: move(x) if _inexact(x) else x, (args, kwargs))
-        result = function(*args, **kwargs)
-        return tree_map(lambda x: self._result(rounding, x, plain) if _inexact(x) else x, result)
+            args, kwargs = tree_map(
+                lambda x: move(x) if _inexact(x) and id(x) not in kept else x, (args, kwargs)
+            )
+
+        def disturb(value: torch.Tensor) -> torch.Tensor:
+            if id(value) in kept:
+                return value.copy_(self._result(rounding, value, value))
+            return self._result(rounding, value, value if plain is None else plain)
+
+        return tree_map(lambda x: disturb(x) if _inexact(x) else x, function(*args, **kwargs))
 
     def _result(self, rounding: str, value: torch.Tensor, plain: Any) -> torch.Tensor:
         if rounding == "quotient":

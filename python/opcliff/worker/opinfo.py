@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 _LEFT_OUT = re.compile(
     r"as_strided|empty|^resize|jiterator|sparse|^torch\.|^_(?!softmax|unsafe|upsample)|rand|dropout"
     r"|^(normal|uniform|cauchy|exponential|geometric|log_normal|bernoulli|multinomial|chalf)\b"
-    r"|rrelu|fractional|lowrank|hash_tensor"
+    r"|rrelu|fractional|lowrank|hash_tensor|chunked"
 )
 #: float32 comes up most, as it does in models.
 _DTYPES = [torch.float32] * 6 + [torch.int64, torch.int32, torch.float16, torch.bool, torch.uint8]

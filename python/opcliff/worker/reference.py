@@ -46,6 +46,15 @@ def _tags(function: Any) -> frozenset[torch.Tag]:
     return frozenset(function.tags)
 
 
+def _check_channels(op: str, args: Sequence[Any]) -> None:
+    """The native batch norms trust their caller, and read past a parameter that is too short."""
+    if "batch_norm" not in op or "backward" in op or not args or not torch.is_tensor(args[0]):
+        return
+    channels = args[0].shape[1:2]
+    if any(torch.is_tensor(each) and each.shape != channels for each in args[1:5]):
+        raise ValueError(f"{op} needs one value of each parameter for each channel")
+
+
 class Recorder:
     """Notes each call, as Call in src/oracle."""
 
@@ -55,6 +64,7 @@ class Recorder:
     def __call__(
         self, op: str, function: Callable[..., Any], args: Sequence[Any], kwargs: Json
     ) -> Any:
+        _check_channels(op, args)
         tags = _tags(function)
         call: Json = {"op": op, "operands": _tensor_types([args, list(kwargs.values())])}
         # Attention and dropout are tagged as random, but are not when their rate is 0.
