@@ -263,7 +263,8 @@ Arg Draft::scalar(Domain domain) {
   } else if (domain == Domain::divisor && wants(Aim::zero_divisor)) {
     reach(Aim::zero_divisor);
     return whole;
-  } else if (chance(rule_on("values") != nullptr ? 0.5 : 0.15)) {
+  } else if (chance(rule_on("values") != nullptr ? 0.5 : 0.35)) {
+    // Compilers fold these away.
     whole = between(-1, 1);
   } else if (floats && chance(0.65)) {
     if (domain == Domain::exponent) return pick({0.5, -0.5, 2.0, 1.5, -2.0});

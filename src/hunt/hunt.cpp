@@ -12,9 +12,9 @@ namespace opcliff {
 namespace {
 
 /// While there are leads, this share of the time goes to explaining them.
-constexpr double kExplainingShare = 0.55;
+constexpr double kExplainingShare = 0.5;
 /// Causes and workarounds wait until explaining has had less than this, or until the end.
-constexpr double kLeisureShare = 0.25;
+constexpr double kLeisureShare = 0.15;
 /// The last part of the budget, in which any explaining comes before searching.
 constexpr double kClosingShare = 0.15;
 constexpr double kSecondsForAStage = 90;
@@ -22,7 +22,7 @@ constexpr double kSecondsForAStage = 90;
 constexpr double kSecondsToBegin = 3;
 /// Of the time for explaining, this much goes to conditions however many leads are waiting. They
 /// keep duplicates away.
-constexpr double kConditionsShare = 0.35;
+constexpr double kConditionsShare = 0.25;
 /// A round is drawn knowing the verdicts of all but this many before it, so that no job waits.
 constexpr size_t kOpenRounds = 3;
 constexpr int64_t kLargeBytes = 1 << 23;

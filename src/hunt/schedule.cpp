@@ -33,12 +33,19 @@ bool gathers(const std::string& family) {
 double edge_prior(const std::string& name) {
   // What fails from some size on fails just above each edge; below one, only a window shows.
   if (contains(name, "below")) return 0.125;
+  const auto among = [&](std::string_view names) { return contains(names, " " + name + " "); };
   // These come with every other small case too. See `revalued`.
-  if (contains(" values/nan values/infinity values/negative values/signed_zero values/ties ", name)) {
-    return 0.3;
+  if (among(" values/nan values/infinity values/negative values/signed_zero values/ties ")) return 0.3;
+  // Ordinary cases often meet these; and few models, those.
+  if (among(" rank/1 rank/2 rank/3 rank/4 weights/input weights/constant attributes/negative_axis "
+            "size/above_2^8 size/above_2^11 ") ||
+      among(" dtype/int16 dtype/uint16 dtype/uint32 dtype/uint64 dtype/complex128 ")) {
+    return 0.5;
   }
+  // These select a kernel, or a rewrite, of their own.
+  if (among(" dtype/uint8 dtype/int8 layout/transposed attributes/non_default attributes/scalar_0 ")) return 2;
   // Each of these is past several limits at once.
-  return name == "size/long_by_short" || name == "size/above_2^32" ? 4 : 1;
+  return among(" size/long_by_short size/above_2^32 ") ? 4 : 1;
 }
 
 bool selects(const Territory& territory, const Subject& subject) {
