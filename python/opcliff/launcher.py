@@ -4,7 +4,10 @@ from __future__ import annotations
 
 import os
 import sys
+from collections.abc import Iterable, Sequence
 from pathlib import Path
+
+from opcliff.errors import OpcliffError
 
 ENGINE = Path(__file__).parent / "_native" / "opcliff-engine"
 
@@ -12,6 +15,45 @@ ENGINE = Path(__file__).parent / "_native" / "opcliff-engine"
 def engine_environment() -> dict[str, str]:
     """This process's environment, with what the engine needs to know."""
     return {**os.environ, "OPCLIFF_PYTHON": sys.executable}
+
+
+def flag_words(flags: Iterable[tuple[str, object]]) -> list[str]:
+    """A flag whose value is None is left out."""
+    return [f"--{name}={value}" for name, value in flags if value is not None]
+
+
+def call_engine(arguments: Sequence[str], echo: bool = False) -> str:
+    """Gives what the command prints. Raises OpcliffError unless its status is 0.
+
+    With `echo`, its output goes through Python's standard error too, so that a notebook shows it.
+    """
+    import subprocess
+
+    with subprocess.Popen(
+        [ENGINE, *arguments],
+        env=engine_environment(),
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        errors="replace",
+    ) as engine:
+        assert engine.stdout is not None
+        output = problem = ""
+        try:
+            for line in engine.stdout:
+                if problem or line.startswith("error: "):
+                    problem += line
+                    continue
+                output += line
+                if echo:
+                    sys.stderr.write(line)
+        except BaseException:
+            engine.terminate()
+            raise
+    if engine.returncode != 0:
+        cause = problem.removeprefix("error: ").strip()
+        raise OpcliffError(cause or f"the engine ended with status {engine.returncode}")
+    return output
 
 
 def main() -> None:

@@ -4,16 +4,11 @@ from __future__ import annotations
 
 import json
 import os
-import subprocess
-import sys
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from opcliff.launcher import ENGINE, engine_environment
-
-
-class OpcliffError(ValueError):
-    """Bad input, or a backend that is not available. The message is the command's."""
+from opcliff.errors import OpcliffError
+from opcliff.launcher import call_engine, flag_words
 
 
 def _plain(value: Any) -> str:
@@ -68,36 +63,10 @@ def run(
         ("timeout-s", timeout_s),
         ("fail-on", "none"),
     ]
-    command = [str(ENGINE), "run", *(f"--{k}={v}" for k, v in flags if v is not None)]
+    command = ["run", *flag_words(flags)]
     command += ["--append"] * (output_mode == "a")
     command += ["--no-allow-all-zero-output"] * (not allow_all_zero_output)
     if yaml_path is not None:
         suite = os.fspath(yaml_path)
         command.append(f"./{suite}" if suite.startswith("-") else suite)
-    _call(command)
-
-
-def _call(command: Sequence[str]) -> None:
-    """Passes the engine's output through Python's streams, so that a notebook shows it."""
-    with subprocess.Popen(
-        command,
-        env=engine_environment(),
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        text=True,
-        errors="replace",
-    ) as engine:
-        assert engine.stdout is not None
-        problem = ""
-        try:
-            for line in engine.stdout:
-                if problem or line.startswith("error: "):
-                    problem += line
-                else:
-                    sys.stderr.write(line)
-        except BaseException:
-            engine.terminate()
-            raise
-    if engine.returncode != 0:
-        cause = problem.removeprefix("error: ").strip()
-        raise OpcliffError(cause or f"the engine ended with status {engine.returncode}")
+    call_engine(command, echo=True)

@@ -37,7 +37,7 @@ std::vector<Case> revalued(const Subject& subject, const Case& c) {
     TensorSpec& tied = add("+ties");
     tied.fill = RandInt{-2, 3};
     tied.sprinkle = {0.5, -0.5, 1.5, 2.5, -0.0};
-    add("+infinity").sprinkle = {kHuge, -kHuge};
+    if (has_edge(subject, "values/huge")) add("+infinity").sprinkle = {kHuge, -kHuge};
     add("+nan").sprinkle = {std::numeric_limits<double>::quiet_NaN()};
   } else if (is_integer(first.type.dtype) && first.sprinkle.empty() &&
              has_edge(subject, "values/spread")) {

@@ -8,6 +8,9 @@ namespace opcliff {
 Action define_run(const Flags& flags);
 Action define_explain(const Flags& flags);
 Action define_hunt(const Flags& flags);
+Action define_check(const Flags& flags);
+Action define_lint(const Flags& flags);
+Action define_harvest(const Flags& flags);
 Action define_backends(const Flags& flags);
 Action define_list_presets(const Flags& flags);
 Action define_list_tests(const Flags& flags);

@@ -19,15 +19,6 @@
 namespace opcliff {
 namespace {
 
-BackendSource source_of(Session& session, const Backend& backend, bool symbolic) {
-  const Reply reply =
-      session.runner.pool()
-          .backend_worker(backend, false)
-          ->call({{"do", "backend.repro"}, {"backend", to_wire(backend)}, {"symbolic", symbolic}}, kStartUp);
-  if (reply.failure) throw Error("cannot write a repro script: " + reply.failure->message);
-  return {reply.body.at("source"), reply.body.at("float32"), reply.body.at("writes_inputs")};
-}
-
 bool shows_fault_when_warm(Session& session, const Finding& finding, const fs::path& script) {
   const Budget budget{session.settings.timeout_seconds + 300, session.settings.memory_limit};
   const Reply reply = session.runner.pool()
@@ -93,15 +84,6 @@ bool is_as_written(const fs::path& folder) {
   return earlier.is_object() && earlier.value("files_digest", Json()) == digest_of_files(folder);
 }
 
-/// Removes a half-written folder, unless it has been moved into place.
-struct Draft {
-  fs::path path;
-  ~Draft() {
-    std::error_code ignored;
-    fs::remove_all(path, ignored);
-  }
-};
-
 CheckedRepro write_checked_repro(Session& session, const Finding& finding, const fs::path& folder,
                                  bool warm, std::map<std::string, bool>& tried) {
   const BackendSource source = source_of(session, finding.backend, samples_of(finding.reduced) > 1);
@@ -130,6 +112,15 @@ CheckedRepro write_checked_repro(Session& session, const Finding& finding, const
 
 }  // namespace
 
+BackendSource source_of(Session& session, const Backend& backend, bool symbolic) {
+  const Reply reply =
+      session.runner.pool()
+          .backend_worker(backend, false)
+          ->call({{"do", "backend.repro"}, {"backend", to_wire(backend)}, {"symbolic", symbolic}}, kStartUp);
+  if (reply.failure) throw Error("cannot write a repro script: " + reply.failure->message);
+  return {reply.body.at("source"), reply.body.at("float32"), reply.body.at("writes_inputs")};
+}
+
 Peers peers_of(Session& session, const Backend& backend) {
   Peers peers{session.registry.relatives(backend)};
   session.runner.pool().probe(peers.relatives);
@@ -147,26 +138,26 @@ Peers peers_of(Session& session, const Backend& backend) {
   return peers;
 }
 
-std::vector<LoadedFinding> load_findings(const fs::path& root, const Backend& backend) {
+std::vector<LoadedFinding> load_findings(const fs::path& root) {
   std::error_code ignored;
   std::set<fs::path> folders;
   for (const auto& entry : fs::directory_iterator(root, ignored)) {
     if (fs::exists(entry.path() / "finding.json", ignored)) folders.insert(entry.path());
   }
+  if (fs::exists(root / "finding.json", ignored)) folders.insert(root);
   std::vector<LoadedFinding> findings;
   for (const fs::path& folder : folders) {
     try {
       const Json json = Json::parse(read_file(folder / "finding.json"));
-      if (json.at("backend") != backend.name) continue;
       if (json.at("format") > kFindingFormat) throw Error("a later opcliff wrote it");
-      KnownFault fault{*load_suite(folder / "case.yaml").tests.at(0).sides.at(0),
+      KnownFault fault{{*load_suite(folder / "case.yaml").tests.at(0).sides.at(0)},
                        result_from_json(json.at("result"))};
       for (const Json& each : json.at("conditions"))
         fault.conditions.push_back(condition_from_json(each));
       for (const auto& [op, siblings] : json.at("failing_siblings").items()) {
         for (const Json& sibling : siblings) fault.siblings.emplace(op, sibling);
       }
-      findings.push_back({folder, json.at("title"), std::move(fault), json.value("complete", true)});
+      findings.push_back({folder, json.at("title"), std::move(fault), json.value("complete", true), json});
     } catch (const std::exception& problem) {
       warn(fmt::format("cannot read the finding in {}: {}", folder.string(), problem.what()));
     }

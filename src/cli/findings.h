@@ -2,11 +2,15 @@
 
 #include "cli/session.h"
 #include "hunt/grouping.h"
+#include "report/repro.h"
 
 namespace opcliff {
 
 /// The backends that a fault on `backend` is contrasted with: those that can run here.
 Peers peers_of(Session& session, const Backend& backend);
+
+/// The backend's part of a repro script, and how it takes its model. Throws Error.
+BackendSource source_of(Session& session, const Backend& backend, bool symbolic = false);
 
 struct SavedFinding {
   fs::path folder;
@@ -30,10 +34,12 @@ struct LoadedFinding {
   std::string title;
   KnownFault fault;
   bool complete = true;
+  /// All of finding.json.
+  Json json;
 };
 
-/// The findings under `root` that are about this backend. Warns of any that cannot be read.
-std::vector<LoadedFinding> load_findings(const fs::path& root, const Backend& backend);
+/// The findings under `root`, or the one that it is. Warns of any that cannot be read.
+std::vector<LoadedFinding> load_findings(const fs::path& root);
 
 /// Throws Error unless findings can be written under `root`. Makes nothing.
 void check_findings_folder(const fs::path& root);

@@ -108,8 +108,9 @@ class HuntRun {
 
     OpInfo opinfo(session_.guardian, session_.installation, backend.python);
     Hunt hunt(session_.runner, backend, std::move(schedule), &opinfo, hooks);
-    for (const LoadedFinding& loaded : given_.output.resume ? load_findings(given_.findings, backend)
+    for (const LoadedFinding& loaded : given_.output.resume ? load_findings(given_.findings)
                                                             : std::vector<LoadedFinding>()) {
+      if (loaded.json.value("backend", "") != backend.name) continue;
       shelf.adopt(hunt.add_known(loaded.fault, loaded.complete), loaded);
     }
     bool complete = true;

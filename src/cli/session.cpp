@@ -167,7 +167,7 @@ Suite open_suite(const std::string& name, uint64_t seed) {
 
 void refuse_overwriting(const std::vector<fs::path>& inputs, const Facts& outputs) {
   std::map<fs::path, std::string> taken;
-  for (const fs::path& file : inputs) taken[fs::weakly_canonical(fs::absolute(file))] = "the suite";
+  for (const fs::path& file : inputs) taken[fs::weakly_canonical(fs::absolute(file))] = "an input";
   for (const auto& [flag, path] : outputs) {
     if (path.empty() || path.starts_with("/dev/")) continue;
     if (fs::is_directory(path))

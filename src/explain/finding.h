@@ -25,6 +25,16 @@ struct Workaround {
   std::optional<Case> rewritten;
 };
 
+/// Where in a user's model a step is. What is not known is empty, or 0.
+struct Site {
+  std::string op;
+  /// Such as "encoder.layers.0.conv", and its class.
+  std::string module, kind;
+  std::string file;
+  int line = 0;
+  auto operator<=>(const Site&) const = default;
+};
+
 /// How far a finding has been taken: to a small case; to its conditions; to its cause and
 /// workarounds.
 enum class Depth : uint8_t { reduced, bounded, complete };
@@ -55,6 +65,11 @@ struct Finding {
   std::vector<Workaround> workarounds;
   /// What a reader should know about the limits of this finding.
   std::vector<std::string> notes;
+  /// If it was found in a model: where each step of the reduced case is; and where else the model
+  /// has the same operators, under the same conditions.
+  std::vector<Site> sites, other_sites;
+  /// The backend runs that it took to get from the model to those steps.
+  int runs_to_narrow = 0;
   int runs = 0;
   Depth depth = Depth::reduced;
   bool interrupted = false;

@@ -64,6 +64,7 @@ void Inquiry::reduce(double seconds) {
   attempt("reducing", [&] { reducer.reduce(); });
   finding_.general = reducer.best();
   smooth_ = reducer.is_smooth();
+  runs_to_last_cut_ = reducer.runs_to_last_cut();
   lab_.set_deadline(std::max(lab_.deadline(), after(std::min(kSecondsToConfirm, seconds / 2))));
   attempt("tidying", [&] { reducer.tidy(); });
   finding_.reduced = reducer.best();

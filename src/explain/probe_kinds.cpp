@@ -7,7 +7,7 @@
 #include "explain/finding.h"
 #include "explain/reducer.h"
 #include "explain/sizing.h"
-#include "explain/values.h"
+#include "known/values.h"
 #include "graph/edit.h"
 #include "graph/python_text.h"
 #include "oracle/traits.h"

@@ -7,7 +7,7 @@
 #include "explain/edge_search.h"
 #include "explain/reducer.h"
 #include "explain/sizing.h"
-#include "explain/values.h"
+#include "known/values.h"
 #include "graph/edit.h"
 #include "graph/sweep.h"
 

@@ -34,6 +34,7 @@ bool Reducer::offer(std::vector<Case> candidates, bool any_mismatch) {
       const bool also_wrong =
           result.verdict == Verdict::wrong && lab_.target().verdict == Verdict::wrong;
       if (trials[i].sign != Sign::fails && !(any_mismatch && also_wrong)) continue;
+      if (batch[i].steps.size() < best_.steps.size()) runs_to_last_cut_ = lab_.runs();
       best_ = std::move(batch[i]);
       // A crash is always held against the first one, so that small differences cannot add up.
       if (result.mismatch) lab_.set_target(result);

@@ -19,6 +19,9 @@ class Reducer {
   /// The error faded with size, and had no threshold.
   bool is_smooth() const { return smooth_; }
 
+  /// The lab's count of runs when a step was last dropped.
+  int runs_to_last_cut() const { return runs_to_last_cut_; }
+
   // For passes:
   Lab& lab() const { return lab_; }
   const Evaluation& shapes() const { return *lab_.shapes(best_); }
@@ -34,6 +37,7 @@ class Reducer {
   Lab& lab_;
   const Case original_;
   Case best_;
+  int runs_to_last_cut_ = 0;
   bool smooth_ = false;
   bool shrunk_ = false;
 };

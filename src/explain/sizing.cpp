@@ -4,7 +4,7 @@
 #include <bit>
 
 #include "catalog/family.h"
-#include "explain/values.h"
+#include "known/values.h"
 #include "graph/sweep.h"
 #include "known/condition.h"
 

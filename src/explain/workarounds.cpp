@@ -34,7 +34,7 @@ void find_workarounds(Lab& lab, const Peers& peers, Finding& finding) {
     }
   };
   for (const Rewrite& rewrite : rewrites()) {
-    add(rewrite.advice, rewrite.apply(c, *lab.shapes(c)), rewrite.keeps_outputs);
+    add(rewrite.advice, rewrite.apply(c, *lab.shapes(c)), rewrite.of_output == nullptr);
   }
   const auto decomposed = lab.export_graph(c, true);
   if (decomposed && ops_in(*decomposed) != ops_in(c)) {

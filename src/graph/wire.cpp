@@ -131,7 +131,8 @@ Arg arg_from_wire(const Json& arg) { return decode(arg); }
 Ref ref_from_wire(const Json& ref) { return {ref.at(0), ref.at(1)}; }
 
 Step step_from_wire(const Json& step) {
-  Step result{step.at("name"), step.at("op"), *decode(step.at("args")).get<Args>()};
+  Step result{step.at("name"), step.value("op", ""), *decode(step.at("args")).get<Args>()};
+  if (step.contains("function")) result.module = Construct{step["function"]};
   for (const auto& [name, value] : step.at("kwargs").items()) {
     result.kwargs.push_back({name, decode(value)});
   }

@@ -3,10 +3,12 @@
 #include <algorithm>
 
 #include "explain/signature.h"
-#include "explain/values.h"
+#include "known/values.h"
 
 namespace opcliff {
 namespace {
+
+constexpr int kLeastUrgent = 4;
 
 bool takes_in(Catch& caught, Lead& lead) {
   if (!is_instance(caught.fault, lead.graph, lead.shapes, lead.result)) return false;
@@ -20,10 +22,14 @@ bool takes_in(Catch& caught, Lead& lead) {
 int urgency(const Result& result, const Case& c) {
   if (result.verdict == Verdict::crash) return 0;
   if (result.verdict == Verdict::hang) return 2;
-  const bool special = std::ranges::any_of(c.inputs, [](const Input& input) {
-    return numel(input.spec.type.shape) == 0 || !extreme_classes(input).empty();
-  });
-  return special || !result.mismatch || result.mismatch->kind == Mismatch::Kind::dtype ? 3 : 1;
+  int level = result.mismatch && result.mismatch->kind != Mismatch::Kind::dtype ? 1 : 3;
+  for (const Input& input : c.inputs) {
+    if (numel(input.spec.type.shape) == 0) level = std::max(level, 3);
+    for (const std::string& each : extreme_classes(input)) {
+      level = std::max(level, each == "nan" || is_integer(input.spec.type.dtype) ? 3 : kLeastUrgent);
+    }
+  }
+  return level;
 }
 
 Lead traced(Runner& runner, const Backend& backend, Lead lead) {
@@ -56,7 +62,7 @@ void Casebook::absorb_leads(Catch& caught) {
   }
 }
 
-std::optional<Lead> Casebook::take_lead() {
+std::optional<Lead> Casebook::take_lead(bool all) {
   auto best = leads_.end();
   std::pair<int, int64_t> least;
   for (auto lead = leads_.begin(); lead != leads_.end(); ++lead) {
@@ -64,11 +70,12 @@ std::optional<Lead> Casebook::take_lead() {
       return other.first == lead->family ||
              (lead->result.verdict == Verdict::crash && same_fault(other.second, lead->result));
     });
-    if (taken) continue;
+    const int level = urgency(lead->result, *lead->c);
+    if (taken || (level == kLeastUrgent && !all)) continue;
     // A chain mostly fails through one operator, whose own case is quicker to explain.
     const int chained = std::min(static_cast<int>(lead->graph.steps.size()) - 1, 2);
     const std::pair cost(2 * followed_[lead->subject] + followed_[lead->family] / 2 + chained +
-                             2 * urgency(lead->result, *lead->c),
+                             2 * level,
                          input_bytes(*lead->c));
     if (best == leads_.end() || cost < least) std::tie(best, least) = std::pair(lead, cost);
   }
@@ -95,14 +102,14 @@ Catch& Casebook::add_known(Lead reduced, KnownFault fault) {
   return caught;
 }
 
-Catch* Casebook::take_catch(bool causes) {
+Catch* Casebook::take_catch(bool all) {
   Catch* best = nullptr;
   const auto cost = [](const Catch& caught) {
     return std::tuple(caught.fault.bounded, input_bytes(caught.fault.reduced) > 1 << 23,
                       urgency(caught.fault.result, caught.fault.reduced), -caught.reduced.cases);
   };
   for (Catch& caught : catches_) {
-    if (!caught.inquiry || caught.busy || (caught.fault.bounded && !causes)) continue;
+    if (!caught.inquiry || caught.busy || (!all && (caught.fault.bounded || std::get<2>(cost(caught)) == kLeastUrgent))) continue;
     if (best == nullptr || cost(caught) < cost(*best)) best = &caught;
   }
   if (best != nullptr) best->busy = true;

@@ -42,16 +42,17 @@ class Casebook {
   /// Counts the failure towards a known fault, or keeps it to be explained.
   void add(Lead lead);
   /// The most promising lead that is unlike those being worked on, which it then counts among.
-  std::optional<Lead> take_lead();
+  /// Unless `all`, one of the lowest urgency is left waiting.
+  std::optional<Lead> take_lead(bool all);
   /// Ends the work on a lead. Gives its new catch, which is busy; or null if `reduced` is nothing,
   /// or a fault that is known.
   Catch* settle_lead(const Lead& lead, std::optional<Lead> reduced, KnownFault fault = {});
   /// A fault that an earlier run has found.
   Catch& add_known(Lead reduced, KnownFault fault);
 
-  /// The most urgent catch that has more to find out, which becomes busy. Conditions come first,
-  /// and only with `causes` does anything come after them.
-  Catch* take_catch(bool causes);
+  /// The most urgent catch that has more to find out, which becomes busy. Conditions come first.
+  /// Unless `all`, it is only they, and not for the lowest urgency.
+  Catch* take_catch(bool all);
   /// Takes in what is now known of the catch. Gives the numbers of those that it shows to be the
   /// same fault, which are gone.
   std::vector<size_t> revise(Catch& caught, KnownFault fault);
@@ -72,7 +73,8 @@ class Casebook {
   std::map<std::string, int> followed_;
 };
 
-/// Lower is more urgent: crashes and wrong results on ordinary values, then the rest.
+/// Lower is more urgent: crashes and wrong results on ordinary values; hangs; NaN, empty tensors
+/// and dtypes; and last, infinite, huge and denormal values.
 int urgency(const Result& result, const Case& c);
 
 }  // namespace opcliff

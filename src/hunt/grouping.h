@@ -1,16 +1,13 @@
 #pragma once
 
 #include "explain/finding.h"
+#include "known/pattern.h"
 
 namespace opcliff {
 
 /// As much of a finding as it takes to know its fault again.
-struct KnownFault {
-  Case reduced;
+struct KnownFault : Pattern {
   Result result;
-  std::vector<Condition> conditions;
-  /// For an operator of the reduced case, others that fail in its place. By base name.
-  std::multimap<std::string, std::string> siblings;
   /// Whether its conditions have been looked for.
   bool bounded = true;
 };

@@ -13,10 +13,10 @@ namespace {
 
 /// While there are leads, this share of the time goes to explaining them.
 constexpr double kExplainingShare = 0.5;
-/// Causes and workarounds wait until explaining has had less than this, or until the end.
-constexpr double kLeisureShare = 0.15;
+/// Causes, workarounds and the least urgent leads get time while explaining has had less than this.
+constexpr double kLeisureShare = 0.1;
 /// The last part of the budget, in which any explaining comes before searching.
-constexpr double kClosingShare = 0.15;
+constexpr double kClosingShare = 0.12;
 constexpr double kSecondsForAStage = 90;
 /// With less time left than this, no explanation would get past its reduction.
 constexpr double kSecondsToBegin = 3;
@@ -85,7 +85,7 @@ void Hunt::work() {
       if (seconds_left() < kSecondsToBegin) return false;
       ++explaining_;
       bool deepened = deepen_seconds_ < kConditionsShare * explain_seconds_ && deepen(lock, false);
-      const bool followed = !deepened && follow_lead(lock);
+      const bool followed = !deepened && follow_lead(lock, anything);
       deepened = deepened || (!followed && deepen(lock, anything));
       --explaining_;
       if (deepened) deepen_seconds_ += seconds_since(began);
@@ -238,8 +238,8 @@ double Hunt::seconds_for(const Case& c) const {
   return std::min(seconds_left() - kSecondsToBegin / 2, wanted);
 }
 
-bool Hunt::follow_lead(Lock& lock) {
-  const std::optional<Lead> lead = casebook_.take_lead();
+bool Hunt::follow_lead(Lock& lock, bool all) {
+  const std::optional<Lead> lead = casebook_.take_lead(all);
   if (!lead) return false;
   hooks_.say(fmt::format("explaining {} on {}", lead->c->id, backend_.name));
   const auto inquiry = std::make_shared<Inquiry>(runner_, backend_);
@@ -265,8 +265,8 @@ bool Hunt::follow_lead(Lock& lock) {
   return true;
 }
 
-bool Hunt::deepen(Lock& lock, bool causes) {
-  Catch* caught = casebook_.take_catch(causes);
+bool Hunt::deepen(Lock& lock, bool all) {
+  Catch* caught = casebook_.take_catch(all);
   if (caught == nullptr) return false;
   hooks_.say(fmt::format("explaining {} on {}", caught->reduced.c->id, backend_.name));
   find_more(*caught, lock);

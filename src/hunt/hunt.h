@@ -62,8 +62,8 @@ class Hunt {
   /// Each gives false if it found nothing to do. They let go of the lock while they work.
   bool draw_round(Lock& lock);
   bool search(Lock& lock);
-  bool follow_lead(Lock& lock);
-  bool deepen(Lock& lock, bool causes);
+  bool follow_lead(Lock& lock, bool all);
+  bool deepen(Lock& lock, bool all);
 
   void close_round();
   void run_batch(const Batch& batch);

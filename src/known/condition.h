@@ -43,6 +43,9 @@ struct Condition {
   std::vector<std::string> values, passes_with;
 };
 
+/// As an attribute's one value: the last axis of the first operand, however that is written.
+inline constexpr const char* kLastAxis = "last";
+
 std::string_view name(Condition::Quantity quantity);
 Json to_json(const Condition& condition);
 /// Throws Json::exception or Error on anything that `to_json` could not have written.

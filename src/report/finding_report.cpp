@@ -186,6 +186,13 @@ std::string workarounds_text(const Finding& finding) {
   return text.empty() ? "" : "Each of these was run on the case above, and passed.\n\n" + text;
 }
 
+std::string sites_text(const Finding& finding) {
+  std::string text;
+  for (const Site& site : finding.sites) text += "- " + plain(without_private_paths(site_text(site))) + "\n";
+  if (finding.other_sites.empty()) return text;
+  return text + fmt::format("\nThe model meets the same conditions in {}.\n", plural(std::ssize(finding.other_sites), "more place"));
+}
+
 std::string environment_text(const Json& environment) {
   std::string text = "| | |\n|---|---|\n";
   for (const char* group : {"packages", "device", "host", "options"}) {
@@ -202,7 +209,7 @@ std::string environment_text(const Json& environment) {
 std::string finding_report(const Finding& finding, const CheckedRepro& repro,
                            const Json& environment, const std::string& layout) {
   const std::string rate = rate_text(finding);
-  const std::string sections = section("When it happens", conditions_text(finding)) +
+  const std::string sections = section("Where in the model", sites_text(finding)) + section("When it happens", conditions_text(finding)) +
                                section("What is at fault", plain(finding.cause)) +
                                section("Works and fails", table_text(finding)) +
                                damage_section(finding) + death_sections(finding.result) +
@@ -238,6 +245,10 @@ Json finding_json(const Finding& finding, const CheckedRepro& repro, const Json&
   for (const auto& [op, sibling] : finding.failing_siblings)
     json["failing_siblings"][op].push_back(sibling);
   json["culprit"] = finding.culprit.empty() ? Json() : Json(finding.culprit);
+  json["sites"] = Json::array();
+  for (const Site& site : finding.sites) json["sites"].push_back(to_json(site));
+  for (const Site& site : finding.other_sites) json["other_sites"].push_back(to_json(site));
+  if (finding.runs_to_narrow > 0) json["runs_to_narrow"] = finding.runs_to_narrow;
   json["rate"] = {{"failures", finding.failures}, {"tries", finding.tries}};
   json["runs"] = Json::array();
   for (const Row& row : finding.rows) {
@@ -279,6 +290,10 @@ std::string finding_summary(const Finding& finding) {
   };
   add(name(finding.result.verdict), headline(finding.result));
   add("rate", rate_text(finding));
+  for (const Site& site : finding.sites) add("at", site_text(site));
+  if (!finding.other_sites.empty()) {
+    add("also at", fmt::format("{}, such as {}", plural(std::ssize(finding.other_sites), "more place"), site_text(finding.other_sites[0])));
+  }
   for (const Condition& condition : finding.conditions) add("needs", describe(condition));
   if (!finding.curve.empty())
     text += "curve       The error, in noise units, grows with size:\n" + curve_text(finding);

@@ -36,6 +36,12 @@ void Progress::set_status(std::string activity) {
   activity_ = std::move(activity);
 }
 
+void Progress::print_above(const std::string& text) {
+  const std::scoped_lock lock(mutex_);
+  if (terminal_) print(stderr, "\r\x1b[K");
+  print(stdout, text);
+}
+
 void Progress::announce(const std::string& line) {
   const std::scoped_lock lock(mutex_);
   print(stderr, (terminal_ ? "\r\x1b[K" : "") + one_line(line, line_width(stderr) - 1) + "\n");

@@ -22,6 +22,8 @@ class Progress {
   void set_activity(std::string activity);
   /// The same, for what changes too often to have a line in a log each time.
   void set_status(std::string activity);
+  /// Writes to standard output, clear of the bar.
+  void print_above(const std::string& text);
   /// A line that stays.
   void announce(const std::string& line);
   /// A fault also gets a line in a log, unless the result is an `earlier` one.

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 #include <pwd.h>
+#include <nlohmann/json.hpp>
 
 #include <algorithm>
 #include <cctype>
@@ -76,6 +77,17 @@ std::string title_of(const Finding& finding) {
                                             : join(names, " + "),
                   symptom_of(finding.result), when.empty() ? "" : ", given ", join(when, ", ")),
       600);
+}
+
+std::string site_text(const Site& site) {
+  std::string text(base_name(site.op));
+  if (!site.module.empty()) text += fmt::format(" in {} ({})", site.module, site.kind);
+  if (!site.file.empty()) text += fmt::format(", {}:{}", site.file, site.line);
+  return one_line(text, 600);
+}
+
+Json to_json(const Site& site) {
+  return {{"op", site.op}, {"module", site.module}, {"class", site.kind}, {"file", site.file}, {"line", site.line}};
 }
 
 std::string_view outcome_word(const Trial& trial) {

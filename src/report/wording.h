@@ -14,6 +14,10 @@ std::string_view outcome_word(const Trial& trial);
 /// The operators of the reduced case, in order.
 std::vector<std::string> operators_of(const Finding& finding);
 
+/// "conv2d in stem.conv (Conv2d), model.py:12".
+std::string site_text(const Site& site);
+Json to_json(const Site& site);
+
 /// The text with each absolute path cut down to its last parts, and without the user's name.
 std::string without_private_paths(std::string text);
 

@@ -1,7 +1,10 @@
 #include "run/footprint.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
+#include "support/text.h"
 #include "tensor/periodic.h"
 
 namespace opcliff {
@@ -11,6 +14,9 @@ namespace {
 /// output.
 constexpr double kPreciseBytes = 16;
 constexpr double kJudgedBytes = 24;
+
+constexpr std::string_view kViews =
+    " alias detach expand narrow permute select slice squeeze t transpose unsqueeze view ";
 
 double bytes_of(const TensorType& type) { return static_cast<double>(byte_size(type)); }
 
@@ -53,6 +59,7 @@ Footprint estimate_footprint(const Task& task, const Evaluation* shapes, int sam
   double judging = 3 * results;
   for (const Step& step : shapes != nullptr ? c.steps : std::vector<Step>()) {
     const bool output = std::ranges::count(c.outputs, step.name, &Ref::name) > 0;
+    if (!output && contains(kViews, fmt::format(" {} ", base_name(step.op)))) continue;
     for (const TensorType& type : shapes->steps.at(step.name).results) {
       results += bytes_of(type);
       judging += static_cast<double>(numel(type.shape)) * (kPreciseBytes + (output ? kJudgedBytes : 0));

@@ -13,27 +13,6 @@ std::vector<TensorType> types_from(const Json& list) {
   return types;
 }
 
-std::map<std::string, StepTrace> traces_from(const Json& steps) {
-  std::map<std::string, StepTrace> traces;
-  for (const auto& [name, step] : steps.items()) {
-    StepTrace& trace = traces[name];
-    for (const Json& call : step.at("calls")) {
-      trace.calls.push_back({call.at("op"), types_from(call.at("operands")),
-                             types_from(call.at("results")), call.at("random"),
-                             call.at("data_dependent")});
-    }
-    trace.results = types_from(step.at("results"));
-    trace.several = step.at("several");
-    if (!step.contains("overload")) continue;
-    trace.overload = step["overload"];
-    for (const Json& parameter : step.at("parameters")) {
-      trace.parameters.push_back({parameter.at(0)});
-      if (parameter.size() > 1) trace.parameters.back().default_value = arg_from_wire(parameter[1]);
-    }
-  }
-  return traces;
-}
-
 Json nudge_json(const Nudge& nudge) {
   constexpr std::array kRoundings = {"exact", "rounded", "quotient", "smooth", "saturating"};
   Json steps = Json::object();
@@ -62,6 +41,27 @@ Reply ask_reference(WorkerPool& pool, const std::string& python, const Budget& b
 }
 
 }  // namespace
+
+std::map<std::string, StepTrace> traces_from(const Json& steps) {
+  std::map<std::string, StepTrace> traces;
+  for (const auto& [name, step] : steps.items()) {
+    StepTrace& trace = traces[name];
+    for (const Json& call : step.at("calls")) {
+      trace.calls.push_back({call.at("op"), types_from(call.at("operands")),
+                             types_from(call.at("results")), call.at("random"),
+                             call.at("data_dependent")});
+    }
+    trace.results = types_from(step.at("results"));
+    trace.several = step.at("several");
+    if (!step.contains("overload")) continue;
+    trace.overload = step["overload"];
+    for (const Json& parameter : step.at("parameters")) {
+      trace.parameters.push_back({parameter.at(0)});
+      if (parameter.size() > 1) trace.parameters.back().default_value = arg_from_wire(parameter[1]);
+    }
+  }
+  return traces;
+}
 
 Inputs make_inputs(const Case& c, uint64_t seed, int sample) {
   Inputs inputs;

@@ -58,6 +58,9 @@ class WorkerReference : public Reference {
   int draws_ = 0;
 };
 
+/// The steps' traces, as a worker sends them.
+std::map<std::string, StepTrace> traces_from(const Json& steps);
+
 /// The steps' traces from meta tensors, which need no memory. Nothing if the case is invalid, or
 /// has a shape that depends on values.
 std::optional<Evaluation> trace_shapes(WorkerPool& pool, const std::string& python, Budget budget,

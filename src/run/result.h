@@ -46,6 +46,8 @@ struct Result : Outcome {
   bool cached = false;
   /// The mismatch is that of the case on small integers. See `with_exact_values`.
   bool on_exact_values = false;
+  /// For a model: the folders of the findings that explain it.
+  std::vector<std::string> findings;
   /// The sample that gave the verdict, of a case that has several.
   int sample = 0;
   /// The case is giant, and some of its rows were judged. See RowCheck.

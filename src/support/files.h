@@ -36,6 +36,15 @@ class LineFile {
   Fd fd_;
 };
 
+/// Removes a half-written file or folder, unless it has been moved into place.
+struct Draft {
+  fs::path path;
+  ~Draft() {
+    std::error_code ignored;
+    fs::remove_all(path, ignored);
+  }
+};
+
 /// A new private folder under the system's temporary folder, removed with this object.
 class TempFolder {
  public:

@@ -6,6 +6,7 @@ import re
 import traceback
 
 from opcliff.backends.base import Adapter, DeviceFaultError, LimitError, ProgramDiedError, UnavailableError
+from opcliff.errors import ModelError
 from opcliff.worker.channel import Json
 
 _NO_MEMORY = re.compile(
@@ -19,6 +20,10 @@ class MalformedCaseError(Exception):
     """The case names an operator, a module or a result that does not exist."""
 
 
+#: Their messages are written for the user.
+_PLAIN = (UnavailableError, MalformedCaseError, LimitError, ModelError)
+
+
 def _causes(error: BaseException | None) -> list[BaseException]:
     chain: list[BaseException] = []
     while error is not None and error not in chain:
@@ -28,7 +33,7 @@ def _causes(error: BaseException | None) -> list[BaseException]:
 
 
 def _text(error: BaseException) -> str:
-    if isinstance(error, (UnavailableError, MalformedCaseError, LimitError)):
+    if isinstance(error, _PLAIN):
         return str(error)
     return _COLOUR.sub("", "".join(traceback.format_exception_only(error))).strip()
 
@@ -38,6 +43,7 @@ def _kind(chain: list[BaseException], text: str, adapter: Adapter | None) -> str
         (UnavailableError, "unavailable"),
         (MalformedCaseError, "malformed"),
         (LimitError, "limit"),
+        (ModelError, "model"),
         (DeviceFaultError, "device"),
         (ProgramDiedError, "died"),
         (MemoryError, "memory"),
@@ -52,7 +58,7 @@ def _kind(chain: list[BaseException], text: str, adapter: Adapter | None) -> str
 def describe(error: BaseException, adapter: Adapter | None) -> Json:
     """The whole text, root cause first, as that is what a one-line summary should show."""
     chain = _causes(error)
-    own = isinstance(error, (UnavailableError, MalformedCaseError, DeviceFaultError))
+    own = isinstance(error, (*_PLAIN, DeviceFaultError))
     text = "\nwhich led to ".join(map(_text, [error] if own else reversed(chain)))
     frames = traceback.extract_tb(chain[-1].__traceback__)
     return {

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import math
-import operator
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -34,7 +33,9 @@ def encode(value: Any, refs: Refs) -> Any:
         return {"float": str(value)}
     if isinstance(value, complex):
         return {"complex": [str(value.real), str(value.imag)]}
-    if isinstance(value, (torch.dtype, torch.layout, torch.memory_format, torch.device)):
+    if isinstance(value, torch.device):
+        return {"device": "cpu"}
+    if isinstance(value, (torch.dtype, torch.layout, torch.memory_format)):
         return {type(value).__name__: str(value).removeprefix("torch.")}
     if value is None or isinstance(value, (bool, int, float, str)):
         return value
@@ -50,76 +51,35 @@ def describe_schema(op: str, args: Sequence[Any], kwargs: Json) -> Json:
         except RuntimeError:
             return {}
         function = getattr(function, chosen)
+    return {"overload": operator_name(function), "parameters": parameters_of(function)}
+
+
+def parameters_of(function: Any) -> list[Any]:
     parameters = []
     for parameter in function._schema.arguments:
         parameters.append([parameter.name])
         if parameter.has_default_value():
             with contextlib.suppress(TypeError):
                 parameters[-1].append(encode(parameter.default_value, {}))
-    return {"overload": operator_name(function), "parameters": parameters}
-
-
-def _without_assertions(graph: torch.fx.Graph) -> None:
-    for node in list(graph.nodes):
-        if node.op == "call_function" and any(
-            part in str(node.target) for part in ("._assert", ".sym_constrain_range")
-        ):
-            graph.erase_node(node)
-    for node in reversed(list(graph.nodes)):
-        is_operator = isinstance(node.target, torch._ops.OpOverload)
-        if node.op == "call_function" and not node.users and not (is_operator and node.is_impure()):
-            graph.erase_node(node)
+    return parameters
 
 
 @torch.no_grad()
 def graph(request: Request) -> Json:
     """The case's steps and outputs as torch.export sees them, and its weights."""
+    from opcliff.worker.graphs import Graph
+
     program = Program(request.body, request.files, Precision())
     inputs = tuple(program.tensor(name) for name in program.arguments)
     exported = torch.export.export(program.model(), inputs, strict=False)
     if request.body["decompose"]:
         exported = exported.run_decompositions()
-    signature = exported.graph_signature
-    if len(signature.user_outputs) != len(signature.output_specs):
-        raise TypeError("the exported graph returns what it should write in place")
-    _without_assertions(exported.graph)
-
-    taken = set(program.arguments)
-
-    def name_for(wanted: str) -> str:
-        while wanted in taken:
-            wanted += "_"
-        taken.add(wanted)
-        return wanted
-
-    nodes = {node.name: node for node in exported.graph.nodes}
-    refs: dict[torch.fx.Node, Sequence[Any]] = {}
-    weights: dict[str, torch.Tensor] = {}
-    given = iter(program.arguments)
-    state = {**exported.state_dict, **exported.constants}
-    for spec in signature.input_specs:
-        if spec.target is None:
-            name = next(given)
-        else:
-            last = spec.target.rpartition(".")[2].removeprefix("weight_")
-            name = name_for(last if last.isidentifier() else "weight")
-            weights[name] = state[spec.target]
-        refs[nodes[spec.arg.name]] = [name, -1]
-
-    steps = []
-    for node in exported.graph.nodes:
-        if node.target is operator.getitem:
-            refs[node] = [refs[node.args[0]][0], node.args[1]]
-        elif isinstance(node.target, torch._ops.OpOverload):
-            refs[node] = [name_for(node.name), -1]
-            step = {"name": refs[node][0], "op": operator_name(node.target)}
-            kwargs = {key: encode(value, refs) for key, value in node.kwargs.items()}
-            steps.append(step | {"args": encode(node.args, refs), "kwargs": kwargs})
-        elif node.op not in ("placeholder", "output"):
-            raise TypeError(f"a suite cannot hold a call of {node.target}")
+    made = Graph(exported, program.arguments)
+    if made.returns_writes or any("op" not in step for step in made.steps):
+        raise TypeError("the exported graph is not one of operators alone")
     return {
-        "steps": steps,
-        "outputs": [refs[nodes[str(name)]] for name in signature.user_outputs],
-        "weights": list(weights),
-        "tensors": shared.write(list(weights.values()), request.reply_files),
+        "steps": made.steps,
+        "outputs": made.outputs,
+        "weights": list(made.weights),
+        "tensors": shared.write(list(made.weights.values()), request.reply_files),
     }

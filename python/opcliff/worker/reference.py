@@ -92,7 +92,7 @@ class _Intercept(TorchDispatchMode):
         return self._caller(operator_name(func), func, args, kwargs or {})
 
 
-class _Values(dict[str, Any]):
+class Values(dict[str, Any]):
     """A case's inputs, and the results of its steps so far."""
 
     def lookup(self, name: str, index: int) -> Any:
@@ -139,7 +139,7 @@ def _default_dtype(dtype: torch.dtype) -> Iterator[None]:
         torch.set_default_dtype(earlier)
 
 
-def _trace(program: Program, values: _Values, schemas: bool, device: str = "cpu") -> Json:
+def _trace(program: Program, values: Values, schemas: bool, device: str = "cpu") -> Json:
     steps = {}
     for step in program.case["steps"]:
         recorder = Recorder()
@@ -165,7 +165,7 @@ def _program(request: Request, held_in: torch.dtype | None = None) -> Program:
 def evaluate(request: Request) -> Json:
     """The outputs, the inputs that were written to, and what each step did."""
     program = _program(request)
-    values = _Values({name: program.tensor(name) for name in program.inputs})
+    values = Values({name: program.tensor(name) for name in program.inputs})
     versions = {name: tensor._version for name, tensor in values.items()}
     torch.default_generator.manual_seed(request.body["draw"])
     steps = _trace(program, values, request.body.get("schemas", False))
@@ -186,7 +186,7 @@ def evaluate(request: Request) -> Json:
 def precise(request: Request) -> Json:
     """The outputs in float64, and then the inputs named in `observe`."""
     program = _program(request, torch.float64)
-    values = _Values({name: program.tensor(name) for name in program.inputs})
+    values = Values({name: program.tensor(name) for name in program.inputs})
     nudger = Nudger(request.body["nudge"])
     with _default_dtype(torch.float64):
         for step in program.case["steps"]:
@@ -201,7 +201,7 @@ def precise(request: Request) -> Json:
 def shapes(request: Request) -> Json:
     """What each step would do, from meta tensors, which hold no data."""
     program = _program(request)
-    values = _Values()
+    values = Values()
     for name, (dtype, shape) in program.samples[0].items():
         blank = torch.empty(shape, dtype=getattr(torch, dtype), device="meta")
         values[name] = program.arrange(name, program.precision.apply(blank))

@@ -1,4 +1,4 @@
-#include "explain/values.h"
+#include "known/values.h"
 
 #include <algorithm>
 #include <cmath>

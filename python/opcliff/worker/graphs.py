@@ -1,0 +1,127 @@
+"""An exported program as the engine's steps."""
+
+from __future__ import annotations
+
+import keyword
+import operator
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import torch
+from torch.export import ExportedProgram
+from torch.export.graph_signature import OutputKind
+from torch.fx import Node
+
+from opcliff.worker.channel import Json
+from opcliff.worker.exporting import encode, operator_name
+
+#: Operators that only run a subgraph under some mode, and how many arguments come before it.
+_WRAPPERS = {"wrap_with_set_grad_enabled": 1, "wrap_with_autocast": 4}
+
+
+class NotAGraphError(TypeError):
+    """The program holds something that a case cannot."""
+
+
+def _is_assertion(node: Node) -> bool:
+    return any(part in str(node.target) for part in ("._assert", ".sym_constrain_range"))
+
+
+def _live_nodes(graph: torch.fx.Graph) -> list[Node]:
+    """Without assertions, and what only they read."""
+    live: set[Node] = set()
+    for node in reversed(graph.nodes):
+        writes = isinstance(node.target, torch._ops.OpOverload) and node.target._schema.is_mutable
+        needed = node.op == "output" or writes or any(user in live for user in node.users)
+        if needed and not _is_assertion(node):
+            live.add(node)
+    return [node for node in graph.nodes if node in live]
+
+
+class Graph:
+    """The steps, outputs and weights of a program, and the node behind each name."""
+
+    def __init__(self, program: ExportedProgram, input_names: Sequence[str] | None = None) -> None:
+        self.steps: list[Json] = []
+        self.weights: dict[str, torch.Tensor] = {}
+        self.inputs: list[str] = []
+        self.nodes: dict[str, Node] = {}
+        self._refs: dict[Node, Sequence[Any]] = {}
+        #: For a wrapper, the results of its subgraph.
+        self._bundles: dict[Node, list[Any]] = {}
+        self._taken = set(input_names or ())
+        self._name_inputs(program, input_names)
+        results = self._add(program.graph_module)
+        specs = program.graph_signature.output_specs
+        #: Whether the program returns what it should write in place.
+        self.returns_writes = any(spec.kind != OutputKind.USER_OUTPUT for spec in specs)
+        self.outputs = [
+            ref
+            for ref, spec in zip(results, specs, strict=True)
+            if ref is not None and spec.kind == OutputKind.USER_OUTPUT
+        ]
+
+    def _name(self, node: Node, wanted: str) -> str:
+        while wanted in self._taken or keyword.iskeyword(wanted):
+            wanted += "_"
+        self._taken.add(wanted)
+        self.nodes[wanted] = node
+        self._refs[node] = [wanted, -1]
+        return wanted
+
+    def _name_inputs(self, program: ExportedProgram, names: Iterable[str] | None) -> None:
+        state = {**program.state_dict, **program.constants}
+        given = iter(names or ())
+        tied: dict[Any, Node] = {}
+        placeholders = program.graph.find_nodes(op="placeholder")
+        for spec, node in zip(program.graph_signature.input_specs, placeholders, strict=True):
+            value = node.meta.get("val") if spec.target is None else state.get(spec.target)
+            if not isinstance(value, torch.Tensor):
+                if node.users:
+                    raise NotAGraphError(f"its input {node.name} is not a tensor")
+            elif spec.target is None:
+                wanted = next(given, node.name)
+                self._taken.discard(wanted)
+                self.inputs.append(self._name(node, wanted))
+            elif node.users:
+                key = value.data_ptr() or id(value), value.dtype, value.shape, value.stride()
+                if tied.setdefault(key, node) is not node:
+                    self._refs[node] = self._refs[tied[key]]
+                    continue
+                last = spec.target.rpartition(".")[2].removeprefix("weight_")
+                short = last if last.isidentifier() else "weight"
+                self.weights[self._name(node, node.name if names is None else short)] = value
+
+    def _add(self, module: torch.fx.GraphModule) -> list[Any]:
+        """Adds the module's steps, and gives the reference to each of its results, or None."""
+        for node in _live_nodes(module.graph):
+            if node.op == "output":
+                results: Any = node.args[0]
+                return [self._refs[each] if isinstance(each, Node) else None for each in results]
+            if node.op == "call_function":
+                self._add_call(module, node)
+        return []
+
+    def _add_call(self, module: torch.fx.GraphModule, node: Node) -> None:
+        args: Any = node.args
+        name = getattr(node.target, "__name__", str(node.target))
+        if node.target is operator.getitem:
+            bundle = self._bundles.get(args[0])
+            self._refs[node] = bundle[args[1]] if bundle else [self._refs[args[0]][0], args[1]]
+        elif name in _WRAPPERS and not (name == "wrap_with_autocast" and args[2]):
+            body, *operands = args[_WRAPPERS[name] :]
+            inner: Any = module.get_submodule(body.target)
+            for place, operand in zip(inner.graph.find_nodes(op="placeholder"), operands, strict=True):
+                self._refs[place] = self._refs[operand]
+            self._bundles[node] = self._add(inner)
+        elif isinstance(node.target, torch._ops.HigherOrderOperator):
+            raise NotAGraphError(f"it calls {name}, which holds a graph of its own")
+        else:
+            kwargs = {key: encode(value, self._refs) for key, value in node.kwargs.items()}
+            step = {"args": encode(args, self._refs), "kwargs": kwargs}
+            if isinstance(node.target, torch._ops.OpOverload):
+                step["op"] = operator_name(node.target)
+            else:
+                # Arithmetic on symbolic sizes.
+                step["function"] = f"{node.target.__module__.lstrip('_')}.{name}"
+            self.steps.append(step | {"name": self._name(node, node.name)})

@@ -1,0 +1,154 @@
+"""Reads a user's model, and the files that hold its inputs."""
+
+from __future__ import annotations
+
+import importlib
+import inspect
+import logging
+import re
+import zipfile
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch.export import ExportedProgram
+
+from opcliff.capture import capture, split_inputs
+from opcliff.errors import ModelError
+from opcliff.worker.symbols import SymbolError, load_symbol, suggestion
+
+#: Each tensor under its name, or under its position if it has none.
+Given = Mapping[str | int, torch.Tensor]
+
+
+def _first_line(error: BaseException) -> str:
+    return f"{type(error).__name__}: {str(error).strip().partition(chr(10))[0]}"
+
+
+def read_inputs(paths: Sequence[str]) -> Given:
+    given: dict[str | int, torch.Tensor] = {}
+    for path in paths:
+        try:
+            for name, tensor in _read_tensors(Path(path)):
+                place = sum(isinstance(key, int) for key in given)
+                given[place if re.fullmatch(r"(arr_\d+)?", name) else name] = tensor
+        except ModelError:
+            raise
+        except Exception as error:
+            raise ModelError(f"cannot read the inputs in {path}: {_first_line(error)}") from error
+    return given
+
+
+def _read_tensors(path: Path) -> list[tuple[str, torch.Tensor]]:
+    def tensor(array: Any) -> torch.Tensor:
+        return torch.from_numpy(array.astype(array.dtype.newbyteorder("="), order="C"))
+
+    if path.suffix == ".npy":
+        return [("", tensor(np.load(path)))]
+    if path.suffix == ".npz":
+        with np.load(path) as arrays:
+            return [(name, tensor(arrays[name])) for name in arrays.files]
+    if path.suffix == ".safetensors":
+        return list(importlib.import_module("safetensors.torch").load_file(path).items())
+    raise ModelError(f"--inputs takes .npy, .npz and .safetensors files, not {path}")
+
+
+def placed(given: Given, names: Sequence[str]) -> dict[str, torch.Tensor]:
+    """Under the names of the model's inputs."""
+    for key in given:
+        if key not in names and not (isinstance(key, int) and key < len(names)):
+            what = f'no input "{key}"' if isinstance(key, str) else f"fewer than {key + 1} inputs"
+            hint = suggestion(str(key), names)
+            raise ModelError(f"the model has {what} (it has: {', '.join(names)}){hint}")
+    return {names[key] if isinstance(key, int) else key: value for key, value in given.items()}
+
+
+def export_function(reference: str, given: Given) -> ExportedProgram:
+    """Of a function that returns a module, its inputs, and, if wanted, its dynamic shapes."""
+    try:
+        made = load_symbol(reference)()
+    except SymbolError as error:
+        raise ModelError(str(error)) from error
+    except Exception as error:
+        raise ModelError(f"calling {reference} raised {_first_line(error)}") from error
+    if isinstance(made, ExportedProgram):
+        return made
+    if not isinstance(made, (tuple, list)) or not 2 <= len(made) <= 4:
+        raise ModelError(
+            f"{reference} must return (module, inputs), not a {type(made).__name__}; keyword "
+            "inputs and dynamic shapes may follow"
+        )
+    module, inputs, more, dynamic_shapes = (*made, None, None)[:4]
+    args, kwargs = split_inputs(inputs)
+    kwargs |= more or {}
+    if given and isinstance(module, torch.nn.Module):
+        parameters = list(inspect.signature(module.forward).parameters)
+        names = (parameters + [f"input_{i}" for i in range(len(args))])[: len(args)]
+        own = placed(given, [*names, *kwargs])
+        args = tuple(own.get(name, value) for name, value in zip(names, args, strict=True))
+        kwargs = {name: own.get(name, value) for name, value in kwargs.items()}
+    return capture(module, args, kwargs, dynamic_shapes)
+
+
+class _Complaints(logging.Handler):
+    """torch.export.load logs the real reason for a failure, and raises a vaguer one."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.errors: list[BaseException] = []
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if record.exc_info and record.exc_info[1]:
+            self.errors.append(record.exc_info[1])
+
+
+def _check_archive(path: str) -> str:
+    """Gives the version of torch that wrote it, if it says."""
+    if not Path(path).is_file():
+        raise ModelError(f"there is no file {path}; for a function, write file:PATH::NAME")
+    try:
+        with zipfile.ZipFile(path) as archive:
+            if damaged := archive.testzip():
+                raise ModelError(f"{path} is corrupt: its part {damaged} fails its checksum")
+            graphs = [n for n in archive.namelist() if re.search(r"(models/.*|program)\.json$", n)]
+            if not graphs:
+                raise ModelError(
+                    f"{path} holds no exported program; write one with torch.export.save, not "
+                    "torch.save or torch.jit.save"
+                )
+            found = re.search(rb'"torch_version": *"([^"]+)"', archive.read(graphs[0]))
+            return found[1].decode() if found else ""
+    except (zipfile.BadZipFile, OSError, EOFError, NotImplementedError) as error:
+        raise ModelError(f"{path} is truncated, corrupt, or not a .pt2 file: {error}") from error
+
+
+def load_program(path: str) -> ExportedProgram:
+    written_by = _check_archive(path)
+    imported: set[str] = set()
+    while True:
+        log, complaints = logging.getLogger("torch.export"), _Complaints()
+        log.addHandler(complaints)
+        try:
+            with open(path, "rb") as file:
+                return torch.export.load(file)
+        except Exception as error:
+            reason = _first_line((complaints.errors or [error])[0])
+        finally:
+            log.removeHandler(complaints)
+        # A library registers its result classes when their module is imported.
+        missing = re.search(r"Deserializing ([\w.]+)\.\w+ in pytree", reason)
+        if missing and missing[1] not in imported and missing[1] != "__main__":
+            imported.add(missing[1])
+            try:
+                importlib.import_module(missing[1])
+                continue
+            except ImportError:
+                reason += f"; install the package that has {missing[1]}"
+        if written_by and written_by.partition("+")[0] != torch.__version__.partition("+")[0]:
+            raise ModelError(
+                f"{path} was written by torch {written_by}, and torch {torch.__version__} cannot "
+                f"load it ({reason}); export it again with this version"
+            )
+        raise ModelError(f"cannot load {path}: {reason}")

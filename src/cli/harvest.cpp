@@ -1,0 +1,46 @@
+#include <fmt/format.h>
+
+#include "cli/commands.h"
+#include "cli/session.h"
+#include "model/profile.h"
+#include "report/terminal.h"
+#include "support/text.h"
+
+namespace opcliff {
+namespace {
+
+struct HarvestFlags {
+  std::string model, output;
+  std::vector<std::string> inputs;
+
+  explicit HarvestFlags(const Flags& flags) {
+    flags.required("model", model, "MODEL", "A .pt2 file, or file:PATH::FUNCTION that returns a module and its inputs");
+    flags.required("--output", output, "FILE", "The suite to write");
+    flags.texts("--inputs", inputs, "FILE", "Your own inputs: .npy (once for each), .npz or .safetensors");
+  }
+};
+
+int harvest_model(const HarvestFlags& given) {
+  std::vector<fs::path> inputs(given.inputs.begin(), given.inputs.end());
+  inputs.emplace_back(given.model);
+  refuse_overwriting(inputs, {{"--output", given.output}});
+  Session session({}, EngineFlags().settings());
+  const Model model =
+      ModelFile(session.guardian, session.installation, given.model, given.inputs).read({ModelFile::Form::fixed_sizes});
+  const std::vector<Case> cases =
+      harvest(session.runner.pool(), session.installation.python, kStartUp, model);
+  save_suite(given.output, cases);
+  const auto pairs = std::ranges::count_if(cases, [](const Case& c) { return c.steps.size() > 1; });
+  print(stdout, fmt::format("{} and {}, from {}\nnext: opcliff run {} --backends onnx_cpu_fp32\n",
+                            plural(std::ssize(cases) - pairs, "distinct operator"), plural(pairs, "pair"),
+                            plural(std::ssize(model.graph.steps), "step"), shell_quote(given.output)));
+  return 0;
+}
+
+}  // namespace
+
+Action define_harvest(const Flags& flags) {
+  return [given = std::make_shared<HarvestFlags>(flags)] { return harvest_model(*given); };
+}
+
+}  // namespace opcliff

@@ -1,0 +1,191 @@
+#include "model/diagnose.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "explain/inquiry.h"
+#include "known/pattern.h"
+#include "model/cut.h"
+#include "process/interrupt.h"
+#include "support/text.h"
+
+namespace opcliff {
+namespace {
+
+constexpr int kMostFaults = 12;
+/// A window reaches this many steps back from its start, so that no fusion is lost between two.
+constexpr size_t kOverlap = 4;
+
+/// A part that fails.
+struct Suspect {
+  Part part;
+  Case c;
+  Result result;
+};
+
+class Search {
+ public:
+  Search(Runner& runner, const Model& model, const Backend& backend, const ExplainOptions& options,
+         const Diagnosis& diagnosis)
+      : runner_(runner),
+        model_(model),
+        options_(options),
+        diagnosis_(diagnosis),
+        lab_(runner, backend),
+        cutter_(lab_, model.graph, model.shapes),
+        end_(after(options.budget_seconds)),
+        rest_(cutter_.whole()) {
+    lab_.set_deadline(end_);
+  }
+
+  void run(const Result& result) {
+    std::optional<Suspect> failing = Suspect{rest_, model_.graph, result};
+    for (int count = 0; failing && count < kMostFaults; ++count) {
+      lab_.set_target(failing->result);
+      const int runs_before = lab_.runs();
+      const Suspect culprit = narrow(std::move(*failing));
+      const size_t before = rest_.size();
+      if (culprit.result.verdict == Verdict::unsupported) {
+        decline(culprit);
+      } else {
+        explain_part(culprit, lab_.runs() - runs_before);
+      }
+      if (rest_.size() == before) {
+        for (const size_t step : culprit.part) rest_.erase(step);
+      }
+      failing = try_the_rest();
+    }
+    if (failing) diagnosis_.note("the rest of the model still fails: " + headline(failing->result));
+  }
+
+ private:
+  void say(const std::string& activity) const {
+    if (options_.say) options_.say(activity);
+  }
+
+  /// Later steps turn wrong values into NaN or a shape, and make a small error a large one.
+  bool shows_target(const Trial& trial) const {
+    const Result& target = lab_.target();
+    if (target.mismatch) return trial.result.mismatch && trial.result.verdict <= target.verdict;
+    return trial.sign == Sign::fails;
+  }
+
+  std::optional<Suspect> test(const Part& part) {
+    auto c = cutter_.cut(part);
+    if (!c) return std::nullopt;
+    const Trial trial = lab_.run(*c);
+    if (!shows_target(trial)) return std::nullopt;
+    return Suspect{part, std::move(*c), trial.result};
+  }
+
+  /// Halves the steps to find the first at which the failure shows; then takes in what feeds that
+  /// one, until it shows again.
+  Suspect narrow(Suspect failing) {
+    const std::vector<size_t> order(failing.part.begin(), failing.part.end());
+    auto low = order.begin();
+    auto high = order.end();
+    while (high - low > 1) {
+      say(fmt::format("narrowing down {}", plural(high - low, "step")));
+      const auto middle = low + (high - low) / 2;
+      if (auto half = test(cutter_.with_producers({low, middle}, rest_, kOverlap))) {
+        failing = std::move(*half);
+        high = middle;
+      } else {
+        low = middle;
+      }
+    }
+    Part tried;
+    for (size_t depth = 0; depth < 2 * order.size(); depth += std::max<size_t>(depth, 1)) {
+      const Part part = cutter_.with_producers({*low}, rest_, depth);
+      if (part == tried || part.size() >= failing.part.size()) break;
+      if (auto smaller = test(part)) return std::move(*smaller);
+      tried = part;
+    }
+    return failing;
+  }
+
+  void decline(const Suspect& culprit) {
+    const Step& step = model_.graph.steps[*culprit.part.rbegin()];
+    diagnosis_.declined(model_.sites.at(step.name), culprit.result);
+    std::erase_if(rest_, [&](size_t each) { return model_.graph.steps[each].op == step.op; });
+  }
+
+  void explain_part(const Suspect& culprit, int runs) {
+    Inquiry inquiry(runner_, lab_.backend(), options_.say);
+    inquiry.open(culprit.c, culprit.result);
+    // Half of what is left is kept for further faults.
+    const auto share = [&](double part) { return -seconds_since(end_) * part; };
+    inquiry.reduce(share(0.3));
+    inquiry.find_conditions(share(0.3));
+    inquiry.find_cause(share(0.2), options_.peers);
+    const bool interrupted = inquiry.was_interrupted();
+    if (interrupted) clear_interrupt();
+    Finding finding = inquiry.finding();
+    finding.runs += runs;
+    finding.runs_to_narrow = 1 + runs + inquiry.runs_to_last_cut();
+    add_sites(finding, model_);
+    std::set<std::string> gone;
+    for (const Step& step : finding.reduced.steps) gone.insert(step.name);
+    const std::string last = finding.reduced.steps.back().name;
+    const Pattern pattern{finding.reduced, finding.conditions, finding.failing_siblings};
+    // With no conditions looked for, a match would say nothing of another place.
+    for (const Binding& match : finding.depth == Depth::reduced
+                                    ? std::vector<Binding>()
+                                    : find_matches(pattern, model_.graph, model_.shapes, Match::lenient)) {
+      for (const Step& step : finding.reduced.steps) {
+        const auto bound = match.find(step.name);
+        if (bound == match.end() || !gone.insert(bound->second.name).second) continue;
+        if (step.name == last) finding.other_sites.push_back(model_.sites.at(bound->second.name));
+      }
+    }
+    std::erase_if(rest_, [&](size_t each) { return gone.contains(model_.graph.steps[each].name); });
+    diagnosis_.found(finding);
+    if (interrupted) throw Interrupted();
+  }
+
+  std::optional<Suspect> try_the_rest() {
+    if (rest_.empty()) return std::nullopt;
+    say("running the rest of the model");
+    auto c = cutter_.cut(rest_);
+    if (!c) return std::nullopt;
+    const Result result = lab_.run(*c).result;
+    if (is_fault(result.verdict) || result.verdict == Verdict::unsupported) {
+      return Suspect{rest_, std::move(*c), result};
+    }
+    diagnosis_.note(was_compared(result.verdict) || result.verdict == Verdict::converted
+                        ? "without those steps, the rest of the model passes"
+                        : "the rest of the model could not be checked: " + headline(result));
+    return std::nullopt;
+  }
+
+  Runner& runner_;
+  const Model& model_;
+  const ExplainOptions& options_;
+  const Diagnosis& diagnosis_;
+  Lab lab_;
+  Cutter cutter_;
+  Clock::time_point end_;
+  /// The steps that no fault has been found in.
+  Part rest_;
+};
+
+}  // namespace
+
+void add_sites(Finding& finding, const Model& model) {
+  for (const Step& step : finding.reduced.steps) {
+    const auto site = model.sites.find(step.name);
+    finding.sites.push_back(site != model.sites.end() ? site->second : Site{target_of(step)});
+  }
+}
+
+void diagnose(Runner& runner, const Model& model, const Backend& backend, const Result& result,
+              const ExplainOptions& options, const Diagnosis& diagnosis) {
+  try {
+    if (!model.graph.steps.empty()) Search(runner, model, backend, options, diagnosis).run(result);
+  } catch (const OutOfBudget&) {
+    diagnosis.note("the budget ended before all of the model was searched; raise --budget");
+  }
+}
+
+}  // namespace opcliff

@@ -1,0 +1,94 @@
+#include "model/model.h"
+
+#include <fmt/format.h>
+
+#include "graph/sweep.h"
+#include "graph/wire.h"
+#include "run/reference.h"
+#include "support/error.h"
+
+namespace opcliff {
+namespace {
+
+/// A function may download weights.
+constexpr Budget kLoading = {3600};
+
+/// "resnet" for both "models/resnet.pt2" and "file:models.py::resnet".
+std::string id_of(const std::string& path) {
+  return path.starts_with("file:") ? path.substr(path.rfind(':') + 1) : fs::path(path).stem().string();
+}
+
+Input input_from(const Json& entry, const std::vector<Tensor>& tensors) {
+  Input input{entry.at("name"), {type_from_wire(entry.at("type"))}};
+  TensorSpec& spec = input.spec;
+  spec.constant = entry.at("constant");
+  // Integers with no example are most often indices or masks, for which 0 and 1 are valid.
+  spec.fill = is_integer(spec.type.dtype) ? RandInt{0, 2} : default_fill(spec.type.dtype);
+  if (entry.contains("tensor")) spec.fill = Given{tensors.at(entry["tensor"])};
+  set_sweep(input, entry.value("sweep", std::vector<Shape>()));
+  return input;
+}
+
+}  // namespace
+
+Case narrowed(Case model, Dtype precision) {
+  if (precision == Dtype::float32) return model;
+  const double largest = precision == Dtype::float16 ? 65504 : 0x1.fep127;
+  for (Step& step : model.steps) {
+    walk(step, [&](Arg& arg) {
+      if (arg == Arg(Dtype::float32)) arg = precision;
+      auto* real = arg.get<double>();
+      if (real != nullptr && std::fabs(*real) == std::numeric_limits<float>::max()) {
+        *real = std::copysign(largest, *real);
+      }
+    });
+  }
+  return model;
+}
+
+ModelFile::ModelFile(const Guardian& guardian, const Installation& installation, std::string path,
+                     const std::vector<std::string>& inputs)
+    : path_(std::move(path)), worker_(Worker::spawn(guardian, installation, installation.python)) {
+  symbolic_ = ask({{"do", "models.load"}, {"path", path_}, {"inputs", inputs}}).body.at("symbolic");
+}
+
+Reply ModelFile::ask(const Json& request) {
+  Reply reply = worker_->call(request, kLoading, {}, Stage::load);
+  if (!reply.failure) return reply;
+  const Outcome& failure = *reply.failure;
+  if (reply.error_kind == "model") throw Error(failure.message);
+  throw Error(fmt::format("cannot use {}: {}", path_,
+                          is_death(failure.verdict) ? "its process ended: " + headline(failure) : failure.message));
+}
+
+Model ModelFile::read(const View& view) {
+  constexpr std::array kForms = {"as_is", "fixed_sizes", "decomposed"};
+  const Reply reply = ask({{"do", "models.graph"},
+                           {"form", kForms.at(static_cast<size_t>(view.form))},
+                           {"values", view.values},
+                           {"sizes", view.largest ? "most" : "example"}});
+  const Json& body = reply.body;
+  Model model{{id_of(path_)}, {.steps = traces_from(body.at("trace"))}};
+  for (const Json& entry : body.at("inputs")) model.graph.inputs.push_back(input_from(entry, reply.tensors));
+  for (const Json& ref : body.at("outputs")) model.graph.outputs.push_back(ref_from_wire(ref));
+  for (const Json& each : body.at("steps")) {
+    const Step& step = model.graph.steps.emplace_back(step_from_wire(each));
+    const Json& site = body.at("sites").at(step.name);
+    model.sites[step.name] = {target_of(step), site.at("module"), site.at("class"), site.at("file"), site.at("line")};
+  }
+  return model;
+}
+
+void ModelFile::apply(const std::vector<Patch>& patches, bool decompose) {
+  Json request = {{"do", "models.patch"}, {"decompose", decompose}, {"patches", Json::array()}};
+  for (const Patch& patch : patches) {
+    Json entry = {{"step", patch.step}, {"steps", to_wire(Case{.steps = patch.steps}).at("steps")}};
+    if (patch.output) entry["output"] = *patch.output;
+    request["patches"].push_back(std::move(entry));
+  }
+  ask(request);
+}
+
+void ModelFile::save(const fs::path& path) { ask({{"do", "models.save"}, {"path", path.string()}}); }
+
+}  // namespace opcliff

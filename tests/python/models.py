@@ -1,0 +1,87 @@
+"""Models for the tests of `check` and `lint`. Each function gives a module and its inputs."""
+
+import torch
+from torch import nn
+
+
+class Call(nn.Module):
+    def __init__(self, function):
+        super().__init__()
+        self.function = function
+
+    def forward(self, *inputs):
+        return self.function(*inputs)
+
+
+class Head(nn.Module):
+    def forward(self, x):
+        return nn.functional.avg_pool2d(x, 2, divisor_override=3)
+
+
+class Classifier(nn.Module):
+    """ONNX Runtime gets both its pooling and its loss wrong."""
+
+    def __init__(self):
+        super().__init__()
+        blocks = [nn.Sequential(nn.Conv2d(4, 4, 3, padding=1), nn.ReLU(True)) for _ in range(3)]
+        self.stem, self.head = nn.Sequential(*blocks), Head()
+
+    def forward(self, image, *, target):
+        scores = self.head(self.stem(image)).mean((2, 3))
+        loss = nn.functional.cross_entropy(scores * 20, target, label_smoothing=0.2)
+        return {"scores": scores, "more": [loss]}
+
+
+def classifier():
+    torch.manual_seed(0)
+    return Classifier(), (torch.randn(2, 4, 8, 8),), {"target": torch.tensor([1, 3])}
+
+
+def overflowing():
+    torch.manual_seed(0)
+    layers = [nn.Linear(8, 8), Call(lambda x: x * 1e3), nn.Tanh(), Call(lambda x: (x * 300) ** 2)]
+    return nn.Sequential(*layers), torch.randn(2, 8)
+
+
+def batched():
+    class Mean(nn.Module):
+        def forward(self, x):
+            return x.view(x.shape[0] * 2, -1).sum(0)
+
+    return Mean(), torch.randn(4, 6), {}, {"x": {0: torch.export.Dim("batch", max=64)}}
+
+
+def unexportable():
+    return Call(lambda x: x if x.sum() > 0 else -x), torch.ones(2)
+
+
+def resnet50():
+    import transformers
+
+    torch.manual_seed(0)
+    model = transformers.AutoModelForImageClassification.from_pretrained("microsoft/resnet-50")
+    return model, {"pixel_values": torch.randn(1, 3, 224, 224)}
+
+
+def _text(name, kind, **settings):
+    import transformers
+
+    sentence = "A model is right in eager mode, and wrong on the device that it ships on."
+    tokens = transformers.AutoTokenizer.from_pretrained(name)(sentence, return_tensors="pt")
+    return getattr(transformers, kind).from_pretrained(name, **settings), dict(tokens)
+
+
+def minilm():
+    return _text("sentence-transformers/all-MiniLM-L6-v2", "AutoModel")
+
+
+def distilgpt2():
+    return _text("distilbert/distilgpt2", "AutoModelForCausalLM", use_cache=False)
+
+
+def whisper_encoder():
+    import transformers
+
+    torch.manual_seed(0)
+    model = transformers.WhisperModel.from_pretrained("openai/whisper-tiny")
+    return model.encoder, {"input_features": torch.randn(1, 80, 3000) * 0.5}

@@ -1,0 +1,25 @@
+from kit import call, graph, planted, run, step, tensor
+
+
+def test_fault_c_at_its_real_size_needs_under_2_gb_and_depends_on_the_index(tmp_path):
+    def col2im(bits):
+        flags = ["--test-ids", "c_col2im", "--memory-limit", "1800M"]
+        env = {"PLANTED_INDEX_BITS": bits}
+        return run(tmp_path, "five-faults", planted("five"), *flags, env=env)["c_col2im"]
+
+    wrapped = col2im("32")
+    assert (wrapped["verdict"], wrapped["mismatch"]["first"]) == ("wrong", 65536)
+    assert col2im("64")["verdict"] == "pass"
+
+
+def test_one_bad_row_anywhere_in_a_giant_output_is_found(tmp_path):
+    x = tensor(600_000, 256, dtype="int8", low=1, high=99)
+    tests = [
+        call("neg", "neg", x),
+        call("abs", "abs", x),
+        graph("scan", {"x": tensor(1 << 30, 256)}, step("y", "cumsum", "$x", 0)),
+    ]
+    done = run(tmp_path, tests, planted("sizes", "one_row"))
+    assert done.verdicts == {"neg": "wrong", "abs": "pass", "scan": "skipped"}
+    assert done["neg"]["mismatch"]["first"] == 200_000 * 256 and done["neg"]["by_rows"]
+    assert "needs about" in done["scan"]["message"]

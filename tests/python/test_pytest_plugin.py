@@ -1,0 +1,17 @@
+import subprocess
+import sys
+
+from kit import call, good_cases, planted, tensor, write_suite
+
+
+def test_a_crash_fails_one_test_of_a_collected_suite(tmp_path):
+    crashing = call("linear", "linear", tensor(2, 3), tensor(4, 3))
+    write_suite(tmp_path, [crashing, *good_cases(3)], "layers.opcliff.json")
+
+    def pytest(*flags):
+        command = [sys.executable, "-m", "pytest", "-q", *flags]
+        return subprocess.run(command, cwd=tmp_path, capture_output=True, text=True).stdout
+
+    output = pytest("--opcliff-backends", planted("five"))
+    assert "1 failed, 3 passed" in output and "SIGSEGV" in output and "opcliff explain" in output
+    assert "1 skipped" in pytest()
