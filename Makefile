@@ -12,7 +12,8 @@ CPP_FILES = $(shell find src tests bench -name '*.cpp' -o -name '*.h')
 .PHONY: demo test engine everything lint format sanitize bench macos-check clean
 
 demo: engine
-	$(BIN)/opcliff run demo --backends onnx_cpu_fp32 --fail-on none
+	$(BIN)/opcliff hunt --backends onnx_cpu_fp32 --budget 2m --fail-on none
+	$(BIN)/opcliff report --output findings/report.html
 
 test: everything
 	$(BIN)/ctest --preset dev
@@ -44,6 +45,7 @@ sanitize: .venv/.base
 bench: everything
 	build/dev/kernels_bench
 	$(BIN)/python bench/throughput.py
+	$(BIN)/python bench/page.py
 
 macos-check: .venv/.base
 	$(BIN)/pip install --quiet ziglang
@@ -63,7 +65,9 @@ clean:
 	touch $@
 
 .venv/.all: .venv/.base pyproject.toml constraints.txt
-	$(INSTALL) --editable '.[onnx,executorch,openvino,iree,coreml,dev]'
+	scripts/system-packages.sh --browser
+	$(INSTALL) --editable '.[onnx,executorch,openvino,iree,coreml,cluster,dev]'
+	command -v chromium || command -v google-chrome || $(BIN)/playwright install --with-deps chromium
 	touch $@ .venv/.onnx
 
 build/dev/build.ninja: | .venv/.base

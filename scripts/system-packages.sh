@@ -1,5 +1,6 @@
 #!/bin/sh
 # Installs the compiler and the C++ libraries that are missing, on Debian, Ubuntu or macOS.
+# With --browser, on Debian, also the one that the report is tested in.
 # Elsewhere it does nothing, and CMake downloads the libraries that it cannot find.
 set -eu
 
@@ -14,6 +15,10 @@ elif command -v apt-get >/dev/null; then
   # Inductor compiles against Python's headers.
   python3 -c 'import ensurepip, os, sysconfig; os.stat(sysconfig.get_path("include") + "/Python.h")' \
     2>/dev/null || wanted="$wanted python3-venv python3-dev"
+  # Ubuntu's Chromium is a snap, so there the tests use Playwright's own.
+  if [ "${1:-}" = --browser ] && grep -qx ID=debian /etc/os-release; then
+    wanted="$wanted chromium"
+  fi
   missing=""
   for package in $wanted; do
     dpkg-query -W -f '${Status}' "$package" 2>/dev/null | grep -q 'ok installed' ||

@@ -64,7 +64,10 @@ def check(
         except Exception as error:
             raise ModelError(f"torch.export cannot save the model: {error}") from error
         flags: list[tuple[str, object]] = [
-            *(("backends", name) for name in ([backends] if isinstance(backends, str) else backends)),
+            *(
+                ("backends", name)
+                for name in ([backends] if isinstance(backends, str) else backends)
+            ),
             ("findings", folder / "findings" if findings is None else os.fspath(findings)),
             ("results", folder / "results.jsonl"),
             ("store", folder / "store.sqlite"),

@@ -56,7 +56,9 @@ class SuiteFile(pytest.File):
             raise self.CollectError(str(error)) from None
         for case in (line for line in lines if not line.startswith("warning: ")):
             for backend in backends:
-                yield CaseItem.from_parent(self, name=f"{case}[{backend}]", case=case, backend=backend)
+                yield CaseItem.from_parent(
+                    self, name=f"{case}[{backend}]", case=case, backend=backend
+                )
 
     @functools.cached_property
     def _runs(self) -> dict[str, dict[str, Result] | str]:

@@ -89,7 +89,9 @@ class Report:
 
 def read_results(path: Path) -> list[Result]:
     lines = map(json.loads, path.read_text("utf-8").split("\n")[:-1])
-    return [Result(r["case"], r["backend"], r["verdict"], r["stage"], r["message"], r) for r in lines]
+    return [
+        Result(r["case"], r["backend"], r["verdict"], r["stage"], r["message"], r) for r in lines
+    ]
 
 
 def read_finding(folder: Path, kept: bool) -> Finding:

@@ -67,7 +67,8 @@ struct Catalog {
            {{{&entry}}},
            entry.row->dtypes,
            entry.ranks,
-           entry.traits, static_cast<size_t>(entry.row - entry.family->rows.data())});
+           entry.traits,
+           static_cast<size_t>(entry.row - entry.family->rows.data())});
     }
     for (const Plan& plan : chain_plans(entries)) add(plan);
   }

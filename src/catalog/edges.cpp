@@ -193,7 +193,8 @@ bool applies(const Rule& rule, const Plan& plan) {
   if (rule.aim == Aim::huge && !takes_huge_values(plan)) return false;
   // Whether a weight of zero meets the infinity is up to the kernel.
   const bool weighs = plan.family == "resize" || plan.family == "fourier";
-  if (rule.aim == Aim::infinity && (weighs || plan.family.find("conv") != std::string_view::npos)) return false;
+  if (rule.aim == Aim::infinity && (weighs || plan.family.find("conv") != std::string_view::npos))
+    return false;
   if (rule.axis() == "values") return values_apply(rule, plan.traits, first.row->domain);
   return std::ranges::any_of(plan.stages, [&](const Plan::Stage& stage) {
     return std::ranges::any_of(stage.entries, [&](const Entry* e) { return supplies(*e, rule); });

@@ -8,7 +8,8 @@ namespace opcliff {
 namespace {
 
 bool has_edge(const Subject& subject, std::string_view name) {
-  return std::ranges::any_of(subject.edges, [&](size_t edge) { return edges()[edge].name == name; });
+  return std::ranges::any_of(subject.edges,
+                             [&](size_t edge) { return edges()[edge].name == name; });
 }
 
 /// Floats that are drawn from no particular domain.

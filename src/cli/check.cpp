@@ -2,6 +2,7 @@
 
 #include "cli/commands.h"
 #include "cli/findings.h"
+#include "gate/known_failures.h"
 #include "graph/wire.h"
 #include "model/diagnose.h"
 #include "process/interrupt.h"
@@ -28,11 +29,15 @@ struct CheckFlags {
   OutputFlags output;
 
   explicit CheckFlags(const Flags& flags) {
-    flags.required("model", model, "MODEL", "A .pt2 file, or file:PATH::FUNCTION that returns a module and its inputs");
-    flags.list("--backends", backends, "Such as onnx_cpu_fp32; `opcliff backends` lists them", true);
-    flags.texts("--inputs", inputs, "FILE", "Your own inputs: .npy (once for each), .npz or .safetensors");
+    flags.required("model", model, "MODEL",
+                   "A .pt2 file, or file:PATH::FUNCTION that returns a module and its inputs");
+    flags.list("--backends", backends, "Such as onnx_cpu_fp32; `opcliff backends` lists them",
+               true);
+    flags.texts("--inputs", inputs, "FILE",
+                "Your own inputs: .npy (once for each), .npz or .safetensors");
     flags.text("--findings", findings, "DIR", "Where each fault's folder goes (default: findings)");
-    flags.text("--budget", budget, "TIME", "For finding the faults on each backend; 0 gives verdicts only (default: 10m)");
+    flags.text("--budget", budget, "TIME",
+               "For finding the faults on each backend; 0 gives verdicts only (default: 10m)");
     output.add_to(flags);
     engine.add_to(flags);
   }
@@ -55,13 +60,15 @@ class CheckRun {
     if (!given.output.results.empty()) results_.emplace(given.output.results).clear();
     for (const RunRecord& run : given.output.resume ? store_->runs() : std::vector<RunRecord>()) {
       if (run.command != "check" || run.subject != given.model) continue;
-      store_->for_results(run.id, [&](StoredResult each) { earlier_.emplace(each.key, std::move(each.result)); });
+      store_->for_results(
+          run.id, [&](StoredResult each) { earlier_.emplace(each.key, std::move(each.result)); });
     }
     run_ = store_->begin_run({0, "check", given.model, "", std::ssize(backends)}, command_line());
   }
 
   void check_on(const Backend& backend) {
-    const Json environment = describe_environment(backend, session_.runner.pool().device_of(backend));
+    const Json environment =
+        describe_environment(backend, session_.runner.pool().device_of(backend));
     const std::string key = digest(dump(environment) + content_hash(fixed_.graph));
     const auto earlier = earlier_.find(key);
     Result result = earlier != earlier_.end() ? earlier->second : Result();
@@ -73,7 +80,8 @@ class CheckRun {
       stop = std::current_exception();
     }
     store_->add_result(run_, {key, 0, store_->add_environment(environment), result});
-    summary_.add(result, 0);
+    summary_.add(result, 0, gate_.add(result));
+    for (const std::string& folder : result.findings) note_finding(folder);
     if (results_) results_->add(dump(to_json(result)));
     if (stop) std::rethrow_exception(stop);
   }
@@ -81,15 +89,24 @@ class CheckRun {
   int finish(bool complete, double seconds, const std::set<Verdict>& failing) {
     store_->end_run(run_, complete ? "complete" : "interrupted");
     progress_.reset();
-    print(stdout, summary_.totals_text(seconds));
+    print(stdout, summary_.totals_text(seconds) + gate_.text());
     if (!complete) return 130;
     const bool idle = !failing.empty() && !summary_.backends_with_nothing_compared().empty();
-    const bool found = std::ranges::any_of(found_, [&](Verdict each) { return failing.contains(each); });
-    return summary_.has_any(failing) || idle || found ? 1 : 0;
+    const bool found =
+        std::ranges::any_of(found_, [&](Verdict each) { return failing.contains(each); });
+    return gate_.has_new_failure() || idle || found ? 1 : 0;
   }
 
  private:
   void show(const std::string& text) { progress_->print_above(text); }
+
+  /// A model that is known to fail may still have a fault that is new.
+  void note_finding(const fs::path& folder) {
+    if (!fs::exists(folder)) return;
+    const StoredFinding finding = StoredFinding::read(folder);
+    store_->put_finding(run_, finding);
+    if (!known_.has(finding)) found_.insert(result_from_json(finding.facts.at("result")).verdict);
+  }
 
   Result run_whole(const Case& c, const Backend& backend) {
     const Task task{std::make_shared<const Case>(c), &backend, Task::Mode::suspect};
@@ -109,7 +126,8 @@ class CheckRun {
     };
     Model model = for_backend(fixed_);
     Result own = run_whole(model.graph, backend);
-    const bool sweeps = symbolic_ && !is_fault(own.verdict) && (was_compared(own.verdict) || own.verdict == Verdict::converted);
+    const bool sweeps = symbolic_ && !is_fault(own.verdict) &&
+                        (was_compared(own.verdict) || own.verdict == Verdict::converted);
     if (sweeps) {
       model = for_backend(*symbolic_);
       Result swept = run_whole(model.graph, backend);
@@ -120,11 +138,16 @@ class CheckRun {
       }
     }
     result = std::move(own);
-    show(fmt::format("{}  {}  {}\n", verdict_label(result.verdict, 0, stdout), one_line(backend.name, 300),
-                     result.verdict == Verdict::pass ? plural(std::ssize(model.graph.steps), "operator") : headline(result)));
+    show(fmt::format(
+        "{}  {}  {}\n", verdict_label(result.verdict, 0, stdout), one_line(backend.name, 300),
+        result.verdict == Verdict::pass ? plural(std::ssize(model.graph.steps), "operator")
+                                        : headline(result)));
     if (precision != Dtype::float32) {
       const Budget budget{session_.settings.timeout_seconds, session_.settings.memory_limit};
-      show(drift_text(fixed_, measure_drift(session_.runner.pool(), backend.python, budget, fixed_.graph, precision), precision));
+      show(drift_text(
+          fixed_,
+          measure_drift(session_.runner.pool(), backend.python, budget, fixed_.graph, precision),
+          precision));
     }
     if (budget_ > 0 && (is_fault(result.verdict) || result.verdict == Verdict::unsupported)) {
       find_faults(model, backend, result, sweeps);
@@ -140,8 +163,8 @@ class CheckRun {
     diagnosis.found = [&](const Finding& finding) {
       const SavedFinding saved = save_finding(session_, finding, given_.findings, true);
       result.findings.push_back(saved.folder);
-      found_.insert(finding.result.verdict);
-      show(fmt::format("\n{}{:<11} {}\n", finding_summary(finding), "report", (saved.folder / "report.md").string()));
+      show(fmt::format("\n{}{:<11} {}\n", finding_summary(finding), "report",
+                       (saved.folder / "report.md").string()));
     };
     diagnosis.declined = [&](const Site& site, const Result& why) {
       show(fmt::format("declines    {}: {}\n", site_text(site), one_line(headline(why), 200)));
@@ -160,6 +183,8 @@ class CheckRun {
   Session& session_;
   double budget_;
   Summary summary_;
+  const KnownFailures known_{given_.output.known};
+  Gate gate_{known_, given_.output.failing_verdicts()};
   std::optional<Progress> progress_{std::in_place, 0};
   Model fixed_;
   std::optional<Model> symbolic_;
@@ -177,14 +202,18 @@ int check(const CheckFlags& given) {
   check_findings_folder(given.findings);
   std::vector<fs::path> inputs(given.inputs.begin(), given.inputs.end());
   inputs.emplace_back(given.model);
-  refuse_overwriting(inputs, {{"--store", given.output.store_path()}, {"--results", given.output.results}});
+  refuse_overwriting(inputs, {{"--store", given.output.store_path()},
+                              {"--results", given.output.results},
+                              {"--known", given.output.known}});
   Settings settings = given.engine.settings();
   if (!given.engine.timeout) settings.timeout_seconds = kModelTimeoutSeconds;
   Session session(given.engine, settings);
-  std::vector<Backend> backends =
-      resolve_all(given.backends, [&](const std::string& name) { return session.registry.resolve(name); });
+  std::vector<Backend> backends = resolve_all(
+      given.backends, [&](const std::string& name) { return session.registry.resolve(name); });
   size_t place = 0;
-  std::erase_if(backends, [&, own = shard, count = shards](const Backend&) { return place++ % count != own; });
+  std::erase_if(backends, [&, own = shard, count = shards](const Backend&) {
+    return place++ % count != own;
+  });
   if (backends.empty()) throw Error("this shard has no backend to run on");
   CheckRun run(given, session, backends);
   bool complete = true;

@@ -6,12 +6,14 @@
 
 #include "cli/commands.h"
 #include "cli/findings.h"
+#include "gate/known_failures.h"
 #include "graph/wire.h"
 #include "report/finding_report.h"
 #include "report/progress.h"
 #include "report/terminal.h"
 #include "run/environment.h"
 #include "store/store.h"
+#include "support/hash.h"
 #include "support/text.h"
 
 namespace opcliff {
@@ -58,20 +60,19 @@ Case find_case(const ExplainFlags& given, uint64_t seed) {
                           hint.empty() ? "; `opcliff list-tests` lists them" : hint));
 }
 
-/// Puts the case's own result where `--store` and `--results` ask for it.
-void record(const ExplainFlags& given, Session& session, const Backend& backend, const Case& c,
-            const Result& result) {
+/// Puts the case's own result, and its finding if it has a folder, in the store and `--results`.
+void record(const ExplainFlags& given, Store& store, const Json& environment, const Case& c,
+            const Result& result, const fs::path& folder = {}) {
   if (!given.output.results.empty()) {
     LineFile results(given.output.results);
     results.clear();
     results.add(dump(to_json(result)));
   }
-  if (given.output.store.empty()) return;
-  Store store(given.output.store);
   const int64_t run =
       store.begin_run({0, "explain", fs::absolute(find_suite(given.suite)), "", 1}, command_line());
-  const Json environment = describe_environment(backend, session.runner.pool().device_of(backend));
-  store.add_result(run, {content_hash(c), 0, store.add_environment(environment), result});
+  store.add_result(run, {digest(dump(environment) + content_hash(c)), 0,
+                         store.add_environment(environment), result});
+  if (!folder.empty()) store.put_finding(run, StoredFinding::read(folder));
   store.end_run(run, "complete");
 }
 
@@ -80,40 +81,46 @@ int explain_case(const ExplainFlags& given) {
   const std::set<Verdict> failing = given.output.failing_verdicts();
   ExplainOptions options{parse_seconds(given.budget)};
   check_findings_folder(given.findings);
+  const KnownFailures known(given.output.known);
   Session session(given.engine, given.engine.settings());
   const Case c = find_case(given, session.settings.seed);
-  refuse_overwriting({find_suite(given.suite)},
-                     {{"--results", given.output.results}, {"--store", given.output.store}});
+  refuse_overwriting({find_suite(given.suite)}, {{"--results", given.output.results},
+                                                 {"--store", given.output.store_path()},
+                                                 {"--known", given.output.known}});
   const Backend backend = session.registry.resolve(given.backend);
 
   std::optional<Progress> progress(std::in_place, 0);
   options.say = [&](const std::string& activity) { progress->set_activity(activity); };
   options.peers = [&] { return peers_of(session, backend); };
   options.say("starting " + backend.name);
-  session.runner.pool().device_of(backend);
+  const Json environment = describe_environment(backend, session.runner.pool().device_of(backend));
+  Store store(given.output.store_path());
   const auto [result, finding] = explain(session.runner, c, backend, options);
-  record(given, session, backend, c, result);
+  Gate gate(known, failing);
+  gate.add(result);
   if (!finding) {
     progress.reset();
+    record(given, store, environment, c, result);
     const std::string id = one_line(c.id, 200);
     print(stdout,
           result.verdict == Verdict::pass
               ? fmt::format("{} passes on {}, so there is nothing to explain\n", id, backend.name)
               : fmt::format("{} is {} on {}, which is no fault to explain: {}\n", id,
                             name(result.verdict), backend.name, headline(result)));
-    return failing.contains(result.verdict) ? 1 : 0;
+    return gate.has_new_failure() ? 1 : 0;
   }
 
   options.say("running repro.py");
   const SavedFinding saved = save_finding(session, *finding, given.findings);
   progress.reset();
+  record(given, store, environment, c, result, saved.folder);
   print(stdout, finding_summary(*finding));
   if (!saved.repro_fails)
     warn("repro.py did not show the fault in a process of its own; case.yaml does");
   print(stdout, fmt::format("\n{} in {:.1f} s\nreport: {}\n", plural(finding->runs, "backend run"),
                             seconds_since(began), (saved.folder / "report.md").string()));
   if (finding->interrupted) return 130;
-  return failing.contains(result.verdict) ? 1 : 0;
+  return gate.has_new_failure() ? 1 : 0;
 }
 
 }  // namespace

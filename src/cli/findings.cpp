@@ -21,9 +21,10 @@ namespace {
 
 bool shows_fault_when_warm(Session& session, const Finding& finding, const fs::path& script) {
   const Budget budget{session.settings.timeout_seconds + 300, session.settings.memory_limit};
-  const Reply reply = session.runner.pool()
-                          .backend_worker(finding.backend, true)
-                          ->call({{"do", "backend.script"}, {"path", fs::absolute(script).string()}}, budget);
+  const Reply reply =
+      session.runner.pool()
+          .backend_worker(finding.backend, true)
+          ->call({{"do", "backend.script"}, {"path", fs::absolute(script).string()}}, budget);
   if (!reply.failure || reply.failure->verdict != Verdict::crash) return false;
   if (finding.result.mismatch) return contains(reply.failure->output, "AssertionError");
   return reply.failure->signal == finding.result.signal;
@@ -84,6 +85,21 @@ bool is_as_written(const fs::path& folder) {
   return earlier.is_object() && earlier.value("files_digest", Json()) == digest_of_files(folder);
 }
 
+fs::path draft_path(const fs::path& root, const std::string& name) {
+  static std::atomic<int> drafts = 0;
+  return root / fmt::format(".{}.{}.{}.part", name, ::getpid(), drafts++);
+}
+
+fs::path move_into_place(const fs::path& draft, const fs::path& root, const std::string& name) {
+  fs::path folder = root / name;
+  for (int copy = 2; fs::exists(folder) && !is_as_written(folder); ++copy) {
+    folder = root / fmt::format("{}-{}", name, copy);
+  }
+  fs::remove_all(folder);
+  fs::rename(draft, folder);
+  return folder;
+}
+
 CheckedRepro write_checked_repro(Session& session, const Finding& finding, const fs::path& folder,
                                  bool warm, std::map<std::string, bool>& tried) {
   const BackendSource source = source_of(session, finding.backend, samples_of(finding.reduced) > 1);
@@ -103,7 +119,8 @@ CheckedRepro write_checked_repro(Session& session, const Finding& finding, const
     // The first line is the title, which grows as more is found out.
     const std::string code = digest(repro.script.substr(repro.script.find('\n')));
     if (!tried.contains(code)) {
-      tried[code] = (warm ? shows_fault_when_warm : shows_fault)(session, finding, folder / "repro.py");
+      tried[code] =
+          (warm ? shows_fault_when_warm : shows_fault)(session, finding, folder / "repro.py");
     }
     checked = {repro.script, tried[code]};
   }
@@ -116,7 +133,8 @@ BackendSource source_of(Session& session, const Backend& backend, bool symbolic)
   const Reply reply =
       session.runner.pool()
           .backend_worker(backend, false)
-          ->call({{"do", "backend.repro"}, {"backend", to_wire(backend)}, {"symbolic", symbolic}}, kStartUp);
+          ->call({{"do", "backend.repro"}, {"backend", to_wire(backend)}, {"symbolic", symbolic}},
+                 kStartUp);
   if (reply.failure) throw Error("cannot write a repro script: " + reply.failure->message);
   return {reply.body.at("source"), reply.body.at("float32"), reply.body.at("writes_inputs")};
 }
@@ -139,25 +157,14 @@ Peers peers_of(Session& session, const Backend& backend) {
 }
 
 std::vector<LoadedFinding> load_findings(const fs::path& root) {
-  std::error_code ignored;
-  std::set<fs::path> folders;
-  for (const auto& entry : fs::directory_iterator(root, ignored)) {
-    if (fs::exists(entry.path() / "finding.json", ignored)) folders.insert(entry.path());
-  }
-  if (fs::exists(root / "finding.json", ignored)) folders.insert(root);
   std::vector<LoadedFinding> findings;
-  for (const fs::path& folder : folders) {
+  for (const fs::path& folder : finding_folders(root)) {
     try {
-      const Json json = Json::parse(read_file(folder / "finding.json"));
-      if (json.at("format") > kFindingFormat) throw Error("a later opcliff wrote it");
-      KnownFault fault{{*load_suite(folder / "case.yaml").tests.at(0).sides.at(0)},
-                       result_from_json(json.at("result"))};
-      for (const Json& each : json.at("conditions"))
-        fault.conditions.push_back(condition_from_json(each));
-      for (const auto& [op, siblings] : json.at("failing_siblings").items()) {
-        for (const Json& sibling : siblings) fault.siblings.emplace(op, sibling);
-      }
-      findings.push_back({folder, json.at("title"), std::move(fault), json.value("complete", true), json});
+      const Json json = StoredFinding::read(folder).facts;
+      findings.push_back(
+          {folder, json.at("title"),
+           known_fault(*load_suite(folder / "case.yaml").tests.at(0).sides.at(0), json),
+           json.value("complete", true), json});
     } catch (const std::exception& problem) {
       warn(fmt::format("cannot read the finding in {}: {}", folder.string(), problem.what()));
     }
@@ -174,15 +181,20 @@ void check_findings_folder(const fs::path& root) {
   if (::access(nearest.c_str(), W_OK) != 0) throw_errno("write findings in " + nearest.string());
 }
 
+fs::path write_finding(const StoredFinding& finding, const fs::path& root) {
+  const Draft draft{draft_path(root, finding.name)};
+  finding.write(draft.path);
+  return move_into_place(draft.path, root, finding.name);
+}
+
 void remove_finding(const fs::path& folder) {
   if (is_as_written(folder)) fs::remove_all(folder);
 }
 
 SavedFinding save_finding(Session& session, const Finding& finding, const fs::path& root, bool warm,
                           const SavedFinding& earlier) {
-  static std::atomic<int> drafts = 0;
   const std::string name = folder_name(finding);
-  const Draft draft{root / fmt::format(".{}.{}.{}.part", name, ::getpid(), drafts++)};
+  const Draft draft{draft_path(root, name)};
   make_folder(draft.path);
   Case saved = finding.reduced;
   saved.id = finding.original.id;
@@ -204,12 +216,7 @@ SavedFinding save_finding(Session& session, const Finding& finding, const fs::pa
   json["files_digest"] = digest_of_files(draft.path);
   write_file(draft.path / "finding.json", dump(json, 2) + "\n");
 
-  fs::path folder = root / name;
-  for (int copy = 2; fs::exists(folder) && !is_as_written(folder); ++copy) {
-    folder = root / fmt::format("{}-{}", name, copy);
-  }
-  fs::remove_all(folder);
-  fs::rename(draft.path, folder);
+  const fs::path folder = move_into_place(draft.path, root, name);
   if (!earlier.folder.empty() && earlier.folder != folder) remove_finding(earlier.folder);
   return {folder, repro.fails, std::move(tried)};
 }

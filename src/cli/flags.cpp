@@ -2,6 +2,7 @@
 
 #include <CLI/CLI.hpp>
 
+#include <algorithm>
 #include <charconv>
 #include <cmath>
 
@@ -60,6 +61,24 @@ void Flags::texts(const char* name, std::vector<std::string>& target, const char
   add(app_, group_, name, kind, help, [&](const std::string& value) { target.push_back(value); });
 }
 
+void Flags::words(const char* name, std::vector<std::string>& target, const char* kind,
+                  const char* help) const {
+  app_.add_option(name, target, help)->type_name(kind)->group(group_)->required();
+}
+
+void Flags::choice(const char* name, std::string& target, std::vector<std::string> choices,
+                   const char* help) const {
+  const std::string kind = join(choices, "|");
+  add(app_, group_, name, kind.c_str(), help,
+      [name, &target, words = std::move(choices)](const std::string& value) {
+        if (std::ranges::count(words, value) == 0) {
+          throw Error(std::string(name) + " takes " + join(words, ", ") + "; not \"" + value +
+                      "\"" + did_you_mean(value, words));
+        }
+        target = value;
+      });
+}
+
 void Flags::list(const char* name, std::vector<std::string>& target, const char* help,
                  bool required) const {
   add(app_, group_, name, "LIST", help, [&](const std::string& value) {
@@ -105,7 +124,9 @@ int dispatch(const std::vector<Command>& commands, const std::vector<std::string
   app.get_formatter()->column_width(32);
   std::vector<std::pair<CLI::App*, Action>> actions;
   for (const Command& command : commands) {
-    CLI::App* parser = app.add_subcommand(command.name, command.summary)->group("Commands");
+    const bool listed = command.summary != nullptr;
+    CLI::App* parser = app.add_subcommand(command.name, listed ? command.summary : "")
+                           ->group(listed ? "Commands" : "");
     actions.emplace_back(parser, command.define({*parser, "Options"}));
   }
   const auto refuse_all_leftovers = [&] {

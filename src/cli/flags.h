@@ -25,6 +25,12 @@ class Flags {
   /// May be given several times.
   void texts(const char* name, std::vector<std::string>& target, const char* kind,
              const char* help) const;
+  /// A positional argument of one word or more.
+  void words(const char* name, std::vector<std::string>& target, const char* kind,
+             const char* help) const;
+  /// `target` holds the default.
+  void choice(const char* name, std::string& target, std::vector<std::string> choices,
+              const char* help) const;
   /// Split at `,` and `;`. May be given several times.
   void list(const char* name, std::vector<std::string>& target, const char* help,
             bool required = false) const;
@@ -45,6 +51,7 @@ using Action = std::function<int()>;
 
 struct Command {
   const char* name;
+  /// Null for a command that only opcliff itself calls, which the help leaves out.
   const char* summary;
   Action (*define)(const Flags& flags);
 };

@@ -14,9 +14,11 @@ struct HarvestFlags {
   std::vector<std::string> inputs;
 
   explicit HarvestFlags(const Flags& flags) {
-    flags.required("model", model, "MODEL", "A .pt2 file, or file:PATH::FUNCTION that returns a module and its inputs");
+    flags.required("model", model, "MODEL",
+                   "A .pt2 file, or file:PATH::FUNCTION that returns a module and its inputs");
     flags.required("--output", output, "FILE", "The suite to write");
-    flags.texts("--inputs", inputs, "FILE", "Your own inputs: .npy (once for each), .npz or .safetensors");
+    flags.texts("--inputs", inputs, "FILE",
+                "Your own inputs: .npy (once for each), .npz or .safetensors");
   }
 };
 
@@ -25,15 +27,16 @@ int harvest_model(const HarvestFlags& given) {
   inputs.emplace_back(given.model);
   refuse_overwriting(inputs, {{"--output", given.output}});
   Session session({}, EngineFlags().settings());
-  const Model model =
-      ModelFile(session.guardian, session.installation, given.model, given.inputs).read({ModelFile::Form::fixed_sizes});
+  const Model model = ModelFile(session.guardian, session.installation, given.model, given.inputs)
+                          .read({ModelFile::Form::fixed_sizes});
   const std::vector<Case> cases =
       harvest(session.runner.pool(), session.installation.python, kStartUp, model);
   save_suite(given.output, cases);
   const auto pairs = std::ranges::count_if(cases, [](const Case& c) { return c.steps.size() > 1; });
-  print(stdout, fmt::format("{} and {}, from {}\nnext: opcliff run {} --backends onnx_cpu_fp32\n",
-                            plural(std::ssize(cases) - pairs, "distinct operator"), plural(pairs, "pair"),
-                            plural(std::ssize(model.graph.steps), "step"), shell_quote(given.output)));
+  print(stdout,
+        fmt::format("{} and {}, from {}\nnext: opcliff run {} --backends onnx_cpu_fp32\n",
+                    plural(std::ssize(cases) - pairs, "distinct operator"), plural(pairs, "pair"),
+                    plural(std::ssize(model.graph.steps), "step"), shell_quote(given.output)));
   return 0;
 }
 

@@ -17,27 +17,23 @@ std::string settings_text(const Settings& settings) {
                      settings.allow_all_zero);
 }
 
-/// The text of the `file:` that a backend or module names, so that an edit is noticed.
-std::string source_digest(const std::string& path) {
-  if (!path.starts_with("file:")) return {};
-  return digest(read_if_present(path.substr(5, path.rfind("::") - 5)));
-}
-
 }  // namespace
 
-Ledger::Ledger(Session& session, const Plan& plan, const OutputFlags& output, RunRecord run,
-               bool use_cache, const std::function<void(const std::string&)>& say)
+Ledger::Ledger(Session& session, const Cluster* cluster, const Plan& plan,
+               const OutputFlags& output, RunRecord run, bool use_cache,
+               const std::function<void(const std::string&)>& say)
     : session_(session),
+      cluster_(cluster),
       plan_(plan),
       store_(output.store_path()),
       run_(std::move(run)),
       sources_(plan.size(), Source::none) {
-  if (use_cache && session.settings.repeats == 0)
+  if (use_cache && cluster == nullptr && session.settings.repeats == 0)
     cache_.emplace(state_folder() / "cache.sqlite", warn);
   std::string common = session.installation.fingerprint() + settings_text(session.settings);
   if (plan.baseline()) {
     say("starting " + plan.baseline()->name);
-    session.runner.pool().device_of(*plan.baseline());
+    if (cluster == nullptr) session.runner.pool().device_of(*plan.baseline());
     common += fingerprint(*plan.baseline(), say);
   }
   for (const Backend& backend : plan.backends()) {
@@ -47,7 +43,7 @@ Ledger::Ledger(Session& session, const Plan& plan, const OutputFlags& output, Ru
     std::string content;
     for (const auto& side : test.sides) {
       content += content_hash(*side);
-      for (const Step& step : side->steps) content += source_digest(target_of(step));
+      for (const Step& step : side->steps) content += digest(source_named_by(target_of(step)));
     }
     contents_.push_back(std::move(content));
   }
@@ -64,6 +60,10 @@ Ledger::Ledger(Session& session, const Plan& plan, const OutputFlags& output, Ru
   }
   for (size_t i = 0; i < busy.size(); ++i) {
     const Backend& backend = plan.backends()[i];
+    if (cluster != nullptr) {
+      environments_.push_back(cluster->environment(backend));
+      continue;
+    }
     // A backend with nothing to run is not started, and its device is as the cache remembers it.
     Json device = cache_ && !busy[i] ? cache_->get(fingerprints_[i]) : Json();
     if (device.is_null()) {
@@ -77,11 +77,16 @@ Ledger::Ledger(Session& session, const Plan& plan, const OutputFlags& output, Ru
 
 std::string Ledger::fingerprint(const Backend& backend,
                                 const std::function<void(const std::string&)>& say) {
+  if (cluster_ != nullptr) {
+    // Which worker gets a case is chance, so its host is no part of what a result is resumed by.
+    Json common = cluster_->environment(backend);
+    for (const char* key : {"host", "device", "variables"}) common.erase(key);
+    return dump(common);
+  }
   // The processor is known without starting a worker; an accelerator is not.
   if (backend.accelerator) say("starting " + backend.name);
   const Facts device = backend.accelerator ? session_.runner.pool().device_of(backend) : Facts();
-  return dump(describe_environment(backend, device)) + dump(to_wire(backend)) + backend.python +
-         source_digest(backend.runtime);
+  return dump(describe_environment(backend, device)) + dump(to_wire(backend)) + backend.python;
 }
 
 std::string Ledger::cache_key(size_t entry) const {
@@ -155,21 +160,25 @@ void Ledger::open(const std::function<void(size_t, const Result&)>& known) {
   entries_.clear();
 }
 
-void Ledger::file(size_t entry, const Result& result) {
-  store_.add_result(run_.id, {store_key(entry), plan_.tests()[plan_.test_of(entry)].position,
-                              environment_ids_[plan_.backend_of(entry)], result});
+int64_t Ledger::environment_id(size_t backend, const Json& environment) {
+  return environment.is_null() ? environment_ids_[backend] : store_.add_environment(environment);
 }
 
-void Ledger::add(size_t entry, const Result& result) {
-  file(entry, result);
+void Ledger::file(size_t entry, const Result& result, const Json& environment) {
+  store_.add_result(run_.id, {store_key(entry), plan_.tests()[plan_.test_of(entry)].position,
+                              environment_id(plan_.backend_of(entry), environment), result});
+}
+
+void Ledger::add(size_t entry, const Result& result, const Json& environment) {
+  file(entry, result, environment);
   if (may_cache(entry) && is_cacheable(result.verdict))
     cache_->put(cache_key(entry), to_json(result));
 }
 
-void Ledger::add_extra(const Result& result, size_t backend) {
-  store_.add_result(run_.id,
-                    {"extra" + digest(result.backend + result.case_id),
-                     plan_.tests().back().position + 1, environment_ids_[backend], result});
+void Ledger::add_extra(const Result& result, size_t backend, const Json& environment) {
+  store_.add_result(
+      run_.id, {"extra" + digest(result.backend + result.case_id),
+                plan_.tests().back().position + 1, environment_id(backend, environment), result});
 }
 
 }  // namespace opcliff

@@ -11,9 +11,9 @@ namespace opcliff {
 class Ledger {
  public:
   /// Starts every backend that has work to do, so that one which cannot run is refused before
-  /// anything is written. Throws Error.
-  Ledger(Session& session, const Plan& plan, const OutputFlags& output, RunRecord run,
-         bool use_cache, const std::function<void(const std::string&)>& say);
+  /// anything is written. With a `cluster`, that has been done there. Throws Error.
+  Ledger(Session& session, const Cluster* cluster, const Plan& plan, const OutputFlags& output,
+         RunRecord run, bool use_cache, const std::function<void(const std::string&)>& say);
 
   /// Adds a run to the store, with the answers that are already known. Each goes to `known` too,
   /// with SIZE_MAX for the entry if it is an extra one.
@@ -22,9 +22,10 @@ class Ledger {
   /// The entries that have to be run.
   const std::vector<size_t>& pending() const { return pending_; }
 
-  void add(size_t entry, const Result& result);
+  /// `environment` is null for a result from this host.
+  void add(size_t entry, const Result& result, const Json& environment);
   /// A result that the plan did not foresee.
-  void add_extra(const Result& result, size_t backend);
+  void add_extra(const Result& result, size_t backend, const Json& environment);
   void close(std::string_view status) { store_.end_run(run_.id, status); }
 
  private:
@@ -36,9 +37,11 @@ class Ledger {
   std::string store_key(size_t entry) const;
   bool may_cache(size_t entry) const;
   void find_earlier_run();
-  void file(size_t entry, const Result& result);
+  int64_t environment_id(size_t backend, const Json& environment);
+  void file(size_t entry, const Result& result, const Json& environment = {});
 
   Session& session_;
+  const Cluster* cluster_;
   const Plan& plan_;
   Store store_;
   RunRecord run_;

@@ -18,11 +18,15 @@ struct LintFlags {
   std::vector<std::string> targets, rules, inputs, fail_on;
 
   explicit LintFlags(const Flags& flags) {
-    flags.required("model", model, "MODEL", "A .pt2 file, or file:PATH::FUNCTION that returns a module and its inputs");
-    flags.list("--target", targets, "The backend that it will ship on, which need not run here", true);
-    flags.texts("--rules,--findings", rules, "PATH", "Further rules: a folder of findings, or a JSON file");
+    flags.required("model", model, "MODEL",
+                   "A .pt2 file, or file:PATH::FUNCTION that returns a module and its inputs");
+    flags.list("--target", targets, "The backend that it will ship on, which need not run here",
+               true);
+    flags.texts("--rules,--findings", rules, "PATH",
+                "Further rules: a folder of findings, or a JSON file");
     flags.text("--fix", fix, "OUT.pt2", "Write the model with the workarounds applied");
-    flags.texts("--inputs", inputs, "FILE", "Your own inputs: .npy (once for each), .npz or .safetensors");
+    flags.texts("--inputs", inputs, "FILE",
+                "Your own inputs: .npy (once for each), .npz or .safetensors");
     flags.text("--results", results, "FILE", "Also write one JSON line for each match");
     flags.list("--fail-on", fail_on, "Verdicts whose rules give exit status 1, or none");
   }
@@ -31,17 +35,22 @@ struct LintFlags {
 Rule rule_of(const LoadedFinding& finding) {
   const Json& json = finding.json;
   const std::string backend = json.at("backend");
-  Rule rule{finding.folder.filename(), finding.title, {backend}, {finding.fault}, json.at("verdict")};
+  Rule rule{
+      finding.folder.filename(), finding.title, {backend}, {finding.fault}, json.at("verdict")};
   // The environment is where it was found, and not a part of the target.
-  if (const size_t at = backend.rfind('@'); at != std::string::npos) rule.targets.push_back(backend.substr(0, at));
+  if (const size_t at = backend.rfind('@'); at != std::string::npos)
+    rule.targets.push_back(backend.substr(0, at));
   std::vector<std::string> versions;
   for (const auto& [package, version] : json.at("environment").at("packages").items()) {
-    if (package != "numpy" && package != "python") versions.push_back(package + " " + version.get<std::string>());
+    if (package != "numpy" && package != "python")
+      versions.push_back(package + " " + version.get<std::string>());
   }
   rule.versions = join(versions, ", ");
   rule.source = (finding.folder / "report.md").string();
   rule.reported = inputs_text(finding.fault.reduced) + ": " + headline(finding.fault.result);
-  rule.inferred = finding.fault.conditions.empty() ? "Any use of these operators." : "Any case that meets the conditions that were measured.";
+  rule.inferred = finding.fault.conditions.empty()
+                      ? "Any use of these operators."
+                      : "Any case that meets the conditions that were measured.";
   const std::vector<std::string> workarounds = json.at("workarounds");
   if (!workarounds.empty()) rule.advice = workarounds[0];
   for (const Rewrite& rewrite : rewrites()) {
@@ -52,7 +61,8 @@ Rule rule_of(const LoadedFinding& finding) {
 
 std::vector<Rule> rules_for(const LintFlags& given, Session& session) {
   std::set<fs::path> built_in;
-  for (const auto& entry : fs::directory_iterator(session.installation.package / "rules")) built_in.insert(entry.path());
+  for (const auto& entry : fs::directory_iterator(session.installation.package / "rules"))
+    built_in.insert(entry.path());
   std::vector<fs::path> paths(built_in.begin(), built_in.end());
   paths.insert(paths.end(), given.rules.begin(), given.rules.end());
   std::vector<Rule> rules;
@@ -71,14 +81,19 @@ std::vector<Rule> rules_for(const LintFlags& given, Session& session) {
   for (const std::string& target : given.targets) {
     const std::string base = target.substr(0, target.find_first_of("[@"));
     targets.push_back(base);
-    const auto is_for_it = [&](const Rule& rule) { return std::ranges::count(rule.targets, target) > 0; };
-    if (std::ranges::count(names, base) == 0 && !target.starts_with("file:") && std::ranges::none_of(rules, is_for_it)) {
+    const auto is_for_it = [&](const Rule& rule) {
+      return std::ranges::count(rule.targets, target) > 0;
+    };
+    if (std::ranges::count(names, base) == 0 && !target.starts_with("file:") &&
+        std::ranges::none_of(rules, is_for_it)) {
       const std::string hint = did_you_mean(base, names);
-      throw Error(fmt::format("there is no backend \"{}\"{}", base, hint.empty() ? "; `opcliff backends` lists them" : hint));
+      throw Error(fmt::format("there is no backend \"{}\"{}", base,
+                              hint.empty() ? "; `opcliff backends` lists them" : hint));
     }
   }
   std::erase_if(rules, [&](const Rule& rule) {
-    return std::ranges::none_of(targets, [&](const std::string& target) { return rule.is_for(target); });
+    return std::ranges::none_of(targets,
+                                [&](const std::string& target) { return rule.is_for(target); });
   });
   return rules;
 }
@@ -111,26 +126,33 @@ Result compare_in_eager(Session& session, const Model& old, Case fixed, const Fi
 }
 
 /// Gives the matches that are left. The file appears only once it has been checked.
-std::vector<Hit> write_fixed(const LintFlags& given, Session& session, ModelFile& file, const std::vector<Rule>& rules) {
+std::vector<Hit> write_fixed(const LintFlags& given, Session& session, ModelFile& file,
+                             const std::vector<Rule>& rules) {
   const Model old = file.read({});
   const Fixes fixes = fix(file, rules);
   const fs::path out = fs::absolute(given.fix);
   make_folder(out.parent_path());
-  const Draft draft{out.parent_path() / fmt::format(".{}.{}.part", out.filename().string(), ::getpid())};
+  const Draft draft{out.parent_path() /
+                    fmt::format(".{}.{}.part", out.filename().string(), ::getpid())};
   file.save(draft.path);
   ModelFile saved(session.guardian, session.installation, draft.path, given.inputs);
   const Result result = compare_in_eager(session, old, saved.read({}).graph, fixes);
   if (result.verdict != Verdict::pass) {
-    throw Error(fmt::format("{} was not written, as the new model was not shown to equal the old in eager mode ({}: {})",
-                            given.fix, name(result.verdict), headline(result)));
+    throw Error(
+        fmt::format("{} was not written, as the new model was not shown to equal the old in eager "
+                    "mode ({}: {})",
+                    given.fix, name(result.verdict), headline(result)));
   }
   std::vector<Hit> left = lint(saved, rules);
   fs::rename(draft.path, out);
   std::string text;
-  for (const auto& [rewrite, site] : fixes.made) text += fmt::format("fixed  {}\n       {}\n", site_text(site), rewrite->advice);
-  for (const size_t place : fixes.changed_outputs) text += fmt::format("output {} has changed, as said above; the caller must change it back\n", place);
-  print(stdout, text + fmt::format("wrote {}{}, which equals the old model in eager mode\n", given.fix,
-                                   fixes.decomposed ? ", decomposed" : ""));
+  for (const auto& [rewrite, site] : fixes.made)
+    text += fmt::format("fixed  {}\n       {}\n", site_text(site), rewrite->advice);
+  for (const size_t place : fixes.changed_outputs)
+    text += fmt::format("output {} has changed, as said above; the caller must change it back\n",
+                        place);
+  print(stdout, text + fmt::format("wrote {}{}, which equals the old model in eager mode\n",
+                                   given.fix, fixes.decomposed ? ", decomposed" : ""));
   return left;
 }
 
@@ -151,15 +173,20 @@ int lint_model(const LintFlags& given) {
     for (const Hit& hit : hits) results.add(dump(to_json(hit)));
   }
   print(stdout, lint_text(hits, rules, stdout));
-  const auto known = std::ranges::count_if(rules, [](const Rule& rule) { return !rule.patterns.empty(); });
-  print(stdout, fmt::format("{} {} of {} for {}\n", hits.empty() ? "no" : with_commas(std::ssize(hits)),
-                            hits.size() == 1 ? "match" : "matches", plural(known, "known fault"), one_line(join(given.targets, ", "), 300)));
+  const auto known =
+      std::ranges::count_if(rules, [](const Rule& rule) { return !rule.patterns.empty(); });
+  print(stdout,
+        fmt::format("{} {} of {} for {}\n", hits.empty() ? "no" : with_commas(std::ssize(hits)),
+                    hits.size() == 1 ? "match" : "matches", plural(known, "known fault"),
+                    one_line(join(given.targets, ", "), 300)));
   const std::vector<Hit> left = given.fix.empty() ? hits : write_fixed(given, session, file, rules);
   if (!given.fix.empty() && !left.empty()) {
-    print(stdout, "\nleft as they were, for lack of a workaround:\n" + lint_text(left, rules, stdout));
+    print(stdout,
+          "\nleft as they were, for lack of a workaround:\n" + lint_text(left, rules, stdout));
   }
   const bool fails = std::ranges::any_of(hits, [&](const Hit& hit) {
-    return given.fail_on.empty() || failing.contains(parse_verdict(hit.rule->verdict).value_or(Verdict::wrong));
+    return given.fail_on.empty() ||
+           failing.contains(parse_verdict(hit.rule->verdict).value_or(Verdict::wrong));
   });
   return fails ? 1 : 0;
 }

@@ -3,6 +3,8 @@
 #include "cli/commands.h"
 #include "cli/ledger.h"
 #include "cli/overrides.h"
+#include "cluster/batches.h"
+#include "gate/known_failures.h"
 #include "process/interrupt.h"
 #include "process/system.h"
 #include "report/opdiff_log.h"
@@ -23,6 +25,7 @@ struct RunFlags {
   bool append = false, allow_all_zero = true, clean = true;
   EngineFlags engine;
   OutputFlags output;
+  ClusterFlags cluster;
 
   explicit RunFlags(const Flags& flags) {
     flags.text("suite", selection.suite, "SUITE",
@@ -38,6 +41,7 @@ struct RunFlags {
                   "Time this many runs of each case, one case at a time");
     output.add_to(flags);
     engine.add_to(flags);
+    cluster.add_to(flags);
     const Flags old = flags.under("As in opdiff");
     old.text("--out", out, "FILE", "Write opdiff's JSONL, with latencies");
     old.toggle("--append", append, "Add to --out rather than replace it");
@@ -63,16 +67,6 @@ struct RunFlags {
     return chosen;
   }
 };
-
-void choose_backends(const RunFlags& given, const Overrides& overrides, Session& session,
-                     Plan& plan) {
-  auto backends = resolve_all(given.backends, [&](const std::string& name) {
-    return overrides.resolve(session.registry, name);
-  });
-  std::optional<Backend> baseline;
-  if (!given.baseline.empty()) baseline = overrides.resolve(session.registry, given.baseline);
-  plan.set_backends(std::move(backends), std::move(baseline));
-}
 
 OpdiffLog open_opdiff_log(LineFile file, const RunFlags& given, const Overrides& overrides,
                           Session& session, const Plan& plan) {
@@ -105,8 +99,13 @@ OpdiffLog open_opdiff_log(LineFile file, const RunFlags& given, const Overrides&
 /// One `opcliff run`, from the moment its plan is known.
 class SuiteRun {
  public:
-  SuiteRun(const RunFlags& given, Session& session, const Plan& plan)
-      : given_(given), session_(session), plan_(plan), summary_(plan.backends()) {}
+  SuiteRun(const RunFlags& given, Session& session, Cluster* cluster, const Plan& plan, Gate& gate)
+      : given_(given),
+        session_(session),
+        cluster_(cluster),
+        plan_(plan),
+        gate_(gate),
+        summary_(plan.backends()) {}
 
   /// Gives false if it was interrupted.
   bool perform(const Overrides& overrides) {
@@ -115,7 +114,7 @@ class SuiteRun {
     const RunRecord record{
         0, "run",
         suite.empty() ? "" : fs::weakly_canonical(fs::absolute(find_suite(suite))).string()};
-    Ledger ledger(session_, plan_, given_.output, record, !given_.engine.no_cache,
+    Ledger ledger(session_, cluster_, plan_, given_.output, record, !given_.engine.no_cache,
                   [&](const std::string& activity) { progress.set_activity(activity); });
     // Both are opened before either is emptied.
     std::optional<LineFile> out;
@@ -129,25 +128,31 @@ class SuiteRun {
     });
     std::vector<Task> tasks;
     for (const size_t entry : ledger.pending()) tasks.push_back(plan_.task(entry));
-    const auto done = [&](size_t task, Result result) {
+    const auto done = [&](size_t task, Result result, const Json& environment = {}) {
       const size_t entry = ledger.pending()[task];
       result.case_id = plan_.tests()[plan_.test_of(entry)].id;
-      ledger.add(entry, result);
+      ledger.add(entry, result, environment);
       publish(entry, result);
       progress.add(result, false);
     };
-    const auto failing_pack = [&](const Case& pack, const Backend& backend, Result result) {
+    const auto failing_pack = [&](const Case& pack, const Backend& backend, Result result,
+                                  const Json& environment = {}) {
       const fs::path file = state_folder() / "packs" / (digest(pack.id).substr(0, 12) + ".yaml");
       make_folder(file.parent_path());
       save_suite(file, {pack});
       pack_files_[pack.id] = file;
       result.message +=
           fmt::format("; these cases pass alone and fail together, as saved in {}", file.string());
-      ledger.add_extra(result, static_cast<size_t>(&backend - plan_.backends().data()));
+      ledger.add_extra(result, static_cast<size_t>(&backend - plan_.backends().data()),
+                       environment);
       publish(SIZE_MAX, result);
     };
     try {
-      session_.runner.run(tasks, {done, failing_pack});
+      if (cluster_ != nullptr) {
+        run_batches(*cluster_, tasks, {done, failing_pack});
+      } else {
+        session_.runner.run(tasks, {done, failing_pack});
+      }
     } catch (const Interrupted&) {
       ledger.close("interrupted");
       return false;
@@ -180,14 +185,17 @@ class SuiteRun {
  private:
   void publish(size_t entry, const Result& result) {
     const bool planned = entry != SIZE_MAX;
-    summary_.add(result, planned ? plan_.tests()[plan_.test_of(entry)].position : INT64_MAX);
+    summary_.add(result, planned ? plan_.tests()[plan_.test_of(entry)].position : INT64_MAX,
+                 gate_.add(result));
     if (results_) results_->add(dump(to_json(result)));
     if (log_ && planned) log_->add(plan_.test_of(entry), result);
   }
 
   const RunFlags& given_;
   Session& session_;
+  Cluster* cluster_;
   const Plan& plan_;
+  Gate& gate_;
   Summary summary_;
   std::optional<LineFile> results_;
   std::optional<OpdiffLog> log_;
@@ -198,24 +206,33 @@ int run(const RunFlags& given) {
   const auto began = Clock::now();
   const std::set<Verdict> failing = given.output.failing_verdicts();
   const Overrides overrides(given.overrides_file, given.overrides_json);
+  const KnownFailures known(given.output.known);
   Session session(given.engine, given.settings());
   Plan plan(given.selection, session.settings.seed, given.output.shard_of());
   refuse_overwriting(plan.files(), {{"--store", given.output.store_path()},
                                     {"--results", given.output.results},
-                                    {"--out", given.out}});
-  choose_backends(given, overrides, session, plan);
+                                    {"--out", given.out},
+                                    {"--known", given.output.known}});
+  const auto cluster = session.connect(given.cluster, given.engine, overrides.text());
+  const auto resolve = [&](const std::string& name) {
+    return cluster ? cluster->resolve(name) : overrides.resolve(session.registry, name);
+  };
+  std::vector<Backend> backends = resolve_all(given.backends, resolve);
+  plan.set_backends(std::move(backends),
+                    given.baseline.empty() ? std::nullopt : std::optional(resolve(given.baseline)));
 
-  SuiteRun suite_run(given, session, plan);
+  Gate gate(known, failing);
+  SuiteRun suite_run(given, session, cluster.get(), plan, gate);
   const bool complete = suite_run.perform(overrides);
   const Summary& summary = suite_run.summary();
-  print(stdout, summary.text(seconds_since(began), stdout));
+  print(stdout, summary.text(seconds_since(began), stdout) + gate.text());
   if (!complete) {
     print(stdout, "interrupted; to go on: " + resume_command(given.output.resume) + "\n");
     return 130;
   }
   print(stdout, suite_run.next_step());
   if (failing.empty()) return 0;
-  return summary.has_any(failing) || !summary.backends_with_nothing_compared().empty() ? 1 : 0;
+  return gate.has_new_failure() || !summary.backends_with_nothing_compared().empty() ? 1 : 0;
 }
 
 }  // namespace

@@ -75,16 +75,35 @@ Settings EngineFlags::settings() const {
   return settings;
 }
 
-std::string EngineFlags::as_words() const {
-  std::string words;
-  if (seed) words += fmt::format(" --seed {}", *seed);
-  if (threads) words += fmt::format(" --threads {}", *threads);
-  if (timeout) words += fmt::format(" --timeout-s {}", *timeout);
-  if (rtol) words += fmt::format(" --rtol {}", *rtol);
-  if (atol) words += fmt::format(" --atol {}", *atol);
-  if (!memory_limit.empty()) words += " --memory-limit " + shell_quote(memory_limit);
-  for (const std::string& each : environments) words += " --env " + shell_quote(each);
+std::vector<std::string> EngineFlags::as_arguments() const {
+  std::vector<std::string> words;
+  const auto add = [&](const char* flag, const auto& value) {
+    words.insert(words.end(), {flag, fmt::format("{}", value)});
+  };
+  if (seed) add("--seed", *seed);
+  if (threads) add("--threads", *threads);
+  if (timeout) add("--timeout-s", *timeout);
+  if (rtol) add("--rtol", *rtol);
+  if (atol) add("--atol", *atol);
+  if (!memory_limit.empty()) add("--memory-limit", memory_limit);
+  for (const std::string& each : environments) add("--env", each);
   return words;
+}
+
+std::string EngineFlags::as_words() const {
+  std::string text;
+  for (const std::string& word : as_arguments()) text += " " + shell_quote(word);
+  return text;
+}
+
+void ClusterFlags::add_to(const Flags& flags) {
+  const Flags cluster = flags.under("Cluster");
+  cluster.text("--cluster", where.address, "ADDRESS",
+               "A Dask scheduler, such as tls://host:8786; or local");
+  cluster.text("--tls-ca-file", where.ca_file, "FILE", "The cluster's certificate authority");
+  cluster.text("--tls-cert", where.certificate, "FILE", "This client's certificate");
+  cluster.text("--tls-key", where.key, "FILE", "Its key, if that is in a file of its own");
+  cluster.toggle("--no-tls", where.insecure, "Allow plain TCP beyond loopback");
 }
 
 void OutputFlags::add_to(const Flags& flags) {
@@ -93,6 +112,8 @@ void OutputFlags::add_to(const Flags& flags) {
   output.text("--results", results, "FILE", "Also write one JSON line for each result");
   output.toggle("--resume", resume, "Keep the results of the last such run in the store");
   output.text("--shard", shard, "I/N", "Run the I-th of N equal shares, from 1");
+  output.text("--known", known, "FILE",
+              "Failures that give no exit status 1; see `opcliff accept`");
   output.list("--fail-on", fail_on, "Verdicts that give exit status 1, or none");
 }
 
@@ -100,7 +121,9 @@ fs::path OutputFlags::store_path() const {
   return store.empty() ? state_folder() / "store.sqlite" : fs::path(store);
 }
 
-std::set<Verdict> OutputFlags::failing_verdicts() const {
+std::set<Verdict> OutputFlags::failing_verdicts() const { return verdicts_in(fail_on); }
+
+std::set<Verdict> verdicts_in(const std::vector<std::string>& fail_on) {
   if (fail_on.empty()) {
     return {Verdict::wrong,         Verdict::crash, Verdict::hang,
             Verdict::out_of_memory, Verdict::error, Verdict::invalid};
@@ -138,6 +161,26 @@ Session::Session(const EngineFlags& flags, const Settings& chosen)
     : settings(chosen),
       registry(guardian, installation, parse_environments(flags.environments)),
       runner(guardian, installation, settings) {}
+
+std::unique_ptr<Cluster> Session::connect(const ClusterFlags& cluster, const EngineFlags& flags,
+                                          const std::string& overrides) const {
+  if (cluster.where.address.empty()) return nullptr;
+  const Json more = {{"seed", settings.seed},
+                     {"timeout", settings.timeout_seconds},
+                     {"samples", settings.samples},
+                     {"repeats", settings.repeats},
+                     {"differences", settings.differences},
+                     {"allow_all_zero", settings.allow_all_zero},
+                     {"pack", settings.pack},
+                     {"overrides", overrides}};
+  std::vector<std::string> arguments = flags.as_arguments();
+  arguments.insert(arguments.end(), {"--jobs", "1", "--settings", dump(more)});
+  if (!flags.start_method.empty())
+    arguments.insert(arguments.end(), {"--start-method", flags.start_method});
+  if (settings.repeats > 0 && cluster.where.address != "local")
+    warn("on a cluster, a timed case shares its host with other cases");
+  return std::make_unique<Cluster>(guardian, installation, cluster.where, runner.jobs(), arguments);
+}
 
 fs::path find_suite(const std::string& name) {
   std::error_code ignored;

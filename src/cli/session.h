@@ -3,6 +3,7 @@
 #include <set>
 
 #include "cli/flags.h"
+#include "cluster/cluster.h"
 #include "run/live_runner.h"
 #include "run/registry.h"
 #include "suite/suite.h"
@@ -20,27 +21,42 @@ struct EngineFlags {
   void add_to(const Flags& flags);
   /// Throws Error on a bad value.
   Settings settings() const;
-  /// Those that a verdict depends on, for a suggested command; each after a space.
+  /// Those that a verdict depends on: as arguments; and for a suggested command, each after a
+  /// space.
+  std::vector<std::string> as_arguments() const;
   std::string as_words() const;
 };
 
 /// The flags that say where results go, and what they mean for the exit status.
 struct OutputFlags {
-  std::string store, results, shard;
+  std::string store, results, shard, known;
   std::vector<std::string> fail_on;
   bool resume = false;
 
   void add_to(const Flags& flags);
   fs::path store_path() const;
-  /// Empty for `--fail-on none`. Throws Error on an unknown verdict.
   std::set<Verdict> failing_verdicts() const;
   /// This shard's number from 0, and the number of shards. Throws Error.
   std::pair<size_t, size_t> shard_of() const;
 };
 
+/// The verdicts of `--fail-on`: the default if it is empty, and none for "none". Throws Error.
+std::set<Verdict> verdicts_in(const std::vector<std::string>& fail_on);
+
+/// The flags that send the work to a Dask cluster.
+struct ClusterFlags {
+  ClusterAddress where;
+
+  void add_to(const Flags& flags);
+};
+
 /// What a command needs to run cases. Make it before any thread starts.
 struct Session {
   Session(const EngineFlags& flags, const Settings& chosen);
+
+  /// Null without `--cluster`. `overrides` is opdiff's, as JSON text. Throws Error.
+  std::unique_ptr<Cluster> connect(const ClusterFlags& cluster, const EngineFlags& flags,
+                                   const std::string& overrides = "{}") const;
 
   const Settings settings;
   const Guardian guardian;

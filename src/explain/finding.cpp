@@ -15,8 +15,7 @@ Case failing_sample(const Finding& finding) {
 
 std::string inputs_text(const Case& c) {
   std::vector<std::string> parts;
-  for (const Input& input : c.inputs)
-    parts.push_back(input.name + ": " + swept_type_text(input));
+  for (const Input& input : c.inputs) parts.push_back(input.name + ": " + swept_type_text(input));
   return join(parts, ", ");
 }
 

@@ -18,6 +18,18 @@ struct CurvePoint {
   Result result;
 };
 
+/// The sizes that were tried, as points in a plane.
+struct SizeMap {
+  struct Point {
+    int64_t x = 0, y = 0;
+    bool fails = false;
+    auto operator<=>(const Point&) const = default;
+  };
+  /// What each axis measures, with the bounds that were found on it.
+  Condition x, y;
+  std::set<Point> points;
+};
+
 /// A change that was run, and passed.
 struct Workaround {
   std::string advice;
@@ -57,6 +69,7 @@ struct Finding {
   std::vector<Row> rows;
   /// For an operator of the reduced case, others that fail in its place. By base name.
   std::multimap<std::string, std::string> failing_siblings;
+  SizeMap size_map;
   /// Error against size, if it grows smoothly.
   std::vector<CurvePoint> curve;
   /// Which part of the pipeline is at fault, as far as the runs show; and a key for that: "export",
@@ -83,6 +96,9 @@ std::string inputs_text(const Case& c);
 
 /// Each adds conditions, rows or workarounds for `finding.general`.
 void probe_sizes(Lab& lab, Finding& finding);
+/// From cases that have been run, once the size conditions are known.
+SizeMap map_sizes(Lab& lab, const std::vector<Condition>& conditions, const Case& base,
+                  const std::vector<Case>& tried);
 void trace_curve(Lab& lab, Finding& finding);
 void probe_sweep(Lab& lab, Finding& finding);
 void probe_rank(Lab& lab, Finding& finding);

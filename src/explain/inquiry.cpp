@@ -59,7 +59,8 @@ void Inquiry::reduce(double seconds) {
     return;
   }
   lab_.set_deadline(after(seconds));
-  if (!confirmed_) attempt("checking the failure", [&] { measure_rate(finding_.original, unstable_); });
+  if (!confirmed_)
+    attempt("checking the failure", [&] { measure_rate(finding_.original, unstable_); });
   Reducer reducer(lab_, finding_.original);
   attempt("reducing", [&] { reducer.reduce(); });
   finding_.general = reducer.best();

@@ -107,6 +107,11 @@ std::vector<Trial> Lab::run_carefully(const std::vector<Case>& cases) {
   return trials;
 }
 
+Sign Lab::known_sign(const Case& c) const {
+  const auto found = results_.find(backend_.name + content_hash(c));
+  return found != results_.end() ? sign_of(found->second) : Sign::other;
+}
+
 std::vector<Result> Lab::repeat(const Case& c, int times) {
   // A second run to confirm each failure would make an unstable one look rarer than it is.
   const auto mode = times == 1 ? Task::Mode::suspect : Task::Mode::probe;

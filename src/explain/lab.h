@@ -45,6 +45,8 @@ class Lab {
   /// Like `run`, but a small case that passes is tried on other values too, as it may have been
   /// lucky: a wrong formula can give the right result for a few elements.
   std::vector<Trial> run_carefully(const std::vector<Case>& cases);
+  /// What an earlier run of the case showed; `other` if there was none.
+  Sign known_sign(const Case& c) const;
   /// Any tasks, on any backend.
   std::vector<Trial> run_tasks(std::vector<Task> tasks);
   /// The same case several times, under the full time limit. A single run is confirmed.

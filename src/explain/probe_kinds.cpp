@@ -7,9 +7,9 @@
 #include "explain/finding.h"
 #include "explain/reducer.h"
 #include "explain/sizing.h"
-#include "known/values.h"
 #include "graph/edit.h"
 #include "graph/python_text.h"
+#include "known/values.h"
 #include "oracle/traits.h"
 #include "support/text.h"
 

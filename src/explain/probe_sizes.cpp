@@ -65,6 +65,9 @@ class SizeProbe {
     drop_contradicted();
     report();
     test_on_fresh_shapes();
+    std::vector<Case> tried;
+    for (const auto& [sizes, c] : made_) tried.push_back(c);
+    finding_.size_map = map_sizes(lab_, finding_.conditions, sizer_.base(), tried);
   }
 
  private:
@@ -158,7 +161,8 @@ class SizeProbe {
   }
 
   int64_t farthest(size_t i) const {
-    return std::max<int64_t>(base_[i], 1) * std::max<int64_t>(kRoom / elements_, is_large() ? 2 : 8);
+    return std::max<int64_t>(base_[i], 1) *
+           std::max<int64_t>(kRoom / elements_, is_large() ? 2 : 8);
   }
 
   /// The next size, a multiple of every vector width, and an odd one far away.

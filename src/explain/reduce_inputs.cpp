@@ -7,9 +7,9 @@
 #include "explain/edge_search.h"
 #include "explain/reducer.h"
 #include "explain/sizing.h"
-#include "known/values.h"
 #include "graph/edit.h"
 #include "graph/sweep.h"
+#include "known/values.h"
 
 namespace opcliff {
 namespace {

@@ -4,9 +4,9 @@
 #include <bit>
 
 #include "catalog/family.h"
-#include "known/values.h"
 #include "graph/sweep.h"
 #include "known/condition.h"
+#include "known/values.h"
 
 namespace opcliff {
 namespace {

@@ -26,7 +26,8 @@ int urgency(const Result& result, const Case& c) {
   for (const Input& input : c.inputs) {
     if (numel(input.spec.type.shape) == 0) level = std::max(level, 3);
     for (const std::string& each : extreme_classes(input)) {
-      level = std::max(level, each == "nan" || is_integer(input.spec.type.dtype) ? 3 : kLeastUrgent);
+      level =
+          std::max(level, each == "nan" || is_integer(input.spec.type.dtype) ? 3 : kLeastUrgent);
     }
   }
   return level;
@@ -37,7 +38,8 @@ Lead traced(Runner& runner, const Backend& backend, Lead lead) {
   const bool has_layer =
       std::ranges::any_of(lead.c->steps, [](const Step& step) { return step.module.has_value(); });
   lead.graph = has_layer ? runner.export_graph(*lead.c, backend, false).value_or(*lead.c) : *lead.c;
-  if (auto shapes = runner.evaluate(lead.graph, backend, false)) lead.shapes.steps = std::move(shapes->steps);
+  if (auto shapes = runner.evaluate(lead.graph, backend, false))
+    lead.shapes.steps = std::move(shapes->steps);
   // A case that eager PyTorch rejects has no trace, and is matched on its inputs alone.
   for (const Step& step : lead.graph.steps) lead.shapes.steps.try_emplace(step.name);
   return lead;
@@ -74,9 +76,9 @@ std::optional<Lead> Casebook::take_lead(bool all) {
     if (taken || (level == kLeastUrgent && !all)) continue;
     // A chain mostly fails through one operator, whose own case is quicker to explain.
     const int chained = std::min(static_cast<int>(lead->graph.steps.size()) - 1, 2);
-    const std::pair cost(2 * followed_[lead->subject] + followed_[lead->family] / 2 + chained +
-                             2 * level,
-                         input_bytes(*lead->c));
+    const std::pair cost(
+        2 * followed_[lead->subject] + followed_[lead->family] / 2 + chained + 2 * level,
+        input_bytes(*lead->c));
     if (best == leads_.end() || cost < least) std::tie(best, least) = std::pair(lead, cost);
   }
   if (best == leads_.end()) return std::nullopt;
@@ -109,7 +111,9 @@ Catch* Casebook::take_catch(bool all) {
                       urgency(caught.fault.result, caught.fault.reduced), -caught.reduced.cases);
   };
   for (Catch& caught : catches_) {
-    if (!caught.inquiry || caught.busy || (!all && (caught.fault.bounded || std::get<2>(cost(caught)) == kLeastUrgent))) continue;
+    if (!caught.inquiry || caught.busy ||
+        (!all && (caught.fault.bounded || std::get<2>(cost(caught)) == kLeastUrgent)))
+      continue;
     if (best == nullptr || cost(caught) < cost(*best)) best = &caught;
   }
   if (best != nullptr) best->busy = true;
@@ -128,7 +132,8 @@ std::vector<size_t> Casebook::revise(Catch& caught, KnownFault fault) {
   std::vector<Lead> loose;
   catches_.remove_if([&](Catch& other) {
     if (&other == &caught || other.busy ||
-        !is_instance(caught.fault, other.reduced.graph, other.reduced.shapes, other.reduced.result)) {
+        !is_instance(caught.fault, other.reduced.graph, other.reduced.shapes,
+                     other.reduced.result)) {
       return false;
     }
     merged.push_back(other.number);

@@ -1,5 +1,7 @@
 #include "hunt/grouping.h"
 
+#include <nlohmann/json.hpp>
+
 #include <algorithm>
 
 #include "explain/signature.h"
@@ -29,8 +31,19 @@ bool could_meet(const KnownFault& fault, const Case& c) {
 }  // namespace
 
 KnownFault known_fault(const Finding& finding) {
-  return {{finding.reduced, finding.conditions, finding.failing_siblings}, finding.result,
- finding.depth != Depth::reduced};
+  return {{finding.reduced, finding.conditions, finding.failing_siblings},
+          finding.result,
+          finding.depth != Depth::reduced};
+}
+
+KnownFault known_fault(Case reduced, const Json& facts) {
+  KnownFault fault{{std::move(reduced)}, result_from_json(facts.at("result"))};
+  for (const Json& each : facts.at("conditions"))
+    fault.conditions.push_back(condition_from_json(each));
+  for (const auto& [op, siblings] : facts.at("failing_siblings").items()) {
+    for (const Json& sibling : siblings) fault.siblings.emplace(op, sibling);
+  }
+  return fault;
 }
 
 bool is_instance(const KnownFault& fault, const Case& c, const Evaluation& shapes,
@@ -42,7 +55,8 @@ bool is_instance(const KnownFault& fault, const Case& c, const Evaluation& shape
   const bool alike =
       same_fault(fault.result, result) || (fault.result.verdict == result.verdict &&
                                            is_of_values(fault.result) && is_of_values(result));
-  return alike && could_meet(fault, c) && !find_matches(fault, c, shapes, Match::lenient, 1).empty();
+  return alike && could_meet(fault, c) &&
+         !find_matches(fault, c, shapes, Match::lenient, 1).empty();
 }
 
 }  // namespace opcliff

@@ -13,6 +13,8 @@ struct KnownFault : Pattern {
 };
 
 KnownFault known_fault(const Finding& finding);
+/// From a saved finding's case and its finding.json. Throws Error or Json::exception.
+KnownFault known_fault(Case reduced, const Json& facts);
 
 /// Whether a failure is this fault again: it fails alike, and its graph holds the fault's
 /// operators, on tensors that meet the fault's conditions.

@@ -45,7 +45,8 @@ bool runs_alone(const Specimen& specimen) {
 
 }  // namespace
 
-Hunt::Hunt(Runner& runner, const Backend& backend, Schedule schedule, OpInfo* opinfo, HuntHooks hooks)
+Hunt::Hunt(Runner& runner, const Backend& backend, Schedule schedule, OpInfo* opinfo,
+           HuntHooks hooks)
     : jobs_(runner.jobs()),
       runner_(runner),
       backend_(backend),
@@ -53,12 +54,13 @@ Hunt::Hunt(Runner& runner, const Backend& backend, Schedule schedule, OpInfo* op
       supply_(runner_, backend, schedule_.territory(), opinfo),
       hooks_(std::move(hooks)) {}
 
-size_t Hunt::add_known(KnownFault fault, bool complete) {
-  Lead reduced = traced(runner_, backend_, {std::make_shared<const Case>(fault.reduced), fault.result});
+size_t Hunt::add_known(KnownFault fault, bool complete, bool go_on) {
+  Lead reduced =
+      traced(runner_, backend_, {std::make_shared<const Case>(fault.reduced), fault.result});
   reduced.cases = 0;
   fault.bounded = complete || !fault.conditions.empty();
   Catch& caught = casebook_.add_known(std::move(reduced), std::move(fault));
-  if (!complete) caught.inquiry = std::make_shared<Inquiry>(runner_, backend_);
+  if (!complete && go_on) caught.inquiry = std::make_shared<Inquiry>(runner_, backend_);
   return caught.number;
 }
 
@@ -80,7 +82,8 @@ void Hunt::work() {
     const double share = explain_seconds_ / std::max(explain_seconds_ + search_seconds_, 1e-3);
     const bool closing = seconds_left() < kClosingShare * budget_seconds_;
     // Time is counted when a piece of work ends, so until then one job is kept searching.
-    const bool may_explain = closing || jobs_ == 1 || explaining_ + 1 < jobs_ || share < kLeisureShare;
+    const bool may_explain =
+        closing || jobs_ == 1 || explaining_ + 1 < jobs_ || share < kLeisureShare;
     const auto explain = [&](bool anything) {
       if (seconds_left() < kSecondsToBegin) return false;
       ++explaining_;
@@ -118,7 +121,8 @@ void Hunt::work() {
 }
 
 void Hunt::close_round() {
-  for (const auto& [draw, verdict, sample] : rounds_.front().records) schedule_.record(draw, verdict, sample);
+  for (const auto& [draw, verdict, sample] : rounds_.front().records)
+    schedule_.record(draw, verdict, sample);
   rounds_.pop_front();
 }
 
@@ -181,15 +185,19 @@ void Hunt::run_batch(const Batch& batch) {
     }
     // A sample runs alone, in case sharing a graph hides a fault.
     const auto mode = specimen.draw.seed % 64 == 0 ? Task::Mode::alone : Task::Mode::packed;
-    tasks.push_back({.c = specimen.c, .backend = &backend_, .mode = mode,
-                     .seconds = seconds_left() + kSecondsToBegin, .revalued = specimen.revalued});
+    tasks.push_back({.c = specimen.c,
+                     .backend = &backend_,
+                     .mode = mode,
+                     .seconds = seconds_left() + kSecondsToBegin,
+                     .revalued = specimen.revalued});
     running.push_back(&specimen);
   }
   try {
     runner_.run(tasks, {[&](size_t task, Result result) {
                   // From here on, a time limit was the hunt's rather than the case's.
                   if (seconds_left() < 0) throw OutOfBudget();
-                  note(*running[task], isolate_death(*running[task], std::move(result)), *batch.round);
+                  note(*running[task], isolate_death(*running[task], std::move(result)),
+                       *batch.round);
                 }});
   } catch (const OutOfBudget&) {
     return;
@@ -198,9 +206,11 @@ void Hunt::run_batch(const Batch& batch) {
 
 /// A death, unlike a wrong result, does not say which set of values it came from.
 Result Hunt::isolate_death(const Specimen& specimen, Result result) {
-  if (!specimen.revalued || result.verdict != Verdict::crash || result.stage != Stage::run) return result;
+  if (!specimen.revalued || result.verdict != Verdict::crash || result.stage != Stage::run)
+    return result;
   for (size_t sample = 0; sample <= specimen.revalued->size(); ++sample) {
-    const auto c = sample == 0 ? specimen.c : std::make_shared<const Case>((*specimen.revalued)[sample - 1]);
+    const auto c =
+        sample == 0 ? specimen.c : std::make_shared<const Case>((*specimen.revalued)[sample - 1]);
     Result alone;
     const Task task{c, &backend_, Task::Mode::probe};
     runner_.run({&task, 1}, {[&](size_t, Result each) { alone = std::move(each); }});
@@ -214,7 +224,8 @@ void Hunt::note(const Specimen& specimen, Result result, Round& round) {
   Lead lead{specimen.c, {}, specimen.subject, specimen.family};
   const bool revalued = specimen.revalued && result.sample > 0;
   if (revalued) {
-    lead.c = std::make_shared<const Case>(specimen.revalued->at(static_cast<size_t>(result.sample - 1)));
+    lead.c =
+        std::make_shared<const Case>(specimen.revalued->at(static_cast<size_t>(result.sample - 1)));
     result.case_id = lead.c->id;
   }
   hooks_.on_result(*specimen.c, result);
@@ -253,7 +264,8 @@ bool Hunt::follow_lead(Lock& lock, bool all) {
     if (finding.failures == 0) return std::nullopt;
     fault = known_fault(finding);
     Lead smaller = traced(runner_, backend_,
-                          {std::make_shared<const Case>(finding.reduced), finding.result, lead->subject, lead->family});
+                          {std::make_shared<const Case>(finding.reduced), finding.result,
+                           lead->subject, lead->family});
     smaller.cases = lead->cases;
     return smaller;
   });

@@ -29,9 +29,9 @@ class Hunt {
   /// `opinfo` may be null.
   Hunt(Runner& runner, const Backend& backend, Schedule schedule, OpInfo* opinfo, HuntHooks hooks);
 
-  /// A fault that an earlier run has found; gives its number. Work on it goes on unless it is
-  /// `complete`.
-  size_t add_known(KnownFault fault, bool complete);
+  /// A fault that an earlier run has found; gives its number. If `go_on`, what is not `complete`
+  /// is studied further.
+  size_t add_known(KnownFault fault, bool complete, bool go_on = true);
 
   /// Goes on until the deadline, or until `most_cases` have been run and their faults explained.
   /// Throws Interrupted.

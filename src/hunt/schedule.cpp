@@ -26,7 +26,9 @@ constexpr int kGiantsOnAccelerator = 4;
 
 /// Families in which one result gathers many elements, so that sizes matter most.
 bool gathers(const std::string& family) {
-  return contains(" sum moment extreme scan softmax norm product fold pool loss ", " " + family + " ") || family.ends_with("_into_reduction");
+  return contains(" sum moment extreme scan softmax norm product fold pool loss ",
+                  " " + family + " ") ||
+         family.ends_with("_into_reduction");
 }
 
 /// How likely an edge is to show something that the others do not.
@@ -35,7 +37,8 @@ double edge_prior(const std::string& name) {
   if (contains(name, "below")) return 0.125;
   const auto among = [&](std::string_view names) { return contains(names, " " + name + " "); };
   // These come with every other small case too. See `revalued`.
-  if (among(" values/nan values/infinity values/negative values/signed_zero values/ties ")) return 0.3;
+  if (among(" values/nan values/infinity values/negative values/signed_zero values/ties "))
+    return 0.3;
   // Ordinary cases often meet these; and few models, those.
   if (among(" rank/1 rank/2 rank/3 rank/4 weights/input weights/constant attributes/negative_axis "
             "size/above_2^8 size/above_2^11 ") ||
@@ -43,7 +46,9 @@ double edge_prior(const std::string& name) {
     return 0.5;
   }
   // These select a kernel, or a rewrite, of their own.
-  if (among(" dtype/uint8 dtype/int8 layout/transposed attributes/non_default attributes/scalar_0 ")) return 2;
+  if (among(
+          " dtype/uint8 dtype/int8 layout/transposed attributes/non_default attributes/scalar_0 "))
+    return 2;
   // Each of these is past several limits at once.
   return among(" size/long_by_short size/above_2^32 ") ? 4 : 1;
 }
@@ -55,6 +60,20 @@ bool selects(const Territory& territory, const Subject& subject) {
 
 }  // namespace
 
+void Coverage::add_shard(const Coverage& other) {
+  if (subjects == 0) edges_left = other.edges_left;
+  std::erase_if(edges_left, [&](const std::string& edge) {
+    return std::ranges::count(other.edges_left, edge) == 0;
+  });
+  unsupported.insert(unsupported.end(), other.unsupported.begin(), other.unsupported.end());
+  subjects += other.subjects;
+  subjects_tried += other.subjects_tried;
+  pairs += other.pairs;
+  pairs_tried += other.pairs_tried;
+  symbolic_cases += other.symbolic_cases;
+  opinfo_cases += other.opinfo_cases;
+}
+
 bool Territory::has(const std::string& name) const {
   return patterns.empty() || std::ranges::any_of(patterns, [&](const std::string& pattern) {
            return glob_match(pattern, name) || glob_match(pattern + ".*", name) ||
@@ -65,7 +84,8 @@ bool Territory::has(const std::string& name) const {
 void Territory::check() const {
   for (const std::string& pattern : patterns) {
     const Territory one{{pattern}};
-    if (std::ranges::any_of(subjects(), [&](const Subject& each) { return selects(one, each); })) continue;
+    if (std::ranges::any_of(subjects(), [&](const Subject& each) { return selects(one, each); }))
+      continue;
     std::vector<std::string> names;
     for (const Subject& subject : subjects()) {
       const bool is_op = subject.kind == Subject::Kind::op;
@@ -75,25 +95,33 @@ void Territory::check() const {
     throw Error(fmt::format("--ops \"{}\" matches nothing in the catalogue{}", pattern,
                             hint.empty() ? "; write it like aten::sum*" : hint));
   }
-  if (static_cast<size_t>(std::ranges::count_if(
-          subjects(), [&](const Subject& each) { return selects(*this, each); })) <= shard) {
-    throw Error("this shard has no operator to hunt on");
-  }
+  if (size() == 0) throw Error("this shard has no operator to hunt on");
+}
+
+size_t Territory::size() const {
+  const auto selected =
+      std::ranges::count_if(subjects(), [&](const Subject& each) { return selects(*this, each); });
+  return (static_cast<size_t>(selected) + shards - 1 - shard) / shards;
 }
 
 void Schedule::Tally::add(Verdict verdict) {
   ++tries;
   if (verdict == Verdict::wrong || verdict == Verdict::crash || verdict == Verdict::hang) ++faults;
-  if (verdict == Verdict::pass || verdict == Verdict::imprecise || verdict == Verdict::converted) ++compared;
+  if (verdict == Verdict::pass || verdict == Verdict::imprecise || verdict == Verdict::converted)
+    ++compared;
 }
 
 Schedule::Schedule(Territory territory, uint64_t seed, bool accelerator)
-    : territory_(std::move(territory)), random_(seed), accelerator_(accelerator), by_edge_(edges().size()) {
+    : territory_(std::move(territory)),
+      random_(seed),
+      accelerator_(accelerator),
+      by_edge_(edges().size()) {
   territory_.check();
   size_t selected = 0;
   for (size_t i = 0; i < subjects().size(); ++i) {
     const Subject& subject = subjects()[i];
-    if (!selects(territory_, subject) || selected++ % territory_.shards != territory_.shard) continue;
+    if (!selects(territory_, subject) || selected++ % territory_.shards != territory_.shard)
+      continue;
     entry_of_[i] = entries_.size();
     Entry& entry = entries_.emplace_back(Entry{i});
     for (const size_t edge : subject.edges) {
@@ -131,7 +159,8 @@ void Schedule::set_priors() {
         if (kind == Subject::Kind::layer) share /= 2;
         entry->prior[lane] *= share;
         // In the small lane, every subject comes once before any comes twice.
-        entry->turn[lane] = lane == kSmall ? random_.unit() - 2 : random_.unit() / entry->prior[lane];
+        entry->turn[lane] =
+            lane == kSmall ? random_.unit() - 2 : random_.unit() / entry->prior[lane];
       }
     }
   }
@@ -143,7 +172,8 @@ double Schedule::weight(const Entry& entry, Lane lane) const {
   const auto kin = families_.find(subjects()[entry.subject].family);
   const double promise = kin != families_.end() && kin->second.faults > 0 ? 1.5 : 1;
   // More failures of one subject are mostly the same fault again.
-  return entry.prior[lane] * tally.support() * promise / (1 + 4.0 * tally.faults / (tally.tries + 4));
+  return entry.prior[lane] * tally.support() * promise /
+         (1 + 4.0 * tally.faults / (tally.tries + 4));
 }
 
 size_t Schedule::choose_edge(const Entry& entry, Lane lane) {
@@ -162,7 +192,8 @@ size_t Schedule::choose_edge(const Entry& entry, Lane lane) {
     if (in_family != family_draws_.end()) score /= std::sqrt(1 + in_family->second);
     if (own != entry.by_edge.end()) score *= own->second.support();
     // The few costly edges each hold many shapes, so a promising one is drawn again sooner.
-    if (drawn != entry.drawn.end()) score /= lane == kSmall ? 1000.0 * drawn->second : 1 + drawn->second;
+    if (drawn != entry.drawn.end())
+      score /= lane == kSmall ? 1000.0 * drawn->second : 1 + drawn->second;
     if (score > best_score) std::tie(best, best_score) = std::pair(edge, score);
   }
   return best;
@@ -230,7 +261,9 @@ void Schedule::record(const Draw& draw, Verdict verdict, int sample) {
 }
 
 Coverage Schedule::coverage() const {
-  Coverage coverage{.subjects = std::ssize(entries_), .symbolic_cases = symbolic_cases_, .opinfo_cases = opinfo_cases_};
+  Coverage coverage{.subjects = std::ssize(entries_),
+                    .symbolic_cases = symbolic_cases_,
+                    .opinfo_cases = opinfo_cases_};
   std::set<size_t> applicable;
   for (const Entry& entry : entries_) {
     const Subject& subject = subjects()[entry.subject];

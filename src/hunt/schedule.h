@@ -32,6 +32,9 @@ struct Coverage {
   std::vector<std::string> unsupported;
   /// Edges at which no case has been run.
   std::vector<std::string> edges_left;
+
+  /// Takes in that of other subjects.
+  void add_shard(const Coverage& other);
 };
 
 /// Which operators a hunt is about.
@@ -43,6 +46,8 @@ struct Territory {
 
   /// "aten::sum" and "sum" mean each of its overloads.
   bool has(const std::string& name) const;
+  /// How many subjects of the catalogue are in this shard.
+  size_t size() const;
   /// Throws Error if a pattern matches nothing in the catalogue.
   void check() const;
 };

@@ -57,7 +57,8 @@ std::optional<Specimen> Supply::from_opinfo(const Draw& draw) {
         entries_->push_back(entry);
       }
     }
-    // Neighbours in the list are alike, so a hunt that ends early should not have taken them in order.
+    // Neighbours in the list are alike, so a hunt that ends early should not have taken them in
+    // order.
     Random random(draw.seed);
     for (size_t left = entries_->size(); left > 1; --left) {
       std::swap((*entries_)[left - 1], (*entries_)[random.bits() % left]);
@@ -67,7 +68,8 @@ std::optional<Specimen> Supply::from_opinfo(const Draw& draw) {
   const OpInfo::Entry& entry = (*entries_)[draw.subject % entries_->size()];
   std::vector<Case> cases = opinfo_->samples(entry, draw.seed, 1);
   if (cases.empty()) return std::nullopt;
-  return Specimen{draw, std::make_shared<const Case>(std::move(cases[0])), nullptr, entry.name, "opinfo"};
+  return Specimen{draw, std::make_shared<const Case>(std::move(cases[0])), nullptr, entry.name,
+                  "opinfo"};
 }
 
 /// One group of coupled axes takes other sizes: smaller, just larger, and past a vector's width.

@@ -169,7 +169,8 @@ bool allows(const Condition& c, const TensorType& type) {
   const auto value = measure(c, type.shape);
   if (!value) return !c.min;
   if (c.modulus > 0) return std::ranges::count(c.remainders, *value % c.modulus) > 0;
-  if (c.passes_at.empty()) return *value >= c.min.value_or(0) && *value <= c.max.value_or(INT64_MAX);
+  if (c.passes_at.empty())
+    return *value >= c.min.value_or(0) && *value <= c.max.value_or(INT64_MAX);
   // Between the last failure and the first pass nothing was measured, so that gap is allowed.
   return std::ranges::none_of(c.passes_at, [&](int64_t passes) {
     return c.min && passes < *c.min ? *value <= passes : *value >= passes;

@@ -22,11 +22,16 @@ class Matcher {
   using Quantity = Condition::Quantity;
 
   Matcher(const Pattern& pattern, const Case& c, const Evaluation& shapes, Match match, size_t most)
-      : pattern_(pattern), case_(c), shapes_(shapes), strict_(match == Match::strict), most_(most) {}
+      : pattern_(pattern),
+        case_(c),
+        shapes_(shapes),
+        strict_(match == Match::strict),
+        most_(most) {}
 
   std::vector<Binding> run() {
     const auto& conditions = pattern_.conditions;
-    const auto varying = std::ranges::find(conditions, Quantity::data_dependent, &Condition::quantity);
+    const auto varying =
+        std::ranges::find(conditions, Quantity::data_dependent, &Condition::quantity);
     // A fault of an output's kind has no operator in particular as its cause.
     const bool by_kind = varying != conditions.end() &&
                          std::ranges::count(conditions, varying->of, &Condition::of) > 1;
@@ -55,7 +60,8 @@ class Matcher {
     for (const Ref& output : case_.outputs) {
       const auto trace = shapes_.steps.find(output.name);
       if (trace == shapes_.steps.end() ||
-          !(strict_ ? std::ranges::any_of(trace->second.calls, &Call::data_dependent) : any_varies)) {
+          !(strict_ ? std::ranges::any_of(trace->second.calls, &Call::data_dependent)
+                    : any_varies)) {
         continue;
       }
       const bool several = is_several(shapes_, output);
@@ -115,7 +121,8 @@ class Matcher {
       case Quantity::attribute: return has_attribute(condition, *find_step(case_, ref.name));
       case Quantity::constant: return !strict_ || input == nullptr || input->spec.constant;
       case Quantity::dtype:
-        if (strict_ && type != nullptr) return std::ranges::count(condition.values, name(type->dtype)) > 0;
+        if (strict_ && type != nullptr)
+          return std::ranges::count(condition.values, name(type->dtype)) > 0;
         [[fallthrough]];
       default: return type == nullptr || allows(condition, *type);
     }

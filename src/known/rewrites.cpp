@@ -26,7 +26,8 @@ class Steps {
   Steps(const Case& c, const Step& replaced) : case_(c), name_(replaced.name) {}
 
   Ref add(const std::string& suffix, const std::string& op, Args args, Kwargs kwargs = {}) {
-    steps_.push_back({unused_name(case_, name_ + "_" + suffix), op, std::move(args), std::move(kwargs)});
+    steps_.push_back(
+        {unused_name(case_, name_ + "_" + suffix), op, std::move(args), std::move(kwargs)});
     return {steps_.back().name};
   }
 
@@ -52,7 +53,8 @@ std::vector<int64_t> axes_of(const Step& step, int64_t rank) {
   return axes;
 }
 
-Replacement sum_as_matmul(const Case& c, const Step& step, const Evaluation& shapes, int64_t /*most*/) {
+Replacement sum_as_matmul(const Case& c, const Step& step, const Evaluation& shapes,
+                          int64_t /*most*/) {
   const Call* call = call_of(step, shapes);
   const std::string_view base = base_name(step.op);
   if (call == nullptr || (base != "sum" && base != "mean")) return {};
@@ -68,8 +70,10 @@ Replacement sum_as_matmul(const Case& c, const Step& step, const Evaluation& sha
   const double weight = base == "sum" ? 1.0 : 1.0 / static_cast<double>(length);
   Steps steps(c, step);
   Arg operand = step.args[0];
-  if (axis != rank - 1) operand = steps.add("moved", "aten::movedim.int", {operand, axis, int64_t{-1}});
-  const Ref weights = steps.add("weights", "aten::new_full.default", {operand, int_list({length, 1}), weight});
+  if (axis != rank - 1)
+    operand = steps.add("moved", "aten::movedim.int", {operand, axis, int64_t{-1}});
+  const Ref weights =
+      steps.add("weights", "aten::new_full.default", {operand, int_list({length, 1}), weight});
   const Ref product = steps.add("product", "aten::matmul.default", {operand, weights});
   if (std::ssize(call->results[0].shape) < rank) {
     steps.add("summed", "aten::squeeze.dim", {product, int64_t{-1}});
@@ -79,7 +83,8 @@ Replacement sum_as_matmul(const Case& c, const Step& step, const Evaluation& sha
   return steps.done();
 }
 
-Replacement fold_to_lower_rank(const Case& c, const Step& step, const Evaluation& shapes, int64_t /*most*/) {
+Replacement fold_to_lower_rank(const Case& c, const Step& step, const Evaluation& shapes,
+                               int64_t /*most*/) {
   const Call* call = call_of(step, shapes);
   if (call == nullptr || call->operands[0].shape.size() < 3) return {};
   const std::string base(base_name(step.op));
@@ -90,9 +95,11 @@ Replacement fold_to_lower_rank(const Case& c, const Step& step, const Evaluation
     return numel({shape.begin() + from, shape.begin() + to});
   };
   const bool several = shapes.steps.at(step.name).several;
-  const bool by_channel = base == "instance_norm" || base == "group_norm" || contains(base, "batch_norm");
-  const bool pointwise = terms_of(*call) == 1 && call->operands.size() == 1 && step.args.size() == 1 &&
-                         rounding_of(*call) != Rounding::exact && call->results[0].shape == shape;
+  const bool by_channel =
+      base == "instance_norm" || base == "group_norm" || contains(base, "batch_norm");
+  const bool pointwise = terms_of(*call) == 1 && call->operands.size() == 1 &&
+                         step.args.size() == 1 && rounding_of(*call) != Rounding::exact &&
+                         call->results[0].shape == shape;
   Steps steps(c, step);
   Args args = step.args;
   if ((by_channel && rank > 3) || (pointwise && !several)) {
@@ -106,10 +113,12 @@ Replacement fold_to_lower_rank(const Case& c, const Step& step, const Evaluation
   }
   if (rank == 3 || several || step.args.size() < 2 || axes.empty() ||
       axes.back() - axes[0] + 1 != std::ssize(axes) ||
-      !contains(" sum mean amax amin var std softmax log_softmax cumsum logsumexp ", " " + base + " ")) {
+      !contains(" sum mean amax amin var std softmax log_softmax cumsum logsumexp ",
+                " " + base + " ")) {
     return {};
   }
-  const Shape folded = {product(0, axes[0]), product(axes[0], axes.back() + 1), product(axes.back() + 1, rank)};
+  const Shape folded = {product(0, axes[0]), product(axes[0], axes.back() + 1),
+                        product(axes.back() + 1, rank)};
   args[0] = steps.add("folded", "aten::reshape.default", {args[0], int_list(folded)});
   args[1] = args[1].is<int64_t>() ? Arg(int64_t{1}) : int_list({1});
   const Ref result = steps.add("result", step.op, args, step.kwargs);
@@ -153,17 +162,20 @@ Replacement split_fold(const Case& c, const Step& step, const Evaluation& shapes
     Shape margins(4);
     margins[2 - 2 * axis] = first * stride[axis];
     margins[3 - 2 * axis] = canvas[axis] - strip[axis] - first * stride[axis];
-    Ref piece = steps.add("blocks" + part, "aten::slice.Tensor",
-                          {step.args[0], int64_t{-1}, first * per_line, (first + count) * per_line});
-    piece = steps.add("strip" + part, step.op,
-                      {piece, int_list(strip), step.args[2], step.args[3], int_list({0, 0}), step.args[5]});
+    Ref piece =
+        steps.add("blocks" + part, "aten::slice.Tensor",
+                  {step.args[0], int64_t{-1}, first * per_line, (first + count) * per_line});
+    piece = steps.add(
+        "strip" + part, step.op,
+        {piece, int_list(strip), step.args[2], step.args[3], int_list({0, 0}), step.args[5]});
     piece = steps.add("placed" + part, "aten::constant_pad_nd.default", {piece, int_list(margins)});
     total = total ? steps.add("sum" + part, "aten::add.Tensor", {*total, piece}) : piece;
   }
   for (const size_t each : {0U, 1U}) {
     if (padding[each] == 0) continue;
-    total = steps.add("cropped" + std::to_string(each), "aten::slice.Tensor",
-                      {*total, static_cast<int64_t>(each) - 2, padding[each], padding[each] + size[each]});
+    total = steps.add(
+        "cropped" + std::to_string(each), "aten::slice.Tensor",
+        {*total, static_cast<int64_t>(each) - 2, padding[each], padding[each] + size[each]});
   }
   return steps.done();
 }
@@ -213,7 +225,8 @@ Dtype wider(Dtype dtype) {
   return is_integer(dtype) && item_size(dtype) < 4 ? Dtype::int32 : dtype;
 }
 
-Replacement compute_wider(const Case& c, const Step& step, const Evaluation& shapes, int64_t /*most*/) {
+Replacement compute_wider(const Case& c, const Step& step, const Evaluation& shapes,
+                          int64_t /*most*/) {
   const Call* call = call_of(step, shapes);
   if (call == nullptr || shapes.steps.at(step.name).several || writes_in_place(step)) return {};
   const Dtype narrow = call->operands[0].dtype;
@@ -239,16 +252,20 @@ std::optional<Step> add_output_axis(const Case& c, const Ref& output, const Eval
 
 std::optional<Step> widen_output(const Case& c, const Ref& output, const Evaluation& shapes) {
   const TensorType* type = type_of(c, shapes, output);
-  if (type == nullptr || is_several(shapes, output) || wider(type->dtype) == type->dtype) return std::nullopt;
+  if (type == nullptr || is_several(shapes, output) || wider(type->dtype) == type->dtype)
+    return std::nullopt;
   return Step{unused_name(c, "result"), "aten::to.dtype", {output, wider(type->dtype)}};
 }
 
 constexpr std::array<Rewrite, 7> kRewrites = {{
     {"sum_as_matmul", "Write the sum as a matrix product", sum_as_matmul},
     {"lower_rank", "Fold the input to a lower rank, and reshape the result", fold_to_lower_rank},
-    {"output_axis", "Return the output with a last axis of 1, and squeeze it in the caller", nullptr, add_output_axis},
-    {"wider_output", "Return the output in a wider dtype, and cast it back in the caller", nullptr, widen_output},
-    {"split_batch", "Split the work along the first axis, and join the results", nullptr, nullptr, split_batch},
+    {"output_axis", "Return the output with a last axis of 1, and squeeze it in the caller",
+     nullptr, add_output_axis},
+    {"wider_output", "Return the output in a wider dtype, and cast it back in the caller", nullptr,
+     widen_output},
+    {"split_batch", "Split the work along the first axis, and join the results", nullptr, nullptr,
+     split_batch},
     {"split_fold", "Fold the blocks in several runs, and add the results", split_fold},
     {"compute_wider", "Compute in a wider dtype, and cast the result back", compute_wider},
 }};

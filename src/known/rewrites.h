@@ -21,7 +21,8 @@ struct Rewrite {
   Replacement (*of_step)(const Case& c, const Step& step, const Evaluation& shapes,
                          int64_t most_elements) = nullptr;
   /// For one of an output, which the caller must undo: the step to follow it.
-  std::optional<Step> (*of_output)(const Case& c, const Ref& output, const Evaluation& shapes) = nullptr;
+  std::optional<Step> (*of_output)(const Case& c, const Ref& output,
+                                   const Evaluation& shapes) = nullptr;
   /// For one of the whole graph.
   std::optional<Case> (*of_case)(const Case& c, const Evaluation& shapes) = nullptr;
 

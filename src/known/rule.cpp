@@ -18,7 +18,8 @@ Pattern pattern_from(const Json& json) {
     const std::vector<std::string> ops = each.at("ops");
     if (ops.empty()) throw Error("a step has no operator");
     Step step{each.at("name"), ops[0]};
-    for (const Json& operand : each.value("args", Json::array())) step.args.emplace_back(Ref{operand});
+    for (const Json& operand : each.value("args", Json::array()))
+      step.args.emplace_back(Ref{operand});
     for (const std::string& op : ops) pattern.siblings.emplace(base_name(ops[0]), base_name(op));
     pattern.reduced.steps.push_back(std::move(step));
   }
@@ -41,7 +42,8 @@ Pattern pattern_from(const Json& json) {
 
 Rule rule_from(const Json& json) {
   Rule rule{json.at("id"), json.at("title"), json.at("targets")};
-  for (const Json& each : json.value("patterns", Json::array())) rule.patterns.push_back(pattern_from(each));
+  for (const Json& each : json.value("patterns", Json::array()))
+    rule.patterns.push_back(pattern_from(each));
   for (const auto& [key, text] :
        {std::pair("verdict", &rule.verdict), std::pair("versions", &rule.versions),
         std::pair("source", &rule.source), std::pair("reported", &rule.reported),
@@ -58,7 +60,8 @@ Rule rule_from(const Json& json) {
 }  // namespace
 
 bool Rule::is_for(const std::string& backend) const {
-  return std::ranges::any_of(targets, [&](const std::string& each) { return glob_match(each, backend); });
+  return std::ranges::any_of(targets,
+                             [&](const std::string& each) { return glob_match(each, backend); });
 }
 
 std::vector<Rule> read_rules(const fs::path& file) {
@@ -73,7 +76,8 @@ std::vector<Rule> read_rules(const fs::path& file) {
     for (const Json& each : listed) rules.push_back(rule_from(each));
   } catch (const std::exception& problem) {
     throw Error(fmt::format("cannot read the rules in {}: {}{}", file.string(),
-                            begun ? fmt::format("rule {}: ", rules.size() + 1) : "", problem.what()));
+                            begun ? fmt::format("rule {}: ", rules.size() + 1) : "",
+                            problem.what()));
   }
   return rules;
 }

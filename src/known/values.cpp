@@ -70,7 +70,8 @@ std::vector<std::string> value_classes(const Input& input) {
 
 std::vector<std::string> extreme_classes(const Input& input) {
   std::vector<std::string> classes = value_classes(input);
-  std::erase_if(classes, [](const std::string& each) { return each == "zero" || each == "negative"; });
+  std::erase_if(classes,
+                [](const std::string& each) { return each == "zero" || each == "negative"; });
   return classes;
 }
 

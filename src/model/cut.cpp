@@ -35,7 +35,8 @@ Part Cutter::with_producers(Part part, const Part& among, size_t depth) const {
     for (const size_t step : newest) {
       for (const Ref& ref : refs_of(model_.steps[step])) {
         const auto place = places_.find(ref.name);
-        if (place != places_.end() && among.contains(place->second) && part.insert(place->second).second) {
+        if (place != places_.end() && among.contains(place->second) &&
+            part.insert(place->second).second) {
           next.insert(place->second);
         }
       }
@@ -86,8 +87,11 @@ bool Cutter::record(const Part& part, Case& piece) const {
   for (size_t i = 0; i <= *part.rbegin(); ++i) {
     for (const Ref& ref : part.contains(i) ? refs_of(model_.steps[i]) : std::vector<Ref>()) {
       const auto place = places_.find(ref.name);
-      if (place == places_.end() || part.contains(place->second) || std::ranges::count(needed, ref) > 0) continue;
-      recorder.outputs.push_back({unused_name(model_, "recorded_" + std::to_string(needed.size()))});
+      if (place == places_.end() || part.contains(place->second) ||
+          std::ranges::count(needed, ref) > 0)
+        continue;
+      recorder.outputs.push_back(
+          {unused_name(model_, "recorded_" + std::to_string(needed.size()))});
       recorder.steps.push_back({recorder.outputs.back().name, "aten::clone.default", {ref}});
       needed.push_back(ref);
       length = recorder.steps.size();
@@ -102,12 +106,15 @@ bool Cutter::record(const Part& part, Case& piece) const {
     const Ref& ref = needed[i];
     Tensor values = recorded->outputs[i];
     // What a half-precision backend has narrowed is float32 in the model.
-    const TensorType& own = shapes_.steps.at(ref.name).results.at(static_cast<size_t>(std::max(ref.index, 0)));
+    const TensorType& own =
+        shapes_.steps.at(ref.name).results.at(static_cast<size_t>(std::max(ref.index, 0)));
     if (is_float(own.dtype)) values = values.to(own.dtype);
     const std::string name =
         ref.index < 0 ? ref.name : unused_name(model_, ref.name + "_" + std::to_string(ref.index));
-    piece.inputs.push_back(
-        {name, {.type = values.type(), .fill = Given{values}, .constant = constants_.contains(ref.name)}});
+    piece.inputs.push_back({name,
+                            {.type = values.type(),
+                             .fill = Given{values},
+                             .constant = constants_.contains(ref.name)}});
     redirect(piece, ref, {name});
   }
   return true;

@@ -130,9 +130,10 @@ class Search {
     const std::string last = finding.reduced.steps.back().name;
     const Pattern pattern{finding.reduced, finding.conditions, finding.failing_siblings};
     // With no conditions looked for, a match would say nothing of another place.
-    for (const Binding& match : finding.depth == Depth::reduced
-                                    ? std::vector<Binding>()
-                                    : find_matches(pattern, model_.graph, model_.shapes, Match::lenient)) {
+    for (const Binding& match :
+         finding.depth == Depth::reduced
+             ? std::vector<Binding>()
+             : find_matches(pattern, model_.graph, model_.shapes, Match::lenient)) {
       for (const Step& step : finding.reduced.steps) {
         const auto bound = match.find(step.name);
         if (bound == match.end() || !gone.insert(bound->second.name).second) continue;

@@ -46,7 +46,8 @@ Hit hit_at(const Model& model, const Place& place) {
         bound != place.binding.end() ? type_of(model.graph, model.shapes, bound->second) : nullptr;
     using Quantity = Condition::Quantity;
     if (type != nullptr && hit.type.empty()) hit.type = type_text(*type);
-    if (condition.quantity == Quantity::data_dependent) hit.type = replace_all(hit.type, "[2", "[u0");
+    if (condition.quantity == Quantity::data_dependent)
+      hit.type = replace_all(hit.type, "[2", "[u0");
     if (condition.quantity == Quantity::value_class || condition.quantity == Quantity::layout ||
         condition.quantity == Quantity::option) {
       hit.provided.push_back(summarise(condition));
@@ -73,7 +74,8 @@ std::vector<std::pair<ModelFile::View, Model>> views_of(ModelFile& file, Form fo
 int64_t safe_size(const Pattern& pattern) {
   int64_t most = INT64_MAX;
   for (const Condition& condition : pattern.conditions) {
-    if (condition.quantity == Condition::Quantity::numel && condition.min) most = std::min(most, *condition.min / 16);
+    if (condition.quantity == Condition::Quantity::numel && condition.min)
+      most = std::min(most, *condition.min / 16);
   }
   return most;
 }
@@ -88,11 +90,13 @@ std::optional<std::pair<const Rewrite*, Patch>> patch_for(const Model& model, co
     const auto output = std::ranges::find(c.outputs, steps[0]);
     if (rewrite->of_output != nullptr && output != c.outputs.end()) {
       if (auto last = rewrite->of_output(c, *output, model.shapes)) {
-        return std::pair(rewrite, Patch{output->name, static_cast<size_t>(output - c.outputs.begin()), {*last}});
+        return std::pair(
+            rewrite, Patch{output->name, static_cast<size_t>(output - c.outputs.begin()), {*last}});
       }
     }
     for (const Ref& ref : rewrite->of_step != nullptr ? steps : std::vector<Ref>()) {
-      Replacement made = rewrite->of_step(c, *find_step(c, ref.name), model.shapes, safe_size(place.pattern));
+      Replacement made =
+          rewrite->of_step(c, *find_step(c, ref.name), model.shapes, safe_size(place.pattern));
       if (!made.empty()) return std::pair(rewrite, Patch{ref.name, std::nullopt, std::move(made)});
     }
   }
@@ -111,7 +115,8 @@ std::vector<Hit> lint(ModelFile& file, const std::vector<Rule>& rules) {
         const auto same = [&](const Hit& other) {
           const Site& a = other.sites.back();
           const Site& b = hit.sites.back();
-          return other.rule == hit.rule && a.module == b.module && a.file == b.file && a.line == b.line;
+          return other.rule == hit.rule && a.module == b.module && a.file == b.file &&
+                 a.line == b.line;
         };
         if (std::ranges::any_of(std::span(hits).first(earlier), same)) continue;
         hit.only_decomposed = form == Form::decomposed;
@@ -132,7 +137,9 @@ Fixes fix(ModelFile& file, const std::vector<Rule>& rules) {
         const auto found = patch_for(model, place);
         if (!found) continue;
         const Patch& patch = found->second;
-        const auto same = [&](const Patch& other) { return other.step == patch.step && other.output == patch.output; };
+        const auto same = [&](const Patch& other) {
+          return other.step == patch.step && other.output == patch.output;
+        };
         if (std::ranges::any_of(patches, same)) continue;
         patches.push_back(patch);
         fixes.made.emplace_back(found->first, model.sites.at(patch.step));

@@ -15,7 +15,8 @@ constexpr Budget kLoading = {3600};
 
 /// "resnet" for both "models/resnet.pt2" and "file:models.py::resnet".
 std::string id_of(const std::string& path) {
-  return path.starts_with("file:") ? path.substr(path.rfind(':') + 1) : fs::path(path).stem().string();
+  return path.starts_with("file:") ? path.substr(path.rfind(':') + 1)
+                                   : fs::path(path).stem().string();
 }
 
 Input input_from(const Json& entry, const std::vector<Tensor>& tensors) {
@@ -57,8 +58,9 @@ Reply ModelFile::ask(const Json& request) {
   if (!reply.failure) return reply;
   const Outcome& failure = *reply.failure;
   if (reply.error_kind == "model") throw Error(failure.message);
-  throw Error(fmt::format("cannot use {}: {}", path_,
-                          is_death(failure.verdict) ? "its process ended: " + headline(failure) : failure.message));
+  throw Error(fmt::format(
+      "cannot use {}: {}", path_,
+      is_death(failure.verdict) ? "its process ended: " + headline(failure) : failure.message));
 }
 
 Model ModelFile::read(const View& view) {
@@ -69,12 +71,14 @@ Model ModelFile::read(const View& view) {
                            {"sizes", view.largest ? "most" : "example"}});
   const Json& body = reply.body;
   Model model{{id_of(path_)}, {.steps = traces_from(body.at("trace"))}};
-  for (const Json& entry : body.at("inputs")) model.graph.inputs.push_back(input_from(entry, reply.tensors));
+  for (const Json& entry : body.at("inputs"))
+    model.graph.inputs.push_back(input_from(entry, reply.tensors));
   for (const Json& ref : body.at("outputs")) model.graph.outputs.push_back(ref_from_wire(ref));
   for (const Json& each : body.at("steps")) {
     const Step& step = model.graph.steps.emplace_back(step_from_wire(each));
     const Json& site = body.at("sites").at(step.name);
-    model.sites[step.name] = {target_of(step), site.at("module"), site.at("class"), site.at("file"), site.at("line")};
+    model.sites[step.name] = {target_of(step), site.at("module"), site.at("class"), site.at("file"),
+                              site.at("line")};
   }
   return model;
 }
@@ -89,6 +93,8 @@ void ModelFile::apply(const std::vector<Patch>& patches, bool decompose) {
   ask(request);
 }
 
-void ModelFile::save(const fs::path& path) { ask({{"do", "models.save"}, {"path", path.string()}}); }
+void ModelFile::save(const fs::path& path) {
+  ask({{"do", "models.save"}, {"path", path.string()}});
+}
 
 }  // namespace opcliff

@@ -32,7 +32,8 @@ Fill fill_like(Dtype dtype, const std::vector<double>& range) {
   if (dtype == Dtype::boolean) return Bernoulli{rounded(range.at(2))};
   if (is_integer(dtype)) return RandInt{to_integer(low), to_integer(high) + 1};
   // A value that keeps to one sign may have to, as a variance does.
-  if ((low >= 0 || high <= 0) && rounded(low) < rounded(high)) return Uniform{rounded(low), rounded(high)};
+  if ((low >= 0 || high <= 0) && rounded(low) < rounded(high))
+    return Uniform{rounded(low), rounded(high)};
   return Normal{rounded(range.at(2)), rounded(range.at(3))};
 }
 
@@ -79,7 +80,8 @@ class Harvester {
     const Input* own = find_input(model_.graph, ref.name);
     const Json& range = ranges_.at(ref.name).at(static_cast<size_t>(std::max(ref.index, 0)));
     c.inputs.push_back({fmt::format("x{}", c.inputs.size()),
-                        {.type = type, .fill = fill_like(type.dtype, range),
+                        {.type = type,
+                         .fill = fill_like(type.dtype, range),
                          .constant = own != nullptr && own->spec.constant}});
     return c.inputs.back().name;
   }
@@ -106,7 +108,8 @@ std::vector<Drift> measure_drift(WorkerPool& pool, const std::string& python, co
 
 std::vector<Case> harvest(WorkerPool& pool, const std::string& python, const Budget& budget,
                           const Model& model) {
-  const Reply reply = profile(pool, python, budget, "profiling.ranges", model.graph, Dtype::float32);
+  const Reply reply =
+      profile(pool, python, budget, "profiling.ranges", model.graph, Dtype::float32);
   if (reply.failure) throw Error("eager PyTorch cannot run the model: " + headline(*reply.failure));
   std::map<std::string, std::set<const Step*>> readers;
   for (const Ref& ref : model.graph.outputs) readers[ref.name].insert(nullptr);

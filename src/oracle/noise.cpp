@@ -66,7 +66,7 @@ Noise::Noise(Tensor expected, const Tensor& eager, const Lineage& lineage, const
       against_eager_(eager.data() == expected_.data()),
       exact_(lineage.exact),
       accumulates_(lineage.terms > 1),
- centred_(lineage.centred),
+      centred_(lineage.centred),
       tolerance_(rules.tolerance),
       working_(is_inexact(expected_.dtype()) ? rules.working(expected_.dtype()) : Dtype::float64),
       limits_(limits_for(coarser(working_, lineage.precision), lineage.terms)) {}

@@ -123,7 +123,8 @@ class Trial {
       const Grade grade = noise.grade(got);
       units_ = grade.units;
       if (grade.verdict == Verdict::pass) return true;
-      // Each run of a large case takes seconds, and none will explain a gross error that one has not.
+      // Each run of a large case takes seconds, and none will explain a gross error that one has
+      // not.
       if (got.numel() > kLargeOutput && !lineage.chained && grade.mismatch.bad == fewest_bad &&
           grade.units > kGross * noise.limits().wrong) {
         break;

@@ -74,8 +74,10 @@ const Names kBases("svd *linalg_svd *linalg_eigh linalg_eig linalg_eigvals qr li
 const Names kUninitialised("empty* new_empty*");
 const Names kDataDependent("nonzero nonzero_numpy argwhere masked_select *unique* bincount item");
 
-const Names kCentres("*layer_norm *batch_norm* *group_norm instance_norm var var_mean std std_mean");
-const Names kSavesStatistics("native_layer_norm native_group_norm *native_batch_norm* _batch_norm_*");
+const Names kCentres(
+    "*layer_norm *batch_norm* *group_norm instance_norm var var_mean std std_mean");
+const Names kSavesStatistics(
+    "native_layer_norm native_group_norm *native_batch_norm* _batch_norm_*");
 
 const Names kProducts("mm bmm mv dot vdot matmul addmm addmv addbmm baddbmm linear inner");
 const Names kLinear(

@@ -7,9 +7,12 @@
 #include <cmath>
 
 #include "graph/sweep.h"
+#include "hunt/casebook.h"
+#include "report/markdown.h"
 #include "report/repro.h"
 #include "report/wording.h"
 #include "run/environment.h"
+#include "store/stored_finding.h"
 #include "support/text.h"
 
 namespace opcliff {
@@ -17,30 +20,9 @@ namespace {
 
 constexpr size_t kMostFrames = 20;
 
-/// Text that Markdown shows as it is, in a table cell too.
-std::string plain(std::string_view text, size_t width = 400) {
-  std::string escaped;
-  for (const char c : one_line(text, width)) {
-    if (contains("\\`*<>|&", {&c, 1}) || (c == '(' && escaped.ends_with(']')) ||
-        (c == '_' && escaped.ends_with(' '))) {
-      escaped += '\\';
-    }
-    escaped += c;
-  }
-  return escaped;
-}
-
-std::string fenced(std::string_view text, std::string_view language = "text") {
-  std::string body;
-  for (const char c : text.substr(0, text.find_last_not_of('\n') + 1)) {
-    body += static_cast<unsigned char>(c) < ' ' && c != '\n' && c != '\t' ? ' ' : c;
-  }
-  std::string fence = "```";
-  while (contains(body, fence)) fence += '`';
-  // Through JSON, which replaces any bytes that are not UTF-8.
-  return fmt::format("{0}{1}\n{2}\n{0}", fence, language,
-                     Json::parse(dump(body)).get<std::string>());
-}
+using markdown::fenced;
+using markdown::plain;
+using markdown::section;
 
 std::string last_lines(std::string_view text, size_t count) {
   std::vector<std::string> lines = split(trim(text), '\n');
@@ -49,11 +31,7 @@ std::string last_lines(std::string_view text, size_t count) {
   return join(lines, "\n");
 }
 
-std::string section(std::string_view heading, const std::string& body) {
-  return body.empty() ? "" : fmt::format("\n## {}\n\n{}\n", heading, trim(body));
-}
-
-std::string model_block(const Case& c) {
+std::string model_text(const Case& c) {
   std::vector<std::string> parameters;
   std::string comments;
   for (const Input& input : c.inputs) {
@@ -62,10 +40,10 @@ std::string model_block(const Case& c) {
                             input.spec.constant ? "_" : "", swept_type_text(input));
   }
   parameters.insert(parameters.begin(), "self");
-  return fenced(
-      comments + "def forward(" + join(parameters, ", ") + "):\n" + forward_lines(c, "    "),
-      "python");
+  return comments + "def forward(" + join(parameters, ", ") + "):\n" + forward_lines(c, "    ");
 }
+
+std::string model_block(const Case& c) { return fenced(model_text(c), "python"); }
 
 std::string expected_text(const Finding& finding) {
   if (!finding.eager) return "an exception, as from eager PyTorch.";
@@ -140,8 +118,9 @@ std::string conditions_text(const Finding& finding) {
   }
   for (const std::string& note : finding.notes) text += "\n" + plain(note) + "\n";
   if (finding.depth != Depth::complete) {
-    text += fmt::format("\nThere was no time to find {}. `opcliff explain case.yaml` goes on from here.\n",
-                        finding.depth == Depth::reduced ? "all its conditions" : "its cause");
+    text += fmt::format(
+        "\nThere was no time to find {}. `opcliff explain case.yaml` goes on from here.\n",
+        finding.depth == Depth::reduced ? "all its conditions" : "its cause");
   }
   return text;
 }
@@ -188,9 +167,11 @@ std::string workarounds_text(const Finding& finding) {
 
 std::string sites_text(const Finding& finding) {
   std::string text;
-  for (const Site& site : finding.sites) text += "- " + plain(without_private_paths(site_text(site))) + "\n";
+  for (const Site& site : finding.sites)
+    text += "- " + plain(without_private_paths(site_text(site))) + "\n";
   if (finding.other_sites.empty()) return text;
-  return text + fmt::format("\nThe model meets the same conditions in {}.\n", plural(std::ssize(finding.other_sites), "more place"));
+  return text + fmt::format("\nThe model meets the same conditions in {}.\n",
+                            plural(std::ssize(finding.other_sites), "more place"));
 }
 
 std::string environment_text(const Json& environment) {
@@ -209,7 +190,8 @@ std::string environment_text(const Json& environment) {
 std::string finding_report(const Finding& finding, const CheckedRepro& repro,
                            const Json& environment, const std::string& layout) {
   const std::string rate = rate_text(finding);
-  const std::string sections = section("Where in the model", sites_text(finding)) + section("When it happens", conditions_text(finding)) +
+  const std::string sections = section("Where in the model", sites_text(finding)) +
+                               section("When it happens", conditions_text(finding)) +
                                section("What is at fault", plain(finding.cause)) +
                                section("Works and fails", table_text(finding)) +
                                damage_section(finding) + death_sections(finding.result) +
@@ -237,6 +219,7 @@ Json finding_json(const Finding& finding, const CheckedRepro& repro, const Json&
                {"title", without_private_paths(title_of(finding))},
                {"backend", finding.backend.name},
                {"verdict", name(finding.result.verdict)}};
+  json["urgency"] = urgency(finding.result, finding.reduced);
   json["ops"] = operators_of(finding);
   json["conditions"] = Json::array();
   for (const Condition& condition : finding.conditions)
@@ -245,6 +228,9 @@ Json finding_json(const Finding& finding, const CheckedRepro& repro, const Json&
   for (const auto& [op, sibling] : finding.failing_siblings)
     json["failing_siblings"][op].push_back(sibling);
   json["culprit"] = finding.culprit.empty() ? Json() : Json(finding.culprit);
+  json["cause"] = finding.cause;
+  json["inputs"] = inputs_text(finding.reduced);
+  json["code"] = model_text(finding.reduced);
   json["sites"] = Json::array();
   for (const Site& site : finding.sites) json["sites"].push_back(to_json(site));
   for (const Site& site : finding.other_sites) json["other_sites"].push_back(to_json(site));
@@ -262,6 +248,11 @@ Json finding_json(const Finding& finding, const CheckedRepro& repro, const Json&
     json["curve"].push_back({{"elements", elements},
                              {"noise_units", json_number(result.units)},
                              {"verdict", name(result.verdict)}});
+  }
+  if (const SizeMap& map = finding.size_map; !map.points.empty()) {
+    json["boundary"] = {{"x", to_json(map.x)}, {"y", to_json(map.y)}};
+    for (const auto& [x, y, fails] : map.points)
+      json["boundary"]["points"].push_back({x, y, fails});
   }
   json["workarounds"] = Json::array();
   for (const Workaround& workaround : finding.workarounds)
@@ -292,7 +283,9 @@ std::string finding_summary(const Finding& finding) {
   add("rate", rate_text(finding));
   for (const Site& site : finding.sites) add("at", site_text(site));
   if (!finding.other_sites.empty()) {
-    add("also at", fmt::format("{}, such as {}", plural(std::ssize(finding.other_sites), "more place"), site_text(finding.other_sites[0])));
+    add("also at",
+        fmt::format("{}, such as {}", plural(std::ssize(finding.other_sites), "more place"),
+                    site_text(finding.other_sites[0])));
   }
   for (const Condition& condition : finding.conditions) add("needs", describe(condition));
   if (!finding.curve.empty())

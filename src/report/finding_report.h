@@ -4,9 +4,6 @@
 
 namespace opcliff {
 
-/// The version of finding.json.
-inline constexpr int kFindingFormat = 1;
-
 /// The repro script, and what happened when it was run.
 struct CheckedRepro {
   std::string script;

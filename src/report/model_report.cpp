@@ -17,7 +17,8 @@ constexpr size_t kDepths = 8;
 constexpr size_t kMostHits = 8;
 
 std::string rule_text(const Rule& rule, const std::string& label, const std::string& places) {
-  std::string text = fmt::format("{}  {}: {}\n{}", label, one_line(rule.id, 100), one_line(rule.title, 300), places);
+  std::string text = fmt::format("{}  {}: {}\n{}", label, one_line(rule.id, 100),
+                                 one_line(rule.title, 300), places);
   for (const auto& [heading, line] :
        {std::pair("reported", &rule.reported), std::pair("inferred", &rule.inferred),
         std::pair("seen in", &rule.versions), std::pair("source", &rule.source),
@@ -48,23 +49,28 @@ std::string drift_text(const Model& model, const std::vector<Drift>& drifts, Dty
   const auto overflow = std::ranges::find_if(drifts, &Drift::overflows);
   const auto count = static_cast<size_t>(overflow - drifts.begin());
   std::string text;
-  if (count > 0) text = fmt::format("relative error of eager {} against float32, by depth:\n", name(precision));
+  if (count > 0)
+    text = fmt::format("relative error of eager {} against float32, by depth:\n", name(precision));
   const size_t depths = std::min(kDepths, count);
   for (size_t depth = 0; depth < depths; ++depth) {
-    const auto stretch = std::span(drifts).subspan(depth * count / depths, (depth + 1) * count / depths - depth * count / depths);
+    const auto stretch = std::span(drifts).subspan(
+        depth * count / depths, (depth + 1) * count / depths - depth * count / depths);
     const Drift& worst = *std::ranges::max_element(stretch, {}, &Drift::error);
     const double length = std::clamp(4 * (5 + std::log10(std::max(worst.error, 1e-5))), 0.0, 20.0);
     const Site& site = model.sites.at(worst.step);
-    text += fmt::format("  {:>3}%  {:7.1e}  {:<20}  {}\n", 100 * (depth + 1) * count / depths / drifts.size(), worst.error,
-                        std::string(static_cast<size_t>(length), '#'),
-                        one_line(site.module.empty() ? std::string(base_name(site.op)) : site.module, 100));
+    text += fmt::format(
+        "  {:>3}%  {:7.1e}  {:<20}  {}\n", 100 * (depth + 1) * count / depths / drifts.size(),
+        worst.error, std::string(static_cast<size_t>(length), '#'),
+        one_line(site.module.empty() ? std::string(base_name(site.op)) : site.module, 100));
   }
   if (overflow == drifts.end()) return text;
-  return text + fmt::format("first overflow in {}: {}, which reaches {:.3g} in float32\n", name(precision),
-                            site_text(model.sites.at(overflow->step)), overflow->largest);
+  return text + fmt::format("first overflow in {}: {}, which reaches {:.3g} in float32\n",
+                            name(precision), site_text(model.sites.at(overflow->step)),
+                            overflow->largest);
 }
 
-std::string lint_text(const std::vector<Hit>& hits, const std::vector<Rule>& rules, std::FILE* stream) {
+std::string lint_text(const std::vector<Hit>& hits, const std::vector<Rule>& rules,
+                      std::FILE* stream) {
   std::string text;
   std::string notes;
   for (const Rule& rule : rules) {
@@ -73,7 +79,8 @@ std::string lint_text(const std::vector<Hit>& hits, const std::vector<Rule>& rul
     for (const Hit& hit : hits) {
       if (hit.rule == &rule && ++count <= kMostHits) places += hit_text(hit);
     }
-    if (count > kMostHits) places += fmt::format("  {:<11} {} more places\n", "and", count - kMostHits);
+    if (count > kMostHits)
+      places += fmt::format("  {:<11} {} more places\n", "and", count - kMostHits);
     const Verdict verdict = parse_verdict(rule.verdict).value_or(Verdict::wrong);
     if (count > 0) text += rule_text(rule, verdict_label(verdict, 0, stream), places);
     if (rule.patterns.empty()) notes += rule_text(rule, "note", "");

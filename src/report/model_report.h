@@ -12,7 +12,8 @@ namespace opcliff {
 std::string drift_text(const Model& model, const std::vector<Drift>& drifts, Dtype precision);
 
 /// Each rule that was met, with its places; then each note on the environment among `rules`.
-std::string lint_text(const std::vector<Hit>& hits, const std::vector<Rule>& rules, std::FILE* stream);
+std::string lint_text(const std::vector<Hit>& hits, const std::vector<Rule>& rules,
+                      std::FILE* stream);
 
 /// One line of `lint --results`.
 Json to_json(const Hit& hit);

@@ -29,8 +29,9 @@ std::string indented(const Lines& lines, std::string_view indent) {
 /// A case's name, unless the script needs that one itself.
 std::string variable(const std::string& name) {
   static const std::set<std::string> kTaken = {
-      "torch",   "np",    "self",     "complex", "dict", "model", "inputs", "got",   "os",
-      "pkgutil", "runpy", "expected", "zip",     "len",  "list",  "print",  "range", "getattr", "periodic", "row", "slice", "given", "copies"};
+      "torch", "np",      "self",     "complex",  "dict",  "model", "inputs", "got",
+      "os",    "pkgutil", "runpy",    "expected", "zip",   "len",   "list",   "print",
+      "range", "getattr", "periodic", "row",      "slice", "given", "copies"};
   return kTaken.contains(name) ? name + "_" : name;
 }
 
@@ -58,8 +59,13 @@ std::string tolerance_text(double value) {
 
 class Writer {
  public:
-  Writer(const Finding& finding, const BackendSource& backend, const ReproLayouts& layouts, bool exact_values)
-      : finding_(finding), case_(failing_sample(finding)), backend_(backend), layouts_(layouts), exact_(exact_values) {}
+  Writer(const Finding& finding, const BackendSource& backend, const ReproLayouts& layouts,
+         bool exact_values)
+      : finding_(finding),
+        case_(failing_sample(finding)),
+        backend_(backend),
+        layouts_(layouts),
+        exact_(exact_values) {}
 
   Repro write(double timeout) {
     const std::string model = helpers() + model_class();
@@ -75,13 +81,13 @@ class Writer {
     if (!imports.empty()) imports.emplace_back();
     if (contains(all, "np.")) imports.emplace_back("import numpy as np");
     imports.emplace_back("import torch");
-    repro_.script =
-        fill_template(layouts_.script, {{"title", one_line(without_private_paths(title_of(finding_)), 200)},
-                               {"imports", join(imports, "\n")},
-                               {"backend", std::string(trim(backend_.source))},
-                               {"model", model},
-                               {"body", body},
-                               {"entry", entry}});
+    repro_.script = fill_template(
+        layouts_.script, {{"title", one_line(without_private_paths(title_of(finding_)), 200)},
+                          {"imports", join(imports, "\n")},
+                          {"backend", std::string(trim(backend_.source))},
+                          {"model", model},
+                          {"body", body},
+                          {"entry", entry}});
     return std::move(repro_);
   }
 
@@ -300,7 +306,8 @@ class Writer {
     // Where other elements are far noisier than the bad one, no one tolerance fits them all.
     if (1.2 * (tolerance.atol + tolerance.rtol * size) >= mismatch->error) {
       const int64_t worst = mismatch->worst - judged_row().value_or(0) * row_width();
-      lines.push_back(fmt::format("got, expected = got.flatten()[{0}], expected.flatten()[{0}]", worst));
+      lines.push_back(
+          fmt::format("got, expected = got.flatten()[{0}], expected.flatten()[{0}]", worst));
       tolerance = {0, mismatch->tolerance_at_worst};
     }
     const bool other_dtypes =
@@ -320,13 +327,16 @@ class Writer {
     if (seeded_) lines.insert(lines.begin(), "torch.manual_seed(0)");
     lines.push_back("model, inputs = Model().eval(), [" + join(arguments(), ", ") + "]");
     if (const auto row = judged_row()) {
-      lines.push_back(fmt::format("row = slice({}, {})  # Rows are independent, and this one is wrong.", *row, *row + 1));
-      lines.push_back(fmt::format("copies, given = [t[row] if t.shape[:1] == ({},) else t for t in inputs], inputs",
-                                  finding_.result.mismatch->shape[0]));
+      lines.push_back(fmt::format(
+          "row = slice({}, {})  # Rows are independent, and this one is wrong.", *row, *row + 1));
+      lines.push_back(fmt::format(
+          "copies, given = [t[row] if t.shape[:1] == ({},) else t for t in inputs], inputs",
+          finding_.result.mismatch->shape[0]));
     } else if (is_giant(case_) && std::ranges::none_of(case_.steps, writes_in_place)) {
       lines.emplace_back("copies = given = inputs");
     } else {
-      lines.emplace_back("copies, given = [t.clone() for t in inputs], [t.clone() for t in inputs]");
+      lines.emplace_back(
+          "copies, given = [t.clone() for t in inputs], [t.clone() for t in inputs]");
     }
     if (finding_.result.verdict == Verdict::hang) {
       lines.push_back(

@@ -14,7 +14,7 @@ constexpr size_t kMostLines = 50;
 /// Of verdicts that are not faults, such as `unsupported`.
 constexpr size_t kMostMildLines = 10;
 
-std::string counts_text(const std::map<Verdict, int64_t>& counts) {
+std::string verdict_counts(const std::map<Verdict, int64_t>& counts) {
   std::vector<std::string> parts;
   for (const auto& [verdict, count] : counts) {
     parts.insert(verdict == Verdict::pass ? parts.begin() : parts.end(),
@@ -29,13 +29,18 @@ Summary::Summary(const std::vector<Backend>& backends) {
   for (const Backend& backend : backends) backends_.emplace_back(backend.name, Counts());
 }
 
-void Summary::add(const Result& result, int64_t position) {
+void Summary::add(const Result& result, int64_t position, bool known) {
   ++totals_[result.verdict];
   for (auto& [backend, counts] : backends_) {
     if (backend == result.backend) ++counts[result.verdict];
   }
   cached_ += result.cached ? 1 : 0;
   if (result.verdict >= Verdict::converted) return;
+  if (known) {
+    ++known_;
+    excused_.insert(result.backend);
+    return;
+  }
   lines_.insert({result.verdict, position, result.backend, result.case_id, headline(result)});
   if (lines_.size() > kMostLines) lines_.erase(std::prev(lines_.end()));
 }
@@ -64,7 +69,7 @@ std::string Summary::table(std::FILE* stream) const {
                         wrap ? "\n    " : "  ",
                         one_line(line->headline, wrap ? 2 * columns - 4 : columns - used));
   }
-  int64_t rest = -std::ssize(shown);
+  int64_t rest = -std::ssize(shown) - known_;
   for (const auto& [verdict, count] : totals_) rest += verdict < Verdict::converted ? count : 0;
   if (rest > 0)
     text += fmt::format("... and {} more; --results FILE lists them all\n", with_commas(rest));
@@ -75,7 +80,7 @@ std::string Summary::text(double seconds, std::FILE* stream) const {
   std::string text = table(stream);
   if (!text.empty()) text += '\n';
   for (const auto& [backend, counts] : backends_) {
-    if (backends_.size() > 1) text += fmt::format("{}: {}\n", backend, counts_text(counts));
+    if (backends_.size() > 1) text += fmt::format("{}: {}\n", backend, verdict_counts(counts));
   }
   for (const std::string& backend : backends_with_nothing_compared()) {
     text += fmt::format("nothing was compared on {}\n", backend);
@@ -83,20 +88,19 @@ std::string Summary::text(double seconds, std::FILE* stream) const {
   return text + totals_text(seconds);
 }
 
+std::string Summary::counts_text() const { return verdict_counts(totals_); }
+
 std::string Summary::totals_text(double seconds) const {
-  std::string text = fmt::format("{} in {:.1f} s", counts_text(totals_), seconds);
+  std::string text = fmt::format("{} in {:.1f} s", verdict_counts(totals_), seconds);
   if (cached_ > 0) text += fmt::format(" ({} from the cache)", with_commas(cached_));
   return text + "\n";
-}
-
-bool Summary::has_any(const std::set<Verdict>& verdicts) const {
-  return std::ranges::any_of(verdicts, [&](Verdict verdict) { return totals_.contains(verdict); });
 }
 
 std::vector<std::string> Summary::backends_with_nothing_compared() const {
   std::vector<std::string> idle;
   for (const auto& [backend, counts] : backends_) {
-    if (std::ranges::none_of(counts, [](const auto& count) { return was_compared(count.first); })) {
+    if (!excused_.contains(backend) &&
+        std::ranges::none_of(counts, [](const auto& count) { return was_compared(count.first); })) {
       idle.push_back(backend);
     }
   }

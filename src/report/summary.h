@@ -21,15 +21,16 @@ class Summary {
 
   explicit Summary(const std::vector<Backend>& backends);
 
-  void add(const Result& result, int64_t position);
+  /// A `known` failure is counted, and gets no line.
+  void add(const Result& result, int64_t position, bool known = false);
 
   /// What is wrong, worst first; then the counts.
   std::string text(double seconds, std::FILE* stream) const;
 
-  /// The counts alone, on one line.
+  /// The counts alone; and with the time, as a line.
+  std::string counts_text() const;
   std::string totals_text(double seconds) const;
 
-  bool has_any(const std::set<Verdict>& verdicts) const;
   std::vector<std::string> backends_with_nothing_compared() const;
   /// Worst first.
   const std::multiset<Line>& lines() const { return lines_; }
@@ -41,7 +42,9 @@ class Summary {
   std::vector<std::pair<std::string, Counts>> backends_;
   Counts totals_;
   std::multiset<Line> lines_;
-  int64_t cached_ = 0;
+  int64_t cached_ = 0, known_ = 0;
+  /// Those on which a known failure stands in for a comparison.
+  std::set<std::string> excused_;
 };
 
 }  // namespace opcliff

@@ -62,10 +62,15 @@ std::string title_of(const Finding& finding) {
   std::vector<std::string> when;
   for (const Condition& condition : finding.conditions) {
     const bool slight = condition.min && *condition.min <= 2 && !condition.max;
-    if (when.size() < 3 && !slight && condition.quantity != Condition::Quantity::option) {
-      when.push_back(summarise(condition));
-    }
+    const std::string words = summarise(condition);
+    if (slight || condition.quantity == Condition::Quantity::option ||
+        std::ranges::count(when, words) > 0)
+      continue;
+    when.insert(
+        condition.quantity == Condition::Quantity::data_dependent ? when.begin() : when.end(),
+        words);
   }
+  when.resize(std::min<size_t>(when.size(), 3));
   if (!finding.curve.empty()) when.insert(when.begin(), "an error that grows with size");
   const Backend& backend = finding.backend;
   return one_line(
@@ -87,7 +92,11 @@ std::string site_text(const Site& site) {
 }
 
 Json to_json(const Site& site) {
-  return {{"op", site.op}, {"module", site.module}, {"class", site.kind}, {"file", site.file}, {"line", site.line}};
+  return {{"op", site.op},
+          {"module", site.module},
+          {"class", site.kind},
+          {"file", site.file},
+          {"line", site.line}};
 }
 
 std::string_view outcome_word(const Trial& trial) {

@@ -15,6 +15,8 @@ namespace {
 
 /// An error beyond this, in noise units, passes only because a long sum explains it.
 constexpr double kPlainRounding = 9;
+/// Plain error measures take a slow pass, so larger outputs get them only on request.
+constexpr int64_t kMostMeasuredElements = 1 << 16;
 /// One try of a search that took more would also take minutes.
 constexpr int64_t kMostProbeBytes = int64_t{24} << 30U;
 
@@ -64,9 +66,9 @@ void Bench::size_up(Prepared& prepared) const {
     prepared.rows =
         RowCheck::plan(pool_, task, *shapes, prepared.rules, budget_for(task), settings_.seed);
   }
-  prepared.footprint =
-      estimate_footprint(task, shapes ? &*shapes : nullptr,
-                         std::max(settings_.samples, samples_of(*task.c)), prepared.rows.has_value());
+  prepared.footprint = estimate_footprint(task, shapes ? &*shapes : nullptr,
+                                          std::max(settings_.samples, samples_of(*task.c)),
+                                          prepared.rows.has_value());
   if (prepared.rows) prepared.evaluations.push_back(std::move(*shapes));
   const int64_t free = available_memory();
   // A giant case asks for memory on purpose, so the user's limit is a reason to leave it out.
@@ -179,17 +181,20 @@ Result Bench::assess(const Prepared& prepared, const Execution& execution,
     const auto* expected = baseline != nullptr ? &baseline->outputs.at(sample) : nullptr;
     Judgement judgement =
         judge(*prepared.task.c, eager, got, rules, *prepared.references[sample], expected);
-    if (settings_.differences) {
+    const bool revalued = prepared.task.revalued && sample > 0;
+    const auto is_small = [](const Tensor& each) { return each.numel() <= kMostMeasuredElements; };
+    if (settings_.differences || (!revalued && std::ranges::all_of(got, is_small))) {
       result.differences.push_back(
           measure_difference(got, expected != nullptr ? *expected : eager.outputs));
     }
-    const bool revalued = prepared.task.revalued && sample > 0;
-    if (revalued && (judgement.verdict != Verdict::wrong || result.verdict == Verdict::wrong)) continue;
+    if (revalued && (judgement.verdict != Verdict::wrong || result.verdict == Verdict::wrong))
+      continue;
     result.units = std::max(result.units, judgement.units);
     if (judgement.verdict >= result.verdict) continue;
     result.verdict = judgement.verdict;
     result.sample = static_cast<int>(sample);
-    result.message = sample_prefix(*prepared.task.c, revalued ? 0 : result.sample) + judgement.message;
+    result.message =
+        sample_prefix(*prepared.task.c, revalued ? 0 : result.sample) + judgement.message;
     result.mismatch = std::move(judgement.mismatch);
   }
   if (result.verdict != Verdict::wrong && !execution.clobbered.empty()) {

@@ -1,10 +1,12 @@
 #include "run/environment.h"
 
+#include <fmt/format.h>
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
 
 #include "process/system.h"
+#include "support/hash.h"
 #include "support/text.h"
 
 extern char** environ;
@@ -12,19 +14,23 @@ extern char** environ;
 namespace opcliff {
 namespace {
 
-Facts framework_variables() {
+/// Those that steer frameworks, and any that a custom backend's source names in quotes.
+Facts steering_variables(const std::string& source) {
   static const std::vector<std::string> kSteering = split(
       "ATEN_* TORCH* PYTORCH_* ONEDNN_* DNNL_* MKL_* OMP_* OPENBLAS_* ORT_* ONNX* MLAS_* OV_* "
       "OPENVINO_* IREE_* XNN* ET_* EXECUTORCH_* COREML* TRITON_* CUDA_* CUBLAS* CUDNN_* "
       "NVIDIA_TF32_* CC CXX CXXFLAGS LD_PRELOAD LD_LIBRARY_PATH DYLD_* PYTHONPATH GLIBC_TUNABLES",
       ' ');
-  static const std::vector<std::string> kSecret = {"*TOKEN*", "*SECRET*", "*PASSWORD*", "*KEY*"};
+  static const std::vector<std::string> kSecret = {"*TOKEN*",      "*SECRET*", "*KEY*", "*PASS*",
+                                                   "*CREDENTIAL*", "*AUTH*",   "*URL*", "*URI*"};
   Facts variables;
   for (char** entry = environ; *entry != nullptr; ++entry) {
     const std::string_view text = *entry;
     const std::string_view name = text.substr(0, text.find('='));
     const auto matches = [&](const std::string& pattern) { return glob_match(pattern, name); };
-    if (name.size() < text.size() && std::ranges::any_of(kSteering, matches) &&
+    const bool named = contains(source, fmt::format("\"{}\"", name)) ||
+                       contains(source, fmt::format("'{}'", name));
+    if (name.size() < text.size() && (named || std::ranges::any_of(kSteering, matches)) &&
         std::ranges::none_of(kSecret, matches)) {
       variables.emplace(name, text.substr(name.size() + 1));
     }
@@ -36,6 +42,10 @@ Facts framework_variables() {
 
 std::string_view version() { return OPCLIFF_VERSION; }
 
+std::string source_named_by(const std::string& name) {
+  return name.starts_with("file:") ? read_if_present(name.substr(5, name.rfind("::") - 5)) : "";
+}
+
 Json describe_environment(const Backend& backend, const Facts& device) {
   static const Facts kHost = describe_host();
   Json environment = {{"opcliff", version()}, {"backend", backend.name}};
@@ -43,7 +53,9 @@ Json describe_environment(const Backend& backend, const Facts& device) {
   environment["packages"] = backend.versions;
   environment["options"] = to_wire(backend).at("options");
   environment["device"] = device;
-  environment["variables"] = framework_variables();
+  const std::string source = source_named_by(backend.runtime);
+  environment["variables"] = steering_variables(source);
+  if (!source.empty()) environment["source"] = digest(source).substr(0, 12);
   return environment;
 }
 

@@ -62,7 +62,8 @@ Footprint estimate_footprint(const Task& task, const Evaluation* shapes, int sam
     if (!output && contains(kViews, fmt::format(" {} ", base_name(step.op)))) continue;
     for (const TensorType& type : shapes->steps.at(step.name).results) {
       results += bytes_of(type);
-      judging += static_cast<double>(numel(type.shape)) * (kPreciseBytes + (output ? kJudgedBytes : 0));
+      judging +=
+          static_cast<double>(numel(type.shape)) * (kPreciseBytes + (output ? kJudgedBytes : 0));
     }
   }
   if (by_rows) judging = 0;

@@ -133,7 +133,8 @@ void LiveRunner::work(Queue& queue, std::span<const Task> tasks, const Listener&
         // A large case is too slow to run twice, so it starts where a failure can be believed.
         const bool fresh = input_bytes(*tasks[index].c) >= kLargeCaseBytes / 8 &&
                            bench_.fresh_is_cheap(*tasks[index].backend);
-        listener.done(index, bench_.run_alone(prepared, fresh || tasks[index].mode == Task::Mode::suspect));
+        listener.done(
+            index, bench_.run_alone(prepared, fresh || tasks[index].mode == Task::Mode::suspect));
       }
     }
     PackSettler::Cases cases;

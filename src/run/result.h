@@ -52,7 +52,7 @@ struct Result : Outcome {
   int sample = 0;
   /// The case is giant, and some of its rows were judged. See RowCheck.
   bool by_rows = false;
-  /// One for each sample, if plain error measures were asked for.
+  /// One for each sample, if the outputs are small or plain error measures were asked for.
   std::vector<Difference> differences;
   /// The run that gave the expected values, if that was not the reference. `pass` means it ran.
   std::optional<Outcome> baseline;

@@ -25,7 +25,8 @@ Tensor gather_rows(const Tensor& from, const Shape& rows) {
   shape[0] = std::ssize(rows);
   Tensor result(from.dtype(), shape);
   for (size_t i = 0; i < rows.size(); ++i) {
-    std::memcpy(result.data() + i * width, from.data() + static_cast<size_t>(rows[i]) * width, width);
+    std::memcpy(result.data() + i * width, from.data() + static_cast<size_t>(rows[i]) * width,
+                width);
   }
   return result;
 }
@@ -43,7 +44,8 @@ void place_in_whole(Mismatch& mismatch, const Shape& rows, int64_t all_rows, con
     if (level.at("first") != mismatch.first / width) continue;
     mismatch.pattern += fmt::format(
         " (the backend disagrees with its own results on small slices in {}, from position {} on)",
-        plural(level.at("count").get<int64_t>(), "row"), with_commas(mismatch.first / width * width));
+        plural(level.at("count").get<int64_t>(), "row"),
+        with_commas(mismatch.first / width * width));
     return;
   }
 }
@@ -118,7 +120,8 @@ bool RowCheck::rows_are_independent() const {
     for (size_t i = 0; i < whole.size(); ++i) {
       if (whole[i].shape().empty() || whole[i].shape()[0] != 8) return false;
       const Tensor expected = gather_rows(whole[i], rows);
-      const double slack = is_inexact(expected.dtype()) ? std::sqrt(epsilon(expected.dtype())) / 4 : 0;
+      const double slack =
+          is_inexact(expected.dtype()) ? std::sqrt(epsilon(expected.dtype())) / 4 : 0;
       if (eager->outputs.at(i).type() != expected.type() ||
           !all_close(eager->outputs[i], expected, {slack, slack})) {
         return false;

@@ -19,7 +19,11 @@ class RowCheck {
 
  private:
   RowCheck(WorkerPool& pool, Task task, Rules rules, const Budget& budget, uint64_t seed)
-      : pool_(&pool), task_(std::move(task)), rules_(std::move(rules)), budget_(budget), seed_(seed) {}
+      : pool_(&pool),
+        task_(std::move(task)),
+        rules_(std::move(rules)),
+        budget_(budget),
+        seed_(seed) {}
 
   bool is_batched(const Input& input) const;
   bool rows_are_independent() const;

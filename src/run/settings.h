@@ -26,7 +26,7 @@ struct Settings {
   std::optional<Tolerance> tolerance;
   /// Timed runs of each case. If there are any, one case runs at a time.
   int repeats = 0;
-  /// Whether results carry plain error measures.
+  /// Whether results carry plain error measures, however large the outputs.
   bool differences = false;
   bool allow_all_zero = true;
 };

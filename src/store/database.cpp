@@ -2,6 +2,9 @@
 
 #include <fmt/format.h>
 #include <sqlite3.h>
+#include <unistd.h>
+
+#include "support/text.h"
 
 namespace opcliff {
 
@@ -15,42 +18,62 @@ std::string Database::Row::text(int column) const {
   return {bytes, static_cast<size_t>(sqlite3_column_bytes(statement_, column))};
 }
 
-Database::Database(fs::path path, const Format& format)
+Database::Database(fs::path path, const Format& format, Access access)
     : path_(std::move(path)), connection_(nullptr, sqlite3_close) {
-  if (path_.has_parent_path()) make_folder(path_.parent_path());
-  sqlite3* connection = nullptr;
-  const int code = sqlite3_open_v2(fs::absolute(path_).c_str(), &connection,
-                                   SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE, nullptr);
-  connection_.reset(connection);
-  if (code != SQLITE_OK) fail(code);
-  sqlite3_busy_timeout(connection, 60'000);
+  open(access);
+  if (access == Access::read) {
+    if (checked_version(format) == 0)
+      throw Error(fmt::format("{} is an empty database", path_.string()));
+    return;
+  }
   migrate(format);
   // With a write-ahead log, a commit needs no flush to survive the death of this process. Two
   // runs that switch a new file at once can collide, and then one of them has done it.
-  sqlite3_exec(connection, "PRAGMA journal_mode = WAL", nullptr, nullptr, nullptr);
+  sqlite3_exec(connection_.get(), "PRAGMA journal_mode = WAL", nullptr, nullptr, nullptr);
   script("PRAGMA synchronous = NORMAL");
 }
 
+void Database::open(Access access) {
+  std::string name = fs::absolute(path_);
+  int flags = SQLITE_OPEN_READWRITE;
+  if (access == Access::write) {
+    if (path_.has_parent_path()) make_folder(path_.parent_path());
+    flags |= SQLITE_OPEN_CREATE;
+  } else if (!fs::exists(name + "-wal") &&
+             ::access(fs::path(name).parent_path().c_str(), W_OK) != 0) {
+    // Even a reader makes the log's files, unless it is told that nobody writes.
+    name =
+        "file:" + replace_all(replace_all(replace_all(name, "%", "%25"), "?", "%3f"), "#", "%23") +
+        "?immutable=1";
+    flags = SQLITE_OPEN_READONLY | SQLITE_OPEN_URI;
+  }
+  sqlite3* connection = nullptr;
+  const int code = sqlite3_open_v2(name.c_str(), &connection, flags, nullptr);
+  connection_.reset(connection);
+  if (code != SQLITE_OK) fail(code);
+  sqlite3_busy_timeout(connection, 60'000);
+}
+
+int64_t Database::checked_version(const Format& format) {
+  const int64_t id = integer("PRAGMA application_id");
+  if (id != format.application_id &&
+      (id != 0 || integer("SELECT count(*) FROM sqlite_master") > 0)) {
+    throw Error(fmt::format("{} is a database, but not an opcliff {}; name another file",
+                            path_.string(), format.what));
+  }
+  if (version() > std::ssize(format.migrations)) {
+    throw Error(fmt::format("{} is a {} of version {}, and this opcliff reads up to {}; upgrade it",
+                            path_.string(), format.what, version(), format.migrations.size()));
+  }
+  return version();
+}
+
 void Database::migrate(const Format& format) {
-  const auto latest = static_cast<int64_t>(format.migrations.size());
-  const auto version = [&] {
-    const int64_t id = integer("PRAGMA application_id");
-    if (id != format.application_id &&
-        (id != 0 || integer("SELECT count(*) FROM sqlite_master") > 0)) {
-      throw Error(fmt::format("{} is a database, but not an opcliff {}; name another file",
-                              path_.string(), format.what));
-    }
-    const int64_t found = integer("PRAGMA user_version");
-    if (found > latest) {
-      throw Error(
-          fmt::format("{} is a {} of version {}, and this opcliff reads up to {}; upgrade it",
-                      path_.string(), format.what, found, latest));
-    }
-    return found;
-  };
-  if (integer("PRAGMA user_version") != 0 && version() == latest) return;
+  const int64_t latest = std::ssize(format.migrations);
+  if (version() != 0 && checked_version(format) == latest) return;
   transaction([&] {
-    for (int64_t step = version(); step < latest; ++step) script(format.migrations.begin()[step]);
+    for (int64_t step = checked_version(format); step < latest; ++step)
+      script(format.migrations.begin()[step]);
     script(fmt::format("PRAGMA application_id = {}; PRAGMA user_version = {}",
                        format.application_id, latest));
   });

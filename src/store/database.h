@@ -47,9 +47,13 @@ class Database {
     std::initializer_list<const char*> migrations;
   };
 
-  /// Opens the file, making it and migrating it as needed. Leaves alone, and refuses, a database
-  /// of another program or of a later version.
-  Database(fs::path path, const Format& format);
+  enum class Access : uint8_t { read, write };
+
+  /// Opens the file; to write, making it and migrating it as needed. Leaves alone, and refuses, a
+  /// database of another program or of a later version.
+  Database(fs::path path, const Format& format, Access access = Access::write);
+
+  int64_t version() { return integer("PRAGMA user_version"); }
 
   void execute(const char* sql, std::initializer_list<Value> values = {},
                const std::function<void(const Row&)>& each = nullptr);
@@ -60,6 +64,8 @@ class Database {
 
  private:
   void script(const std::string& sql);
+  void open(Access access);
+  int64_t checked_version(const Format& format);
   void migrate(const Format& format);
   [[noreturn]] void fail(int code) const;
 

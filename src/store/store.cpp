@@ -8,7 +8,9 @@
 namespace opcliff {
 namespace {
 
-const Database::Format kFormat = {"store", 0x6f70636c, {R"sql(
+const Database::Format kFormat = {"store",
+                                  0x6f70636c,
+                                  {R"sql(
   CREATE TABLE runs (
     id INTEGER PRIMARY KEY, command TEXT NOT NULL, subject TEXT NOT NULL, arguments TEXT NOT NULL,
     planned INTEGER NOT NULL, status TEXT NOT NULL, started TEXT NOT NULL, ended TEXT);
@@ -17,7 +19,15 @@ const Database::Format kFormat = {"store", 0x6f70636c, {R"sql(
     run INTEGER NOT NULL REFERENCES runs, key TEXT NOT NULL, position INTEGER NOT NULL,
     case_id TEXT NOT NULL, backend TEXT NOT NULL, verdict TEXT NOT NULL,
     environment INTEGER NOT NULL REFERENCES environments, json TEXT NOT NULL, UNIQUE (run, key));
+)sql",
+                                   R"sql(
+  CREATE TABLE finding_files (
+    run INTEGER NOT NULL REFERENCES runs, finding TEXT NOT NULL, file TEXT NOT NULL,
+    content BLOB NOT NULL, UNIQUE (run, finding, file));
 )sql"}};
+constexpr int64_t kFirstVersionWithFindings = 2;
+/// SQLite takes no more than 1 GB in one value. A larger tensor is in the finding's folder only.
+constexpr size_t kMostFileBytes = size_t{1} << 29U;
 
 }  // namespace
 
@@ -29,7 +39,7 @@ std::string timestamp() {
   return {text.data(), std::strftime(text.data(), text.size(), "%FT%TZ", &utc)};
 }
 
-Store::Store(const fs::path& path) : database_(path, kFormat) {}
+Store::Store(const fs::path& path, Database::Access access) : database_(path, kFormat, access) {}
 
 int64_t Store::begin_run(const RunRecord& run, const std::vector<std::string>& arguments) {
   database_.execute(
@@ -47,9 +57,10 @@ void Store::end_run(int64_t run, std::string_view status) {
 std::vector<RunRecord> Store::runs() {
   std::vector<RunRecord> runs;
   database_.execute(
-      "SELECT id, command, subject, status, planned FROM runs ORDER BY id DESC", {},
-      [&](const Database::Row& row) {
-        runs.push_back({row.integer(0), row.text(1), row.text(2), row.text(3), row.integer(4)});
+      "SELECT id, command, subject, status, planned, arguments, started FROM runs ORDER BY id DESC",
+      {}, [&](const Database::Row& row) {
+        runs.push_back({row.integer(0), row.text(1), row.text(2), row.text(3), row.integer(4),
+                        Json::parse(row.text(5)), row.text(6)});
       });
   return runs;
 }
@@ -81,6 +92,32 @@ void Store::for_results(int64_t run, const std::function<void(StoredResult)>& ea
         each({row.text(0), row.integer(1), row.integer(2),
               result_from_json(Json::parse(row.text(3)))});
       });
+}
+
+void Store::put_finding(int64_t run, const StoredFinding& finding) {
+  database_.transaction([&] {
+    remove_finding(run, finding.name);
+    for (const auto& [file, content] : finding.files) {
+      if (content.size() > kMostFileBytes) continue;
+      database_.execute("INSERT INTO finding_files VALUES (?, ?, ?, CAST(? AS BLOB))",
+                        {run, finding.name, file, content});
+    }
+  });
+}
+
+void Store::remove_finding(int64_t run, const std::string& name) {
+  database_.execute("DELETE FROM finding_files WHERE run = ? AND finding = ?", {run, name});
+}
+
+std::vector<StoredFinding> Store::findings(int64_t run) {
+  if (database_.version() < kFirstVersionWithFindings) return {};
+  std::map<std::string, StoredFinding::Files> files;
+  database_.execute(
+      "SELECT finding, file, content FROM finding_files WHERE run = ?", {run},
+      [&](const Database::Row& row) { files[row.text(0)][row.text(1)] = row.text(2); });
+  std::vector<StoredFinding> findings;
+  for (auto& [name, contents] : files) findings.emplace_back(name, std::move(contents));
+  return findings;
 }
 
 }  // namespace opcliff

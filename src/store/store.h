@@ -4,6 +4,7 @@
 
 #include "run/result.h"
 #include "store/database.h"
+#include "store/stored_finding.h"
 
 namespace opcliff {
 
@@ -14,10 +15,13 @@ struct RunRecord {
   std::string command;
   /// What it ran, such as the suite's full path.
   std::string subject;
-  /// "running" (also after a kill), "interrupted" or "complete".
+  /// "running" (also after a kill), "interrupted", "complete", or what a merged run lacks.
   std::string status;
   /// How many results it set out to give.
   int64_t planned = 0;
+  /// The command line, and the time. `begin_run` takes neither from here.
+  std::vector<std::string> arguments;
+  std::string started;
 };
 
 struct StoredResult {
@@ -27,13 +31,15 @@ struct StoredResult {
   int64_t position = 0;
   int64_t environment = 0;
   Result result;
+  /// False for a result of opdiff's that ran, which has no verdict. Never so in a store.
+  bool judged = true;
 };
 
-/// Runs, their results, and the environments that those came from. Nothing is ever overwritten:
-/// each use of a command adds a run. Several processes may use one store at once.
+/// Runs, their results and findings, and the environments that those came from. Each use of a
+/// command adds a run, and changes no other. Several processes may use one store at once.
 class Store {
  public:
-  explicit Store(const fs::path& path);
+  explicit Store(const fs::path& path, Database::Access access = Database::Access::write);
 
   /// `arguments` is the command line.
   int64_t begin_run(const RunRecord& run, const std::vector<std::string>& arguments);
@@ -49,6 +55,11 @@ class Store {
   void add_result(int64_t run, const StoredResult& stored);
   /// In suite order.
   void for_results(int64_t run, const std::function<void(StoredResult)>& each);
+
+  /// In place of the run's finding of that name, if it has one.
+  void put_finding(int64_t run, const StoredFinding& finding);
+  void remove_finding(int64_t run, const std::string& name);
+  std::vector<StoredFinding> findings(int64_t run);
 
   void transaction(const std::function<void()>& work) { database_.transaction(work); }
 

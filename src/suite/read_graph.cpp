@@ -80,9 +80,12 @@ class GraphReader {
       scope_.count(entry.value, 0);
       case_.inputs.push_back(read_tensor(scope_, scope_.follow(entry.value)));
       case_.inputs.back().name = declare(entry.key, Role::input);
-      for (const Input& input : case_.inputs.back().sweep.empty() ? std::vector<Input>() : case_.inputs) {
-        if (!input.sweep.empty() && std::ssize(input.sweep.begin()->second) + 1 != samples_of(case_)) {
-          entry.value.fail("the sweeps of a test are walked together, so they must have one length");
+      for (const Input& input :
+           case_.inputs.back().sweep.empty() ? std::vector<Input>() : case_.inputs) {
+        if (!input.sweep.empty() &&
+            std::ssize(input.sweep.begin()->second) + 1 != samples_of(case_)) {
+          entry.value.fail(
+              "the sweeps of a test are walked together, so they must have one length");
         }
       }
     }

@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include <algorithm>
 #include <cmath>
 
 #include "support/text.h"
@@ -10,6 +11,12 @@ namespace opcliff {
 
 std::string dump(const Json& value, int indent) {
   return value.dump(indent, ' ', false, Json::error_handler_t::replace);
+}
+
+std::string valid_utf8(std::string_view text) {
+  const bool ascii =
+      std::ranges::all_of(text, [](char c) { return static_cast<unsigned char>(c) < 0x80; });
+  return ascii ? std::string(text) : Json::parse(dump(text)).get<std::string>();
 }
 
 Json json_number(double value) {

@@ -12,6 +12,9 @@ using Json = nlohmann::ordered_json;
 /// Strict JSON text. Bytes that are not UTF-8, as a child's output may hold, become U+FFFD.
 std::string dump(const Json& value, int indent = -1);
 
+/// The text with the same replacement.
+std::string valid_utf8(std::string_view text);
+
 /// A number, or "nan", "inf" or "-inf", which strict JSON has no numbers for; and back.
 Json json_number(double value);
 double number_from(const Json& value);

@@ -14,7 +14,7 @@ std::string did_you_mean(std::string_view word, const std::vector<std::string>& 
 std::string_view trim(std::string_view text);
 std::vector<std::string> split(std::string_view text, char separator);
 std::string join(const std::vector<std::string>& parts, std::string_view separator);
-std::string replace_all(std::string text, std::string_view from, std::string_view to);
+std::string replace_all(std::string_view text, std::string_view from, std::string_view to);
 bool contains(std::string_view text, std::string_view part);
 
 /// Splits a flag's list at `,` and `;`, except inside square brackets. Drops empty items.

@@ -3,14 +3,14 @@ import re
 import zipfile
 from pathlib import Path
 
-import models
 import numpy as np
 import pytest
 import safetensors.torch
 import torch
-from kit import opcliff, planted, read_lines, run
 
+import models
 import opcliff as api
+from kit import opcliff, planted, read_lines, run
 
 MODELS = Path(models.__file__)
 
@@ -73,7 +73,9 @@ def test_the_users_own_inputs_are_used(tmp_path, kind):
         safetensors.torch.save_file({"x": x}, path)
     else:
         np.save(path, x.numpy()) if kind == "npy" else np.savez(path, x=x.numpy())
-    _, (result,), findings = check(tmp_path, model, "onnx_cpu_fp32", "--inputs", path, "--budget", 0)
+    _, (result,), findings = check(
+        tmp_path, model, "onnx_cpu_fp32", "--inputs", path, "--budget", 0
+    )
     assert (result["message"], findings) == ("got 3.0, expected 4.0", [])
 
 
@@ -119,6 +121,10 @@ def test_the_api_takes_a_module_that_no_other_process_can_import():
     with pytest.raises(api.ParityError, match="linear.default in layer") as caught:
         api.assert_parity(module, inputs, backends=planted("five"))
     (finding,) = caught.value.report.findings
-    assert (finding.verdict, finding.ops, module.training) == ("crash", ("aten::linear.default",), True)
+    assert (finding.verdict, finding.ops, module.training) == (
+        "crash",
+        ("aten::linear.default",),
+        True,
+    )
     with pytest.raises(api.OpcliffError, match="onnx_cpu_fp32"):
         api.check(module, inputs, backends="onnx_cpu_fp23")

@@ -245,6 +245,11 @@ def test_two_versions_in_one_run_and_a_real_fusion_traced_to_its_level(tmp_path)
     done = run(tmp_path, REAL, f"{new},{old}", "--test-ids", "onnx_pad_maxpool")
     assert {r["backend"]: r["verdict"] for r in done.results} == {new: "pass", old: "wrong"}
 
+    for store, backend in ("before", old), ("after", new):
+        run(tmp_path, REAL, backend, "--test-ids", "onnx_pad_maxpool", "--store", store)
+    changes = opcliff(tmp_path, "compare", "before", "after").stdout
+    assert "packages.onnxruntime: 1.24" in changes and "onnx_pad_maxpool: wrong -> pass" in changes
+
     found = explain(tmp_path, "onnx_pad_maxpool", old)
     assert found.json["ops"] == ["aten::constant_pad_nd.default", "aten::max_pool2d.default"]
     assert found.json["culprit"] == "optimization"

@@ -2,9 +2,10 @@ import json
 
 import pytest
 import torch
+from torch import nn
+
 from kit import call, opcliff, planted, read_lines, tensor, write_suite
 from models import Call
-from torch import nn
 
 MASK = torch.arange(24) % 3 == 0
 
@@ -74,7 +75,14 @@ def test_faults_a_b_and_d_are_flagged_and_fixed_and_their_neighbours_are_not(tmp
     )
     assert verdict(tmp_path, model) == "crash"
     done, hits = lint(tmp_path, model, "coreml_gpu_fp32,executorch_coreml_fp32", "--fix", "out.pt2")
-    assert hits == {("A", "a"), ("B", "b"), ("B", "b_add"), ("B", "b_hidden"), ("D", "d"), ("D", "d_index")}
+    assert hits == {
+        ("A", "a"),
+        ("B", "b"),
+        ("B", "b_add"),
+        ("B", "b_hidden"),
+        ("D", "d"),
+        ("D", "d_index"),
+    }
     assert all(word in done.stdout for word in ("reported", "inferred", "equals the old model"))
     assert "left as they were" not in done.stdout
     assert verdict(tmp_path, "out.pt2") == "pass"
@@ -92,7 +100,9 @@ def test_fault_c_is_flagged_at_the_sizes_that_a_dynamic_axis_allows(tmp_path):
     def hits(most):
         fold, x = nn.Sequential(nn.Fold((1, 2049), (1, 1025))), torch.ones(2, 1025, 1025)
         shapes = ({0: torch.export.Dim("batch", max=most)},)
-        torch.export.save(torch.export.export(fold, (x,), dynamic_shapes=shapes), tmp_path / "c.pt2")
+        torch.export.save(
+            torch.export.export(fold, (x,), dynamic_shapes=shapes), tmp_path / "c.pt2"
+        )
         return lint(tmp_path, "c.pt2", "torch_mps_fp32")[1]
 
     assert (hits(4000), hits(4100)) == (set(), {("C", "0")})
@@ -103,7 +113,13 @@ def test_a_rule_of_ones_own_splits_a_fold_until_a_wrapped_index_cannot_reach_it(
         "steps": [{"name": "y", "ops": ["col2im"], "args": ["x"]}],
         "conditions": [{"quantity": "numel", "of": "x", "min": 65537}],
     }
-    rule = {"id": "c16", "title": "", "targets": ["*"], "patterns": [pattern], "fixes": ["split_fold"]}
+    rule = {
+        "id": "c16",
+        "title": "",
+        "targets": ["*"],
+        "patterns": [pattern],
+        "fixes": ["split_fold"],
+    }
     (tmp_path / "rules.json").write_text(json.dumps({"format": 1, "rules": [rule]}))
     model = save(
         tmp_path / "m.pt2",

@@ -174,7 +174,9 @@ def _from_module(model: torch.nn.Module, inputs: Tensors, settings: Settings) ->
     if any(tensor.is_complex() for tensor in (*inputs, *outputs)):
         raise NotImplementedError("the TorchScript exporter has no complex inputs or outputs")
     names = [f"in{index}" for index in range(len(inputs))]
-    symbolic = {name: list(axes) for name, axes in zip(names, _symbolic.axes_of(model), strict=False)}
+    symbolic = {
+        name: list(axes) for name, axes in zip(names, _symbolic.axes_of(model), strict=False)
+    }
     folder = tempfile.TemporaryDirectory(prefix="onnx-")
     path = str(Path(folder.name, "model.onnx"))
     torch.onnx.export(

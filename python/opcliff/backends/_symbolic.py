@@ -31,7 +31,9 @@ def export(
 ) -> torch.export.ExportedProgram:
     """With the model's symbolic axes; or, if it has none, those `unbounded` for each input."""
     auto: Any = torch.export.Dim.AUTO
-    shapes: Any = [{axis: auto(max=max(n, 3)) for axis, n in each.items()} for each in axes_of(model)]
+    shapes: Any = [
+        {axis: auto(max=max(n, 3)) for axis, n in each.items()} for each in axes_of(model)
+    ]
     if not shapes and any(unbounded):
         shapes = [dict.fromkeys(axes, auto) for axes in unbounded[: len(inputs)]]
         shapes += [{}] * (len(inputs) - len(shapes))

@@ -5,7 +5,13 @@ from __future__ import annotations
 import re
 import traceback
 
-from opcliff.backends.base import Adapter, DeviceFaultError, LimitError, ProgramDiedError, UnavailableError
+from opcliff.backends.base import (
+    Adapter,
+    DeviceFaultError,
+    LimitError,
+    ProgramDiedError,
+    UnavailableError,
+)
 from opcliff.errors import ModelError
 from opcliff.worker.channel import Json
 

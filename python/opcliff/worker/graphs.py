@@ -111,7 +111,9 @@ class Graph:
         elif name in _WRAPPERS and not (name == "wrap_with_autocast" and args[2]):
             body, *operands = args[_WRAPPERS[name] :]
             inner: Any = module.get_submodule(body.target)
-            for place, operand in zip(inner.graph.find_nodes(op="placeholder"), operands, strict=True):
+            for place, operand in zip(
+                inner.graph.find_nodes(op="placeholder"), operands, strict=True
+            ):
                 self._refs[place] = self._refs[operand]
             self._bundles[node] = self._add(inner)
         elif isinstance(node.target, torch._ops.HigherOrderOperator):

@@ -121,7 +121,9 @@ def _at_example_sizes(program: ExportedProgram) -> ExportedProgram:
         value = node.meta.get("val")
         if spec.target is None:
             is_tensor = isinstance(value, torch.Tensor)
-            flat.append(torch.empty(_shape(value, sizes), dtype=value.dtype) if is_tensor else value)
+            flat.append(
+                torch.empty(_shape(value, sizes), dtype=value.dtype) if is_tensor else value
+            )
     args, kwargs = program.call_spec.in_spec.unflatten(flat)
     try:
         with torch.no_grad():
@@ -134,7 +136,9 @@ def _site(node: Node) -> Json:
     """The innermost module, and the innermost line outside torch."""
     modules = [each for each in (node.meta.get("nn_module_stack") or {}).values() if each[0]]
     frames = _FRAME.findall(node.meta.get("stack_trace") or "")
-    own = [f for f in frames if not f[0].startswith((_TORCH, "<")) and "-packages/torch/" not in f[0]]
+    own = [
+        f for f in frames if not f[0].startswith((_TORCH, "<")) and "-packages/torch/" not in f[0]
+    ]
     path, kind = modules[-1] if modules else ("", "")
     file, line = own[-1] if own else ("", 0)
     return {"module": path, "class": str(kind).rpartition(".")[2], "file": file, "line": int(line)}
@@ -164,7 +168,10 @@ def _trace(graph: Graph, sizes: dict[Any, int]) -> Json:
         several = isinstance(node.meta.get("val"), (list, tuple))
         steps[step["name"]] = {"calls": [call], "results": types(node), "several": several}
         if "op" in step:
-            steps[step["name"]] |= {"overload": step["op"], "parameters": parameters_of(node.target)}
+            steps[step["name"]] |= {
+                "overload": step["op"],
+                "parameters": parameters_of(node.target),
+            }
     return steps
 
 
@@ -186,7 +193,9 @@ def graph(request: Request) -> Json:
         entry: Json = {"name": name, "constant": name in made.weights}
         entry["type"] = [shared.dtype_name(recorded.dtype), _shape(recorded, sizes)]
         if name in values:
-            entry["sweep"] = [_shape(recorded, _sizes(program, each)) for each in ("least", "larger")]
+            entry["sweep"] = [
+                _shape(recorded, _sizes(program, each)) for each in ("least", "larger")
+            ]
         if body["values"] and value is not None:
             entry["tensor"] = len(tensors)
             tensors.append(value.detach().cpu())

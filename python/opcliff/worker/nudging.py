@@ -12,7 +12,6 @@ from opcliff.worker.channel import Json
 from opcliff.worker.program import wide_dtype, widen
 from opcliff.worker.tiling import tiles_of
 
-
 #: A larger tensor reuses its coins. This is a prime, so that no axis lines up with them.
 _MOST_COINS = 1_048_573
 

@@ -59,7 +59,9 @@ def drift(request: Request) -> Json:
     half = getattr(torch, request.body["rounded_to"])
     programs = [
         Program(request.body, request.files, Precision()),
-        Program(request.body | {"case": request.body["narrow"]}, request.files, Precision(half, half)),
+        Program(
+            request.body | {"case": request.body["narrow"]}, request.files, Precision(half, half)
+        ),
     ]
     values = [Values({name: each.tensor(name) for name in each.inputs}) for each in programs]
     found: dict[str, Any] = {}

@@ -185,7 +185,9 @@ class Program:
 
     def has_changed(self, name: str, tensor: torch.Tensor, sample: int = 0) -> bool:
         """Whether something wrote to this copy of an input. Of a periodic one, torch is asked."""
-        return not tiling.tiles_of(tensor) and not shared.same_bits(tensor, self.tensor(name, sample))
+        return not tiling.tiles_of(tensor) and not shared.same_bits(
+            tensor, self.tensor(name, sample)
+        )
 
     def arrange(self, name: str, tensor: torch.Tensor) -> torch.Tensor:
         """`tensor` in the layout of the input."""

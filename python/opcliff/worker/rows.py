@@ -32,7 +32,9 @@ def _distances(whole: torch.Tensor, sliced: torch.Tensor) -> torch.Tensor:
     if sliced.is_floating_point():
         size = sliced.float().abs().nan_to_num_(0, 0)
         distance = (whole - sliced).float().abs_().div_(size.add_(size.mean()))
-        distance = distance.nan_to_num_(torch.inf, torch.inf).clamp_min_(1e-30).masked_fill_(same, 0)
+        distance = (
+            distance.nan_to_num_(torch.inf, torch.inf).clamp_min_(1e-30).masked_fill_(same, 0)
+        )
     else:
         distance = (~same).float()
     return distance.reshape(len(whole), -1).amax(1)

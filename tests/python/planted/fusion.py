@@ -12,7 +12,12 @@ def compile(program):
         producer = node.args[0]
         weight = producer.args[1].meta["val"]
         strided = len(producer.args) > 3 and list(producer.args[3]) == [2, 2]
-        if len(producer.users) == 1 and strided and weight.shape[0] >= 256 and weight.shape[-1] == 3:
+        if (
+            len(producer.users) == 1
+            and strided
+            and weight.shape[0] >= 256
+            and weight.shape[-1] == 3
+        ):
             return run() - args[2].view(-1, 1, 1)
         return run()
 

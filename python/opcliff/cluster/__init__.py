@@ -1,0 +1,1 @@
+"""The bridge to Dask. The engine decides what the jobs are, and Dask where each one runs."""

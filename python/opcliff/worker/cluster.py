@@ -1,0 +1,64 @@
+"""The requests of src/cluster. A problem that the user can mend comes back as `problem`."""
+
+from __future__ import annotations
+
+import functools
+import importlib.util
+import shlex
+import sys
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from opcliff.errors import OpcliffError
+from opcliff.worker.channel import Json
+
+if TYPE_CHECKING:
+    from opcliff.cluster.bridge import Bridge
+    from opcliff.worker.serve import Request
+
+_bridges: list[Bridge] = []
+
+
+def _handler(work: Callable[[Json], Json | None]) -> Callable[[Request], Json]:
+    @functools.wraps(work)
+    def handle(request: Request) -> Json:
+        try:
+            return work(request.body) or {}
+        except OpcliffError as error:
+            return {"problem": str(error)}
+
+    return handle
+
+
+@_handler
+def connect(body: Json) -> None:
+    if importlib.util.find_spec("distributed") is None:
+        raise OpcliffError(
+            f"--cluster needs Dask; run `{shlex.quote(sys.executable)} -m pip install distributed`, "
+            "or install opcliff's [cluster] extra"
+        )
+    from opcliff.cluster.bridge import Bridge
+
+    _bridges.append(Bridge(body))
+
+
+@_handler
+def survey(body: Json) -> Json:
+    return _bridges[0].survey(body["backend"])
+
+
+@_handler
+def submit(body: Json) -> None:
+    from opcliff.cluster.bridge import Job
+
+    _bridges[0].add(Job(body["job"], tuple(body["needs"]), body["request"], body["streams"]))
+
+
+@_handler
+def poll(body: Json) -> Json:
+    return _bridges[0].poll()
+
+
+@_handler
+def close(body: Json) -> None:
+    _bridges.pop().close()

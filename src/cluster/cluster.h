@@ -1,0 +1,69 @@
+#pragma once
+
+#include "run/backend.h"
+#include "run/worker.h"
+
+namespace opcliff {
+
+/// How to reach a Dask scheduler.
+struct ClusterAddress {
+  /// Such as "tls://host:8786"; or "local", which starts one on loopback.
+  std::string address;
+  std::string ca_file, certificate, key;
+  /// Allows plain TCP beyond loopback.
+  bool insecure = false;
+};
+
+/// A Dask cluster, reached through a Python bridge. Each of its threads runs `opcliff agent`, and
+/// Dask decides which gets a job. One thread at a time may use this.
+class Cluster {
+ public:
+  struct Job {
+    /// The backends that its worker must have.
+    std::vector<std::string> needs;
+    /// For the agent. See cli/agent.cpp.
+    Json request;
+    /// Whether its events come as they happen. Those of a job that is run again, after its worker
+    /// has died, then come twice. Otherwise they come together, exactly once.
+    bool streams = false;
+  };
+  /// `environment` is that of the worker which sent the event.
+  using Hearer = std::function<void(size_t job, const Json& event, const Json& environment)>;
+
+  /// `agent_arguments` follow `opcliff agent`. Throws Error.
+  Cluster(const Guardian& guardian, const Installation& installation, const ClusterAddress& where,
+          int local_workers, const std::vector<std::string>& agent_arguments);
+  Cluster(const Cluster&) = delete;
+  Cluster& operator=(const Cluster&) = delete;
+  ~Cluster();
+
+  /// Enough of a backend to name it and plan for it. Throws Error if no worker has it.
+  Backend resolve(const std::string& name);
+
+  /// Of a backend that has been resolved: its environment on the first worker that has it; how many
+  /// jobs can run on it at once; and whether some worker has the other too.
+  const Json& environment(const Backend& backend) const {
+    return offers_.at(backend.name).environment;
+  }
+  size_t threads(const Backend& backend) const;
+  bool share_a_worker(const Backend& one, const Backend& other) const;
+
+  /// Throws Error if an agent does, or the workers are gone; and Interrupted.
+  void perform(const std::vector<Job>& jobs, const Hearer& hear);
+
+ private:
+  struct Offer {
+    Json environment;
+    /// The threads of each worker that has the backend.
+    std::map<std::string, size_t> workers;
+  };
+  Json ask(const Json& request);
+
+  std::unique_ptr<Worker> bridge_;
+  std::map<std::string, Offer> offers_;
+};
+
+/// What an agent says of a backend that it has.
+Json offer_json(const Backend& backend, const Json& environment);
+
+}  // namespace opcliff

@@ -1,0 +1,178 @@
+#include "gate/known_failures.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "gate/likeness.h"
+#include "suite/suite.h"
+#include "support/text.h"
+
+namespace opcliff {
+namespace {
+
+bool is_right(Verdict verdict) { return verdict == Verdict::pass || verdict == Verdict::fallback; }
+
+std::string entry_line(const Json& entry) {
+  const std::string backend = entry.at("backend");
+  const std::string what = entry.at(entry.contains("title") ? "title" : "case");
+  return one_line(fmt::format("{}  {}  {}", entry.at("verdict").get<std::string>(), backend, what),
+                  400);
+}
+
+std::string list_text(const std::map<std::pair<std::string, std::string>, Json>& entries) {
+  std::vector<std::string> lines;
+  for (const auto& [key, entry] : entries) lines.push_back("    " + dump(entry));
+  return lines.empty() ? "[]" : "[\n" + join(lines, ",\n") + "\n  ]";
+}
+
+}  // namespace
+
+Json known_entry(const StoredFinding& finding) {
+  Json entry = {{"id", finding.name}};
+  for (const char* key : {"title", "backend", "verdict", "ops", "conditions", "failing_siblings",
+                          "complete", "result"}) {
+    if (finding.facts.contains(key)) entry[key] = finding.facts[key];
+  }
+  const TempFolder folder;
+  finding.write(folder.path());
+  entry["suite"] = suite_text({*load_suite(folder.path() / "case.yaml").tests.at(0).sides.at(0)});
+  return entry;
+}
+
+KnownFault fault_of_entry(const Json& entry) {
+  const std::string id = entry.at("id");
+  return known_fault(
+      *parse_suite(entry.at("suite").get<std::string>(), id + ".yaml").tests.at(0).sides.at(0),
+      entry);
+}
+
+KnownFailures::KnownFailures(const fs::path& path) {
+  if (path.empty()) return;
+  std::error_code ignored;
+  if (!fs::exists(path, ignored)) {
+    throw Error(fmt::format("there is no file {0}; `opcliff accept STORE --known {0}` makes it",
+                            shell_quote(path.string())));
+  }
+  const std::string text = read_file(path);
+  try {
+    if (!trim(text).empty()) read(Json::parse(text));
+  } catch (const std::exception& problem) {
+    throw Error(fmt::format("{} is not a known-failures file: {}", path.string(), problem.what()));
+  }
+}
+
+void KnownFailures::read(const Json& json) {
+  if (!json.contains("format") || !json.contains("cases"))
+    throw Error(R"(it must have "format" and "cases")");
+  if (json["format"] > kKnownFailuresFormat) throw Error("a later opcliff wrote it");
+  const auto check_verdict = [](const Json& entry) {
+    const std::string word = entry.at("verdict");
+    if (!parse_verdict(word))
+      throw Error(fmt::format("\"{}\" is no verdict{}", word, did_you_mean(word, verdict_names())));
+  };
+  for (const Json& entry : json["cases"]) {
+    check_verdict(entry);
+    cases_[Key(entry.at("backend"), entry.at("case"))] = entry;
+  }
+  for (const Json& entry : json.value("findings", Json::array())) {
+    check_verdict(entry);
+    fault_of_entry(entry);
+    findings_[Key(entry.at("backend"), entry.at("id"))] = entry;
+  }
+  others_ = json;
+  for (const char* key : {"format", "cases", "findings"}) others_.erase(key);
+}
+
+bool KnownFailures::expects(const Result& result) const {
+  const auto found = cases_.find({result.backend, result.case_id});
+  return found != cases_.end() && found->second.at("verdict") == name(result.verdict);
+}
+
+bool KnownFailures::is_fixed(const Result& result) const {
+  if (result.case_id.starts_with(kKnownCasePrefix) &&
+      findings_.contains({result.backend, result.case_id.substr(kKnownCasePrefix.size())})) {
+    return is_right(result.verdict);
+  }
+  return is_right(result.verdict) && cases_.contains({result.backend, result.case_id}) &&
+         !expects(result);
+}
+
+bool KnownFailures::has(const StoredFinding& finding) const {
+  return std::ranges::any_of(findings_on(finding.facts.at("backend")), [&](const Json& entry) {
+    return entry.at("id") == finding.name || is_same_finding(entry, finding.facts);
+  });
+}
+
+std::vector<Json> KnownFailures::findings_on(const std::string& backend) const {
+  std::vector<Json> entries;
+  for (const auto& [key, entry] : findings_) {
+    if (key.first == backend) entries.push_back(entry);
+  }
+  return entries;
+}
+
+void KnownFailures::update_cases(const Snapshot& snapshot, const std::set<Verdict>& failing,
+                                 Changes& changes) {
+  std::map<Key, const Result*> worst;
+  for (const StoredResult& stored : snapshot.results) {
+    const Result*& kept = worst[{stored.result.backend, stored.result.case_id}];
+    if (kept == nullptr || stored.result.verdict < kept->verdict) kept = &stored.result;
+  }
+  for (const auto& [key, result] : worst) {
+    if (is_fixed(*result)) {
+      auto entry = cases_.extract(key);
+      if (!entry)
+        entry = findings_.extract({key.first, key.second.substr(kKnownCasePrefix.size())});
+      changes.removed.push_back(entry_line(entry.mapped()));
+    } else if (!snapshot.is_hunt() && failing.contains(result->verdict) && !expects(*result)) {
+      Json& entry = cases_[key];
+      entry.update(
+          {{"backend", key.first}, {"case", key.second}, {"verdict", name(result->verdict)}});
+      changes.added.push_back(entry_line(entry));
+    }
+  }
+}
+
+KnownFailures::Changes KnownFailures::update(const Snapshot& snapshot,
+                                             const std::set<Verdict>& failing) {
+  Changes changes;
+  update_cases(snapshot, failing, changes);
+  for (const StoredFinding& finding : snapshot.findings) {
+    if (has(finding)) continue;
+    const Json& entry = findings_[Key(finding.facts.at("backend"), finding.name)] =
+        known_entry(finding);
+    changes.added.push_back(entry_line(entry));
+  }
+  return changes;
+}
+
+std::string KnownFailures::text() const {
+  std::string text = fmt::format("{{\n  \"format\": {},\n", kKnownFailuresFormat);
+  for (const auto& [key, value] : others_.items())
+    text += fmt::format("  {}: {},\n", dump(key), dump(value));
+  return text + fmt::format("  \"cases\": {},\n  \"findings\": {}\n}}\n", list_text(cases_),
+                            list_text(findings_));
+}
+
+bool Gate::add(const Result& result) {
+  if (known_.is_fixed(result)) fixed_.insert(one_line(result.backend + "  " + result.case_id, 400));
+  const bool expected = known_.expects(result);
+  expected_ += expected ? 1 : 0;
+  new_ += !expected && failing_.contains(result.verdict) ? 1 : 0;
+  return expected;
+}
+
+std::string Gate::fixed_text() const {
+  std::string text;
+  for (const std::string& line : fixed_) text += "fixed  " + line + "\n";
+  return text;
+}
+
+std::string Gate::text() const {
+  if (expected_ == 0 && fixed_.empty()) return {};
+  return fixed_text() + fmt::format("{}, {} new, {} fixed\n", plural(expected_, "known failure"),
+                                    with_commas(new_), with_commas(std::ssize(fixed_)));
+}
+
+}  // namespace opcliff

@@ -1,0 +1,168 @@
+#include "store/snapshot.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <fstream>
+#include <set>
+
+#include "store/result_lines.h"
+#include "support/text.h"
+
+namespace opcliff {
+namespace {
+
+using Runs = std::vector<RunRecord>;
+
+bool is_sqlite(const fs::path& path) {
+  std::string start(15, '\0');
+  std::ifstream(path, std::ios::binary).read(start.data(), std::ssize(start));
+  return start == "SQLite format 3";
+}
+
+/// A hunt's subject ends in its shard.
+bool are_shards_of_one(const RunRecord& a, const RunRecord& b) {
+  const auto subject = [](const RunRecord& run) {
+    return run.command == "hunt" ? run.subject.substr(0, run.subject.rfind(' ')) : run.subject;
+  };
+  return a.command == b.command && subject(a) == subject(b) &&
+         shard_of(a).second == shard_of(b).second;
+}
+
+/// Takes the newest run from `runs`, with what belongs to it.
+Runs take_latest(Runs& runs) {
+  const auto main =
+      std::ranges::find_if(runs, [](const RunRecord& run) { return run.command != "explain"; });
+  if (main == runs.end()) return std::exchange(runs, {});
+  Runs taken = {*main};
+  std::set<int> shards = {shard_of(*main).first};
+  auto next = main + 1;
+  while (next != runs.end() && are_shards_of_one(*main, *next) &&
+         shards.insert(shard_of(*next).first).second) {
+    taken.push_back(*next++);
+  }
+  taken.insert(taken.end(), runs.begin(), main);
+  runs.erase(runs.begin(), next);
+  return taken;
+}
+
+Runs choose_runs(Runs runs, const std::string& which, const fs::path& path) {
+  if (runs.empty()) throw Error(path.string() + " holds no run");
+  if (which == "all") return runs;
+  if (which == "latest") return take_latest(runs);
+  if (which == "previous") {
+    take_latest(runs);
+    if (runs.empty())
+      throw Error(path.string() + " holds only one run, so there is none before it");
+    return take_latest(runs);
+  }
+  std::string listed;
+  for (const RunRecord& run : runs) {
+    if (std::to_string(run.id) == which) return {run};
+    if (&run - runs.data() < 10)
+      listed += fmt::format("\n  {}  {}  {}", run.id, run.started,
+                            one_line(join(run.arguments, " "), 120));
+  }
+  throw Error(fmt::format("{} has no run \"{}\"; name latest, previous, all, or one of:{}",
+                          path.string(), which, listed));
+}
+
+Snapshot read_store(const fs::path& path, const std::string& which) {
+  Store store(path, Database::Access::read);
+  Runs all = store.runs();
+  Snapshot snapshot{path, choose_runs(all, which, path)};
+  take_latest(all);
+  snapshot.has_previous = !all.empty();
+  std::map<int64_t, int64_t> places;
+  std::map<std::pair<std::string, std::string>, int64_t> given_by;
+  for (const RunRecord& run : snapshot.runs) {
+    int64_t count = 0;
+    store.for_results(run.id, [&](StoredResult stored) {
+      ++count;
+      if (snapshot.runs.size() > 1 &&
+          given_by.try_emplace({stored.result.case_id, stored.result.backend}, run.id)
+                  .first->second != run.id &&
+          (which == "all" || run.command == "explain")) {
+        return;
+      }
+      const auto [place, is_new] = places.try_emplace(stored.environment);
+      if (is_new) place->second = snapshot.place_of(store.environment(stored.environment));
+      stored.environment = place->second;
+      snapshot.results.push_back(std::move(stored));
+    });
+    for (StoredFinding& finding : store.findings(run.id)) {
+      if (std::ranges::count(snapshot.findings, finding.name, &StoredFinding::name) == 0) {
+        snapshot.findings.push_back(std::move(finding));
+      }
+    }
+    if (run.status == "complete") continue;
+    snapshot.notes.push_back(fmt::format(
+        "Run {} is not complete ({}): it has {}{}.", run.id,
+        run.status == "running" ? "it is still running, or was killed" : run.status,
+        plural(count, "result"), run.planned > count ? " of " + with_commas(run.planned) : ""));
+  }
+  if (which != "all") std::ranges::stable_sort(snapshot.results, {}, &StoredResult::position);
+  return snapshot;
+}
+
+}  // namespace
+
+std::vector<std::string> Snapshot::backends() const {
+  std::set<std::string> names;
+  for (const StoredResult& stored : results) names.insert(stored.result.backend);
+  return {names.begin(), names.end()};
+}
+
+int64_t Snapshot::place_of(const Json& environment) {
+  auto found = std::ranges::find(environments, environment);
+  if (found == environments.end()) found = environments.insert(found, environment);
+  return found - environments.begin();
+}
+
+Snapshot read_snapshot(const fs::path& path, const std::string& which) {
+  std::error_code ignored;
+  if (!fs::exists(path, ignored))
+    throw Error(fmt::format("there is no store at {}", path.string()));
+  if (fs::is_directory(path, ignored))
+    throw Error(fmt::format("{} is a folder, not a store", path.string()));
+  try {
+    if (is_sqlite(path)) return read_store(path, which);
+  } catch (const Json::exception& problem) {
+    throw Error(fmt::format("{} is damaged: {}", path.string(), problem.what()));
+  }
+  if (which != "latest" && which != "all")
+    throw Error(path.string() + " is not a store, so it has no runs to choose from");
+  return read_result_lines(path);
+}
+
+std::string_view label_of(const StoredResult& stored) {
+  return stored.judged ? name(stored.result.verdict) : "unjudged";
+}
+
+std::pair<int, int> shard_of(const RunRecord& run) {
+  std::string text;
+  for (size_t i = 0; i < run.arguments.size(); ++i) {
+    if (run.arguments[i].starts_with("--shard=")) text = run.arguments[i].substr(8);
+    if (i > 0 && run.arguments[i - 1] == "--shard") text = run.arguments[i];
+  }
+  const std::vector<std::string> parts = split(text, '/');
+  if (parts.size() != 2) return {1, 1};
+  return {std::stoi(parts[0]), std::stoi(parts[1])};
+}
+
+std::string missing_shards(const Runs& runs) {
+  std::map<int, std::set<int>> present;
+  for (const RunRecord& run : runs) present[shard_of(run).second].insert(shard_of(run).first);
+  std::vector<std::string> missing;
+  for (const auto& [count, shards] : present) {
+    for (int shard = 1; shard <= count && missing.size() < 20; ++shard) {
+      if (!shards.contains(shard)) missing.push_back(fmt::format("{}/{}", shard, count));
+    }
+  }
+  if (missing.empty()) return {};
+  return fmt::format("{} {} missing",
+                     missing.size() == 1 ? "shard " + missing[0] : "shards " + join(missing, ", "),
+                     missing.size() == 1 ? "is" : "are");
+}
+
+}  // namespace opcliff

@@ -1,0 +1,175 @@
+"""Real Dask schedulers and workers, all on loopback."""
+
+import contextlib
+import json
+import os
+import sqlite3
+import subprocess
+import sys
+import time
+
+import psutil
+import pytest
+from distributed import Security
+
+from kit import OPCLIFF, call, good_cases, opcliff, planted, read_lines, run, tensor, write_suite
+from opcliff import OpcliffError
+from opcliff.cluster import addresses
+
+CHANGING = planted("host", "changing")
+CASES = [*good_cases(30), *(call(op, op, tensor(3)) for op in ("sinh", "cos", "tan"))]
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + 180
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.1)
+
+
+@contextlib.contextmanager
+def cluster(folder, environments, *tls):
+    """A scheduler, and a worker process for each environment, named by its key."""
+    file, processes = folder / "scheduler.json", {}
+
+    def start(name, *arguments, env=None):
+        common = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+        command = [
+            sys.executable,
+            "-m",
+            "dask",
+            *arguments,
+            *common,
+            "--scheduler-file",
+            file,
+            *tls,
+        ]
+        with open(folder / f"{name}.log", "w") as log:
+            processes[name] = subprocess.Popen(
+                command,
+                cwd=folder,
+                stderr=log,
+                env=os.environ | {"TMPDIR": str(folder)} | (env or {}),
+            )
+
+    try:
+        start("scheduler", "scheduler", "--port", "0")
+        for name, env in environments.items():
+            start(
+                name,
+                "worker",
+                "--no-nanny",
+                "--nthreads",
+                "1",
+                "--name",
+                name,
+                env=env | {"PLANTED_HOST": name},
+            )
+        wait_for(
+            lambda: all(
+                "Registered to" in (folder / f"{name}.log").read_text() for name in environments
+            )
+        )
+        yield json.loads(file.read_text())["address"], processes
+    finally:
+        for process in processes.values():
+            process.kill()
+            process.wait()
+
+
+def workers_of_results(folder):
+    query = "SELECT r.backend, e.json ->> 'worker' FROM results r JOIN environments e ON r.environment = e.id"
+    return sqlite3.connect(folder / "cluster.sqlite").execute(query).fetchall()
+
+
+def test_no_case_is_lost_or_doubled_when_a_worker_is_killed(tmp_path):
+    local = run(tmp_path, CASES, CHANGING)
+    marker = tmp_path / "marker"
+    env = {"PLANTED_MARKER": str(marker)}
+    with cluster(tmp_path, {"one": env, "two": env}) as (address, processes):
+        flags = ["--cluster", address, "--store", "cluster.sqlite", "--results", "cluster.jsonl"]
+        command = [OPCLIFF, "run", "suite.json", "--backends", planted("host", "held"), *flags]
+        with subprocess.Popen(command, cwd=tmp_path) as client:
+            wait_for(lambda: marker.exists() and marker.read_text())
+            holder, pid = marker.read_text().split()
+            processes[holder].kill()
+            assert client.wait(300) == 1
+    results = read_lines(tmp_path / "cluster.jsonl")
+    assert sorted((r["case"], r["verdict"]) for r in results) == sorted(local.verdicts.items())
+    workers = [worker for _, worker in workers_of_results(tmp_path)]
+    assert len(workers) == len(CASES) and set(workers) - {holder}
+    wait_for(lambda: not psutil.pid_exists(int(pid)))
+
+
+def test_tasks_go_over_tls_to_the_workers_that_have_the_backend(tmp_path):
+    keys = Security.temporary()
+    pem = tmp_path / "all.pem"
+    pem.write_text(keys.tls_client_cert + keys.tls_client_key)
+    tls = ["--tls-ca-file", pem, "--tls-cert", pem]
+    # Only one worker can import this backend.
+    (tmp_path / "lib").mkdir()
+    (tmp_path / "lib/acme_sdk.py").write_text("")
+    (tmp_path / "acme.py").write_text(
+        "import acme_sdk\ndef compile(program):\n    return program.module()\n"
+    )
+    acme, hosts = (
+        "file:acme.py::compile",
+        {"plain": {}, "acme": {"PYTHONPATH": str(tmp_path / "lib")}},
+    )
+    with cluster(tmp_path, hosts, *tls) as (address, _):
+        flags = ["--cluster", address, *tls, "--store", "cluster.sqlite"]
+        done = run(tmp_path, good_cases(40), f"{acme},torch_cpu_fp32", *flags)
+        absent = opcliff(tmp_path, "run", "suite.json", "--backends", "file:none.py::f", *flags)
+    assert address.startswith("tls://") and (done.status, len(done.results)) == (0, 80)
+    assert {pair for pair in workers_of_results(tmp_path) if pair[0] == acme} == {(acme, "acme")}
+    assert (
+        absent.returncode == 2 and "no worker of the cluster has file:none.py::f" in absent.stderr
+    )
+
+
+def test_a_hunt_on_a_local_cluster_listens_on_loopback_and_brings_its_findings_home(tmp_path):
+    flags = [
+        "--ops",
+        "aten::sin.default,aten::sinh.default",
+        "--cases",
+        "12",
+        "--jobs",
+        "2",
+        "--store",
+        "cluster.sqlite",
+    ]
+    listening = set()
+    with psutil.Popen(
+        [OPCLIFF, "hunt", "--backends", CHANGING, "--cluster", "local", *flags], cwd=tmp_path
+    ) as client:
+        while client.poll() is None:
+            with contextlib.suppress(psutil.Error):
+                for child in client.children(recursive=True):
+                    listening |= {
+                        c.laddr.ip for c in child.net_connections() if c.status == "LISTEN"
+                    }
+            time.sleep(1)
+    assert (client.returncode, listening) == (1, {"127.0.0.1"})
+    (folder,) = tmp_path.glob("findings/*")
+    assert json.loads((folder / "finding.json").read_text())["ops"] == ["aten::sinh.default"]
+    assert len(workers_of_results(tmp_path)) == 12
+    assert (
+        folder.name in opcliff(tmp_path, "report", "cluster.sqlite", "--format", "markdown").stdout
+    )
+
+
+def test_beyond_loopback_tls_is_required_unless_it_is_declined():
+    """The check alone, which connects to nothing."""
+    for address in "tcp://127.0.0.1:1", "localhost:1", "tcp://[::1]:1", "tls://scheduler.invalid:1":
+        assert addresses.checked(address, False, False).endswith(address)
+    for address in "scheduler.invalid:1", "tcp://0.0.0.0:1", "ws://127.0.0.1.invalid:1":
+        with pytest.raises(OpcliffError, match="--no-tls"):
+            addresses.checked(address, False, False)
+        assert addresses.checked(address, False, True).endswith(address)
+    assert addresses.checked("scheduler.invalid:1", True, False) == "tls://scheduler.invalid:1"
+
+
+def test_an_address_without_a_port_is_refused(tmp_path):
+    suite = write_suite(tmp_path, good_cases(1))
+    done = opcliff(tmp_path, "run", suite, "--backends", "torch_cpu_fp32", "--cluster", "localhost")
+    assert done.returncode == 2 and "tls://HOST:8786" in done.stderr
