@@ -9,7 +9,7 @@ export PATH := $(CURDIR)/$(BIN):$(PATH)
 INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt -C wheel.cmake=false
 CPP_FILES = $(shell find src tests bench -name '*.cpp' -o -name '*.h')
 
-.PHONY: demo test engine everything lint format sanitize bench macos-check clean
+.PHONY: demo test engine everything lint format sanitize fuzz bench macos-check clean
 
 demo: engine
 	$(BIN)/opcliff hunt --backends onnx_cpu_fp32 --budget 2m --fail-on none
@@ -42,9 +42,21 @@ sanitize: .venv/.base
 	$(BIN)/cmake --build --preset sanitize --target unit_tests
 	$(BIN)/ctest --preset sanitize
 
+# Needs clang with libFuzzer (on Debian: clang and libclang-rt-dev).
+FUZZ_SECONDS ?= 300
+fuzz: .venv/.base
+	$(BIN)/cmake --preset fuzz
+	$(BIN)/cmake --build build/fuzz --target suite_fuzz worker_fuzz
+	mkdir -p build/fuzz/suites build/fuzz/replies
+	cp python/opcliff/suites/*.yaml tests/python/real-faults.yaml tests/fuzz/suites/* build/fuzz/suites
+	cp tests/fuzz/replies/* build/fuzz/replies
+	cd build/fuzz && ./suite_fuzz -max_total_time=$(FUZZ_SECONDS) -max_len=2048 -timeout=20 suites
+	cd build/fuzz && ./worker_fuzz -max_total_time=$(FUZZ_SECONDS) -max_len=1024 -timeout=20 replies
+
 bench: everything
 	build/dev/kernels_bench
 	$(BIN)/python bench/throughput.py
+	$(BIN)/python bench/scale.py
 	$(BIN)/python bench/page.py
 
 macos-check: .venv/.base

@@ -2,9 +2,11 @@
 
 #include <benchmark/benchmark.h>
 
+#include <array>
 #include <cstring>
 
 #include "oracle/scan.h"
+#include "tensor/draw.h"
 #include "tensor/spec.h"
 
 namespace opcliff {
@@ -31,6 +33,16 @@ void generate_normal(benchmark::State& state) {
   while (state.KeepRunning()) benchmark::DoNotOptimize(generate(kSpec, 1).data());
 }
 
+/// The arithmetic alone, with no memory to fill.
+void draw_normal_only(benchmark::State& state) {
+  std::array<float, kDrawBlock> block{};
+  while (state.KeepRunning()) {
+    for (uint64_t i = 0; i < (1U << 26U) / kDrawBlock; ++i) draw_normal(1, i, 0, 1, block.data());
+    benchmark::DoNotOptimize(block);
+  }
+}
+
+BENCHMARK(draw_normal_only)->Unit(benchmark::kMillisecond);
 BENCHMARK(copy_one_side)->Unit(benchmark::kMillisecond);
 BENCHMARK(compare)->Unit(benchmark::kMillisecond);
 BENCHMARK(generate_normal)->Unit(benchmark::kMillisecond);

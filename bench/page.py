@@ -68,7 +68,8 @@ def main() -> None:
             began = time.perf_counter()
             page.fill("#search", "op17 wrong")
             print(
-                f"{count:,} results: {html.stat().st_size / 1e6:.1f} MB, written in {written:.1f} s, "
+                f"{count:,} results: {html.stat().st_size / 1e6:.1f} MB, "
+                f"written in {written:.1f} s, "
                 f"open and drawn in {opened:.2f} s, searched in {time.perf_counter() - began:.2f} s"
             )
 

@@ -20,3 +20,14 @@ target_link_libraries(kernels_bench PRIVATE oracle benchmark::benchmark_main)
 
 add_library(planted_kernels SHARED tests/python/planted/kernels.cpp)
 set_target_properties(planted_kernels PROPERTIES SUFFIX .so)
+
+# With OPCLIFF_FUZZ, libFuzzer programs. Without, they are only compiled, and only on request.
+foreach(fuzzer suite worker)
+  if(OPCLIFF_FUZZ)
+    add_executable(${fuzzer}_fuzz tests/fuzz/${fuzzer}_fuzz.cpp)
+    target_link_options(${fuzzer}_fuzz PRIVATE -fsanitize=fuzzer)
+  else()
+    add_library(${fuzzer}_fuzz OBJECT EXCLUDE_FROM_ALL tests/fuzz/${fuzzer}_fuzz.cpp)
+  endif()
+  target_link_libraries(${fuzzer}_fuzz PRIVATE suite run)
+endforeach()

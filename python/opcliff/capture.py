@@ -34,7 +34,7 @@ def capture(
     kwargs: Mapping[str, Any],
     dynamic_shapes: Any = None,
 ) -> torch.export.ExportedProgram:
-    """The module in evaluation mode, giving the tensors of its result flat. It is left as it was."""
+    """The module in evaluation mode, with its result flat. The module is left as it was."""
     if not isinstance(module, torch.nn.Module):
         raise ModelError(f"the model must be a torch.nn.Module, not a {type(module).__name__}")
     modes = {each: each.training for each in module.modules()}

@@ -16,8 +16,8 @@ bool is_right(Verdict verdict) { return verdict == Verdict::pass || verdict == V
 std::string entry_line(const Json& entry) {
   const std::string backend = entry.at("backend");
   const std::string what = entry.at(entry.contains("title") ? "title" : "case");
-  return one_line(fmt::format("{}  {}  {}", entry.at("verdict").get<std::string>(), backend, what),
-                  400);
+  return fmt::format("{}  {}  {}", entry.at("verdict").get<std::string>(), one_line(backend, 400),
+                     one_line(what, 400));
 }
 
 std::string list_text(const std::map<std::pair<std::string, std::string>, Json>& entries) {
@@ -156,7 +156,8 @@ std::string KnownFailures::text() const {
 }
 
 bool Gate::add(const Result& result) {
-  if (known_.is_fixed(result)) fixed_.insert(one_line(result.backend + "  " + result.case_id, 400));
+  if (known_.is_fixed(result))
+    fixed_.insert(one_line(result.backend, 400) + "  " + one_line(result.case_id, 400));
   const bool expected = known_.expects(result);
   expected_ += expected ? 1 : 0;
   new_ += !expected && failing_.contains(result.verdict) ? 1 : 0;

@@ -16,8 +16,8 @@ std::string plain(std::string_view text, size_t width) {
   for (const char c : valid_utf8(one_line(text, width))) {
     // An underscore after a letter cannot open emphasis, nor a bracket start a link without "](".
     const bool opens = (c == '_' && (escaped.empty() || !is_word(escaped.back()))) ||
-                       (contains("([:", {&c, 1}) && escaped.ends_with(']')) ||
-                       (escaped.empty() && c == '#');
+                       (c == '(' && escaped.ends_with(']')) ||
+                       (escaped.empty() && (c == '#' || c == '['));
     if (opens || contains("\\`*<>|&~$", {&c, 1})) escaped += '\\';
     escaped += c;
   }

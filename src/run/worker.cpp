@@ -33,6 +33,8 @@ Outcome crash(Stage stage, int status, Backtrace trace, std::string_view who = "
   return outcome;
 }
 
+}  // namespace
+
 std::vector<Tensor> tensors_in(const Json& body, std::vector<Fd>& files) {
   std::vector<std::shared_ptr<Memory>> memories;
   for (Fd& file : files) memories.push_back(Memory::adopt(std::move(file)));
@@ -43,8 +45,6 @@ std::vector<Tensor> tensors_in(const Json& body, std::vector<Fd>& files) {
   }
   return tensors;
 }
-
-}  // namespace
 
 Json Parcel::add(const Tensor& tensor) {
   const Json type = to_wire(tensor.type());

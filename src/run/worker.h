@@ -44,6 +44,9 @@ struct Reply {
   double build_seconds = 0, run_seconds = 0;
 };
 
+/// The tensors that a reply places in its files. Throws if one does not lie within them.
+std::vector<Tensor> tensors_in(const Json& body, std::vector<Fd>& files);
+
 /// A Python process that answers requests, one at a time.
 class Worker {
  public:

@@ -74,6 +74,13 @@ std::shared_ptr<Memory> Memory::tiled(std::shared_ptr<Memory> source, Tiling til
   return memory;
 }
 
+void Memory::write(size_t offset, std::span<const std::byte> bytes) {
+  if (file_ && ::pwrite(file_.get(), bytes.data(), bytes.size(), static_cast<off_t>(offset)) ==
+                   std::ssize(bytes))
+    return;
+  std::ranges::copy(bytes, data_ + offset);
+}
+
 Memory::~Memory() {
   if (file_ || source_) ::munmap(data_, size_);
 }

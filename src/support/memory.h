@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <memory>
+#include <span>
 #include <vector>
 
 #include "support/fd.h"
@@ -35,6 +36,9 @@ class Memory {
   Memory(const Memory&) = delete;
   Memory& operator=(const Memory&) = delete;
   ~Memory();
+
+  /// For new shared memory, about twice as fast as a copy to `data`, which faults on every page.
+  void write(size_t offset, std::span<const std::byte> bytes);
 
   std::byte* data() const { return data_; }
   size_t size() const { return size_; }

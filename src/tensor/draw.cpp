@@ -1,5 +1,7 @@
 #include "tensor/draw.h"
 
+#include <array>
+
 #include "support/random.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -87,12 +89,16 @@ void uniform_block(uint64_t key, uint64_t block, float low, float span, float to
 /// Box-Muller, with the angle in the first quadrant and a random sign for each coordinate.
 void normal_block(uint64_t key, uint64_t block, float mean, float deviation, float* out) {
   constexpr size_t kHalf = kDrawBlock / 2;
-  key = block_key(key, block);
+  // In three passes, as one long chain of steps would leave the processor waiting on each.
+  HWY_ALIGN std::array<uint32_t, kDrawBlock> drawn;
+  bits_block(key, block, drawn.data());
   for (size_t i = 0; i < kHalf; i += hn::Lanes(Floats())) {
-    const FloatVec height = hn::Add(unit(bits_at(key, i)), splat(0x1p-24F));
-    const FloatVec radius =
-        hn::Mul(splat(deviation), hn::Sqrt(hn::Abs(hn::Mul(splat(2), logarithm(height)))));
-    const WordVec bits = bits_at(key, i + kHalf);
+    const FloatVec height = hn::Add(unit(hn::Load(Words(), &drawn[i])), splat(0x1p-24F));
+    hn::StoreU(hn::Abs(hn::Mul(splat(2), logarithm(height))), Floats(), out + i);
+  }
+  for (size_t i = 0; i < kHalf; i += hn::Lanes(Floats())) {
+    const FloatVec radius = hn::Mul(splat(deviation), hn::Sqrt(hn::LoadU(Floats(), out + i)));
+    const WordVec bits = hn::Load(Words(), &drawn[i + kHalf]);
     const FloatVec angle = hn::Mul(hn::Sub(unit(bits), splat(0.5F)), splat(1.57079633F));
     const FloatVec square = hn::Mul(angle, angle);
     const FloatVec sine =

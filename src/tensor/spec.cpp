@@ -25,14 +25,18 @@ void for_blocks(int64_t total, FillBlock fill) {
   }
 }
 
-/// Fills a float32 tensor straight from `draw(block, out)`.
+/// Fills a float32 tensor from `draw(block, out)`, through a buffer that stays in the cache.
 template <class Draw>
 void fill_float32(const Tensor& tensor, Draw draw) {
+  constexpr int64_t kBuffered = 1 << 16;
+  std::vector<float> buffer(static_cast<size_t>(std::min(kBuffered, tensor.numel() + kBlock)));
   for_blocks(tensor.numel(), [&](uint64_t block, int64_t first, size_t count) {
-    if (count == kDrawBlock) return draw(block, tensor.as<float>() + first);
-    std::array<float, kDrawBlock> last;
-    draw(block, last.data());
-    std::copy_n(last.begin(), count, tensor.as<float>() + first);
+    const int64_t held = first % kBuffered;
+    draw(block, buffer.data() + held);
+    if (held + kBlock < kBuffered && first + kBlock < tensor.numel()) return;
+    tensor.memory()->write(
+        tensor.offset() + static_cast<size_t>(first - held) * sizeof(float),
+        std::as_bytes(std::span(buffer).first(static_cast<size_t>(held) + count)));
   });
 }
 

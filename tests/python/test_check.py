@@ -118,7 +118,7 @@ def test_the_api_takes_a_module_that_no_other_process_can_import():
 
     module, inputs = Local(), {"x": torch.ones(1, 3), "scale": 2}
     assert api.assert_parity(module, inputs, backends=["torch_cpu_fp32"]).ok
-    with pytest.raises(api.ParityError, match="linear.default in layer") as caught:
+    with pytest.raises(api.ParityError, match=r"linear\.default in layer") as caught:
         api.assert_parity(module, inputs, backends=planted("five"))
     (finding,) = caught.value.report.findings
     assert (finding.verdict, finding.ops, module.training) == (

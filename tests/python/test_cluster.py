@@ -78,7 +78,10 @@ def cluster(folder, environments, *tls):
 
 
 def workers_of_results(folder):
-    query = "SELECT r.backend, e.json ->> 'worker' FROM results r JOIN environments e ON r.environment = e.id"
+    query = (
+        "SELECT backend, json_extract(e.json, '$.worker') "
+        "FROM results JOIN environments e ON environment = e.id"
+    )
     return sqlite3.connect(folder / "cluster.sqlite").execute(query).fetchall()
 
 

@@ -160,3 +160,9 @@ def test_half_precision_backends_are_held_to_their_own_precision(tmp_path):
         (r["case"], r["backend"]): r["verdict"] for r in done.results if r["verdict"] != "pass"
     }
     assert failing == {("divisor", "onnx_cpu_fp16"): "wrong"}
+
+
+def test_the_reference_is_right_where_eager_misreads_an_expanded_tensor(tmp_path):
+    steps = step("e", "expand", "$x", [6, 5]), step("m", "median.dim", "$e", 1)
+    case = graph("median", {"x": tensor(6, 1)}, *steps, outputs=["$m.0"])
+    assert run(tmp_path, [case], planted("float64")).verdicts == {"median": "pass"}

@@ -11,7 +11,10 @@ from playwright.sync_api import expect, sync_playwright
 
 from kit import call, good_cases, graph, opcliff, planted, run, step, tensor
 
-MARKUP = """</script><img src=x onerror="alert('a')"> [l](http://a.invalid) *b* _c_ `d` | &amp; ]]> {{data}} é"""
+MARKUP = (
+    """</script><img src=x onerror="alert('a')"> """
+    "[l](http://a.invalid) *b* _c_ `d` | &amp; ]]> {{data}} é"
+)
 FORMULA = '=HYPERLINK("x"),+1'
 STDERR = f"{FORMULA}\n{MARKUP}\x1b[0m\x00<!--"
 

@@ -99,7 +99,7 @@ class Bridge:
         self._insecure, self._version = options["insecure"], options["version"]
         self._setup = agents.Setup(uuid.uuid4().hex, tuple(options["arguments"]), os.getcwd())
         self._queue = distributed.Queue(self._setup.token, self._client)
-        #: For each backend and worker: the future of its answer, and then why it is of no use, or "".
+        #: For each backend and worker: its answer to come; then why it is of no use, or "".
         self._asked: dict[tuple[str, str], distributed.Future] = {}
         self._problems: dict[tuple[str, str], str] = {}
         self._offers: dict[str, str] = {}

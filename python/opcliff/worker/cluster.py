@@ -34,8 +34,8 @@ def _handler(work: Callable[[Json], Json | None]) -> Callable[[Request], Json]:
 def connect(body: Json) -> None:
     if importlib.util.find_spec("distributed") is None:
         raise OpcliffError(
-            f"--cluster needs Dask; run `{shlex.quote(sys.executable)} -m pip install distributed`, "
-            "or install opcliff's [cluster] extra"
+            f"--cluster needs Dask; run `{shlex.quote(sys.executable)} -m pip install "
+            "distributed`, or install opcliff's [cluster] extra"
         )
     from opcliff.cluster.bridge import Bridge
 

@@ -23,6 +23,7 @@ from opcliff.worker.program import (
     find_operator,
     leaves,
 )
+from opcliff.worker.unaliasing import written_out
 
 if TYPE_CHECKING:
     from opcliff.worker.serve import Request
@@ -89,7 +90,7 @@ class _Intercept(TorchDispatchMode):
     def __torch_dispatch__(
         self, func: Any, types: Any, args: Sequence[Any] = (), kwargs: Json | None = None
     ) -> Any:
-        return self._caller(operator_name(func), func, args, kwargs or {})
+        return self._caller(operator_name(func), func, written_out(func, args), kwargs or {})
 
 
 class Values(dict[str, Any]):
@@ -114,7 +115,8 @@ class Values(dict[str, Any]):
             with _Intercept(caller):
                 self[step["name"]] = module(*args, **kwargs)
         else:
-            self[step["name"]] = caller(step["op"], find_operator(step["op"]), args, kwargs)
+            function = find_operator(step["op"])
+            self[step["name"]] = caller(step["op"], function, written_out(function, args), kwargs)
 
     def outputs(self, refs: Sequence[Any]) -> tuple[list[torch.Tensor], list[Any]]:
         """The flat outputs, and where each is from."""

@@ -9,9 +9,10 @@ OF_THE_DTYPE = {"nextafter", "nan_to_num", "view", "rms_norm", "frexp", "to", "_
 
 
 def _widen(tensor):
+    """Always a copy, as batch norm would otherwise update its statistics twice."""
     if tensor.is_complex():
-        return tensor.to(torch.complex128)
-    return tensor.double() if tensor.is_floating_point() else tensor
+        return tensor.to(torch.complex128, copy=True)
+    return tensor.to(torch.float64, copy=True) if tensor.is_floating_point() else tensor
 
 
 def _rounded(plain, wide):
@@ -26,7 +27,12 @@ def compile(program):
         if aliases or op_name(node) in OF_THE_DTYPE or op_name(node).startswith("_assert"):
             return run()
         wide_args, wide_kwargs = tree_map_only(torch.Tensor, _widen, (args, kwargs))
-        plain = run()
+        # Eager PyTorch's median misreads an expanded tensor.
+        plain = (
+            node.target(args[0].contiguous(), *args[1:], **kwargs)
+            if "median" in op_name(node)
+            else run()
+        )
         try:
             return tree_map(_rounded, plain, node.target(*wide_args, **wide_kwargs))
         except (RuntimeError, ValueError):

@@ -28,6 +28,10 @@ function logAxis(label, values, base = 10) {
     if (base === 10) ticks.push([value, short(value)]);
     else if (power >= 0) ticks.push([value, power <= 10 ? String(value) : `2^${power}`]);
   }
+  for (let power = Math.floor(from); base === 10 && to - from < 3 && power <= to; power += 1) {
+    const between = [2, 5].map((digit) => digit * 10 ** power).filter((value) => log(value) >= from && log(value) <= to);
+    ticks.push(...between.map((value) => [value, short(value)]));
+  }
   return { label, ticks, at: (value) => Math.min(Math.max((log(value) - from) / (to - from), 0), 1) };
 }
 

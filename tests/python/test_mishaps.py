@@ -1,0 +1,62 @@
+"""What goes wrong around a run: the error is clear, and nothing is lost."""
+
+import resource
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from kit import OPCLIFF, call, good_cases, opcliff, planted, run, tensor, write_suite
+
+
+def rows_in(folder, *arguments):
+    return opcliff(folder, "report", *arguments, "--format", "csv").stdout.count("\n") - 1
+
+
+def test_two_runs_share_a_new_store_and_cache(tmp_path):
+    suite = write_suite(tmp_path, good_cases(60))
+    with ThreadPoolExecutor() as pool:
+        runs = pool.map(
+            lambda seed: opcliff(
+                tmp_path, "run", suite, "--backends", "torch_cpu_fp32", "--seed", seed
+            ),
+            (1, 2),
+        )
+        assert [(done.returncode, "warning" in done.stderr) for done in runs] == [(0, False)] * 2
+    assert rows_in(tmp_path, "--run", 1) == rows_in(tmp_path, "--run", 2) == 60
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/full")
+def test_a_full_disk_is_named_and_earlier_output_is_kept(tmp_path):
+    arguments = ["run", write_suite(tmp_path, good_cases(40)), "--backends", "torch_cpu_fp32"]
+    done = opcliff(tmp_path, *arguments, "--results", "/dev/full")
+    assert done.returncode == 2 and "/dev/full: No space left on device" in done.stderr
+    assert rows_in(tmp_path) >= 1
+    assert opcliff(tmp_path, *arguments, "--resume").returncode == 0 and rows_in(tmp_path) == 40
+
+    (tmp_path / "report.html").write_text("yesterday")
+    limited = subprocess.run(
+        [OPCLIFF, "report"],
+        cwd=tmp_path,
+        capture_output=True,
+        text=True,
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (33_000, 33_000)),
+    )
+    assert limited.returncode == 2 and "report.html: File too large" in limited.stderr
+    assert [path.read_text() for path in tmp_path.glob("*report*")] == ["yesterday"]
+
+
+def test_every_path_may_have_spaces_accents_and_quotes(tmp_path):
+    folder = tmp_path / "résumé d'été #1 100%"
+    folder.mkdir()
+    suite = write_suite(folder, [call("ça va", "sinh", tensor(3))], "ma suite é.json")
+    backend, env = planted("host", "changing"), {"TMPDIR": str(folder)}
+    store = ["--store", folder / "mes données?.sqlite"]
+    assert run(folder, suite, backend, *store, env=env).verdicts == {"ça va": "wrong"}
+    opcliff(folder, "explain", suite, "--backend", backend, "--findings", "à voir", *store, env=env)
+    (script,) = folder.glob("à voir/*/repro.py")
+    assert b"AssertionError" in subprocess.run([sys.executable, script], capture_output=True).stderr
+    assert (
+        "1 result, 1 finding" in opcliff(folder, "report", store[1], "--output", "où.html").stdout
+    )
