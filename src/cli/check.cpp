@@ -47,7 +47,12 @@ struct CheckFlags {
 class CheckRun {
  public:
   CheckRun(const CheckFlags& given, Session& session, const std::vector<Backend>& backends)
-      : given_(given), session_(session), budget_(parse_seconds(given.budget)), summary_(backends) {
+      : given_(given),
+        session_(session),
+        budget_(given.budget.find_first_not_of("0.s") == std::string::npos
+                    ? 0
+                    : parse_seconds(given.budget)),
+        summary_(backends) {
     progress_->set_activity("loading " + given.model);
     ModelFile file(session.guardian, session.installation, given.model, given.inputs);
     fixed_ = file.read({ModelFile::Form::fixed_sizes});

@@ -61,13 +61,16 @@ Case find_case(const ExplainFlags& given, uint64_t seed) {
 }
 
 /// Puts the case's own result, and its finding if it has a folder, in the store and `--results`.
-void record(const ExplainFlags& given, Store& store, const Json& environment, const Case& c,
-            const Result& result, const fs::path& folder = {}) {
+/// The default store gets only findings.
+void record(const ExplainFlags& given, const Json& environment, const Case& c, const Result& result,
+            const fs::path& folder = {}) {
   if (!given.output.results.empty()) {
     LineFile results(given.output.results);
     results.clear();
     results.add(dump(to_json(result)));
   }
+  if (folder.empty() && given.output.store.empty()) return;
+  Store store(given.output.store_path());
   const int64_t run =
       store.begin_run({0, "explain", fs::absolute(find_suite(given.suite)), "", 1}, command_line());
   store.add_result(run, {digest(dump(environment) + content_hash(c)), 0,
@@ -94,13 +97,12 @@ int explain_case(const ExplainFlags& given) {
   options.peers = [&] { return peers_of(session, backend); };
   options.say("starting " + backend.name);
   const Json environment = describe_environment(backend, session.runner.pool().device_of(backend));
-  Store store(given.output.store_path());
   const auto [result, finding] = explain(session.runner, c, backend, options);
   Gate gate(known, failing);
   gate.add(result);
   if (!finding) {
     progress.reset();
-    record(given, store, environment, c, result);
+    record(given, environment, c, result);
     const std::string id = one_line(c.id, 200);
     print(stdout,
           result.verdict == Verdict::pass
@@ -113,7 +115,7 @@ int explain_case(const ExplainFlags& given) {
   options.say("running repro.py");
   const SavedFinding saved = save_finding(session, *finding, given.findings);
   progress.reset();
-  record(given, store, environment, c, result, saved.folder);
+  record(given, environment, c, result, saved.folder);
   print(stdout, finding_summary(*finding));
   if (!saved.repro_fails)
     warn("repro.py did not show the fault in a process of its own; case.yaml does");

@@ -150,6 +150,38 @@ bool indices_are_used(const Choice& choice) {
   });
 }
 
+/// Any of a lane's most frequent values is its mode. NaNs may count together, or each alone.
+Leeway allow_modes(const Choice& choice, const Tensor& input, const Lanes& lanes) {
+  using Value = std::tuple<bool, double, int64_t>;
+  const auto value_of = [](const Scalar& each) {
+    return std::isnan(to_double(each)) ? Value(true, 0, 0)
+                                       : Value(false, to_double(each), to_integer(each));
+  };
+  const Tensor& got = choice.dispute.got;
+  const bool indices = choice.dispute.eager.sources[choice.dispute.output].index == 1;
+  Leeway leeway;
+  for (int64_t lane = 0; lane < input.numel() / lanes.length; ++lane) {
+    std::map<Value, int64_t> counts;
+    int64_t most = 1;
+    for (int64_t i = 0; i < lanes.length; ++i) {
+      const Value value = value_of(input.at(lanes.position(lane, i)));
+      const int64_t count = ++counts[value];
+      if (!std::get<0>(value)) most = std::max(most, count);
+    }
+    std::erase_if(counts, [&](const auto& entry) { return entry.second < most; });
+    if (!choice.direct) {
+      if (counts.size() > 1) return choice.unknowable("may pick any of the most frequent values");
+      continue;
+    }
+    const int64_t index = to_integer(got.at(lane));
+    const bool in_range = !indices || (index >= 0 && index < lanes.length);
+    leeway.valid.push_back(
+        in_range &&
+        counts.contains(value_of(indices ? input.at(lanes.position(lane, index)) : got.at(lane))));
+  }
+  return leeway;
+}
+
 Leeway allow_ties(const Choice& choice) {
   const std::string_view base = base_name(choice.call.op);
   const std::vector<Ref> operands = refs_of(choice.step);
@@ -161,6 +193,10 @@ Leeway allow_ties(const Choice& choice) {
   if (!recorded || recorded->at(0).numel() == 0 || choice.dispute.got.numel() == 0) return {};
   const Tensor& input = recorded->at(0);
   const Lanes lanes = lanes_of(choice, input.shape());
+  if (base == "mode") {
+    Leeway leeway = allow_modes(choice, input, lanes);
+    if (choice.direct || !leeway.unknowable.empty()) return leeway;
+  }
   if (!choice.direct) {
     if (!ordered) return choice.unknowable("gives its results in any order");
     const bool tied = indices_are_used(choice) && has_ties(input, lanes);

@@ -46,6 +46,7 @@ PLANTED_WRONG = [
     call("nan_lost", "relu", values(1, "nan", "inf")),
     call("error_beside_nan_and_inf", "neg", values("nan", "inf", 1)),
     call("argmax_not_first", "argmax", values(1, 5, 5)),
+    call("mode_not_frequent", "mode", values(1, 5, 1)),
     call("topk_repeats_an_index", "topk", TIES, 2),
     call("short_data_dependent", "nonzero", values(1, 0, 1)),
     call("input_not_written", "add_.Tensor", tensor(4), tensor(4)),
@@ -63,6 +64,7 @@ PLANTED_WRONG = [
 PLANTED_RIGHT = [
     *(call(f"in_sequence_2_{n}", "sum", tensor(1 << n, **UNIFORM)) for n in (16, 20, 24)),
     call("topk_ties", "topk", TIES, 5),
+    call("mode_ties", "mode", values(1, 3, 1, 2, 3)),
     call("topk_unsorted", "topk", tensor(3, 12), 5, -1, True, False),
     call("scatter_repeats", "scatter.src", tensor(3), 0, REPEATED, tensor(5)),
     graph(

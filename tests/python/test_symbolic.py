@@ -19,7 +19,7 @@ def test_real_backends_run_other_sizes_through_one_conversion(tmp_path):
 def test_a_baked_in_size_is_explained_with_a_script_that_shows_it(tmp_path):
     suite = write_suite(tmp_path, [call("sum", "sum.dim_IntList", SWEPT, [0])])
     done = opcliff(tmp_path, "explain", suite, "--backend", planted("sizes"))
-    assert "x: float32[4->37,6]" in done.stdout and "a symbolic axis -2" in done.stdout
+    assert "x0: float32[4->37,6]" in done.stdout and "a symbolic axis -2" in done.stdout
     (folder,) = tmp_path.glob("findings/*")
     assert json.loads((folder / "finding.json").read_text())["repro_fails"]
     assert run(tmp_path, folder / "case.yaml", planted("sizes")).verdicts == {"sum": "wrong"}

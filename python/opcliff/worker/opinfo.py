@@ -42,7 +42,8 @@ def _database() -> dict[str, Any]:
     return {
         info.full_name: info
         for info in op_db
-        if not _LEFT_OUT.search(info.full_name) and not info.has_nondeterministic_output
+        if not _LEFT_OUT.search(info.full_name)
+        and not getattr(info, "has_nondeterministic_output", False)
     }
 
 

@@ -34,6 +34,7 @@ WRONG = {
     "neg": lambda x: torch.where(x.isfinite(), -x + 1, -x),
     "argmax": lambda x: x.numel() - 1 - x.flip(0).argmax(),
     "topk": lambda x, k: (x.topk(k)[0], x.topk(k)[1][..., :1].expand(*x.shape[:-1], k)),
+    "mode": lambda x: tuple(x.max(-1)),
     "nonzero": lambda x: x.nonzero()[1:],
     "add_": lambda x, y: x + y,
     "cos": _scribble,
@@ -65,6 +66,7 @@ def _saturating_cast(x, dtype, *rest, **named):
 
 OTHER_CHOICES = {
     "topk": _last_of_ties,
+    "mode": lambda x: (-(-x).mode()[0], (-x).mode()[1]),
     "scatter": lambda x, dim, index, source: x.scatter(dim, index.flip(dim), source.flip(dim)),
     "index_put": lambda x, at, values: x.index_put([i.flip(0) for i in at], values.flip(0)),
     "to": _saturating_cast,
