@@ -263,6 +263,22 @@ constexpr Row kDataDependent[] = {
     {"chain:selection_into_cat", "picked: index.Tensor x [rows]; out: cat [picked,x]", kAll},
 };
 
+// A compiler walks a fused loop in the order of memory, and these depend on the logical order.
+constexpr Row kFlatOrder[] = {
+    {"chain:turned_into_flat_index",
+     "turned: transpose.int x 0 -1; moved: mul.Tensor|add.Tensor turned scalar;"
+     "out: argmax|argmin moved",
+     kNumbers, kNeedsItems},
+    {"chain:turned_into_flat_scan",
+     "turned: transpose.int x 0 -1; moved: neg|abs turned; flat: flatten.using_ints moved;"
+     "out: cumsum flat 0",
+     kNumbers},
+    {"chain:turned_into_flat_selection",
+     "turned: transpose.int x 0 -1; test: gt.Scalar turned 0|scalar; out: masked_select turned "
+     "test",
+     kNumbers},
+};
+
 // Eager leaves a write that overlaps its own source undefined, so sources are computed first.
 constexpr Row kWritesThroughViews[] = {
     {"chain:shifted_copy",
@@ -305,6 +321,7 @@ constexpr Row kWritesThroughViews[] = {
 constexpr Family kScriptedFamilies[] = {
     {"spelled_out", written, kSpelledOut, 0, {1, 6}},
     {"data_dependent", written, kDataDependent, 0, {1, 6}},
+    {"flat_order", written, kFlatOrder, 0, kMatrix},
     {"overlapping_write", overlapping, kWritesThroughViews, kWrites, {1, 6}},
 };
 

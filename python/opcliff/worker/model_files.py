@@ -110,6 +110,9 @@ def _check_archive(path: str) -> str:
         raise ModelError(f"there is no file {path}; for a function, write file:PATH::NAME")
     try:
         with zipfile.ZipFile(path) as archive:
+            # In a file that is cut short, zipfile finds the end of an archive that is stored in it.
+            if all(part.header_offset > 0 for part in archive.infolist()):
+                raise zipfile.BadZipFile("its end is missing")
             if damaged := archive.testzip():
                 raise ModelError(f"{path} is corrupt: its part {damaged} fails its checksum")
             graphs = [n for n in archive.namelist() if re.search(r"(models/.*|program)\.json$", n)]

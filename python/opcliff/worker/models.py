@@ -157,7 +157,8 @@ def _trace(graph: Graph, sizes: dict[Any, int]) -> Json:
     steps = {}
     for step in graph.steps:
         node = graph.nodes[step["name"]]
-        symbolic = [n.node.expr for x in tensors(node) for n in x.shape if not isinstance(n, int)]
+        lengths: list[Any] = [n for x in tensors(node) for n in x.shape]
+        symbolic = [n.node.expr for n in lengths if not isinstance(n, int)]
         call = {
             "op": step.get("op", ""),
             "operands": types((list(node.args), dict(node.kwargs))),

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import torch
+from torch._subclasses.fake_tensor import FakeTensor
 from torch.export import ExportedProgram
 from torch.fx import Node
 from torch.utils._pytree import tree_leaves, tree_map_only
@@ -29,7 +30,7 @@ class _Builder:
         kept = ("stack_trace", "nn_module_stack", "torch_fn")
         node.meta.update({key: self._origin.meta[key] for key in kept if key in self._origin.meta})
         values = tree_map_only(Node, lambda each: each.meta["val"], (list(args), kwargs))
-        with next(x for x in tree_leaves(values) if torch.is_tensor(x)).fake_mode:
+        with next(x for x in tree_leaves(values) if isinstance(x, FakeTensor)).fake_mode:
             node.meta["val"] = target(*values[0], **values[1])
         return node
 
@@ -78,7 +79,7 @@ def splice(program: ExportedProgram, graph: Graph, patches: Sequence[Json]) -> N
     final: Any = output.args[0]
     for spec, node in zip(program.graph_signature.output_specs, final, strict=True):
         if isinstance(node, Node):
-            spec.arg = type(spec.arg)(name=node.name)  # type: ignore[call-arg]
+            spec.arg = type(spec.arg)(name=node.name)
     for module in program.graph_module.modules():
         if isinstance(module, torch.fx.GraphModule):
             module.recompile()
