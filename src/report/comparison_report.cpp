@@ -111,7 +111,7 @@ Json to_json(const Comparison& comparison) {
     for (const auto& [key, before, after] : compared.environment)
       entry["environment"].push_back({{"key", key}, {"old", before}, {"new", after}});
     for (const Change& change : compared.changes) {
-      entry["changes"].push_back({{"kind", replace_all(std::string(name(change.kind)), " ", "_")},
+      entry["changes"].push_back({{"kind", replace_all(name(change.kind), " ", "_")},
                                   {"case", change.subject},
                                   {"old", change.before},
                                   {"new", change.after},

@@ -147,7 +147,7 @@ class LineReader {
     for (const Json& entry : item.at("backends")) results.push_back(backend_result(entry, common));
     const Json baseline = item.value("baseline", Json());
     const auto is_baseline = [&](const StoredResult& each) {
-      return each.result.backend == baseline.at("backend");
+      return each.result.backend == text_of(baseline.at("backend"));
     };
     if (baseline.is_object() && std::ranges::none_of(results, is_baseline)) {
       results.push_back(backend_result({{"backend", baseline.at("backend")},

@@ -64,7 +64,7 @@ std::string operator_meant(std::string_view text) {
   if (text.starts_with("torch.ops.")) {
     text.remove_prefix(std::string_view("torch.ops.").size());
   } else if (text.starts_with("torch.")) {
-    return "aten::" + replace_all(std::string(text.substr(text.find('.') + 1)), ".", "_");
+    return "aten::" + replace_all(text.substr(text.find('.') + 1), ".", "_");
   } else if (!contains(text, ":") && !text.starts_with("aten.") && !text.starts_with("prims.")) {
     return "aten::" + std::string(text);
   }

@@ -170,7 +170,7 @@ std::string shell_quote(std::string_view word) {
   const bool plain = !word.empty() && std::ranges::all_of(word, [](char c) {
     return std::isalnum(static_cast<unsigned char>(c)) != 0 || contains("_-+=.,:/@%", {&c, 1});
   });
-  return plain ? std::string(word) : "'" + replace_all(std::string(word), "'", "'\\''") + "'";
+  return plain ? std::string(word) : "'" + replace_all(word, "'", "'\\''") + "'";
 }
 
 std::string with_commas(int64_t number) {
