@@ -8,9 +8,11 @@
 #include "explain/reducer.h"
 #include "explain/signature.h"
 #include "graph/sweep.h"
+#include "known/pattern.h"
 #include "oracle/lineage.h"
 #include "process/child.h"
 #include "process/interrupt.h"
+#include "support/text.h"
 
 namespace opcliff {
 namespace {
@@ -22,6 +24,21 @@ constexpr int kTriesForARate = 24;
 constexpr int64_t kMostRepeatedBytes = 1 << 23;
 /// What tidying and confirming get, beyond the time for reduction.
 constexpr double kSecondsToConfirm = 20;
+
+/// Reduction keeps the kind of failure, and two faults of one operator can fail alike.
+void check_against_original(Lab& lab, Finding& finding) {
+  const Case& original = finding.original;
+  const auto meets = [&](const std::vector<Condition>& conditions) {
+    const Pattern pattern{finding.reduced, conditions, finding.failing_siblings};
+    return !find_matches(pattern, original, *lab.shapes(original), Match::lenient, 1).empty();
+  };
+  std::vector<Condition> sizes = finding.conditions;
+  std::erase_if(sizes, [](const Condition& each) { return !each.max; });
+  if (sizes.empty() || !meets({}) || meets(sizes)) return;
+  finding.notes.push_back(fmt::format(
+      "The original case ({}) is past these upper bounds, so it may show a second fault: {}.",
+      one_line(inputs_text(original), 160), headline(finding.original_result)));
+}
 
 }  // namespace
 
@@ -93,6 +110,7 @@ void Inquiry::find_conditions(double seconds) {
     if (!attempt(activity, [&, run = probe] { run(lab_, finding_); })) return;
   }
   finding_.depth = Depth::bounded;
+  attempt("checking the conditions", [&] { check_against_original(lab_, finding_); });
 }
 
 void Inquiry::find_cause(double seconds, const std::function<Peers()>& find_peers) {

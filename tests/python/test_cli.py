@@ -43,7 +43,7 @@ GOOD = (
         (GOOD, ["--memory-limit", "lots"], ["like 512M"]),
         (GOOD, ["--fail-on", "worng"], ['did you mean "wrong"']),
         (GOOD, ["--shard", "0/2"], ["I/N"]),
-        (GOOD, ["--store", "s.yaml"], ["would overwrite the suite"]),
+        (GOOD, ["--store", "s.yaml"], ["would overwrite an input"]),
         (GOOD, ["--store", "broken.py"], ["broken.py", "not a database"]),
     ],
 )
@@ -125,7 +125,7 @@ def test_shards_share_out_a_suite_and_a_store_keeps_the_environment(tmp_path):
         f"good_{i}" for i in range(5)
     ]
     with sqlite3.connect(tmp_path / ".opcliff/store.sqlite") as store:
-        assert store.execute("PRAGMA user_version").fetchone() == (1,)
+        assert store.execute("PRAGMA user_version").fetchone() == (2,)
         environment = json.loads(store.execute("SELECT json FROM environments").fetchone()[0])
     assert environment["host"].keys() >= {"os", "cpu", "virtual"}
     assert environment["packages"].keys() >= {"python", "torch"}
