@@ -81,12 +81,13 @@ std::string Ledger::fingerprint(const Backend& backend,
     // Which worker gets a case is chance, so its host is no part of what a result is resumed by.
     Json common = cluster_->environment(backend);
     for (const char* key : {"host", "device", "variables"}) common.erase(key);
-    return dump(common);
+    return resuming_text(std::move(common));
   }
   // The processor is known without starting a worker; an accelerator is not.
   if (backend.accelerator) say("starting " + backend.name);
   const Facts device = backend.accelerator ? session_.runner.pool().device_of(backend) : Facts();
-  return dump(describe_environment(backend, device)) + dump(to_wire(backend)) + backend.python;
+  return resuming_text(describe_environment(backend, device)) + dump(to_wire(backend)) +
+         backend.python;
 }
 
 std::string Ledger::cache_key(size_t entry) const {

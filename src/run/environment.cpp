@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
+#include <functional>
 
 #include "process/system.h"
 #include "support/hash.h"
@@ -14,28 +15,30 @@ extern char** environ;
 namespace opcliff {
 namespace {
 
-/// Those that steer frameworks, and any that a custom backend's source names in quotes.
-Facts steering_variables(const std::string& source) {
-  static const std::vector<std::string> kSteering = split(
-      "ATEN_* TORCH* PYTORCH_* ONEDNN_* DNNL_* MKL_* OMP_* OPENBLAS_* ORT_* ONNX* MLAS_* OV_* "
-      "OPENVINO_* IREE_* XNN* ET_* EXECUTORCH_* COREML* TRITON_* CUDA_* CUBLAS* CUDNN_* "
-      "NVIDIA_TF32_* CC CXX CXXFLAGS LD_PRELOAD LD_LIBRARY_PATH DYLD_* PYTHONPATH GLIBC_TUNABLES",
-      ' ');
-  static const std::vector<std::string> kSecret = {"*TOKEN*",      "*SECRET*", "*KEY*", "*PASS*",
-                                                   "*CREDENTIAL*", "*AUTH*",   "*URL*", "*URI*"};
+/// The variables that are wanted, less those that may hold a secret.
+Facts variables_where(const std::function<bool(std::string_view name)>& wanted) {
+  static const std::vector<std::string> kSecret =
+      split("*TOKEN* *SECRET* *KEY* *PASS* *CREDENTIAL* *AUTH* *URL* *URI*", ' ');
   Facts variables;
   for (char** entry = environ; *entry != nullptr; ++entry) {
     const std::string_view text = *entry;
     const std::string_view name = text.substr(0, text.find('='));
     const auto matches = [&](const std::string& pattern) { return glob_match(pattern, name); };
-    const bool named = contains(source, fmt::format("\"{}\"", name)) ||
-                       contains(source, fmt::format("'{}'", name));
-    if (name.size() < text.size() && (named || std::ranges::any_of(kSteering, matches)) &&
-        std::ranges::none_of(kSecret, matches)) {
+    if (name.size() < text.size() && wanted(name) && std::ranges::none_of(kSecret, matches)) {
       variables.emplace(name, text.substr(name.size() + 1));
     }
   }
   return variables;
+}
+
+bool steers_a_framework(std::string_view name) {
+  static const std::vector<std::string> kSteering = split(
+      "ATEN_* TORCH* PYTORCH_* ONEDNN_* DNNL_* MKL_* OMP_* OPENBLAS_* ORT_* ONNX* MLAS_* OV_* "
+      "OPENVINO_* IREE_* XNN* ET_* EXECUTORCH_* COREML* TRITON_* CUDA_* CUBLAS* CUDNN_* "
+      "NVIDIA_TF32_* CC CXX CXXFLAGS LD_PRELOAD LD_LIBRARY_PATH DYLD_* PYTHONPATH GLIBC_TUNABLES",
+      ' ');
+  return std::ranges::any_of(kSteering,
+                             [&](const std::string& pattern) { return glob_match(pattern, name); });
 }
 
 }  // namespace
@@ -53,10 +56,20 @@ Json describe_environment(const Backend& backend, const Facts& device) {
   environment["packages"] = backend.versions;
   environment["options"] = to_wire(backend).at("options");
   environment["device"] = device;
-  const std::string source = source_named_by(backend.runtime);
-  environment["variables"] = steering_variables(source);
-  if (!source.empty()) environment["source"] = digest(source).substr(0, 12);
+  environment["variables"] = variables_where(steers_a_framework);
+  if (const std::string source = source_named_by(backend.runtime); !source.empty()) {
+    environment["source"] = digest(source).substr(0, 12);
+    environment["own_variables"] = variables_where([&](std::string_view name) {
+      return contains(source, fmt::format("\"{}\"", name)) ||
+             contains(source, fmt::format("'{}'", name));
+    });
+  }
   return environment;
+}
+
+std::string resuming_text(Json environment) {
+  environment.erase("own_variables");
+  return dump(environment);
 }
 
 }  // namespace opcliff

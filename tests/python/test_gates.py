@@ -29,7 +29,9 @@ def test_compare_names_each_kind_of_change(releases):
         "exp": "slower",
         "sinh": "fixed",
     }
-    assert backend["environment"] == [{"key": "variables.PLANTED_RELEASE", "old": "", "new": "2"}]
+    assert backend["environment"] == [
+        {"key": "own_variables.PLANTED_RELEASE", "old": "", "new": "2"}
+    ]
     assert done.returncode == 1
     assert opcliff(releases, "compare", "old", "new", "--fail-on", "none").returncode == 0
     same = opcliff(releases, "compare", "old", "old")
@@ -42,7 +44,7 @@ def test_fault_e_stands_beside_the_difference_between_the_hosts(tmp_path):
         run(tmp_path, "five-faults", planted("host"), *flags, env={"PLANTED_HOST": host})
     done = opcliff(tmp_path, "compare", "nightly", "nightly")
     _, difference, fault, *_ = (" ".join(line.split()) for line in done.stdout.splitlines())
-    assert difference == "environment variables.PLANTED_HOST: physical -> virtual"
+    assert difference == "environment own_variables.PLANTED_HOST: physical -> virtual"
     assert fault.startswith("new fault e_small_delegated_model: pass -> crash; SIGSEGV")
     assert "bind_model_inputs" in fault and done.returncode == 1
 

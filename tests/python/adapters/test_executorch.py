@@ -8,11 +8,12 @@ import torch
 from drive import as_module, load, make_adapter, run_repro
 from exported_cases import Plumbing, assert_agrees, eager, refusal
 
-from opcliff.backends import _coreml_support
+from opcliff.backends import _coreml_support, _shortcuts
 from opcliff.backends.base import UnavailableError
 from opcliff.backends.executorch import RUNTIME, to_pte
 
 runtime = pytest.importorskip("executorch.runtime")
+exir = pytest.importorskip("executorch.exir")
 linux_only = pytest.mark.skipif(sys.platform == "darwin", reason="macOS has the real delegate")
 
 
@@ -25,6 +26,20 @@ def test_inputs_and_outputs_keep_their_order_rank_and_dtype():
     adapter = make_adapter(RUNTIME)
     assert adapter.probe() == {}
     assert_agrees(adapter, Plumbing(), Plumbing.inputs(), Plumbing.inputs())
+
+
+def test_shortcuts_give_the_program_that_the_public_api_gives():
+    layers = torch.nn.Linear(4, 4), torch.nn.LayerNorm(4), torch.nn.Mish(), torch.nn.Softmax(-1)
+    model, inputs = torch.nn.Sequential(*layers).eval(), (torch.randn(2, 4),)
+
+    def lowered():
+        exported = torch.export.export(model, inputs)
+        return exir.to_edge_transform_and_lower(exported).to_executorch().buffer
+
+    public = lowered()
+    for _ in range(2):
+        with _shortcuts.taken():
+            assert lowered() == public
 
 
 def test_delegation_is_reported_for_each_output():
