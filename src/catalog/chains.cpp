@@ -181,15 +181,19 @@ Shape written(Draft& d, const Value& x) {
 Shape overlapping(Draft& d, const Value& x) {
   const size_t axis = d.let_dim(x);
   const int64_t size = x.shape[axis];
-  const int64_t shift = std::min(size / 2, d.pick<int64_t>({1, 1, 2, 3, size / 2}));
-  const bool forward = d.chance(0.6);
+  // Along the last axis, a vector is read whole before it is written, which hides an overlap.
+  require(!d.wants(Aim::ordinary) || (size >= 3 && axis + 1 < x.rank() && x.shape.back() >= 3));
+  const int64_t most = size >= 3 ? (size - 1) / 2 : size / 2;
+  const int64_t shift = std::min(most, d.pick<int64_t>({1, 1, 2, 3, most}));
+  // A loop that runs upwards reads what it has just written only if the copy goes upwards too.
+  const bool forward = d.wants(Aim::ordinary) || d.chance(0.8);
   d.let("from", forward ? 0 : shift);
   d.let("from_end", forward ? size - shift : size);
   d.let("to", forward ? shift : 0);
   d.let("to_end", forward ? size : size - shift);
   d.offer({"source", x.dtype, with_size(x.shape, axis, size - shift)});
   // Either the input or an intermediate is written to.
-  if (d.chance(0.35)) d.let("x", d.add_step("copy", "clone", {x.ref}));
+  if (!d.wants(Aim::ordinary) && d.chance(0.25)) d.let("x", d.add_step("copy", "clone", {x.ref}));
   return x.shape;
 }
 

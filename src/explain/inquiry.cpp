@@ -12,6 +12,7 @@
 #include "oracle/lineage.h"
 #include "process/child.h"
 #include "process/interrupt.h"
+#include "support/error.h"
 #include "support/text.h"
 
 namespace opcliff {
@@ -147,6 +148,11 @@ bool Inquiry::attempt(const std::string& activity, const std::function<void()>& 
     finding_.notes.push_back(
         fmt::format("The time budget ended while {}, so that part is incomplete{}.", activity,
                     spent_ ? " and later ones were left out" : ""));
+  } catch (const Error& problem) {
+    // What is known already is worth a finding, and a hunt has other leads.
+    spent_ = true;
+    finding_.notes.push_back(
+        fmt::format("The search stopped while {}: {}.", activity, problem.what()));
   } catch (const Interrupted&) {
     finding_.interrupted = true;
     finding_.notes.push_back(fmt::format("The search was interrupted while {}.", activity));

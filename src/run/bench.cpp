@@ -17,6 +17,8 @@ namespace {
 constexpr double kPlainRounding = 9;
 /// Plain error measures take a slow pass, so larger outputs get them only on request.
 constexpr int64_t kMostMeasuredElements = 1 << 16;
+/// A periodic input takes a mapping for each period, and a process may have only so many.
+constexpr int64_t kMostInputBytes = int64_t{128} << 30U;
 /// One try of a search that took more would also take minutes.
 constexpr int64_t kMostProbeBytes = int64_t{24} << 30U;
 
@@ -60,6 +62,13 @@ Budget Bench::budget_for(const Task& task) const {
 /// Decides how a large case is judged, and leaves it out if that takes more memory than is free.
 void Bench::size_up(Prepared& prepared) const {
   const Task& task = prepared.task;
+  if (input_bytes(*task.c) > kMostInputBytes) {
+    prepared.rejection = {
+        {Verdict::skipped, Stage::exporting,
+         fmt::format("needs about {} for its inputs, and no more than {} can be mapped",
+                     bytes_text(input_bytes(*task.c)), bytes_text(kMostInputBytes))}};
+    return;
+  }
   auto shapes =
       trace_shapes(pool_, task.backend->python, budget(), *task.c, prepared.rules.precision);
   if (shapes && is_giant(*task.c)) {

@@ -17,9 +17,10 @@ def test_one_bad_row_anywhere_in_a_giant_output_is_found(tmp_path):
     tests = [
         call("neg", "neg", x),
         call("abs", "abs", x),
-        graph("scan", {"x": tensor(1 << 30, 256)}, step("y", "cumsum", "$x", 0)),
+        call("endless", "abs", tensor(1 << 19, 1 << 19)),
+        graph("scan", {"x": tensor(1 << 26, 256)}, step("y", "cumsum", "$x", 0)),
     ]
     done = run(tmp_path, tests, planted("sizes", "one_row"))
-    assert done.verdicts == {"neg": "wrong", "abs": "pass", "scan": "skipped"}
+    assert done.verdicts == {"neg": "wrong", "abs": "pass", "endless": "skipped", "scan": "skipped"}
     assert done["neg"]["mismatch"]["first"] == 200_000 * 256 and done["neg"]["by_rows"]
     assert "needs about" in done["scan"]["message"]
