@@ -118,6 +118,12 @@ std::optional<Arg> Draft::drawn_word(std::string_view word) {
 
 std::string_view Draft::alternative(std::string_view text) {
   const std::vector<std::string_view> options = pieces(text, "|");
+  if (const Rule* mode = rule(Aim::mode);
+      mode != nullptr && text.find('\'') != kNowhere && std::ssize(options) > mode->amount) {
+    reach(Aim::mode);
+    reach(Aim::non_default);
+    return options[static_cast<size_t>(mode->amount)];
+  }
   if (options.size() == 1 || plain(0.35)) return options[0];
   return options[1 + position(options.size() - 1)];
 }

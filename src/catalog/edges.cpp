@@ -100,6 +100,10 @@ constexpr Rule kRules[] = {
     {"dtype/mixed", Aim::mixed, {}, kReal},
     {"dtype/argument", Aim::dtype_argument, {}, kReal},
     {"attributes/non_default", Aim::non_default},
+    {"attributes/mode_2", Aim::mode, {}, kEvery, 1},
+    {"attributes/mode_3", Aim::mode, {}, kEvery, 2},
+    {"attributes/mode_4", Aim::mode, {}, kEvery, 3},
+    {"attributes/mode_5", Aim::mode, {}, kEvery, 4},
     {"attributes/negative_axis", Aim::negative_axis},
     {"attributes/scalar_0", Aim::scalar, {}, kNumbers, 0},
     {"attributes/scalar_1", Aim::scalar, {}, kNumbers, 1},
@@ -186,6 +190,12 @@ bool applies(const Rule& rule, const Plan& plan) {
     case Aim::expanded: return (plan.traits & (kContiguous | kFactory | kWrites)) == 0;
     case Aim::mixed: return (plan.traits & kPromotes) != 0;
     case Aim::shared_step: return plan.stages.size() > 1;
+    case Aim::mode:
+      return plan.stages.size() == 1 && !plan.name.starts_with("torch.nn.") &&
+             std::ranges::any_of(pieces(first.row->call), [&](std::string_view word) {
+               return word.find('\'') != std::string_view::npos &&
+                      std::ssize(pieces(word, "|")) > rule.amount;
+             });
     case Aim::zero_divisor: return plan.stages.size() == 1 && supplies(first, rule);
     default: break;
   }

@@ -49,6 +49,8 @@ enum class Aim : uint8_t {
   dtype_argument,
   // Attributes and structure.
   non_default,
+  /// One of the named modes after the first.
+  mode,
   negative_axis,
   scalar,
   constant_weights,

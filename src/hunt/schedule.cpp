@@ -53,6 +53,17 @@ double edge_prior(const std::string& name) {
   return among(" size/long_by_short size/above_2^32 ") ? 4 : 1;
 }
 
+/// The next of the edges that a subject gets before anything else: the ordinary one, and each named
+/// mode, which is mostly a kernel of its own.
+std::optional<size_t> opening_edge(const Subject& subject, const std::map<size_t, int>& drawn) {
+  for (const size_t edge : subject.edges) {
+    const bool opens =
+        edge == subject.edges[0] || edges()[edge].name.starts_with("attributes/mode");
+    if (opens && !drawn.contains(edge)) return edge;
+  }
+  return std::nullopt;
+}
+
 bool selects(const Territory& territory, const Subject& subject) {
   return territory.has(subject.name) ||
          std::ranges::any_of(subject.ops, [&](const std::string& op) { return territory.has(op); });
@@ -178,7 +189,8 @@ double Schedule::weight(const Entry& entry, Lane lane) const {
 
 size_t Schedule::choose_edge(const Entry& entry, Lane lane) {
   const Subject& subject = subjects()[entry.subject];
-  if (lane == kSmall && !entry.drawn.contains(subject.edges[0])) return subject.edges[0];
+  if (const auto first = lane == kSmall ? opening_edge(subject, entry.drawn) : std::nullopt)
+    return *first;
   size_t best = 0;
   double best_score = -1;
   for (const size_t edge : entry.edges[lane]) {
@@ -207,8 +219,10 @@ void Schedule::draw_from(Lane lane, int count, std::vector<Draw>& round) {
     if (entry.edges[lane].empty()) return;
     const size_t edge = choose_edge(entry, lane);
     double& turn = entry.turn[lane];
-    turn = turn < 0 ? (turn + 2) / weight(entry, lane) : turn + 1 / weight(entry, lane);
     ++entry.drawn[edge];
+    if (lane != kSmall || !opening_edge(subjects()[entry.subject], entry.drawn)) {
+      turn = turn < 0 ? (turn + 2) / weight(entry, lane) : turn + 1 / weight(entry, lane);
+    }
     ++family_draws_[{subjects()[entry.subject].family, edge}];
     round.push_back({entry.subject, edge, random_.bits() % 1'000'000, Draw::Source::catalog,
                      lane == kSmall && !entry.fails_revalued});
