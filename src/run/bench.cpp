@@ -205,6 +205,7 @@ Result Bench::assess(const Prepared& prepared, const Execution& execution,
     result.message =
         sample_prefix(*prepared.task.c, revalued ? 0 : result.sample) + judgement.message;
     result.mismatch = std::move(judgement.mismatch);
+    if (revalued) result.differences = {measure_difference(got, eager.outputs)};
   }
   if (result.verdict != Verdict::wrong && !execution.clobbered.empty()) {
     result.verdict = Verdict::wrong;

@@ -24,4 +24,5 @@ def test_a_baked_in_size_is_explained_with_a_script_that_shows_it(tmp_path):
     assert json.loads((folder / "finding.json").read_text())["repro_fails"]
     assert run(tmp_path, folder / "case.yaml", planted("sizes")).verdicts == {"sum": "wrong"}
     fixed = (folder / "repro.py").read_text().replace("backend.compile(", "backend.one_row(")
-    assert subprocess.run([sys.executable, "-c", fixed], check=False).returncode == 0
+    (folder / "fixed.py").write_text(fixed)
+    assert subprocess.run([sys.executable, folder / "fixed.py"], check=False).returncode == 0
