@@ -186,6 +186,7 @@ def graph(request: Request) -> Json:
         program = program.run_decompositions()
     made = _graph_of(program)
     sizes = _sizes(program, body.get("sizes", "example"))
+    swept = [_sizes(program, each) for each in ("least", "larger")]
     tensors: list[torch.Tensor] = []
     inputs = []
     values = {new: _Held.values.get(old) for new, old in zip(made.inputs, own.inputs, strict=True)}
@@ -194,9 +195,7 @@ def graph(request: Request) -> Json:
         entry: Json = {"name": name, "constant": name in made.weights}
         entry["type"] = [shared.dtype_name(recorded.dtype), _shape(recorded, sizes)]
         if name in values:
-            entry["sweep"] = [
-                _shape(recorded, _sizes(program, each)) for each in ("least", "larger")
-            ]
+            entry["sweep"] = [_shape(recorded, each) for each in swept]
         if body["values"] and value is not None:
             entry["tensor"] = len(tensors)
             tensors.append(value.detach().cpu())
