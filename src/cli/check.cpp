@@ -23,18 +23,16 @@ namespace {
 constexpr double kModelTimeoutSeconds = 600;
 
 struct CheckFlags {
-  std::string model, findings = "findings", budget = "10m";
-  std::vector<std::string> backends, inputs;
+  ModelFlags model;
+  std::string findings = "findings", budget = "10m";
+  std::vector<std::string> backends;
   EngineFlags engine;
   OutputFlags output;
 
   explicit CheckFlags(const Flags& flags) {
-    flags.required("model", model, "MODEL",
-                   "A .pt2 file, or file:PATH::FUNCTION that returns a module and its inputs");
+    model.add_to(flags);
     flags.list("--backends", backends, "Such as onnx_cpu_fp32; `opcliff backends` lists them",
                true);
-    flags.texts("--inputs", inputs, "FILE",
-                "Your own inputs: .npy (once for each), .npz or .safetensors");
     flags.text("--findings", findings, "DIR", "Where each fault's folder goes (default: findings)");
     flags.text("--budget", budget, "TIME",
                "For finding the faults on each backend; 0 gives verdicts only (default: 10m)");
@@ -53,8 +51,8 @@ class CheckRun {
                     ? 0
                     : parse_seconds(given.budget)),
         summary_(backends) {
-    progress_->set_activity("loading " + given.model);
-    ModelFile file(session.guardian, session.installation, given.model, given.inputs);
+    progress_->set_activity("loading " + given.model.path);
+    ModelFile file(session.guardian, session.installation, given.model.path, given.model.inputs);
     fixed_ = file.read({ModelFile::Form::fixed_sizes});
     if (file.is_symbolic()) symbolic_ = file.read({ModelFile::Form::as_is});
     for (const Backend& backend : backends) {
@@ -64,11 +62,12 @@ class CheckRun {
     store_.emplace(given.output.store_path());
     if (!given.output.results.empty()) results_.emplace(given.output.results).clear();
     for (const RunRecord& run : given.output.resume ? store_->runs() : std::vector<RunRecord>()) {
-      if (run.command != "check" || run.subject != given.model) continue;
+      if (run.command != "check" || run.subject != given.model.path) continue;
       store_->for_results(
           run.id, [&](StoredResult each) { earlier_.emplace(each.key, std::move(each.result)); });
     }
-    run_ = store_->begin_run({0, "check", given.model, "", std::ssize(backends)}, command_line());
+    run_ =
+        store_->begin_run({0, "check", given.model.path, "", std::ssize(backends)}, command_line());
   }
 
   void check_on(const Backend& backend) {
@@ -205,11 +204,9 @@ int check(const CheckFlags& given) {
   const std::set<Verdict> failing = given.output.failing_verdicts();
   const auto [shard, shards] = given.output.shard_of();
   check_findings_folder(given.findings);
-  std::vector<fs::path> inputs(given.inputs.begin(), given.inputs.end());
-  inputs.emplace_back(given.model);
-  refuse_overwriting(inputs, {{"--store", given.output.store_path()},
-                              {"--results", given.output.results},
-                              {"--known", given.output.known}});
+  refuse_overwriting(given.model.files(), {{"--store", given.output.store_path()},
+                                           {"--results", given.output.results},
+                                           {"--known", given.output.known}});
   Settings settings = given.engine.settings();
   if (!given.engine.timeout) settings.timeout_seconds = kModelTimeoutSeconds;
   Session session(given.engine, settings);

@@ -10,25 +10,21 @@ namespace opcliff {
 namespace {
 
 struct HarvestFlags {
-  std::string model, output;
-  std::vector<std::string> inputs;
+  ModelFlags model;
+  std::string output;
 
   explicit HarvestFlags(const Flags& flags) {
-    flags.required("model", model, "MODEL",
-                   "A .pt2 file, or file:PATH::FUNCTION that returns a module and its inputs");
+    model.add_to(flags);
     flags.required("--output", output, "FILE", "The suite to write");
-    flags.texts("--inputs", inputs, "FILE",
-                "Your own inputs: .npy (once for each), .npz or .safetensors");
   }
 };
 
 int harvest_model(const HarvestFlags& given) {
-  std::vector<fs::path> inputs(given.inputs.begin(), given.inputs.end());
-  inputs.emplace_back(given.model);
-  refuse_overwriting(inputs, {{"--output", given.output}});
+  refuse_overwriting(given.model.files(), {{"--output", given.output}});
   Session session({}, EngineFlags().settings());
-  const Model model = ModelFile(session.guardian, session.installation, given.model, given.inputs)
-                          .read({ModelFile::Form::fixed_sizes});
+  const Model model =
+      ModelFile(session.guardian, session.installation, given.model.path, given.model.inputs)
+          .read({ModelFile::Form::fixed_sizes});
   const std::vector<Case> cases =
       harvest(session.runner.pool(), session.installation.python, kStartUp, model);
   save_suite(given.output, cases);

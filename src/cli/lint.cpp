@@ -14,19 +14,17 @@ namespace opcliff {
 namespace {
 
 struct LintFlags {
-  std::string model, fix, results;
-  std::vector<std::string> targets, rules, inputs, fail_on;
+  ModelFlags model;
+  std::string fix, results;
+  std::vector<std::string> targets, rules, fail_on;
 
   explicit LintFlags(const Flags& flags) {
-    flags.required("model", model, "MODEL",
-                   "A .pt2 file, or file:PATH::FUNCTION that returns a module and its inputs");
+    model.add_to(flags);
     flags.list("--target", targets, "The backend that it will ship on, which need not run here",
                true);
     flags.texts("--rules,--findings", rules, "PATH",
                 "Further rules: a folder of findings, or a JSON file");
     flags.text("--fix", fix, "OUT.pt2", "Write the model with the workarounds applied");
-    flags.texts("--inputs", inputs, "FILE",
-                "Your own inputs: .npy (once for each), .npz or .safetensors");
     flags.text("--results", results, "FILE", "Also write one JSON line for each match");
     flags.list("--fail-on", fail_on, "Verdicts whose rules give exit status 1, or none");
   }
@@ -135,7 +133,7 @@ std::vector<Hit> write_fixed(const LintFlags& given, Session& session, ModelFile
   const Draft draft{out.parent_path() /
                     fmt::format(".{}.{}.part", out.filename().string(), ::getpid())};
   file.save(draft.path);
-  ModelFile saved(session.guardian, session.installation, draft.path, given.inputs);
+  ModelFile saved(session.guardian, session.installation, draft.path, given.model.inputs);
   const Result result = compare_in_eager(session, old, saved.read({}).graph, fixes);
   if (result.verdict != Verdict::pass) {
     throw Error(
@@ -158,14 +156,12 @@ std::vector<Hit> write_fixed(const LintFlags& given, Session& session, ModelFile
 
 int lint_model(const LintFlags& given) {
   const std::set<Verdict> failing = OutputFlags{.fail_on = given.fail_on}.failing_verdicts();
-  std::vector<fs::path> inputs(given.inputs.begin(), given.inputs.end());
-  inputs.emplace_back(given.model);
-  refuse_overwriting(inputs, {{"--fix", given.fix}, {"--results", given.results}});
+  refuse_overwriting(given.model.files(), {{"--fix", given.fix}, {"--results", given.results}});
   Settings settings = EngineFlags().settings();
   settings.timeout_seconds = kStartUp.seconds;
   Session session({}, settings);
   const std::vector<Rule> rules = rules_for(given, session);
-  ModelFile file(session.guardian, session.installation, given.model, given.inputs);
+  ModelFile file(session.guardian, session.installation, given.model.path, given.model.inputs);
   const std::vector<Hit> hits = lint(file, rules);
   if (!given.results.empty()) {
     LineFile results(given.results);

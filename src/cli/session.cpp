@@ -96,6 +96,19 @@ std::string EngineFlags::as_words() const {
   return text;
 }
 
+void ModelFlags::add_to(const Flags& flags) {
+  flags.required("model", path, "MODEL",
+                 "A .pt2 file, or file:PATH::FUNCTION that returns a module and its inputs");
+  flags.texts("--inputs", inputs, "FILE",
+              "Your own inputs: .npy (once for each), .npz or .safetensors");
+}
+
+std::vector<fs::path> ModelFlags::files() const {
+  std::vector<fs::path> all(inputs.begin(), inputs.end());
+  all.emplace_back(path);
+  return all;
+}
+
 void ClusterFlags::add_to(const Flags& flags) {
   const Flags cluster = flags.under("Cluster");
   cluster.text("--cluster", where.address, "ADDRESS",

@@ -40,6 +40,16 @@ struct OutputFlags {
   std::pair<size_t, size_t> shard_of() const;
 };
 
+/// The flags that name a user's model.
+struct ModelFlags {
+  std::string path;
+  std::vector<std::string> inputs;
+
+  void add_to(const Flags& flags);
+  /// What no output may overwrite.
+  std::vector<fs::path> files() const;
+};
+
 /// The verdicts of `--fail-on`: the default if it is empty, and none for "none". Throws Error.
 std::set<Verdict> verdicts_in(const std::vector<std::string>& fail_on);
 
