@@ -18,6 +18,9 @@ endforeach()
 add_executable(kernels_bench bench/kernels.cpp)
 target_link_libraries(kernels_bench PRIVATE oracle benchmark::benchmark_main)
 
+add_executable(catalog_suite bench/catalog_suite.cpp)
+target_link_libraries(catalog_suite PRIVATE catalog suite)
+
 add_library(planted_kernels SHARED tests/python/planted/kernels.cpp)
 set_target_properties(planted_kernels PROPERTIES SUFFIX .so)
 

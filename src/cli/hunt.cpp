@@ -58,7 +58,7 @@ std::string coverage_text(const std::string& backend, const HuntOutcome& outcome
       plural(coverage.symbolic_cases, "case"), plural(coverage.opinfo_cases, "OpInfo sample"));
   if (outcome.too_slow > 0) {
     text += fmt::format("  {} ran past --timeout-s, which is no proof of a hang\n",
-                        plural(outcome.too_slow, "large case"));
+                        plural(outcome.too_slow, "case"));
   }
   if (outcome.unfinished > 0) {
     text += fmt::format("  no time to finish {}; --resume goes on with them\n",
@@ -109,7 +109,9 @@ class HuntRun {
     HuntObserver observer;
     observer.on_result = [this](const std::string& key, const Result& result,
                                 const Json& environment) {
-      store_.add_result(run_, {key, position_++, store_.add_environment(environment), result});
+      if (environment != environment_.first)
+        environment_ = {environment, store_.add_environment(environment)};
+      store_.add_result(run_, {key, position_++, environment_.second, result});
       summary_.add(result, position_);
       gate_.add(result);
       still_known_ +=
@@ -160,6 +162,8 @@ class HuntRun {
                           each.known ? "(known) " : "", each.title,
                           (each.folder / "report.md").string(),
                           each.tally.cases > 0 ? ", " + plural(each.tally.cases, "case") : "");
+      if (const auto& others = each.tally.also_in; !others.empty())
+        text += fmt::format("       also through {}\n", join({others.begin(), others.end()}, ", "));
       if (!each.known) found.insert(each.verdict);
     }
     text += fmt::format("{}{}{}; {}", text.empty() ? "" : "\n", coverage_,
@@ -207,6 +211,8 @@ class HuntRun {
   /// By backend, and by key.
   std::map<std::string, std::map<std::string, Result>> earlier_;
   std::optional<LineFile> results_;
+  /// That of the last result, and its number in the store.
+  std::pair<Json, int64_t> environment_;
   int64_t run_ = 0, position_ = 0, still_known_ = 0;
   std::map<std::string, Listed> listed_;
   std::set<Verdict> unexplained_;

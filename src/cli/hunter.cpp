@@ -40,7 +40,7 @@ class Hunter {
     for (const Catch& caught : hunt.casebook().catches()) {
       if (!saved_.contains(caught.number)) continue;
       outcome.findings[saved_[caught.number].folder.filename()] = {
-          urgency(caught.fault.result, caught.fault.reduced), caught.reduced.cases};
+          urgency(caught.fault.result, caught.fault.reduced), caught.reduced.cases, caught.also_in};
       outcome.unfinished += caught.inquiry != nullptr ? 1 : 0;
     }
     for (const Lead& lead : hunt.casebook().leads()) {
@@ -122,7 +122,7 @@ class Hunter {
   const fs::path& root_;
   const HuntObserver& observer_;
   const Json environment_;
-  const std::string environment_text_ = resuming_text(environment_);
+  const std::string environment_text_ = resuming_text(environment_) + judging_text(session_.settings);
   std::mutex mutex_;
   std::map<size_t, SavedFinding> saved_;
   std::once_flag asked_for_peers_;

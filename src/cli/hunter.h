@@ -32,6 +32,8 @@ struct HuntOutcome {
   struct Tally {
     int urgency = 2;
     int64_t cases = 0;
+    /// Other operators that it was seen through.
+    std::set<std::string> also_in;
   };
   /// By the name of each finding's folder.
   std::map<std::string, Tally> findings;

@@ -23,8 +23,19 @@ constexpr int kTriesOfAFailure = 4;
 constexpr int kTriesForARate = 24;
 /// A case with more input than this is too slow to repeat.
 constexpr int64_t kMostRepeatedBytes = 1 << 23;
+constexpr int64_t kFewestSureElements = 256;
 /// What tidying and confirming get, beyond the time for reduction.
 constexpr double kSecondsToConfirm = 20;
+
+/// Where a special value lands changes with the size, so a larger case may pass by luck.
+void drop_chance_bounds(Finding& finding) {
+  const auto is_sprinkled = [](const Input& input) { return !input.spec.sprinkle.empty(); };
+  if (std::ranges::none_of(finding.general.inputs, is_sprinkled)) return;
+  std::erase_if(finding.conditions, [](const Condition& each) {
+    return each.quantity <= Condition::Quantity::product && each.max.value_or(0) > 1 &&
+           *each.max < kFewestSureElements;
+  });
+}
 
 /// Reduction keeps the kind of failure, and two faults of one operator can fail alike.
 void check_against_original(Lab& lab, Finding& finding) {
@@ -109,6 +120,7 @@ void Inquiry::find_conditions(double seconds) {
   }
   for (const auto& [activity, probe] : probes) {
     if (!attempt(activity, [&, run = probe] { run(lab_, finding_); })) return;
+    drop_chance_bounds(finding_);
   }
   finding_.depth = Depth::bounded;
   attempt("checking the conditions", [&] { check_against_original(lab_, finding_); });
@@ -192,6 +204,7 @@ void Inquiry::confirm() {
     finding_.general = finding_.reduced = finding_.original;
     finding_.result = finding_.original_result;
     finding_.depth = Depth::complete;
+    only_slow_ = true;
   } else {
     measure_rate(finding_.reduced, !holds || !was_stable);
   }

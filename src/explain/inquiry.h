@@ -28,6 +28,8 @@ class Inquiry {
   /// Whether a further stage would do anything.
   bool can_go_on() const;
   bool was_interrupted() const { return finding_.interrupted; }
+  /// The time grows with size until it passes the limit; no case was seen to stand still.
+  bool is_only_slow() const { return only_slow_; }
   /// How many runs it took to get down to the steps of the reduced case.
   int runs_to_last_cut() const { return runs_to_last_cut_; }
   /// All that is known so far.
@@ -45,7 +47,7 @@ class Inquiry {
   /// The case has failed twice already: in a pack, and alone.
   bool confirmed_ = false;
   int runs_to_last_cut_ = 0;
-  bool unstable_ = false, smooth_ = false, spent_ = false;
+  bool unstable_ = false, smooth_ = false, spent_ = false, only_slow_ = false;
 };
 
 }  // namespace opcliff

@@ -15,6 +15,8 @@ namespace opcliff {
 namespace {
 
 constexpr int64_t kMostLiterals = 64;
+/// A larger case may fail in float32 too, by losing precision in its own way.
+constexpr int64_t kMostRetypedBytes = 1 << 12;
 
 Case with_input(Case c, Input input) {
   Input* slot = find_input(c, input.name);
@@ -84,6 +86,19 @@ bool plain_inputs(Reducer& reducer) {
     candidates.push_back(with_input(reducer.best(), plain));
   }
   return reducer.offer(std::move(candidates));
+}
+
+/// A float dtype other than float32 is then one that the fault needs.
+bool plain_dtypes(Reducer& reducer) {
+  Case plain = reducer.best();
+  if (input_bytes(plain) > kMostRetypedBytes) return false;
+  for (Input& input : plain.inputs) {
+    if (!is_float(input.spec.type.dtype)) continue;
+    auto changed = retyped(input, Dtype::float32);
+    if (!changed) return false;
+    input = std::move(*changed);
+  }
+  return reducer.offer({plain});
 }
 
 bool reset_attributes(Reducer& reducer) {

@@ -52,6 +52,7 @@ bool cut_head(Reducer& reducer);
 bool bypass_steps(Reducer& reducer);
 bool generalise_values(Reducer& reducer);
 bool plain_inputs(Reducer& reducer);
+bool plain_dtypes(Reducer& reducer);
 bool reset_attributes(Reducer& reducer);
 bool lower_rank(Reducer& reducer);
 bool shrink_dimensions(Reducer& reducer);

@@ -10,9 +10,23 @@ namespace {
 
 constexpr int kLeastUrgent = 4;
 
+bool is_case_of(const KnownFault& fault, const Lead& lead) {
+  return is_instance(fault, lead.graph, lead.shapes, lead.result) ||
+         is_akin(fault, lead.graph, lead.shapes, lead.result);
+}
+
+/// Notes the operator of a one-step case, if it is another than the fault's own.
+void note_operator(Catch& caught, const Lead& lead) {
+  if (lead.graph.steps.size() != 1) return;
+  const std::string op = stem(lead.graph.steps[0]);
+  const auto is_own = [&](const Step& step) { return stem(step) == op; };
+  if (std::ranges::none_of(caught.fault.reduced.steps, is_own)) caught.also_in.insert(op);
+}
+
 bool takes_in(Catch& caught, Lead& lead) {
-  if (!is_instance(caught.fault, lead.graph, lead.shapes, lead.result)) return false;
+  if (!is_case_of(caught.fault, lead)) return false;
   caught.reduced.cases += lead.cases;
+  note_operator(caught, lead);
   if (!caught.fault.bounded) caught.on_trust.push_back(std::move(lead));
   return true;
 }
@@ -123,6 +137,7 @@ Catch* Casebook::take_catch(bool all) {
 std::vector<size_t> Casebook::revise(Catch& caught, KnownFault fault) {
   caught.fault = std::move(fault);
   if (!caught.fault.bounded) return {};
+  if (!caught.on_trust.empty()) caught.also_in.clear();
   for (Lead& lead : std::exchange(caught.on_trust, {})) {
     caught.reduced.cases -= lead.cases;
     add(std::move(lead));
@@ -131,11 +146,9 @@ std::vector<size_t> Casebook::revise(Catch& caught, KnownFault fault) {
   std::vector<size_t> merged;
   std::vector<Lead> loose;
   catches_.remove_if([&](Catch& other) {
-    if (&other == &caught || other.busy ||
-        !is_instance(caught.fault, other.reduced.graph, other.reduced.shapes,
-                     other.reduced.result)) {
-      return false;
-    }
+    if (&other == &caught || other.busy || !is_case_of(caught.fault, other.reduced)) return false;
+    note_operator(caught, other.reduced);
+    if (other.fault.bounded) caught.also_in.merge(other.also_in);
     merged.push_back(other.number);
     caught.reduced.cases += other.reduced.cases;
     for (Lead& lead : other.on_trust) {

@@ -33,6 +33,8 @@ struct Catch {
   std::shared_ptr<Inquiry> inquiry;
   /// Those that joined it before its conditions were known, and may yet turn out to be others.
   std::vector<Lead> on_trust;
+  /// Other operators whose failures it has taken in.
+  std::set<std::string> also_in;
   bool busy = false;
 };
 

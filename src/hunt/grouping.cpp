@@ -3,9 +3,12 @@
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
+#include <cmath>
 
 #include "explain/signature.h"
+#include "hunt/kin.h"
 #include "known/values.h"
+#include "support/text.h"
 
 namespace opcliff {
 namespace {
@@ -15,6 +18,8 @@ std::set<std::string> traits_of(const Case& c) {
   for (const Input& input : c.inputs) {
     for (std::string& each : extreme_classes(input)) traits.insert(std::move(each));
     traits.emplace(name(input.spec.type.dtype));
+    // Reduction moves to float32 where it can, so that stands for any float.
+    if (is_float(input.spec.type.dtype)) traits.emplace("float32");
     if (numel(input.spec.type.shape) == 0) traits.emplace("empty");
     if (!input.sweep.empty()) traits.emplace("symbolic");
   }
@@ -26,6 +31,48 @@ std::set<std::string> traits_of(const Case& c) {
 bool could_meet(const KnownFault& fault, const Case& c) {
   if (input_bytes(fault.reduced) > std::max<int64_t>(input_bytes(c), 1 << 10) * 64) return false;
   return fault.bounded || std::ranges::includes(traits_of(c), traits_of(fault.reduced));
+}
+
+/// The special inputs that reduction could not take away.
+std::set<std::string> triggers_of(const Case& c) {
+  std::set<std::string> triggers = traits_of(c);
+  std::erase_if(triggers, [](const std::string& trait) {
+    return trait != "nan" && trait != "infinite" && trait != "empty";
+  });
+  return triggers;
+}
+
+bool has_dtype(const Case& c, std::initializer_list<Dtype> dtypes) {
+  return std::ranges::any_of(c.inputs, [&](const Input& input) {
+    return std::ranges::count(dtypes, input.spec.type.dtype) > 0;
+  });
+}
+
+/// "float32 for 16-bit[]": alike for both 16-bit floats, for all narrow integers, and for all
+/// shapes but a scalar's.
+std::string dtype_symptom(const Mismatch& mismatch) {
+  const auto kind = [](const std::string& type) -> std::string {
+    const std::string dtype = type.substr(0, type.find('['));
+    if (dtype.ends_with("float16")) return "16-bit";
+    return contains(dtype, "int") && dtype != "int64" ? "narrow" : dtype;
+  };
+  const bool scalar = mismatch.expected.ends_with("[]") && contains(mismatch.expected, "float");
+  return kind(mismatch.got) + " for " + kind(mismatch.expected) + (scalar ? "[]" : "");
+}
+
+/// A failure that comes from how a backend holds a dtype, whatever the operator. Empty if none.
+std::string type_symptom(const Case& c, const Result& result) {
+  if (!result.mismatch) return {};
+  const Mismatch& mismatch = *result.mismatch;
+  if (mismatch.kind == Mismatch::Kind::dtype) return dtype_symptom(mismatch);
+  if (mismatch.kind != Mismatch::Kind::values) return {};
+  const double got = std::fabs(std::strtod(mismatch.got.c_str(), nullptr));
+  const double expected = std::fabs(std::strtod(mismatch.expected.c_str(), nullptr));
+  // A few roundings to float32 are about 2^30 units of float64. An exact result has no unit.
+  const bool slight = mismatch.units < 0x1p36 || mismatch.error < 0x1p-20 * expected;
+  if (slight && has_dtype(c, {Dtype::float64, Dtype::complex128})) return "float64 in 32 bits";
+  const bool whole = mismatch.expected.find_first_not_of("-0123456789") == std::string::npos;
+  return whole && got <= 0x1p31 && expected > 0x1p31 ? "int64 in 32 bits" : "";
 }
 
 }  // namespace
@@ -57,6 +104,28 @@ bool is_instance(const KnownFault& fault, const Case& c, const Evaluation& shape
                                            is_of_values(fault.result) && is_of_values(result));
   return alike && could_meet(fault, c) &&
          !find_matches(fault, c, shapes, Match::lenient, 1).empty();
+}
+
+bool is_akin(const KnownFault& fault, const Case& c, const Evaluation& shapes,
+             const Result& result) {
+  const std::string symptom = type_symptom(fault.reduced, fault.result);
+  if (!symptom.empty() && symptom == type_symptom(c, result)) return true;
+  KnownFault wider = fault;
+  const std::set<std::string> triggers = triggers_of(fault.reduced);
+  const bool special = fault.result.mismatch && !triggers.empty() && std::ranges::includes(traits_of(c), triggers);
+  for (const Step& step : fault.reduced.steps) {
+    const std::string op(base_name(step.op));
+    for (std::string& glob : namesakes(stem(step))) wider.siblings.emplace(op, std::move(glob));
+    if (!special) continue;
+    for (std::string& glob : cousins(stem(step))) wider.siblings.emplace(op, std::move(glob));
+  }
+  if (special) {
+    // The sizes and arguments that it takes to show a lost NaN differ from one cousin to the next.
+    std::erase_if(wider.conditions, [](const Condition& each) {
+      return each.quantity != Condition::Quantity::dtype;
+    });
+  }
+  return is_instance(wider, c, shapes, result);
 }
 
 }  // namespace opcliff

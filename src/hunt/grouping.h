@@ -21,4 +21,10 @@ KnownFault known_fault(Case reduced, const Json& facts);
 bool is_instance(const KnownFault& fault, const Case& c, const Evaluation& shapes,
                  const Result& result);
 
+/// Whether a failure is, by all signs, this fault seen through another operator: one that is the
+/// same under another name, one that mishandles the same special input in the same way, or any that
+/// gives the same wrong dtype, or narrows the same 64-bit one.
+bool is_akin(const KnownFault& fault, const Case& c, const Evaluation& shapes,
+             const Result& result);
+
 }  // namespace opcliff

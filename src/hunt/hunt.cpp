@@ -261,7 +261,7 @@ bool Hunt::follow_lead(Lock& lock, bool all) {
     if (inquiry->was_interrupted()) throw Interrupted();
     const Finding& finding = inquiry->finding();
     // What never fails again is no finding; its one failure stays in the store.
-    if (finding.failures == 0) return std::nullopt;
+    if (finding.failures == 0 || inquiry->is_only_slow()) return std::nullopt;
     fault = known_fault(finding);
     Lead smaller = traced(runner_, backend_,
                           {std::make_shared<const Case>(finding.reduced), finding.result,
@@ -269,6 +269,7 @@ bool Hunt::follow_lead(Lock& lock, bool all) {
     smaller.cases = lead->cases;
     return smaller;
   });
+  too_slow_ += inquiry->is_only_slow() ? 1 : 0;
   Catch* caught = casebook_.settle_lead(*lead, std::move(reduced), std::move(fault));
   if (caught == nullptr) return true;
   caught->inquiry = inquiry;

@@ -120,6 +120,7 @@ void Schedule::Tally::add(Verdict verdict) {
   if (verdict == Verdict::wrong || verdict == Verdict::crash || verdict == Verdict::hang) ++faults;
   if (verdict == Verdict::pass || verdict == Verdict::imprecise || verdict == Verdict::converted)
     ++compared;
+  if (verdict == Verdict::fallback) ++fell_back;
 }
 
 Schedule::Schedule(Territory territory, uint64_t seed, bool accelerator)

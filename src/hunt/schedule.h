@@ -72,11 +72,12 @@ class Schedule {
  private:
   enum Lane : uint8_t { kSmall, kMedium, kLarge, kGiant, kLanes };
   struct Tally {
-    int tries = 0, compared = 0, faults = 0;
+    int tries = 0, compared = 0, faults = 0, fell_back = 0;
     void add(Verdict verdict);
-    /// The share of cases that the backend takes, shrunk towards all of them.
-    double support() const { return (compared + faults + 1.0) / (tries + 1.0); }
-    bool is_hopeless() const { return tries >= 3 && compared + faults == 0; }
+    /// The share of cases that the backend takes, shrunk towards all of them. The kernels that it
+    /// falls back to ship with it, but are not what was asked for, so they count half.
+    double support() const { return (compared + faults + fell_back / 2.0 + 1) / (tries + 1.0); }
+    bool is_hopeless() const { return tries >= 3 && compared + faults + fell_back == 0; }
   };
   struct Entry {
     size_t subject;

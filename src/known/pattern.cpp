@@ -5,17 +5,10 @@
 #include "graph/python_text.h"
 #include "known/values.h"
 #include "oracle/traits.h"
+#include "support/text.h"
 
 namespace opcliff {
 namespace {
-
-/// An in-place or copying form is the same operator.
-std::string stem(const Step& step) {
-  std::string name(step.module ? step.module->path : base_name(step.op));
-  if (name.ends_with('_') && !name.ends_with("__")) name.pop_back();
-  if (name.ends_with("_copy")) name.resize(name.size() - 5);
-  return name;
-}
 
 class Matcher {
  public:
@@ -75,7 +68,7 @@ class Matcher {
     const auto [first, end] = pattern_.siblings.equal_range(std::string(base_name(wanted.op)));
     const std::string own = stem(step);
     return own == stem(wanted) ||
-           std::any_of(first, end, [&](const auto& sibling) { return sibling.second == own; });
+           std::any_of(first, end, [&](const auto& sibling) { return glob_match(sibling.second, own); });
   }
 
   bool bind(const Step& wanted, const Step& step, Binding& binding) const {
@@ -145,6 +138,13 @@ class Matcher {
 };
 
 }  // namespace
+
+std::string stem(const Step& step) {
+  std::string name(step.module ? step.module->path : base_name(step.op));
+  if (name.ends_with('_') && !name.ends_with("__")) name.pop_back();
+  if (name.ends_with("_copy")) name.resize(name.size() - 5);
+  return name;
+}
 
 std::vector<Binding> find_matches(const Pattern& pattern, const Case& c, const Evaluation& shapes,
                                   Match match, size_t most) {

@@ -10,9 +10,12 @@ namespace opcliff {
 struct Pattern {
   Case reduced;
   std::vector<Condition> conditions;
-  /// For an operator of the reduced case, others that fail in its place. By base name.
+  /// For an operator of the reduced case, others that fail in its place: globs on base names.
   std::multimap<std::string, std::string> siblings;
 };
+
+/// The base name of a step's operator. An in-place or copying form is the same operator.
+std::string stem(const Step& step);
 
 /// From the names of a pattern to the values of a graph.
 using Binding = std::map<std::string, Ref>;

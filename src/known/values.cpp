@@ -131,7 +131,11 @@ std::vector<Input> generalisations(const Input& input) {
   std::vector<std::vector<Scalar>> sprinkles = {{}};
   for (const Scalar& value : extremes) sprinkles.push_back({value});
   if (extremes.size() > 1 && is_given) sprinkles.push_back(extremes);
-  if (!is_given && input.spec.sprinkle.size() == 1) sprinkles.resize(1);
+  if (!is_given) {
+    sprinkles.resize(1);
+    const auto& own = input.spec.sprinkle;
+    for (size_t i = 0; own.size() > 1 && i < own.size(); ++i) sprinkles.push_back({own[i]});
+  }
 
   std::vector<Input> inputs;
   for (const auto& sprinkle : sprinkles) {

@@ -6,6 +6,7 @@
 #include <cmath>
 #include <set>
 
+#include "oracle/choice.h"
 #include "oracle/sampling.h"
 #include "oracle/scan.h"
 #include "oracle/traits.h"
@@ -13,36 +14,6 @@
 
 namespace opcliff {
 namespace {
-
-/// One step with a free choice, on the way to the disputed output.
-struct Choice {
-  const Dispute& dispute;
-  Reference& reference;
-  const Step& step;
-  const Call& call;
-  /// Whether the output is this step's own result.
-  bool direct;
-
-  /// Runs the steps before this one, and then `extra`, and gives the values of `wanted`.
-  std::optional<std::vector<Tensor>> ask(std::vector<Ref> wanted,
-                                         std::vector<Step> extra = {}) const {
-    Case variant = dispute.c;
-    variant.steps.resize(static_cast<size_t>(&step - dispute.c.steps.data()));
-    std::ranges::move(extra, std::back_inserter(variant.steps));
-    variant.outputs = std::move(wanted);
-    return reference.eager(variant);
-  }
-
-  Leeway unknowable(std::string_view because) const {
-    return {{}, fmt::format("{} {}", call.op, because)};
-  }
-
-  int64_t integer(size_t position, std::string_view keyword, int64_t otherwise) const {
-    const Arg* arg = find_arg(step, position, keyword);
-    if (arg != nullptr && arg->is<bool>()) return *arg->get<bool>() ? 1 : 0;
-    return arg != nullptr && arg->is<int64_t>() ? *arg->get<int64_t>() : otherwise;
-  }
-};
 
 bool same(const Scalar& a, const Scalar& b, double rtol = 0) {
   if (!std::holds_alternative<double>(a)) return a == b;
@@ -191,7 +162,8 @@ Leeway allow_ties(const Choice& choice) {
     return {};
   const auto recorded = choice.ask({operands[0]});
   if (!recorded || recorded->at(0).numel() == 0 || choice.dispute.got.numel() == 0) return {};
-  const Tensor& input = recorded->at(0);
+  const Shape& shape = choice.call.operands.at(0).shape;
+  const Tensor input = recorded->at(0).numel() == numel(shape) ? recorded->at(0).reshaped(shape) : recorded->at(0);
   const Lanes lanes = lanes_of(choice, input.shape());
   if (base == "mode") {
     Leeway leeway = allow_modes(choice, input, lanes);
@@ -315,6 +287,14 @@ Leeway allow_uninitialised(const Choice& choice) {
   return {unwritten};
 }
 
+/// A layer that is one pooling of its input, with at most an axis added before and dropped after.
+bool is_pooling_layer(const Choice& choice) {
+  const auto& calls = choice.dispute.eager.steps.at(choice.step.name).calls;
+  return contains(choice.call.op, "pool") && std::ranges::all_of(calls, [&](const Call& call) {
+           return &call == &choice.call || contains(call.op, "squeeze");
+         });
+}
+
 Leeway allow(const Choice& choice) {
   const Freedom freedom = freedom_of(choice.call);
   if (freedom == Freedom::none) return {};
@@ -327,8 +307,9 @@ Leeway allow(const Choice& choice) {
         (contains(base, "svd") && index == 1) || (contains(base, "eigh") && index == 0);
     return choice.direct && values ? Leeway{} : choice.unknowable("may pick another basis");
   }
+  if (freedom == Freedom::nonfinite) return allow_unspecified(choice);
   // A module's inner values cannot be looked at here. `explain` exports it, and then they can.
-  if (choice.step.module) return {};
+  if (choice.step.module && !is_pooling_layer(choice)) return {};
   switch (freedom) {
     case Freedom::ties: return allow_ties(choice);
     case Freedom::overwrites: return allow_overwrites(choice);
@@ -350,6 +331,7 @@ Leeway find_leeway(const Dispute& dispute, Reference& reference) {
       Leeway leeway =
           allow({dispute, reference, *step, call, step->name == source.name || wrote_it});
       if (!leeway.unknowable.empty() || call.random) return leeway;
+      if (!leeway.unchecked.empty()) total.unchecked = leeway.unchecked;
       total.valid.resize(std::max(total.valid.size(), leeway.valid.size()));
       for (size_t i = 0; i < leeway.valid.size(); ++i) {
         total.valid[i] = total.valid[i] || leeway.valid[i];

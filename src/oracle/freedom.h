@@ -10,6 +10,8 @@ struct Leeway {
   std::vector<bool> valid;
   /// If not empty: why the output has several right values, which cannot be checked.
   std::string unknowable;
+  /// If not empty: why `valid` also holds elements that could not be checked.
+  std::string unchecked;
 };
 
 /// One output that differs, and all that is known about it.

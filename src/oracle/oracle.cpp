@@ -132,18 +132,36 @@ class Trial {
       if (grade.mismatch.bad < fewest_bad) helped = std::max(helped, run);
       fewest_bad = std::min(fewest_bad, grade.mismatch.bad);
     }
-    return false;
+    return lineage.centred && !lineage.chained && got.numel() <= kLargeOutput &&
+           measure_square(index, got, noise);
+  }
+
+  /// The spread of nearly equal values goes with the square of the error in their mean, so it is
+  /// measured again with nudges as large as the error that a mean may have.
+  bool measure_square(size_t index, const Tensor& got, Noise& noise) {
+    Nudge nudge = nudge_number(1, 0);
+    nudge.ulps = noise.limits().pass;
+    const auto output = precise_output(index, nudge);
+    if (!output) return false;
+    noise.add_nudged(*output, nudge);
+    const Grade grade = noise.grade(got);
+    units_ = grade.units;
+    return grade.verdict == Verdict::pass;
   }
 
   Judgement conclude(size_t index, const Tensor& got, const Lineage& lineage, Noise& noise) {
+    std::string unchecked;
     if (got.shape() == eager_.outputs[index].shape()) {
       const Leeway leeway = find_leeway({case_, eager_, index, lineage, got}, reference_);
       if (!leeway.unknowable.empty()) {
         return {Verdict::skipped, "the result is not unique: " + leeway.unknowable};
       }
       if (!leeway.valid.empty()) noise.excuse(leeway.valid);
+      unchecked = leeway.unchecked;
     }
     Grade grade = noise.grade(got);
+    if (grade.verdict == Verdict::pass && !unchecked.empty())
+      return {Verdict::skipped, "the result is not unique: " + unchecked};
     if (grade.verdict == Verdict::pass) return {.units = grade.units};
     grade.mismatch.output = static_cast<int>(index);
     return {grade.verdict, describe(grade.mismatch), grade.mismatch, grade.units};

@@ -71,6 +71,12 @@ const Names kTies(
     "topk sort argsort kthvalue median nanmedian mode cummax cummin max_pool*_with_indices "
     "adaptive_max_pool*");
 const Names kBases("svd *linalg_svd *linalg_eigh linalg_eig linalg_eigvals qr linalg_qr geqrf");
+const Names kInterpolates("*upsample_*linear* *upsample_bicubic* grid_sampler*");
+/// For a NaN or an infinity, eager PyTorch departs from these operators' documented formulas, or
+/// the formulas have no case for it.
+const Names kOpenAtNonfinite(
+    "sign sgn heaviside *scaled_dot_product* addmm addmv addbmm baddbmm addr floor_divide "
+    "remainder");
 const Names kUninitialised("empty* new_empty*");
 const Names kDataDependent("nonzero nonzero_numpy argwhere masked_select *unique* bincount item");
 
@@ -138,6 +144,8 @@ Freedom freedom_of(const Call& call) {
   if (kCasts.has(call) && any_is(call.operands, is_float) && any_is(call.results, is_integer)) {
     return Freedom::cast;
   }
+  if (kInterpolates.has(call) || kOpenAtNonfinite.has(call) || has_overload(call, "_mode"))
+    return Freedom::nonfinite;
   return kBases.has(call) ? Freedom::basis : Freedom::none;
 }
 
@@ -175,6 +183,8 @@ bool depends_on_representation(const Call& call) {
          (base.starts_with("view") && !base.starts_with("view_as") && !call.operands.empty() &&
           !call.results.empty() && call.operands[0].dtype != call.results[0].dtype);
 }
+
+bool interpolates(const Call& call) { return kInterpolates.has(call); }
 
 bool centres(const Call& call) { return kCentres.has(call); }
 

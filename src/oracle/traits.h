@@ -14,6 +14,7 @@ enum class Freedom : uint8_t {
   cast,           ///< What a float outside an integer dtype's range becomes.
   uninitialised,  ///< Memory that nothing has written.
   random,
+  nonfinite,      ///< What a NaN or an infinity leads to, where its documentation does not say.
   basis,  ///< The signs and order of eigenvectors and the like.
 };
 
@@ -27,6 +28,8 @@ int64_t terms_of(const Call& call);
 bool keeps_integers_exact(const Call& call);
 /// Whether its result changes meaning in another dtype, as a bit cast's does.
 bool depends_on_representation(const Call& call);
+/// Whether it blends neighbours, of which one with a weight of 0 may or may not be read.
+bool interpolates(const Call& call);
 /// Whether it subtracts a mean, so that an infinite element gives NaN or infinity by the method.
 bool centres(const Call& call);
 /// Whether its results after the first are statistics that are saved for the backward pass. Devices

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <cctype>
 
+#include "known/values.h"
 #include "support/files.h"
 #include "support/text.h"
 
@@ -29,6 +30,20 @@ std::string symptom_of(const Result& result) {
     case Mismatch::Kind::clobbered: return "overwrites its input";
     default: return "gives wrong values";
   }
+}
+
+/// What reduction has left of the unusual, which stands in for conditions until they are known.
+std::vector<std::string> peculiarities(const Case& c) {
+  std::set<std::string> words;
+  for (const Input& input : c.inputs) {
+    const TensorType& type = input.spec.type;
+    for (const std::string& each : extreme_classes(input)) words.insert(each + " values");
+    if (numel(type.shape) == 0) words.insert("an empty tensor");
+    if (numel(type.shape) >= 1 << 12) words.insert(with_commas(numel(type.shape)) + " elements");
+    if (&input == c.inputs.data() && type.dtype != Dtype::float32)
+      words.insert(fmt::format("dtype {}", name(type.dtype)));
+  }
+  return {words.begin(), words.end()};
 }
 
 bool is_word_character(char c) {
@@ -70,6 +85,7 @@ std::string title_of(const Finding& finding) {
         condition.quantity == Condition::Quantity::data_dependent ? when.begin() : when.end(),
         words);
   }
+  if (finding.depth == Depth::reduced && when.empty()) when = peculiarities(finding.reduced);
   when.resize(std::min<size_t>(when.size(), 3));
   if (!finding.curve.empty()) when.insert(when.begin(), "an error that grows with size");
   const Backend& backend = finding.backend;

@@ -72,4 +72,10 @@ std::string resuming_text(Json environment) {
   return dump(environment);
 }
 
+std::string judging_text(const Settings& settings) {
+  const Tolerance tolerance = settings.tolerance.value_or(Tolerance());
+  return (settings.seed == 0 ? "" : dump(settings.seed)) +
+         (settings.tolerance ? dump({tolerance.rtol, tolerance.atol}) : "");
+}
+
 }  // namespace opcliff

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "run/backend.h"
+#include "run/settings.h"
 
 namespace opcliff {
 
@@ -17,5 +18,7 @@ Json describe_environment(const Backend& backend, const Facts& device);
 /// What must be unchanged for a result to be resumed. A backend's own variables are left out, as
 /// they include the likes of a log's path, which a restarted job does not keep.
 std::string resuming_text(Json environment);
+/// The settings that change a verdict. Empty for the defaults.
+std::string judging_text(const Settings& settings);
 
 }  // namespace opcliff

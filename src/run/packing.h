@@ -26,6 +26,10 @@ class PackingRecord {
   void note_needless_failure();
   void note_alone(const Prepared& prepared, Verdict verdict);
 
+  size_t breaks() const;
+  /// Forgets the breaks beyond this many.
+  void limit_breaks(size_t most);
+
   /// Whether a case with the same operators and dtypes has broken alone.
   bool is_suspect(const Prepared& prepared) const;
 

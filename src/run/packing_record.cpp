@@ -100,6 +100,16 @@ void PackingRecord::note_alone(const Prepared& prepared, Verdict verdict) {
   }
 }
 
+size_t PackingRecord::breaks() const {
+  const std::scoped_lock lock(mutex_);
+  return breaks_;
+}
+
+void PackingRecord::limit_breaks(size_t most) {
+  const std::scoped_lock lock(mutex_);
+  breaks_ = std::min(breaks_, most);
+}
+
 bool PackingRecord::is_suspect(const Prepared& prepared) const {
   const std::string key = signature(prepared);
   const std::scoped_lock lock(mutex_);

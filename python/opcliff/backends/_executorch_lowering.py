@@ -12,6 +12,7 @@ import torch
 from executorch.exir import ExecutorchBackendConfig, to_edge_transform_and_lower
 from executorch.exir.delegate import executorch_call_delegate
 
+from opcliff.backends._blame import Blame
 from opcliff.backends._coreml_support import import_coremltools, temporary_files_in
 from opcliff.backends._functional import functional, output_nodes
 
@@ -27,6 +28,7 @@ class Lowered:
     delegated: list[bool]
     #: The layout in which it takes each input.
     layouts: list[torch.memory_format]
+    blame: Blame
 
 
 def partitioners(delegate: str, fp16: bool) -> list[Any]:
@@ -63,13 +65,16 @@ def lower(
     """`delegate` is a device of the runtime."""
     layouts = [layout_of(value) for value in _example_inputs(program)]
     methods = {method: functional(program, decompose)}
-    with tempfile.TemporaryDirectory() as folder, temporary_files_in(folder):
+    blame = Blame(methods[method])
+    with tempfile.TemporaryDirectory() as folder, temporary_files_in(folder), blame.noting():
         edge = to_edge_transform_and_lower(methods, partitioner=partitioners(delegate, fp16))
     # to_executorch rewrites this graph, so it is read first.
     lowered = edge.exported_program(method)
     placement, delegated = _placement(lowered.graph_module), _delegated_outputs(lowered)
     config = ExecutorchBackendConfig(extract_delegate_segments=extract_segments)
-    return Lowered(edge.to_executorch(config).buffer, dict(placement), delegated, layouts)
+    with blame.noting():
+        pte = edge.to_executorch(config).buffer
+    return Lowered(pte, dict(placement), delegated, layouts, blame)
 
 
 def layout_of(tensor: torch.Tensor) -> torch.memory_format:

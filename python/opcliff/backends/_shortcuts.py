@@ -89,37 +89,36 @@ def _replayed(original: Function) -> Function:
     """
     from torch._subclasses.fake_impls import op_implementations_dict as fake_rules
 
-    def tables(operators: Sequence[Any]) -> list[tuple[dict[Any, Any], Any]]:
-        return [(dict(op.py_kernels), fake_rules.get(op)) for op in operators]
+    def tables(op: Any) -> tuple[dict[Any, Any], Any]:
+        return dict(op.py_kernels), fake_rules.get(op)
 
-    def install(operators: Sequence[Any], wanted: Sequence[tuple[dict[Any, Any], Any]]) -> None:
-        for op, (kernels, fake_rule) in zip(operators, wanted, strict=True):
-            op.py_kernels.clear()
-            op.py_kernels.update(kernels)
-            op._dispatch_cache.clear()
-            if fake_rule is None:
-                fake_rules.pop(op, None)
-            else:
-                fake_rules[op] = fake_rule
+    def install(op: Any, kernels: Mapping[Any, Any], fake_rule: Any) -> None:
+        op.py_kernels.clear()
+        op.py_kernels.update(kernels)
+        op._dispatch_cache.clear()
+        if fake_rule is None:
+            fake_rules.pop(op, None)
+        else:
+            fake_rules[op] = fake_rule
 
     @contextlib.contextmanager
     def override(decompositions: Mapping[Any, Function]) -> Iterator[None]:
-        key = frozenset((op, _identity(each)) for op, each in decompositions.items())
-        seen: dict[str, Any] = MEMO.get(key, dict)
-        if not seen or tables(seen["operators"]) != seen["outside"]:
-            operators = list(decompositions)
-            before = tables(operators)
-            with original(decompositions):
-                inside = tables(operators)
-                yield
-            if tables(operators) == before:
-                seen.update(operators=operators, outside=before, inside=inside)
-            return
-        install(seen["operators"], seen["inside"])
+        # For an operator and its decomposition: the tables outside the override, and inside.
+        seen: dict[Hashable, Any] = MEMO.get(original, dict)
+        keys = {op: (op, _identity(each)) for op, each in decompositions.items()}
+        before = {op: tables(op) for op in keys}
+        known = {op for op, key in keys.items() if key in seen and seen[key][0] == before[op]}
+        new = {op: each for op, each in decompositions.items() if op not in known}
+        for op in known:
+            install(op, *seen[keys[op]][1])
         try:
-            yield
+            with original(new):
+                inside = {op: tables(op) for op in new}
+                yield
         finally:
-            install(seen["operators"], seen["outside"])
+            for op in known:
+                install(op, *before[op])
+        seen |= {keys[op]: (before[op], inside[op]) for op in new if tables(op) == before[op]}
 
     return override
 

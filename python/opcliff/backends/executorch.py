@@ -123,7 +123,7 @@ class ExecuTorch(Adapter):
         on_device = None if self.target.device == "portable" else converted.delegated
         if self.only_lowers:
             return Loaded(None, converted.placement, on_device)
-        with _log_in_errors():
+        with converted.blame.noting(), _log_in_errors():
             _share_torch_thread_count()
             program = Engine.get().load_program(converted.pte, verification=self.verification)
             program.load_method(self.options["method_name"])
@@ -132,7 +132,7 @@ class ExecuTorch(Adapter):
             values = [laid_out(*pair) for pair in zip(inputs, converted.layouts, strict=True)]
             # The program keeps the loaded method, and owns the bytes that the method reads.
             method = program.load_method(self.options["method_name"])
-            with _log_in_errors():
+            with converted.blame.noting(), _log_in_errors():
                 return list(method.execute(values))
 
         return Loaded(run, converted.placement, on_device)
