@@ -19,7 +19,8 @@ int main(int argc, char** argv) try {
     do {
       edge = subject.edges[random.bits() % subject.edges.size()];
     } while (edges()[edge].elements > 1 << 12);
-    if (auto c = make_case(subject, edge, random.bits() % 1'000'000)) cases.push_back(std::move(*c));
+    if (auto c = make_case(subject, edge, random.bits() % 1'000'000))
+      cases.push_back(std::move(*c));
   }
   opcliff::save_suite(words.at(1), cases);
   return 0;

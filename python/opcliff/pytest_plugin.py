@@ -92,7 +92,17 @@ class SuiteFile(pytest.File):
             ]
             more = self.config.getini("opcliff_flags")
             call_engine(["run", str(self.path), *flag_words(flags), *more])
-            return {result.case: result for result in read_results(results)}
+            return _worst_of_each(read_results(results))
+
+
+def _worst_of_each(results: list[Result]) -> dict[str, Result]:
+    """An id may be used twice, and cases that pass alone may fail together."""
+    ranked = sorted(results, key=lambda each: (each.verdict in FAILING, each.verdict != "pass"))
+    worst = {result.case: result for result in ranked}
+    for pack in (result for result in results if result.case.startswith("pack:")):
+        members = f"+{pack.case.removeprefix('pack:')}+"
+        worst |= {case: pack for case in worst if f"+{case}+" in members}
+    return worst
 
 
 class CaseItem(pytest.Item):

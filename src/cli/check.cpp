@@ -73,7 +73,8 @@ class CheckRun {
   void check_on(const Backend& backend) {
     const Json environment =
         describe_environment(backend, session_.runner.pool().device_of(backend));
-    const std::string key = digest(resuming_text(environment) + judging_text(session_.settings) + content_hash(fixed_.graph));
+    const std::string key = digest(resuming_text(environment) + judging_text(session_.settings) +
+                                   content_hash(fixed_.graph));
     const auto earlier = earlier_.find(key);
     Result result = earlier != earlier_.end() ? earlier->second : Result();
     std::exception_ptr stop;

@@ -122,7 +122,8 @@ class Hunter {
   const fs::path& root_;
   const HuntObserver& observer_;
   const Json environment_;
-  const std::string environment_text_ = resuming_text(environment_) + judging_text(session_.settings);
+  const std::string environment_text_ =
+      resuming_text(environment_) + judging_text(session_.settings);
   std::mutex mutex_;
   std::map<size_t, SavedFinding> saved_;
   std::once_flag asked_for_peers_;

@@ -63,7 +63,8 @@ Json outcome_json(const HuntOutcome& outcome) {
 
 void add_shard(HuntOutcome& whole, const Json& json) {
   for (const auto& [name, tally] : json.at("findings").items()) {
-    whole.findings[name] = {tally.at(0), whole.findings[name].cases + tally.at(1).get<int64_t>(), tally.at(2)};
+    whole.findings[name] = {tally.at(0), whole.findings[name].cases + tally.at(1).get<int64_t>(),
+                            tally.at(2)};
   }
   const std::vector<int64_t> counts = json.at("counts");
   whole.coverage.add_shard({counts.at(0), counts.at(1), counts.at(2), counts.at(3), counts.at(4),

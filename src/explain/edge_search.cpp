@@ -34,8 +34,8 @@ class Search {
   int64_t high() const { return std::max(good_, bad_); }
 
   bool fading() const {
-    return step_ < 0 && bad_ * line_.elements >= 64 && good_ * 4 >= bad_ && good_units_ > 4 &&
-           good_units_ * kFadingRatio > bad_units_;
+    return step_ < 0 && bad_units_ > 0 && bad_ * line_.elements >= 64 && good_ * 4 >= bad_ &&
+           good_units_ > 4 && good_units_ * kFadingRatio > bad_units_;
   }
 
   /// Powers of two first; then their neighbours, as `>` and `>=` differ by one; then halving.

@@ -42,6 +42,8 @@ std::set<std::string> triggers_of(const Case& c) {
   return triggers;
 }
 
+constexpr std::string_view kWraps = "int64 in 32 bits";
+
 bool has_dtype(const Case& c, std::initializer_list<Dtype> dtypes) {
   return std::ranges::any_of(c.inputs, [&](const Input& input) {
     return std::ranges::count(dtypes, input.spec.type.dtype) > 0;
@@ -72,7 +74,9 @@ std::string type_symptom(const Case& c, const Result& result) {
   const bool slight = mismatch.units < 0x1p36 || mismatch.error < 0x1p-20 * expected;
   if (slight && has_dtype(c, {Dtype::float64, Dtype::complex128})) return "float64 in 32 bits";
   const bool whole = mismatch.expected.find_first_not_of("-0123456789") == std::string::npos;
-  return whole && got <= 0x1p31 && expected > 0x1p31 ? "int64 in 32 bits" : "";
+  if (whole && got <= 0x1p31 && expected > 0x1p31) return std::string(kWraps);
+  return whole && expected > 0x1p24 && mismatch.error < 0x1p-22 * expected ? "integers as floats"
+                                                                           : "";
 }
 
 }  // namespace
@@ -110,9 +114,15 @@ bool is_akin(const KnownFault& fault, const Case& c, const Evaluation& shapes,
              const Result& result) {
   const std::string symptom = type_symptom(fault.reduced, fault.result);
   if (!symptom.empty() && symptom == type_symptom(c, result)) return true;
+  // What is compared or sorted after it has wrapped is wrong in any way.
+  const auto is_wide = [](const Input& input) {
+    return input.spec.type.dtype == Dtype::int64 && !extreme_classes(input).empty();
+  };
+  if (symptom == kWraps && result.mismatch && std::ranges::any_of(c.inputs, is_wide)) return true;
   KnownFault wider = fault;
   const std::set<std::string> triggers = triggers_of(fault.reduced);
-  const bool special = fault.result.mismatch && !triggers.empty() && std::ranges::includes(traits_of(c), triggers);
+  const bool special =
+      fault.result.mismatch && !triggers.empty() && std::ranges::includes(traits_of(c), triggers);
   for (const Step& step : fault.reduced.steps) {
     const std::string op(base_name(step.op));
     for (std::string& glob : namesakes(stem(step))) wider.siblings.emplace(op, std::move(glob));

@@ -67,8 +67,9 @@ class Matcher {
   bool stands_for(const Step& step, const Step& wanted) const {
     const auto [first, end] = pattern_.siblings.equal_range(std::string(base_name(wanted.op)));
     const std::string own = stem(step);
-    return own == stem(wanted) ||
-           std::any_of(first, end, [&](const auto& sibling) { return glob_match(sibling.second, own); });
+    return own == stem(wanted) || std::any_of(first, end, [&](const auto& sibling) {
+             return glob_match(sibling.second, own);
+           });
   }
 
   bool bind(const Step& wanted, const Step& step, Binding& binding) const {

@@ -163,7 +163,8 @@ Leeway allow_ties(const Choice& choice) {
   const auto recorded = choice.ask({operands[0]});
   if (!recorded || recorded->at(0).numel() == 0 || choice.dispute.got.numel() == 0) return {};
   const Shape& shape = choice.call.operands.at(0).shape;
-  const Tensor input = recorded->at(0).numel() == numel(shape) ? recorded->at(0).reshaped(shape) : recorded->at(0);
+  const Tensor input =
+      recorded->at(0).numel() == numel(shape) ? recorded->at(0).reshaped(shape) : recorded->at(0);
   const Lanes lanes = lanes_of(choice, input.shape());
   if (base == "mode") {
     Leeway leeway = allow_modes(choice, input, lanes);

@@ -14,8 +14,8 @@ enum class Freedom : uint8_t {
   cast,           ///< What a float outside an integer dtype's range becomes.
   uninitialised,  ///< Memory that nothing has written.
   random,
-  nonfinite,      ///< What a NaN or an infinity leads to, where its documentation does not say.
-  basis,  ///< The signs and order of eigenvectors and the like.
+  nonfinite,  ///< What a NaN or an infinity leads to, where its documentation does not say.
+  basis,      ///< The signs and order of eigenvectors and the like.
 };
 
 Rounding rounding_of(const Call& call);

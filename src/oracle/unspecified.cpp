@@ -29,6 +29,8 @@ std::vector<Ref> open_operands(const Choice& choice) {
       return {};
     operands.erase(operands.begin());
   }
+  // Only the distance that counts differences, with p=0, has no case for a NaN.
+  if (contains(base, "dist") && std::ranges::count(choice.step.args, Arg(0.0)) == 0) return {};
   // Infinities in a mask are its ordinary use.
   const size_t most = choice.step.module ? 1 : contains(base, "attention") ? 3 : 2;
   operands.resize(std::min(operands.size(), most));

@@ -169,6 +169,25 @@ Execution Bench::execute(const Prepared& prepared, const Case& c, const Backend&
                  fresh, prepared.footprint.device);
 }
 
+/// Some of eager PyTorch's kernels leave early on an empty tensor, with the wrong shape.
+bool Bench::is_other_empty_shape(const Prepared& prepared, const Mismatch& mismatch,
+                                 const std::vector<Tensor>& got) const {
+  const auto output = static_cast<size_t>(mismatch.output);
+  const Evaluation& eager = prepared.evaluations[0];
+  const Case& c = *prepared.task.c;
+  if (mismatch.kind != Mismatch::Kind::shape || samples_of(c) > 1 || got[output].numel() > 0 ||
+      eager.outputs[output].numel() > 0) {
+    return false;
+  }
+  const auto meta =
+      trace_shapes(pool_, prepared.task.backend->python, budget(), c, prepared.rules.precision);
+  const Ref& source = eager.sources[output];
+  if (!meta || !meta->steps.contains(source.name)) return false;
+  const auto& results = meta->steps.at(source.name).results;
+  const auto index = static_cast<size_t>(std::max(source.index, 0));
+  return index < results.size() && results[index].shape == got[output].shape();
+}
+
 Result Bench::assess(const Prepared& prepared, const Execution& execution,
                      const Execution* baseline) const {
   Result result = result_for(prepared.task, outcome_of(execution));
@@ -190,6 +209,11 @@ Result Bench::assess(const Prepared& prepared, const Execution& execution,
     const auto* expected = baseline != nullptr ? &baseline->outputs.at(sample) : nullptr;
     Judgement judgement =
         judge(*prepared.task.c, eager, got, rules, *prepared.references[sample], expected);
+    if (judgement.mismatch && is_other_empty_shape(prepared, *judgement.mismatch, got)) {
+      judgement = {Verdict::skipped,
+                   "the result is not unique: PyTorch's kernel and its shape function give "
+                   "different empty shapes"};
+    }
     const bool revalued = prepared.task.revalued && sample > 0;
     const auto is_small = [](const Tensor& each) { return each.numel() <= kMostMeasuredElements; };
     if (settings_.differences || (!revalued && std::ranges::all_of(got, is_small))) {

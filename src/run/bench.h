@@ -72,6 +72,8 @@ class Bench {
                     bool fresh) const;
   Result attempt(const Prepared& prepared, bool& fresh) const;
   void look_for_corruption(const Prepared& prepared, Result& result) const;
+  bool is_other_empty_shape(const Prepared& prepared, const Mismatch& mismatch,
+                            const std::vector<Tensor>& got) const;
   void size_up(Prepared& prepared) const;
   Budget budget_for(const Task& task) const;
 

@@ -32,10 +32,12 @@ std::vector<bool> listed(const Cases& cases, const std::string& message) {
   constexpr std::string_view kHeading = "\nOutputs affected: ";
   const size_t start = message.rfind(kHeading);
   if (start == std::string::npos) return {};
-  const std::string numbers = words_of(message.substr(start, message.find('\n', start + 1) - start));
+  const std::string numbers =
+      words_of(message.substr(start, message.find('\n', start + 1) - start));
   std::vector<bool> named(cases.size());
   for (size_t i = 0, output = 0; i < cases.size(); ++i) {
-    for (const size_t end = output + cases[i]->evaluations[0].outputs.size(); output < end; ++output)
+    for (const size_t end = output + cases[i]->evaluations[0].outputs.size(); output < end;
+         ++output)
       named[i] = named[i] || contains(numbers, words_of(std::to_string(output)));
   }
   return std::ranges::count(named, true) > 0 ? named : std::vector<bool>();
@@ -109,15 +111,13 @@ bool PackSettler::settle_alone(const Prepared& prepared, bool suspect) {
 bool PackSettler::split(const Cases& cases, const Outcome& failure) {
   std::vector<Cases> parts;
   if (const std::vector<bool> affected = listed(cases, failure.message); !affected.empty()) {
-    // One failure has found them all, so together they count as one break.
-    const size_t breaks = record_.breaks();
+    record_.note_listing();
     bool failed = false;
     Cases rest;
     for (size_t i = 0; i < cases.size(); ++i) {
       if (affected[i]) failed = settle_alone(*cases[i], false) || failed;
       if (!affected[i]) rest.push_back(cases[i]);
     }
-    record_.limit_breaks(breaks + 1);
     return settle(rest) || failed;
   }
   if (const std::vector<bool> named = blamed(cases, failure.message); !named.empty()) {

@@ -26,9 +26,8 @@ class PackingRecord {
   void note_needless_failure();
   void note_alone(const Prepared& prepared, Verdict verdict);
 
-  size_t breaks() const;
-  /// Forgets the breaks beyond this many.
-  void limit_breaks(size_t most);
+  /// An error has listed the cases that it is about, so a failing pack costs only one more try.
+  void note_listing();
 
   /// Whether a case with the same operators and dtypes has broken alone.
   bool is_suspect(const Prepared& prepared) const;
@@ -38,6 +37,7 @@ class PackingRecord {
   size_t largest_ = 0;
   size_t cases_ = 0;
   size_t breaks_ = 0;
+  size_t smallest_ = 1;
   struct Timing {
     size_t size;
     double build_seconds, run_seconds;

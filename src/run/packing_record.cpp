@@ -9,6 +9,8 @@ namespace {
 constexpr int64_t kLargestPackedTensor = 1 << 15;
 constexpr size_t kMostPackedCalls = 64;
 constexpr size_t kFirstPack = 32;
+/// About where a pack's fixed cost equals that of converting it again for each error.
+constexpr size_t kListedPack = 16;
 constexpr size_t kTimingsKept = 16;
 
 /// The operators of a case, with the dtypes that they take.
@@ -51,7 +53,8 @@ bool is_packable(const Prepared& prepared) {
 size_t PackingRecord::next_size(size_t limit) const {
   const std::scoped_lock lock(mutex_);
   const size_t between_breaks = breaks_ == 0 ? limit : (cases_ + kFirstPack) / (2 * breaks_);
-  return std::clamp<size_t>(std::min(std::max(kFirstPack, 8 * largest_), between_breaks), 1, limit);
+  return std::clamp<size_t>(std::min(std::max(kFirstPack, 8 * largest_), between_breaks),
+                            std::min(smallest_, limit), limit);
 }
 
 Budget PackingRecord::budget(const Budget& one_case, size_t size) const {
@@ -100,14 +103,9 @@ void PackingRecord::note_alone(const Prepared& prepared, Verdict verdict) {
   }
 }
 
-size_t PackingRecord::breaks() const {
+void PackingRecord::note_listing() {
   const std::scoped_lock lock(mutex_);
-  return breaks_;
-}
-
-void PackingRecord::limit_breaks(size_t most) {
-  const std::scoped_lock lock(mutex_);
-  breaks_ = std::min(breaks_, most);
+  smallest_ = kListedPack;
 }
 
 bool PackingRecord::is_suspect(const Prepared& prepared) const {

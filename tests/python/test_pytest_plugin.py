@@ -15,3 +15,11 @@ def test_a_crash_fails_one_test_of_a_collected_suite(tmp_path):
     output = pytest("--opcliff-backends", planted("five"))
     assert "1 failed, 3 passed" in output and "SIGSEGV" in output and "opcliff explain" in output
     assert "1 skipped" in pytest()
+
+
+def test_a_repeated_id_fails_if_either_case_does(tmp_path):
+    twins = [call("twin", "linear", tensor(2, 3), tensor(4, 3)), call("twin", "relu", tensor(2))]
+    write_suite(tmp_path, twins, "twins.opcliff.json")
+    command = [sys.executable, "-m", "pytest", "-q", "--opcliff-backends", planted("five")]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == 1 and "SIGSEGV" in done.stdout

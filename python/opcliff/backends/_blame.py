@@ -13,9 +13,6 @@ from torch.export import ExportedProgram
 
 from opcliff.backends._functional import output_nodes
 
-#: With fewer outputs than this, there is nothing to narrow down.
-_FEWEST_OUTPUTS = 4
-
 
 def _stem(name: str) -> str:
     return name.removesuffix("_copy")
@@ -47,12 +44,12 @@ class Blame:
             yield
         except Exception as error:
             outputs: set[int] = set()
-            for name in re.findall(r"aten[.:]+(\w+)", str(error)):
+            for name in re.findall(r"(?:aten[.:]+|fx node \w+, kind )(\w+)", str(error)):
                 outputs |= self._by_operator[_stem(name)]
             # A verifier stops at the first such operator.
             if "not in Core ATen" in str(error):
                 outputs |= self._outside_core
-            if self._count >= _FEWEST_OUTPUTS and 0 < len(outputs) < self._count:
+            if 0 < len(outputs) < self._count:
                 note = "Outputs affected: " + " ".join(map(str, sorted(outputs)))
                 vars(error).setdefault("__notes__", []).append(note)
             raise

@@ -20,8 +20,8 @@ from opcliff.worker.tiling import tiles_of
 Tensors = Sequence[torch.Tensor]
 Scope = Callable[[], contextlib.AbstractContextManager[object]]
 
-# A larger input is copied back only if torch has counted a write to it.
-_COMPARED_BYTES = 64 << 20
+# A larger input, or a periodic one, is copied back only if torch has counted a write to it.
+_COMPARED_BYTES = 2 << 30
 
 
 def describe(device: str) -> dict[str, str]:
@@ -173,7 +173,8 @@ def watching(device: str) -> Iterator[None]:
 def write_back(original: torch.Tensor, moved: torch.Tensor, version: int) -> None:
     """Gives a CPU input whatever the model wrote to its copy, whose `_version` was `version`."""
     counted = moved._version != version
-    if moved is original or (not counted and moved.nbytes > _COMPARED_BYTES):
+    giant = tiles_of(original) or moved.nbytes > _COMPARED_BYTES
+    if moved is original or (giant and not counted):
         return
     now = moved.cpu()
     if now.shape != original.shape:

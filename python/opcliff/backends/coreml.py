@@ -89,19 +89,22 @@ class CoreMl(Adapter):
         return _coreml_support.describe_hardware()
 
     def convert(self, program: Any, inputs: Sequence[torch.Tensor]) -> Converted:
+        from opcliff.backends._blame import Blame
         from opcliff.backends._coreml_io import check_carried
         from opcliff.backends._functional import drop_repeated_outputs, functional, output_nodes
 
         program = functional(program, self.flag("use_default_decompositions"))
         results = [node.meta["val"] for node in output_nodes(program)]
         check_carried([*inputs, *results])
+        blame = Blame(program)
         # Outputs go by name, and a tensor has only one.
         places = drop_repeated_outputs(program)
         outputs = [(place, result.dtype) for place, result in zip(places, results, strict=True)]
         folder = tempfile.TemporaryDirectory()
         suffix = "mlpackage" if self.format == "mlprogram" else "mlmodel"
         path = f"{folder.name}/model.{suffix}"
-        return Converted(self._convert(program, path), path, folder, outputs)
+        with blame.noting():
+            return Converted(self._convert(program, path), path, folder, outputs)
 
     def _convert(self, program: Any, path: str) -> Any:
         import coremltools as ct

@@ -65,6 +65,7 @@ class Iree(Adapter):
     def convert(self, program: Any, inputs: Sequence[torch.Tensor]) -> Compiled:
         from iree.compiler.extras.fx_importer import FxImporter
 
+        from opcliff.backends._blame import Blame
         from opcliff.backends._functional import output_nodes
 
         program = self._decompose(program)
@@ -72,9 +73,10 @@ class Iree(Adapter):
         # The importer looks for every buffer in the state dict.
         program.state_dict.update(program.constants)
         importer, bytecode = FxImporter(), io.BytesIO()
-        importer.import_frozen_program(program)
-        importer.module_op.write_bytecode(bytecode)
-        return Compiled(_compile(bytecode.getvalue(), self._flags()), dtypes)
+        with Blame(program).noting():
+            importer.import_frozen_program(program)
+            importer.module_op.write_bytecode(bytecode)
+            return Compiled(_compile(bytecode.getvalue(), self._flags()), dtypes)
 
     def _decompose(self, program: Any) -> Any:
         import operator

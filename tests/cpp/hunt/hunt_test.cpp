@@ -1,5 +1,7 @@
 #include <gmock/gmock.h>
 
+#include <cmath>
+
 #include "explain/fake_runner.h"
 #include "hunt/casebook.h"
 #include "hunt/schedule.h"
@@ -66,6 +68,51 @@ TEST(Casebook, JoinsALaterCaseOnlyIfItMeetsTheConditions) {
   book.add(lead("aten::cos", {2, 3, 4}));
   EXPECT_EQ(caught.reduced.cases, 2);
   EXPECT_EQ(book.leads().size(), 2U);
+}
+
+/// One call that gave `got` for `expected`.
+Lead wrong_call(const char* op, TensorSpec x, Mismatch mismatch) {
+  FakeRunner runner([](const Case&, const Evaluation&) { return Outcome(); });
+  Result result{{Verdict::wrong}};
+  mismatch.bad = 1;
+  result.mismatch = std::move(mismatch);
+  const Case c{"c", {{"x", std::move(x)}}, {{"y", op, {Ref{"x"}}}}, {{"y"}}};
+  return traced(runner, {}, {std::make_shared<const Case>(c), result});
+}
+
+/// The operators whose failures are taken for that of the first.
+std::set<std::string> grouped(const std::vector<Lead>& leads) {
+  Casebook book;
+  const Catch& caught = book.add_known(leads[0], {{*leads[0].c}, leads[0].result, false});
+  for (const Lead& lead : leads) book.add(lead);
+  return caught.also_in;
+}
+
+TEST(Casebook, JoinsCousinsOnlyOnTheSameSpecialValue) {
+  const TensorSpec plain{{Dtype::float32, {8}}, Normal{}};
+  TensorSpec with_nan = plain;
+  with_nan.sprinkle = {std::nan("")};
+  const Mismatch lost{Mismatch::Kind::nonfinite, 0, "1.0", "nan"};
+  const Mismatch off{Mismatch::Kind::values, 0, "1.0", "2.0"};
+  EXPECT_THAT(
+      grouped({wrong_call("aten::relu", with_nan, lost),
+               wrong_call("aten::hardtanh", with_nan, lost), wrong_call("aten::clamp", plain, off),
+               wrong_call("aten::amax", with_nan, lost)}),
+      testing::ElementsAre("hardtanh"));
+  EXPECT_THAT(grouped({wrong_call("aten::clamp", plain, off), wrong_call("aten::clip", plain, off),
+                       wrong_call("aten::relu", plain, off)}),
+              testing::ElementsAre("clip"));
+}
+
+TEST(Casebook, JoinsAnyOperatorThatNarrowsTheSameDtype) {
+  const TensorSpec wide{{Dtype::float64, {8}}, Normal{}};
+  const auto off_by = [](double error) {
+    return Mismatch{.expected = "2.0", .error = error, .units = error * 0x1p52};
+  };
+  EXPECT_THAT(grouped({wrong_call("aten::sin", wide, off_by(1e-7)),
+                       wrong_call("aten::exp", wide, off_by(2e-7)),
+                       wrong_call("aten::cos", wide, off_by(0.5))}),
+              testing::ElementsAre("exp"));
 }
 
 }  // namespace
