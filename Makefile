@@ -9,7 +9,7 @@ export PATH := $(CURDIR)/$(BIN):$(PATH)
 INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt -C wheel.cmake=false
 CPP_FILES = $(shell find src tests bench -name '*.cpp' -o -name '*.h')
 
-.PHONY: demo test engine everything lint format sanitize fuzz bench macos-check clean
+.PHONY: demo test engine everything lint format sanitize fuzz bench packing macos-check clean
 
 demo: engine
 	$(BIN)/opcliff hunt --backends onnx_cpu_fp32 --budget 2m --fail-on none
@@ -55,9 +55,14 @@ fuzz: .venv/.base
 
 bench: everything
 	build/dev/kernels_bench
-	$(BIN)/python bench/throughput.py
+	for runtime in onnx executorch inductor; do \
+	  $(BIN)/python bench/throughput.py --backend $${runtime}_cpu_fp32 || exit; done
 	$(BIN)/python bench/scale.py
 	$(BIN)/python bench/page.py
+
+packing: everything
+	$(BIN)/python bench/packing.py --backend onnx_cpu_fp32
+	$(BIN)/python bench/packing.py --backend executorch_cpu_fp32
 
 macos-check: .venv/.base
 	$(BIN)/pip install --quiet ziglang

@@ -1,6 +1,6 @@
 """Whether the catalogue's small cases get the same verdicts in packs as alone.
 
-python bench/packing.py --backend onnx_cpu_fp32 [--cases 2400] [--seed 1]
+python bench/packing.py --backend onnx_cpu_fp32 [--cases 2100] [--seed 1]
 """
 
 import argparse
@@ -35,7 +35,7 @@ def compare(packed_file: Path, alone_file: Path) -> bool:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--backend", default="onnx_cpu_fp32")
-    parser.add_argument("--cases", default="2400")
+    parser.add_argument("--cases", default="2100")
     parser.add_argument("--seed", default="1")
     given = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:

@@ -119,8 +119,10 @@ CheckedRepro write_checked_repro(Session& session, const Finding& finding, const
     // The first line is the title, which grows as more is found out.
     const std::string code = digest(repro.script.substr(repro.script.find('\n')));
     if (!tried.contains(code)) {
-      tried[code] =
-          (warm ? shows_fault_when_warm : shows_fault)(session, finding, folder / "repro.py");
+      // A compiler that dies is a signal to the worker, and an exception to the script.
+      const fs::path script = folder / "repro.py";
+      tried[code] = (warm && shows_fault_when_warm(session, finding, script)) ||
+                    ((!warm || !finding.result.mismatch) && shows_fault(session, finding, script));
     }
     checked = {repro.script, tried[code]};
   }

@@ -162,7 +162,7 @@ int lint_model(const LintFlags& given) {
   Session session({}, settings);
   const std::vector<Rule> rules = rules_for(given, session);
   ModelFile file(session.guardian, session.installation, given.model.path, given.model.inputs);
-  const std::vector<Hit> hits = lint(file, rules);
+  std::vector<Hit> hits = lint(file, rules);
   if (!given.results.empty()) {
     LineFile results(given.results);
     results.clear();
@@ -171,11 +171,15 @@ int lint_model(const LintFlags& given) {
   print(stdout, lint_text(hits, rules, stdout));
   const auto known =
       std::ranges::count_if(rules, [](const Rule& rule) { return !rule.patterns.empty(); });
+  const auto is_caution = [](const Hit& hit) { return !hit.rule->only_with.empty(); };
+  const auto cautions = static_cast<int64_t>(std::erase_if(hits, is_caution));
   print(stdout,
-        fmt::format("{} {} of {} for {}\n", hits.empty() ? "no" : with_commas(std::ssize(hits)),
+        fmt::format("{} {} of {} for {}{}\n", hits.empty() ? "no" : with_commas(std::ssize(hits)),
                     hits.size() == 1 ? "match" : "matches", plural(known, "known fault"),
-                    one_line(join(given.targets, ", "), 300)));
-  const std::vector<Hit> left = given.fix.empty() ? hits : write_fixed(given, session, file, rules);
+                    one_line(join(given.targets, ", "), 300),
+                    cautions > 0 ? "; " + plural(cautions, "caution") : ""));
+  std::vector<Hit> left = given.fix.empty() ? hits : write_fixed(given, session, file, rules);
+  std::erase_if(left, is_caution);
   if (!given.fix.empty() && !left.empty()) {
     print(stdout,
           "\nleft as they were, for lack of a workaround:\n" + lint_text(left, rules, stdout));

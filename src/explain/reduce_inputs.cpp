@@ -15,8 +15,7 @@ namespace opcliff {
 namespace {
 
 constexpr int64_t kMostLiterals = 64;
-/// A larger case may fail in float32 too, by losing precision in its own way.
-constexpr int64_t kMostRetypedBytes = 1 << 12;
+constexpr int64_t kSmallBytes = 1 << 12;
 
 Case with_input(Case c, Input input) {
   Input* slot = find_input(c, input.name);
@@ -91,7 +90,8 @@ bool plain_inputs(Reducer& reducer) {
 /// A float dtype other than float32 is then one that the fault needs.
 bool plain_dtypes(Reducer& reducer) {
   Case plain = reducer.best();
-  if (input_bytes(plain) > kMostRetypedBytes) return false;
+  // A large case may fail in float32 too, by losing precision in its own way.
+  if (input_bytes(plain) > kSmallBytes) return false;
   for (Input& input : plain.inputs) {
     if (!is_float(input.spec.type.dtype)) continue;
     auto changed = retyped(input, Dtype::float32);
@@ -176,6 +176,25 @@ bool gather_sizes(Reducer& reducer) {
     if (least < sizes[group] && reducer.offer({*line.at(least)})) return true;
   }
   return false;
+}
+
+/// A fault that needs a rare pair of values looks as if it needed a size, until they are kept.
+bool keep_worst_element(Reducer& reducer) {
+  Case single = reducer.best();
+  const auto& mismatch = reducer.lab().target().mismatch;
+  if (!mismatch || numel(mismatch->shape) < 3 || is_symbolic(single) ||
+      input_bytes(single) > kSmallBytes) {
+    return false;
+  }
+  for (Input& input : single.inputs) {
+    Shape& shape = input.spec.type.shape;
+    if (numel(shape) == 1) continue;
+    if (shape != mismatch->shape) return false;
+    input.spec.fill = Full{input_values(input, reducer.lab().seed()).at(mismatch->worst)};
+    input.spec.sprinkle.clear();
+    std::ranges::fill(shape, 1);
+  }
+  return reducer.offer({single});
 }
 
 bool literal_values(Reducer& reducer) {

@@ -10,12 +10,12 @@ namespace {
 using Pass = bool (*)(Reducer&);
 
 /// Cheap and far-reaching first: each step dropped makes all later tries faster.
-constexpr std::array<Pass, 13> kPasses = {
-    passes::drop_sweep,        passes::export_modules, passes::drop_outputs,
-    passes::cut_tail,          passes::cut_head,       passes::bypass_steps,
-    passes::generalise_values, passes::plain_inputs,   passes::plain_dtypes,
-    passes::reset_attributes,  passes::lower_rank,     passes::shrink_dimensions,
-    passes::gather_sizes};
+constexpr std::array<Pass, 14> kPasses = {
+    passes::drop_sweep,        passes::export_modules,    passes::drop_outputs,
+    passes::cut_tail,          passes::cut_head,          passes::bypass_steps,
+    passes::generalise_values, passes::plain_inputs,      passes::plain_dtypes,
+    passes::reset_attributes,  passes::lower_rank,        passes::shrink_dimensions,
+    passes::gather_sizes,      passes::keep_worst_element};
 
 }  // namespace
 

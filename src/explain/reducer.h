@@ -57,6 +57,7 @@ bool reset_attributes(Reducer& reducer);
 bool lower_rank(Reducer& reducer);
 bool shrink_dimensions(Reducer& reducer);
 bool gather_sizes(Reducer& reducer);
+bool keep_worst_element(Reducer& reducer);
 bool name_overloads(Reducer& reducer);
 bool plain_names(Reducer& reducer);
 bool literal_values(Reducer& reducer);

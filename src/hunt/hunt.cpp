@@ -43,14 +43,6 @@ bool runs_alone(const Specimen& specimen) {
   return specimen.draw.source == Draw::Source::symbolic || input_bytes(*specimen.c) >= 1 << 18;
 }
 
-/// A compiler's first run may build headers for a minute, and starts again each time it is stopped.
-bool awaits_compiler(const Result& result) {
-  return result.stage == Stage::convert &&
-         std::ranges::any_of(result.python_backtrace, [](const std::string& frame) {
-           return contains(frame, "subprocess.py");
-         });
-}
-
 }  // namespace
 
 Hunt::Hunt(Runner& runner, const Backend& backend, Schedule schedule, OpInfo* opinfo,
@@ -238,8 +230,7 @@ void Hunt::note(const Specimen& specimen, Result result, Round& round) {
   }
   hooks_.on_result(*specimen.c, result);
   const Round::Record record{specimen.draw, result.verdict, result.sample};
-  const bool slow = result.verdict == Verdict::hang &&
-                    (input_bytes(*lead.c) > kLargeBytes || awaits_compiler(result));
+  const bool slow = result.verdict == Verdict::hang && input_bytes(*lead.c) > kLargeBytes;
   const bool failed = result.verdict == Verdict::wrong || result.verdict == Verdict::crash ||
                       (result.verdict == Verdict::hang && !slow);
   if (revalued) result.sample = 0;

@@ -47,7 +47,8 @@ Rule rule_from(const Json& json) {
   for (const auto& [key, text] :
        {std::pair("verdict", &rule.verdict), std::pair("versions", &rule.versions),
         std::pair("source", &rule.source), std::pair("reported", &rule.reported),
-        std::pair("inferred", &rule.inferred), std::pair("workaround", &rule.advice)}) {
+        std::pair("inferred", &rule.inferred), std::pair("workaround", &rule.advice),
+        std::pair("only_with", &rule.only_with)}) {
     *text = json.value(key, "");
   }
   rule.fixes = json.value("fixes", std::vector<std::string>());

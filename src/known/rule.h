@@ -23,6 +23,8 @@ struct Rule {
   /// What to do about it; and the ids of rewrites that do so, best first.
   std::string advice;
   std::vector<std::string> fixes;
+  /// Values that it needs, and that a graph does not show. A match is then only a caution.
+  std::string only_with;
 
   bool is_for(const std::string& backend) const;
 };

@@ -72,6 +72,7 @@ std::string drift_text(const Model& model, const std::vector<Drift>& drifts, Dty
 std::string lint_text(const std::vector<Hit>& hits, const std::vector<Rule>& rules,
                       std::FILE* stream) {
   std::string text;
+  std::string cautions;
   std::string notes;
   for (const Rule& rule : rules) {
     std::string places;
@@ -82,10 +83,18 @@ std::string lint_text(const std::vector<Hit>& hits, const std::vector<Rule>& rul
     if (count > kMostHits)
       places += fmt::format("  {:<11} {} more places\n", "and", count - kMostHits);
     const Verdict verdict = parse_verdict(rule.verdict).value_or(Verdict::wrong);
-    if (count > 0) text += rule_text(rule, verdict_label(verdict, 0, stream), places);
+    if (count > 0 && rule.only_with.empty())
+      text += rule_text(rule, verdict_label(verdict, 0, stream), places);
+    if (count > 0 && !rule.only_with.empty()) {
+      const Hit& first = *std::ranges::find(hits, &rule, &Hit::rule);
+      cautions += fmt::format(
+          "caution  {}: {}\n  only with {}; {}{}\n", one_line(rule.id, 80),
+          one_line(rule.title, 300), one_line(rule.only_with, 300), site_text(first.sites.back()),
+          count > 1 ? " and " + plural(static_cast<int64_t>(count) - 1, "more place") : "");
+    }
     if (rule.patterns.empty()) notes += rule_text(rule, "note", "");
   }
-  return text + notes;
+  return text + cautions + (cautions.empty() ? "" : "\n") + notes;
 }
 
 Json to_json(const Hit& hit) {
@@ -93,6 +102,8 @@ Json to_json(const Hit& hit) {
   Json json = {{"rule", rule.id}, {"title", rule.title}, {"verdict", rule.verdict}};
   for (const Site& site : hit.sites) json["sites"].push_back(to_json(site));
   json["only_with"] = hit.provided;
+  if (!rule.only_with.empty()) json["only_with"].push_back(rule.only_with);
+  json["caution"] = !rule.only_with.empty();
   json["only_decomposed"] = hit.only_decomposed;
   json["only_when_larger"] = hit.only_when_larger;
   json["source"] = rule.source;

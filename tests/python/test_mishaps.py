@@ -1,6 +1,8 @@
 """What goes wrong around a run: the error is clear, and nothing is lost."""
 
+import os
 import resource
+import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -60,3 +62,26 @@ def test_every_path_may_have_spaces_accents_and_quotes(tmp_path):
     assert (
         "1 result, 1 finding" in opcliff(folder, "report", store[1], "--output", "où.html").stdout
     )
+
+
+def test_a_read_only_folder_is_named_and_nothing_in_it_changes(tmp_path):
+    suite = write_suite(tmp_path, good_cases(2))
+    # Root may write anywhere, unless it gives up that right.
+    bound = ["setpriv", "--bounding-set=-dac_override"] if os.getuid() == 0 else []
+    if bound and not shutil.which("setpriv"):
+        pytest.skip("cannot give up root's rights")
+
+    def attempt(*arguments):
+        command = [*bound, OPCLIFF, *map(str, arguments)]
+        return subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+
+    tmp_path.chmod(0o555)
+    try:
+        ran = attempt("run", suite, "--backends", "torch_cpu_fp32")
+        hunted = attempt("hunt", "--backends", "torch_cpu_fp32")
+    finally:
+        tmp_path.chmod(0o755)
+    assert (ran.returncode, hunted.returncode) == (2, 2)
+    assert ".opcliff" in ran.stderr and "Permission denied" in ran.stderr
+    assert "write findings in" in hunted.stderr and "Permission denied" in hunted.stderr
+    assert list(tmp_path.iterdir()) == [suite]

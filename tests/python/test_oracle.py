@@ -45,6 +45,7 @@ PLANTED_WRONG = [
     call("float_for_bool", "isnan", values(1, "nan")),
     call("nan_lost", "relu", values(1, "nan", "inf")),
     call("error_beside_nan_and_inf", "neg", values("nan", "inf", 1)),
+    call("error_beside_an_undocumented_nan", "sign", values("nan", 1)),
     call("argmax_not_first", "argmax", values(1, 5, 5)),
     call("mode_not_frequent", "mode", values(1, 5, 1)),
     call("topk_repeats_an_index", "topk", TIES, 2),
@@ -168,3 +169,26 @@ def test_the_reference_is_right_where_eager_misreads_an_expanded_tensor(tmp_path
     steps = step("e", "expand", "$x", [6, 5]), step("m", "median.dim", "$e", 1)
     case = graph("median", {"x": tensor(6, 1)}, *steps, outputs=["$m.0"])
     assert run(tmp_path, [case], planted("float64")).verdicts == {"median": "pass"}
+
+
+def test_what_the_documentation_leaves_open_is_not_called_wrong(tmp_path):
+    nan = tensor(1, 1, values=["nan"])
+    cases = [
+        call("unread_product", "addmm", tensor(1, 1), nan, tensor(1, 1), alpha=0),
+        call("read_product", "addmm", tensor(1, 1), nan, tensor(1, 1), alpha=2),
+        call(
+            "neighbour",
+            "upsample_linear1d.vec",
+            tensor(1, 1, 3, values=[1, "nan", 2]),
+            [3],
+            True,
+            None,
+        ),
+        call("spread_of_equals", "var.correction", tensor(9923, init="full", value=0.3)),
+    ]
+    assert run(tmp_path, cases, planted("numerics", "right")).verdicts == {
+        "unread_product": "skipped",
+        "read_product": "pass",
+        "neighbour": "skipped",
+        "spread_of_equals": "pass",
+    }

@@ -26,3 +26,9 @@ def test_damage_to_a_neighbour_does_not_let_its_cause_pass(tmp_path):
         tmp_path, [*good_cases(5), COS], planted("deaths", "damages_first_output"), "--jobs", 1
     )
     assert done.verdicts == {"cos": "wrong"} | {f"good_{i}": "pass" for i in range(5)}
+
+
+def test_an_error_that_lists_its_outputs_leaves_the_rest_in_one_pack(tmp_path):
+    cases = [case for i, good in enumerate(good_cases(8)) for case in (good, SIN | {"id": f"s{i}"})]
+    done = run(tmp_path, cases, planted("deaths", "lists_its_outputs"), "--jobs", 1)
+    assert {(r["verdict"], r["packed"]) for r in done.results} == {("pass", 8), ("unsupported", 1)}

@@ -53,6 +53,9 @@ class Inductor(Adapter):
         cache.mkdir(mode=0o700, exist_ok=True)
         os.environ["TORCHINDUCTOR_CACHE_DIR"] = str(cache)
         os.environ["TORCHINDUCTOR_COMPILE_THREADS"] = "1"
+        if self.target.device != "cpu":
+            # Otherwise the first stray CPU kernel spends a case's time limit probing the compiler.
+            os.environ["TORCHINDUCTOR_VEC_ISA_OK"] = "1"
         # First, so that Dynamo's tables hold the real functions of torch.cuda.
         import torch._dynamo  # noqa: F401
 

@@ -97,7 +97,7 @@ TEST(Casebook, JoinsCousinsOnlyOnTheSameSpecialValue) {
   EXPECT_THAT(
       grouped({wrong_call("aten::relu", with_nan, lost),
                wrong_call("aten::hardtanh", with_nan, lost), wrong_call("aten::clamp", plain, off),
-               wrong_call("aten::amax", with_nan, lost)}),
+               wrong_call("aten::exp", with_nan, lost)}),
       testing::ElementsAre("hardtanh"));
   EXPECT_THAT(grouped({wrong_call("aten::clamp", plain, off), wrong_call("aten::clip", plain, off),
                        wrong_call("aten::relu", plain, off)}),

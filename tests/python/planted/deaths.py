@@ -10,6 +10,8 @@ import time
 import torch
 from plant import op_name, with_hook
 
+from opcliff.backends._blame import Blame
+
 
 def _hang():
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
@@ -54,6 +56,14 @@ def compile(program):
         return run()
 
     return with_hook(program, hook)
+
+
+def lists_its_outputs(program):
+    """Declines every `sin` at once, and says which outputs they give."""
+    with Blame(program).noting():
+        if any(op_name(node) == "sin" for node in program.graph.nodes):
+            raise NotImplementedError("aten.sin")
+    return program.module()
 
 
 def only_together(program):

@@ -40,6 +40,7 @@ WRONG = {
     "cos": _scribble,
     "rand_like": lambda x, **named: torch.zeros_like(x),
     "scatter": lambda x, dim, index, source: x.scatter_add(dim, index, source),
+    "sign": lambda x: torch.where(x.isnan(), x, -x.sign()),
     "dropout": lambda x, p, train: x * 2,
 }
 
@@ -72,6 +73,9 @@ OTHER_CHOICES = {
     "to": _saturating_cast,
     "empty_like": lambda x, **named: torch.full_like(x, 42),
     "div": lambda x, y: x * (1 / y),
+    "addmm": lambda bias, x, y, alpha=1: bias + alpha * (x @ y),
+    "upsample_linear1d": lambda x, *rest: x + 0 * x.roll(1, -1),
+    "var": lambda x: (x - x.mean() * (1 + 5e-6)).square().sum() / (x.numel() - 1),
     "sum": lambda x: torch.from_numpy(x.flatten().numpy().cumsum(dtype="float32"))[-1],
 }
 
