@@ -30,7 +30,12 @@ std::set<std::string> traits_of(const Case& c) {
 /// and, until conditions have been looked for, dtypes and special values.
 bool could_meet(const KnownFault& fault, const Case& c) {
   if (input_bytes(fault.reduced) > std::max<int64_t>(input_bytes(c), 1 << 10) * 64) return false;
-  return fault.bounded || std::ranges::includes(traits_of(c), traits_of(fault.reduced));
+  std::set<std::string> needed = traits_of(fault.reduced);
+  // Reduction tries another float dtype only on a small case.
+  if (input_bytes(fault.reduced) > 1 << 12) {
+    for (const char* dtype : {"float16", "bfloat16", "float64"}) needed.erase(dtype);
+  }
+  return fault.bounded || std::ranges::includes(traits_of(c), needed);
 }
 
 /// The special inputs that reduction could not take away.
@@ -128,6 +133,15 @@ bool is_akin(const KnownFault& fault, const Case& c, const Evaluation& shapes,
     for (std::string& glob : namesakes(stem(step))) wider.siblings.emplace(op, std::move(glob));
     if (!special) continue;
     for (std::string& glob : cousins(stem(step))) wider.siblings.emplace(op, std::move(glob));
+  }
+  const std::vector<Step>& steps = fault.reduced.steps;
+  if (steps.size() == 3 && steps[1].op != steps[0].op && steps[1].op != steps[2].op) {
+    // A fusion of two operators is often made through whatever lies between them. The smallest
+    // size that shows it then depends on that.
+    wider.siblings.emplace(base_name(steps[1].op), "*");
+    std::erase_if(wider.conditions, [](const Condition& each) {
+      return each.quantity <= Condition::Quantity::product && each.min && *each.min <= 64;
+    });
   }
   if (special) {
     // The sizes and arguments that it takes to show a lost NaN differ from one cousin to the next.

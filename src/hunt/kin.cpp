@@ -40,6 +40,8 @@ constexpr std::string_view kNamesakes[] = {
     "pdist _pdist_forward",
     "addmm addmv addbmm baddbmm",
     "sort argsort msort",
+    "argmax argmin",
+    "permute transpose t swapaxes swapdims movedim moveaxis numpy_T mT",
     "mm bmm mv matmul dot outer linear",
     "nonzero nonzero_numpy argwhere",
     "embedding_bag _embedding_bag",

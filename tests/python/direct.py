@@ -5,6 +5,7 @@ Shares no code with opcliff. Usage: direct.py SUITE RUNTIME. Prints {id: verdict
 
 import json
 import os
+import re
 import sys
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
@@ -22,20 +23,27 @@ def make_input(spec):
     if "values" in spec:
         numbers = [float(v) if isinstance(v, str) else v for v in spec["values"]]
         return torch.tensor(numbers, dtype=dtype).view(shape)
-    if spec["init"] == "full":
+    init = spec.get("init")
+    if init is None and not dtype.is_floating_point:
+        return torch.ones(shape, dtype=dtype)
+    if init == "full":
         return torch.full(shape, spec["value"], dtype=dtype)
-    if spec["init"] == "arange":
+    if init == "arange":
         return torch.arange(torch.Size(shape).numel(), dtype=dtype).view(shape)
-    return (torch.rand if spec["init"] == "uniform" else torch.randn)(shape, dtype=dtype)
+    return (torch.rand if init == "uniform" else torch.randn)(shape, dtype=dtype)
 
 
 def make_model(test):
     def source(arg):
         if isinstance(arg, dict):
             return f"torch.{arg['dtype']}"
-        return arg[1:] if isinstance(arg, str) and arg.startswith("$") else repr(arg)
+        if isinstance(arg, list):
+            return f"[{', '.join(map(source, arg))}]"
+        if isinstance(arg, str) and arg.startswith("$"):
+            return re.sub(r"\.(\d+)", r"[\1]", arg[1:])
+        return "torch.inf" if arg == torch.inf else repr(arg)
 
-    lines = [f"def forward(self, {', '.join(test['inputs'])}):"]
+    lines = [f"def forward(self, {', '.join(test.get('inputs', ()))}):"]
     for step in test["graph"]:
         args = [source(arg) for arg in step["args"]]
         args += [f"{name}={source(arg)}" for name, arg in step.get("kwargs", {}).items()]
@@ -59,7 +67,8 @@ def onnx(model, inputs):
 
 
 def inductor(model, inputs):
-    return torch.compile(model, fullgraph=True)(*inputs)
+    result = torch.compile(model, fullgraph=True)(*inputs)
+    return result[0] if isinstance(result, tuple) else result
 
 
 def executorch(model, inputs):
@@ -84,13 +93,15 @@ def openvino(model, inputs):
 def status_of(test, backend):
     model, inputs = make_model(test), [make_input(spec) for spec in test["inputs"].values()]
     expected = model(*[x.clone() for x in inputs])
+    expected = expected[0] if isinstance(expected, tuple) else expected
     try:
         got = torch.as_tensor(backend(model, tuple(inputs)))
     except Exception:
         return RAISED
     try:
-        # About half of float32's significand.
-        torch.testing.assert_close(got, expected, rtol=2e-4, atol=1e-4, equal_nan=True)
+        # About half of the significand.
+        rtol = {torch.float32: 2e-4, torch.float64: 1e-8}.get(expected.dtype, 0)
+        torch.testing.assert_close(got, expected, rtol=rtol, atol=rtol / 2, equal_nan=True)
     except AssertionError:
         return WRONG
     return RIGHT

@@ -1,5 +1,6 @@
 """Each known fault gets the verdict that the installed backend earns in a direct run."""
 
+import itertools
 import json
 import os
 import subprocess
@@ -8,23 +9,31 @@ from pathlib import Path
 
 import pytest
 
-from kit import run
+from kit import ROOT, run
 
 HERE = Path(__file__).parent
-SUITE = HERE / "real-faults.yaml"
+SUITES = {
+    "known": HERE / "real-faults.yaml",
+    "found": ROOT / "python/opcliff/suites/found-faults.yaml",
+}
 DIRECT = {"pass": "right", "imprecise": "right", "fallback": "right", "wrong": "wrong"}
 DIRECT |= {"crash": "crash", "error": "raised", "unsupported": "raised"}
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="the direct run forks")
-@pytest.mark.parametrize("runtime", ["onnx", "inductor", "executorch", "openvino"])
-def test_verdicts_match_a_direct_run(tmp_path, runtime):
+@pytest.mark.parametrize(
+    ("faults", "runtime"),
+    # One of Inductor's found faults corrupts the heap, which need not show in every run.
+    [("known", "inductor"), *itertools.product(SUITES, ["onnx", "executorch", "openvino"])],
+)
+def test_verdicts_match_a_direct_run(tmp_path, faults, runtime):
+    suite = SUITES[faults]
     with subprocess.Popen(
-        [sys.executable, HERE / "direct.py", SUITE, runtime],
+        [sys.executable, HERE / "direct.py", suite, runtime],
         env=os.environ | {"TMPDIR": str(tmp_path)},
         stdout=subprocess.PIPE,
     ) as direct:
-        done = run(tmp_path, SUITE, f"{runtime}_cpu_fp32", "--test-ids", f"{runtime}_*")
+        done = run(tmp_path, suite, f"{runtime}_cpu_fp32", "--test-ids", f"{runtime}_*")
         truth = json.loads(direct.communicate()[0].splitlines()[-1])
     print(done.stdout, truth)
     assert {case: DIRECT[verdict] for case, verdict in done.verdicts.items()} == truth

@@ -220,6 +220,7 @@ def _replay_source() -> str:
 
 _DTYPES = {
     "bool": ("float32",),
+    "float16": ("float32",),
     "float64": ("float32",),
     **dict.fromkeys(("uint8", "int8", "int16", "int64"), ("int32",)),
 }

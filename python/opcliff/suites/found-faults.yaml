@@ -1,0 +1,492 @@
+# A small case for each fault of docs/found-faults.md. An id starts with its backend.
+version: 1
+tests:
+  - id: onnx_pool_divisor
+    inputs:
+      x: {shape: [1, 2, 2], dtype: float32, init: arange}
+    graph:
+      - {name: out, op: 'aten::avg_pool2d.default', args: [$x, [2, 2], [2, 2], [0, 0], false, true, 1]}
+  - id: onnx_label_smoothing
+    inputs:
+      x: {shape: [2, 2], dtype: float32, values: [-1, -2, 3, 4]}
+      y: {shape: [2], dtype: int64, values: [1, 0]}
+    graph:
+      - {name: out, op: 'aten::cross_entropy_loss.default', args: [$x, $y, null, 1, -100, 0.1]}
+  - id: onnx_argmax_keepdim
+    inputs:
+      x: {shape: [2, 3], dtype: float32}
+    graph:
+      - {name: out, op: 'aten::argmax.default', args: [$x, null, true]}
+  - id: onnx_norm_keepdim
+    inputs:
+      x: {shape: [3], dtype: float32}
+    graph:
+      - {name: out, op: 'aten::linalg_vector_norm.default', args: [$x, 2, null, true]}
+  - id: onnx_batch_norm_training
+    inputs:
+      x: {shape: [4, 2], dtype: float32}
+      y: {shape: [2], dtype: float32, values: [0, 0]}
+      z: {shape: [2], dtype: float32, values: [1, 1]}
+    graph:
+      - {name: out, op: 'aten::batch_norm.default', args: [$x, null, null, $y, $z, true, 0.5, 0.00001, false]}
+  - id: onnx_elu_input_scale
+    inputs:
+      x: {shape: [2], dtype: float32, values: [-1, 3]}
+    graph:
+      - {name: out, op: 'aten::elu.default', args: [$x, 1, 1, 0.5]}
+  - id: onnx_scatter_mean
+    inputs:
+      x: {shape: [2], dtype: float32, values: [0, 0]}
+      y: {shape: [3], dtype: int64, values: [0, 0, 1]}
+      z: {shape: [3], dtype: float32, values: [2, 7, 5]}
+    graph:
+      - {name: out, op: 'aten::scatter_reduce.two', args: [$x, 0, $y, $z, mean]}
+  - id: onnx_antialias
+    inputs:
+      x: {shape: [1, 1, 6, 6], dtype: float32, init: arange}
+    graph:
+      - {name: out, op: 'aten::_upsample_bilinear2d_aa.vec', args: [$x, [3, 3], false, null]}
+  - id: onnx_atan2_zero
+    inputs:
+      x: {shape: [1], dtype: float32, values: [0]}
+      y: {shape: [1], dtype: float32, values: [-1]}
+    graph:
+      - {name: out, op: 'aten::atan2.default', args: [$x, $y]}
+  - id: onnx_signbit_zero
+    inputs:
+      x: {shape: [1], dtype: float32, values: [-0.0]}
+    graph:
+      - {name: out, op: 'aten::signbit.default', args: [$x]}
+  - id: onnx_transpose_mv
+    inputs:
+      x: {shape: [2, 2], dtype: float32, init: arange}
+      y: {shape: [2], dtype: float32, values: [-5, -6]}
+    graph:
+      - {name: t, op: 'aten::permute.default', args: [$x, [1, 0]]}
+      - {name: out, op: 'aten::mv.default', args: [$t, $y]}
+  - id: onnx_clamp_twice
+    inputs:
+      x: {shape: [1], dtype: float32, values: [-1]}
+    graph:
+      - {name: t, op: 'aten::hardtanh.default', args: [$x, -1, 0.0]}
+      - {name: out, op: 'aten::clamp.default', args: [$t, 0.5]}
+  - id: onnx_sum_long
+    inputs:
+      x: {shape: [4194304], dtype: float32, init: full, value: 0.3}
+    graph:
+      - {name: out, op: 'aten::sum.dim_IntList', args: [$x, [0]]}
+  - id: onnx_layer_norm_long
+    inputs:
+      x: {shape: [1, 16777216], dtype: float32, init: uniform, low: 0, high: 1}
+    graph:
+      - {name: out, op: 'aten::layer_norm.default', args: [$x, [16777216]]}
+  - id: onnx_fft_odd_length
+    inputs:
+      x: {shape: [2049], dtype: float32, init: uniform, low: 0, high: 1}
+    graph:
+      - {name: out, op: 'aten::fft_rfft.default', args: [$x]}
+  - id: onnx_amax_nan
+    inputs:
+      x: {shape: [3], dtype: float32, values: [-1, -2, nan]}
+    graph:
+      - {name: out, op: 'aten::amax.default', args: [$x, [0]]}
+  - id: onnx_max_pool_nan
+    inputs:
+      x: {shape: [1, 2], dtype: float32, values: [nan, -1]}
+    graph:
+      - {name: out, op: 'aten::max_pool1d.default', args: [$x, [2]]}
+  - id: onnx_half_scalar
+    inputs:
+      x: {shape: [3], dtype: float16}
+    graph:
+      - {name: out, op: 'aten::amin.default', args: [$x, [0]]}
+  - id: onnx_shift_uint8
+    inputs:
+      x: {shape: [1], dtype: uint8, values: [28]}
+    graph:
+      - {name: out, op: 'aten::bitwise_left_shift.Tensor_Scalar', args: [$x, 2]}
+  - id: onnx_mean_empty
+    inputs:
+      x: {shape: [0], dtype: float32}
+    graph:
+      - {name: out, op: 'aten::mean.default', args: [$x]}
+  - id: onnx_any_empty
+    inputs:
+      x: {shape: [0], dtype: bool}
+    graph:
+      - {name: out, op: 'aten::any.dim', args: [$x, 0]}
+  - id: onnx_diagonal_inf
+    inputs:
+      x: {shape: [2, 2], dtype: float32, values: [-1, -2, inf, 3]}
+    graph:
+      - {name: out, op: 'aten::diagonal.default', args: [$x]}
+  - id: onnx_clamp_inf
+    inputs:
+      x: {shape: [1], dtype: float32, values: [inf]}
+    graph:
+      - {name: out, op: 'aten::clamp_min.default', args: [$x, 0]}
+  - id: onnx_copy_broadcast
+    inputs:
+      x: {shape: [3], dtype: float32}
+      y: {shape: [], dtype: float32}
+    graph:
+      - {name: out, op: 'aten::copy.default', args: [$x, $y]}
+  - id: onnx_float64_scalar
+    inputs:
+      x: {shape: [4], dtype: float64}
+    graph:
+      - {name: out, op: 'aten::mul.Scalar', args: [$x, 0.1]}
+  - id: onnx_div_int64
+    inputs:
+      x: {shape: [1], dtype: int64, values: [7301124952]}
+      y: {shape: [1], dtype: int64, values: [2]}
+    graph:
+      - {name: out, op: 'aten::div.Tensor_mode', args: [$x, $y], kwargs: {rounding_mode: trunc}}
+  - id: onnx_sum_int64
+    inputs:
+      x: {shape: [1], dtype: int64, values: [4327443401206916992]}
+    graph:
+      - {name: out, op: 'aten::sum.dim_IntList', args: [$x, [0]]}
+  - id: inductor_col2im_permuted
+    inputs:
+      x: {shape: [4, 10, 2], dtype: float64}
+    graph:
+      - {name: t, op: 'aten::permute.default', args: [$x, [2, 1, 0]]}
+      - {name: out, op: 'aten::col2im.default', args: [$t, [4, 10], [1, 10], [3, 1], [0, 0], [1, 1]]}
+  - id: inductor_argmax_transposed
+    inputs:
+      x: {shape: [4, 2], dtype: float32, values: [-1, -2, 3, 4, 5, 6, 7, -8]}
+    graph:
+      - {name: t, op: 'aten::transpose.int', args: [$x, 0, 1]}
+      - {name: m, op: 'aten::mul.Tensor', args: [$t, -2.5]}
+      - {name: out, op: 'aten::argmin.default', args: [$m]}
+  - id: inductor_shift_in_place
+    inputs:
+      x: {shape: [4, 16], dtype: float32, init: arange}
+    graph:
+      - {name: r, op: 'aten::slice.Tensor', args: [$x, 0, 0, 3]}
+      - {name: h, op: 'aten::clone.default', args: [$r]}
+      - {name: p, op: 'aten::slice.Tensor', args: [$x, 0, 1]}
+      - {name: out, op: 'aten::copy_.default', args: [$p, $h]}
+  - id: inductor_argmax_int8
+    inputs:
+      x: {shape: [8], dtype: int8, values: [-92, -55, -32, -57, -81, -49, -59, -45]}
+    graph:
+      - {name: out, op: 'aten::argmax.default', args: [$x]}
+  - id: inductor_min_int8
+    inputs:
+      x: {shape: [8], dtype: int8, values: [28, 65, 88, 63, 39, 71, 61, 75]}
+    graph:
+      - {name: out, op: 'aten::min.default', args: [$x]}
+  - id: inductor_mul_zero
+    inputs:
+      x: {shape: [1], dtype: float32, values: [nan]}
+    graph:
+      - {name: out, op: 'aten::mul.Tensor', args: [$x, 0]}
+  - id: inductor_softshrink_nan
+    inputs:
+      x: {shape: [1], dtype: float32, values: [nan]}
+    graph:
+      - {name: out, op: 'aten::softshrink.default', args: [$x]}
+  - id: inductor_adaptive_pool_nan
+    inputs:
+      x: {shape: [1, 2, 2], dtype: float32, values: [-1, -2, nan, 3]}
+    graph:
+      - {name: out, op: 'aten::adaptive_max_pool2d.default', args: [$x, [3, 6]]}
+  - id: executorch_amax_empty
+    inputs:
+      x: {shape: [0, 1], dtype: float32}
+    graph:
+      - {name: out, op: 'aten::amax.default', args: [$x, [1]]}
+  - id: executorch_nonzero_2d
+    inputs:
+      x: {shape: [2, 1], dtype: float32, values: [-1, 2]}
+    graph:
+      - {name: out, op: 'aten::nonzero.default', args: [$x]}
+  - id: executorch_gelu_tanh
+    inputs:
+      x: {shape: [1], dtype: float32, values: [-2.06]}
+    graph:
+      - {name: out, op: 'aten::gelu.default', args: [$x], kwargs: {approximate: tanh}}
+  - id: executorch_pool_backward
+    inputs:
+      x: {shape: [1, 2, 3], dtype: float32, values: [-1, -2, 3, 4, 5, 6]}
+      y: {shape: [1, 1, 1], dtype: float32, values: [-7]}
+    graph:
+      - {name: p, op: 'aten::max_pool2d_with_indices.default', args: [$x, [2, 3]]}
+      - {name: out, op: 'aten::max_pool2d_with_indices_backward.default', args: [$y, $x, [2, 3], [2, 3], [0, 0], [1, 1], true, $p.1]}
+  - id: executorch_remainder_float64
+    inputs:
+      x: {shape: [1], dtype: float64, values: [-0.9552100573776664]}
+      y: {shape: [1], dtype: float64, values: [-0.1871520474022718]}
+    graph:
+      - {name: out, op: 'aten::remainder.Tensor', args: [$x, $y]}
+  - id: executorch_max_pool_nan
+    inputs:
+      x: {shape: [1, 2, 2], dtype: float32, values: [-1, -2, nan, 3]}
+    graph:
+      - {name: out, op: 'aten::max_pool2d.default', args: [$x, [2, 2]]}
+  - id: executorch_avg_pool_nan
+    inputs:
+      x: {shape: [1, 1, 2, 2], dtype: float32, values: [nan, -1, 2, 3]}
+    graph:
+      - {name: out, op: 'aten::avg_pool2d.default', args: [$x, [2, 2], [2, 1], [0, 0], false, false]}
+  - id: executorch_maximum_nan
+    inputs:
+      x: {shape: [2], dtype: float32, values: [nan, -1]}
+      y: {shape: [2], dtype: float32, values: [-2, -3]}
+    graph:
+      - {name: out, op: 'aten::maximum.default', args: [$x, $y]}
+  - id: executorch_exp_nan
+    inputs:
+      x: {shape: [1], dtype: float32, values: [nan]}
+    graph:
+      - {name: out, op: 'aten::exp.default', args: [$x]}
+  - id: openvino_all_no_dims
+    inputs:
+      x: {shape: [], dtype: uint8, values: [2]}
+    graph:
+      - {name: out, op: 'aten::all.dims', args: [$x, []]}
+  - id: openvino_var_correction
+    inputs:
+      x: {shape: [2], dtype: float32, values: [-1, -2]}
+    graph:
+      - {name: out, op: 'aten::var.correction', args: [$x]}
+  - id: openvino_softplus_beta
+    inputs:
+      x: {shape: [1], dtype: float32, values: [-1]}
+    graph:
+      - {name: out, op: 'aten::softplus.default', args: [$x, 2]}
+  - id: openvino_round_decimals
+    inputs:
+      x: {shape: [1], dtype: float32, values: [-2.06]}
+    graph:
+      - {name: out, op: 'aten::round.decimals', args: [$x], kwargs: {decimals: 2}}
+  - id: openvino_div_scalar_mode
+    inputs:
+      x: {shape: [1], dtype: float32, values: [-1]}
+    graph:
+      - {name: out, op: 'aten::div.Scalar_mode', args: [$x, 1.5], kwargs: {rounding_mode: trunc}}
+  - id: openvino_cdist_fraction
+    inputs:
+      x: {shape: [1, 1], dtype: float32, values: [-2.06]}
+      y: {shape: [1, 1], dtype: float32, values: [-0.39]}
+    graph:
+      - {name: out, op: 'aten::cdist.default', args: [$x, $y, 0.5]}
+  - id: openvino_gcd
+    inputs:
+      x: {shape: [2], dtype: int32, values: [28, 65]}
+      y: {shape: [], dtype: int32, values: [4]}
+    graph:
+      - {name: out, op: 'aten::gcd.default', args: [$x, $y]}
+  - id: openvino_dropout_shape
+    inputs:
+      x: {shape: [1], dtype: float32, values: [-1]}
+    graph:
+      - {name: out, op: 'aten::native_dropout.default', args: [$x, 0.5, false]}
+  - id: openvino_std_mean_shape
+    inputs:
+      x: {shape: [3, 1], dtype: float32}
+    graph:
+      - {name: out, op: 'aten::std_mean.correction', args: [$x, [-2]]}
+  - id: openvino_masked_select
+    inputs:
+      x: {shape: [2, 2], dtype: float32, init: arange}
+      y: {shape: [1, 2], dtype: bool, values: [false, true]}
+    graph:
+      - {name: out, op: 'aten::masked_select.default', args: [$x, $y]}
+  - id: openvino_index_put_mask
+    inputs:
+      x: {shape: [2], dtype: float32, values: [1, 2]}
+      y: {shape: [2], dtype: bool, values: [false, true]}
+      z: {shape: [], dtype: float32, values: [5]}
+    graph:
+      - {name: out, op: 'aten::index_put.default', args: [$x, [$y], $z, true]}
+  - id: openvino_trilinear
+    inputs:
+      x: {shape: [1, 1, 2, 2, 2], dtype: float32, init: arange}
+    graph:
+      - {name: out, op: 'aten::upsample_trilinear3d.vec', args: [$x, null, false, [0.5, 0.5, 0.5]]}
+  - id: openvino_antialias
+    inputs:
+      x: {shape: [1, 1, 2, 2], dtype: float32, values: [-1, -2, 3, 4]}
+    graph:
+      - {name: out, op: 'aten::_upsample_bicubic2d_aa.vec', args: [$x, null, true, [0.75, 0.75]]}
+  - id: openvino_cumsum_dtype
+    inputs:
+      x: {shape: [2], dtype: int32, values: [2, 3]}
+    graph:
+      - {name: out, op: 'aten::cumsum.default', args: [$x, 0]}
+  - id: openvino_cast_twice
+    inputs:
+      x: {shape: [1], dtype: int32, values: [19813208]}
+    graph:
+      - {name: t, op: 'aten::_to_copy.default', args: [$x], kwargs: {dtype: {dtype: int16}}}
+      - {name: out, op: 'aten::_to_copy.default', args: [$t], kwargs: {dtype: {dtype: int64}}}
+  - id: openvino_int32_as_float
+    inputs:
+      x: {shape: [2], dtype: int32, values: [19813208, 1]}
+    graph:
+      - {name: out, op: 'aten::sum.dim_IntList', args: [$x, [0]]}
+  - id: openvino_relu_nan
+    inputs:
+      x: {shape: [1], dtype: float32, values: [nan]}
+    graph:
+      - {name: out, op: 'aten::relu.default', args: [$x]}
+  - id: openvino_exp_nan
+    inputs:
+      x: {shape: [1], dtype: float32, values: [nan]}
+    graph:
+      - {name: out, op: 'aten::exp.default', args: [$x]}
+  - id: openvino_sort_nan
+    inputs:
+      x: {shape: [4], dtype: float32, values: [-1, -2, nan, 3]}
+    graph:
+      - {name: out, op: 'aten::sort.default', args: [$x]}
+  - id: iree_eye
+    graph:
+      - {name: out, op: 'aten::eye.m', args: [16, 11]}
+  - id: iree_scatter_scalar
+    inputs:
+      x: {shape: [], dtype: float32, values: [-1]}
+      y: {shape: [], dtype: int64, values: [0]}
+      z: {shape: [], dtype: float32, values: [2]}
+    graph:
+      - {name: out, op: 'aten::scatter_reduce.two', args: [$x, -1, $y, $z, amin]}
+  - id: iree_isfinite_nan
+    inputs:
+      x: {shape: [1], dtype: float32, values: [nan]}
+    graph:
+      - {name: out, op: 'aten::isfinite.default', args: [$x]}
+  - id: iree_atan2_zero
+    inputs:
+      x: {shape: [1], dtype: float32, values: [-0.0]}
+      y: {shape: [1], dtype: float32, values: [-1]}
+    graph:
+      - {name: out, op: 'aten::atan2.default', args: [$x, $y]}
+  - id: iree_asinh_inf
+    inputs:
+      x: {shape: [1], dtype: float32, values: [-inf]}
+    graph:
+      - {name: out, op: 'aten::asinh.default', args: [$x]}
+  - id: iree_hardtanh_nan
+    inputs:
+      x: {shape: [1], dtype: float32, values: [nan]}
+    graph:
+      - {name: out, op: 'aten::hardtanh.default', args: [$x]}
+  - id: iree_argmin_nan
+    inputs:
+      x: {shape: [2], dtype: float32, values: [nan, -1]}
+    graph:
+      - {name: out, op: 'aten::argmin.default', args: [$x]}
+  - id: coreml_sub_alpha
+    inputs:
+      x: {shape: [1], dtype: float32, values: [-2]}
+      y: {shape: [1], dtype: float32, values: [-1]}
+    graph:
+      - {name: out, op: 'aten::sub.Tensor', args: [$x, $y], kwargs: {alpha: 0.1}}
+  - id: coreml_gelu_tanh
+    inputs:
+      x: {shape: [1], dtype: float32, values: [-2.06]}
+    graph:
+      - {name: out, op: 'aten::gelu.default', args: [$x], kwargs: {approximate: tanh}}
+  - id: coreml_elu_scale
+    inputs:
+      x: {shape: [1], dtype: float32, values: [-1]}
+    graph:
+      - {name: out, op: 'aten::elu.default', args: [$x, 0.5, 1.5]}
+  - id: coreml_var_correction
+    inputs:
+      x: {shape: [2], dtype: float32, values: [-1, -2]}
+    graph:
+      - {name: out, op: 'aten::var.correction', args: [$x]}
+  - id: coreml_argmax_flat
+    inputs:
+      x: {shape: [2, 1], dtype: float32, values: [1, 2]}
+    graph:
+      - {name: out, op: 'aten::argmin.default', args: [$x]}
+  - id: coreml_any_fraction
+    inputs:
+      x: {shape: [1], dtype: float32, values: [0.05]}
+    graph:
+      - {name: out, op: 'aten::any.dims', args: [$x]}
+  - id: coreml_diag_matrix
+    inputs:
+      x: {shape: [2, 2], dtype: float32, init: arange}
+    graph:
+      - {name: out, op: 'aten::diag.default', args: [$x]}
+  - id: coreml_output_padding
+    inputs:
+      x: {shape: [1, 1, 1, 1], dtype: float32, values: [-1]}
+      y: {shape: [1, 1, 1, 2], dtype: float32, values: [2, -3]}
+    graph:
+      - {name: out, op: 'aten::conv_transpose2d.input', args: [$x, $y, null, [3, 2], [0, 1], [2, 1]]}
+  - id: coreml_atan2_zero
+    inputs:
+      x: {shape: [1], dtype: float32, values: [0]}
+      y: {shape: [1], dtype: float32, values: [-1]}
+    graph:
+      - {name: out, op: 'aten::atan2.default', args: [$x, $y]}
+  - id: coreml_log_softmax
+    inputs:
+      x: {shape: [2], dtype: float32, values: [-200, 0]}
+    graph:
+      - {name: out, op: 'aten::_log_softmax.default', args: [$x, 0, false]}
+  - id: cuda_layer_norm_giant
+    inputs:
+      x: {shape: [53700240, 80], dtype: float16}
+    graph:
+      - {name: out, op: 'aten::layer_norm.default', args: [$x, [80]]}
+  - id: cuda_embedding_backward
+    inputs:
+      x: {shape: [1, 0], dtype: float32}
+      y: {shape: [1], dtype: int32, values: [24]}
+    graph:
+      - {name: out, op: 'aten::embedding_dense_backward.default', args: [$x, $y, 40, 4, false]}
+  - id: cuda_pool_backward
+    inputs:
+      x: {shape: [1, 2, 1, 4], dtype: float32}
+      y: {shape: [1, 2, 2, 10], dtype: float32, layout: channels_last}
+    graph:
+      - {name: out, op: 'aten::avg_pool2d_backward.default', args: [$x, $y, [2, 3], [2, 3], [0, 1], false, false, 2]}
+  - id: cuda_aminmax_keepdim
+    inputs:
+      x: {shape: [3], dtype: float32}
+    graph:
+      - {name: out, op: 'aten::aminmax.default', args: [$x], kwargs: {keepdim: true}}
+  - id: cuda_hardswish_float64
+    inputs:
+      x: {shape: [1], dtype: float64, values: [1]}
+    graph:
+      - {name: out, op: 'aten::hardsigmoid.default', args: [$x]}
+  - id: cuda_rms_norm_inf
+    inputs:
+      x: {shape: [2], dtype: float32, values: [-inf, -1]}
+    graph:
+      - {name: out, op: 'aten::rms_norm.default', args: [$x, [2]]}
+  - id: cuda_pdist_nan
+    inputs:
+      x: {shape: [2, 1], dtype: float32, values: [nan, -1]}
+    graph:
+      - {name: out, op: 'aten::pdist.default', args: [$x, .inf]}
+  - id: triton_any_uint8
+    inputs:
+      x: {shape: [1], dtype: uint8, values: [8]}
+    graph:
+      - {name: out, op: 'aten::any.dim', args: [$x, 0]}
+  - id: triton_max_bool
+    inputs:
+      x: {shape: [3, 8], dtype: bool, values: [true, true, true, false, true, true, false, false, true, false, false, true, false, true, true, false, false, false, false, true, true, true, true, true]}
+    graph:
+      - {name: out, op: 'aten::max.dim', args: [$x, 1]}
+  - id: triton_nextafter_half
+    inputs:
+      x: {shape: [1], dtype: float16, values: [-1]}
+      y: {shape: [1], dtype: float16, values: [-2]}
+    graph:
+      - {name: out, op: 'aten::nextafter.default', args: [$x, $y]}
+  - id: triton_norm_one
+    inputs:
+      x: {shape: [1], dtype: float32, values: [-1]}
+    graph:
+      - {name: out, op: 'aten::linalg_vector_norm.default', args: [$x, 2, [-1]]}

@@ -1,0 +1,63 @@
+"""The faults that hunts have found: each has a case, a lint rule and a row in the manual."""
+
+import json
+import re
+
+import pytest
+import torch
+import yaml
+
+from direct import make_input, make_model
+from kit import ROOT, opcliff, read_lines
+
+PACKAGE = ROOT / "python" / "opcliff"
+CASES = yaml.safe_load((PACKAGE / "suites" / "found-faults.yaml").read_text())["tests"]
+RULES = json.loads((PACKAGE / "rules" / "found-faults.json").read_text())["rules"]
+TARGETS = sorted({rule["targets"][0].replace("*", "cpu_fp32") for rule in RULES})
+
+
+class AllCases(torch.nn.Module):
+    def __init__(self, cases):
+        super().__init__()
+        self.parts = torch.nn.ModuleList(map(make_model, cases))
+        self.counts = [len(case.get("inputs", ())) for case in cases]
+
+    def forward(self, *inputs):
+        rest = iter(inputs)
+        return [
+            part(*[next(rest) for _ in range(n)])
+            for part, n in zip(self.parts, self.counts, strict=True)
+        ]
+
+
+def lint(folder, model, inputs):
+    torch.export.save(torch.export.export(model, tuple(inputs)), folder / "model.pt2")
+    done = opcliff(folder, "lint", "model.pt2", "--target", ",".join(TARGETS), "--results", "hits")
+    assert done.returncode in (0, 1), done.stderr
+    return done, read_lines(folder / "hits")
+
+
+def test_the_suite_the_rules_and_the_page_list_the_same_faults():
+    page = re.findall(r"^\| `(\w+)`", (ROOT / "docs" / "found-faults.md").read_text(), re.M)
+    assert [case["id"] for case in CASES] == [rule["id"] for rule in RULES] == page
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_each_rule_matches_its_own_case(tmp_path):
+    def is_small(case):
+        return all(
+            torch.Size(x["shape"]).numel() < 1 << 25 for x in case.get("inputs", {}).values()
+        )
+
+    cases = list(filter(is_small, CASES))
+    inputs = [make_input(spec) for case in cases for spec in case.get("inputs", {}).values()]
+    _, hits = lint(tmp_path, AllCases(cases), inputs)
+    matched = {(hit["rule"], hit["sites"][-1]["module"]) for hit in hits}
+    assert [c["id"] for i, c in enumerate(cases) if (c["id"], f"parts.{i}") not in matched] == []
+
+
+def test_a_fault_that_needs_special_values_is_only_a_caution(tmp_path):
+    model = torch.nn.Sequential(torch.nn.Conv2d(3, 4, 3), torch.nn.ReLU(), torch.nn.MaxPool2d(2))
+    done, hits = lint(tmp_path, model, [torch.ones(1, 3, 8, 8)])
+    assert done.returncode == 0 and "caution  onnx_max_pool_nan" in done.stdout
+    assert all(hit["caution"] for hit in hits)
