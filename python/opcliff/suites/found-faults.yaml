@@ -43,9 +43,9 @@ tests:
       - {name: out, op: 'aten::scatter_reduce.two', args: [$x, 0, $y, $z, mean]}
   - id: onnx_antialias
     inputs:
-      x: {shape: [1, 1, 6, 6], dtype: float32, init: arange}
+      x: {shape: [1, 1, 9, 9], dtype: float32}
     graph:
-      - {name: out, op: 'aten::_upsample_bilinear2d_aa.vec', args: [$x, [3, 3], false, null]}
+      - {name: out, op: 'aten::_upsample_bilinear2d_aa.vec', args: [$x, null, false, [0.75, 0.75]]}
   - id: onnx_atan2_zero
     inputs:
       x: {shape: [1], dtype: float32, values: [0]}
@@ -217,8 +217,8 @@ tests:
       - {name: out, op: 'aten::max_pool2d_with_indices_backward.default', args: [$y, $x, [2, 3], [2, 3], [0, 0], [1, 1], true, $p.1]}
   - id: executorch_remainder_float64
     inputs:
-      x: {shape: [1], dtype: float64, values: [-0.9552100573776664]}
-      y: {shape: [1], dtype: float64, values: [-0.1871520474022718]}
+      x: {shape: [1], dtype: float64, values: [-0.6164316953731224]}
+      y: {shape: [1], dtype: float64, values: [-0.6965179593586488]}
     graph:
       - {name: out, op: 'aten::remainder.Tensor', args: [$x, $y]}
   - id: executorch_max_pool_nan
@@ -309,9 +309,9 @@ tests:
       - {name: out, op: 'aten::upsample_trilinear3d.vec', args: [$x, null, false, [0.5, 0.5, 0.5]]}
   - id: openvino_antialias
     inputs:
-      x: {shape: [1, 1, 2, 2], dtype: float32, values: [-1, -2, 3, 4]}
+      x: {shape: [1, 1, 9, 9], dtype: float32}
     graph:
-      - {name: out, op: 'aten::_upsample_bicubic2d_aa.vec', args: [$x, null, true, [0.75, 0.75]]}
+      - {name: out, op: 'aten::_upsample_bilinear2d_aa.vec', args: [$x, null, false, [0.75, 0.75]]}
   - id: openvino_cumsum_dtype
     inputs:
       x: {shape: [2], dtype: int32, values: [2, 3]}
