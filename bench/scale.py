@@ -22,6 +22,8 @@ def measure(count: int) -> float:
                 peak = max(peak, engine.memory_info().rss)
                 time.sleep(0.05)
         seconds = time.perf_counter() - began
+        if engine.returncode != 0:
+            raise SystemExit(f"opcliff ended with status {engine.returncode}")
     print(f"{count:,} cases: {seconds:.1f} s, and {peak / 1e6:.0f} MB in the engine")
     return seconds
 

@@ -85,19 +85,22 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--backend", default="onnx_cpu_fp32", choices=FRESH_BACKENDS)
     parser.add_argument("--cases", type=int, default=1000)
+    parser.add_argument("--one-core", action="store_true", help="leave out the run with two jobs")
     given = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "suite.json").write_text(json.dumps({"tests": distinct_cases(given.cases)}))
         script = FRESH_PROCESS.format(run=FRESH_BACKENDS[given.backend])
+        # Inductor's cache is shared, as a user's would be, so the best run has a warm one.
         fresh = min(timed([sys.executable, "-c", script, 2 + i], folder) for i in range(FRESH_RUNS))
         run = [OPCLIFF, "run", "suite.json", "--backends", given.backend]
         cold, again = timed(run, folder), timed(run, folder)
-        two = timed([*run, "--no-cache", "--jobs", 2], folder, cores=2)
+        two = None if given.one_core else timed([*run, "--no-cache", "--jobs", 2], folder, cores=2)
     print(f"{given.backend}, {given.cases} distinct small cases")
     print(f"  fresh process  {fresh:6.2f} s a case (best of {FRESH_RUNS})")
     print(f"  opcliff, cold  {cold:6.2f} s in all: {fresh * given.cases / cold:.0f}x")
     print(f"  run again      {again:6.2f} s: {cold / again:.0f}x faster than cold")
-    print(f"  two jobs       {two:6.2f} s: {cold / two:.2f}x one job")
+    if two is not None:
+        print(f"  two jobs       {two:6.2f} s: {cold / two:.2f}x one job")
 
 
 if __name__ == "__main__":

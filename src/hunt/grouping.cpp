@@ -47,6 +47,19 @@ std::set<std::string> triggers_of(const Case& c) {
   return triggers;
 }
 
+/// An infinity and a NaN are one trigger where both lose a NaN of the result, or both make one.
+bool shows_same_nan(const KnownFault& fault, const std::set<std::string>& triggers, const Case& c,
+                    const Result& result) {
+  const auto is_nonfinite = [](const std::set<std::string>& traits) {
+    return traits.contains("nan") || traits.contains("infinite");
+  };
+  const auto& own = fault.result.mismatch;
+  const auto& other = result.mismatch;
+  return own && other && is_nonfinite(triggers) && is_nonfinite(traits_of(c)) &&
+         ((own->got == "nan" && other->got == "nan") ||
+          (own->expected == "nan" && other->expected == "nan"));
+}
+
 constexpr std::string_view kWraps = "int64 in 32 bits";
 
 bool has_dtype(const Case& c, std::initializer_list<Dtype> dtypes) {
@@ -126,8 +139,10 @@ bool is_akin(const KnownFault& fault, const Case& c, const Evaluation& shapes,
   if (symptom == kWraps && result.mismatch && std::ranges::any_of(c.inputs, is_wide)) return true;
   KnownFault wider = fault;
   const std::set<std::string> triggers = triggers_of(fault.reduced);
-  const bool special =
-      fault.result.mismatch && !triggers.empty() && std::ranges::includes(traits_of(c), triggers);
+  const bool swapped = shows_same_nan(fault, triggers, c, result);
+  wider.bounded = wider.bounded || swapped;
+  const bool special = swapped || (fault.result.mismatch && !triggers.empty() &&
+                                   std::ranges::includes(traits_of(c), triggers));
   for (const Step& step : fault.reduced.steps) {
     const std::string op(base_name(step.op));
     for (std::string& glob : namesakes(stem(step))) wider.siblings.emplace(op, std::move(glob));

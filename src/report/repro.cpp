@@ -341,6 +341,17 @@ class Writer {
     if (finding_.result.verdict == Verdict::hang) {
       lines.push_back(
           fmt::format("faulthandler.dump_traceback_later({:g}, exit=True)", timeout + 15));
+      const auto awaits = [](const std::string& frame) { return contains(frame, "subprocess.py"); };
+      if (std::ranges::any_of(finding_.result.python_backtrace, awaits)) {
+        lines.insert(lines.end(),
+                     {"# The program that hangs is another process, and must not outlive this one.",
+                      "import os, signal, sys, threading",
+                      "if os.getpgrp() != os.getpid():", "    os.setpgrp()",
+                      "signal.signal(signal.SIGTERM, lambda *_: sys.exit(\"Timeout (stopped)\"))",
+                      fmt::format("timer = threading.Timer({:g}, os.killpg, (0, signal.SIGTERM))",
+                                  timeout + 10),
+                      "timer.daemon = True", "timer.start()"});
+      }
     }
     if (!finding_.eager) {
       lines.insert(lines.end(),

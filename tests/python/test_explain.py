@@ -8,6 +8,7 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
+import psutil
 import pytest
 
 from kit import (
@@ -256,3 +257,16 @@ def test_two_versions_in_one_run_and_a_real_fusion_traced_to_its_level(tmp_path)
     assert found.condition("option", name="optimization")["passes_at"] == ["none"]
     assert found.json["environment"]["packages"]["onnxruntime"].startswith("1.24")
     assert found.repro_status() == 0  # Under this Python, whose version has the fix.
+
+
+def test_the_script_of_a_hanging_compiler_does_not_leave_it_running(tmp_path):
+    suite = write_suite(tmp_path, [call("sin", "sin", tensor())])
+    backend, pids = planted("deaths", "endless_compiler"), tmp_path / "pids"
+    arguments = ["explain", suite, "--backend", backend, "--timeout-s", 2, "--budget", "1s"]
+    opcliff(tmp_path, *arguments, env={"PLANTED_PIDS": str(pids)})
+    (folder,) = (tmp_path / "findings").iterdir()
+    assert json.loads((folder / "finding.json").read_text())["repro_fails"]
+    pids.unlink()
+    script = [sys.executable, folder / "repro.py"]
+    assert subprocess.run(script, env=os.environ | {"PLANTED_PIDS": str(pids)}).returncode == 1
+    assert not psutil.pid_exists(int(pids.read_text()))

@@ -58,6 +58,15 @@ def compile(program):
     return with_hook(program, hook)
 
 
+def endless_compiler(program):
+    """Waits for a program that never ends, and that notes its process id."""
+    note = "import os, time; print(os.getpid(), flush=True); time.sleep(600)"
+    if any(op_name(node) == "sin" for node in program.graph.nodes):
+        with open(os.environ["PLANTED_PIDS"], "a") as file:
+            subprocess.run([sys.executable, "-c", note], stdout=file, check=True)
+    return program.module()
+
+
 def lists_its_outputs(program):
     """Declines every `sin` at once, and says which outputs they give."""
     with Blame(program).noting():
