@@ -32,6 +32,9 @@ bool is_packable(const Prepared& prepared) {
       prepared.task.baseline != nullptr || samples_of(*prepared.task.c) > 1) {
     return false;
   }
+  // Alone, a case of constants is a graph with no input, which converters fold in their own way.
+  const auto is_weight = [](const Input& input) { return input.spec.constant; };
+  if (std::ranges::all_of(prepared.task.c->inputs, is_weight)) return false;
   const Evaluation& eager = prepared.evaluations[0];
   const auto small = [](const TensorType& type) {
     return numel(type.shape) <= kLargestPackedTensor;
