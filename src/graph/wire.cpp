@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
 
+#include <algorithm>
+
 #include "support/error.h"
 #include "support/hash.h"
 #include "support/overloaded.h"
@@ -56,6 +58,13 @@ Json encode(const Arg& arg) {
                  [](const Dict& dict) { return tagged("dict", encode(dict.items)); },
                  [](const Construct& object) { return tagged("construct", encode(object)); }},
       arg.value);
+}
+
+/// The JSON library would cast any float, in range or not.
+const Json& integers_only(const Json& value) {
+  if (value.is_number_float()) throw Error("a worker sent " + dump(value) + " for a whole number");
+  if (value.is_array()) std::ranges::for_each(value, integers_only);
+  return value;
 }
 
 Dtype dtype_from_wire(const Json& text) {
@@ -128,10 +137,11 @@ Json to_wire(const Case& c) {
 
 Arg arg_from_wire(const Json& arg) { return decode(arg); }
 
-Ref ref_from_wire(const Json& ref) { return {ref.at(0), ref.at(1)}; }
+Ref ref_from_wire(const Json& ref) { return {ref.at(0), integers_only(ref.at(1))}; }
 
 Step step_from_wire(const Json& step) {
-  Step result{step.at("name"), step.value("op", ""), *decode(step.at("args")).get<Args>()};
+  Step result{step.at("name"), step.value("op", "")};
+  for (const Json& arg : step.at("args")) result.args.push_back(decode(arg));
   if (step.contains("function")) result.module = Construct{step["function"]};
   for (const auto& [name, value] : step.at("kwargs").items()) {
     result.kwargs.push_back({name, decode(value)});
@@ -141,7 +151,9 @@ Step step_from_wire(const Json& step) {
 
 Json to_wire(const TensorType& type) { return Json::array({name(type.dtype), type.shape}); }
 
-TensorType type_from_wire(const Json& type) { return {dtype_from_wire(type.at(0)), type.at(1)}; }
+TensorType type_from_wire(const Json& type) {
+  return {dtype_from_wire(type.at(0)), integers_only(type.at(1))};
+}
 
 std::string content_hash(const Case& c) {
   std::string text = dump(to_wire(c));

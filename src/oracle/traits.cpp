@@ -76,7 +76,8 @@ const Names kInterpolates("*upsample_*linear* *upsample_bicubic* grid_sampler*")
 /// the formulas have no case for it.
 const Names kOpenAtNonfinite(
     "sign sgn heaviside *scaled_dot_product* addmm addmv addbmm baddbmm addr floor_divide "
-    "remainder frexp i0 special_i0e special_i1* special_*bessel* *cdist* *pdist*");
+    "remainder frexp i0 special_i0e special_i1* special_*bessel* *cdist* *pdist* softmax _softmax "
+    "log_softmax _log_softmax");
 const Names kUninitialised("empty* new_empty*");
 const Names kDataDependent("nonzero nonzero_numpy argwhere masked_select *unique* bincount item");
 

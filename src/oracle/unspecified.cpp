@@ -1,6 +1,7 @@
 // Results that depend on the method, in ways that PyTorch's documentation leaves open.
 
 #include <cmath>
+#include <functional>
 
 #include "oracle/choice.h"
 #include "oracle/traits.h"
@@ -11,11 +12,18 @@ namespace {
 
 bool is_finite(const Scalar& value) { return std::isfinite(std::abs(to_complex(value))); }
 
-bool has_nonfinite(const Tensor& tensor) {
+template <class Test>
+bool has_float(const Tensor& tensor, Test test) {
   for (int64_t i = 0, count = is_inexact(tensor.dtype()) ? tensor.numel() : 0; i < count; ++i) {
-    if (!is_finite(tensor.at(i))) return true;
+    if (test(tensor.at(i))) return true;
   }
   return false;
+}
+
+bool has_nonfinite(const Tensor& tensor) { return has_float(tensor, std::not_fn(is_finite)); }
+
+bool has_plus_infinity(const Tensor& tensor) {
+  return has_float(tensor, [](const Scalar& value) { return to_double(value) == HUGE_VAL; });
 }
 
 /// The operands in which NaN and infinities have no promised effect.
@@ -52,6 +60,9 @@ Leeway allow_rounding(const Choice& choice) {
 
 Leeway allow_unspecified(const Choice& choice) {
   const Call& call = choice.call;
+  // Eager PyTorch repeats the first row there, unlike its own result for the transposed image.
+  if (contains(call.op, "_aa.") && !call.results.empty() && call.results[0].shape.back() == 1)
+    return choice.unknowable("is itself wrong in eager mode for a result of width 1");
   if (!call.operands.empty() && !is_inexact(call.operands[0].dtype))
     return interpolates(call) ? allow_rounding(choice) : Leeway{};
   const Tensor& got = choice.dispute.got;
@@ -63,7 +74,9 @@ Leeway allow_unspecified(const Choice& choice) {
   }
   const std::vector<Ref> refs = open_operands(choice);
   const auto operands = refs.empty() ? std::nullopt : choice.ask(refs);
-  if (!operands || std::ranges::none_of(*operands, has_nonfinite)) return {};
+  // A softmax is well defined for minus infinity, and must pass a NaN on.
+  const auto is_open = contains(call.op, "softmax") ? has_plus_infinity : has_nonfinite;
+  if (!operands || std::ranges::none_of(*operands, is_open)) return {};
   const std::string_view because = "has no documented result for this NaN or infinity";
   if (!choice.direct) return choice.unknowable(because);
 

@@ -41,6 +41,8 @@ std::vector<Tensor> tensors_in(const Json& body, std::vector<Fd>& files) {
   std::vector<Tensor> tensors;
   if (!body.contains("tensors")) return tensors;
   for (const Json& place : body["tensors"]) {
+    if (!place.at(1).is_number_unsigned() || !place.at(2).is_number_unsigned())
+      throw Error("a tensor's place is not two whole numbers");
     tensors.emplace_back(type_from_wire(place.at(0)), memories.at(place.at(1)), place.at(2));
   }
   return tensors;

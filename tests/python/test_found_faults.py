@@ -13,7 +13,9 @@ from kit import ROOT, opcliff, read_lines
 PACKAGE = ROOT / "python" / "opcliff"
 CASES = yaml.safe_load((PACKAGE / "suites" / "found-faults.yaml").read_text())["tests"]
 RULES = json.loads((PACKAGE / "rules" / "found-faults.json").read_text())["rules"]
-TARGETS = sorted({rule["targets"][0].replace("*", "cpu_fp32") for rule in RULES})
+TARGETS = sorted(
+    {rule["targets"][0].replace("ml_", "ml_cpu_").replace("*", "fp32") for rule in RULES}
+)
 
 
 class AllCases(torch.nn.Module):

@@ -184,11 +184,15 @@ def test_what_the_documentation_leaves_open_is_not_called_wrong(tmp_path):
             True,
             None,
         ),
+        call(
+            "eager_is_wrong", "_upsample_bilinear2d_aa.vec", tensor(1, 1, 2, 2), [3, 1], False, None
+        ),
         call("spread_of_equals", "var.correction", tensor(9923, init="full", value=0.3)),
     ]
     assert run(tmp_path, cases, planted("numerics", "right")).verdicts == {
         "unread_product": "skipped",
         "read_product": "pass",
         "neighbour": "skipped",
+        "eager_is_wrong": "skipped",
         "spread_of_equals": "pass",
     }
