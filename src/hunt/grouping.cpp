@@ -60,6 +60,7 @@ bool shows_same_nan(const KnownFault& fault, const std::set<std::string>& trigge
           (own->expected == "nan" && other->expected == "nan"));
 }
 
+constexpr std::string_view kSaturates = "8 bits saturate";
 constexpr std::string_view kWraps = "int64 in 32 bits";
 
 bool has_dtype(const Case& c, std::initializer_list<Dtype> dtypes) {
@@ -92,6 +93,9 @@ std::string type_symptom(const Case& c, const Result& result) {
   const bool slight = mismatch.units < 0x1p36 || mismatch.error < 0x1p-20 * expected;
   if (slight && has_dtype(c, {Dtype::float64, Dtype::complex128})) return "float64 in 32 bits";
   const bool whole = mismatch.expected.find_first_not_of("-0123456789") == std::string::npos;
+  if (contains(" 255 127 -128 ", " " + mismatch.got + " ") &&
+      has_dtype(c, {Dtype::int8, Dtype::uint8}))
+    return std::string(kSaturates);
   if (whole && got <= 0x1p31 && expected > 0x1p31) return std::string(kWraps);
   return whole && expected > 0x1p24 && mismatch.error < 0x1p-22 * expected ? "integers as floats"
                                                                            : "";
@@ -137,6 +141,8 @@ bool is_akin(const KnownFault& fault, const Case& c, const Evaluation& shapes,
     return input.spec.type.dtype == Dtype::int64 && !extreme_classes(input).empty();
   };
   if (symptom == kWraps && result.mismatch && std::ranges::any_of(c.inputs, is_wide)) return true;
+  const bool of_values = result.mismatch && result.mismatch->kind == Mismatch::Kind::values;
+  if (symptom == kSaturates && of_values && has_dtype(c, {Dtype::int8, Dtype::uint8})) return true;
   KnownFault wider = fault;
   const std::set<std::string> triggers = triggers_of(fault.reduced);
   const bool swapped = shows_same_nan(fault, triggers, c, result);

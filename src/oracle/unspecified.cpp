@@ -60,9 +60,12 @@ Leeway allow_rounding(const Choice& choice) {
 
 Leeway allow_unspecified(const Choice& choice) {
   const Call& call = choice.call;
-  // Eager PyTorch repeats the first row there, unlike its own result for the transposed image.
-  if (contains(call.op, "_aa.") && !call.results.empty() && call.results[0].shape.back() == 1)
-    return choice.unknowable("is itself wrong in eager mode for a result of width 1");
+  // Eager PyTorch repeats the first row at a width of 1, and is lopsided with aligned corners.
+  if (contains(call.op, "_aa.") && !call.results.empty() &&
+      (call.results[0].shape.back() == 1 || choice.integer(2, "align_corners", 0) != 0)) {
+    return choice.unknowable(
+        "is itself wrong in eager mode at a width of 1, or with align_corners");
+  }
   if (!call.operands.empty() && !is_inexact(call.operands[0].dtype))
     return interpolates(call) ? allow_rounding(choice) : Leeway{};
   const Tensor& got = choice.dispute.got;
