@@ -61,7 +61,7 @@ Json encode(const Arg& arg) {
 }
 
 /// The JSON library would cast any float, in range or not.
-const Json& integers_only(const Json& value) {
+Json integers_only(const Json& value) {
   if (value.is_number_float()) throw Error("a worker sent " + dump(value) + " for a whole number");
   if (value.is_array()) std::ranges::for_each(value, integers_only);
   return value;

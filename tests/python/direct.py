@@ -100,7 +100,7 @@ def status_of(test, backend):
         return RAISED
     try:
         # About half of the significand.
-        rtol = {torch.float32: 2e-4, torch.float64: 1e-8}.get(expected.dtype, 0)
+        rtol = {torch.float32: 2e-4, torch.float64: 1e-10}.get(expected.dtype, 0)
         torch.testing.assert_close(got, expected, rtol=rtol, atol=rtol / 2, equal_nan=True)
     except AssertionError:
         return WRONG

@@ -36,5 +36,5 @@ def test_an_error_that_lists_its_outputs_leaves_the_rest_in_one_pack(tmp_path):
 
 def test_a_case_of_constants_runs_alone(tmp_path):
     cases = [*good_cases(3), call("folded", "sin", tensor(3, constant=True))]
-    done = run(tmp_path, cases, "torch_cpu_fp32", "--jobs", 1)
+    done = run(tmp_path, cases, planted("deaths"), "--jobs", 1)
     assert (done["good_0"]["packed"], done["folded"]["packed"]) == (3, 1)

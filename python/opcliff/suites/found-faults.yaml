@@ -223,9 +223,9 @@ tests:
       - {name: out, op: 'aten::remainder.Tensor', args: [$x, $y]}
   - id: executorch_max_pool_nan
     inputs:
-      x: {shape: [1, 2, 2], dtype: float32, values: [-1, -2, nan, 3]}
+      x: {shape: [1, 1, 2, 2], dtype: float32, values: [-1, -2, nan, 3]}
     graph:
-      - {name: out, op: 'aten::max_pool2d.default', args: [$x, [2, 2]]}
+      - {name: out, op: 'aten::max_pool2d.default', args: [$x, [2, 2], [2, 2]]}
   - id: executorch_avg_pool_nan
     inputs:
       x: {shape: [1, 1, 2, 2], dtype: float32, values: [nan, -1, 2, 3]}

@@ -26,6 +26,7 @@ def assert_as_documented(outputs, expected, **tolerances):
     for output, wanted in zip(outputs, expected, strict=True):
         name = str(wanted.dtype).removeprefix("torch.")
         (dtype,) = RUNTIME.devices["cpu"].dtypes.get(name, [name])
+        dtype = name if output.dtype == wanted.dtype == torch.float16 else dtype
         output = output[0] if output.shape == (1,) and wanted.ndim == 0 else output
         torch.testing.assert_close(output, wanted.to(getattr(torch, dtype)), **tolerances)
 
