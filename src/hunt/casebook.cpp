@@ -10,9 +10,9 @@ namespace {
 
 constexpr int kLeastUrgent = 4;
 
-bool is_case_of(const KnownFault& fault, const Lead& lead) {
-  return is_instance(fault, lead.graph, lead.shapes, lead.result) ||
-         is_akin(fault, lead.graph, lead.shapes, lead.result);
+bool is_case_of(const Catch& caught, const Lead& lead) {
+  return is_instance(caught.fault, lead.graph, lead.shapes, lead.result) ||
+         (!caught.accepted && is_akin(caught.fault, lead.graph, lead.shapes, lead.result));
 }
 
 /// Notes the operator of a one-step case, if it is another than the fault's own.
@@ -24,7 +24,7 @@ void note_operator(Catch& caught, const Lead& lead) {
 }
 
 bool takes_in(Catch& caught, Lead& lead) {
-  if (!is_case_of(caught.fault, lead)) return false;
+  if (!is_case_of(caught, lead)) return false;
   caught.reduced.cases += lead.cases;
   note_operator(caught, lead);
   if (!caught.fault.bounded) caught.on_trust.push_back(std::move(lead));
@@ -146,7 +146,7 @@ std::vector<size_t> Casebook::revise(Catch& caught, KnownFault fault) {
   std::vector<size_t> merged;
   std::vector<Lead> loose;
   catches_.remove_if([&](Catch& other) {
-    if (&other == &caught || other.busy || !is_case_of(caught.fault, other.reduced)) return false;
+    if (&other == &caught || other.busy || !is_case_of(caught, other.reduced)) return false;
     note_operator(caught, other.reduced);
     if (other.fault.bounded) caught.also_in.merge(other.also_in);
     merged.push_back(other.number);

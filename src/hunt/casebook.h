@@ -35,6 +35,8 @@ struct Catch {
   std::vector<Lead> on_trust;
   /// Other operators whose failures it has taken in.
   std::set<std::string> also_in;
+  /// The user has accepted it, so it must not take in a new fault that only resembles it.
+  bool accepted = false;
   bool busy = false;
 };
 

@@ -60,6 +60,7 @@ size_t Hunt::add_known(KnownFault fault, bool complete, bool go_on) {
   reduced.cases = 0;
   fault.bounded = complete || !fault.conditions.empty();
   Catch& caught = casebook_.add_known(std::move(reduced), std::move(fault));
+  caught.accepted = !go_on;
   if (!complete && go_on) caught.inquiry = std::make_shared<Inquiry>(runner_, backend_);
   return caught.number;
 }

@@ -104,6 +104,18 @@ TEST(Casebook, JoinsCousinsOnlyOnTheSameSpecialValue) {
               testing::ElementsAre("clip"));
 }
 
+TEST(Casebook, AnAcceptedFaultHidesNoOtherOperator) {
+  const TensorSpec plain{{Dtype::float32, {8}}, Normal{}};
+  const Mismatch off{Mismatch::Kind::values, 0, "1.0", "2.0"};
+  const Lead known = wrong_call("aten::clamp", plain, off);
+  Casebook book;
+  book.add_known(known, {{*known.c}, known.result}).accepted = true;
+  book.add(known);
+  book.add(wrong_call("aten::clip", plain, off));
+  ASSERT_EQ(book.leads().size(), 1U);
+  EXPECT_EQ(book.leads().front().c->steps[0].op, "aten::clip");
+}
+
 TEST(Casebook, JoinsAnyOperatorThatNarrowsTheSameDtype) {
   const TensorSpec wide{{Dtype::float64, {8}}, Normal{}};
   const auto off_by = [](double error) {
