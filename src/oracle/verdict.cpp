@@ -6,9 +6,9 @@
 namespace opcliff {
 namespace {
 
-constexpr std::array<std::string_view, 12> kVerdicts = {
-    "crash",     "wrong",    "hang",        "out_of_memory", "error",     "invalid",
-    "imprecise", "fallback", "unsupported", "skipped",       "converted", "pass"};
+constexpr std::array<std::string_view, 13> kVerdicts = {
+    "crash",        "wrong",    "hang",        "out_of_memory", "error",     "invalid", "imprecise",
+    "inconclusive", "fallback", "unsupported", "skipped",       "converted", "pass"};
 constexpr std::array<std::string_view, 5> kStages = {"export", "convert", "load", "run", "compare"};
 
 template <class Enum, class Names>

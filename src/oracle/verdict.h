@@ -17,6 +17,7 @@ enum class Verdict : uint8_t {
   error,
   invalid,
   imprecise,
+  inconclusive,
   fallback,
   unsupported,
   skipped,

@@ -92,6 +92,7 @@ Json to_json(const Result& result) {
                                    {"mean_abs", json_number(difference.mean_abs)}});
   }
   if (result.baseline) json["baseline"] = outcome_json(*result.baseline);
+  if (result.rate) json["rate"] = {result.rate->failures, result.rate->runs};
   json["format"] = kResultFormat;
   return json;
 }
@@ -113,6 +114,7 @@ Result result_from_json(const Json& json) {
                                   number_from(each.at("mean_abs"))});
   }
   if (json.contains("baseline")) result.baseline = outcome_from(json.at("baseline"));
+  if (json.contains("rate")) result.rate = {json["rate"].at(0), json["rate"].at(1)};
   return result;
 }
 

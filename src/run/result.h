@@ -30,6 +30,12 @@ struct Outcome {
   std::vector<double> milliseconds;
 };
 
+/// How often a failure showed, where it did not in every run.
+struct Rate {
+  int failures = 0;
+  int runs = 0;
+};
+
 /// One case on one backend.
 struct Result : Outcome {
   std::string case_id;
@@ -56,6 +62,8 @@ struct Result : Outcome {
   std::vector<Difference> differences;
   /// The run that gave the expected values, if that was not the reference. `pass` means it ran.
   std::optional<Outcome> baseline;
+  /// Set for a failure that did not repeat in every run.
+  std::optional<Rate> rate;
 };
 
 Json to_json(const Result& result);
