@@ -172,8 +172,14 @@ void Ledger::file(size_t entry, const Result& result, const Json& environment) {
 
 void Ledger::add(size_t entry, const Result& result, const Json& environment) {
   file(entry, result, environment);
-  if (may_cache(entry) && is_cacheable(result.verdict))
+  if (!may_cache(entry)) return;
+  // A case that has failed now and then, or with others, is run every time from then on: a pass
+  // of it alone must not answer for the next run.
+  const std::string unsteady = cache_key(entry) + " unsteady";
+  if (result.rate || result.in_failing_pack) cache_->put(unsteady, true);
+  if (is_cacheable(result.verdict) && cache_->get(unsteady).is_null()) {
     cache_->put(cache_key(entry), to_json(result));
+  }
 }
 
 void Ledger::add_extra(const Result& result, size_t backend, const Json& environment) {

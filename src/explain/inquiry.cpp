@@ -9,7 +9,6 @@
 #include "explain/signature.h"
 #include "graph/sweep.h"
 #include "known/pattern.h"
-#include "oracle/lineage.h"
 #include "process/child.h"
 #include "process/interrupt.h"
 #include "support/error.h"
@@ -66,14 +65,16 @@ Result Inquiry::open(const Case& c, const std::optional<Result>& known) {
   }
   if (!is_fault(result.verdict)) return result;
 
-  // What only shows plainly on small integers is explained on those.
+  // What only shows plainly on other values is explained on those.
   Case start = c;
-  const Evaluation* shapes = result.on_exact_values ? lab_.shapes(c) : nullptr;
-  if (auto exact =
-          shapes != nullptr ? with_exact_values(c, *shapes, lab_.backend().rules) : std::nullopt) {
-    start = std::move(*exact);
-    if (Result plain = lab_.repeat(start, 1)[0]; plain.verdict == Verdict::wrong)
+  const Evaluation* shapes = result.other_values ? lab_.shapes(c) : nullptr;
+  if (auto other = shapes != nullptr ? with_values(*result.other_values, c, *shapes,
+                                                   lab_.backend().rules, lab_.seed())
+                                     : std::nullopt) {
+    if (Result plain = lab_.repeat(*other, 1)[0]; plain.verdict == result.verdict) {
+      start = std::move(*other);
       result = std::move(plain);
+    }
   }
   lab_.set_target(result);
   finding_ = {lab_.backend(), start, start, result, result, start};

@@ -1,9 +1,5 @@
 #pragma once
 
-#include <fmt/format.h>
-
-#include <algorithm>
-
 #include "oracle/freedom.h"
 
 namespace opcliff {
@@ -11,34 +7,52 @@ namespace opcliff {
 /// One step with a free choice, on the way to the disputed output.
 struct Choice {
   const Dispute& dispute;
-  Reference& reference;
   const Step& step;
   const Call& call;
   /// Whether the output is this step's own result.
   bool direct;
 
-  /// Runs the steps before this one, and then `extra`, and gives the values of `wanted`.
+  std::string_view base() const { return base_name(call.op); }
+  /// The integer or bool argument at `position` or by `keyword`.
+  int64_t integer(size_t position, std::string_view keyword, int64_t otherwise) const;
+
+  /// The step's result with this index; its only one, if it has no others.
+  Ref result(int index) const;
+  /// Whether the output is that result.
+  bool is_output(int index) const;
+  /// Whether the output is that result, or may depend on it.
+  bool uses(int index) const;
+
+  /// The steps before this one, and then `extra`, with `wanted` as the outputs.
+  Case before(std::vector<Ref> wanted, std::vector<Step> extra = {}) const;
+  /// Runs those in eager mode.
   std::optional<std::vector<Tensor>> ask(std::vector<Ref> wanted,
-                                         std::vector<Step> extra = {}) const {
-    Case variant = dispute.c;
-    variant.steps.resize(static_cast<size_t>(&step - dispute.c.steps.data()));
-    std::ranges::move(extra, std::back_inserter(variant.steps));
-    variant.outputs = std::move(wanted);
-    return reference.eager(variant);
-  }
+                                         std::vector<Step> extra = {}) const;
+  /// This step's results; with other values in place of these operands, if any are given.
+  std::optional<std::vector<Tensor>> results(const std::map<Ref, Tensor>& operands = {}) const;
 
-  Leeway unknowable(std::string_view because) const {
-    return {{}, fmt::format("{} {}", call.op, because)};
-  }
+  /// The operator's name, and then `because`.
+  std::string why(std::string_view because) const;
+  /// Leaves every element of the output open.
+  Leeway all_open(std::string_view because) const;
 
-  int64_t integer(size_t position, std::string_view keyword, int64_t otherwise) const {
-    const Arg* arg = find_arg(step, position, keyword);
-    if (arg != nullptr && arg->is<bool>()) return *arg->get<bool>() ? 1 : 0;
-    return arg != nullptr && arg->is<int64_t>() ? *arg->get<int64_t>() : otherwise;
-  }
+  /// Runs the case with each of `others` in place of one of the step's results. The elements of
+  /// the output that this changes are open. If `others` are right, so is what they lead to.
+  Leeway follow(int index, const std::vector<Tensor>& others, bool are_right,
+                std::string_view because) const;
+  /// The same, where the elements `free` of that result, `value`, may hold anything.
+  Leeway follow_anything(int index, const Tensor& value, const std::vector<bool>& free,
+                         std::string_view because) const;
 };
 
-/// Leaves out the elements of which PyTorch's documentation promises nothing.
-Leeway allow_unspecified(const Choice& choice);
+/// Whether two elements are equal or both NaN; or, for floats, within `rtol`.
+bool is_same(const Scalar& a, const Scalar& b, double rtol = 0);
+Tensor copy_of(const Tensor& tensor);
+
+/// One function for each kind of Freedom that has a file of its own.
+Leeway allow_ties(const Choice& choice);
+Leeway allow_overwrites(const Choice& choice);
+Leeway allow_bases(const Choice& choice);
+Leeway allow_methods(const Choice& choice);
 
 }  // namespace opcliff

@@ -16,6 +16,9 @@ struct Call {
   std::vector<TensorType> results;
   bool random = false;          ///< It drew random numbers.
   bool data_dependent = false;  ///< Torch tags its result's shape as depending on values.
+  bool pointwise = false;       ///< Torch tags it as treating each element by itself.
+  /// Its integer arguments, those in lists too, in order.
+  std::vector<int64_t> integers;
 };
 
 /// One parameter of an operator's schema.
@@ -46,6 +49,10 @@ struct Evaluation {
   std::map<std::string, StepTrace> steps;
   /// Eager PyTorch cannot run the case in the backend's precision, so it ran in float32.
   bool widened = false;
+  /// If so: the exception with which it refused.
+  std::string refusal;
+  /// What the case gives or writes that is not among `outputs`, such as "the buffer cache".
+  std::vector<std::string> uncompared;
 };
 
 /// Whether `ref` names, whole, a step that has several results.
@@ -63,32 +70,67 @@ enum class Rounding : uint8_t {
   saturating,  ///< Smooth, and commonly computed to within an ULP of 1 rather than of its result.
 };
 
+/// What an operator rounds before it has its result.
+enum class Inner : uint8_t {
+  nothing,  ///< It is one function of its operands, as `sin` is.
+  terms,    ///< The terms that it adds up, each of which may be rounded as its result is.
+  steps,    ///< Steps of a formula, which 16-bit kernels commonly keep in float32.
+};
+
+/// What an operator adds up.
+enum class Terms : uint8_t { values, products, squares, deviations, exponentials, logarithms };
+
+/// All that a nudge needs to know of an operator.
+struct Arithmetic {
+  Rounding rounding = Rounding::exact;
+  Inner inner = Inner::nothing;
+  /// The length of its sum for one element of the result, and what the terms are.
+  int64_t length = 1;
+  Terms terms = Terms::values;
+  /// The result goes with the sum's square root, so it has half of the sum's relative error.
+  bool root = false;
+  /// The result is the sum itself, so whether it overflows is up to the order of the terms.
+  bool undivided = false;
+};
+
 /// Says how to disturb a float64 run, to see how far rounding can move the outputs.
 struct Nudge {
+  enum class Reach : uint8_t {
+    results,  ///< What each operator gives.
+    inner,    ///< That, and what a careful kernel rounds on the way.
+    narrow,   ///< That, as in a kernel that keeps every step and every sum in the result's dtype.
+  };
   /// The size in ULP. 0 disturbs nothing.
   double ulps = 0;
   /// 1 for all away from zero, -1 for all towards it, 0 for a random choice by `seed`.
   int direction = 0;
   uint64_t seed = 0;
-  /// Whether a smooth operator's operands move too, or only the values that operators compute.
-  bool operands = false;
+  Reach reach = Reach::results;
+  /// One choice moves all of a result, as the rounding of a constant factor does.
+  bool together = false;
+  /// Every random choice is reversed, so that two runs between them try both sides of each jump.
+  bool mirrored = false;
   /// For each step: the dtype whose ULP is meant, and how each of its operators rounds.
   struct PerStep {
     Dtype dtype = Dtype::float32;
-    std::map<std::string, Rounding> ops;
+    std::map<std::string, Arithmetic> ops;
   };
   std::map<std::string, PerStep> steps;
 };
 
-/// More runs of the reference, on the inputs of the case being judged. Each gives nothing if the
+/// More runs of the reference, on the inputs of the case being judged. A variant has the same
+/// inputs, and after them perhaps more, whose values are given. Each call gives nothing if the
 /// reference fails.
 class Reference {
  public:
   virtual ~Reference() = default;
-  /// The case in float64. Its outputs correspond to the Evaluation's.
-  virtual std::optional<std::vector<Tensor>> precise(const Nudge& nudge) = 0;
-  /// Other steps and outputs over the same inputs, in eager mode.
+  /// The variant in float64: its outputs, and then the inputs in `observe`.
+  virtual std::optional<std::vector<Tensor>> precise(const Case& variant, const Nudge& nudge,
+                                                     const std::vector<std::string>& observe) = 0;
+  /// The variant in eager mode, with new random numbers.
   virtual std::optional<std::vector<Tensor>> eager(const Case& variant) = 0;
+  /// What PyTorch's shape functions say of the case's steps.
+  virtual std::optional<Evaluation> shapes() = 0;
 };
 
 }  // namespace opcliff

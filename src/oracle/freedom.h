@@ -1,17 +1,20 @@
 #pragma once
 
-#include "oracle/lineage.h"
+#include "oracle/gauge.h"
 
 namespace opcliff {
 
 /// What an operator's freedom of choice says about an output that differs from the reference's.
+/// Each list has a flag for every element, or is empty.
 struct Leeway {
-  /// Elements that were checked, and hold one of the other right results. May be empty.
-  std::vector<bool> valid;
-  /// If not empty: why the output has several right values, which cannot be checked.
-  std::string unknowable;
-  /// If not empty: why `valid` also holds elements that could not be checked.
-  std::string unchecked;
+  /// Elements that were checked, and hold one of the other right results.
+  std::vector<bool> right;
+  /// Elements that have several right values, which cannot be checked.
+  std::vector<bool> open;
+  /// Why those are open.
+  std::string why;
+
+  void merge(const Leeway& other);
 };
 
 /// One output that differs, and all that is known about it.
@@ -20,11 +23,15 @@ struct Dispute {
   const Evaluation& eager;
   size_t output;
   const Lineage& lineage;
-  /// With the expected dtype and shape.
+  /// With the expected shape.
   const Tensor& got;
+  Reference& reference;
+  const Gauge& gauge;
+
+  const Tensor& expected() const { return eager.outputs[output]; }
 };
 
 /// Looks for ties, repeated indices and the like in the data that the case really had.
-Leeway find_leeway(const Dispute& dispute, Reference& reference);
+Leeway find_leeway(const Dispute& dispute);
 
 }  // namespace opcliff

@@ -1,12 +1,10 @@
 #include "oracle/lineage.h"
 
 #include <algorithm>
-#include <cmath>
 
 #include "oracle/traits.h"
 
 namespace opcliff {
-namespace {
 
 Dtype precision_of(const Call& call, const Rules& rules) {
   Dtype coarsest = Dtype::float64;
@@ -17,18 +15,6 @@ Dtype precision_of(const Call& call, const Rules& rules) {
   }
   return coarsest;
 }
-
-/// An operator with an integer-valued result but a factor of its own, as add has in `alpha`.
-bool has_fractional_literal(const Step& step) {
-  bool found = false;
-  walk(step, [&](const Arg& arg) {
-    const auto* real = arg.get<double>();
-    found = found || (real != nullptr && (*real != std::trunc(*real) || std::fabs(*real) > 4));
-  });
-  return found;
-}
-
-}  // namespace
 
 Lineage lineage_of(const Case& c, const Evaluation& eager, const Ref& output, const Rules& rules) {
   std::set<std::string> names = ancestors(c, output.name);
@@ -50,9 +36,13 @@ Lineage lineage_of(const Case& c, const Evaluation& eager, const Ref& output, co
       lineage.chained = lineage.chained || !lineage.exact || rounding == Rounding::quotient;
       lineage.has_precise_form = lineage.has_precise_form && !depends_on_representation(call);
       lineage.centred = lineage.centred || centres(call);
+      lineage.random = lineage.random || call.random;
+      lineage.indexed = lineage.indexed || (!lineage.exact && freedom_of(call) == Freedom::ties);
       if (rounding == Rounding::exact) continue;
       lineage.exact = false;
+      ++lineage.roundings;
       lineage.terms += terms_of(call) - 1;
+      lineage.longest = std::max(lineage.longest, terms_of(call));
       lineage.precision = coarser(lineage.precision, precision_of(call, rules));
     }
   }
@@ -66,41 +56,15 @@ Nudge nudge_for(const Evaluation& eager, const Rules& rules) {
     step.dtype = Dtype::float64;
     for (const Call& call : trace.calls) {
       step.dtype = coarser(step.dtype, precision_of(call, rules));
-      // A module may call one operator on integers and on floats.
-      Rounding& rounding = step.ops[call.op];
-      rounding = std::max(rounding, rounding_of(call));
+      // A module may call one operator on integers and on floats, and at several sizes.
+      Arithmetic& known = step.ops[call.op];
+      const Arithmetic found = arithmetic_of(call);
+      if (std::pair(found.rounding, found.length) > std::pair(known.rounding, known.length)) {
+        known = found;
+      }
     }
   }
   return nudge;
-}
-
-std::optional<Case> with_exact_values(const Case& c, const Evaluation& eager, const Rules& rules) {
-  // With inputs of -1, 0 and 1, this bounds the sum of the terms' magnitudes.
-  std::map<std::string, double> bounds;
-  for (const Step& step : c.steps) {
-    if (step.module || has_fractional_literal(step)) return std::nullopt;
-    const Call& call = eager.steps.at(step.name).calls.at(0);
-    if (!keeps_integers_exact(call)) return std::nullopt;
-    double product = 1;
-    double sum = 0;
-    for (const Ref& ref : refs_of(step)) {
-      const double bound = bounds.try_emplace(ref.name, 1).first->second;
-      product *= bound;
-      sum += bound;
-    }
-    const bool moves = rounding_of(call) == Rounding::exact;
-    const double bound =
-        static_cast<double>(terms_of(call)) * (moves ? product : std::max(product, sum));
-    if (bound > std::ldexp(1.0, significand_bits(precision_of(call, rules)))) return std::nullopt;
-    bounds[step.name] = bound;
-  }
-  Case exact = c;
-  for (Input& input : exact.inputs) {
-    if (!is_inexact(input.spec.type.dtype)) continue;
-    input.spec.fill = RandInt{-1, 2};
-    input.spec.sprinkle.clear();
-  }
-  return exact;
 }
 
 }  // namespace opcliff

@@ -17,9 +17,17 @@ struct Lineage {
   bool has_precise_form = true;
   /// See `centres`.
   bool centred = false;
-  int64_t terms = 1;
+  /// Something on the way draws random numbers.
+  bool random = false;
+  /// An index is chosen among rounded values, so that nearby indices are not nearly right.
+  bool indexed = false;
+  /// How many calls round; the terms of all their sums together; and those of the longest.
+  int64_t roundings = 0, terms = 1, longest = 1;
   /// The coarsest dtype in which anything on the way is rounded.
   Dtype precision = Dtype::float64;
+
+  /// Whether it is more like a model than like one kernel: so much rounding can hide a wrong layer.
+  bool deep() const { return roundings > 8; }
 };
 
 Lineage lineage_of(const Case& c, const Evaluation& eager, const Ref& output, const Rules& rules);
@@ -27,8 +35,7 @@ Lineage lineage_of(const Case& c, const Evaluation& eager, const Ref& output, co
 /// A nudge of size 0 that knows each step's operators and precision.
 Nudge nudge_for(const Evaluation& eager, const Rules& rules);
 
-/// The case on small integers, where any difference at all is corruption rather than rounding.
-/// Nothing if it does more than move, add and multiply, or if its sums might still round.
-std::optional<Case> with_exact_values(const Case& c, const Evaluation& eager, const Rules& rules);
+/// The coarsest dtype in which the call rounds.
+Dtype precision_of(const Call& call, const Rules& rules);
 
 }  // namespace opcliff

@@ -1,62 +1,82 @@
 #pragma once
 
-#include "oracle/lineage.h"
 #include "oracle/mismatch.h"
-#include "oracle/verdict.h"
+#include "oracle/pooled.h"
 
 namespace opcliff {
 
-/// Errors in noise units at which verdicts change.
-struct Limits {
-  double pass = 0;   ///< Up to here is rounding.
-  double wrong = 0;  ///< From here on, half of the significant bits are gone.
-};
-Limits limits_for(Dtype precision, int64_t terms);
-
+/// How one output compares with its noise.
 struct Grade {
-  Verdict verdict = Verdict::pass;
   /// The worst element's error in noise units.
   double units = 0;
-  /// Filled in unless the verdict is `pass`.
+  PooledError pooled;
+  /// Something is further off than rounding explains.
+  bool beyond = false;
+  /// It is far enough off to be a fault; and would be, if the narrow runs did not explain it.
+  bool wrong = false, severe = false;
+  /// The elements that were compared; and those that are grossly off, though within their noise.
+  int64_t compared = 0, blind = 0;
+  /// The elements that are each far enough off to be a fault.
+  int64_t unexplained = 0;
+  /// Filled in if `beyond`.
   Mismatch mismatch;
+
+  /// Whether a grossly wrong answer would have stood out.
+  bool has_power() const {
+    return static_cast<double>(blind) <= kMostBlind * static_cast<double>(compared);
+  }
 };
 
 /// What is known of how far rounding can move each element of one output. Each run of the
-/// reference can only widen it, so a pass is final whenever it comes.
+/// reference can only widen it, so the runs can stop as soon as nothing is beyond it.
 class Noise {
  public:
-  /// `expected` is what the output is compared with. `eager` is the same tensor, unless another
+  /// `expected` is what `got` is compared with. `eager` is the same tensor, unless another
   /// backend is the baseline; then neither eager's values nor float64's are accepted in its place.
-  Noise(Tensor expected, const Tensor& eager, const Lineage& lineage, const Rules& rules);
+  Noise(Tensor got, Tensor expected, const Tensor& eager, const Lineage& lineage,
+        const Rules& rules);
 
   void add_precise(const Tensor& precise);
   void add_nudged(const Tensor& nudged, const Nudge& nudge);
   /// Elements that may hold anything.
   void excuse(const std::vector<bool>& elements);
 
-  Grade grade(const Tensor& got) const;
+  Grade grade() const;
   const Limits& limits() const { return limits_; }
 
  private:
   struct Block;
-  bool fits(const Tensor& other) const;
-  void measure_floats(const Tensor& got, Block& block) const;
-  void measure_integers(const Tensor& got, Block& block) const;
-  bool is_near(const Tensor& got, size_t first, size_t size) const;
-  void find_units(Block& block) const;
+  struct Tally;
+  /// A run's values in the sampled blocks, less the undisturbed run's, for one ULP.
+  using Moves = std::vector<double>;
 
-  Tensor expected_, eager_;
+  bool fits(const Tensor& other) const;
+  bool is_sampled(size_t first) const;
+  bool is_near(size_t first, size_t size) const;
+  void note_move(size_t at, double value, double base, const Nudge& nudge);
+  void find_units(Block& block) const;
+  double nonfinite_error(const Block& block, size_t i, bool narrow) const;
+  void measure_floats(Block& block) const;
+  void measure_integers(Block& block) const;
+  void add_to_sample(const Block& block, ErrorSample& sample) const;
+  void count(const Block& block, double limit, Tally& tally) const;
+  Tally tally(double limit) const;
+
+  Tensor got_, expected_, eager_;
   bool against_eager_;
-  bool exact_;
-  bool accumulates_, centred_;
+  Lineage lineage_;
   std::optional<Tolerance> tolerance_;
-  Dtype working_;
+  /// The dtype in which the output is rounded, and the coarsest on the way to it.
+  Dtype working_, coarsest_;
   Limits limits_;
   std::optional<Tensor> precise_;
-  /// For each real part: how far nudges moved it; and the least and most that they made it.
-  std::vector<double> moved_, least_, most_;
-  /// For each real part: 1 if a nudged computed value made it NaN, 2 if infinite.
-  std::vector<uint8_t> escaped_;
+  /// For each real part: how far nudges moved it, and how far the narrow runs did.
+  std::vector<double> moved_, moved_narrow_;
+  /// For each integer: the least and the most that nudges made it.
+  std::vector<double> least_, most_;
+  /// For each real part: what the runs made of it, as flags.
+  std::vector<uint8_t> seen_;
+  std::vector<Moves> nudged_, narrow_;
   std::vector<bool> excused_;
 };
 

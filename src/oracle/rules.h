@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <map>
 #include <optional>
 #include <vector>
@@ -7,6 +8,9 @@
 #include "tensor/dtype.h"
 
 namespace opcliff {
+
+/// Whether it is float16 or bfloat16, or a complex number of such parts.
+inline bool is_16_bit(Dtype dtype) { return is_inexact(dtype) && significand_bits(dtype) <= 11; }
 
 /// |got - expected| may be up to atol + rtol * |expected|.
 struct Tolerance {
@@ -24,12 +28,19 @@ struct Rules {
   bool scalars_as_vectors = false;
   /// The user's own tolerance for floats, in place of measured noise.
   std::optional<Tolerance> tolerance;
+  /// There is memory for float64 runs of the case.
+  bool can_measure = true;
 
   /// Lets each of the two stand for the other.
   void allow_either(Dtype a, Dtype b) {
     if (a == b) return;
     substitutes[a].push_back(b);
     substitutes[b].push_back(a);
+    // A transform of float16 gives complex32, where that of float32 gives complex64.
+    if (std::min(a, b) == Dtype::float16 && std::max(a, b) == Dtype::float32) {
+      substitutes[Dtype::complex32].push_back(Dtype::complex64);
+      substitutes[Dtype::complex64].push_back(Dtype::complex32);
+    }
   }
 
   /// The real dtype in which the backend rounds values of an inexact `dtype`.

@@ -4,8 +4,16 @@
 
 namespace opcliff {
 
-/// Checks an output that depends on random numbers against many draws of the reference: it must be
-/// finite where they are, and have about their mean, their spread and their share of zeros.
-Leeway check_random(const Dispute& dispute, Reference& reference);
+/// How a random output compares with many draws of the reference.
+struct Likeness {
+  /// If not empty: how it is unlike them.
+  std::string fault;
+  /// If not empty: why it could not be told from a grossly wrong one.
+  std::string doubt;
+  /// The draws differ so much that two equal results are no accident.
+  bool varies = false;
+};
+
+Likeness check_random(const Dispute& dispute);
 
 }  // namespace opcliff

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <set>
+#include <span>
 
 #include "support/text.h"
 
@@ -76,8 +77,10 @@ const Names kInterpolates("*upsample_*linear* *upsample_bicubic* grid_sampler*")
 /// the formulas have no case for it.
 const Names kOpenAtNonfinite(
     "sign sgn heaviside *scaled_dot_product* addmm addmv addbmm baddbmm addr floor_divide "
-    "remainder frexp i0 special_i0e special_i1* special_*bessel* *cdist* *pdist* softmax _softmax "
+    "frexp i0 special_i0 special_i0e special_i1* special_*bessel* *cdist* *pdist* softmax _softmax "
     "log_softmax _log_softmax");
+const Names kFirstIndex("argmax argmin max min");
+const Names kDiagonals("triu tril fill_diagonal diagonal_scatter");
 const Names kUninitialised("empty* new_empty*");
 const Names kDataDependent("nonzero nonzero_numpy argwhere masked_select *unique* bincount item");
 
@@ -96,6 +99,11 @@ const Names kAccumulates(
     "_trilinear cosine_similarity scatter_* index_add index_reduce *embedding_bag* *_aa lstm* "
     "gru* rnn_* mkldnn_rnn* cov corrcoef trapezoid *cross_entropy* kl_div");
 
+const Names kPlainSums("*sum* *mean* *pool* trace col2im scatter_* index_* *embedding_bag* *_aa");
+const Names kProductSums("*conv* einsum tensordot fft_* _fft_* stft istft bilinear _trilinear");
+const Names kShortSums("add sub subtract rsub addcmul addcdiv addr lerp linalg_cross cross diff");
+const Names kFunctions("mul multiply div divide true_divide pow float_power atan2 arctan2");
+
 bool any_is(const std::vector<TensorType>& types, bool (*test)(Dtype)) {
   return std::ranges::any_of(types, [&](const TensorType& type) { return test(type.dtype); });
 }
@@ -112,6 +120,28 @@ bool loses_no_bits(const Call& call) {
     return operand.dtype == to || (is_inexact(operand.dtype) && significand_bits(to) >= 24 &&
                                    coarser(operand.dtype, to) == operand.dtype);
   });
+}
+
+Terms kind_of_terms(const Call& call) {
+  const std::string_view base = base_name(call.op);
+  if (contains(base, "log") || contains(base, "cross_entropy")) return Terms::logarithms;
+  if (contains(base, "softmax") || contains(base, "attention")) return Terms::exponentials;
+  if (kCentres.has(call)) return Terms::deviations;
+  if (kProducts.has(call) || kProductSums.has(call)) return Terms::products;
+  return kPlainSums.has(call) || contains(base, "nll_loss") ? Terms::values : Terms::squares;
+}
+
+/// How many elements a norm takes its statistics over; 0 if that is not known.
+int64_t norm_length(const Call& call) {
+  const std::string_view base = base_name(call.op);
+  const Shape& input = call.operands[0].shape;
+  if (input.empty() || numel(input) == 0) return 0;
+  if (contains(base, "layer_norm") || contains(base, "rms_norm")) return numel(call.integers);
+  if (input.size() < 2) return 0;
+  if (contains(base, "batch_norm")) return numel(input) / input[1];
+  if (base == "instance_norm") return numel(input) / input[0] / input[1];
+  if (!contains(base, "group_norm") || call.integers.empty()) return 0;
+  return numel(input) / input[0] / std::max<int64_t>(call.integers.back(), 1);
 }
 
 }  // namespace
@@ -138,7 +168,7 @@ Rounding rounding_of(const Call& call) {
 Freedom freedom_of(const Call& call) {
   if (call.random) return Freedom::random;
   if (kUninitialised.has(call)) return Freedom::uninitialised;
-  if (kTies.has(call)) return Freedom::ties;
+  if (kTies.has(call) || gives_first_index(call)) return Freedom::ties;
   if (kWrites.has(call) && !has_overload(call, "reduce") && !has_overload(call, "value")) {
     return Freedom::overwrites;
   }
@@ -146,7 +176,7 @@ Freedom freedom_of(const Call& call) {
     return Freedom::cast;
   }
   if (kInterpolates.has(call) || kOpenAtNonfinite.has(call) || has_overload(call, "_mode"))
-    return Freedom::nonfinite;
+    return Freedom::method;
   return kBases.has(call) ? Freedom::basis : Freedom::none;
 }
 
@@ -165,12 +195,51 @@ int64_t terms_of(const Call& call) {
     return numel(weight) / std::max<int64_t>(std::min(weight[0], weight[1]), 1) + 1;
   }
   const Shape& input = call.operands[0].shape;
-  if (numel(input) > outputs) return numel(input) / outputs;
+  if (const int64_t length = norm_length(call); length > 0) return length;
+  // A sum over the classes, and then one over the batch.
+  if (base == "cross_entropy_loss" && input.size() > 1 && input[1] > 0) {
+    return std::max(input[1], numel(input) / input[1] / outputs);
+  }
+  if (contains(base, "attention") && call.operands.size() > 1 && input.size() > 1) {
+    const Shape& keys = call.operands[1].shape;
+    return std::max<int64_t>({keys.size() > 1 ? keys[keys.size() - 2] : 1, input.back(), 1});
+  }
+  // Windows may overlap.
+  if (contains(base, "avg_pool") && !contains(base, "adaptive") && !call.integers.empty()) {
+    const auto axes = std::min<size_t>(static_cast<size_t>(base[base.find("pool") + 4] - '0'),
+                                       call.integers.size());
+    const Shape window(call.integers.begin(), call.integers.begin() + static_cast<ptrdiff_t>(axes));
+    return std::max<int64_t>({numel(window), numel(input) / outputs, 1});
+  }
+  if (numel(input) > outputs) return (numel(input) + outputs - 1) / outputs;
   // A scan, a softmax or a norm: as many results as inputs, each from a row or more.
   if (input.empty()) return 1;
   const int64_t longest = std::max<int64_t>(*std::ranges::max_element(input), 1);
   return contains(base, "norm") ? std::max(longest, outputs / std::max<int64_t>(input[0], 1))
                                 : longest;
+}
+
+Arithmetic arithmetic_of(const Call& call) {
+  Arithmetic arithmetic{rounding_of(call)};
+  if (arithmetic.rounding == Rounding::exact) return arithmetic;
+  const std::string_view base = base_name(call.op);
+  const bool sums = kProducts.has(call) || kAccumulates.has(call);
+  const auto floats =
+      std::ranges::count_if(call.operands, [](const auto& each) { return is_inexact(each.dtype); });
+  if (sums) {
+    arithmetic.length = terms_of(call);
+    arithmetic.terms = kind_of_terms(call);
+    arithmetic.root = contains(base, "norm") || contains(base, "std") || contains(base, "dist");
+    arithmetic.undivided = kProducts.has(call) || kLinear.has(call);
+  }
+  const bool linear = arithmetic.terms == Terms::values || arithmetic.terms == Terms::products;
+  const bool function = kCasts.has(call) || kFunctions.has(call) || (call.pointwise && floats <= 1);
+  if ((sums && linear) || kShortSums.has(call) || kInterpolates.has(call)) {
+    arithmetic.inner = Inner::terms;
+  } else if (sums || !function || any_is(call.operands, is_complex)) {
+    arithmetic.inner = Inner::steps;
+  }
+  return arithmetic;
 }
 
 bool keeps_integers_exact(const Call& call) {
@@ -197,6 +266,21 @@ bool has_data_dependent_shape(const Call& call) {
   if (base == "where") return call.operands.size() == 1 && !has_overload(call, "Scalar");
   if (base == "repeat_interleave") return !has_overload(call, "self_int");
   return call.data_dependent || kDataDependent.has(call);
+}
+
+bool gives_first_index(const Call& call) {
+  return kFirstIndex.has(call) &&
+         (base_name(call.op).starts_with("arg") || call.results.size() > 1);
+}
+
+bool counts_rows(const Call& call) {
+  if (call.operands.empty()) return false;
+  const auto rank = std::ssize(call.operands[0].shape);
+  if (base_name(call.op) != "roll") return kDiagonals.has(call) && rank <= 2;
+  // As many axes as shifts; or one shift, of the flattened tensor.
+  const auto axes = std::span(call.integers).subspan(call.integers.size() / 2);
+  return call.integers.size() % 2 == 1 ||
+         std::ranges::any_of(axes, [&](int64_t axis) { return axis == 0 || axis == -rank; });
 }
 
 }  // namespace opcliff

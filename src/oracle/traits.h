@@ -14,8 +14,8 @@ enum class Freedom : uint8_t {
   cast,           ///< What a float outside an integer dtype's range becomes.
   uninitialised,  ///< Memory that nothing has written.
   random,
-  nonfinite,  ///< What a NaN or an infinity leads to, where its documentation does not say.
-  basis,      ///< The signs and order of eigenvectors and the like.
+  method,  ///< What its documentation leaves to the kernel, such as an infinity's effect.
+  basis,   ///< The signs and order of eigenvectors and the like.
 };
 
 Rounding rounding_of(const Call& call);
@@ -23,6 +23,7 @@ Freedom freedom_of(const Call& call);
 
 /// About how many terms the call adds up for one element of its result.
 int64_t terms_of(const Call& call);
+Arithmetic arithmetic_of(const Call& call);
 
 /// Whether the call only moves, adds and multiplies, so that small integers stay exact.
 bool keeps_integers_exact(const Call& call);
@@ -36,5 +37,9 @@ bool centres(const Call& call);
 /// differ in their dtype, and in whether batch norm has any outside training.
 bool saves_statistics(const Call& call);
 bool has_data_dependent_shape(const Call& call);
+/// Whether it gives the index of the first of several equal values, as its documentation promises.
+bool gives_first_index(const Call& call);
+/// Whether what it does to a row of its first axis may depend on how far along that row is.
+bool counts_rows(const Call& call);
 
 }  // namespace opcliff

@@ -67,9 +67,13 @@ Footprint estimate_footprint(const Task& task, const Evaluation* shapes, int sam
     }
   }
   if (by_rows) judging = 0;
+  // Without the float64 runs, the reference's results and the backend's are still held, twice.
+  const double noise = samples * std::max(judging - 4 * results, 0.0);
   // A backend has temporaries, and often copies its outputs once.
-  if (backend.device == "cuda") return {samples * (held + judging), 1.05 * inputs + 1.5 * results};
-  return {samples * (held + judging) + 2.5 * results + (backend.accelerator ? inputs : 0)};
+  if (backend.device == "cuda")
+    return {samples * (held + judging), 1.05 * inputs + 1.5 * results, noise};
+  return {samples * (held + judging) + 2.5 * results + (backend.accelerator ? inputs : 0), 0,
+          noise};
 }
 
 }  // namespace opcliff

@@ -9,6 +9,8 @@ struct Footprint {
   double host = 0;
   /// On an accelerator that has memory of its own.
   double device = 0;
+  /// The part of `host` that only the float64 runs need.
+  double noise = 0;
 };
 
 /// False if the case is small enough to run without an estimate.

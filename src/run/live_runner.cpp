@@ -5,6 +5,7 @@
 #include <thread>
 
 #include "process/interrupt.h"
+#include "run/confirmation.h"
 
 namespace opcliff {
 namespace {
@@ -134,7 +135,7 @@ void LiveRunner::work(Queue& queue, std::span<const Task> tasks, const Listener&
         const bool fresh = input_bytes(*tasks[index].c) >= kLargeCaseBytes / 8 &&
                            bench_.fresh_is_cheap(*tasks[index].backend);
         listener.done(
-            index, bench_.run_alone(prepared, fresh || tasks[index].mode == Task::Mode::suspect));
+            index, run_alone(bench_, prepared, fresh || tasks[index].mode == Task::Mode::suspect));
       }
     }
     PackSettler::Cases cases;

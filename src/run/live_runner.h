@@ -1,5 +1,6 @@
 #pragma once
 
+#include "run/bench.h"
 #include "run/packing.h"
 
 namespace opcliff {

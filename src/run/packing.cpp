@@ -1,70 +1,24 @@
 #include "run/packing.h"
 
 #include <algorithm>
-#include <cctype>
+#include <utility>
 
-#include "support/text.h"
+#include "run/blame.h"
+#include "run/confirmation.h"
+#include "run/second_opinion.h"
 
 namespace opcliff {
 namespace {
 
 using Cases = PackSettler::Cases;
 
+/// An exception that takes more cases than this says more about the pack's size than about them.
+constexpr size_t kMostCasesOfAnError = 4;
+
 Case merged(const Cases& cases) {
   std::vector<const Case*> members;
   for (const Prepared* prepared : cases) members.push_back(prepared->task.c.get());
   return merge(members);
-}
-
-/// Lower-case letters and digits alone, a space before each word: "aten.max_pool2d" and "MaxPool2d"
-/// both hold " maxpool2d ".
-std::string words_of(std::string_view text) {
-  std::string words = " ";
-  for (const char c : text) {
-    const auto byte = static_cast<unsigned char>(c);
-    if (c != '_') words += std::isalnum(byte) != 0 ? static_cast<char>(std::tolower(byte)) : ' ';
-  }
-  return words + " ";
-}
-
-/// The cases whose outputs an adapter has listed at the end of an error.
-std::vector<bool> listed(const Cases& cases, const std::string& message) {
-  constexpr std::string_view kHeading = "\nOutputs affected: ";
-  const size_t start = message.rfind(kHeading);
-  if (start == std::string::npos) return {};
-  const std::string numbers =
-      words_of(message.substr(start, message.find('\n', start + 1) - start));
-  std::vector<bool> named(cases.size());
-  for (size_t i = 0, output = 0; i < cases.size(); ++i) {
-    for (const size_t end = output + cases[i]->evaluations[0].outputs.size(); output < end;
-         ++output)
-      named[i] = named[i] || contains(numbers, words_of(std::to_string(output)));
-  }
-  return std::ranges::count(named, true) > 0 ? named : std::vector<bool>();
-}
-
-/// The cases that an error names, by a step or by an operator.
-std::vector<bool> blamed(const Cases& cases, const std::string& message) {
-  const std::string words = words_of(message);
-  const auto by_step = [&](size_t i) { return contains(message, "_" + pack_prefix(i)); };
-  const auto by_operator = [&](size_t i, std::string_view before) {
-    return std::ranges::any_of(cases[i]->evaluations[0].steps, [&](const auto& step) {
-      return std::ranges::any_of(step.second.calls, [&](const Call& call) {
-        return contains(words, std::string(before) + words_of(base_name(call.op)));
-      });
-    });
-  };
-  const std::array<std::function<bool(size_t)>, 4> clues = {
-      by_step, [&](size_t i) { return by_operator(i, "aten"); },
-      [&](size_t i) { return by_operator(i, "aten "); },
-      [&](size_t i) { return by_operator(i, ""); }};
-  for (const auto& clue : clues) {
-    std::vector<bool> named(cases.size());
-    for (size_t i = 0; i < cases.size(); ++i) named[i] = clue(i);
-    const auto count = static_cast<size_t>(std::ranges::count(named, true));
-    if (count > 0 && count * 2 <= cases.size()) return named;
-  }
-  return {};
 }
 
 std::vector<Cases> cut(const Cases& cases, size_t ways) {
@@ -76,49 +30,79 @@ std::vector<Cases> cut(const Cases& cases, size_t ways) {
 
 bool is_failure(Verdict verdict) { return is_fault(verdict) || verdict == Verdict::unsupported; }
 
+/// Whether what its parts did accounts for how a pack failed. An exception in one case does not
+/// account for a crash of them all.
+bool accounts_for(const std::set<Verdict>& parts, Verdict whole) {
+  if (whole == Verdict::crash) return parts.contains(Verdict::crash);
+  if (whole == Verdict::wrong) return parts.contains(whole) || parts.contains(Verdict::crash);
+  return std::ranges::any_of(parts, [&](Verdict part) {
+    return is_death(whole) ? is_death(part) : part != Verdict::imprecise;
+  });
+}
+
 }  // namespace
 
-bool PackSettler::settle(Cases cases, bool suspect) {
-  bool failed = false;
+void PackSettler::settle(Cases cases) {
+  settle_part(std::move(cases), false);
+  for (auto& [index, result] : std::exchange(held_, {})) listener_.done(index, std::move(result));
+}
+
+PackSettler::Failures PackSettler::settle_part(Cases cases, bool suspect) {
+  Failures failures;
   std::erase_if(cases, [&](const Prepared* prepared) {
     if (cases.size() == 1 || !record_.is_suspect(*prepared)) return false;
-    failed = settle_alone(*prepared, false) || failed;
+    failures.merge(settle_alone(*prepared, false));
     return true;
   });
-  if (cases.empty()) return failed;
-  if (cases.size() == 1) return settle_alone(*cases[0], suspect) || failed;
+  if (cases.size() == 1) failures.merge(settle_alone(*cases[0], suspect));
+  if (cases.size() <= 1) return failures;
 
   const Execution execution = execute(cases, false);
-  if (auto results = assess(cases, execution)) {
+  if (auto attempts = assess(cases, execution)) {
     record_.note_success(cases.size(), execution);
-    return confirm(cases, std::move(*results)) || failed;
+    failures.merge(confirm(cases, std::move(*attempts)));
+    return failures;
   }
-  const Outcome failure = execution.failure.value_or(Outcome{Verdict::wrong});
-  if (split(cases, failure)) return true;
-  record_.note_needless_failure();
-  keep_failing_pack(cases, failure.verdict);
-  return true;
+  const Outcome failure = execution.failure.value_or(Outcome{
+      Verdict::wrong, Stage::compare, "the wrong number of outputs, or a write to an input"});
+  Failures parts = split(cases, failure);
+  if (!accounts_for(parts, failure.verdict)) {
+    record_.note_needless_failure();
+    keep_failing_pack(cases, failure);
+    parts.insert(failure.verdict);
+  }
+  failures.merge(parts);
+  return failures;
 }
 
-bool PackSettler::settle_alone(const Prepared& prepared, bool suspect) {
-  Result result = bench_.run_alone(prepared, suspect);
+PackSettler::Failures PackSettler::settle_alone(const Prepared& prepared, bool suspect) {
+  Result result = run_alone(executor_, prepared, suspect);
+  record_.note_alone(prepared, result.verdict);
+  return report(prepared, std::move(result));
+}
+
+PackSettler::Failures PackSettler::report(const Prepared& prepared, Result result) {
   const Verdict verdict = result.verdict;
-  record_.note_alone(prepared, verdict);
+  if (!is_failure(verdict)) {
+    held_.emplace(prepared.index, std::move(result));
+    return {};
+  }
   listener_.done(prepared.index, std::move(result));
-  return is_failure(verdict);
+  return {verdict};
 }
 
-bool PackSettler::split(const Cases& cases, const Outcome& failure) {
+PackSettler::Failures PackSettler::split(const Cases& cases, const Outcome& failure) {
+  Failures failures;
   std::vector<Cases> parts;
   if (const std::vector<bool> affected = listed(cases, failure.message); !affected.empty()) {
     record_.note_listing();
-    bool failed = false;
     Cases rest;
     for (size_t i = 0; i < cases.size(); ++i) {
-      if (affected[i]) failed = settle_alone(*cases[i], false) || failed;
+      if (affected[i]) failures.merge(settle_alone(*cases[i], false));
       if (!affected[i]) rest.push_back(cases[i]);
     }
-    return settle(rest) || failed;
+    failures.merge(settle_part(rest, false));
+    return failures;
   }
   if (const std::vector<bool> named = blamed(cases, failure.message); !named.empty()) {
     // The first that is named; the others that are, which it may show to be suspects; the rest.
@@ -130,62 +114,64 @@ bool PackSettler::split(const Cases& cases, const Outcome& failure) {
     // Each level of a hang's search costs a wait, so there are few of them.
     parts = cut(cases, failure.verdict == Verdict::hang || cases.size() == 3 ? 8 : 2);
   }
-  bool failed = false;
   for (const Cases& part : parts) {
-    const bool suspect =
-        !failed && is_death(failure.verdict) && bench_.fresh_is_cheap(*cases[0]->task.backend);
-    failed = settle(part, suspect) || failed;
+    const bool suspect = failures.empty() && is_death(failure.verdict) &&
+                         executor_.fresh_is_cheap(*cases[0]->task.backend);
+    failures.merge(settle_part(part, suspect));
   }
-  return failed;
+  return failures;
 }
 
-bool PackSettler::confirm(const Cases& cases, std::vector<Result> results) {
-  bool failed = false;
-  std::optional<Verdict> unexplained;
-  Cases passed;
+PackSettler::Failures PackSettler::confirm(const Cases& cases, std::vector<Attempt> attempts) {
+  Failures failures;
+  std::optional<Outcome> unexplained;
+  std::vector<size_t> others;
   for (size_t i = 0; i < cases.size(); ++i) {
-    if (is_fault(results[i].verdict)) {
-      const bool fails_alone = settle_alone(*cases[i], true);
-      failed = failed || fails_alone;
-      if (!fails_alone && results[i].verdict == Verdict::wrong) unexplained = Verdict::wrong;
-    } else if (bench_.is_doubtful(*cases[i], results[i])) {
-      failed = settle_alone(*cases[i], false) || failed;
-    } else {
-      passed.push_back(cases[i]);
+    const Result& packed = attempts[i].result;
+    if (!is_fault(packed.verdict)) {
+      others.push_back(i);
       continue;
     }
-    results[i].packed = 0;
+    Failures alone = settle_alone(*cases[i], true);
+    if (packed.verdict == Verdict::wrong && !accounts_for(alone, Verdict::wrong)) {
+      unexplained = {Verdict::wrong, Stage::compare, packed.case_id + ": " + packed.message};
+    }
+    failures.merge(alone);
   }
   if (!unexplained) {
-    for (size_t i = 0; i < cases.size(); ++i) {
-      if (results[i].packed > 0) listener_.done(cases[i]->index, std::move(results[i]));
+    for (const size_t i : others) {
+      failures.merge(report(*cases[i], reconsider(executor_, *cases[i], std::move(attempts[i]))));
     }
-    return failed;
+    return failures;
   }
   // Damage has landed on another case than its cause, so no pass of this pack can be trusted.
   record_.note_needless_failure();
-  for (const Prepared* prepared : passed) failed = settle_alone(*prepared, false) || failed;
-  if (!failed) keep_failing_pack(cases, *unexplained);
-  return true;
+  Failures causes;
+  for (const size_t i : others) causes.merge(settle_alone(*cases[i], false));
+  if (!accounts_for(causes, Verdict::wrong)) keep_failing_pack(cases, *unexplained);
+  failures.merge(causes);
+  failures.insert(Verdict::wrong);
+  return failures;
 }
 
 Execution PackSettler::execute(const Cases& cases, bool fresh) const {
   size_t most = 0;
-  for (const Prepared* prepared : cases) most = std::max(most, prepared->references.size());
+  for (const Prepared* prepared : cases) most = std::max(most, prepared->inputs.size());
   std::vector<Inputs> samples(most);
   for (const Prepared* prepared : cases) {
     for (size_t sample = 0; sample < most; ++sample) {
-      std::ranges::copy(prepared->references[sample % prepared->references.size()]->inputs(),
+      std::ranges::copy(prepared->inputs[sample % prepared->inputs.size()],
                         std::back_inserter(samples[sample]));
     }
   }
-  return bench_.execute(merged(cases), samples, *cases[0]->task.backend, cases[0]->rules.precision,
-                        {}, record_.budget(bench_.budget(), cases.size()), fresh);
+  return executor_.execute({merged(cases), samples, *cases[0]->task.backend,
+                            cases[0]->rules.precision,
+                            record_.budget(executor_.budget(), cases.size()), fresh});
 }
 
 /// Nothing if the outputs cannot be handed back to their cases.
-std::optional<std::vector<Result>> PackSettler::assess(const Cases& cases,
-                                                       const Execution& execution) const {
+std::optional<std::vector<Attempt>> PackSettler::assess(const Cases& cases,
+                                                        const Execution& execution) const {
   size_t total = 0;
   for (const Prepared* prepared : cases) total += prepared->evaluations[0].outputs.size();
   const auto complete = [&](const auto& outputs) { return outputs.size() == total; };
@@ -194,7 +180,7 @@ std::optional<std::vector<Result>> PackSettler::assess(const Cases& cases,
       !(execution.on_device.empty() || complete(execution.on_device))) {
     return std::nullopt;
   }
-  std::vector<Result> results;
+  std::vector<Attempt> attempts;
   ptrdiff_t first = 0;
   for (const Prepared* prepared : cases) {
     const ptrdiff_t end = first + std::ssize(prepared->evaluations[0].outputs);
@@ -206,25 +192,26 @@ std::optional<std::vector<Result>> PackSettler::assess(const Cases& cases,
       share.on_device.assign(execution.on_device.begin() + first,
                              execution.on_device.begin() + end);
     }
-    results.push_back(bench_.assess(*prepared, share));
-    results.back().packed = static_cast<int>(cases.size());
+    attempts.push_back(opcliff::assess(*prepared, share, executor_.settings()));
+    attempts.back().result.packed = static_cast<int>(cases.size());
     first = end;
   }
-  return results;
+  return attempts;
 }
 
 bool PackSettler::fails_together(const Cases& cases, Verdict verdict) const {
   const Execution execution = execute(cases, true);
   if (execution.failure) return execution.failure->verdict == verdict;
-  const auto results = assess(cases, execution);
-  return verdict == Verdict::wrong &&
-         (!results || std::ranges::count(*results, Verdict::wrong, &Result::verdict) > 0);
+  const auto attempts = assess(cases, execution);
+  if (verdict != Verdict::wrong || !attempts) return verdict == Verdict::wrong;
+  // A case that is wrong alone has been reported, and says nothing of the others.
+  for (size_t i = 0; i < cases.size(); ++i) {
+    if (attempts->at(i).result.verdict == verdict && held_.contains(cases[i]->index)) return true;
+  }
+  return false;
 }
 
-void PackSettler::keep_failing_pack(Cases cases, Verdict verdict) {
-  // Exceptions and overruns in a pack say more about its size than about the backend.
-  const bool telling = verdict == Verdict::crash || verdict == Verdict::wrong;
-  if (!telling || !listener_.failing_pack || !fails_together(cases, verdict)) return;
+Cases PackSettler::fewest_that_fail(Cases cases, Verdict verdict) const {
   constexpr int kMostTries = 48;
   int tries = 0;
   for (size_t chunk = cases.size() / 2; chunk > 0; chunk /= 2) {
@@ -241,11 +228,40 @@ void PackSettler::keep_failing_pack(Cases cases, Verdict verdict) {
       }
     }
   }
+  return cases;
+}
+
+void PackSettler::keep_failing_pack(Cases cases, const Outcome& failure) {
+  const Verdict verdict = failure.verdict;
+  // A pack takes longer to convert, and more memory, than one case. But its tensors are small, so
+  // it has no reason to run for long.
+  const bool hung = verdict == Verdict::hang && failure.stage == Stage::run;
+  const bool telling =
+      verdict == Verdict::crash || verdict == Verdict::wrong || verdict == Verdict::error;
+  if (!listener_.failing_pack || !(telling || hung)) return;
+  Rate rate{1, 1};
+  while (telling && rate.failures == 1 && rate.runs < kMostRuns) {
+    ++rate.runs;
+    if (fails_together(cases, verdict)) ++rate.failures;
+  }
+  const bool repeats = rate.failures == rate.runs;
+  if (repeats && telling) cases = fewest_that_fail(std::move(cases), verdict);
+  if (repeats && verdict == Verdict::error && cases.size() > kMostCasesOfAnError) return;
+
   auto pack = std::make_shared<Case>(merged(cases));
   pack->id.insert(0, "pack:");
-  const Backend& backend = *cases[0]->task.backend;
-  Result result = bench_.run_alone(bench_.prepare({pack, &backend, Task::Mode::alone}, 0), true);
-  if (is_fault(result.verdict)) listener_.failing_pack(*pack, backend, std::move(result));
+  const Task task{pack, cases[0]->task.backend, Task::Mode::alone};
+  Result result = repeats ? run_alone(executor_, executor_.prepare(task, 0), true) : Result();
+  // It had only overrun the tight budget of a pack.
+  if (hung && (result.verdict != verdict || result.stage != Stage::run)) return;
+  if (!is_fault(result.verdict)) {
+    result = result_for(task, failure);
+    result.rate = {rate.failures, rate.runs + (repeats ? 1 : 0)};
+  }
+  for (const Prepared* member : cases) {
+    if (held_.contains(member->index)) held_.at(member->index).in_failing_pack = true;
+  }
+  listener_.failing_pack(*pack, *task.backend, std::move(result));
 }
 
 }  // namespace opcliff

@@ -3,7 +3,7 @@
 #include <mutex>
 #include <set>
 
-#include "run/bench.h"
+#include "run/attempt.h"
 
 namespace opcliff {
 
@@ -51,24 +51,31 @@ class PackSettler {
  public:
   using Cases = std::vector<const Prepared*>;
 
-  PackSettler(const Bench& bench, PackingRecord& record, const Listener& listener)
-      : bench_(bench), record_(record), listener_(listener) {}
+  PackSettler(const Executor& executor, PackingRecord& record, const Listener& listener)
+      : executor_(executor), record_(record), listener_(listener) {}
 
-  /// True if a failure was found: in a case alone, or in a part of the pack.
-  bool settle(Cases cases, bool suspect = false);
+  void settle(Cases cases);
 
  private:
-  bool settle_alone(const Prepared& prepared, bool suspect);
-  bool split(const Cases& cases, const Outcome& failure);
-  bool confirm(const Cases& cases, std::vector<Result> results);
-  Execution execute(const Cases& cases, bool fresh) const;
-  std::optional<std::vector<Result>> assess(const Cases& cases, const Execution& execution) const;
-  bool fails_together(const Cases& cases, Verdict verdict) const;
-  void keep_failing_pack(Cases cases, Verdict verdict);
+  /// The verdicts with which cases have failed: alone, or in a part of the pack.
+  using Failures = std::set<Verdict>;
 
-  const Bench& bench_;
+  Failures settle_part(Cases cases, bool suspect);
+  Failures settle_alone(const Prepared& prepared, bool suspect);
+  Failures report(const Prepared& prepared, Result result);
+  Failures split(const Cases& cases, const Outcome& failure);
+  Failures confirm(const Cases& cases, std::vector<Attempt> attempts);
+  Execution execute(const Cases& cases, bool fresh) const;
+  std::optional<std::vector<Attempt>> assess(const Cases& cases, const Execution& execution) const;
+  bool fails_together(const Cases& cases, Verdict verdict) const;
+  Cases fewest_that_fail(Cases cases, Verdict verdict) const;
+  void keep_failing_pack(Cases cases, const Outcome& failure);
+
+  const Executor& executor_;
   PackingRecord& record_;
   const Listener& listener_;
+  /// Results that are no failure wait here, until it is known whether their cases fail together.
+  std::map<size_t, Result> held_;
 };
 
 }  // namespace opcliff

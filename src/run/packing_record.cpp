@@ -99,7 +99,8 @@ void PackingRecord::note_alone(const Prepared& prepared, Verdict verdict) {
   const std::string key = signature(prepared);
   const std::scoped_lock lock(mutex_);
   ++cases_;
-  if (was_compared(verdict) || verdict == Verdict::converted || verdict == Verdict::skipped) {
+  if (was_compared(verdict) || verdict == Verdict::inconclusive || verdict == Verdict::converted ||
+      verdict == Verdict::skipped) {
     suspects_.erase(key);
   } else if (suspects_.insert(key).second) {
     ++breaks_;

@@ -13,19 +13,30 @@ std::vector<TensorType> types_from(const Json& list) {
   return types;
 }
 
-Json nudge_json(const Nudge& nudge) {
+Json arithmetic_json(const Arithmetic& arithmetic) {
   constexpr std::array kRoundings = {"exact", "rounded", "quotient", "smooth", "saturating"};
+  constexpr std::array kInners = {"nothing", "terms", "steps"};
+  constexpr std::array kTerms = {"values",     "products",     "squares",
+                                 "deviations", "exponentials", "logarithms"};
+  return {{"rounding", kRoundings.at(static_cast<size_t>(arithmetic.rounding))},
+          {"inner", kInners.at(static_cast<size_t>(arithmetic.inner))},
+          {"length", arithmetic.length},
+          {"terms", kTerms.at(static_cast<size_t>(arithmetic.terms))},
+          {"root", arithmetic.root},
+          {"undivided", arithmetic.undivided}};
+}
+
+Json nudge_json(const Nudge& nudge) {
+  constexpr std::array kReaches = {"results", "inner", "narrow"};
   Json steps = Json::object();
   for (const auto& [step_name, step] : nudge.steps) {
     Json ops = Json::object();
-    for (const auto& [op, rounding] : step.ops)
-      ops[op] = kRoundings.at(static_cast<size_t>(rounding));
+    for (const auto& [op, arithmetic] : step.ops) ops[op] = arithmetic_json(arithmetic);
     steps[step_name] = {{"dtype", name(step.dtype)}, {"ops", std::move(ops)}};
   }
-  return {{"ulps", nudge.ulps},
-          {"direction", nudge.direction},
-          {"seed", nudge.seed},
-          {"operands", nudge.operands},
+  return {{"ulps", nudge.ulps},         {"direction", nudge.direction},
+          {"seed", nudge.seed},         {"reach", kReaches.at(static_cast<size_t>(nudge.reach))},
+          {"together", nudge.together}, {"mirrored", nudge.mirrored},
           {"steps", std::move(steps)}};
 }
 
@@ -49,7 +60,8 @@ std::map<std::string, StepTrace> traces_from(const Json& steps) {
     for (const Json& call : step.at("calls")) {
       trace.calls.push_back({call.at("op"), types_from(call.at("operands")),
                              types_from(call.at("results")), call.at("random"),
-                             call.at("data_dependent")});
+                             call.at("data_dependent"), call.value("pointwise", false),
+                             call.value("integers", std::vector<int64_t>())});
     }
     trace.results = types_from(step.at("results"));
     trace.several = step.at("several");
@@ -93,7 +105,10 @@ WorkerReference::WorkerReference(WorkerPool& pool, std::string python, Budget bu
 
 Reply WorkerReference::ask(const char* what, const Case& c, const Json& more) {
   Parcel parcel;
-  Json request = case_request(what, c, {&inputs_, 1}, precision_, parcel);
+  Inputs inputs = inputs_;
+  for (size_t i = inputs.size(); i < c.inputs.size(); ++i)
+    inputs.push_back(input_values(c.inputs[i], 0));
+  Json request = case_request(what, c, {&inputs, 1}, precision_, parcel);
   request["held_in"] = name(held_in_);
   request.update(more);
   return ask_reference(pool_, python_, budget_, request, parcel.seal());
@@ -102,7 +117,9 @@ Reply WorkerReference::ask(const char* what, const Case& c, const Json& more) {
 std::variant<Evaluation, Rejection> WorkerReference::evaluate(bool schemas) {
   const Json more = {{"draw", 0}, {"schemas", schemas}};
   Reply reply = ask("reference.evaluate", case_, more);
-  if (reply.error_kind == "error" && held_in_ != Dtype::float32) {
+  std::string refusal;
+  if (reply.failure && reply.error_kind == "error" && held_in_ != Dtype::float32) {
+    refusal = reply.failure->message;
     held_in_ = Dtype::float32;
     reply = ask("reference.evaluate", case_, more);
   }
@@ -119,16 +136,17 @@ std::variant<Evaluation, Rejection> WorkerReference::evaluate(bool schemas) {
   Evaluation eager{std::move(reply.tensors)};
   for (const Json& source : reply.body.at("sources"))
     eager.sources.push_back(ref_from_wire(source));
-  mutated_ = reply.body.at("mutated");
-  eager.mutated = mutated_;
+  reply.body.at("mutated").get_to(eager.mutated);
   eager.steps = traces_from(reply.body.at("steps"));
   eager.widened = held_in_ != precision_;
+  eager.refusal = std::move(refusal);
   return eager;
 }
 
-std::optional<std::vector<Tensor>> WorkerReference::precise(const Nudge& nudge) {
+std::optional<std::vector<Tensor>> WorkerReference::precise(
+    const Case& variant, const Nudge& nudge, const std::vector<std::string>& observe) {
   Reply reply =
-      ask("reference.precise", case_, {{"nudge", nudge_json(nudge)}, {"observe", mutated_}});
+      ask("reference.precise", variant, {{"nudge", nudge_json(nudge)}, {"observe", observe}});
   if (reply.failure) return std::nullopt;
   return std::move(reply.tensors);
 }
@@ -137,6 +155,10 @@ std::optional<std::vector<Tensor>> WorkerReference::eager(const Case& variant) {
   Reply reply = ask("reference.evaluate", variant, {{"draw", ++draws_}});
   if (reply.failure) return std::nullopt;
   return std::move(reply.tensors);
+}
+
+std::optional<Evaluation> WorkerReference::shapes() {
+  return trace_shapes(pool_, python_, budget_, case_, precision_);
 }
 
 std::optional<Case> WorkerReference::export_graph(bool decompose) {

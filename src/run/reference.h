@@ -39,10 +39,10 @@ class WorkerReference : public Reference {
   /// See Runner::export_graph.
   std::optional<Case> export_graph(bool decompose);
 
-  std::optional<std::vector<Tensor>> precise(const Nudge& nudge) override;
+  std::optional<std::vector<Tensor>> precise(const Case& variant, const Nudge& nudge,
+                                             const std::vector<std::string>& observe) override;
   std::optional<std::vector<Tensor>> eager(const Case& variant) override;
-
-  const Inputs& inputs() const { return inputs_; }
+  std::optional<Evaluation> shapes() override;
 
  private:
   Reply ask(const char* what, const Case& c, const Json& more);
@@ -54,7 +54,6 @@ class WorkerReference : public Reference {
   Inputs inputs_;
   Dtype precision_;
   Dtype held_in_;
-  std::vector<std::string> mutated_;
   int draws_ = 0;
 };
 

@@ -7,6 +7,7 @@
 
 #include "oracle/difference.h"
 #include "oracle/mismatch.h"
+#include "oracle/other_values.h"
 #include "oracle/verdict.h"
 #include "support/json.h"
 
@@ -17,7 +18,7 @@ inline constexpr int kResultFormat = 1;
 
 /// How a process's work on a case ended.
 struct Outcome {
-  Verdict verdict = Verdict::pass;
+  Verdict verdict = Verdict::inconclusive;
   Stage stage = Stage::compare;
   std::string message;
   std::string signal;
@@ -50,8 +51,8 @@ struct Result : Outcome {
   /// The number of cases in the graph that gave this verdict.
   int packed = 1;
   bool cached = false;
-  /// The mismatch is that of the case on small integers. See `with_exact_values`.
-  bool on_exact_values = false;
+  /// Set if the verdict, and any mismatch, is that of the case on other values than its own.
+  std::optional<OtherValues> other_values;
   /// For a model: the folders of the findings that explain it.
   std::vector<std::string> findings;
   /// The sample that gave the verdict, of a case that has several.
@@ -64,6 +65,8 @@ struct Result : Outcome {
   std::optional<Outcome> baseline;
   /// Set for a failure that did not repeat in every run.
   std::optional<Rate> rate;
+  /// It is one of the cases that have failed together, so it must be run with them again.
+  bool in_failing_pack = false;
 };
 
 Json to_json(const Result& result);

@@ -8,6 +8,8 @@
 #include "graph/wire.h"
 #include "oracle/oracle.h"
 #include "oracle/scan.h"
+#include "oracle/traits.h"
+#include "run/attempt.h"
 #include "support/random.h"
 #include "support/text.h"
 #include "tensor/periodic.h"
@@ -50,6 +52,34 @@ void place_in_whole(Mismatch& mismatch, const Shape& rows, int64_t all_rows, con
   }
 }
 
+/// Whether a call does the same to each of `all` rows as it does to each of `few`. A few rows
+/// cannot show that of one that counts rows, takes a range of them, or makes them out of nothing.
+bool treats_rows_alike(const Call& giant, int64_t all, const Call& small, int64_t few) {
+  const auto grows = [&](const TensorType& a, const TensorType& b) {
+    return numel(a.shape) != numel(b.shape);
+  };
+  const auto none_grows = [&](const auto& a, const auto& b) {
+    return std::ranges::equal(a, b, std::not_fn(grows));
+  };
+  const auto in_proportion = [&](const TensorType& a, const TensorType& b) {
+    return !grows(a, b) ||
+           (numel(a.shape) % all == 0 && numel(a.shape) / all * few == numel(b.shape));
+  };
+  if (none_grows(giant.operands, small.operands)) return none_grows(giant.results, small.results);
+  return !giant.random && !counts_rows(giant) && !none_grows(giant.results, small.results) &&
+         std::ranges::equal(giant.results, small.results, in_proportion);
+}
+
+bool treats_rows_alike(const Evaluation& giant, int64_t all, const Evaluation& small, int64_t few) {
+  return std::ranges::all_of(giant.steps, [&](const auto& step) {
+    const std::vector<Call>& calls = step.second.calls;
+    const std::vector<Call>& others = small.steps.at(step.first).calls;
+    return std::ranges::equal(calls, others, [&](const Call& a, const Call& b) {
+      return a.op == b.op && treats_rows_alike(a, all, b, few);
+    });
+  });
+}
+
 }  // namespace
 
 std::optional<RowCheck> RowCheck::plan(WorkerPool& pool, const Task& task, const Evaluation& shapes,
@@ -72,7 +102,7 @@ std::optional<RowCheck> RowCheck::plan(WorkerPool& pool, const Task& task, const
       check.row_elements_ = std::max(check.row_elements_, numel(type.shape) / check.rows_);
     }
   }
-  if (check.row_elements_ > kLongestRow || !check.rows_are_independent()) return std::nullopt;
+  if (check.row_elements_ > kLongestRow || !check.rows_are_independent(shapes)) return std::nullopt;
   return check;
 }
 
@@ -96,7 +126,7 @@ WorkerReference RowCheck::reference_for(const Case& c) const {
 }
 
 /// Eager PyTorch is asked: two shuffled halves of a few rows must give what all of them give.
-bool RowCheck::rows_are_independent() const {
+bool RowCheck::rows_are_independent(const Evaluation& giant) const {
   Inputs inputs;
   for (Input input : task_.c->inputs) {
     TensorSpec& spec = input.spec;
@@ -110,8 +140,12 @@ bool RowCheck::rows_are_independent() const {
     }
     inputs.push_back(input_values(input, seed_));
   }
+  const Shape eight = {0, 1, 2, 3, 4, 5, 6, 7};
+  // On meta tensors too, since real ones may take a module through other operators.
+  const auto traced = reference_for(on_rows(inputs, eight)).shapes();
+  if (!traced || !treats_rows_alike(giant, rows_, *traced, 8)) return false;
   std::vector<Tensor> whole;
-  for (const Shape& rows : {Shape{0, 1, 2, 3, 4, 5, 6, 7}, Shape{2, 0, 1}, Shape{7, 4, 6, 3, 5}}) {
+  for (const Shape& rows : {eight, Shape{2, 0, 1}, Shape{7, 4, 6, 3, 5}}) {
     const Case small = on_rows(inputs, rows);
     const auto answer = reference_for(small).evaluate();
     const auto* eager = std::get_if<Evaluation>(&answer);
@@ -131,7 +165,7 @@ bool RowCheck::rows_are_independent() const {
   return true;
 }
 
-Result RowCheck::run(double device_bytes, bool& fresh) const {
+Attempt RowCheck::run(double device_bytes, bool& fresh) const {
   const Case& c = *task_.c;
   const Inputs inputs = make_inputs(c, seed_, 0);
   std::set<int64_t> wanted = {0, rows_ - 1};
@@ -156,16 +190,16 @@ Result RowCheck::run(double device_bytes, bool& fresh) const {
     fresh = worker->uses++ == 0;
     return worker->call(request, budget_, parcel.seal());
   }();
-  return reply.failure ? result_for(task_, *reply.failure) : judge_rows(inputs, reply);
+  return reply.failure ? Attempt{result_for(task_, *reply.failure)} : judge_rows(inputs, reply);
 }
 
-Result RowCheck::judge_rows(const Inputs& inputs, const Reply& reply) const {
+Attempt RowCheck::judge_rows(const Inputs& inputs, const Reply& reply) const {
   const Json& body = reply.body;
   Result result = result_for(task_);
   body.at("placement").get_to(result.placement);
   if (!body.contains("rows")) {
-    return result_for(task_, {Verdict::converted, Stage::load,
-                              "converted, but cannot be executed on this platform"});
+    return {result_for(task_, {Verdict::converted, Stage::load,
+                               "converted, but cannot be executed on this platform"})};
   }
   result.by_rows = true;
   const Shape rows = body["rows"];
@@ -173,7 +207,7 @@ Result RowCheck::judge_rows(const Inputs& inputs, const Reply& reply) const {
   WorkerReference reference = reference_for(small);
   const auto answer = reference.evaluate();
   if (const auto* rejection = std::get_if<Rejection>(&answer)) {
-    return result_for(task_, rejection->outcome);
+    return {result_for(task_, rejection->outcome)};
   }
   const auto& eager = std::get<Evaluation>(answer);
   Rules rules = rules_;
@@ -197,7 +231,8 @@ Result RowCheck::judge_rows(const Inputs& inputs, const Reply& reply) const {
     result.verdict = Verdict::fallback;
     result.message = "right, but the device or delegate asked for ran none of it";
   }
-  return result;
+  std::erase(judgement.worth_trying, OtherValues::float32);
+  return {std::move(result), judgement.powerless, std::move(judgement.worth_trying)};
 }
 
 }  // namespace opcliff

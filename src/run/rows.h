@@ -5,6 +5,8 @@
 
 namespace opcliff {
 
+struct Attempt;
+
 /// Judges a giant case that treats the rows of its first axis independently, without bringing its
 /// outputs from the backend's device. There, every row is compared with the same backend's result
 /// on a small slice. That only picks rows: the oracle judges those against the reference.
@@ -15,7 +17,7 @@ class RowCheck {
                                       const Rules& rules, const Budget& budget, uint64_t seed);
 
   /// Afterwards, `fresh` says whether the worker really was.
-  Result run(double device_bytes, bool& fresh) const;
+  Attempt run(double device_bytes, bool& fresh) const;
 
  private:
   RowCheck(WorkerPool& pool, Task task, Rules rules, const Budget& budget, uint64_t seed)
@@ -26,11 +28,11 @@ class RowCheck {
         seed_(seed) {}
 
   bool is_batched(const Input& input) const;
-  bool rows_are_independent() const;
+  bool rows_are_independent(const Evaluation& giant) const;
   /// The case on these rows of `inputs`.
   Case on_rows(const Inputs& inputs, const Shape& rows) const;
   WorkerReference reference_for(const Case& c) const;
-  Result judge_rows(const Inputs& inputs, const Reply& reply) const;
+  Attempt judge_rows(const Inputs& inputs, const Reply& reply) const;
 
   WorkerPool* pool_;
   Task task_;

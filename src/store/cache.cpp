@@ -33,7 +33,8 @@ bool is_cacheable(const Case& c) {
 }
 
 bool is_cacheable(Verdict verdict) {
-  return was_compared(verdict) || verdict == Verdict::unsupported || verdict == Verdict::converted;
+  return was_compared(verdict) || verdict == Verdict::inconclusive ||
+         verdict == Verdict::unsupported || verdict == Verdict::converted;
 }
 
 Cache::Cache(fs::path path, Warn warn) : path_(std::move(path)), warn_(std::move(warn)) {

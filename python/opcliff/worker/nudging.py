@@ -8,12 +8,15 @@ from typing import Any
 import torch
 from torch.utils._pytree import tree_leaves, tree_map, tree_map_only
 
+from opcliff.worker.accumulating import Loss, accumulation_loss
 from opcliff.worker.channel import Json
 from opcliff.worker.program import wide_dtype, widen
 from opcliff.worker.tiling import tiles_of
 
 #: A larger tensor reuses its coins. This is a prime, so that no axis lines up with them.
 _MOST_COINS = 1_048_573
+#: A module may take another path in float64, through operators that the engine never saw.
+_UNSEEN = {"rounding": "smooth", "inner": "steps", "length": 1}
 
 
 def _inexact(value: Any) -> bool:
@@ -37,77 +40,112 @@ class Nudger:
 
     def __init__(self, nudge: Json) -> None:
         self._nudge = nudge
+        self._narrow = nudge["reach"] == "narrow"
         self._random = torch.Generator().manual_seed(nudge["seed"])
-        self._ops: dict[str, str] = {}
+        self._ops: dict[str, Json] = {}
         self._dtype = torch.float64
+        self._ulp = 0.0
 
     def enter_step(self, name: str) -> None:
         step = self._nudge["steps"][name]
         self._ops, self._dtype = step["ops"], getattr(torch, step["dtype"])
+        self._ulp = torch.finfo(self._dtype).eps
 
     def __call__(
         self, op: str, function: Callable[..., Any], args: Sequence[Any], kwargs: Json
     ) -> Any:
         args, kwargs = tree_map_only(torch.dtype, wide_dtype, (args, kwargs))
         args, kwargs = tree_map_only(torch.Tensor, widen, (args, kwargs))
-        # A module may take another path in float64, through operators that the engine never saw.
-        rounding = self._ops.get(op, "exact" if getattr(function, "is_view", False) else "smooth")
-        if self._nudge["ulps"] == 0 or rounding == "exact":
+        how = self._ops.get(op, _UNSEEN)
+        is_view = op not in self._ops and getattr(function, "is_view", False)
+        if self._nudge["ulps"] == 0 or how["rounding"] == "exact" or is_view:
             return function(*args, **kwargs)
         written = _written(function, args, kwargs)
         # Batch norm writes to its running statistics, whether or not its schema says so.
         silent = args[1:] if "batch_norm" in op or "instance_norm" in op else ()
         kept = {id(each) for each in tree_leaves((written, silent))}
-        plain = function(*args, **kwargs) if rounding == "rounded" and not written else None
-        if self._nudge["operands"] or rounding == "quotient":
-            move = self._move_ragged if rounding == "quotient" else self._move
-            args, kwargs = tree_map(
-                lambda x: move(x) if _inexact(x) and id(x) not in kept else x, (args, kwargs)
-            )
+        loss = Loss()
+        if self._narrow and self._dtype.itemsize == 2 and how["length"] > 1:
+            operands = list(filter(_inexact, tree_leaves((args, kwargs))))
+            loss = accumulation_loss(how, operands, self._dtype)
+        # A function of given values has one right result, however its argument was reduced.
+        bounded = self._narrow and how["inner"] == "nothing"
+        needs_plain = (how["rounding"] == "rounded" or bounded) and not written
+        plain = function(*args, **kwargs) if needs_plain else None
 
-        def disturb(value: torch.Tensor) -> torch.Tensor:
-            if id(value) in kept:
-                return value.copy_(self._result(rounding, value, value))
-            return self._result(rounding, value, value if plain is None else plain)
+        def move(operand: Any) -> Any:
+            if not _inexact(operand) or id(operand) in kept:
+                return operand
+            return self._operand(how, operand, loss)
 
-        return tree_map(lambda x: disturb(x) if _inexact(x) else x, function(*args, **kwargs))
+        def disturb(value: Any, unmoved: Any) -> Any:
+            if not _inexact(value):
+                return value
+            moved = self._bounded(value, unmoved) if bounded and needs_plain else value
+            moved = self._result(how, moved, unmoved, loss)
+            return value.copy_(moved) if id(value) in kept else moved
 
-    def _result(self, rounding: str, value: torch.Tensor, plain: Any) -> torch.Tensor:
-        if rounding == "quotient":
+        result = function(*tree_map(move, args), **tree_map(move, kwargs))
+        return tree_map(disturb, result, result if plain is None else plain)
+
+    def _operand(self, how: Json, value: torch.Tensor, loss: Loss) -> torch.Tensor:
+        if how["rounding"] == "quotient":
+            # Round values are left alone: 6 // 2 is 3 on every backend.
+            return torch.where((value * 16).frac() == 0, value, self._move(value, self._ulp))
+        if self._narrow:
+            return self._move(value, self._ulp + loss.operands)
+        if self._nudge["reach"] == "results" or how["inner"] == "nothing":
             return value
-        moved = self._move(value)
-        if rounding == "saturating":
-            return moved + self._steps(value) / 2
-        if rounding == "rounded" and not value.is_complex():
+        careful = min(self._ulp, torch.finfo(torch.float32).eps)
+        return self._move(value, self._ulp if how["inner"] == "terms" else careful)
+
+    def _bounded(self, moved: torch.Tensor, plain: torch.Tensor) -> torch.Tensor:
+        """Six times this bound is half of the significant bits, where `wrong` begins."""
+        bound = plain.abs().clamp_min(1) * (self._ulp**0.5 / 6 * self._nudge["ulps"])
+        shift = moved - plain
+        return torch.where(
+            shift.isfinite(), plain + shift.sgn() * shift.abs().minimum(bound), plain
+        )
+
+    def _result(
+        self, how: Json, value: torch.Tensor, plain: torch.Tensor, loss: Loss
+    ) -> torch.Tensor:
+        if how["rounding"] == "quotient":
+            return value
+        if loss.overflows and self._nudge["mirrored"]:
+            return value * torch.inf
+        moved = self._move(value, self._ulp, self._nudge["together"])
+        if loss.each or loss.shared:
+            share = self._steps(value, loss.each) + self._steps(value, loss.shared, together=True)
+            moved = moved + share if how["terms"] == "logarithms" else moved * (1 + share)
+        if how["rounding"] == "saturating":
+            return moved + self._steps(value, self._ulp / 2)
+        if how["rounding"] == "rounded" and not value.is_complex():
             return torch.where(plain.to(self._dtype) == plain, plain, moved)
         return moved
 
-    def _steps(self, like: torch.Tensor) -> torch.Tensor:
-        size = self._nudge["ulps"] * torch.finfo(self._dtype).eps
+    def _steps(self, like: torch.Tensor, size: float, together: bool = False) -> torch.Tensor:
+        size = min(size * self._nudge["ulps"], 1) * (-1 if self._nudge["mirrored"] else 1)
         if self._nudge["direction"] != 0:
             return torch.tensor(size * self._nudge["direction"], dtype=torch.float64)
-        count = like.numel()
+        count = 1 if together else like.numel()
         coins = torch.empty(min(count, _MOST_COINS), dtype=torch.int8)
         steps = coins.random_(0, 2, generator=self._random).double().mul_(2 * size).sub_(size)
         if count > _MOST_COINS:
             steps = steps.repeat(count // _MOST_COINS + 1)[:count]
-        return steps.view(like.shape)
+        return steps.view(() if together else like.shape)
 
-    def _move(self, value: torch.Tensor) -> torch.Tensor:
+    def _move(self, value: torch.Tensor, size: float, together: bool = False) -> torch.Tensor:
         if tiles := tiles_of(value):
-            return tiles.changed(self._move).mapped()
+            return tiles.changed(lambda source: self._move(source, size)).mapped()
         if value.is_complex():
-            return torch.complex(self._move(value.real), self._move(value.imag))
-        moved = value * self._steps(value).add_(1)
+            return torch.complex(*(self._move(x, size, together) for x in (value.real, value.imag)))
+        moved = value * self._steps(value, size, together).add_(1)
         if self._dtype != torch.float16:
             return moved
         # Below its smallest normal value, float16 has a fixed step.
         smallest = torch.finfo(torch.float16).smallest_normal
         tiny = (value.abs() < smallest) & (value != 0)
         return torch.where(
-            tiny, (value.abs() + smallest * self._steps(value)).abs() * value.sign(), moved
+            tiny, (value.abs() + smallest * self._steps(value, size)).abs() * value.sign(), moved
         )
-
-    def _move_ragged(self, value: torch.Tensor) -> torch.Tensor:
-        """Leaves round values alone: 6 // 2 is 3 on every backend."""
-        return torch.where((value * 16).frac() == 0, value, self._move(value))

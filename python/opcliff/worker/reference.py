@@ -40,6 +40,12 @@ def _tensor_types(value: Any) -> list[Any]:
     return []
 
 
+def _integers(value: Any) -> list[int]:
+    if isinstance(value, (list, tuple)):
+        return [each for item in value for each in _integers(item)]
+    return [value] if type(value) is int and abs(value) < 1 << 63 else []
+
+
 @functools.cache
 def _tags(function: Any) -> frozenset[torch.Tag]:
     if isinstance(function, torch._ops.OpOverloadPacket):
@@ -76,6 +82,8 @@ class Recorder:
         call["data_dependent"] = not tags.isdisjoint(
             (torch.Tag.dynamic_output_shape, torch.Tag.data_dependent_output)
         )
+        call["pointwise"] = torch.Tag.pointwise in tags
+        call["integers"] = _integers([args, list(kwargs.values())])
         self.calls.append(call)
         return result
 

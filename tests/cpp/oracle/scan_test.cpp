@@ -6,7 +6,6 @@
 #include <cmath>
 
 #include "oracle/mismatch.h"
-#include "oracle/noise.h"
 #include "simd_targets.h"
 #include "support/random.h"
 #include "tensor/spec.h"
@@ -44,13 +43,6 @@ TEST(Scan, AnInfiniteReferenceForgivesNothing) {
   EXPECT_FALSE(is_close(1, INFINITY, {0.1, 0}));
   EXPECT_FALSE(is_close(-INFINITY, INFINITY, {0.1, 0}));
   EXPECT_TRUE(is_close(INFINITY, INFINITY, {}));
-}
-
-TEST(Limits, HalfTheSignificandIsWrongHoweverLongTheSum) {
-  EXPECT_NEAR(limits_for(Dtype::float32, 1).wrong, 2896, 1);
-  EXPECT_EQ(limits_for(Dtype::float16, 1 << 30).wrong, 32);
-  EXPECT_EQ(limits_for(Dtype::float16, 1 << 30).pass, 8);
-  EXPECT_EQ(limits_for(Dtype::float32, 4096).pass, 72);
 }
 
 template <class IsBad>

@@ -1,0 +1,158 @@
+#include "oracle/gauge.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace opcliff {
+namespace {
+
+constexpr int kSmallNudges = 4;
+constexpr int kMostLargeNudges = 48;
+/// Each run of a larger output takes seconds, and is too much to keep for the next output.
+constexpr int64_t kLargeOutput = 1 << 20;
+/// No further run will explain an error of this many times the limit, if one has not changed it.
+constexpr double kHopeless = 100;
+/// Fewer than `kNarrowWorst`, so that a jump which such a run finds is explained whole.
+constexpr double kNarrowReach = 4;
+
+double reach_for(const Limits& limits) { return std::min(limits.worst.pass, kReach) * 0.99; }
+
+/// Stops a series of runs once so many in a row have not helped.
+class Patience {
+ public:
+  Patience(int64_t elements, int runs) : runs_(elements > kLargeOutput ? 2 : runs) {}
+
+  bool lasts(int run) const { return run <= helped_ + runs_; }
+  /// True if there are fewer troubles than ever.
+  bool note(int run, int64_t troubles) {
+    if (troubles >= fewest_) return false;
+    fewest_ = troubles;
+    helped_ = std::max(helped_, run);
+    return true;
+  }
+
+ private:
+  int runs_;
+  int helped_ = kSmallNudges - 1;
+  int64_t fewest_ = INT64_MAX;
+};
+
+}  // namespace
+
+/// One ULP. Every second run moves each result as a whole.
+Nudge Gauge::small_nudge(int run, Nudge::Reach reach) const {
+  Nudge nudge = nudge_for(eager_, rules_);
+  nudge.ulps = 1;
+  nudge.seed = static_cast<uint64_t>(run);
+  nudge.reach = reach;
+  nudge.together = run % 2 == 1;
+  nudge.mirrored = run == kSmallNudges - 2;
+  return nudge;
+}
+
+/// All results up, and all down; and then pairs of opposite random choices.
+Nudge Gauge::large_nudge(int run, Nudge::Reach reach, double ulps) const {
+  Nudge nudge = nudge_for(eager_, rules_);
+  nudge.ulps = ulps;
+  nudge.seed = static_cast<uint64_t>(kSmallNudges) + static_cast<uint64_t>(run / 2);
+  nudge.reach = run < 2 && reach == Nudge::Reach::inner ? Nudge::Reach::results : reach;
+  nudge.direction = run < 2 ? 1 : 0;
+  nudge.mirrored = run % 2 == 1;
+  return nudge;
+}
+
+std::optional<Tensor> Gauge::run(size_t output, const Nudge& nudge) {
+  if (!rules_.can_measure) return std::nullopt;
+  const Key key(nudge.ulps, nudge.direction, nudge.seed, nudge.reach, nudge.mirrored);
+  if (!runs_.contains(key)) {
+    if (eager_.outputs[output].numel() > kLargeOutput) runs_.clear();
+    runs_[key] = reference_.precise(case_, nudge, eager_.mutated);
+  }
+  const auto& outputs = runs_[key];
+  if (!outputs || outputs->size() != eager_.outputs.size()) return std::nullopt;
+  return outputs->at(output);
+}
+
+Grade Gauge::measure(size_t output, const Lineage& lineage, Noise& noise) {
+  const int64_t elements = eager_.outputs[output].numel();
+  const auto precise =
+      lineage.has_precise_form ? run(output, nudge_for(eager_, rules_)) : std::nullopt;
+  if (precise) noise.add_precise(*precise);
+  Grade grade = noise.grade();
+  if (!precise || lineage.exact) return grade;
+  const auto is_settled = [&] { return !grade.beyond && grade.has_power(); };
+  const auto add = [&](const Nudge& nudge) {
+    if (const auto nudged = run(output, nudge)) noise.add_nudged(*nudged, nudge);
+    grade = noise.grade();
+  };
+  Patience patience(elements, is_16_bit(lineage.precision) ? 12 : 6);
+  const int runs = kSmallNudges + (lineage.chained ? kMostLargeNudges : 0);
+  for (int next = 0; next < runs && !is_settled() && patience.lasts(next); ++next) {
+    add(next < kSmallNudges
+            ? small_nudge(next, Nudge::Reach::inner)
+            : large_nudge(next - kSmallNudges, Nudge::Reach::inner, reach_for(noise.limits())));
+    const bool helped = patience.note(next, grade.mismatch.bad + grade.blind);
+    if (elements > kLargeOutput && !lineage.chained && !helped &&
+        grade.units > kHopeless * noise.limits().worst.wrong) {
+      break;
+    }
+  }
+  // The spread of nearly equal values goes with the square of the error in their mean, so it is
+  // measured again with nudges as large as the error that a mean may have.
+  if (grade.beyond && lineage.centred && !lineage.chained && elements <= kLargeOutput) {
+    Nudge nudge = small_nudge(0, Nudge::Reach::inner);
+    nudge.ulps = noise.limits().worst.pass;
+    add(nudge);
+  }
+  return grade;
+}
+
+Grade Gauge::measure_narrow(size_t output, const Lineage& lineage, Noise& noise) {
+  const int64_t elements = eager_.outputs[output].numel();
+  const bool narrow = is_16_bit(lineage.precision);
+  Grade grade = noise.grade();
+  if (!lineage.has_precise_form || lineage.exact || (elements > kLargeOutput && !narrow)) {
+    return grade;
+  }
+  Patience patience(elements, 8);
+  const int runs = kSmallNudges + (lineage.chained && narrow ? kMostLargeNudges : 0);
+  for (int next = 0; next < runs && grade.wrong && patience.lasts(next); ++next) {
+    const Nudge nudge = next < kSmallNudges
+                            ? small_nudge(next, Nudge::Reach::narrow)
+                            : large_nudge(next - kSmallNudges, Nudge::Reach::narrow, kNarrowReach);
+    if (const auto nudged = run(output, nudge)) noise.add_nudged(*nudged, nudge);
+    grade = noise.grade();
+    patience.note(next, grade.unexplained);
+  }
+  return grade;
+}
+
+std::vector<Shape> Gauge::shapes_within_reach(size_t output, const Lineage& lineage) {
+  constexpr int kRuns = 8;
+  const double ulps = reach_for(limits_for(lineage.precision, lineage));
+  std::vector<Shape> shapes;
+  for (int next = 0; next < kRuns; ++next) {
+    const auto nudged = run(output, large_nudge(next, Nudge::Reach::inner, ulps));
+    if (nudged) shapes.push_back(nudged->shape());
+  }
+  return shapes;
+}
+
+std::vector<double> Gauge::reach_of(const Case& variant, const Tensor& values) const {
+  const Lineage lineage = lineage_of(case_, eager_, variant.outputs.at(0), rules_);
+  std::vector<double> reach(static_cast<size_t>(values.numel()));
+  if (lineage.exact || !is_float(values.dtype())) return reach;
+  const double ulps = reach_for(limits_for(lineage.precision, lineage));
+  for (int next = 0; next < kSmallNudges; ++next) {
+    const auto nudged = reference_.precise(variant, small_nudge(next, Nudge::Reach::inner), {});
+    if (!nudged || nudged->at(0).numel() != values.numel()) continue;
+    for (size_t i = 0; i < reach.size(); ++i) {
+      const auto at = static_cast<int64_t>(i);
+      const double moved = std::fabs(to_double(nudged->at(0).at(at)) - to_double(values.at(at)));
+      if (std::isfinite(moved)) reach[i] = std::max(reach[i], ulps * moved);
+    }
+  }
+  return reach;
+}
+
+}  // namespace opcliff

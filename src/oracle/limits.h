@@ -1,0 +1,44 @@
+#pragma once
+
+#include "oracle/lineage.h"
+
+// Every figure at which a verdict changes. docs/verdicts.md gives the reason for each.
+namespace opcliff {
+
+/// Up to `pass` is rounding. From `wrong` on is a fault, unless narrow arithmetic explains it.
+struct Band {
+  double pass = 0, wrong = 0;
+};
+
+struct Limits {
+  /// The worst element's error, in noise units.
+  Band worst;
+  /// The RMS error, in units of a careful kernel's.
+  Band rms;
+  /// The error that is in proportion to the result, in machine epsilons.
+  Band bias;
+  /// An error of more than this share of a value's size is gross, whatever explains it.
+  double ceiling = 0;
+  /// The factor by which the limits of a pass have been raised, for a 16-bit accumulator.
+  double sums = 1;
+};
+
+/// For an output that is rounded in `precision`, at its coarsest.
+Limits limits_for(Dtype precision, const Lineage& lineage);
+
+/// A nudge of one ULP has about this many times the RMS error of rounding to nearest.
+inline constexpr double kNudgePerRounding = 5;
+/// The RMS error of rounding to nearest, in machine epsilons, rounded up.
+inline constexpr double kOneRounding = 0.25;
+
+/// How many times as far as the narrow runs moved it a result must be off, to be `wrong`.
+inline constexpr double kNarrowWorst = 6, kNarrowRms = 3, kNarrowBias = 2;
+
+/// A check has no power if more than this share of the elements are grossly off within their noise.
+inline constexpr double kMostBlind = 1.0 / 16;
+
+/// The most ULP by which a computed value may miss a jump, or a tie, and still land on its far
+/// side.
+inline constexpr double kReach = 8;
+
+}  // namespace opcliff

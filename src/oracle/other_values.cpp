@@ -1,0 +1,122 @@
+#include "oracle/other_values.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "oracle/lineage.h"
+#include "oracle/traits.h"
+
+namespace opcliff {
+namespace {
+
+/// About how many terms of a sparse sum are not zero. bfloat16 counts exactly to eight times that.
+constexpr double kSparseTerms = 32;
+
+/// Nothing if the case has no such input to fill.
+std::optional<Case> refilled(Case c, const Fill& fill, bool weights_too) {
+  bool changed = false;
+  for (Input& input : c.inputs) {
+    if (!is_inexact(input.spec.type.dtype) || (input.spec.constant && !weights_too)) continue;
+    input.spec.fill = fill;
+    input.spec.sprinkle.clear();
+    // Its own recipe may be this very one.
+    input.stream = (input.stream.empty() ? input.name : input.stream) + "_other";
+    changed = true;
+  }
+  return changed ? std::optional(std::move(c)) : std::nullopt;
+}
+
+/// An operator with an integer-valued result but a factor of its own, as add has in `alpha`.
+bool has_fractional_literal(const Step& step) {
+  bool found = false;
+  walk(step, [&](const Arg& arg) {
+    const auto* real = arg.get<double>();
+    found = found || (real != nullptr && (*real != std::trunc(*real) || std::fabs(*real) > 4));
+  });
+  return found;
+}
+
+std::optional<Case> with_exact_values(const Case& c, const Evaluation& eager, const Rules& rules) {
+  // With inputs of -1, 0 and 1, this bounds the sum of the terms' magnitudes.
+  std::map<std::string, double> bounds;
+  for (const Step& step : c.steps) {
+    if (step.module || has_fractional_literal(step)) return std::nullopt;
+    const Call& call = eager.steps.at(step.name).calls.at(0);
+    if (!keeps_integers_exact(call)) return std::nullopt;
+    double product = 1;
+    double sum = 0;
+    for (const Ref& ref : refs_of(step)) {
+      const double bound = bounds.try_emplace(ref.name, 1).first->second;
+      product *= bound;
+      sum += bound;
+    }
+    const bool moves = rounding_of(call) == Rounding::exact;
+    const double bound =
+        static_cast<double>(terms_of(call)) * (moves ? product : std::max(product, sum));
+    if (bound > std::ldexp(1.0, significand_bits(precision_of(call, rules)))) return std::nullopt;
+    bounds[step.name] = bound;
+  }
+  return refilled(c, RandInt{-1, 2}, true);
+}
+
+std::optional<Case> with_sparse_values(const Case& c, const Evaluation& eager) {
+  double share = 1;
+  for (const auto& [name, step] : eager.steps) {
+    for (const Call& call : step.calls) {
+      const Arithmetic arithmetic = arithmetic_of(call);
+      const double wanted = kSparseTerms / static_cast<double>(arithmetic.length);
+      share = std::min(share, arithmetic.terms == Terms::products ? std::sqrt(wanted) : wanted);
+    }
+  }
+  return share < 1 ? refilled(c, Bernoulli{std::min(share, 0.5)}, true) : std::nullopt;
+}
+
+std::optional<Case> in_float32(Case c, const Rules& rules, uint64_t seed) {
+  if (rules.precision != Dtype::float32) return std::nullopt;
+  bool changed = false;
+  const auto is_narrow = [&](Dtype dtype) {
+    changed = changed || is_16_bit(dtype);
+    return is_16_bit(dtype);
+  };
+  for (Input& input : c.inputs) {
+    if (!is_float(input.spec.type.dtype) || !is_narrow(input.spec.type.dtype)) continue;
+    const Tensor values = input_values(input, seed).to(Dtype::float32);
+    input.spec.type.dtype = Dtype::float32;
+    input.spec.fill = Given{values};
+    input.spec.sprinkle.clear();
+  }
+  for (Step& step : c.steps) {
+    walk(step, [&](Arg& arg) {
+      const auto* dtype = arg.get<Dtype>();
+      if (dtype != nullptr && is_float(*dtype) && is_narrow(*dtype)) arg = Dtype::float32;
+    });
+  }
+  return changed && samples_of(c) == 1 ? std::optional(std::move(c)) : std::nullopt;
+}
+
+}  // namespace
+
+std::optional<Case> with_values(OtherValues values, const Case& c, const Evaluation& eager,
+                                const Rules& rules, uint64_t seed) {
+  switch (values) {
+    case OtherValues::exact: return with_exact_values(c, eager, rules);
+    case OtherValues::sparse: return with_sparse_values(c, eager);
+    case OtherValues::normal: return refilled(c, Normal{}, false);
+    case OtherValues::positive: return refilled(c, Uniform{0.125, 0.875}, false);
+    case OtherValues::float32: return in_float32(c, rules, seed);
+  }
+  return std::nullopt;
+}
+
+std::string_view describe(OtherValues values) {
+  switch (values) {
+    case OtherValues::exact: return "with inputs of -1, 0 and 1, which add up exactly";
+    case OtherValues::sparse: return "with inputs of 0 and a few 1s, which keep the sums short";
+    case OtherValues::normal: return "with inputs from a standard normal distribution";
+    case OtherValues::positive: return "with inputs between 0 and 1";
+    case OtherValues::float32: return "with the same values in float32";
+  }
+  return {};
+}
+
+}  // namespace opcliff

@@ -1,0 +1,99 @@
+// Several writes to one place, of which any may win.
+
+#include <algorithm>
+
+#include "oracle/choice.h"
+#include "support/text.h"
+
+namespace opcliff {
+namespace {
+
+/// A place with more rivals than this is tried with so many of them.
+constexpr size_t kMostRivals = 16;
+
+/// Steps that give, for each value written, its place (`_to`) and the value (`_from`). They read
+/// with the operator that is the write's inverse, from a tensor of positions.
+std::vector<Step> trace_writes(const Choice& choice) {
+  const std::string_view base = choice.base();
+  const Args& args = choice.step.args;
+  const TensorType& self = choice.call.operands.at(0);
+  std::vector<Step> steps = {
+      {"_flat", "aten::arange.default", {numel(self.shape)}},
+      {"_places", "aten::view.default", {Ref{"_flat"}, int_list(self.shape)}}};
+  const Ref places{"_places"};
+  if (base.starts_with("scatter") && args.size() == 4 && choice.call.operands.size() == 3 &&
+      find_kwarg(choice.step.kwargs, "reduce") == nullptr) {
+    steps.push_back({"_to", "aten::gather.default", {places, args[1], args[2]}});
+    steps.push_back({"_from", "aten::alias.default", {args[3]}});
+    const Shape& shape = choice.call.operands[1].shape;
+    for (int64_t axis = 0; axis < std::ssize(shape); ++axis) {
+      steps.push_back({"_from",
+                       "aten::narrow.default",
+                       {Ref{"_from"}, axis, int64_t{0}, shape[static_cast<size_t>(axis)]}});
+    }
+    return steps;
+  }
+  if (base.starts_with("index_copy") && args.size() == 4) {
+    steps.push_back({"_to", "aten::index_select.default", {places, args[1], args[2]}});
+    steps.push_back({"_from", "aten::alias.default", {args[3]}});
+    return steps;
+  }
+  if (args.size() < 3 || choice.integer(3, "accumulate", 0) != 0) return {};
+  if (base.starts_with("put")) {
+    steps.push_back({"_to", "aten::take.default", {places, args[1]}});
+    steps.push_back({"_from", "aten::alias.default", {args[2]}});
+  } else if (contains(base, "index_put")) {
+    steps.push_back({"_to", "aten::index.Tensor", {places, args[1]}});
+    steps.push_back({"_from", "aten::expand_as.default", {args[2], Ref{"_to"}}});
+  } else {
+    return {};
+  }
+  return steps;
+}
+
+}  // namespace
+
+Leeway allow_overwrites(const Choice& choice) {
+  std::vector<Step> steps = trace_writes(choice);
+  if (steps.empty()) return {};
+  const Case tracing = choice.before({{"_from"}, {"_to"}}, std::move(steps));
+  const auto writes = choice.dispute.reference.eager(tracing);
+  if (!writes) return {};
+  std::map<int64_t, std::vector<int64_t>> rivals;
+  for (int64_t i = 0; i < writes->at(1).numel(); ++i) {
+    rivals[to_integer(writes->at(1).at(i))].push_back(i);
+  }
+  std::erase_if(rivals, [](const auto& place) { return place.second.size() < 2; });
+  if (rivals.empty()) return {};
+  const Tensor& values = writes->at(0);
+  const Dispute& dispute = choice.dispute;
+  if (choice.direct) {
+    const double rtol = dispute.lineage.exact ? 0 : kReach * epsilon(dispute.lineage.precision);
+    Leeway leeway{std::vector<bool>(static_cast<size_t>(dispute.got.numel()))};
+    for (const auto& [place, writers] : rivals) {
+      const Scalar got = dispute.got.at(place);
+      leeway.right[static_cast<size_t>(place)] = std::ranges::any_of(
+          writers, [&](int64_t writer) { return is_same(got, values.at(writer), rtol); });
+    }
+    return leeway;
+  }
+  const std::string_view because = "writes different values to one place, and any may win";
+  const auto written = choice.results();
+  if (!written) return choice.all_open(because);
+  std::vector<Tensor> others;
+  std::vector<bool> contested(static_cast<size_t>(written->at(0).numel()));
+  for (const auto& [place, writers] : rivals) {
+    for (size_t turn = 0; turn < writers.size(); ++turn) {
+      const Scalar value = values.at(writers[writers.size() - 1 - turn]);
+      if (!is_same(value, written->at(0).at(place))) contested[static_cast<size_t>(place)] = true;
+      if (turn >= kMostRivals) continue;
+      if (turn == others.size()) others.push_back(copy_of(written->at(0)));
+      others[turn].set(place, value);
+    }
+  }
+  Leeway leeway = choice.follow(0, others, true, because);
+  leeway.merge(choice.follow_anything(0, written->at(0), contested, because));
+  return leeway;
+}
+
+}  // namespace opcliff

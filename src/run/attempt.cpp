@@ -1,0 +1,184 @@
+#include "run/attempt.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "graph/sweep.h"
+#include "oracle/oracle.h"
+#include "support/text.h"
+
+namespace opcliff {
+namespace {
+
+/// Plain error measures take a slow pass, so larger outputs get them only on request.
+constexpr int64_t kMostMeasuredElements = 1 << 16;
+
+/// How an execution ended, if that left nothing to compare.
+std::optional<Outcome> early_end(const Execution& execution) {
+  if (execution.failure || !execution.outputs.empty()) return execution.failure;
+  return Outcome{Verdict::converted, Stage::load,
+                 "converted, but cannot be executed on this platform"};
+}
+
+/// Whether the backend lacks the case in its precision, as eager PyTorch does.
+bool refuses_alike(const Outcome& failure, const Evaluation& eager) {
+  if (failure.verdict != Verdict::error || !eager.widened) return false;
+  const auto says = [&](std::string_view words) { return contains(failure.message, words); };
+  return failure.stage == Stage::exporting || says(trim(eager.refusal)) ||
+         std::ranges::any_of(std::array{"Half", "half", "Float16", "float16", "complex32"}, says);
+}
+
+/// A random result must change from call to call, and differ from the case's other ones.
+void check_variety(const Evaluation& eager, const std::vector<Tensor>& got,
+                   const std::vector<Tensor>& again, Judgement& judgement) {
+  for (const size_t output : judgement.varying) {
+    std::string twin;
+    if (output < again.size() && got[output].bytes() == again[output].bytes())
+      twin = "in the next call";
+    for (const size_t other : judgement.varying) {
+      if (other < output && got[output].bytes() == got[other].bytes() &&
+          eager.outputs[output].bytes() != eager.outputs[other].bytes()) {
+        twin = fmt::format("as output {}", other);
+      }
+    }
+    if (twin.empty()) continue;
+    judgement.verdict = Verdict::wrong;
+    judgement.message = fmt::format("not random: output {} is the same {}", output, twin);
+    return;
+  }
+}
+
+/// The worst of the samples' judgements. Of other values than its own, only a `wrong` counts.
+Attempt judge_samples(const Prepared& prepared, const Execution& execution, const Rules& rules,
+                      const Execution* baseline, bool differences) {
+  const Case& c = *prepared.task.c;
+  Attempt worst{result_for(prepared.task), true, {}, execution.outputs[0]};
+  Result& result = worst.result;
+  // In a pack, a case has as many samples as the one with the most.
+  for (size_t sample = 0; sample < prepared.evaluations.size(); ++sample) {
+    const Evaluation& eager = prepared.evaluations[sample];
+    const auto& got = execution.outputs.at(sample);
+    const auto* expected = baseline != nullptr ? &baseline->outputs.at(sample) : nullptr;
+    Judgement judgement = judge(c, eager, got, rules, *prepared.references[sample], expected);
+    if (sample == 0 && judgement.verdict != Verdict::wrong &&
+        prepared.inputs.size() > prepared.evaluations.size()) {
+      check_variety(eager, got, execution.outputs.back(), judgement);
+    }
+    const bool revalued = prepared.task.revalued && sample > 0;
+    const auto is_small = [](const Tensor& each) { return each.numel() <= kMostMeasuredElements; };
+    if (differences || (!revalued && std::ranges::all_of(got, is_small))) {
+      result.differences.push_back(
+          measure_difference(got, expected != nullptr ? *expected : eager.outputs));
+    }
+    if (revalued && (judgement.verdict != Verdict::wrong || result.verdict == Verdict::wrong))
+      continue;
+    result.units = std::max(result.units, judgement.units);
+    if (judgement.verdict == Verdict::inconclusive && !judgement.powerless) worst.powerless = false;
+    if (sample > 0 && judgement.verdict >= result.verdict) continue;
+    worst.worth_trying = std::move(judgement.worth_trying);
+    result.verdict = judgement.verdict;
+    result.sample = static_cast<int>(sample);
+    result.message = judgement.message.empty()
+                         ? ""
+                         : sample_prefix(c, revalued ? 0 : result.sample) + judgement.message;
+    result.mismatch = std::move(judgement.mismatch);
+    if (revalued) result.differences = {measure_difference(got, eager.outputs)};
+  }
+  worst.powerless = worst.powerless && result.verdict == Verdict::inconclusive;
+  return worst;
+}
+
+Execution execute_side(const Executor& executor, const Prepared& prepared, const Case& c,
+                       const Backend& backend, bool fresh) {
+  std::vector<Inputs> samples = prepared.inputs;
+  for (size_t sample = 0; &c != prepared.task.c.get() && sample < samples.size(); ++sample) {
+    samples[sample] = make_inputs(c, executor.settings().seed, static_cast<int>(sample));
+  }
+  std::vector<std::string> observe;
+  if (!prepared.evaluations.empty()) observe = prepared.evaluations[0].mutated;
+  std::erase_if(observe, [&](const auto& name) { return find_input(c, name) == nullptr; });
+  return executor.execute({c, samples, backend, prepared.rules.precision,
+                           executor.budget(prepared.task.seconds), fresh, observe,
+                           prepared.footprint.device});
+}
+
+Attempt against_baseline(const Prepared& prepared, const Execution& execution,
+                         const Execution& baseline, const Settings& settings) {
+  const Task& task = prepared.task;
+  const std::optional<Outcome> other = early_end(baseline);
+  if (!other || early_end(execution)) {
+    Attempt compared = assess(prepared, execution, settings, &baseline);
+    // The format of results says `pass` of a baseline that ran.
+    compared.result.baseline =
+        other.value_or(Outcome{.verdict = Verdict::pass, .milliseconds = baseline.milliseconds});
+    return compared;
+  }
+  // The first side of a pair runs on the backend under test, so its failure is the backend's.
+  const bool pair = task.baseline == task.backend;
+  Result result = result_for(task, *other);
+  result.milliseconds = execution.milliseconds;
+  if (!pair) result.verdict = Verdict::invalid;
+  result.message.insert(
+      0, pair ? task.baseline_case->id + ": "
+              : fmt::format("the baseline {} gave nothing to compare with: ", task.baseline->name));
+  result.baseline = other;
+  return {std::move(result)};
+}
+
+}  // namespace
+
+Attempt assess(const Prepared& prepared, const Execution& execution, const Settings& settings,
+               const Execution* baseline) {
+  const Evaluation& eager = prepared.evaluations[0];
+  if (const auto end = early_end(execution)) {
+    Result result = result_for(prepared.task, *end);
+    result.placement = execution.placement;
+    if (refuses_alike(result, eager)) result.verdict = Verdict::unsupported;
+    return {std::move(result)};
+  }
+  Rules rules = prepared.rules;
+  if (eager.widened || execution.took_float32 || (baseline != nullptr && baseline->took_float32)) {
+    rules.allow_either(rules.precision, Dtype::float32);
+  }
+  Attempt judged = judge_samples(prepared, execution, rules, baseline, settings.differences);
+  Result& result = judged.result;
+  result.placement = execution.placement;
+  result.milliseconds = execution.milliseconds;
+  if (result.verdict != Verdict::wrong && !execution.clobbered.empty()) {
+    result.verdict = Verdict::wrong;
+    result.mismatch = {.kind = Mismatch::Kind::clobbered, .got = execution.clobbered[0]};
+    result.message = describe(*result.mismatch);
+  }
+  if (is_fault(result.verdict)) return judged;
+  if (!settings.allow_all_zero && all_zero(execution.outputs[0])) {
+    result.verdict = Verdict::error;
+    result.message = "every output is zero, which --no-allow-all-zero-output refuses";
+  } else if (result.verdict == Verdict::pass && !execution.on_device.empty() &&
+             std::ranges::count(execution.on_device, true) == 0) {
+    result.verdict = Verdict::fallback;
+    result.message = "right, but the device or delegate asked for ran none of it";
+  }
+  return judged;
+}
+
+Attempt attempt(const Executor& executor, const Prepared& prepared, bool& fresh) {
+  const Task& task = prepared.task;
+  if (prepared.rows) return prepared.rows->run(prepared.footprint.device, fresh);
+  const Execution execution = execute_side(executor, prepared, *task.c, *task.backend, fresh);
+  const bool asked_for_fresh = std::exchange(fresh, execution.fresh);
+  if (prepared.rejection) {
+    const bool died = execution.failure && execution.failure->verdict == Verdict::crash;
+    Result result = result_for(task, died ? *execution.failure : prepared.rejection->outcome);
+    if (died) result.message += ", on a case that eager PyTorch rejects with an exception";
+    return {std::move(result)};
+  }
+  if (task.baseline == nullptr) return assess(prepared, execution, executor.settings());
+  const Execution baseline =
+      execute_side(executor, prepared, *task.baseline_case, *task.baseline, asked_for_fresh);
+  fresh = fresh && baseline.fresh;
+  return against_baseline(prepared, execution, baseline, executor.settings());
+}
+
+}  // namespace opcliff

@@ -1,0 +1,25 @@
+#pragma once
+
+#include "oracle/other_values.h"
+#include "run/executor.h"
+
+namespace opcliff {
+
+/// The verdict on one run of one case, before it is confirmed or tried on other values.
+struct Attempt {
+  Result result;
+  /// See Judgement.
+  bool powerless = false;
+  std::vector<OtherValues> worth_trying;
+  /// What the backend gave for the first sample.
+  std::vector<Tensor> outputs;
+};
+
+/// The verdict on an execution of the prepared case.
+Attempt assess(const Prepared& prepared, const Execution& execution, const Settings& settings,
+               const Execution* baseline = nullptr);
+
+/// Runs the case by itself, once. Afterwards, `fresh` says whether the worker really was.
+Attempt attempt(const Executor& executor, const Prepared& prepared, bool& fresh);
+
+}  // namespace opcliff

@@ -1,0 +1,15 @@
+#include "run/runner.h"
+
+#include <algorithm>
+
+namespace opcliff {
+
+Result result_for(const Task& task, Outcome outcome) {
+  Result result{std::move(outcome), task.c->id, task.backend->name};
+  for (const Step& step : task.c->steps) {
+    if (std::ranges::count(result.ops, target_of(step)) == 0) result.ops.push_back(target_of(step));
+  }
+  return result;
+}
+
+}  // namespace opcliff

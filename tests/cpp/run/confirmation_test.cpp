@@ -1,0 +1,122 @@
+#include "run/confirmation.h"
+
+#include <gmock/gmock.h>
+
+#include "planted_executor.h"
+
+namespace opcliff {
+namespace {
+
+using testing::HasSubstr;
+
+class Confirmation : public testing::Test {
+ protected:
+  Result run(const std::string& op = "sin") {
+    return run_alone(executor, executor.prepare(executor.task(op), 0), false);
+  }
+  /// The case's own values are so ill-conditioned that rounding explains anything.
+  void take_power_from(const std::function<bool(const Case&)>& is_affected) {
+    executor.describe = [is_affected](const Case& c, Evaluation&, StandInReference& reference) {
+      if (is_affected(c)) reference.gain = 4 / epsilon(Dtype::float32);
+    };
+  }
+  static bool has_own_values(const Case& c) { return c.inputs[0].stream.empty(); }
+
+  PlantedExecutor executor;
+};
+
+TEST_F(Confirmation, AResultStartsAsNoPass) { EXPECT_EQ(Result().verdict, Verdict::inconclusive); }
+
+TEST_F(Confirmation, APassTakesOneRun) {
+  EXPECT_EQ(run().verdict, Verdict::pass);
+  EXPECT_EQ(executor.executions, 1);
+}
+
+TEST_F(Confirmation, AFailureThatRepeatsHasNoRate) {
+  executor.plant = [](const Job&, Execution& execution) { die(execution); };
+  const Result result = run();
+  EXPECT_EQ(result.verdict, Verdict::crash);
+  EXPECT_FALSE(result.rate);
+  EXPECT_EQ(executor.executions, 2);
+}
+
+TEST_F(Confirmation, AFailureThatDoesNotRepeatKeepsItsEvidence) {
+  executor.plant = [](const Job& job, Execution& execution) {
+    if (!job.fresh) die(execution);
+  };
+  const Result result = run();
+  EXPECT_EQ(result.verdict, Verdict::crash);
+  EXPECT_EQ(result.signal, "SIGABRT");
+  EXPECT_EQ(result.rate.value_or(Rate()).failures, 1);
+  EXPECT_EQ(result.rate.value_or(Rate()).runs, kMostRuns);
+}
+
+TEST_F(Confirmation, EveryFailingRunCountsInTheRate) {
+  executor.plant = [&](const Job& job, Execution& execution) {
+    if (executor.executions % 2 == 1) scale(job, execution, "sin", 2);
+  };
+  const Result result = run();
+  EXPECT_EQ(result.verdict, Verdict::wrong);
+  EXPECT_TRUE(result.mismatch);
+  EXPECT_EQ(result.rate.value_or(Rate()).failures, 2);
+}
+
+TEST_F(Confirmation, MemoryThatOtherCasesLeftIsNotThisOnes) {
+  executor.plant = [](const Job& job, Execution& execution) {
+    if (!job.fresh) die(execution, Verdict::out_of_memory);
+  };
+  EXPECT_EQ(run().verdict, Verdict::pass);
+}
+
+TEST_F(Confirmation, OtherValuesExposeWhatIllConditioningHides) {
+  take_power_from(has_own_values);
+  executor.plant = [](const Job& job, Execution& execution) { scale(job, execution, "sin", 0); };
+  const Result result = run();
+  EXPECT_EQ(result.verdict, Verdict::wrong);
+  EXPECT_EQ(result.other_values, OtherValues::normal);
+}
+
+TEST_F(Confirmation, OtherValuesCanEarnThePass) {
+  take_power_from(has_own_values);
+  executor.plant = [](const Job& job, Execution& execution) {
+    if (has_own_values(job.c)) scale(job, execution, "sin", 0.5);
+  };
+  const Result result = run();
+  EXPECT_EQ(result.verdict, Verdict::pass);
+  EXPECT_THAT(result.message, HasSubstr("normal distribution"));
+}
+
+TEST_F(Confirmation, WithNoPowerOnAnyValuesItIsInconclusive) {
+  take_power_from([](const Case&) { return true; });
+  executor.plant = [](const Job& job, Execution& execution) { scale(job, execution, "sin", 0); };
+  const Result result = run();
+  EXPECT_EQ(result.verdict, Verdict::inconclusive);
+  EXPECT_THAT(result.message, HasSubstr("a wider dtype"));
+}
+
+TEST_F(Confirmation, OtherValuesNeverExcuseAFault) {
+  executor.plant = [](const Job& job, Execution& execution) {
+    if (has_own_values(job.c)) scale(job, execution, "cumsum", 1 + 2e-5);
+  };
+  EXPECT_EQ(run("cumsum").verdict, Verdict::imprecise);
+}
+
+TEST_F(Confirmation, RefusingADtypeAsEagerModeDoesIsNoError) {
+  std::string message;
+  executor.describe = [](const Case&, Evaluation& eager, StandInReference&) {
+    eager.widened = true;
+    eager.refusal = "low precision is not supported";
+  };
+  executor.plant = [&](const Job&, Execution& execution) {
+    execution.failure = {Verdict::error, Stage::run, message};
+  };
+  message = "RuntimeError: low precision is not supported";
+  EXPECT_EQ(run().verdict, Verdict::unsupported);
+  message = "expected Float, and got Half";
+  EXPECT_EQ(run().verdict, Verdict::unsupported);
+  message = "index out of range";
+  EXPECT_EQ(run().verdict, Verdict::error);
+}
+
+}  // namespace
+}  // namespace opcliff
