@@ -56,6 +56,7 @@ PooledError pool_errors(const ErrorSample& sample, const Limits& limits, double 
   const bool very_noisy = pooled.rms >= limits.rms.wrong * (1 + chance);
   const bool very_biased = bias >= std::max(limits.bias.wrong * epsilon, 4 * shared);
   const double narrow = mean_length(sample.narrow);
+  pooled.biased = pooled.biased || very_biased;
   pooled.severe = very_noisy || very_biased;
   pooled.wrong = (very_noisy && length(sample.error) >= kNarrowRms * (1 + chance) * narrow) ||
                  (very_biased && std::fabs(pooled.bias) >= kNarrowBias * steepest(sample.narrow) +

@@ -24,3 +24,10 @@ def test_one_bad_row_anywhere_in_a_giant_output_is_found(tmp_path):
     assert done.verdicts == {"neg": "wrong", "abs": "pass", "endless": "skipped", "scan": "skipped"}
     assert done["neg"]["mismatch"]["first"] == 200_000 * 256 and done["neg"]["by_rows"]
     assert "needs about" in done["scan"]["message"]
+
+
+def test_a_giant_case_whose_rows_depend_on_their_place_is_judged_whole(tmp_path):
+    x = tensor(600_000, 256, dtype="int8", low=1, high=99)
+    done = run(tmp_path, [call("upper", "triu", x, -50)], "torch_cpu_fp32", "--memory-limit", "3G")
+    assert done["upper"]["verdict"] == "pass"
+    assert "by_rows" not in done["upper"]

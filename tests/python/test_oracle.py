@@ -79,6 +79,7 @@ PLANTED_RIGHT = [
     call("empty", "relu", tensor(0, 3)),
     call("specials", "log", values("nan", "inf", "-inf", 0, -1, 1e-40)),
     call("several_outputs", "var_mean.dim", tensor(4, 50, mean=1000), [1]),
+    call("spread_of_equals", "var.correction", tensor(9923, init="full", value=0.3)),
     call("complex", "fft_fft", tensor(3, 50, dtype="complex64")),
     call("in_place", "mul_.Tensor", tensor(5), 3),
     call("data_dependent", "masked_select", tensor(9), tensor(9, dtype="bool")),
@@ -169,30 +170,3 @@ def test_the_reference_is_right_where_eager_misreads_an_expanded_tensor(tmp_path
     steps = step("e", "expand", "$x", [6, 5]), step("m", "median.dim", "$e", 1)
     case = graph("median", {"x": tensor(6, 1)}, *steps, outputs=["$m.0"])
     assert run(tmp_path, [case], planted("float64")).verdicts == {"median": "pass"}
-
-
-def test_what_the_documentation_leaves_open_is_not_called_wrong(tmp_path):
-    nan = tensor(1, 1, values=["nan"])
-    cases = [
-        call("unread_product", "addmm", tensor(1, 1), nan, tensor(1, 1), alpha=0),
-        call("read_product", "addmm", tensor(1, 1), nan, tensor(1, 1), alpha=2),
-        call(
-            "neighbour",
-            "upsample_linear1d.vec",
-            tensor(1, 1, 3, values=[1, "nan", 2]),
-            [3],
-            True,
-            None,
-        ),
-        call(
-            "eager_is_wrong", "_upsample_bilinear2d_aa.vec", tensor(1, 1, 2, 2), [3, 1], False, None
-        ),
-        call("spread_of_equals", "var.correction", tensor(9923, init="full", value=0.3)),
-    ]
-    assert run(tmp_path, cases, planted("numerics", "right")).verdicts == {
-        "unread_product": "skipped",
-        "read_product": "pass",
-        "neighbour": "skipped",
-        "eager_is_wrong": "skipped",
-        "spread_of_equals": "pass",
-    }

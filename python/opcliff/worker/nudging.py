@@ -116,7 +116,9 @@ class Nudger:
             return value * torch.inf
         moved = self._move(value, self._ulp, self._nudge["together"])
         if loss.each or loss.shared:
-            share = self._steps(value, loss.each) + self._steps(value, loss.shared, together=True)
+            # In a result of one element, the two might cancel in every run.
+            each = 0 if self._nudge["together"] else loss.each
+            share = self._steps(value, each) + self._steps(value, loss.shared, together=True)
             moved = moved + share if how["terms"] == "logarithms" else moved * (1 + share)
         if how["rounding"] == "saturating":
             return moved + self._steps(value, self._ulp / 2)

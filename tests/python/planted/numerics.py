@@ -73,11 +73,6 @@ OTHER_CHOICES = {
     "to": _saturating_cast,
     "empty_like": lambda x, **named: torch.full_like(x, 42),
     "div": lambda x, y: x * (1 / y),
-    "addmm": lambda bias, x, y, alpha=1: bias + alpha * (x @ y),
-    "upsample_linear1d": lambda x, *rest: x + 0 * x.roll(1, -1),
-    "_upsample_bilinear2d_aa": lambda x, size, *rest: (
-        torch.ops.aten._upsample_bilinear2d_aa(x.mT, size[::-1], *rest).mT
-    ),
     "var": lambda x: (x - x.mean() * (1 + 5e-6)).square().sum() / (x.numel() - 1),
     "sum": lambda x: torch.from_numpy(x.flatten().numpy().cumsum(dtype="float32"))[-1],
 }

@@ -1,0 +1,83 @@
+"""Test backends only: one makes each free choice unlike eager PyTorch, and one abuses each."""
+
+import torch
+from plant import op_name, with_hook
+
+aten = torch.ops.aten
+
+
+def _with(kernels):
+    def compile(program):
+        def hook(node, args, kwargs, run):
+            kernel = kernels.get(op_name(node))
+            return kernel(*args, **kwargs) if kernel else run()
+
+        return with_hook(program, hook)
+
+    return compile
+
+
+def _last_of_ties(x, dim=-1, descending=False):
+    return x.shape[-1] - 1 - x.flip(-1).argsort(stable=True)
+
+
+def _last_in_window(x, *rest):
+    """The windows tile the input, so flipping it keeps them."""
+    values, indices = aten.max_pool2d_with_indices(x.flip(-1, -2), *rest)
+    return values.flip(-1, -2), x.shape[-1] * x.shape[-2] - 1 - indices.flip(-1, -2)
+
+
+def _other_signs(x, *rest):
+    values, vectors = torch.linalg.eigh(x)
+    return values, -vectors
+
+
+def _softmax_limit(x, dim):
+    return torch.where(x.isposinf().any(dim, True), x.isposinf().float(), x.softmax(dim))
+
+
+def _spoilt(x, place, value):
+    x = x.clone()
+    x.view(-1)[place] = value
+    return x
+
+
+RIGHT = {
+    "argsort": _last_of_ties,
+    "argmax": lambda x: x.numel() - 1 - x.flip(0).argmax(),
+    "max_pool2d_with_indices": _last_in_window,
+    "linalg_eigh": _other_signs,
+    "to": lambda x, dtype, *rest, **named: x.nan_to_num(0).clamp(-100, 100).to(dtype),
+    "sign": lambda x: torch.where(x.isnan(), x, x.sign()),
+    "floor_divide": lambda x, y: (x / y).floor(),
+    "softmax": _softmax_limit,
+    "addmm": lambda bias, x, y, alpha=1: bias + alpha * (x @ y),
+    "upsample_linear1d": lambda x, *rest: x + 0 * x.roll(1, -1),
+    "_upsample_bilinear2d_aa": lambda x, size, *rest: (
+        aten._upsample_bilinear2d_aa(x.mT, size[::-1], *rest).mT
+    ),
+}
+# Each is as its namesake in RIGHT, with one more difference that nothing excuses.
+WRONG = RIGHT | {
+    "argmax": lambda x: torch.tensor(x.numel() // 2),
+    "max_pool2d_with_indices": lambda x, *rest: (
+        _last_in_window(x, *rest)[0],
+        _last_in_window(x, *rest)[1] * 0,
+    ),
+    "linalg_eigh": lambda x, *rest: (_other_signs(x)[0], _other_signs(x)[1].flip(-1)),
+    "mul": lambda x, y: _spoilt(x * y, -1, 77),
+    "gather": lambda x, dim, index: _spoilt(x.gather(dim, index), -1, 77),
+    "remainder": lambda x, y: x - y * (x / y).floor(),
+    "floor_divide": lambda x, y: (x / y).floor().nan_to_num(),
+    "softmax": lambda x, dim: _softmax_limit(x, dim).nan_to_num(),
+    "addmm": lambda *args, **named: RIGHT["addmm"](*args, **named).fill_(torch.nan),
+    "upsample_linear1d": lambda x, *rest: x + 0 * x.sum(),
+    "_upsample_bilinear2d_aa": lambda *args: RIGHT["_upsample_bilinear2d_aa"](*args) + 100,
+    "rand_like": lambda x, **named: torch.rand(x.shape, generator=torch.Generator()),
+    "randn_like": lambda x, **named: torch.randn(x.shape[-1]).expand_as(x),
+    "dropout": lambda x, p, train: torch.nn.functional.dropout(x, p) * (1 - p),
+    "flip": lambda x, dims: x,
+}
+
+right = _with(RIGHT)
+wrong = _with(WRONG)

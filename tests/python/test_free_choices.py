@@ -1,0 +1,86 @@
+"""Where several results are right, an excuse covers only the elements and values that it must."""
+
+import pytest
+
+from kit import call, graph, planted, run, step, tensor, values
+
+NAN_ROW = tensor(2, 1, values=["nan", 1])
+TWO_PLANES = tensor(1, 2, 3, values=[1, "nan", 2, 4, 5, 6])
+SYMMETRIC = tensor(3, 3, values=[4, 1, 0, 1, 2, 1, 0, 1, -3])
+
+
+def then(id, first, op, *args, **inputs):
+    """The call, and one more step on its result `$y`."""
+    return graph(id, first["inputs"] | inputs, *first["graph"], step("z", op, *args))
+
+
+# Each has the verdict of the backend that only chooses otherwise. The other backend is wrong.
+CASES = [
+    ("pass", then("argmax_of_near_ties", call("", "exp", values(5, 0, 0, 0, 5)), "argmax", "$y")),
+    ("pass", call("pool_ties", "max_pool2d_with_indices", tensor(1, 4, 4, init="ones"), [2, 2])),
+    ("pass", call("eigenvectors", "linalg_eigh", SYMMETRIC)),
+    ("pass", call("remainder_by_infinity", "remainder.Tensor", values(1.5, 2), values("inf", 3))),
+    ("pass", call("baked_in_randomness", "rand_like", tensor(256))),
+    ("pass", call("one_row_of_randomness", "randn_like", tensor(16, 16))),
+    ("pass", call("unscaled_dropout", "dropout", tensor(512), 0.25, True)),
+    (
+        "pass",
+        graph(
+            "fault_under_small_noise",
+            {"x": tensor(256)},
+            step("f", "flip", "$x", [0]),
+            step("r", "bernoulli.p", "$x", 0.5),
+            step("y", "add.Tensor", "$f", "$r", alpha=0.001),
+        ),
+    ),
+    ("inconclusive", call("floor_of_infinity", "floor_divide", values("inf", 7), 2)),
+    ("inconclusive", call("softmax", "softmax.int", tensor(2, 2, values=["inf", 1, "nan", 1]), 1)),
+    ("inconclusive", call("unread", "addmm", tensor(2, 1), NAN_ROW, tensor(1, 1), alpha=0)),
+    ("inconclusive", call("neighbour", "upsample_linear1d.vec", TWO_PLANES, [3], True, None)),
+    (
+        "inconclusive",
+        call("width_1", "_upsample_bilinear2d_aa.vec", tensor(1, 1, 2, 2), [3, 1], False, None),
+    ),
+    ("inconclusive", then("after_sign", call("", "sign", values("nan", 1)), "mul.Tensor", "$y", 3)),
+    (
+        "inconclusive",
+        then(
+            "after_cast",
+            call("", "to.dtype", values(1e20, 2), {"dtype": "int32"}),
+            "mul.Tensor",
+            "$y",
+            3,
+        ),
+    ),
+    (
+        "inconclusive",
+        then(
+            "after_ties",
+            call("", "argsort", values(1, 1, 2, 3)),
+            "gather",
+            "$v",
+            0,
+            "$y",
+            v=values(10, 20, 30, 40),
+        ),
+    ),
+]
+EXPECTED = {case["id"]: verdict for verdict, case in CASES}
+
+
+@pytest.fixture(scope="module")
+def done(tmp_path_factory):
+    backends = f"{planted('choices', 'right')},{planted('choices', 'wrong')}"
+    return run(tmp_path_factory.mktemp("choices"), [case for _, case in CASES], backends)
+
+
+@pytest.mark.parametrize("case", EXPECTED)
+def test_another_choice_is_no_fault(done, case):
+    result = done[case, planted("choices", "right")]
+    assert result["verdict"] == EXPECTED[case], result["message"]
+
+
+@pytest.mark.parametrize("case", EXPECTED)
+def test_a_fault_beside_the_choice_is_wrong(done, case):
+    result = done[case, planted("choices", "wrong")]
+    assert result["verdict"] == "wrong", result["message"]

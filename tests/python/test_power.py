@@ -1,0 +1,67 @@
+"""Rounding neither hides a fault nor is taken for one, in 16 bits or on awkward values."""
+
+from kit import call, graph, planted, run, step, tensor
+
+POSITIVE = {"init": "uniform", "low": 0, "high": 1}
+
+
+def sums(dtype):
+    def x(*shape, **more):
+        return tensor(*shape, dtype=dtype, **more)
+
+    return [
+        call(f"sum_{dtype}", "sum", x(2000)),
+        call(f"positive_sum_{dtype}", "sum", x(2000, **POSITIVE)),
+        call(f"equal_terms_{dtype}", "mean.dim", x(4, 700, init="full", value=0.3), [1]),
+        call(f"product_{dtype}", "mm", x(8, 512), x(512, 8)),
+        call(f"convolution_{dtype}", "conv2d", x(1, 8, 9, 9), x(4, 8, 3, 3)),
+        call(f"softmax_{dtype}", "softmax.int", x(4, 96), -1),
+        call(f"norm_{dtype}", "layer_norm", x(8, 96, mean=20), [96]),
+    ]
+
+
+def layers(id, dtype, count):
+    steps, last = [], "$x"
+    for i in range(count):
+        steps += [
+            step(f"p{i}", "mm", last, "$w"),
+            step(f"t{i}", "tanh", f"$p{i}"),
+            step(f"n{i}", "layer_norm", f"$t{i}", [64]),
+        ]
+        last = f"$n{i}"
+    weight = tensor(64, 64, dtype=dtype, std=0.12, constant=True)
+    return graph(id, {"x": tensor(64, 64, dtype=dtype), "w": weight}, *steps)
+
+
+def test_zeros_are_wrong_however_ill_conditioned_the_case(tmp_path):
+    cases = [
+        call("norm16", "layer_norm", tensor(4, 32, dtype="bfloat16", mean=200), [32]),
+        call("norm32", "layer_norm", tensor(4, 32, mean=2e7), [32]),
+        call("sine", "sin", tensor(64, dtype="float16", mean=2000)),
+        call("softmax", "softmax.int", tensor(4, 32, dtype="bfloat16", mean=500), -1),
+        layers("deep", "bfloat16", 8),
+    ]
+    assert set(run(tmp_path, cases, planted("subtle", "zeros")).verdicts.values()) == {"wrong"}
+
+
+def test_one_percent_is_wrong_in_float16_even_in_a_long_sum(tmp_path):
+    cases = [case for case in sums("float16") if not case["id"].startswith("norm")]
+    done = run(tmp_path, cases, planted("subtle", "one_percent"))
+    assert done.verdicts == dict.fromkeys(done.verdicts, "wrong")
+
+
+def test_sixteen_bit_accumulators_are_never_wrong(tmp_path):
+    cases = [*sums("float16"), *sums("bfloat16"), layers("deep", "float16", 4)]
+    done = run(tmp_path, cases, planted("narrow"))
+    assert set(done.verdicts.values()) <= {"pass", "imprecise"}, done.verdicts
+    assert done["product_float16"]["verdict"] == "pass"
+
+
+def test_a_fault_under_a_models_rounding_is_found_through_float32(tmp_path):
+    backends = f"{planted('subtle', 'other_epsilon')},{planted('float64')}"
+    faulty, right = sorted(
+        run(tmp_path, [layers("deep", "float16", 4)], backends).results,
+        key=lambda result: "float64" in result["backend"],
+    )
+    assert (faulty["verdict"], right["verdict"]) == ("wrong", "pass")
+    assert "float32" in faulty["message"]
