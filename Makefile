@@ -9,7 +9,7 @@ export PATH := $(CURDIR)/$(BIN):$(PATH)
 INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt -C wheel.cmake=false
 CPP_FILES = $(shell find src tests bench -name '*.cpp' -o -name '*.h')
 
-.PHONY: demo test engine everything lint format sanitize fuzz bench packing macos-check clean
+.PHONY: demo test engine everything lint format sanitize fuzz bench packing faultless macos-check clean
 
 demo: engine
 	$(BIN)/opcliff hunt --backends onnx_cpu_fp32 --budget 2m --fail-on none
@@ -63,6 +63,9 @@ bench: everything
 packing: everything
 	$(BIN)/python bench/packing.py --backend onnx_cpu_fp32
 	$(BIN)/python bench/packing.py --backend executorch_cpu_fp32
+
+faultless: engine
+	$(BIN)/python bench/faultless.py
 
 macos-check: .venv/.base
 	$(BIN)/pip install --quiet ziglang

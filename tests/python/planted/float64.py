@@ -1,7 +1,8 @@
 """A test backend with no fault. It rounds unlike eager PyTorch: each operator works in float64."""
 
 import torch
-from plant import op_name, with_hook
+from plant import with_hook
+from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_map, tree_map_only
 
 # What these give depends on the dtype itself: its bits, its limits or its epsilon.
@@ -20,22 +21,28 @@ def _rounded(plain, wide):
     return torch.empty_like(plain).copy_(wide) if is_float and plain.shape == wide.shape else plain
 
 
-def compile(program):
-    def hook(node, args, kwargs, run):
-        schema = node.target._schema
-        aliases = schema.is_mutable or any(each.alias_info for each in schema.returns)
-        if aliases or op_name(node) in OF_THE_DTYPE or op_name(node).startswith("_assert"):
-            return run()
-        wide_args, wide_kwargs = tree_map_only(torch.Tensor, _widen, (args, kwargs))
-        # Eager PyTorch's median misreads an expanded tensor.
-        plain = (
-            node.target(args[0].contiguous(), *args[1:], **kwargs)
-            if "median" in op_name(node)
-            else run()
-        )
-        try:
-            return tree_map(_rounded, plain, node.target(*wide_args, **wide_kwargs))
-        except (RuntimeError, ValueError):
-            return plain
+def _in_float64(op, args, kwargs):
+    name = op.overloadpacket.__name__
+    aliases = op._schema.is_mutable or any(each.alias_info for each in op._schema.returns)
+    if aliases or name in OF_THE_DTYPE or name.startswith("_assert"):
+        return op(*args, **kwargs)
+    wide_args, wide_kwargs = tree_map_only(torch.Tensor, _widen, (args, kwargs))
+    # Eager PyTorch's median misreads an expanded tensor.
+    plain = (
+        op(args[0].contiguous(), *args[1:], **kwargs) if "median" in name else op(*args, **kwargs)
+    )
+    try:
+        return tree_map(_rounded, plain, op(*wide_args, **wide_kwargs))
+    except (RuntimeError, ValueError):
+        return plain
 
-    return with_hook(program, hook)
+
+class Kernels(TorchDispatchMode):
+    def __torch_dispatch__(self, func, types, args=(), kwargs=None):
+        return _in_float64(func, args, kwargs or {})
+
+
+def compile(program):
+    return with_hook(
+        program, lambda node, args, kwargs, run: _in_float64(node.target, args, kwargs)
+    )

@@ -104,7 +104,7 @@ KERNELS = {
 }
 
 
-class Narrow(TorchDispatchMode):
+class Kernels(TorchDispatchMode):
     def __torch_dispatch__(self, func, types, args=(), kwargs=None):
         right = func(*args, **kwargs or {})
         tensors = [each for each in tree_leaves(args) if isinstance(each, torch.Tensor)]
@@ -116,7 +116,7 @@ class Narrow(TorchDispatchMode):
 
 def compile(program):
     def hook(node, args, kwargs, run):
-        with Narrow():
+        with Kernels():
             return run()
 
     return with_hook(program, hook)

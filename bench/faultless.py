@@ -1,0 +1,62 @@
+"""Hunts on planted backends that are right, but round unlike eager PyTorch. None may find anything.
+
+Prints each hunt's findings and verdicts, and keeps its files under build/faultless.
+"""
+
+import argparse
+import collections
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+ROOT = Path(__file__).parents[1]
+PLANTED = ROOT / "tests" / "python" / "planted"
+#: The backend, the kernels planted under it, and the number of cases.
+HUNTS = {
+    "float32": (f"file:{PLANTED}/float64.py::compile", "", 20_000),
+    "float16": ("torch_cpu_fp16", "narrow", 5_000),
+    "bfloat16": ("torch_cpu_bf16", "float64", 5_000),
+    "bfloat16-narrow": ("torch_cpu_bf16", "narrow", 5_000),
+}
+
+
+def hunt(name: str, seed: int, share: float) -> bool:
+    backend, kernels, cases = HUNTS[name]
+    folder = ROOT / "build" / "faultless" / f"{name}-{seed}"
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir(parents=True)
+    planting = {"PYTHONPATH": str(PLANTED / "site"), "PLANTED_KERNELS": kernels} if kernels else {}
+    command = [str(Path(sys.executable).with_name("opcliff")), "hunt", "--backends", backend]
+    command += ["--cases", str(round(cases * share)), "--seed", str(seed), "--budget", "4h"]
+    with (folder / "log.txt").open("w") as log:
+        subprocess.run(
+            [*command, "--results", "results.jsonl"],
+            cwd=folder,
+            env=os.environ | planting,
+            stdout=log,
+            stderr=log,
+            check=False,
+        )
+    lines = (folder / "results.jsonl").read_text().splitlines()
+    verdicts = collections.Counter(json.loads(line)["verdict"] for line in lines)
+    findings = len(list(folder.glob("findings/*/finding.json")))
+    counts = ", ".join(f"{count} {verdict}" for verdict, count in verdicts.most_common())
+    print(f"{name}: {findings} findings in {len(lines)} cases; {counts}", flush=True)
+    return findings == 0
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--hunts", nargs="+", choices=HUNTS, default=list(HUNTS))
+    parser.add_argument("--seed", type=int, default=5)
+    parser.add_argument("--share", type=float, default=1, help="of each hunt's cases")
+    flags = parser.parse_args()
+    clean = [hunt(name, flags.seed, flags.share) for name in flags.hunts]
+    sys.exit(0 if all(clean) else 1)
+
+
+if __name__ == "__main__":
+    main()
