@@ -2,7 +2,7 @@
 
 #include "oracle/lineage.h"
 
-// Every figure at which a verdict changes. docs/verdicts.md gives the reason for each.
+// Every figure at which a verdict changes. docs/oracle.md gives the reason for each.
 namespace opcliff {
 
 /// Up to `pass` is rounding. From `wrong` on is a fault, unless narrow arithmetic explains it.
