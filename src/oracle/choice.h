@@ -52,6 +52,7 @@ Tensor copy_of(const Tensor& tensor);
 /// One function for each kind of Freedom that has a file of its own.
 Leeway allow_ties(const Choice& choice);
 Leeway allow_overwrites(const Choice& choice);
+Leeway allow_equality(const Choice& choice);
 Leeway allow_bases(const Choice& choice);
 Leeway allow_methods(const Choice& choice);
 

@@ -64,6 +64,7 @@ Leeway allow(const Choice& choice) {
   switch (freedom) {
     case Freedom::ties: return allow_ties(choice);
     case Freedom::overwrites: return allow_overwrites(choice);
+    case Freedom::equality: return choice.dispute.lineage.exact ? Leeway{} : allow_equality(choice);
     case Freedom::cast: return allow_casts(choice);
     case Freedom::uninitialised: return allow_uninitialised(choice);
     default: return {};

@@ -46,7 +46,9 @@ Nudge Gauge::small_nudge(int run, Nudge::Reach reach) const {
   nudge.seed = static_cast<uint64_t>(run);
   nudge.reach = reach;
   nudge.together = run % 2 == 1;
-  nudge.mirrored = run == kSmallNudges - 2;
+  // A stalled sum moves a result much further one way than the other, so both are tried.
+  nudge.mirrored = reach == Nudge::Reach::narrow && run == kSmallNudges - 1;
+  if (nudge.mirrored) nudge.seed = 1;
   return nudge;
 }
 
@@ -142,14 +144,20 @@ std::vector<double> Gauge::reach_of(const Case& variant, const Tensor& values) c
   const Lineage lineage = lineage_of(case_, eager_, variant.outputs.at(0), rules_);
   std::vector<double> reach(static_cast<size_t>(values.numel()));
   if (lineage.exact || !is_float(values.dtype())) return reach;
-  const double ulps = reach_for(limits_for(lineage.precision, lineage));
-  for (int next = 0; next < kSmallNudges; ++next) {
-    const auto nudged = reference_.precise(variant, small_nudge(next, Nudge::Reach::inner), {});
-    if (!nudged || nudged->at(0).numel() != values.numel()) continue;
-    for (size_t i = 0; i < reach.size(); ++i) {
+  const auto widen = [&](const Nudge& nudge, double factor) {
+    const auto nudged = reference_.precise(variant, nudge, {});
+    for (size_t i = 0; nudged && nudged->at(0).numel() == values.numel() && i < reach.size(); ++i) {
       const auto at = static_cast<int64_t>(i);
       const double moved = std::fabs(to_double(nudged->at(0).at(at)) - to_double(values.at(at)));
-      if (std::isfinite(moved)) reach[i] = std::max(reach[i], ulps * moved);
+      if (std::isfinite(moved)) reach[i] = std::max(reach[i], factor * moved);
+    }
+  };
+  for (int next = 0; next < kSmallNudges; ++next) {
+    widen(small_nudge(next, Nudge::Reach::inner),
+          reach_for(limits_for(lineage.precision, lineage)));
+    // An index or a truth value cannot be `imprecise`, so a 16-bit accumulator's must be right.
+    if (is_16_bit(lineage.precision) && lineage.longest > 1 && !lineage.deep()) {
+      widen(small_nudge(next, Nudge::Reach::narrow), kNarrowReach);
     }
   }
   return reach;

@@ -79,6 +79,8 @@ const Names kOpenAtNonfinite(
     "sign sgn heaviside *scaled_dot_product* addmm addmv addbmm baddbmm addr floor_divide "
     "frexp i0 special_i0 special_i0e special_i1* special_*bessel* *cdist* *pdist* softmax _softmax "
     "log_softmax _log_softmax");
+const Names kEqualities("eq ne not_equal");
+const Names kTruths("logical_* any all count_nonzero");
 const Names kFirstIndex("argmax argmin max min");
 const Names kDiagonals("triu tril fill_diagonal diagonal_scatter");
 const Names kUninitialised("empty* new_empty*");
@@ -175,6 +177,11 @@ Freedom freedom_of(const Call& call) {
   if (kCasts.has(call) && any_is(call.operands, is_float) && any_is(call.results, is_integer)) {
     return Freedom::cast;
   }
+  const bool to_bool =
+      kCasts.has(call) && any_is(call.results, [](Dtype d) { return d == Dtype::boolean; });
+  if ((kEqualities.has(call) || kTruths.has(call) || to_bool) && any_is(call.operands, is_float)) {
+    return Freedom::equality;
+  }
   if (kInterpolates.has(call) || kOpenAtNonfinite.has(call) || has_overload(call, "_mode"))
     return Freedom::method;
   return kBases.has(call) ? Freedom::basis : Freedom::none;
@@ -267,6 +274,8 @@ bool has_data_dependent_shape(const Call& call) {
   if (base == "repeat_interleave") return !has_overload(call, "self_int");
   return call.data_dependent || kDataDependent.has(call);
 }
+
+bool compares_for_equality(const Call& call) { return kEqualities.has(call); }
 
 bool gives_first_index(const Call& call) {
   return kFirstIndex.has(call) &&

@@ -13,6 +13,7 @@ enum class Freedom : uint8_t {
   overwrites,     ///< Which of several writes to one place wins.
   cast,           ///< What a float outside an integer dtype's range becomes.
   uninitialised,  ///< Memory that nothing has written.
+  equality,       ///< Whether a rounded value equals another, or 0.
   random,
   method,  ///< What its documentation leaves to the kernel, such as an infinity's effect.
   basis,   ///< The signs and order of eigenvectors and the like.
@@ -37,6 +38,8 @@ bool centres(const Call& call);
 /// differ in their dtype, and in whether batch norm has any outside training.
 bool saves_statistics(const Call& call);
 bool has_data_dependent_shape(const Call& call);
+/// Whether it is `==` or `!=`, as opposed to a test for 0.
+bool compares_for_equality(const Call& call);
 /// Whether it gives the index of the first of several equal values, as its documentation promises.
 bool gives_first_index(const Call& call);
 /// Whether what it does to a row of its first axis may depend on how far along that row is.

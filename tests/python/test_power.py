@@ -51,7 +51,18 @@ def test_one_percent_is_wrong_in_float16_even_in_a_long_sum(tmp_path):
 
 
 def test_sixteen_bit_accumulators_are_never_wrong(tmp_path):
+    x = tensor(64, 64, dtype="bfloat16")
     cases = [*sums("float16"), *sums("bfloat16"), layers("deep", "float16", 4)]
+    cases += [
+        call("stalled_softmax", "softmax.int", tensor(4096, dtype="bfloat16"), 0),
+        graph(
+            "equal",
+            {"x": x, "y": x | {"std": 8}},
+            step("p", "mm", "$x", "$x"),
+            step("e", "eq.Tensor", "$p", "$y"),
+        ),
+        graph("largest", {"x": x}, step("p", "mm", "$x", "$x"), step("i", "argmax", "$p", 1)),
+    ]
     done = run(tmp_path, cases, planted("narrow"))
     assert set(done.verdicts.values()) <= {"pass", "imprecise"}, done.verdicts
     assert done["product_float16"]["verdict"] == "pass"

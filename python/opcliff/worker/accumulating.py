@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -13,11 +14,14 @@ from opcliff.worker.channel import Json
 _MOST_TERMS = 1 << 17
 #: Any 16-bit accumulator has lost all that it can by then.
 _LONGEST = 1 << 22
+_MOST_LOST = 1 - 2**-14
 
 
 @dataclass(frozen=True)
 class Loss:
-    """Relative errors: of the operands, of each result, and of all results together."""
+    """The operands' relative error; and the logarithm of the factor by which each result, and all
+    of them together, may be off. A sum that stalls at a tenth makes a softmax ten times too large.
+    """
 
     operands: float = 0
     each: float = 0
@@ -87,4 +91,5 @@ def accumulation_loss(how: Json, operands: Sequence[torch.Tensor], dtype: torch.
     gain = 0.5 if how["root"] else 1
     # A softmax takes its largest value away exactly, so its sum's loss says nothing of its input.
     alone = how["terms"] in ("exponentials", "logarithms") and len(operands) == 1
-    return Loss(0 if alone else each, gain * each, gain * shared, overflows and how["undivided"])
+    factors = (-gain * math.log1p(-min(error, _MOST_LOST)) for error in (each, shared))
+    return Loss(0 if alone else each, next(factors), next(factors), overflows and how["undivided"])

@@ -93,7 +93,7 @@ class Nudger:
             # Round values are left alone: 6 // 2 is 3 on every backend.
             return torch.where((value * 16).frac() == 0, value, self._move(value, self._ulp))
         if self._narrow:
-            return self._move(value, self._ulp + loss.operands)
+            return self._move(value, min(self._ulp + loss.operands, 1 / self._nudge["ulps"]))
         if self._nudge["reach"] == "results" or how["inner"] == "nothing":
             return value
         careful = min(self._ulp, torch.finfo(torch.float32).eps)
@@ -119,7 +119,7 @@ class Nudger:
             # In a result of one element, the two might cancel in every run.
             each = 0 if self._nudge["together"] else loss.each
             share = self._steps(value, each) + self._steps(value, loss.shared, together=True)
-            moved = moved + share if how["terms"] == "logarithms" else moved * (1 + share)
+            moved = moved + share if how["terms"] == "logarithms" else moved * share.exp()
         if how["rounding"] == "saturating":
             return moved + self._steps(value, self._ulp / 2)
         if how["rounding"] == "rounded" and not value.is_complex():
@@ -127,7 +127,7 @@ class Nudger:
         return moved
 
     def _steps(self, like: torch.Tensor, size: float, together: bool = False) -> torch.Tensor:
-        size = min(size * self._nudge["ulps"], 1) * (-1 if self._nudge["mirrored"] else 1)
+        size *= -self._nudge["ulps"] if self._nudge["mirrored"] else self._nudge["ulps"]
         if self._nudge["direction"] != 0:
             return torch.tensor(size * self._nudge["direction"], dtype=torch.float64)
         count = 1 if together else like.numel()
