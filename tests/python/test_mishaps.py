@@ -29,24 +29,36 @@ def test_two_runs_share_a_new_store_and_cache(tmp_path):
     assert rows_in(tmp_path, "--run", 1) == rows_in(tmp_path, "--run", 2) == 60
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/full")
+def with_size_limit(folder, limit, *arguments, stdout=subprocess.PIPE):
+    """Runs a command for which the disk is full once a file has `limit` bytes."""
+    return subprocess.run(
+        [OPCLIFF, *map(str, arguments)],
+        cwd=folder,
+        stdout=stdout,
+        stderr=subprocess.PIPE,
+        text=True,
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit)),
+    )
+
+
 def test_a_full_disk_is_named_and_earlier_output_is_kept(tmp_path):
-    arguments = ["run", write_suite(tmp_path, good_cases(40)), "--backends", "torch_cpu_fp32"]
-    done = opcliff(tmp_path, *arguments, "--results", "/dev/full")
-    assert done.returncode == 2 and "/dev/full: No space left on device" in done.stderr
-    assert rows_in(tmp_path) >= 1
+    suite, log, limit = write_suite(tmp_path, good_cases(40)), tmp_path / "log", 1 << 26
+    arguments = ["run", suite, "--backends", "torch_cpu_fp32", "--out", log, "--append"]
+    # The store is far from the limit, and the log has room for a few lines.
+    log.touch()
+    os.truncate(log, limit - 2000)
+    done = with_size_limit(tmp_path, limit, *arguments)
+    assert done.returncode == 2 and "log: File too large" in done.stderr
+    assert 1 <= rows_in(tmp_path) < 40
+    log.unlink()
     assert opcliff(tmp_path, *arguments, "--resume").returncode == 0 and rows_in(tmp_path) == 40
 
     (tmp_path / "report.html").write_text("yesterday")
-    limited = subprocess.run(
-        [OPCLIFF, "report"],
-        cwd=tmp_path,
-        capture_output=True,
-        text=True,
-        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (33_000, 33_000)),
-    )
+    before = set(tmp_path.iterdir())
+    limited = with_size_limit(tmp_path, 33_000, "report")
     assert limited.returncode == 2 and "report.html: File too large" in limited.stderr
-    assert [path.read_text() for path in tmp_path.glob("*report*")] == ["yesterday"]
+    assert (tmp_path / "report.html").read_text() == "yesterday"
+    assert set(tmp_path.iterdir()) == before
 
 
 def test_every_path_may_have_spaces_accents_and_quotes(tmp_path):
