@@ -2,10 +2,13 @@
 
 #include <fcntl.h>
 #include <fmt/format.h>
+#include <sys/stat.h>
 
 #include <array>
+#include <atomic>
 #include <cerrno>
 #include <cstdlib>
+#include <functional>
 
 #include "support/error.h"
 #include "support/text.h"
@@ -21,30 +24,110 @@ void write_all(const Fd& fd, std::string_view bytes, const fs::path& path) {
   }
 }
 
-Fd open_for_writing(const fs::path& path, int flags, const fs::path& shown) {
+using TakeBytes = std::function<void(std::string_view)>;
+/// Gives a file's whole content, piece by piece. It may be called twice.
+using Content = std::function<void(const TakeBytes&)>;
+
+void read_pieces(const fs::path& path, const TakeBytes& take) {
+  const Fd fd(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  if (!fd) throw_errno("read " + path.string());
+  std::array<char, 1 << 16> chunk;
+  while (true) {
+    const ssize_t count = ::read(fd.get(), chunk.data(), chunk.size());
+    if (count == 0) return;
+    if (count < 0 && errno != EINTR) throw_errno("read " + path.string());
+    if (count > 0) take({chunk.data(), static_cast<size_t>(count)});
+  }
+}
+
+/// A copy of standard output or standard error, if the path names the file that it goes to.
+/// Opening that file again would write over what is printed, or over what `>>` is to keep.
+Fd own_stream_at(const fs::path& path) {
+  struct stat named{};
+  if (::stat(path.c_str(), &named) != 0) return {};
+  for (const int stream : {STDOUT_FILENO, STDERR_FILENO}) {
+    struct stat own{};
+    if (::fstat(stream, &own) == 0 && own.st_dev == named.st_dev && own.st_ino == named.st_ino)
+      return Fd(::fcntl(stream, F_DUPFD_CLOEXEC, 0));
+  }
+  return {};
+}
+
+Fd open_for_writing(const fs::path& path, int flags, const fs::path& shown, mode_t mode = 0666) {
   if (path.has_parent_path()) make_folder(path.parent_path());
-  Fd fd(::open(path.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC | flags, 0666));
+  Fd fd(::open(path.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC | flags, mode));
   if (!fd) throw_errno("write " + shown.string());
   return fd;
 }
 
+void write_content(const Fd& fd, const Content& content, const fs::path& shown) {
+  content([&](std::string_view bytes) { write_all(fd, bytes, shown); });
+  // A network file system reports a full disk only when a descriptor of the file is closed.
+  if (::close(::dup(fd.get())) != 0 && errno != EINTR) throw_errno("write " + shown.string());
+}
+
+/// Writes a draft beside the file, and renames it. Gives false, having changed nothing, if the new
+/// file could not stand in for `old`: if that has a second name, or an owner that we cannot give.
+bool replace_by_draft(const fs::path& path, const struct stat* old, const Content& content) {
+  static std::atomic<int> drafts = 0;
+  const fs::path target = resolved_path(path);
+  if (old != nullptr && ::access(target.parent_path().c_str(), W_OK) != 0) return false;
+  const Draft draft{target.parent_path() /
+                    fmt::format(".opcliff.{}.{}.part", ::getpid(), drafts++)};
+  const Fd fd = open_for_writing(draft.path, O_TRUNC, path, old != nullptr ? 0600 : 0666);
+  // Even a draft that is not used shows that the disk has room, before the old content goes.
+  write_content(fd, content, path);
+  if (old != nullptr && (old->st_nlink != 1 || ::fchown(fd.get(), old->st_uid, old->st_gid) != 0 ||
+                         ::fchmod(fd.get(), old->st_mode & 07777U) != 0)) {
+    return false;
+  }
+  if (::rename(draft.path.c_str(), target.c_str()) == 0) return true;
+  // A file that is mounted by itself, as into a container, cannot be renamed over.
+  if (errno != EBUSY) throw_errno("write " + path.string());
+  return false;
+}
+
+void put_content(const fs::path& path, const Content& content) {
+  if (const Fd stream = own_stream_at(path)) return write_content(stream, content, path);
+  struct stat old{};
+  const bool exists = ::stat(path.c_str(), &old) == 0;
+  // A rename would get past a read-only mode.
+  if (exists && ::access(path.c_str(), W_OK) != 0) throw_errno("write " + path.string());
+  const bool special = exists && !S_ISREG(old.st_mode);
+  if (special || !replace_by_draft(path, exists ? &old : nullptr, content))
+    write_content(open_for_writing(path, O_TRUNC, path), content, path);
+}
+
 }  // namespace
 
+fs::path resolved_path(const fs::path& path) {
+  constexpr int kMostLinks = 40;
+  std::error_code failure;
+  fs::path target = fs::absolute(path);
+  // weakly_canonical stops at a link whose target does not exist yet.
+  for (int links = 0; fs::is_symlink(target, failure); ++links) {
+    if (links == kMostLinks) throw Error(path.string() + " is a link that leads back to itself");
+    target = target.parent_path() / fs::read_symlink(target);
+  }
+  const fs::path canonical = fs::weakly_canonical(target, failure);
+  return failure ? target : canonical;
+}
+
+bool is_same_file(const fs::path& a, const fs::path& b) {
+  std::error_code ignored;
+  return fs::equivalent(a, b, ignored) || resolved_path(a) == resolved_path(b);
+}
+
 std::string read_file(const fs::path& path, int64_t limit) {
-  const Fd fd(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
-  if (!fd) throw_errno("read " + path.string());
   std::string content;
-  std::array<char, 1 << 16> chunk;
-  while (true) {
-    const ssize_t count = ::read(fd.get(), chunk.data(), chunk.size());
-    if (count == 0) return content;
-    if (count < 0 && errno != EINTR) throw_errno("read " + path.string());
-    if (count > 0) content.append(chunk.data(), static_cast<size_t>(count));
+  read_pieces(path, [&](std::string_view bytes) {
+    content += bytes;
     if (std::ssize(content) > limit) {
       throw Error(
           fmt::format("{} is larger than the limit of {}", path.string(), bytes_text(limit)));
     }
-  }
+  });
+  return content;
 }
 
 std::string read_if_present(const fs::path& path) {
@@ -56,14 +139,11 @@ std::string read_if_present(const fs::path& path) {
 }
 
 void write_file(const fs::path& path, std::string_view content) {
-  const fs::path draft = fmt::format("{}.{}.part", path.string(), ::getpid());
-  try {
-    write_all(open_for_writing(draft, O_TRUNC, path), content, path);
-    if (::rename(draft.c_str(), path.c_str()) != 0) throw_errno("write " + path.string());
-  } catch (const Error&) {
-    ::unlink(draft.c_str());
-    throw;
-  }
+  put_content(path, [&](const TakeBytes& take) { take(content); });
+}
+
+void write_copy(const fs::path& path, const fs::path& original) {
+  put_content(path, [&](const TakeBytes& take) { read_pieces(original, take); });
 }
 
 void make_folder(const fs::path& path) {
@@ -75,9 +155,12 @@ void make_folder(const fs::path& path) {
 }
 
 LineFile::LineFile(fs::path path)
-    : path_(std::move(path)), fd_(open_for_writing(path_, O_APPEND, path_)) {}
+    : path_(std::move(path)), fd_(own_stream_at(path_)), is_own_stream_(fd_) {
+  if (!fd_) fd_ = open_for_writing(path_, O_APPEND, path_);
+}
 
 void LineFile::clear() {
+  if (is_own_stream_) return;
   // A terminal or a pipe cannot be truncated, and need not be.
   if (::ftruncate(fd_.get(), 0) != 0 && errno != EINVAL) throw_errno("empty " + path_.string());
 }

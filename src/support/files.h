@@ -17,8 +17,16 @@ std::string read_file(const fs::path& path, int64_t limit = INT64_MAX);
 /// The whole file, or nothing if it cannot be read. For /proc and the like.
 std::string read_if_present(const fs::path& path);
 
-/// Replaces the file in one step, so that a failure leaves the old content. Makes its folder.
+/// Where the path leads, through every link. The file need not exist.
+fs::path resolved_path(const fs::path& path);
+/// Whether two paths name one file, by any kind of link. The file need not exist.
+bool is_same_file(const fs::path& a, const fs::path& b);
+
+/// Changes a file's content and nothing else: its mode and owner stay, and so does a link, pipe or
+/// device. A failure leaves the old content wherever it can. Makes the file's folder.
 void write_file(const fs::path& path, std::string_view content);
+/// The same, with the content of the file `original`.
+void write_copy(const fs::path& path, const fs::path& original);
 
 /// Makes the folder and its parents. Throws Error.
 void make_folder(const fs::path& path);
@@ -34,6 +42,8 @@ class LineFile {
  private:
   fs::path path_;
   Fd fd_;
+  /// It is standard output or standard error, which the shell has emptied if that was wanted.
+  bool is_own_stream_;
 };
 
 /// Removes a half-written file or folder, unless it has been moved into place.

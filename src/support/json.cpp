@@ -5,12 +5,28 @@
 #include <algorithm>
 #include <cmath>
 
+#include "support/error.h"
 #include "support/text.h"
 
 namespace opcliff {
 
 std::string dump(const Json& value, int indent) {
   return value.dump(indent, ' ', false, Json::error_handler_t::replace);
+}
+
+std::string dump_exactly(const Json& value) {
+  try {
+    return value.dump();
+  } catch (const Json::type_error&) {
+    for (const Json& leaf : value.flatten()) {
+      const auto* text = leaf.get_ptr<const std::string*>();
+      if (text == nullptr || valid_utf8(*text) == *text) continue;
+      throw Error("the name \"" + escape_controls(*text) +
+                  "\" is not UTF-8, and opcliff can hand only UTF-8 names to its workers; rename "
+                  "the file or folder");
+    }
+    throw;
+  }
 }
 
 std::string valid_utf8(std::string_view text) {

@@ -8,6 +8,7 @@
 #include <cmath>
 #include <cstdlib>
 
+#include "support/encoding.h"
 #include "support/error.h"
 
 namespace opcliff {
@@ -42,6 +43,14 @@ std::pair<double, std::string> number_and_unit(std::string_view text) {
   std::string unit(trim(end));
   std::ranges::transform(unit, unit.begin(), lower);
   return {std::isfinite(number) && number > 0 ? number : 0, unit};
+}
+
+/// The bytes of the control character or line separator that `text` starts with; 0 if none.
+size_t control_length(std::string_view text) {
+  const auto first = static_cast<unsigned char>(text[0]);
+  if (first < ' ' || first == 0x7f) return 1;
+  if (text.substr(0, 2) >= "\xc2\x80" && text.substr(0, 2) <= "\xc2\x9f") return 2;
+  return text.starts_with("\u2028") || text.starts_with("\u2029") ? 3 : 0;
 }
 
 }  // namespace
@@ -156,9 +165,11 @@ std::string fill_template(std::string_view text, const std::map<std::string, std
 
 std::string one_line(std::string_view text, size_t width) {
   std::string line;
-  for (const char c : trim(text)) {
-    const bool blank = static_cast<unsigned char>(c) <= ' ' || c == 0x7f;
-    if (!blank || !line.ends_with(' ')) line += blank ? ' ' : c;
+  for (text = trim(text); !text.empty();) {
+    const size_t control = control_length(text);
+    const bool blank = control > 0 || text[0] == ' ';
+    if (!blank || !line.ends_with(' ')) line += blank ? ' ' : text[0];
+    text.remove_prefix(std::max<size_t>(control, 1));
   }
   if (line.size() <= width) return line;
   size_t end = width > 3 ? width - 3 : 0;
@@ -166,7 +177,26 @@ std::string one_line(std::string_view text, size_t width) {
   return line.substr(0, end) + "...";
 }
 
+std::string escape_controls(std::string_view text, std::string_view except) {
+  std::string escaped;
+  while (!text.empty()) {
+    const size_t length = character_length(text);
+    const std::string_view character = text.substr(0, std::max<size_t>(length, 1));
+    if (length > 0 && (control_length(text) == 0 || contains(except, character))) {
+      escaped += character;
+    } else {
+      for (const char byte : character)
+        escaped +=
+            byte == '\n' ? "\\n" : fmt::format("\\x{:02x}", static_cast<unsigned char>(byte));
+    }
+    text.remove_prefix(character.size());
+  }
+  return escaped;
+}
+
 std::string shell_quote(std::string_view word) {
+  if (escape_controls(word) != word)
+    return "$'" + escape_controls(replace_all(replace_all(word, "\\", "\\\\"), "'", "\\'")) + "'";
   const bool plain = !word.empty() && std::ranges::all_of(word, [](char c) {
     return std::isalnum(static_cast<unsigned char>(c)) != 0 || contains("_-+=.,:/@%", {&c, 1});
   });

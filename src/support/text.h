@@ -29,6 +29,10 @@ std::string fill_template(std::string_view text, const std::map<std::string, std
 /// One line of at most `width` bytes, safe on a terminal: control characters become spaces.
 std::string one_line(std::string_view text, size_t width);
 
+/// Safe on a terminal, with nothing left out: a control character that is not in `except`, and a
+/// byte that is not UTF-8, become such as `\n` and `\x1b`.
+std::string escape_controls(std::string_view text, std::string_view except = "");
+
 /// `word` as one argument of a POSIX shell command.
 std::string shell_quote(std::string_view word);
 
