@@ -27,7 +27,7 @@ int harvest_model(const HarvestFlags& given) {
           .read({ModelFile::Form::fixed_sizes});
   const std::vector<Case> cases =
       harvest(session.runner.pool(), session.installation.python, kStartUp, model);
-  save_suite(given.output, cases);
+  save_suite(given.output, cases, given.model.files());
   const auto pairs = std::ranges::count_if(cases, [](const Case& c) { return c.steps.size() > 1; });
   print(stdout,
         fmt::format("{} and {}, from {}\nnext: opcliff run {} --backends onnx_cpu_fp32\n",

@@ -1,10 +1,11 @@
 #include "cli/overrides.h"
 
 #include <fmt/format.h>
-#include <yaml-cpp/yaml.h>
 
 #include <algorithm>
 
+#include "suite/as_json.h"
+#include "suite/parse.h"
 #include "support/error.h"
 #include "support/text.h"
 
@@ -35,27 +36,6 @@ const std::vector<Group> kGroups = {
       "extract_delegate_segments"}},
 };
 
-Json from_yaml(const YAML::Node& node, int depth) {
-  if (depth > 8) throw Error("it is nested too deeply");
-  Json json;
-  bool truth = false;
-  int64_t integer = 0;
-  if (node.IsMap()) {
-    json = Json::object();
-    for (const auto& item : node) json[item.first.Scalar()] = from_yaml(item.second, depth + 1);
-  } else if (node.IsSequence()) {
-    json = Json::array();
-    for (const auto& item : node) json.push_back(from_yaml(item, depth + 1));
-  } else if (node.IsScalar() && YAML::convert<bool>::decode(node, truth)) {
-    json = truth;
-  } else if (node.IsScalar() && YAML::convert<int64_t>::decode(node, integer)) {
-    json = integer;
-  } else if (node.IsScalar()) {
-    json = node.Scalar();
-  }
-  return json;
-}
-
 const Group& check_group(const std::string& backend, const std::string& name,
                          const Json& settings) {
   const auto group = std::ranges::find(kGroups, name, &Group::name);
@@ -83,12 +63,8 @@ Overrides::Overrides(const std::string& file, const std::string& text) {
   if (file.empty() && text.empty()) return;
   const std::string source = file.empty() ? text : read_file(file, 1 << 20);
   const std::string where = file.empty() ? "--backend-overrides-json" : file;
-  try {
-    const bool yaml = file.ends_with(".yaml") || file.ends_with(".yml");
-    by_backend_ = yaml ? from_yaml(YAML::Load(source), 0) : Json::parse(source);
-  } catch (const std::exception& error) {
-    throw Error(fmt::format("cannot read {}: {}", where, error.what()));
-  }
+  const auto parse = file.empty() ? suite::parse_json_document : suite::parse_document;
+  by_backend_ = suite::as_json(parse(source, where)->root());
   if (by_backend_.is_null()) by_backend_ = Json::object();
   if (!by_backend_.is_object() || !std::ranges::all_of(by_backend_, &Json::is_object)) {
     throw Error(where + " must have the form {backend: {group: {key: value}}}");

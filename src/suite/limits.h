@@ -15,6 +15,10 @@ inline constexpr int kMaxIncludeDepth = 64;
 inline constexpr int kMaxIncludes = 10'000;
 /// The values that the aliases of one file stand for, together.
 inline constexpr int64_t kMaxAliasedValues = 20'000'000;
+/// The bytes of their text.
+inline constexpr int64_t kMaxAliasedBytes = kMaxFileBytes;
+/// Of long texts and of tensors, each time that a preset, list, template or include repeats one.
+inline constexpr int64_t kMaxSuiteBytes = 2 * kMaxFileBytes;
 /// Arguments and their parts, once presets and lists are expanded. Tensor elements do not count.
 inline constexpr int64_t kMaxTestValues = 250'000;
 inline constexpr int64_t kMaxSuiteValues = 30'000'000;

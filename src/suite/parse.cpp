@@ -5,11 +5,11 @@
 #include <yaml-cpp/parser.h>
 
 #include <algorithm>
-#include <bit>
 #include <istream>
 #include <utility>
 
 #include "suite/limits.h"
+#include "support/encoding.h"
 #include "support/error.h"
 #include "support/text.h"
 
@@ -19,66 +19,14 @@ namespace {
 constexpr std::string_view kNoBreakSpace = "\xc2\xa0";
 constexpr const char* kUsePlainSpaces = "replace the no-break spaces with plain ones";
 
-uint32_t byte_at(std::string_view text, size_t at) {
-  return at < text.size() ? static_cast<unsigned char>(text[at]) : 0;
-}
-
-/// A broken unit comes out as bytes that check_characters refuses, at their place.
-std::string from_utf16(std::string_view bytes, bool big_endian) {
-  const auto unit = [&](size_t at) {
-    return byte_at(bytes, big_endian ? at : at + 1) << 8U |
-           byte_at(bytes, big_endian ? at + 1 : at);
-  };
-  std::string text;
-  for (size_t at = 0; at + 1 < bytes.size(); at += 2) {
-    uint32_t code = unit(at);
-    if (is_high_surrogate(code) && is_low_surrogate(unit(at + 2))) {
-      at += 2;
-      code = join_surrogates(code, unit(at));
-    }
-    append_utf8(text, code);
-  }
-  if (bytes.size() % 2 != 0) text += '\xff';
-  return text;
-}
-
-/// UTF-8 without a byte order mark, in which every line ends in "\n".
-std::string decode(std::string text) {
-  if (text.size() >= 2) {
-    const bool big_endian = text.starts_with("\xfe\xff") || text[0] == '\0';
-    if (big_endian || text.starts_with("\xff\xfe") || text[1] == '\0') {
-      text = from_utf16(text, big_endian);
-    }
-  }
-  size_t kept = 0;
-  for (size_t at = text.starts_with("\xef\xbb\xbf") ? 3 : 0; at < text.size(); ++at) {
-    if (text[at] == '\r' && byte_at(text, at + 1) == '\n') continue;
-    text[kept++] = text[at] == '\r' ? '\n' : text[at];
-  }
-  text.resize(kept);
-  return text;
-}
-
-/// The length of the multi-byte character at the start of `text`, or 0 if it is not UTF-8.
-size_t sequence_length(std::string_view text) {
-  const auto length = static_cast<size_t>(std::countl_one(static_cast<uint8_t>(text[0])));
-  if (length < 2 || length > 4) return 0;
-  uint32_t code = byte_at(text, 0) & (0x7fU >> length);
-  for (size_t i = 1; i < length; ++i) code = code << 6U | (byte_at(text, i) & 0x3fU);
-  if (code > 0x10ffff || is_high_surrogate(code) || is_low_surrogate(code)) return 0;
-  std::string canonical;
-  append_utf8(canonical, code);
-  return text.starts_with(canonical) ? length : 0;
-}
-
 void check_characters(std::string_view text, const Document& document) {
   for (size_t at = 0; at < text.size();) {
-    const uint32_t byte = byte_at(text, at);
+    const uint32_t byte = static_cast<unsigned char>(text[at]);
     if (byte < ' ' && byte != '\n' && byte != '\t') {
       document.fail(at, "found the control character " + std::to_string(byte) +
-                            "; a suite is YAML or JSON text, in UTF-8 or UTF-16");
+                            "; the file must be YAML or JSON text, in UTF-8 or UTF-16");
     }
-    const size_t length = byte < 0x80 ? 1 : sequence_length(text.substr(at));
+    const size_t length = byte < 0x80 ? 1 : character_length(text.substr(at));
     if (length == 0) document.fail(at, "this is not UTF-8; save the file as UTF-8");
     at += length;
   }
@@ -223,22 +171,27 @@ void parse_yaml(std::string& text, Document& document) {
   events.finish();
 }
 
-}  // namespace
-
-void append_utf8(std::string& text, uint32_t code) {
-  if (code < 0x80) return text.push_back(static_cast<char>(code));
-  unsigned more = code < 0x800 ? 1 : (code < 0x10000 ? 2 : 3);
-  text += static_cast<char>((0xff80U >> more) | (code >> (6 * more)));
-  while (more-- > 0) text += static_cast<char>(0x80U | ((code >> (6 * more)) & 0x3fU));
-}
-
-std::unique_ptr<Document> parse_document(std::string bytes, const std::string& file) {
-  std::string text = decode(std::move(bytes));
+std::unique_ptr<Document> empty_document(const std::string& text, const std::string& file) {
   if (std::ssize(text) > kMaxFileBytes) {
     throw Error(file + " is larger than the limit of " + bytes_text(kMaxFileBytes));
   }
   auto document = std::make_unique<Document>(file, text);
   check_characters(text, *document);
+  return document;
+}
+
+}  // namespace
+
+std::unique_ptr<Document> parse_json_document(std::string bytes, const std::string& file) {
+  const std::string text = decoded_text(std::move(bytes));
+  auto document = empty_document(text, file);
+  parse_json(text, *document);
+  return document;
+}
+
+std::unique_ptr<Document> parse_document(std::string bytes, const std::string& file) {
+  std::string text = decoded_text(std::move(bytes));
+  auto document = empty_document(text, file);
   // YAML cannot read all of JSON, and yaml-cpp would hold every token of it at once.
   if (trim(text).find_first_of("{[/") == 0) {
     try {

@@ -2,6 +2,7 @@
 #include <charconv>
 
 #include "suite/parse.h"
+#include "support/encoding.h"
 
 namespace opcliff::suite {
 namespace {
@@ -15,7 +16,7 @@ class JsonParser {
   void parse() {
     value();
     skip_blanks();
-    if (at_ < text_.size()) fail("more follows the end of the suite; keep one object in each file");
+    if (at_ < text_.size()) fail("more follows the end of the JSON; keep one object in each file");
   }
 
  private:
@@ -32,6 +33,7 @@ class JsonParser {
   void skip_blanks() {
     while (true) {
       at_ = std::min(text_.find_first_not_of(" \t\n", at_), text_.size());
+      if (rest().starts_with('/') && !document_.first_comment) document_.first_comment = at_;
       if (rest().starts_with("//")) {
         at_ = std::min(text_.find('\n', at_), text_.size());
       } else if (rest().starts_with("/*")) {

@@ -383,6 +383,7 @@ std::vector<Test> read_opdiff_tests(Context& context, Node node) {
   const std::string base = id_or(type == "template_module" ? "template" : "template_compare_pair");
   std::vector<Test> tests;
   for_variants(scope, op_fields(scope, op, type), [&](Variant variant) {
+    context.count_bytes(node, base.size());
     tests.push_back(
         module_test(context, fields, type, base + variant.id_suffix, std::move(variant.vars)));
   });

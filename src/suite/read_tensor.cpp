@@ -159,6 +159,7 @@ Tensor read_literals(Context& context, Node node, const TensorType& type, bool n
               (flat ? "" : "; write them flat, in row-major order"));
   }
   Tensor tensor(type.dtype, type.shape);
+  if (known != context.tensor_literals.end()) context.count_bytes(node, tensor.bytes().size());
   int64_t position = 0;
   for (const Node element : elements) tensor.set(position++, read_element(element, type.dtype));
   constexpr int64_t kWorthSharing = 32;
@@ -168,11 +169,11 @@ Tensor read_literals(Context& context, Node node, const TensorType& type, bool n
 
 Tensor read_tensor_file(Context& context, Node node) {
   const fs::path path = fs::path(node.file()).parent_path() / read_text(node, "\"file\"");
-  const auto known = context.tensor_files.find(path.string());
+  const auto known = context.tensor_files.find(resolved_path(path));
   if (known != context.tensor_files.end()) return known->second;
   try {
     context.suite.files.push_back(path);
-    return context.tensor_files.emplace(path.string(), read_npy(path)).first->second;
+    return context.tensor_files.emplace(resolved_path(path), read_npy(path)).first->second;
   } catch (const Error& error) {
     node.fail(error.what());
   }
@@ -222,7 +223,7 @@ class TensorReader {
 
   void read_file_fill(Node file) {
     allow_only({"file"}, "beside \"file\"");
-    Tensor tensor = read_tensor_file(scope_.context(), file);
+    const Tensor tensor = read_tensor_file(scope_.context(), file);
     check_shape(file, tensor.shape());
     const std::string holds = file.describe() + " holds " + type_text(tensor.type());
     const auto shape = fields_.get("shape");
@@ -234,9 +235,11 @@ class TensorReader {
       fields_.need(fields_.get("dtype") ? "dtype" : "kind")
           .fail(holds + "; correct the dtype, or leave it out");
     }
-    tensor = tensor.to(wanted);
-    spec_.type = tensor.type();
-    spec_.fill = Given{tensor};
+    auto& converted = scope_.context().converted_tensors;
+    const std::pair<const void*, Dtype> key(tensor.memory().get(), wanted);
+    if (!converted.contains(key)) converted.emplace(key, tensor.to(wanted));
+    spec_.type = converted.at(key).type();
+    spec_.fill = Given{converted.at(key)};
   }
 
   void read_fill() {
@@ -360,6 +363,7 @@ class TensorReader {
     for (const Node item : read_list(*node, "\"sprinkle\"")) {
       spec_.sprinkle.push_back(read_element(item, dtype()));
     }
+    scope_.context().count_bytes(*node, spec_.sprinkle.size() * sizeof(Scalar));
   }
 
   /// Later shapes; an axis at which any of them differs is symbolic.
@@ -374,6 +378,7 @@ class TensorReader {
         item.fail("a shape of a sweep must have the rank of " + shape_text(spec_.type.shape));
       }
     }
+    scope_.context().count_bytes(*node, later.size() * spec_.type.shape.size() * sizeof(int64_t));
     Input swept{.spec = {spec_.type}};
     set_sweep(swept, later);
     return swept.sweep;

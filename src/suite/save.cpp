@@ -106,7 +106,8 @@ fs::path seen_from(const fs::path& folder, const fs::path& file) {
 class Writer {
  public:
   /// Without a path, no other file is written or looked for.
-  explicit Writer(std::optional<fs::path> path) : path_(std::move(path)) {}
+  explicit Writer(std::optional<fs::path> path, std::vector<fs::path> spared = {})
+      : path_(std::move(path)), spared_(std::move(spared)) {}
 
   std::string text(const std::vector<Case>& cases) {
     std::string text = "version: " + std::to_string(kFormatVersion) +
@@ -172,7 +173,10 @@ class Writer {
     if (path_ && count > kMostLiterals) {
       const std::string file = path_->stem().string() + "_" + std::to_string(files_++) + "_" +
                                name.substr(0, 64) + ".npy";
-      write_npy(path_->parent_path() / file, tensor);
+      const fs::path beside = path_->parent_path() / file;
+      const auto is_it = [&](const fs::path& other) { return is_same_file(other, beside); };
+      if (std::ranges::any_of(spared_, is_it)) return given_text(tensor, name);
+      write_npy(beside, tensor);
       return "file: " + string_text(file);
     }
     Texts values;
@@ -247,14 +251,16 @@ class Writer {
   }
 
   std::optional<fs::path> path_;
+  std::vector<fs::path> spared_;
   int files_ = 0;
 };
 
 }  // namespace
 }  // namespace suite
 
-void save_suite(const fs::path& path, const std::vector<Case>& cases) {
-  write_file(path, suite::Writer(path).text(cases));
+void save_suite(const fs::path& path, const std::vector<Case>& cases,
+                const std::vector<fs::path>& spared) {
+  write_file(path, suite::Writer(path, spared).text(cases));
 }
 
 std::string suite_text(const std::vector<Case>& cases) {

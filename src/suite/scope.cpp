@@ -80,6 +80,17 @@ void Context::warn(Node where, const std::string& message) {
   if (warned.insert(line).second) suite.warnings.push_back(std::move(line));
 }
 
+void Context::count_bytes(Node where, size_t size) {
+  // The limits on values and tests already bound what short texts can come to.
+  constexpr size_t kShortText = 64;
+  if (size <= kShortText) return;
+  bytes += static_cast<int64_t>(size);
+  if (bytes > kMaxSuiteBytes) {
+    where.fail("the suite expands to more than the limit of " + bytes_text(kMaxSuiteBytes) +
+               "; repeat this less often, or split the suite");
+  }
+}
+
 void Scope::object(Node where, const std::string& message) const {
   if (dialect_ == Dialect::graph) where.fail(message);
   context_.warn(where, message);
@@ -90,6 +101,7 @@ void Scope::count(Node node, int depth) {
     node.fail("values nest deeper than the limit of " + with_commas(kMaxNesting) +
               "; does a preset or variable contain itself?");
   }
+  context_.count_bytes(node, node.text().size());
   if (++values_ > kMaxTestValues) {
     node.fail("this test expands to more than the limit of " + plural(kMaxTestValues, "value"));
   }
@@ -120,6 +132,7 @@ Node Scope::variable(Node node) const {
 Node Scope::resolve(Node node) const {
   if (type_of(node) != "var") return node;
   const Node value = variable(node);
+  context_.count_bytes(node, value.text().size());
   const Node* named = value.is(Kind::text) ? lookup(value.text()) : nullptr;
   return named != nullptr && named->is(Kind::integer) ? *named : value;
 }
@@ -153,6 +166,8 @@ std::vector<Entry> Scope::entries(Node node, std::string_view what) const {
   for (const Node key : repeated) {
     object(key, "the key " + key.describe() + " is given twice; remove one");
   }
+  for (const auto& [key, value] : found)
+    context_.count_bytes(key, key.text().size() + value.text().size());
   return found;
 }
 
@@ -311,7 +326,7 @@ std::string read_operator(Node node, Test& test) {
   return op;
 }
 
-std::string read_path(Node node, const Context& context) {
+std::string read_path(Node node, Context& context) {
   constexpr std::string_view kPrefix = "file:";
   std::string path = read_text(node, "a path");
   if (is_dotted_name(path)) return path;
@@ -323,10 +338,15 @@ std::string read_path(Node node, const Context& context) {
   }
   const fs::path file = path.substr(kPrefix.size(), colons - kPrefix.size());
   std::error_code failure;
-  if (fs::exists(file, failure)) return path;
+  if (fs::exists(file, failure)) {
+    context.code_files.insert(file);
+    return path;
+  }
   for (const fs::path& suite : {fs::path(node.file()), context.path}) {
     const fs::path found = fs::canonical(suite.parent_path() / file, failure);
-    if (!failure) return std::string(kPrefix) + found.string() + path.substr(colons);
+    if (failure) continue;
+    context.code_files.insert(found);
+    return std::string(kPrefix) + found.string() + path.substr(colons);
   }
   return path;
 }

@@ -27,9 +27,14 @@ struct Context {
   /// Tensors that are read once however often they are named: by path, and by Node::identity.
   std::map<std::string, Tensor> tensor_files;
   std::map<const void*, Tensor> tensor_literals;
+  /// Those of files in another dtype, by the memory of the original.
+  std::map<std::pair<const void*, Dtype>, Tensor> converted_tensors;
+  std::set<fs::path> code_files;
   std::set<std::string> warned;
-  int64_t values = 0;
+  int64_t values = 0, bytes = 0;
 
+  /// Counts the copy of a text or tensor that is about to be made against the limit on bytes.
+  void count_bytes(Node where, size_t size);
   /// Adds a warning, unless the suite has it already.
   void warn(Node where, const std::string& message);
 };
@@ -113,8 +118,8 @@ Dtype read_dtype(Node node);
 
 /// Checks the form of an operator's name, and records its place in `test`.
 std::string read_operator(Node node, Test& test);
-/// A dotted name, or "file:PATH::Symbol" with PATH resolved.
-std::string read_path(Node node, const Context& context);
+/// A dotted name, or "file:PATH::Symbol" with PATH resolved and added to the suite's files.
+std::string read_path(Node node, Context& context);
 
 bool is_one_of(std::string_view word, Words words);
 bool is_identifier(std::string_view text);

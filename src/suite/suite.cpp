@@ -64,6 +64,7 @@ class Loader {
     for (const auto& preset : context_.presets) check_form(scope_, preset.second);
     context_.suite.tests.reserve(tests_.size());
     for (const Node test : tests_) read_test(test);
+    std::ranges::copy(context_.code_files, std::back_inserter(context_.suite.files));
     return std::move(context_.suite);
   }
 

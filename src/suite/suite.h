@@ -28,7 +28,7 @@ struct Suite {
   std::vector<Test> tests;
   /// Each reads "file:line:column: what is odd, and what to do".
   std::vector<std::string> warnings;
-  /// Every file that was read: the suite, its includes and its tensors.
+  /// Every file that it is made of: the suite, its includes, its tensors and its `file:` modules.
   std::vector<fs::path> files;
 };
 
@@ -44,8 +44,10 @@ Suite parse_suite(std::string_view text, const fs::path& name, uint64_t seed = 0
 std::vector<Test> select_tests(std::vector<Test> tests, const std::vector<std::string>& patterns);
 
 /// Writes cases as a suite of graph tests, which loads back as the same cases. Given values that
-/// are too many to read as literals go to .npy files beside it.
-void save_suite(const fs::path& path, const std::vector<Case>& cases);
+/// are too many to read as literals go to .npy files beside it, none of which replaces one of
+/// `spared`.
+void save_suite(const fs::path& path, const std::vector<Case>& cases,
+                const std::vector<fs::path>& spared = {});
 
 /// What save_suite writes, but with every value as a literal and `file:` paths left as they are.
 std::string suite_text(const std::vector<Case>& cases);

@@ -114,7 +114,11 @@ void for_variants(const Scope& scope, const Fields& fields,
   }
   for (const Bindings& fixed : cases) {
     const auto count = static_cast<size_t>(combinations(choices, fixed));
-    for (size_t number = 0; number < count; ++number) visit(nth_variant(choices, fixed, number));
+    for (size_t number = 0; number < count; ++number) {
+      Variant variant = nth_variant(choices, fixed, number);
+      scope.context().count_bytes(fields.node(), variant.id_suffix.size());
+      visit(std::move(variant));
+    }
   }
 }
 

@@ -223,6 +223,7 @@ void Builder::finish(const Extent& value) {
   }
   if (open_.empty()) return;
   open_.back().values += value.values;
+  open_.back().bytes += value.bytes;
   open_.back().height = std::max(open_.back().height, value.height + 1);
 }
 
@@ -234,7 +235,9 @@ void Builder::check_nesting(size_t offset, int height) const {
 }
 
 void Builder::scalar(size_t offset, Kind kind, std::string_view text, size_t anchor) {
-  finish({.cell = add(offset, static_cast<uint32_t>(kind), store(text)), .anchor = anchor});
+  finish({.cell = add(offset, static_cast<uint32_t>(kind), store(text)),
+          .anchor = anchor,
+          .bytes = std::ssize(text)});
 }
 
 void Builder::merge_key(size_t offset) {
@@ -265,8 +268,13 @@ void Builder::alias(size_t offset, size_t anchor) {
     document_.fail(
         offset, "aliases expand to more than the limit of " + plural(kMaxAliasedValues, "value"));
   }
+  aliased_bytes_ += target.bytes;
+  if (aliased_bytes_ > kMaxAliasedBytes) {
+    document_.fail(offset, "aliases expand to more than the limit of " +
+                               bytes_text(kMaxAliasedBytes) + " of text");
+  }
   add(offset, Document::kAlias, target.cell);
-  finish({.values = target.values, .height = target.height});
+  finish({.values = target.values, .bytes = target.bytes, .height = target.height});
 }
 
 }  // namespace opcliff::suite

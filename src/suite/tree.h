@@ -73,6 +73,9 @@ class Document {
   std::string place(size_t offset) const;
   [[noreturn]] void fail(size_t offset, const std::string& message) const;
 
+  /// Its offset, if the file is JSON and has one.
+  std::optional<size_t> first_comment;
+
  private:
   friend class Node;
   friend class Builder;
@@ -117,6 +120,7 @@ class Builder {
     uint32_t cell = 0;
     size_t anchor = 0;
     int64_t values = 1;
+    int64_t bytes = 0;
     int height = 0;
   };
 
@@ -130,7 +134,7 @@ class Builder {
   std::vector<std::optional<Extent>> anchors_;
   /// Positions of stored texts, by hash.
   std::vector<uint32_t> recent_;
-  int64_t aliased_ = 0;
+  int64_t aliased_ = 0, aliased_bytes_ = 0;
 };
 
 }  // namespace opcliff::suite
