@@ -84,6 +84,8 @@ std::unique_ptr<Worker> Worker::spawn(const Guardian& guardian, const Installati
                    {{"TMPDIR", guardian.scratch()},
                     {"OPCLIFF_CRASH_LIBRARY", installation.crash_library()},
                     {"OPCLIFF_CRASH_FD", "4"},
+                    // Requests name files in UTF-8, whatever the locale is.
+                    {"PYTHONUTF8", "1"},
                     // Idle OpenMP threads would spin, and take the processor from other jobs.
                     {"OMP_WAIT_POLICY", "PASSIVE"},
                     // Large tensors get huge pages, which spares most of their page faults.
@@ -104,7 +106,7 @@ std::unique_ptr<Worker> Worker::fork(const Guardian& guardian) {
 
 void Worker::send(const Json& request, std::vector<int> files) {
   child_->take_output();
-  child_->send(dump(request), std::move(files));
+  child_->send(dump_exactly(request), std::move(files));
 }
 
 Reply Worker::receive(const Budget& budget, Stage stage) {
