@@ -2,23 +2,23 @@
 
 #include "run/backend.h"
 #include "run/settings.h"
+#include "run/sources.h"
 
 namespace opcliff {
 
 std::string_view version();
 
-/// The text of the file in `file:PATH::NAME`. Empty for any other name.
-std::string source_named_by(const std::string& name);
-
-/// Everything outside a case that its result may depend on: `host`, `packages`, `options`,
-/// `device`, and the environment `variables` that steer frameworks. For a `file:` backend, also a
-/// digest of its `source`, and the `own_variables` that this names in quotes.
+/// What a result came from, to be stored and shown: `host`, `packages`, `options`, `device`, and
+/// the environment `variables` that steer frameworks. Where the user's own code takes part, also a
+/// digest of its `source`, and the `own_variables` that this names in quotes. No value that may
+/// be a secret is in it.
 Json describe_environment(const Backend& backend, const Facts& device);
 
-/// What must be unchanged for a result to be resumed. A backend's own variables are left out, as
-/// they include the likes of a log's path, which a restarted job does not keep.
+/// What must be unchanged for a result to be taken from the cache or resumed: the environment,
+/// opcliff's own code, and the values that `environment` leaves out. It is for hashing only, and
+/// must not be stored.
 std::string resuming_text(Json environment);
-/// The settings that change a verdict. Empty for the defaults.
+/// The settings that can change a verdict.
 std::string judging_text(const Settings& settings);
 
 }  // namespace opcliff

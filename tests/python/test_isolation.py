@@ -96,9 +96,8 @@ def test_a_stopped_run_leaves_no_child_and_resumes(tmp_path, sent, status):
     with sqlite3.connect(tmp_path / ".opcliff/store.sqlite") as store:
         assert store.execute("SELECT status FROM runs").fetchone()[0] != "complete"
         store.execute("UPDATE results SET json = json_set(json, '$.message', 'kept')")
-    done = run(
-        tmp_path, suite, planted("deaths"), "--resume", *flags, env={"PLANTED_FAULTS_OFF": "1"}
-    )
+    (tmp_path / "calm").touch()
+    done = run(tmp_path, suite, planted("deaths"), "--resume", *flags)
     assert (done.status, len(done.results), set(done.verdicts.values())) == (0, 13, {"pass"})
     assert [r["case"] for r in done.results if r["message"] == "kept"] == [
         f"good_{i}" for i in range(6)
