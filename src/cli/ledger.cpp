@@ -10,11 +10,28 @@
 namespace opcliff {
 namespace {
 
-std::string settings_text(const Settings& settings) {
-  const Tolerance tolerance = settings.tolerance.value_or(Tolerance{-1, -1});
-  return fmt::format("{} {} {} {} {} {} {} {}", settings.seed, settings.samples, settings.threads,
-                     tolerance.rtol, tolerance.atol, settings.repeats, settings.differences,
-                     settings.allow_all_zero);
+/// The limits on time and memory that a command line gives.
+std::string limits_in(const std::vector<std::string>& arguments) {
+  std::string text;
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    for (const char* flag : {"--timeout-s", "--memory-limit"}) {
+      if (arguments[i].starts_with(flag) || (i > 0 && arguments[i - 1] == flag))
+        text += arguments[i] + " ";
+    }
+  }
+  return text;
+}
+
+/// A run may be resumed under other limits. It then keeps only what they had no part in.
+std::string settings_but_limits(Settings settings) {
+  settings.timeout_seconds = 0;
+  return judging_text(settings);
+}
+
+bool may_be_due_to_limits(Verdict verdict) {
+  return verdict == Verdict::hang || verdict == Verdict::out_of_memory ||
+         verdict == Verdict::invalid || verdict == Verdict::inconclusive ||
+         verdict == Verdict::skipped;
 }
 
 }  // namespace
@@ -30,7 +47,7 @@ Ledger::Ledger(Session& session, const Cluster* cluster, const Plan& plan,
       sources_(plan.size(), Source::none) {
   if (use_cache && cluster == nullptr && session.settings.repeats == 0)
     cache_.emplace(state_folder() / "cache.sqlite", warn);
-  std::string common = session.installation.fingerprint() + settings_text(session.settings);
+  std::string common = settings_but_limits(session.settings);
   if (plan.baseline()) {
     say("starting " + plan.baseline()->name);
     if (cluster == nullptr) session.runner.pool().device_of(*plan.baseline());
@@ -91,9 +108,8 @@ std::string Ledger::fingerprint(const Backend& backend,
 }
 
 std::string Ledger::cache_key(size_t entry) const {
-  // A verdict from a pack does not answer a request to run the case alone.
   return digest(fingerprints_[plan_.backend_of(entry)] + contents_[plan_.test_of(entry)] +
-                (session_.settings.pack ? "" : "alone"));
+                limits_in(command_line()));
 }
 
 std::string Ledger::store_key(size_t entry) const {
@@ -112,11 +128,16 @@ void Ledger::find_earlier_run() {
   for (size_t entry = 0; entry < plan_.size(); ++entry) entries_.emplace(store_key(entry), entry);
   for (const RunRecord& run : store_.runs()) {
     if (run.command != run_.command || run.subject != run_.subject) continue;
+    const bool same_limits = limits_in(run.arguments) == limits_in(command_line());
     store_.for_results(run.id, [&](const StoredResult& stored) {
       const auto found = entries_.find(stored.key);
       if (found == entries_.end()) return;
-      sources_[found->second] = Source::earlier_run;
       earlier_run_ = run.id;
+      if (same_limits || !may_be_due_to_limits(stored.result.verdict)) {
+        sources_[found->second] = Source::earlier_run;
+      } else {
+        entries_.erase(found);
+      }
     });
     if (earlier_run_ != 0) return;
   }
