@@ -5,7 +5,9 @@
 #include <algorithm>
 #include <charconv>
 #include <cmath>
+#include <sstream>
 
+#include "report/terminal.h"
 #include "run/environment.h"
 #include "support/error.h"
 #include "support/text.h"
@@ -14,11 +16,15 @@ namespace opcliff {
 namespace {
 
 std::vector<std::string> given_arguments;
+std::vector<FlagValue> given_values;
 
 CLI::Option* add(CLI::App& app, const std::string& group, const char* name, const char* kind,
                  const char* help, const std::function<void(const std::string&)>& take) {
-  const auto each = [take](const CLI::results_t& values) {
-    for (const std::string& value : values) take(value);
+  const auto each = [take, name, shown = std::string(kind)](const CLI::results_t& values) {
+    for (const std::string& value : values) {
+      given_values.push_back({name, shown, value});
+      take(value);
+    }
     return true;
   };
   return app.add_option(name, each, help)
@@ -115,6 +121,7 @@ void Flags::toggle(const char* name, bool& target, const char* help) const {
 }
 
 const std::vector<std::string>& command_line() { return given_arguments; }
+const std::vector<FlagValue>& flag_values() { return given_values; }
 
 int dispatch(const std::vector<Command>& commands, const std::vector<std::string>& arguments) {
   given_arguments = arguments;
@@ -136,7 +143,10 @@ int dispatch(const std::vector<Command>& commands, const std::vector<std::string
   try {
     app.parse(std::vector(arguments.rbegin(), arguments.rend()));
   } catch (const CLI::Success& request) {
-    return app.exit(request);
+    std::ostringstream text;
+    const int status = app.exit(request, text);
+    print(stdout, text.str());
+    return status;
   } catch (const CLI::ParseError& error) {
     refuse_all_leftovers();
     throw Error(std::string(error.what()) + "; see --help");

@@ -62,4 +62,12 @@ int dispatch(const std::vector<Command>& commands, const std::vector<std::string
 /// The arguments that the program was given.
 const std::vector<std::string>& command_line();
 
+struct FlagValue {
+  /// `kind` is the word that the help shows for the value, such as "FILE".
+  std::string flag, kind, text;
+};
+
+/// The value of each flag and positional argument that was given, but for those of `words`.
+const std::vector<FlagValue>& flag_values();
+
 }  // namespace opcliff

@@ -30,12 +30,14 @@ int main(int argc, char** argv) {
   (void)std::signal(SIGPIPE, SIG_IGN);
   (void)std::signal(SIGXFSZ, SIG_IGN);
   try {
-    return dispatch(commands, {argv + 1, argv + argc});
+    const int status = dispatch(commands, {argv + 1, argv + argc});
+    check_standard_output();
+    return status;
   } catch (const Interrupted&) {
     print(stderr, "interrupted\n");
     return 130;
   } catch (const std::exception& error) {
-    print(stderr, std::string("error: ") + error.what() + "\n");
+    print_error(error.what());
     return 2;
   }
 }

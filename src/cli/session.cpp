@@ -221,18 +221,6 @@ Suite open_suite(const std::string& name, uint64_t seed) {
   return suite;
 }
 
-void refuse_overwriting(const std::vector<fs::path>& inputs, const Facts& outputs) {
-  std::map<fs::path, std::string> taken;
-  for (const fs::path& file : inputs) taken[fs::weakly_canonical(fs::absolute(file))] = "an input";
-  for (const auto& [flag, path] : outputs) {
-    if (path.empty() || path.starts_with("/dev/")) continue;
-    if (fs::is_directory(path))
-      throw Error(fmt::format("{} takes a file, and {} is a folder", flag, path));
-    const auto [owner, is_new] = taken.emplace(fs::weakly_canonical(fs::absolute(path)), flag);
-    if (!is_new) throw Error(fmt::format("{} {} would overwrite {}", flag, path, owner->second));
-  }
-}
-
 std::string resume_command(bool has_flag) {
   std::string command = "opcliff";
   for (const std::string& word : command_line()) command += " " + shell_quote(word);

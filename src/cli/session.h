@@ -3,6 +3,7 @@
 #include <set>
 
 #include "cli/flags.h"
+#include "cli/overwriting.h"
 #include "cluster/cluster.h"
 #include "run/live_runner.h"
 #include "run/registry.h"
@@ -79,9 +80,6 @@ struct Session {
 fs::path find_suite(const std::string& name);
 /// Loads that, and prints its warnings.
 Suite open_suite(const std::string& name, uint64_t seed);
-
-/// Throws Error if an output, given by its flag, is a folder, one of `inputs`, or another output.
-void refuse_overwriting(const std::vector<fs::path>& inputs, const Facts& outputs);
 
 /// The command that was given, with `--resume`.
 std::string resume_command(bool has_flag);

@@ -14,6 +14,7 @@ namespace {
 struct SuiteFlags {
   std::string suite;
   std::vector<std::string> ids;
+  bool json = false;
 
   explicit SuiteFlags(const Flags& flags) {
     flags.required("suite", suite, "SUITE", "A YAML or JSON file, or a built-in suite's name");
@@ -49,8 +50,8 @@ int validate(const SuiteFlags& given) {
   for (const Test& test : tests) {
     for (const OperatorUse& use : test.operators) {
       if (!unknown.contains(use.op) || !places.insert(use.place).second) continue;
-      print(stderr, fmt::format("error: {}: unknown operator \"{}\"{}\n", use.place, use.op,
-                                suggestion(use.op, unknown[use.op])));
+      print_error(fmt::format("{}: unknown operator \"{}\"{}", use.place, use.op,
+                              suggestion(use.op, unknown[use.op])));
     }
   }
   return places.empty() ? 0 : 2;
@@ -59,9 +60,12 @@ int validate(const SuiteFlags& given) {
 }  // namespace
 
 Action define_list_tests(const Flags& flags) {
-  return [given = std::make_shared<SuiteFlags>(flags)] {
+  auto given = std::make_shared<SuiteFlags>(flags);
+  flags.toggle("--json", given->json, "Print each id as a JSON string, which holds any character");
+  return [given] {
     std::string text;
-    for (const Test& test : given->tests()) text += test.id + "\n";
+    for (const Test& test : given->tests())
+      text += (given->json ? Json(test.id).dump(-1, ' ', true) : escape_controls(test.id)) + "\n";
     print(stdout, text);
     return 0;
   };

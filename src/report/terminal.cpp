@@ -4,9 +4,21 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include <atomic>
+#include <cerrno>
 #include <cstdlib>
 
+#include "support/error.h"
+#include "support/text.h"
+
 namespace opcliff {
+namespace {
+
+/// The errno of a write to standard output that failed, or 0. Any thread may print, and a run
+/// should go on to fill its store, so the failure is reported at the end.
+std::atomic<int> output_failure = 0;
+
+}  // namespace
 
 bool is_terminal(std::FILE* stream) {
   const char* kind = std::getenv("TERM");
@@ -28,10 +40,22 @@ std::string verdict_label(Verdict verdict, size_t width, std::FILE* stream) {
 }
 
 void print(std::FILE* stream, std::string_view text) {
-  (void)std::fwrite(text.data(), 1, text.size(), stream);
-  (void)std::fflush(stream);
+  const bool written =
+      std::fwrite(text.data(), 1, text.size(), stream) == text.size() && std::fflush(stream) == 0;
+  if (!written && stream == stdout && errno != EPIPE) output_failure = errno;
 }
 
-void warn(const std::string& message) { print(stderr, "warning: " + message + "\n"); }
+void check_standard_output() {
+  errno = output_failure;
+  if (errno != 0) throw_errno("write to standard output");
+}
+
+void warn(const std::string& message) {
+  print(stderr, "warning: " + escape_controls(message, "\n\t") + "\n");
+}
+
+void print_error(const std::string& message) {
+  print(stderr, "error: " + escape_controls(message, "\n\t") + "\n");
+}
 
 }  // namespace opcliff

@@ -17,6 +17,10 @@ std::string verdict_label(Verdict verdict, size_t width, std::FILE* stream);
 
 /// Writes at once, and ignores a reader that has gone away.
 void print(std::FILE* stream, std::string_view text);
+/// Throws Error if anything that was printed to standard output was lost, as on a full disk.
+void check_standard_output();
+
 void warn(const std::string& message);
+void print_error(const std::string& message);
 
 }  // namespace opcliff
