@@ -36,8 +36,7 @@ struct ExplainFlags {
   }
 };
 
-Case find_case(const ExplainFlags& given, uint64_t seed) {
-  const Suite suite = open_suite(given.suite, seed);
+Case find_case(const ExplainFlags& given, const Suite& suite) {
   std::vector<std::string> ids;
   for (const Test& test : suite.tests) {
     const bool only = given.id.empty() && suite.tests.size() == 1;
@@ -86,10 +85,11 @@ int explain_case(const ExplainFlags& given) {
   check_findings_folder(given.findings);
   const KnownFailures known(given.output.known);
   Session session(given.engine, given.engine.settings());
-  const Case c = find_case(given, session.settings.seed);
-  refuse_overwriting({find_suite(given.suite)}, {{"--results", given.output.results},
-                                                 {"--store", given.output.store_path()},
-                                                 {"--known", given.output.known}});
+  const Suite suite = open_suite(given.suite, session.settings.seed);
+  const Case c = find_case(given, suite);
+  refuse_overwriting(suite.files, {{"--results", given.output.results},
+                                   {"--store", given.output.store_path()},
+                                   {"--known", given.output.known}});
   const Backend backend = session.registry.resolve(given.backend);
 
   std::optional<Progress> progress(std::in_place, 0);
