@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <atomic>
 #include <cctype>
 
 #include "graph/wire.h"
@@ -32,9 +31,10 @@ bool shows_fault_when_warm(Session& session, const Finding& finding, const fs::p
 
 /// Whether the script fails as the case did, and not because it is broken.
 bool shows_fault(Session& session, const Finding& finding, const fs::path& script) {
-  const auto child =
-      Child::spawn(session.guardian, {finding.backend.python, "-u", script},
-                   {{"TMPDIR", session.guardian.scratch()}, {"PYTHONDONTWRITEBYTECODE", "1"}});
+  const auto child = Child::spawn(session.guardian, {finding.backend.python, "-u", script},
+                                  {{"TMPDIR", session.guardian.scratch()},
+                                   {"PYTHONDONTWRITEBYTECODE", "1"},
+                                   {"PYTHONUTF8", "1"}});
   const auto event =
       child->wait(after(session.settings.timeout_seconds + 300), session.settings.memory_limit);
   const auto* death = std::get_if<Death>(&event);
@@ -69,37 +69,6 @@ std::string folder_name(const Finding& finding) {
                      digest(backend.name + content_hash(finding.general)).substr(0, 6));
 }
 
-/// Stands for every file of a finding but finding.json, which holds it.
-std::string digest_of_files(const fs::path& folder) {
-  std::set<fs::path> files;
-  for (const auto& entry : fs::directory_iterator(folder)) files.insert(entry.path());
-  files.erase(folder / "finding.json");
-  std::string digests;
-  for (const fs::path& file : files)
-    digests += file.filename().string() + digest(read_if_present(file));
-  return digest(digests);
-}
-
-bool is_as_written(const fs::path& folder) {
-  const Json earlier = Json::parse(read_if_present(folder / "finding.json"), nullptr, false);
-  return earlier.is_object() && earlier.value("files_digest", Json()) == digest_of_files(folder);
-}
-
-fs::path draft_path(const fs::path& root, const std::string& name) {
-  static std::atomic<int> drafts = 0;
-  return root / fmt::format(".{}.{}.{}.part", name, ::getpid(), drafts++);
-}
-
-fs::path move_into_place(const fs::path& draft, const fs::path& root, const std::string& name) {
-  fs::path folder = root / name;
-  for (int copy = 2; fs::exists(folder) && !is_as_written(folder); ++copy) {
-    folder = root / fmt::format("{}-{}", name, copy);
-  }
-  fs::remove_all(folder);
-  fs::rename(draft, folder);
-  return folder;
-}
-
 CheckedRepro write_checked_repro(Session& session, const Finding& finding, const fs::path& folder,
                                  bool warm, std::map<std::string, bool>& tried) {
   const BackendSource source = source_of(session, finding.backend, samples_of(finding.reduced) > 1);
@@ -109,6 +78,8 @@ CheckedRepro write_checked_repro(Session& session, const Finding& finding, const
                              installed.template_text("periodic.py.in")};
   // Only a wrong result and a signal look the same in a worker as in a plain Python.
   warm = warm && (finding.result.mismatch || !finding.result.signal.empty());
+  // A worker can be told only a name that is UTF-8.
+  if (const std::string place = fs::absolute(folder); valid_utf8(place) != place) warm = false;
   CheckedRepro checked;
   for (const bool exact_values : {false, true}) {
     const Repro repro =
@@ -183,16 +154,6 @@ void check_findings_folder(const fs::path& root) {
   if (::access(nearest.c_str(), W_OK) != 0) throw_errno("write findings in " + nearest.string());
 }
 
-fs::path write_finding(const StoredFinding& finding, const fs::path& root) {
-  const Draft draft{draft_path(root, finding.name)};
-  finding.write(draft.path);
-  return move_into_place(draft.path, root, finding.name);
-}
-
-void remove_finding(const fs::path& folder) {
-  if (is_as_written(folder)) fs::remove_all(folder);
-}
-
 SavedFinding save_finding(Session& session, const Finding& finding, const fs::path& root, bool warm,
                           const SavedFinding& earlier) {
   const std::string name = folder_name(finding);
@@ -214,9 +175,7 @@ SavedFinding save_finding(Session& session, const Finding& finding, const fs::pa
   write_file(draft.path / "report.md",
              finding_report(finding, repro, environment,
                             session.installation.template_text("report.md.in")));
-  Json json = finding_json(finding, repro, environment);
-  json["files_digest"] = digest_of_files(draft.path);
-  write_file(draft.path / "finding.json", dump(json, 2) + "\n");
+  write_facts(draft.path, finding_json(finding, repro, environment));
 
   const fs::path folder = move_into_place(draft.path, root, name);
   if (!earlier.folder.empty() && earlier.folder != folder) remove_finding(earlier.folder);

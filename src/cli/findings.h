@@ -3,7 +3,7 @@
 #include "cli/session.h"
 #include "hunt/grouping.h"
 #include "report/repro.h"
-#include "store/stored_finding.h"
+#include "store/finding_folder.h"
 
 namespace opcliff {
 
@@ -26,12 +26,6 @@ struct SavedFinding {
 /// in a new worker, which has its imports done. It is not run again if `earlier` had the same.
 SavedFinding save_finding(Session& session, const Finding& finding, const fs::path& root,
                           bool warm = false, const SavedFinding& earlier = {});
-
-/// Gives a finding from elsewhere a folder under `root`, on the same terms.
-fs::path write_finding(const StoredFinding& finding, const fs::path& root);
-
-/// Removes a finding's folder, unless the user has changed it.
-void remove_finding(const fs::path& folder);
 
 struct LoadedFinding {
   fs::path folder;

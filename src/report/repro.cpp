@@ -15,6 +15,13 @@
 namespace opcliff {
 namespace {
 
+/// For the script's first line. Python would read the "coding: sin" of "int4_encoding: sin" there
+/// as the name of the file's encoding.
+std::string title_comment(const Finding& finding) {
+  const std::string title = valid_utf8(one_line(without_private_paths(title_of(finding)), 200));
+  return replace_all(replace_all(title, "coding:", "coding :"), "coding=", "coding =");
+}
+
 constexpr int64_t kMostLiterals = 64;
 using Lines = std::vector<std::string>;
 
@@ -81,13 +88,12 @@ class Writer {
     if (!imports.empty()) imports.emplace_back();
     if (contains(all, "np.")) imports.emplace_back("import numpy as np");
     imports.emplace_back("import torch");
-    repro_.script = fill_template(
-        layouts_.script, {{"title", one_line(without_private_paths(title_of(finding_)), 200)},
-                          {"imports", join(imports, "\n")},
-                          {"backend", std::string(trim(backend_.source))},
-                          {"model", model},
-                          {"body", body},
-                          {"entry", entry}});
+    repro_.script = fill_template(layouts_.script, {{"title", title_comment(finding_)},
+                                                    {"imports", join(imports, "\n")},
+                                                    {"backend", std::string(trim(backend_.source))},
+                                                    {"model", model},
+                                                    {"body", body},
+                                                    {"entry", entry}});
     return std::move(repro_);
   }
 

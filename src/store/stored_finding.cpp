@@ -5,6 +5,8 @@
 #include <charconv>
 #include <set>
 
+#include "suite/as_json.h"
+#include "suite/parse.h"
 #include "support/error.h"
 
 namespace opcliff {
@@ -43,7 +45,8 @@ StoredFinding::StoredFinding(std::string folder_name, Files contents)
     : name(std::move(folder_name)), files(std::move(contents)) {
   require_plain_name(name);
   for (const auto& [file_name, content] : files) require_plain_name(file_name);
-  facts = Json::parse(file("finding.json"), nullptr, false);
+  facts = suite::as_json(
+      suite::parse_json_document(file("finding.json"), name + "/finding.json")->root());
   for (const char* key : {"format", "title", "backend", "verdict", "ops", "conditions", "result"}) {
     if (!facts.contains(key))
       throw Error(fmt::format("{}/finding.json is damaged: it has no \"{}\"", name, key));
