@@ -5,6 +5,7 @@
 #include "cli/commands.h"
 #include "cli/findings.h"
 #include "graph/edit.h"
+#include "known/rule_names.h"
 #include "report/model_report.h"
 #include "report/terminal.h"
 #include "report/wording.h"
@@ -57,24 +58,53 @@ Rule rule_of(const LoadedFinding& finding) {
   return rule;
 }
 
-std::vector<Rule> rules_for(const LintFlags& given, Session& session) {
-  std::set<fs::path> built_in;
-  for (const auto& entry : fs::directory_iterator(session.installation.package / "rules"))
-    built_in.insert(entry.path());
-  std::vector<fs::path> paths(built_in.begin(), built_in.end());
-  paths.insert(paths.end(), given.rules.begin(), given.rules.end());
+/// Adds the slips in the names of a user's rules, and warns of names that may be slips.
+void check_names_in(const std::vector<Rule>& rules, std::vector<std::string> backends,
+                    Session& session, std::vector<std::string>& slips) {
+  if (rules.empty()) return;
+  const Reply reply = session.runner.pool()
+                          .reference_worker(session.installation.python, false)
+                          ->call({{"do", "schemas.parameters"}}, kStartUp);
+  if (reply.failure) throw Error("cannot check the rules' operators: " + reply.failure->message);
+  const NameProblems problems =
+      check_names(rules, {std::move(backends), reply.body.at("operators")});
+  for (const std::string& doubt : problems.doubts) warn(doubt);
+  slips.insert(slips.end(), problems.slips.begin(), problems.slips.end());
+}
+
+/// The built-in rules, and then the user's. Prints every slip, and then throws Error.
+std::vector<Rule> all_rules(const LintFlags& given, Session& session,
+                            std::vector<std::string> backends) {
+  std::vector<std::string> slips;
   std::vector<Rule> rules;
-  for (const fs::path& path : paths) {
+  for (const fs::path& file :
+       std::set<fs::path>(fs::directory_iterator(session.installation.package / "rules"), {}))
+    std::ranges::move(read_rules(file, slips), std::back_inserter(rules));
+  std::vector<Rule> written;
+  for (const fs::path path : given.rules) {
     if (!fs::is_directory(path)) {
-      std::ranges::move(read_rules(path), std::back_inserter(rules));
+      std::ranges::move(read_rules(path, slips), std::back_inserter(written));
       continue;
     }
     const std::vector<LoadedFinding> findings = load_findings(path);
+    if (findings.size() < finding_folders(path).size())
+      slips.push_back("a finding in " + path.string() + " cannot be read, so its rule is missing");
     if (findings.empty()) warn("there is no finding in " + path.string());
     std::ranges::transform(findings, std::back_inserter(rules), rule_of);
   }
+  backends.insert(backends.end(), given.targets.begin(), given.targets.end());
+  check_names_in(written, std::move(backends), session, slips);
+  for (const std::string& slip : slips) print_error(slip);
+  if (!slips.empty())
+    throw Error("the model was not linted, as the rules have " + plural(std::ssize(slips), "slip"));
+  std::ranges::move(written, std::back_inserter(rules));
+  return rules;
+}
+
+std::vector<Rule> rules_for(const LintFlags& given, Session& session) {
   std::vector<std::string> names;
   for (const Backend& backend : session.registry.all()) names.push_back(backend.name);
+  std::vector<Rule> rules = all_rules(given, session, names);
   std::vector<std::string> targets = given.targets;
   for (const std::string& target : given.targets) {
     const std::string base = target.substr(0, target.find_first_of("[@"));
@@ -118,7 +148,7 @@ Result compare_in_eager(Session& session, const Model& old, Case fixed, const Fi
   const Backend eager = session.registry.resolve("torch_cpu_fp32");
   const Task task{std::make_shared<const Case>(std::move(fixed)), &eager, Task::Mode::probe, &eager,
                   std::make_shared<const Case>(old.graph)};
-  Result result;
+  Result result{{Verdict::inconclusive}};
   session.runner.run({&task, 1}, {[&](size_t, Result each) { result = std::move(each); }});
   return result;
 }
@@ -128,10 +158,7 @@ std::vector<Hit> write_fixed(const LintFlags& given, Session& session, ModelFile
                              const std::vector<Rule>& rules) {
   const Model old = file.read({});
   const Fixes fixes = fix(file, rules);
-  const fs::path out = fs::absolute(given.fix);
-  make_folder(out.parent_path());
-  const Draft draft{out.parent_path() /
-                    fmt::format(".{}.{}.part", out.filename().string(), ::getpid())};
+  const Draft draft{fs::path(session.guardian.scratch()) / "fixed.pt2"};
   file.save(draft.path);
   ModelFile saved(session.guardian, session.installation, draft.path, given.model.inputs);
   const Result result = compare_in_eager(session, old, saved.read({}).graph, fixes);
@@ -142,7 +169,7 @@ std::vector<Hit> write_fixed(const LintFlags& given, Session& session, ModelFile
                     given.fix, name(result.verdict), headline(result)));
   }
   std::vector<Hit> left = lint(saved, rules);
-  fs::rename(draft.path, out);
+  write_copy(given.fix, draft.path);
   std::string text;
   for (const auto& [rewrite, site] : fixes.made)
     text += fmt::format("fixed  {}\n       {}\n", site_text(site), rewrite->advice);

@@ -1,59 +1,121 @@
+// Reads lint rules strictly. A slip that was let through would make a rule never match, or match
+// without its condition, and nothing would show it.
+
 #include "known/rule.h"
 
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
 
+#include <strings.h>
+
 #include <algorithm>
 
 #include "known/rewrites.h"
+#include "known/rule_condition.h"
+#include "oracle/verdict.h"
+#include "suite/as_json.h"
+#include "suite/limits.h"
+#include "suite/parse.h"
+#include "suite/scope.h"
 #include "support/error.h"
 #include "support/text.h"
 
 namespace opcliff {
 namespace {
 
-Pattern pattern_from(const Json& json) {
-  Pattern pattern;
-  for (const Json& each : json.value("steps", Json::array())) {
-    const std::vector<std::string> ops = each.at("ops");
-    if (ops.empty()) throw Error("a step has no operator");
-    Step step{each.at("name"), ops[0]};
-    for (const Json& operand : each.value("args", Json::array()))
-      step.args.emplace_back(Ref{operand});
-    for (const std::string& op : ops) pattern.siblings.emplace(base_name(ops[0]), base_name(op));
+using suite::Fields;
+
+/// The items of the list under `key`; none if the key is absent.
+std::vector<suite::Node> items_under(const Fields& fields, std::string_view key) {
+  const auto node = fields.get(key);
+  return node ? suite::read_list(*node, suite::in_quotes(key)) : std::vector<suite::Node>();
+}
+
+/// The texts of the list under `key`, which must have one.
+std::vector<std::string> texts_under(const Fields& fields, std::string_view key) {
+  const suite::Node node = fields.need(key);
+  std::vector<std::string> texts;
+  for (const suite::Node item : items_under(fields, key))
+    texts.push_back(suite::read_text(item, "an item of " + suite::in_quotes(key)));
+  if (texts.empty()) node.fail(suite::in_quotes(key) + " is empty, so the rule never matches");
+  return texts;
+}
+
+/// `names` are those of all the pattern's steps.
+Ref read_operand(suite::Node node, const Case& earlier, const std::vector<std::string>& names) {
+  const std::string operand = suite::read_text(node, "an operand");
+  if (find_step(earlier, operand) != nullptr) return {operand};
+  for (const std::string& name : names) {
+    if (name == operand)
+      node.fail(node.describe() + " is not an earlier step; list the steps in order");
+    // Any new name matches any tensor, so these would silently lose the link between two steps.
+    if (operand == "$" + name ||
+        (find_step(earlier, name) != nullptr && ::strcasecmp(name.c_str(), operand.c_str()) == 0))
+      node.fail(fmt::format("there is no step {}; did you mean \"{}\"?", node.describe(), name));
+  }
+  return {operand};
+}
+
+void read_steps(const suite::Scope& scope, const std::vector<suite::Node>& nodes,
+                Pattern& pattern) {
+  std::vector<Fields> steps;
+  std::vector<std::string> names;
+  for (const suite::Node node : nodes) {
+    const suite::Node name =
+        steps.emplace_back(scope, node, "a step", suite::Words{"name", "ops", "args"}).need("name");
+    if (std::ranges::count(names, name.text()) > 0)
+      name.fail("two steps have the name " + name.describe() + "; rename one");
+    names.push_back(suite::read_text(name, "a step's name"));
+  }
+  for (size_t i = 0; i < steps.size(); ++i) {
+    const std::vector<std::string> ops = texts_under(steps[i], "ops");
+    Step step{names[i], ops[0]};
+    for (const suite::Node operand : items_under(steps[i], "args"))
+      step.args.emplace_back(read_operand(operand, pattern.reduced, names));
+    for (const std::string& op : ops) pattern.siblings.emplace(base_name(ops[0]), stem({"", op}));
     pattern.reduced.steps.push_back(std::move(step));
   }
-  const std::vector<Step>& steps = pattern.reduced.steps;
-  for (const Step& step : steps) {
-    for (const Ref& ref : refs_of(step)) {
-      const Step* source = find_step(pattern.reduced, ref.name);
-      if (source != nullptr && source >= &step) throw Error(step.name + " reads a later step");
-    }
-  }
-  for (const Json& each : json.value("conditions", Json::array())) {
-    const Condition& condition = pattern.conditions.emplace_back(condition_from_json(each));
-    if (condition.quantity == Condition::Quantity::attribute &&
-        find_step(pattern.reduced, condition.of) == nullptr) {
-      throw Error("an attribute must be of a step, and there is no step " + condition.of);
-    }
-  }
+}
+
+Pattern read_pattern(const suite::Scope& scope, suite::Node node) {
+  const Fields fields(scope, node, "a pattern", {"steps", "conditions"});
+  Pattern pattern;
+  read_steps(scope, items_under(fields, "steps"), pattern);
+  const std::vector<suite::Node> conditions = items_under(fields, "conditions");
+  for (const suite::Node each : conditions) pattern.conditions.push_back(read_condition(each));
+  for (size_t i = 0; i < conditions.size(); ++i)
+    check_subject(conditions[i], pattern.conditions[i], pattern);
+  if (pattern.reduced.steps.empty() && conditions.size() < 2)
+    node.fail("a pattern needs \"steps\", or it never matches");
   return pattern;
 }
 
-Rule rule_from(const Json& json) {
-  Rule rule{json.at("id"), json.at("title"), json.at("targets")};
-  for (const Json& each : json.value("patterns", Json::array()))
-    rule.patterns.push_back(pattern_from(each));
+Rule read_rule(const suite::Scope& scope, suite::Node node) {
+  const Fields fields(scope, node, "a rule",
+                      {"id", "title", "targets", "patterns", "verdict", "versions", "source",
+                       "reported", "inferred", "workaround", "only_with", "fixes", "notes"});
+  Rule rule{suite::read_text(fields.need("id"), "an id"),
+            suite::read_text(fields.need("title"), "a title"), texts_under(fields, "targets")};
+  rule.place = node.place();
+  for (const suite::Node each : items_under(fields, "patterns"))
+    rule.patterns.push_back(read_pattern(scope, each));
   for (const auto& [key, text] :
        {std::pair("verdict", &rule.verdict), std::pair("versions", &rule.versions),
         std::pair("source", &rule.source), std::pair("reported", &rule.reported),
         std::pair("inferred", &rule.inferred), std::pair("workaround", &rule.advice),
         std::pair("only_with", &rule.only_with)}) {
-    *text = json.value(key, "");
+    if (const auto value = fields.get(key)) *text = suite::read_text(*value, suite::in_quotes(key));
   }
-  rule.fixes = json.value("fixes", std::vector<std::string>());
-  for (const std::string& id : rule.fixes) {
-    if (find_rewrite(id) == nullptr) throw Error("there is no fix \"" + id + "\"");
+  if (!rule.verdict.empty() && !parse_verdict(rule.verdict)) {
+    fields.need("verdict").fail(fmt::format("\"{}\" is no verdict{}", rule.verdict,
+                                            did_you_mean(rule.verdict, verdict_names())));
+  }
+  std::vector<std::string> known_fixes;
+  for (const Rewrite& rewrite : rewrites()) known_fixes.emplace_back(rewrite.id);
+  for (const suite::Node fix : items_under(fields, "fixes")) {
+    const std::string& id = rule.fixes.emplace_back(suite::read_text(fix, "a fix"));
+    if (find_rewrite(id) == nullptr)
+      fix.fail("there is no fix " + fix.describe() + did_you_mean(id, known_fixes));
   }
   return rule;
 }
@@ -65,20 +127,20 @@ bool Rule::is_for(const std::string& backend) const {
                              [&](const std::string& each) { return glob_match(each, backend); });
 }
 
-std::vector<Rule> read_rules(const fs::path& file) {
+std::vector<Rule> read_rules(const fs::path& file, std::vector<std::string>& slips) {
+  const auto document = suite::parse_json_document(read_file(file, suite::kMaxFileBytes), file);
+  suite::Context context;
+  const suite::Scope scope(context, suite::Dialect::graph);
+  const Fields fields(scope, document->root(), "a file of rules", {"format", "rules", "notes"});
+  suite::check_format(fields.need("format"), kRulesFormat);
   std::vector<Rule> rules;
-  const std::string text = read_file(file);
-  bool begun = false;
-  try {
-    const Json json = Json::parse(text);
-    if (json.at("format") > kRulesFormat) throw Error("a later opcliff wrote it");
-    const Json& listed = json.at("rules");
-    begun = true;
-    for (const Json& each : listed) rules.push_back(rule_from(each));
-  } catch (const std::exception& problem) {
-    throw Error(fmt::format("cannot read the rules in {}: {}{}", file.string(),
-                            begun ? fmt::format("rule {}: ", rules.size() + 1) : "",
-                            problem.what()));
+  for (const suite::Node node : suite::read_list(fields.need("rules"), "\"rules\"")) {
+    try {
+      rules.push_back(read_rule(scope, node));
+    } catch (const Error& slip) {
+      const auto id = node.find("id");
+      slips.push_back(slip.what() + (id ? " (in the rule " + id->describe() + ")" : ""));
+    }
   }
   return rules;
 }

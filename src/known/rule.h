@@ -25,11 +25,14 @@ struct Rule {
   std::vector<std::string> fixes;
   /// Values that it needs, and that a graph does not show. A match is then only a caution.
   std::string only_with;
+  /// Such as "rules.json:3:5", for one that was read from a file.
+  std::string place;
 
   bool is_for(const std::string& backend) const;
 };
 
-/// Throws Error, naming the file and the rule.
-std::vector<Rule> read_rules(const fs::path& file);
+/// The sound rules of a file. For each other one, a message that names the place of its first slip
+/// is added to `slips`. Throws Error if the file as a whole cannot be read.
+std::vector<Rule> read_rules(const fs::path& file, std::vector<std::string>& slips);
 
 }  // namespace opcliff

@@ -4,7 +4,7 @@ import pytest
 import torch
 from torch import nn
 
-from kit import call, opcliff, planted, read_lines, tensor, write_suite
+from kit import ROOT, call, opcliff, planted, read_lines, tensor, write_suite
 from models import Call
 
 MASK = torch.arange(24) % 3 == 0
@@ -142,3 +142,15 @@ def test_a_findings_folder_works_as_rules(tmp_path):
     )
     _, hits = lint(tmp_path, model, planted("five"), "--rules", "findings", "--fix", "out.pt2")
     assert [module for _, module in hits] == ["volume"] and verdict(tmp_path, "out.pt2") == "pass"
+
+
+def test_the_built_in_rules_have_no_slip_and_a_users_slips_are_all_named(tmp_path):
+    rule = {"id": "r", "title": "", "targets": ["onnx_*"]}
+    steps = [{"name": "y", "ops": ["rellu"]}]
+    rules = [rule | {"patterns": [{"steps": steps}]}, rule | {"pattern": []}]
+    (tmp_path / "mine.json").write_text(json.dumps({"format": 1, "rules": rules}))
+    files = ["mine.json", *(ROOT / "python" / "opcliff" / "rules").iterdir()]
+    flags = [f"--rules={file}" for file in files]
+    done = opcliff(tmp_path, "lint", "unread.pt2", "--target", "onnx_cpu_fp32", *flags)
+    assert done.returncode == 2 and "2 slips" in done.stderr and "warning" not in done.stderr
+    assert 'did you mean "relu"' in done.stderr and 'did you mean "patterns"' in done.stderr
