@@ -15,7 +15,7 @@ sys.modules["openvino_telemetry"] = None
 import torch  # noqa: E402
 import yaml  # noqa: E402
 
-RIGHT, WRONG, RAISED = 0, 10, 11
+RIGHT, WRONG, RAISED, BORDERLINE = 0, 10, 11, 12
 
 
 def make_input(spec):
@@ -98,13 +98,20 @@ def status_of(test, backend):
         got = torch.as_tensor(backend(model, tuple(inputs)))
     except Exception:
         return RAISED
+    # About half of the significand.
+    rtol = {torch.float32: 2e-4, torch.float64: 1e-10}.get(expected.dtype, 0)
+    if is_close(got, expected, rtol / 8):
+        return RIGHT
+    # The error of a long sum follows the processor's vector width, so no verdict is due near rtol.
+    return BORDERLINE if is_close(got, expected, rtol * 8) else WRONG
+
+
+def is_close(got, expected, rtol):
     try:
-        # About half of the significand.
-        rtol = {torch.float32: 2e-4, torch.float64: 1e-10}.get(expected.dtype, 0)
         torch.testing.assert_close(got, expected, rtol=rtol, atol=rtol / 2, equal_nan=True)
     except AssertionError:
-        return WRONG
-    return RIGHT
+        return False
+    return True
 
 
 def main(suite, runtime):
@@ -121,7 +128,7 @@ def main(suite, runtime):
         if (child := os.fork()) == 0:
             os._exit(status_of(test, globals()[runtime]))
         status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
-        known = {RIGHT: "right", WRONG: "wrong", RAISED: "raised"}
+        known = {RIGHT: "right", WRONG: "wrong", RAISED: "raised", BORDERLINE: "borderline"}
         verdicts[test["id"]] = "crash" if status < 0 else known[status]
     print(json.dumps(verdicts))
 

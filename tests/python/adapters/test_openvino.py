@@ -69,13 +69,18 @@ def test_an_int64_result_is_passed_on_as_the_backend_gives_it():
 def test_a_precision_is_really_used_or_else_unavailable(precision):
     adapter = make_adapter(RUNTIME, precision=precision)
     model, inputs = torch.nn.Linear(64, 64), [torch.randn(8, 64)]
-    error = (run(adapter, model, inputs)[0] - eager(model, inputs)[0]).abs().max()
-    if precision != "fp32" and error < 1e-5:
-        with pytest.raises(UnavailableError, match="computes in f32"):
+    converted = adapter.convert(adapter.export(model, inputs), inputs)
+    # What stands in for a format that the processor lacks differs: f32 on some, bf16 on others.
+    used = (
+        adapter._compile(converted.model).get_property("INFERENCE_PRECISION_HINT").get_type_name()
+    )
+    if used != precision.replace("fp", "f"):
+        with pytest.raises(UnavailableError, match=f"computes in {used} "):
             adapter.probe()
-    else:
-        assert adapter.probe()["processor"]
-        assert error < (1e-5 if precision == "fp32" else 0.1)
+        return
+    assert adapter.probe()["processor"]
+    error = (run(adapter, model, inputs)[0] - eager(model, inputs)[0]).abs().max()
+    assert error < 1e-5 if precision == "fp32" else 1e-5 < error < 0.1
 
 
 def test_threads_follow_torch(monkeypatch):
