@@ -34,7 +34,7 @@ def call_engine(arguments: Sequence[str], echo: bool = False) -> str:
         env=engine_environment(),
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
-        text=True,
+        encoding="utf-8",
         errors="replace",
     ) as engine:
         assert engine.stdout is not None

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import fnmatch
 import functools
+import json
 import os
 import re
 import shlex
@@ -20,6 +21,9 @@ from opcliff.results import COMPARED, FAILING, Result, read_results
 
 #: Beyond this, naming the selected tests on a command line could pass the system's limit.
 _MOST_NAMED = 500
+_NOT_COMPARED = {"inconclusive", "unsupported", "skipped", "converted"}
+#: An id that `--test-ids` takes as it is.
+_PLAIN_ID = re.compile(r"[\w.:=+/-]+", re.ASCII)
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -33,6 +37,33 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         default=["*.opcliff.yaml", "*.opcliff.yml", "*.opcliff.json"],
     )
     parser.addini("opcliff_flags", "further flags for `opcliff run`", type="args", default=[])
+    parser.addini("opcliff_fail_on", "the verdicts that fail a test", default=",".join(FAILING))
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.pluginmanager.register(_Evidence())
+
+
+class _Evidence:
+    """Fails a session in which every case of some backend was skipped, as `opcliff run` does."""
+
+    def __init__(self) -> None:
+        self._compared: dict[str, bool] = {}
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        # From reports, as under pytest-xdist the tests run in other processes.
+        backend = dict(report.user_properties).get("opcliff_backend")
+        if report.when == "call" and isinstance(backend, str):
+            self._compared[backend] = self._compared.get(backend, False) or not report.skipped
+
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        if session.exitstatus == pytest.ExitCode.OK and not all(self._compared.values()):
+            session.exitstatus = pytest.ExitCode.TESTS_FAILED
+
+    def pytest_terminal_summary(self, terminalreporter: Any) -> None:
+        for backend, compared in self._compared.items():
+            if not compared:
+                terminalreporter.write_line(f"opcliff: nothing was compared on {backend}", red=True)
 
 
 def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> SuiteFile | None:
@@ -51,13 +82,14 @@ class SuiteFile(pytest.File):
         if not backends:
             pytest.skip("no backend is named; use --opcliff-backends", allow_module_level=True)
         try:
-            lines = call_engine(["list-tests", str(self.path)]).splitlines()
+            lines = call_engine(["list-tests", "--json", str(self.path)]).splitlines()
         except OpcliffError as error:
             raise self.CollectError(str(error)) from None
-        for case in (line for line in lines if not line.startswith("warning: ")):
+        for case in (json.loads(line) for line in lines if line.startswith('"')):
+            shown = case if case.isprintable() else repr(case)[1:-1]
             for backend in backends:
                 yield CaseItem.from_parent(
-                    self, name=f"{case}[{backend}]", case=case, backend=backend
+                    self, name=f"{shown}[{backend}]", case=case, backend=backend
                 )
 
     @functools.cached_property
@@ -79,7 +111,7 @@ class SuiteFile(pytest.File):
     def _run(self, backend: str) -> dict[str, Result]:
         items = (item for item in self.session.items if isinstance(item, CaseItem))
         cases = [item.case for item in items if item.parent is self and item.backend == backend]
-        if len(cases) > _MOST_NAMED or any(re.search(r"[,;]", case) for case in cases):
+        if len(cases) > _MOST_NAMED or not all(map(_PLAIN_ID.fullmatch, cases)):
             cases = []
         with tempfile.TemporaryDirectory(prefix="opcliff-") as scratch:
             results = Path(scratch, "results.jsonl")
@@ -92,16 +124,30 @@ class SuiteFile(pytest.File):
             ]
             more = self.config.getini("opcliff_flags")
             call_engine(["run", str(self.path), *flag_words(flags), *more])
-            return _worst_of_each(read_results(results))
+            return _worst_of_each(read_results(results), _failing(self.config))
 
 
-def _worst_of_each(results: list[Result]) -> dict[str, Result]:
+def _failing(config: pytest.Config) -> set[str]:
+    listed = set(re.findall(r"\w+", config.getini("opcliff_fail_on")))
+    if unknown := listed - FAILING - COMPARED - _NOT_COMPARED:
+        raise pytest.UsageError(f'opcliff_fail_on takes verdicts, and "{min(unknown)}" is none')
+    return listed
+
+
+def _worst_of_each(results: list[Result], failing: set[str]) -> dict[str, Result]:
     """An id may be used twice, and cases that pass alone may fail together."""
-    ranked = sorted(results, key=lambda each: (each.verdict in FAILING, each.verdict != "pass"))
+
+    def rank(result: Result) -> tuple[bool, ...]:
+        verdict = result.verdict
+        return verdict in failing, verdict in FAILING, verdict not in COMPARED, verdict != "pass"
+
+    ranked = sorted(results, key=rank)
     worst = {result.case: result for result in ranked}
     for pack in (result for result in results if result.case.startswith("pack:")):
         members = f"+{pack.case.removeprefix('pack:')}+"
-        worst |= {case: pack for case in worst if f"+{case}+" in members}
+        worst |= {
+            case: max(worst[case], pack, key=rank) for case in worst if f"+{case}+" in members
+        }
     return worst
 
 
@@ -109,16 +155,19 @@ class CaseItem(pytest.Item):
     def __init__(self, *, case: str, backend: str, **more: Any) -> None:
         super().__init__(**more)
         self.case, self.backend = case, backend
+        self.user_properties.append(("opcliff_backend", backend))
 
     def runtest(self) -> None:
         assert isinstance(self.parent, SuiteFile)
         result = self.parent.result(self.case, self.backend)
-        if result.verdict in FAILING:
+        if result.verdict in _failing(self.config):
             words = [os.path.relpath(self.path), "--case", self.case, "--backend", self.backend]
             lines = [str(result), *result.details["backtrace"][:8], result.details["stderr"]]
+            if rate := result.details.get("rate"):
+                lines.insert(1, f"it failed in {rate[0]} of {rate[1]} runs")
             lines.append(f"next: opcliff explain {shlex.join(words)}")
             pytest.fail("\n".join(filter(None, lines)), pytrace=False)
-        if result.verdict not in COMPARED:
+        if result.verdict not in COMPARED - FAILING:
             pytest.skip(str(result))
 
     def reportinfo(self) -> tuple[Path, int, str]:

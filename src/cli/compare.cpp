@@ -10,6 +10,7 @@ struct CompareFlags {
   std::string before, after, old_run, new_run = "latest", format = "text", output;
   std::optional<double> slowdown;
   std::vector<std::string> fail_on;
+  bool allow_gaps = false;
 
   explicit CompareFlags(const Flags& flags) {
     flags.required("old", before, "OLD_STORE", "A store, a --results file or opdiff's JSONL");
@@ -21,13 +22,16 @@ struct CompareFlags {
     flags.text("--output", output, "PATH", "Default: standard output");
     flags.list("--fail-on", fail_on,
                "Verdicts that count as faults; none gives exit status 0 whatever changed");
+    flags.toggle("--allow-gaps", allow_gaps,
+                 "No exit status 1 if cases have vanished, or the new run is unfinished or "
+                 "compared nothing");
   }
 };
 
 int compare(const CompareFlags& given) {
   const std::set<Verdict> failing = verdicts_in(given.fail_on);
   const ComparisonRules rules{failing.empty() ? verdicts_in({}) : failing,
-                              given.slowdown.value_or(1.5)};
+                              given.slowdown.value_or(1.5), given.allow_gaps};
   if (rules.slowdown <= 1) throw Error("--slowdown is a ratio, and must be more than 1");
   refuse_overwriting({given.before, given.after}, {{"--output", given.output}});
   const Snapshot after = read_snapshot(given.after, given.new_run);

@@ -1,7 +1,5 @@
 #include <fmt/format.h>
 
-#include <algorithm>
-
 #include "cli/commands.h"
 #include "cli/findings.h"
 #include "gate/merging.h"
@@ -35,14 +33,13 @@ Snapshot read_part(const std::string& path, const std::string& which) {
 /// Says what the merged run lacks; nothing if it is whole.
 std::string gaps_in(const Snapshot& whole) {
   const std::string missing = missing_shards(whole.runs);
-  const bool cut_short = std::ranges::any_of(
-      whole.runs, [](const RunRecord& run) { return run.status != "complete"; });
-  return missing.empty() && cut_short ? "a shard did not finish" : missing;
+  return missing.empty() && whole.cut_short ? "a shard did not finish" : missing;
 }
 
 int merge(const MergeFlags& given) {
   const std::vector<fs::path> inputs(given.stores.begin(), given.stores.end());
   refuse_overwriting({}, {{"--store", given.store}, {"--results", given.results}});
+  // Unlike the results file, the store is only added to, so it may be one of the shards.
   refuse_overwriting(inputs, {{"--results", given.results}});
   if (!given.findings.empty()) check_findings_folder(given.findings);
   std::vector<Snapshot> parts;

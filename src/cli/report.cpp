@@ -4,6 +4,7 @@
 
 #include "cli/commands.h"
 #include "cli/session.h"
+#include "gate/evidence.h"
 #include "report/run_report.h"
 #include "report/terminal.h"
 #include "support/text.h"
@@ -82,18 +83,28 @@ std::string latency_baseline(const Snapshot& run, const std::string& wanted) {
   return timed.contains("torch_cpu_fp32") ? "torch_cpu_fp32" : *timed.begin();
 }
 
+void note_lack_of_evidence(RunReport& report) {
+  const auto is_failure = [&](const Result& result) {
+    return report.known.expects(result) || report.failing.contains(result.verdict);
+  };
+  report.without_evidence = backends_without_evidence(report.run, is_failure);
+  for (const std::string& backend : report.without_evidence)
+    report.run.notes.push_back("Nothing was compared on " + backend + ".");
+}
+
 int report(const ReportFlags& given) {
   const std::string format = given.chosen_format();
   const std::string output =
       given.output.empty() ? (format == "html" ? "report.html" : "-") : given.output;
   const fs::path store = OutputFlags{given.store}.store_path();
   if (given.table != "results" && format != "csv") throw Error("--table is for --format csv");
-  if (output != "-") refuse_overwriting({store}, {{"--output", output}, {"--known", given.known}});
+  if (output != "-") refuse_overwriting({store}, {{"--output", output}});
   RunReport report{read_snapshot(store, given.run), KnownFailures(given.known),
                    verdicts_in(given.fail_on)};
   Snapshot& run = report.run;
   if (const std::string missing = missing_shards(run.runs); !missing.empty())
     run.notes.push_back("This is part of a run: " + missing + ".");
+  note_lack_of_evidence(report);
   select_results(run, given.ids);
   for (const std::string& root : given.findings) add_findings(run, root);
   const auto rank = [](const StoredFinding& finding) {

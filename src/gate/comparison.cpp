@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 
+#include "gate/evidence.h"
 #include "gate/likeness.h"
 #include "gate/timing.h"
 #include "support/text.h"
@@ -84,17 +85,25 @@ std::optional<Kind> classify(const StoredResult& before, const StoredResult& aft
                              const std::set<Verdict>& failing) {
   const Verdict was = before.result.verdict;
   const Verdict now = after.result.verdict;
-  if (was == now) return std::nullopt;
+  if (was == now) {
+    const bool as_steady = before.result.rate.has_value() == after.result.rate.has_value();
+    return as_steady ? std::nullopt : std::optional(Kind::changed);
+  }
   const auto runs = [](const StoredResult& each) {
     return !each.judged || each.result.verdict == Verdict::pass ||
-           each.result.verdict == Verdict::imprecise;
+           each.result.verdict == Verdict::imprecise ||
+           each.result.verdict == Verdict::inconclusive;
   };
   if (failing.contains(now)) {
     // A wrong answer is news even where the case could not be run before.
     const bool silent = now == Verdict::wrong && was != Verdict::wrong;
     return failing.contains(was) && now > was && !silent ? Kind::changed : Kind::new_fault;
   }
-  if (failing.contains(was)) return after.judged && was_compared(now) ? Kind::fixed : Kind::changed;
+  if (failing.contains(was)) {
+    // A failure that came and went may only have stayed away this time.
+    return after.judged && was_compared(now) && !before.result.rate ? Kind::fixed : Kind::changed;
+  }
+  if (was == Verdict::fallback && now == Verdict::inconclusive) return Kind::changed;
   if (!before.judged && now == Verdict::pass) return std::nullopt;
   if (!after.judged && was == Verdict::pass) return std::nullopt;
   if (was == Verdict::skipped || now == Verdict::skipped || runs(before) == runs(after)) {
@@ -105,11 +114,25 @@ std::optional<Kind> classify(const StoredResult& before, const StoredResult& aft
   return runs(before) ? Kind::lost_support : Kind::gained_support;
 }
 
+void add_vanished(const ByCase& old_results, const ByCase& new_results,
+                  BackendComparison& compared) {
+  for (const auto& [id, stored] : old_results) {
+    if (new_results.contains(id) || stored->added_later) continue;
+    // A pack is a result only while it fails.
+    compared.changes.push_back({id.starts_with("pack:") ? Kind::changed : Kind::vanished, id,
+                                std::string(label_of(*stored)), "(not run)"});
+  }
+}
+
 void compare_cases(const Snapshot& before, const Snapshot& after, const ComparisonRules& rules,
                    BackendComparison& compared, std::vector<std::string>& notes) {
   const ByCase old_results = results_on(before, compared.old_name);
+  const ByCase new_results = results_on(after, compared.new_name);
+  // A hunt draws its cases as time allows, so no two need have the same.
+  if (!before.is_hunt() || compared.new_name.empty())
+    add_vanished(old_results, new_results, compared);
   std::vector<TimedPair> timed;
-  for (const auto& [id, stored] : results_on(after, compared.new_name)) {
+  for (const auto& [id, stored] : new_results) {
     const Result& result = stored->result;
     const auto earlier = old_results.find(id);
     if (earlier == old_results.end()) {
@@ -117,17 +140,19 @@ void compare_cases(const Snapshot& before, const Snapshot& after, const Comparis
       // A hunt's other cases are spoken for by its findings.
       if (rules.failing.contains(result.verdict) && !after.is_hunt()) {
         compared.changes.push_back(
-            {Kind::new_fault, id, "", std::string(label_of(*stored)), headline(result)});
+            {Kind::new_fault, id, "", std::string(label_of(*stored)), headline_with_rate(result)});
       }
       continue;
     }
     ++compared.common;
     const Result& old = earlier->second->result;
     if (const auto kind = classify(*earlier->second, *stored, rules.failing)) {
-      const bool better = kind == Kind::fixed || kind == Kind::gained_support;
-      compared.changes.push_back(
-          {*kind, id, std::string(label_of(*earlier->second)), std::string(label_of(*stored)),
-           better && !old.message.empty() ? "was: " + headline(old) : headline(result)});
+      const bool better = kind == Kind::fixed || kind == Kind::gained_support ||
+                          (old.rate && result.verdict == Verdict::pass);
+      compared.changes.push_back({*kind, id, std::string(label_of(*earlier->second)),
+                                  std::string(label_of(*stored)),
+                                  better && !old.message.empty() ? "was: " + headline_with_rate(old)
+                                                                 : headline_with_rate(result)});
     } else if (!old.milliseconds.empty() && !result.milliseconds.empty()) {
       timed.push_back({id, old.milliseconds, result.milliseconds});
     }
@@ -179,11 +204,22 @@ void compare_findings(const Snapshot& before, const Snapshot& after, const Compa
   }
 }
 
+std::vector<std::string> gaps_of(const Snapshot& run, const ComparisonRules& rules) {
+  std::vector<std::string> gaps;
+  if (run.cut_short) gaps.emplace_back("the new run did not finish");
+  // A failure is either in the old run too, or is listed as a new fault.
+  const auto fails = [&](const Result& result) { return rules.failing.contains(result.verdict); };
+  for (const std::string& backend : backends_without_evidence(run, fails))
+    gaps.push_back("the new run compared nothing on " + backend);
+  return gaps;
+}
+
 }  // namespace
 
 std::string_view name(Kind kind) {
-  constexpr std::array<std::string_view, 7> kNames = {
-      "new fault", "lost support", "slower", "changed", "fixed", "gained support", "faster"};
+  constexpr std::array<std::string_view, 8> kNames = {"new fault",      "lost support", "vanished",
+                                                      "slower",         "changed",      "fixed",
+                                                      "gained support", "faster"};
   return kNames.at(static_cast<size_t>(kind));
 }
 
@@ -195,14 +231,13 @@ int64_t Comparison::count(Kind kind) const {
 }
 
 bool Comparison::has_regression() const {
-  return std::ranges::any_of(backends, [](const BackendComparison& each) {
-    return std::ranges::any_of(each.changes, &Change::is_regression);
-  });
+  return count(Kind::new_fault) + count(Kind::lost_support) + count(Kind::slower) > 0 ||
+         (!allows_gaps && (count(Kind::vanished) > 0 || !gaps.empty()));
 }
 
 Comparison compare_snapshots(const Snapshot& before, const Snapshot& after,
                              const ComparisonRules& rules) {
-  Comparison comparison;
+  Comparison comparison{.gaps = gaps_of(after, rules), .allows_gaps = rules.allow_gaps};
   for (const Snapshot* side : {&before, &after}) {
     for (const std::string& note : side->notes)
       comparison.notes.push_back(side->source + ": " + note);
@@ -215,8 +250,10 @@ Comparison compare_snapshots(const Snapshot& before, const Snapshot& after,
                             before.source, old_names.empty() ? "none" : join(old_names, ", "),
                             after.source, new_names.empty() ? "none" : join(new_names, ", ")));
   }
-  for (const std::string& name : old_names)
+  for (const std::string& name : old_names) {
     comparison.notes.push_back(name + " is only in the old run.");
+    pairs.emplace_back(name, "");
+  }
   for (const std::string& name : new_names) pairs.emplace_back("", name);
   // Findings of `explain` are of cases that both runs have, and one side may not have asked for
   // any.

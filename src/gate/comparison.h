@@ -11,6 +11,7 @@ struct Change {
   enum class Kind : uint8_t {
     new_fault,
     lost_support,
+    vanished,
     slower,
     changed,
     fixed,
@@ -23,8 +24,6 @@ struct Change {
   /// Verdicts, or times. `before` is empty for what the old run did not have.
   std::string before, after;
   std::string detail;
-
-  bool is_regression() const { return kind <= Kind::slower; }
 };
 
 /// "new fault", "lost support" and so on.
@@ -37,7 +36,8 @@ struct EnvironmentDifference {
   std::string before, after;
 };
 
-/// What changed on one backend, which may go by another name in each run.
+/// What changed on one backend, which may go by another name in each run. The name is empty for a
+/// run that lacks the backend.
 struct BackendComparison {
   std::string old_name, new_name;
   std::vector<EnvironmentDifference> environment;
@@ -48,6 +48,9 @@ struct BackendComparison {
 struct Comparison {
   std::vector<BackendComparison> backends;
   std::vector<std::string> notes;
+  /// Why the new run cannot show that all is well, such as that it compared nothing.
+  std::vector<std::string> gaps;
+  bool allows_gaps = false;
 
   int64_t count(Change::Kind kind) const;
   bool has_regression() const;
@@ -58,6 +61,8 @@ struct ComparisonRules {
   std::set<Verdict> failing;
   /// The least ratio of times that counts as a change.
   double slowdown = 1.5;
+  /// Neither a case that has vanished nor a gap is a regression.
+  bool allow_gaps = false;
 };
 
 /// Throws Error if the runs have no backend in common.

@@ -5,7 +5,10 @@
 #include <algorithm>
 
 #include "gate/likeness.h"
-#include "suite/suite.h"
+#include "suite/as_json.h"
+#include "suite/limits.h"
+#include "suite/parse.h"
+#include "suite/scope.h"
 #include "support/text.h"
 
 namespace opcliff {
@@ -18,6 +21,29 @@ std::string entry_line(const Json& entry) {
   const std::string what = entry.at(entry.contains("title") ? "title" : "case");
   return fmt::format("{}  {}  {}", entry.at("verdict").get<std::string>(), one_line(backend, 400),
                      one_line(what, 400));
+}
+
+/// Two entries for one failure, as a merge of branches leaves, become one with the keys of both.
+const Json& add_entry(std::map<std::pair<std::string, std::string>, Json>& entries,
+                      suite::Node node, const char* id_key) {
+  Json entry = suite::as_json(node);
+  for (const char* key : {"backend", id_key, "verdict"}) {
+    const auto value = node.find(key);
+    if (!value) node.fail(fmt::format("an entry needs \"{}\"", key));
+    entry[key] = suite::read_text(*value, suite::in_quotes(key));
+  }
+  if (const std::string word = entry["verdict"]; !parse_verdict(word)) {
+    node.find("verdict")->fail(
+        fmt::format("\"{}\" is no verdict{}", word, did_you_mean(word, verdict_names())));
+  }
+  Json& kept = entries[{entry["backend"].get<std::string>(), entry[id_key].get<std::string>()}];
+  kept.update(entry);
+  return kept;
+}
+
+/// One good run is no proof that a failure which comes and goes has gone.
+bool comes_and_goes(const Json& entry) {
+  return entry.contains("rate") || entry.contains(Json::json_pointer("/result/rate"));
 }
 
 std::string list_text(const std::map<std::pair<std::string, std::string>, Json>& entries) {
@@ -54,33 +80,29 @@ KnownFailures::KnownFailures(const fs::path& path) {
     throw Error(fmt::format("there is no file {0}; `opcliff accept STORE --known {0}` makes it",
                             shell_quote(path.string())));
   }
-  const std::string text = read_file(path);
+  std::string text = read_file(path, suite::kMaxFileBytes);
+  if (trim(text).empty()) return;
   try {
-    if (!trim(text).empty()) read(Json::parse(text));
+    const auto document = suite::parse_json_document(std::move(text), path.string());
+    if (document->first_comment) first_comment_ = document->place(*document->first_comment);
+    read(document->root());
   } catch (const std::exception& problem) {
     throw Error(fmt::format("{} is not a known-failures file: {}", path.string(), problem.what()));
   }
 }
 
-void KnownFailures::read(const Json& json) {
-  if (!json.contains("format") || !json.contains("cases"))
-    throw Error(R"(it must have "format" and "cases")");
-  if (json["format"] > kKnownFailuresFormat) throw Error("a later opcliff wrote it");
-  const auto check_verdict = [](const Json& entry) {
-    const std::string word = entry.at("verdict");
-    if (!parse_verdict(word))
-      throw Error(fmt::format("\"{}\" is no verdict{}", word, did_you_mean(word, verdict_names())));
-  };
-  for (const Json& entry : json["cases"]) {
-    check_verdict(entry);
-    cases_[Key(entry.at("backend"), entry.at("case"))] = entry;
+void KnownFailures::read(const suite::Node& root) {
+  const auto format = root.find("format");
+  const auto cases = root.find("cases");
+  if (!format || !cases) root.fail(R"(it must have "format" and "cases")");
+  suite::check_format(*format, kKnownFailuresFormat);
+  for (const suite::Node node : suite::read_list(*cases, "\"cases\""))
+    add_entry(cases_, node, "case");
+  if (const auto findings = root.find("findings")) {
+    for (const suite::Node node : suite::read_list(*findings, "\"findings\""))
+      fault_of_entry(add_entry(findings_, node, "id"));
   }
-  for (const Json& entry : json.value("findings", Json::array())) {
-    check_verdict(entry);
-    fault_of_entry(entry);
-    findings_[Key(entry.at("backend"), entry.at("id"))] = entry;
-  }
-  others_ = json;
+  others_ = suite::as_json(root);
   for (const char* key : {"format", "cases", "findings"}) others_.erase(key);
 }
 
@@ -90,12 +112,14 @@ bool KnownFailures::expects(const Result& result) const {
 }
 
 bool KnownFailures::is_fixed(const Result& result) const {
-  if (result.case_id.starts_with(kKnownCasePrefix) &&
-      findings_.contains({result.backend, result.case_id.substr(kKnownCasePrefix.size())})) {
-    return is_right(result.verdict);
+  if (!is_right(result.verdict) || expects(result)) return false;
+  if (result.case_id.starts_with(kKnownCasePrefix)) {
+    const auto found =
+        findings_.find({result.backend, result.case_id.substr(kKnownCasePrefix.size())});
+    if (found != findings_.end()) return !comes_and_goes(found->second);
   }
-  return is_right(result.verdict) && cases_.contains({result.backend, result.case_id}) &&
-         !expects(result);
+  const auto found = cases_.find({result.backend, result.case_id});
+  return found != cases_.end() && !comes_and_goes(found->second);
 }
 
 bool KnownFailures::has(const StoredFinding& finding) const {
@@ -129,6 +153,7 @@ void KnownFailures::update_cases(const Snapshot& snapshot, const std::set<Verdic
       Json& entry = cases_[key];
       entry.update(
           {{"backend", key.first}, {"case", key.second}, {"verdict", name(result->verdict)}});
+      if (result->rate) entry["rate"] = {result->rate->failures, result->rate->runs};
       changes.added.push_back(entry_line(entry));
     }
   }
@@ -148,6 +173,11 @@ KnownFailures::Changes KnownFailures::update(const Snapshot& snapshot,
 }
 
 std::string KnownFailures::text() const {
+  if (has_comments()) {
+    throw Error(
+        first_comment_ +
+        R"(: rewriting the file would lose this comment; make it a key, such as "note": "...")");
+  }
   std::string text = fmt::format("{{\n  \"format\": {},\n", kKnownFailuresFormat);
   for (const auto& [key, value] : others_.items())
     text += fmt::format("  {}: {},\n", dump(key), dump(value));

@@ -4,6 +4,7 @@
 
 #include "hunt/grouping.h"
 #include "store/snapshot.h"
+#include "suite/tree.h"
 
 namespace opcliff {
 
@@ -31,7 +32,7 @@ class KnownFailures {
 
   /// Whether this case is known to get this verdict on this backend.
   bool expects(const Result& result) const;
-  /// Whether it is known to fail, and has come out right.
+  /// Whether it is known to fail in every run, and has come out right.
   bool is_fixed(const Result& result) const;
   bool has(const StoredFinding& finding) const;
   std::vector<Json> findings_on(const std::string& backend) const;
@@ -39,18 +40,22 @@ class KnownFailures {
   /// Adds the snapshot's failures, and removes what it shows to be fixed. Entries that it says
   /// nothing of stay, and so do keys that the team has added to any.
   Changes update(const Snapshot& snapshot, const std::set<Verdict>& failing);
-  /// Sorted, with a line for each entry, so that it merges well.
+  /// Sorted, with a line for each entry, so that it merges well. Throws Error if the file has
+  /// comments, which this would lose.
   std::string text() const;
+  bool has_comments() const { return !first_comment_.empty(); }
 
  private:
   using Key = std::pair<std::string, std::string>;
-  void read(const Json& json);
+  void read(const suite::Node& root);
   void update_cases(const Snapshot& snapshot, const std::set<Verdict>& failing, Changes& changes);
 
   /// By backend, and by a case's or a finding's id.
   std::map<Key, Json> cases_, findings_;
   /// Keys of the team's own, at the top of the file.
   Json others_ = Json::object();
+  /// Its place, if the file has one.
+  std::string first_comment_;
 };
 
 /// Sorts a run's results, as they come, by what is known of them.

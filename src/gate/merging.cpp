@@ -41,6 +41,7 @@ Snapshot merge_snapshots(std::vector<Snapshot> parts) {
       }
     }
     for (StoredFinding& finding : part.findings) add_distinct(whole.findings, std::move(finding));
+    whole.cut_short = whole.cut_short || part.cut_short;
     for (const std::string& note : part.notes) whole.notes.push_back(part.source + ": " + note);
   }
   std::ranges::stable_sort(whole.results, {}, &StoredResult::position);

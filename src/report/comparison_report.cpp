@@ -15,6 +15,7 @@ constexpr int64_t kMostChangesOfAKind = 40;
 
 std::string heading_of(const BackendComparison& compared) {
   if (compared.old_name.empty()) return compared.new_name + " (only in the new run)";
+  if (compared.new_name.empty()) return compared.old_name + " (only in the old run)";
   return compared.old_name == compared.new_name ? compared.new_name
                                                 : compared.old_name + " -> " + compared.new_name;
 }
@@ -36,13 +37,15 @@ std::string tally_text(const Comparison& comparison) {
   using enum Change::Kind;
   std::vector<std::string> parts;
   for (const Change::Kind kind :
-       {new_fault, lost_support, slower, changed, fixed, gained_support, faster}) {
+       {new_fault, lost_support, vanished, slower, changed, fixed, gained_support, faster}) {
     const int64_t count = comparison.count(kind);
     if (count > 0)
       parts.push_back(kind == new_fault ? plural(count, name(kind))
                                         : fmt::format("{} {}", with_commas(count), name(kind)));
   }
-  return parts.empty() ? "nothing changed" : join(parts, ", ");
+  std::string text = parts.empty() ? "nothing changed" : join(parts, ", ");
+  for (const std::string& gap : comparison.gaps) text += "; " + one_line(gap, 500);
+  return text;
 }
 
 }  // namespace
@@ -58,7 +61,7 @@ std::string comparison_text(const Comparison& comparison) {
       add("environment",
           fmt::format("{}: {} -> {}", key, or_else(before, "(none)"), or_else(after, "(none)")));
     }
-    if (compared.environment.empty() && !compared.old_name.empty())
+    if (compared.environment.empty() && !compared.old_name.empty() && !compared.new_name.empty())
       add("environment", "no difference was recorded");
     std::map<Change::Kind, int64_t> counts;
     for (const Change& change : compared.changes) {
@@ -79,7 +82,7 @@ std::string comparison_text(const Comparison& comparison) {
 }
 
 std::string comparison_markdown(const Comparison& comparison) {
-  std::string text = "# opcliff compare: " + tally_text(comparison) + "\n";
+  std::string text = "# opcliff compare: " + markdown::plain(tally_text(comparison)) + "\n";
   for (const std::string& note : comparison.notes) text += "\n> " + markdown::plain(note) + "\n";
   for (const BackendComparison& compared : comparison.backends) {
     std::vector<std::vector<std::string>> facts;
@@ -102,7 +105,8 @@ std::string comparison_markdown(const Comparison& comparison) {
 Json to_json(const Comparison& comparison) {
   Json json = {{"format", kComparisonFormat},
                {"regression", comparison.has_regression()},
-               {"notes", comparison.notes}};
+               {"notes", comparison.notes},
+               {"gaps", comparison.gaps}};
   for (const BackendComparison& compared : comparison.backends) {
     Json entry = {{"old", compared.old_name},      {"new", compared.new_name},
                   {"common", compared.common},     {"only_old", compared.only_old},

@@ -14,6 +14,7 @@ namespace opcliff {
 namespace {
 
 std::string_view status_of(const Outcome& outcome) {
+  if (outcome.verdict == Verdict::inconclusive) return "OK";
   if (outcome.stage == Stage::compare)
     return outcome.verdict == Verdict::error ? "TIMING_FAIL" : "OK";
   if (outcome.verdict == Verdict::skipped) return "SKIPPED";
@@ -44,6 +45,11 @@ Json side_json(const Outcome& outcome, double timeout) {
     side["ms"] = std::round(times[times.size() / 2] * 1e4) / 1e4;
   }
   return side;
+}
+
+/// A side that ran and was timed, and that had nothing to be compared with.
+Outcome timed_side(const Outcome& outcome) {
+  return {.verdict = Verdict::inconclusive, .milliseconds = outcome.milliseconds};
 }
 
 Json times_of(const Outcome& outcome) {
@@ -148,10 +154,10 @@ Json OpdiffLog::backend_json(const Item& item, const Result& result) const {
   std::vector<Outcome> sides = {result};
   if (item.sides.size() > 1 && status_of(result) != "SKIPPED" && !is_death(result.verdict)) {
     // A result with times and a failure is a first side's failure beside a good second side.
-    if (!result.milliseconds.empty()) sides[0] = {.milliseconds = result.milliseconds};
+    if (!result.milliseconds.empty()) sides[0] = timed_side(result);
     sides.insert(sides.begin(), result.baseline.value_or(result));
   } else if (result.verdict == Verdict::invalid && !result.milliseconds.empty()) {
-    sides[0] = {.milliseconds = result.milliseconds};
+    sides[0] = timed_side(result);
   }
   Json json = {
       {"backend", result.backend}, {"res", nullptr}, {"times_all", nullptr}, {"diff_all", nullptr}};
@@ -165,6 +171,8 @@ Json OpdiffLog::backend_json(const Item& item, const Result& result) const {
     json["diff_all"].push_back(difference_json(result.differences[i % result.differences.size()]));
   }
   json["verdict"] = name(result.verdict);
+  if (result.verdict == Verdict::inconclusive) json["message"] = result.message;
+  if (result.rate) json["rate"] = {result.rate->failures, result.rate->runs};
   return json;
 }
 

@@ -29,11 +29,17 @@ std::string error_cell(const Result& result) {
                                                      : cell;
 }
 
+/// Not "1/5", which a spreadsheet would take for a date.
+std::string rate_cell(const Result& result) {
+  return result.rate ? fmt::format("{} of {}", result.rate->failures, result.rate->runs) : "";
+}
+
 std::string csv_line(const std::vector<std::string>& cells) { return join(cells, ",") + "\r\n"; }
 
 std::string long_table(const RunReport& report) {
-  std::string text = csv_line({"case", "backend", "verdict", "stage", "ops", "noise_units",
-                               "max_abs", "milliseconds", "signal", "known", "message", "stderr"});
+  std::string text =
+      csv_line({"case", "backend", "verdict", "stage", "ops", "noise_units", "max_abs",
+                "milliseconds", "signal", "known", "message", "stderr", "rate"});
   for (const StoredResult& stored : report.run.results) {
     const Result& result = stored.result;
     text += csv_line({text_cell(result.case_id), text_cell(result.backend),
@@ -42,7 +48,7 @@ std::string long_table(const RunReport& report) {
                       was_compared(result.verdict) ? number_cell(result.units) : "",
                       error_cell(result), number_cell(median_time(result)),
                       text_cell(result.signal), report.known.expects(result) ? "yes" : "",
-                      text_cell(result.message), text_cell(result.output)});
+                      text_cell(result.message), text_cell(result.output), rate_cell(result)});
   }
   return text;
 }

@@ -73,9 +73,9 @@ void add_to_suite(JunitSuite& suite, const RunReport& report, const StoredResult
   }
   const double time = median_time(result);
   suite.add(result.backend, result.case_id, state,
-            fmt::format("{}{}", known ? "known " : "", label_of(stored)), headline(result),
-            result.message + "\n" + join(result.backtrace, "\n"), result.output,
-            std::isnan(time) ? 0 : time / 1000);
+            fmt::format("{}{}", known ? "known " : "", label_of(stored)),
+            headline_with_rate(result), result.message + "\n" + join(result.backtrace, "\n"),
+            result.output, std::isnan(time) ? 0 : time / 1000);
 }
 
 }  // namespace
@@ -100,6 +100,18 @@ std::string junit_report(const RunReport& report) {
     if (run.status == "complete") continue;
     suites["opcliff"].add("opcliff", fmt::format("run {} is complete", run.id), State::error,
                           "incomplete", "the run did not finish, so results are missing");
+  }
+  // A file of results has no record of its run.
+  if (report.run.cut_short && !suites.contains("opcliff")) {
+    suites["opcliff"].add("opcliff", "the run is complete", State::error, "incomplete",
+                          "the run did not finish, so results are missing");
+  }
+  for (const std::string& backend : report.without_evidence) {
+    JunitSuite& suite = suites[backend];
+    if (report.failing.empty() || suite.counts[State::failure] + suite.counts[State::error] > 0)
+      continue;
+    suite.add(backend, "something was compared", State::error, "nothing compared",
+              "no case was compared on this backend");
   }
   JunitSuite all;
   for (auto& [backend, suite] : suites) {

@@ -49,7 +49,7 @@ std::string results_table(const Snapshot& run, const std::function<bool(const Re
   TextRows rows;
   for (const StoredResult* each : chosen) {
     rows.push_back({std::string(label_of(*each)), each->result.backend, each->result.case_id,
-                    headline(each->result)});
+                    headline_with_rate(each->result)});
   }
   return markdown::table({"Verdict", "Backend", "Case", "What happened"}, rows);
 }
@@ -110,6 +110,10 @@ std::string markdown_report(const RunReport& report) {
   const Snapshot& run = report.run;
   const auto fails = [&](const Result& result) { return report.failing.contains(result.verdict); };
   const auto known = [&](const Result& result) { return report.known.expects(result); };
+  const auto others_with = [&](Verdict verdict) {
+    return results_table(
+        run, [&](const Result& result) { return result.verdict == verdict && !fails(result); });
+  };
   const auto failures = std::ranges::count_if(run.results, fails, &StoredResult::result);
   const auto expected = std::ranges::count_if(run.results, known, &StoredResult::result);
   std::string text =
@@ -128,12 +132,8 @@ std::string markdown_report(const RunReport& report) {
                                                     return report.known.is_fixed(result);
                                                   })) +
          markdown::section("Known failures", results_table(run, known)) +
-         markdown::section("Imprecise", results_table(run,
-                                                      [&](const Result& result) {
-                                                        return result.verdict ==
-                                                                   Verdict::imprecise &&
-                                                               !fails(result);
-                                                      })) +
+         markdown::section("Imprecise", others_with(Verdict::imprecise)) +
+         markdown::section("Inconclusive", others_with(Verdict::inconclusive)) +
          markdown::section("Error and latency", measures_table(report)) +
          markdown::section("Environments", environments_table(run));
 }

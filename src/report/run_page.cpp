@@ -101,6 +101,7 @@ Json results_data(const RunReport& report) {
     columns["detail"].emplace_back(texts.bytes() < kMostDetailsBytes ? texts(detail_of(result))
                                                                      : 0);
     if (report.known.expects(result)) extras[row]["known"] = true;
+    if (result.rate) extras[row]["rate"] = {result.rate->failures, result.rate->runs};
     if (result.mismatch && result.mismatch->bad > 0) extras[row]["map"] = result.mismatch->map;
     if (result.milliseconds.size() > 1) extras[row]["times"] = short_numbers(result.milliseconds);
     if (result.baseline && !result.baseline->milliseconds.empty())
@@ -134,7 +135,7 @@ Json finding_data(const StoredFinding& finding, const KnownFailures& known) {
   const Result result = result_from_json(facts.at("result"));
   Json data = {{"name", finding.name},
                {"known", known.has(finding)},
-               {"headline", headline(result)},
+               {"headline", headline_with_rate(result)},
                {"detail", detail_of(result)},
                {"repro", finding.file("repro.py")},
                {"report", finding.file("report.md")},

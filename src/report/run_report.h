@@ -13,6 +13,8 @@ struct RunReport {
   std::set<Verdict> failing;
   /// What latencies are divided by. Empty if nothing was timed on a likely one.
   std::string baseline;
+  /// The backends on which nothing was compared.
+  std::vector<std::string> without_evidence;
 
   /// Such as "opcliff run suite.yaml".
   std::string title() const;

@@ -26,7 +26,10 @@ std::string verdict_counts(const std::map<Verdict, int64_t>& counts) {
 }  // namespace
 
 Summary::Summary(const std::vector<Backend>& backends) {
-  for (const Backend& backend : backends) backends_.emplace_back(backend.name, Counts());
+  for (const Backend& backend : backends) {
+    backends_.emplace_back(backend.name, Counts());
+    evidence_.try_emplace(backend.name);
+  }
 }
 
 void Summary::add(const Result& result, int64_t position, bool known) {
@@ -34,14 +37,15 @@ void Summary::add(const Result& result, int64_t position, bool known) {
   for (auto& [backend, counts] : backends_) {
     if (backend == result.backend) ++counts[result.verdict];
   }
+  evidence_[result.backend].add(result.verdict, known);
   cached_ += result.cached ? 1 : 0;
   if (result.verdict >= Verdict::converted) return;
   if (known) {
     ++known_;
-    excused_.insert(result.backend);
     return;
   }
-  lines_.insert({result.verdict, position, result.backend, result.case_id, headline(result)});
+  lines_.insert(
+      {result.verdict, position, result.backend, result.case_id, headline_with_rate(result)});
   if (lines_.size() > kMostLines) lines_.erase(std::prev(lines_.end()));
 }
 
@@ -99,10 +103,7 @@ std::string Summary::totals_text(double seconds) const {
 std::vector<std::string> Summary::backends_with_nothing_compared() const {
   std::vector<std::string> idle;
   for (const auto& [backend, counts] : backends_) {
-    if (!excused_.contains(backend) &&
-        std::ranges::none_of(counts, [](const auto& count) { return was_compared(count.first); })) {
-      idle.push_back(backend);
-    }
+    if (evidence_.at(backend).is_lacking()) idle.push_back(backend);
   }
   return idle;
 }

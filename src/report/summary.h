@@ -4,6 +4,7 @@
 #include <map>
 #include <set>
 
+#include "gate/evidence.h"
 #include "run/backend.h"
 #include "run/result.h"
 
@@ -43,8 +44,7 @@ class Summary {
   Counts totals_;
   std::multiset<Line> lines_;
   int64_t cached_ = 0, known_ = 0;
-  /// Those on which a known failure stands in for a comparison.
-  std::set<std::string> excused_;
+  std::map<std::string, Evidence> evidence_;
 };
 
 }  // namespace opcliff

@@ -35,6 +35,9 @@ Database::Database(fs::path path, const Format& format, Access access)
 
 void Database::open(Access access) {
   std::string name = fs::absolute(path_);
+  if (std::error_code ignored; fs::is_other(path_, ignored))
+    throw Error(fmt::format("cannot use {}: a database must be a file, not a pipe or a device",
+                            path_.string()));
   int flags = SQLITE_OPEN_READWRITE;
   if (access == Access::write) {
     if (path_.has_parent_path()) make_folder(path_.parent_path());

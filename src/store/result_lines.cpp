@@ -6,6 +6,7 @@
 #include <csignal>
 
 #include "process/backtrace.h"
+#include "support/encoding.h"
 #include "support/text.h"
 
 namespace opcliff {
@@ -84,8 +85,12 @@ StoredResult backend_result(const Json& entry, Result result) {
   }
   // opdiff has no tolerance, so that a case ran says nothing of whether it was right.
   const auto verdict = parse_verdict(entry.value("verdict", ""));
+  if (!verdict && entry.contains("verdict"))
+    throw Error("unknown verdict " + dump(entry["verdict"]));
   const bool judged = verdict || result.verdict != Verdict::converted;
   result.verdict = verdict.value_or(result.verdict);
+  result.message = entry.value("message", result.message);
+  if (entry.contains("rate")) result.rate = {entry["rate"].at(0), entry["rate"].at(1)};
   return {.result = std::move(result), .judged = judged};
 }
 
@@ -133,11 +138,14 @@ class LineReader {
     return std::move(snapshot_);
   }
 
-  void note(std::string text) { snapshot_.notes.push_back(std::move(text)); }
+  void mark_cut_short() {
+    snapshot_.notes.emplace_back("The last line is cut short, so the run did not end.");
+    snapshot_.cut_short = true;
+  }
 
  private:
   void add_item(const Json& item) {
-    Result common;
+    Result common{{Verdict::inconclusive}};
     common.case_id = item.at("id").is_null() ? "None" : text_of(item["id"]);
     for (const Json& side : item.at("cases")) {
       const std::string op = text_of(side.at("op"));
@@ -169,20 +177,20 @@ class LineReader {
 }  // namespace
 
 Snapshot read_result_lines(const fs::path& path) {
-  std::string text = read_file(path);
-  if (text.starts_with("\xef\xbb\xbf")) text.erase(0, 3);
+  const std::string text = decoded_text(read_file(path));
   if (!trim(text).starts_with('{')) {
     throw Error(fmt::format("{} is {}", path.string(),
                             text.empty() ? "empty" : "neither a store nor JSON Lines"));
   }
   LineReader reader(path);
-  const std::vector<std::string> lines = split(text, '\n');
+  const std::vector<std::string> lines =
+      split(std::string_view(text).substr(0, text.find_last_not_of(" \t\n") + 1), '\n');
   for (size_t i = 0; i < lines.size(); ++i) {
     if (trim(lines[i]).empty()) continue;
     Json line = Json::parse(lines[i], nullptr, false);
     if (line.is_discarded()) line = Json::parse(made_strict(lines[i]), nullptr, false);
     if (line.is_discarded() && i > 0 && i + 1 == lines.size()) {
-      reader.note("The last line is cut short, so the run did not end.");
+      reader.mark_cut_short();
       break;
     }
     try {

@@ -15,6 +15,8 @@ namespace {
 using Runs = std::vector<RunRecord>;
 
 bool is_sqlite(const fs::path& path) {
+  // What is read from a pipe is gone.
+  if (std::error_code ignored; !fs::is_regular_file(path, ignored)) return false;
   std::string start(15, '\0');
   std::ifstream(path, std::ios::binary).read(start.data(), std::ssize(start));
   return start == "SQLite format 3";
@@ -88,6 +90,7 @@ Snapshot read_store(const fs::path& path, const std::string& which) {
       const auto [place, is_new] = places.try_emplace(stored.environment);
       if (is_new) place->second = snapshot.place_of(store.environment(stored.environment));
       stored.environment = place->second;
+      stored.added_later = run.command == "explain" && snapshot.runs[0].command != "explain";
       snapshot.results.push_back(std::move(stored));
     });
     for (StoredFinding& finding : store.findings(run.id)) {
@@ -96,6 +99,7 @@ Snapshot read_store(const fs::path& path, const std::string& which) {
       }
     }
     if (run.status == "complete") continue;
+    snapshot.cut_short = true;
     snapshot.notes.push_back(fmt::format(
         "Run {} is not complete ({}): it has {}{}.", run.id,
         run.status == "running" ? "it is still running, or was killed" : run.status,
@@ -137,6 +141,12 @@ Snapshot read_snapshot(const fs::path& path, const std::string& which) {
 
 std::string_view label_of(const StoredResult& stored) {
   return stored.judged ? name(stored.result.verdict) : "unjudged";
+}
+
+std::string headline_with_rate(const Result& result) {
+  if (!result.rate) return headline(result);
+  return fmt::format("in {} of {} runs: {}", result.rate->failures, result.rate->runs,
+                     headline(result));
 }
 
 std::pair<int, int> shard_of(const RunRecord& run) {

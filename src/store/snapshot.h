@@ -16,6 +16,8 @@ struct Snapshot {
   std::vector<StoredFinding> findings;
   /// What a reader should know, such as that the run was cut short.
   std::vector<std::string> notes;
+  /// It did not finish, so results are missing. A note says more.
+  bool cut_short = false;
 
   /// Whether the store has a run before the latest.
   bool has_previous = false;
@@ -35,6 +37,9 @@ Snapshot read_snapshot(const fs::path& path, const std::string& which = "latest"
 
 /// The verdict's name; or "unjudged", for a result of opdiff's that ran.
 std::string_view label_of(const StoredResult& stored);
+
+/// The result's headline, after how often it failed if that was not in every run.
+std::string headline_with_rate(const Result& result);
 
 /// A run's `--shard I/N`; 1 of 1 if it had none.
 std::pair<int, int> shard_of(const RunRecord& run);

@@ -80,7 +80,13 @@ Json Store::environment(int64_t id) {
 
 void Store::add_result(int64_t run, const StoredResult& stored) {
   const Result& result = stored.result;
-  database_.execute("INSERT OR IGNORE INTO results VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+  // Of two answers to one question, as from a failure that comes and goes, the worse is kept.
+  bool worse = true;
+  database_.execute(
+      "SELECT verdict FROM results WHERE run = ? AND key = ?", {run, stored.key},
+      [&](const Database::Row& row) { worse = result.verdict < parse_verdict(row.text(0)); });
+  if (!worse) return;
+  database_.execute("INSERT OR REPLACE INTO results VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
                     {run, stored.key, stored.position, result.case_id, result.backend,
                      name(result.verdict), stored.environment, dump(to_json(result))});
 }

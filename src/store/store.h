@@ -33,6 +33,8 @@ struct StoredResult {
   Result result;
   /// False for a result of opdiff's that ran, which has no verdict. Never so in a store.
   bool judged = true;
+  /// In a Snapshot: it is from an `explain` that followed the run, and no part of the run itself.
+  bool added_later = false;
 };
 
 /// Runs, their results and findings, and the environments that those came from. Each use of a
@@ -51,6 +53,7 @@ class Store {
   int64_t add_environment(const Json& environment);
   Json environment(int64_t id);
 
+  /// Replaces a milder result with the same key, and gives way to any other.
   /// Durable against the death of this process once it returns, or once its transaction does.
   void add_result(int64_t run, const StoredResult& stored);
   /// In suite order.

@@ -29,13 +29,12 @@ def test_two_runs_share_a_new_store_and_cache(tmp_path):
     assert rows_in(tmp_path, "--run", 1) == rows_in(tmp_path, "--run", 2) == 60
 
 
-def with_size_limit(folder, limit, *arguments, stdout=subprocess.PIPE):
+def with_size_limit(folder, limit, *arguments):
     """Runs a command for which the disk is full once a file has `limit` bytes."""
     return subprocess.run(
         [OPCLIFF, *map(str, arguments)],
         cwd=folder,
-        stdout=stdout,
-        stderr=subprocess.PIPE,
+        capture_output=True,
         text=True,
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit)),
     )

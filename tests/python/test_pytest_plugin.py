@@ -23,3 +23,13 @@ def test_a_repeated_id_fails_if_either_case_does(tmp_path):
     command = [sys.executable, "-m", "pytest", "-q", "--opcliff-backends", planted("five")]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 1 and "SIGSEGV" in done.stdout
+
+
+def test_a_session_that_compared_nothing_fails_and_odd_ids_are_kept(tmp_path):
+    (tmp_path / "b.py").write_text("def compile(program):\n    raise NotImplementedError('all')\n")
+    cases = [call(id, "neg", tensor(2)) for id in ("two\nlines", "warning: x")]
+    write_suite(tmp_path, cases, "odd.opcliff.json")
+    command = [sys.executable, "-m", "pytest", "-q", "--opcliff-backends", "file:b.py::compile"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == 1 and "2 skipped" in done.stdout
+    assert "nothing was compared on file:b.py::compile" in done.stdout

@@ -21,20 +21,23 @@ Snapshot run_with(Verdict verdict, const std::string& backend = "b") {
 TEST(Comparison, NamesWhatAChangeOfVerdictMeans) {
   using enum Verdict;
   const ComparisonRules rules{{wrong, crash, hang, error}};
-  for (const auto& [before, after, kind] :
-       std::vector<std::tuple<Verdict, Verdict, Kind>>{{pass, crash, Kind::new_fault},
-                                                       {unsupported, wrong, Kind::new_fault},
-                                                       {crash, wrong, Kind::new_fault},
-                                                       {wrong, crash, Kind::new_fault},
-                                                       {crash, error, Kind::changed},
-                                                       {wrong, pass, Kind::fixed},
-                                                       {wrong, skipped, Kind::changed},
-                                                       {wrong, unsupported, Kind::changed},
-                                                       {pass, fallback, Kind::lost_support},
-                                                       {converted, unsupported, Kind::lost_support},
-                                                       {unsupported, pass, Kind::gained_support},
-                                                       {pass, imprecise, Kind::changed},
-                                                       {pass, skipped, Kind::changed}}) {
+  for (const auto& [before, after, kind] : std::vector<std::tuple<Verdict, Verdict, Kind>>{
+           {pass, crash, Kind::new_fault},
+           {unsupported, wrong, Kind::new_fault},
+           {crash, wrong, Kind::new_fault},
+           {wrong, crash, Kind::new_fault},
+           {crash, error, Kind::changed},
+           {wrong, pass, Kind::fixed},
+           {wrong, skipped, Kind::changed},
+           {wrong, unsupported, Kind::changed},
+           {pass, fallback, Kind::lost_support},
+           {converted, unsupported, Kind::lost_support},
+           {unsupported, pass, Kind::gained_support},
+           {pass, imprecise, Kind::changed},
+           {pass, inconclusive, Kind::changed},
+           {wrong, inconclusive, Kind::changed},
+           {inconclusive, unsupported, Kind::lost_support},
+           {pass, skipped, Kind::changed}}) {
     const Comparison comparison =
         compare_snapshots(run_with(before, "b@old"), run_with(after), rules);
     EXPECT_EQ(comparison.count(kind), 1) << name(before) << " to " << name(after);
@@ -68,7 +71,7 @@ TEST(Likeness, NeedsTheSameOperatorsAndConditionsThatAgree) {
   const auto finding = [](const char* op, const char* condition) {
     return Json{{"verdict", "wrong"},
                 {"ops", Json::array({op})},
-                {"result", to_json(Result())},
+                {"result", to_json(Result{{Verdict::wrong}})},
                 {"conditions", Json::array({Json::parse(condition)})}};
   };
   const char* nan = R"({"quantity": "value_class", "values": ["nan"]})";

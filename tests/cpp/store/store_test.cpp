@@ -17,7 +17,8 @@ TEST(Store, GivesBackAResultWhole) {
       {Verdict::wrong, Stage::compare, "why"}, "x'); DROP TABLE results; --", "b", {"aten::abs"}};
   result.units = INFINITY;
   result.mismatch = {.got = "nan", .expected = "1.0", .shape = {3}, .bad = 1, .error = NAN};
-  result.baseline = Outcome{.milliseconds = {1.5}};
+  result.baseline = Outcome{.verdict = Verdict::pass, .milliseconds = {1.5}};
+  result.rate = {2, 9};
   {
     Store store(folder.path() / "store");
     const int64_t run = store.begin_run({0, "run", "suite"}, {"run"});
@@ -31,6 +32,17 @@ TEST(Store, GivesBackAResultWhole) {
   ASSERT_EQ(found.size(), 1U);
   EXPECT_EQ(to_json(found[0].result), to_json(result));
   EXPECT_EQ(store.environment(found[0].environment).at("os"), "any");
+}
+
+TEST(Store, KeepsTheWorseOfTwoAnswersToOneQuestion) {
+  const TempFolder folder;
+  Store store(folder.path() / "store");
+  const int64_t run = store.begin_run({0, "hunt"}, {});
+  for (const Verdict verdict : {Verdict::pass, Verdict::crash, Verdict::pass})
+    store.add_result(run, {"key", 0, store.add_environment({}), {{verdict}}});
+  std::vector<Verdict> kept;
+  store.for_results(run, [&](const StoredResult& each) { kept.push_back(each.result.verdict); });
+  EXPECT_EQ(kept, std::vector{Verdict::crash});
 }
 
 TEST(Store, RefusesWhatIsNotAStoreAndLeavesItAlone) {

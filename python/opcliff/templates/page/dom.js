@@ -1,7 +1,7 @@
 // Elements. Text from a run is only ever appended as text, never parsed.
 
 const VERDICTS = ["crash", "wrong", "hang", "out_of_memory", "error", "invalid", "imprecise",
-  "fallback", "unsupported", "skipped", "converted", "unjudged", "pass"];
+  "inconclusive", "fallback", "unsupported", "skipped", "converted", "unjudged", "pass"];
 
 function filled(element, attributes, children) {
   for (const [name, value] of Object.entries(attributes)) {

@@ -1,6 +1,6 @@
 // Support, error and latency, over the whole run.
 
-const RAN = ["pass", "wrong", "imprecise", "fallback", "unjudged"];
+const RAN = ["pass", "wrong", "imprecise", "inconclusive", "fallback", "unjudged"];
 const ERROR_EDGES = [0, 1e-6, 1e-4, 1e-2, 1e-1, 1];
 
 /** For each backend, the values that `valueOf` gives for its rows, less the nulls. */

@@ -37,13 +37,16 @@ function caseDetail(data, row) {
     extra.times && samplesChart("milliseconds", extra.times), extra.errors && samplesChart("largest error", extra.errors)];
 }
 
+/** For a failure that did not repeat in every run. */
+const rateChip = (rate) => rate && chip("rate", `${rate[0]} of ${rate[1]} runs`);
+
 function casesTable(data, rows) {
   const { columns, cases, backends, verdicts, texts, extras } = data.results;
   const number = (value) => el("td", { class: "tight" }, short(value));
   const timed = columns.ms.some((value) => value !== null);
   return pagedTable(["Case", "Backend", "Verdict", "Error", ...(timed ? ["ms"] : []), "What happened"], rows, (row) => [
     cases[columns.case[row]], backends[columns.backend[row]],
-    [chip(verdicts[columns.verdict[row]]), extras.get(row)?.known && chip("known")],
+    [chip(verdicts[columns.verdict[row]]), rateChip(extras.get(row)?.rate), extras.get(row)?.known && chip("known")],
     number(columns.error[row]), ...(timed ? [number(columns.ms[row])] : []),
     folded({}, texts[columns.headline[row]] || "details", () => caseDetail(data, row))]);
 }
