@@ -72,7 +72,8 @@ void refuse_overwriting(const std::vector<fs::path>& inputs, const Facts& output
       if (is_part_of(path, file) || is_part_of(file, path))
         throw Error(fmt::format("{} {} would overwrite {}; name another file", flag, path, owner));
     }
-    if (holds_code_or_tensors(path)) {
+    // A store itself refuses a file that is not one.
+    if (flag != "--store" && holds_code_or_tensors(path)) {
       throw Error(
           fmt::format("{} {} would overwrite code or tensors; name another file", flag, path));
     }

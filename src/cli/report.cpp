@@ -118,6 +118,8 @@ int report(const ReportFlags& given) {
   if (format == "html") text = html_report(report, Installation::find());
   if (format == "markdown") text = markdown_report(report);
   if (format == "csv") text = csv_report(report, given.table);
+  // A table has no place for a note.
+  if (format == "csv") std::ranges::for_each(run.notes, warn);
   if (format == "junit") text = junit_report(report);
   if (output == "-" || output == "/dev/stdout") {
     print(stdout, text);

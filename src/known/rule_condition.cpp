@@ -33,10 +33,8 @@ void check_numeric_condition(suite::Node node, const Condition& c) {
   const auto need = [&](bool holds, const char* what) {
     if (!holds) node.fail(fmt::format("a condition on \"{}\" needs {}", name(c.quantity), what));
   };
-  const bool of_axes = c.quantity != numel && c.quantity != rank;
-  need(of_axes == !c.axes.empty(), of_axes ? "an axis" : "no axis");
-  need(std::ranges::all_of(c.axes, [](int axis) { return axis < 0; }),
-       "axes that count from the end, where -1 is the last");
+  if (c.quantity == dim || c.quantity == product) need(!c.axes.empty(), "an axis");
+  if (c.quantity == numel || c.quantity == rank) need(c.axes.empty(), "no axis");
   if (c.quantity == remainder || c.modulus != 0) {
     const auto fits = [&](int64_t each) { return each >= 0 && each < c.modulus; };
     return need(!c.remainders.empty() && std::ranges::all_of(c.remainders, fits),
@@ -82,6 +80,8 @@ Condition read_condition(suite::Node node) {
     node.fail(problem.what());
   }
   check_condition_keys(node, given, condition);
+  if (std::ranges::any_of(condition.axes, [](int axis) { return axis >= 0; }))
+    node.fail("a condition counts axes from the end, where -1 is the last");
   if (condition.quantity <= Condition::Quantity::remainder) {
     check_numeric_condition(node, condition);
   } else {

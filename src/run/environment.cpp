@@ -69,7 +69,11 @@ std::string own_code_of(const Backend& backend) {
   std::string code = backend.custom ? source_named_by(backend.runtime) : "";
   std::string words = all_variables()["LD_PRELOAD"];
   for (const BackendOption& option : backend.options) words += " " + option.value;
-  for (const fs::path& program : programs_named_in(words)) code += read_if_present(program);
+  for (const fs::path& program : programs_named_in(words)) {
+    // Only a script is worth searching for the names of variables.
+    const std::string content = read_if_present(program);
+    code += content.find('\0') == std::string::npos ? content : digest(content);
+  }
   if (!all_variables().contains("PYTHONPATH")) return code;
   code += source_named_by("sitecustomize");
   for (const auto& [package, number] : backend.versions) code += source_named_by(package);

@@ -117,6 +117,15 @@ def test_the_matrix_filters_and_markup_stays_text(folder, open_page):
     expect(page.locator("#latency svg")).to_have_count(2)
 
 
+def test_the_page_shows_a_rate_and_an_inconclusive_case(folder, open_page):
+    with sqlite3.connect(folder / "store") as database:
+        (text,) = database.execute("SELECT json FROM results WHERE verdict = 'crash'").fetchone()
+    changes = [{"case": "a", "verdict": "inconclusive"}, {"case": "b", "rate": [2, 9]}]
+    (folder / "lines").write_text("\n".join(json.dumps(json.loads(text) | c) for c in changes))
+    page = open_page(render(folder, "html", store="lines"))
+    expect(page.locator("#cases .chip")).to_have_text(["crash", "2 of 9 runs", "inconclusive"])
+
+
 def test_the_page_follows_the_system_theme_until_it_is_switched(folder, open_page):
     def lightness():
         return int(
