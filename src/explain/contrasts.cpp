@@ -8,6 +8,7 @@
 #include "catalog/family.h"
 #include "explain/finding.h"
 #include "explain/reducer.h"
+#include "explain/signature.h"
 #include "oracle/scan.h"
 
 namespace opcliff {
@@ -77,6 +78,17 @@ void contrast_relatives(Lab& lab, const Peers& peers, Finding& finding) {
   }
 }
 
+/// Whether the fault needs something so particular that a second fault would hardly need it too: a
+/// fusion, a size that is not tiny, or an extreme value.
+bool has_telling_needs(const Finding& finding) {
+  constexpr int64_t kTiny = 4;
+  const auto is_telling = [](const Condition& each) {
+    if (is_on_size(each)) return !each.min || each.max || *each.min > kTiny;
+    return each.quantity == Condition::Quantity::value_class && each.values.at(0) != "negative";
+  };
+  return finding.general.steps.size() > 1 || std::ranges::any_of(finding.conditions, is_telling);
+}
+
 /// Whether eager PyTorch gives about the same in float64. Nothing if that cannot be run.
 std::optional<bool> agrees_in_float64(Lab& lab, const Case& c) {
   if (is_giant(c) || samples_of(c) > 1) return std::nullopt;
@@ -107,8 +119,8 @@ void contrast_stages(Lab& lab, const Peers& peers, Finding& finding) {
   const Case& c = finding.reduced;
   if (const auto agrees = agrees_in_float64(lab, c)) {
     Trial trial{*agrees ? Sign::passes : Sign::other};
+    trial.result.verdict = *agrees ? Verdict::pass : Verdict::imprecise;
     if (!*agrees) {
-      trial.result.verdict = Verdict::imprecise;
       trial.result.message = "eager PyTorch's own result changes in float64";
       finding.notes.emplace_back(
           "Eager PyTorch is itself far from its float64 result here, and the backend is further.");
@@ -158,6 +170,7 @@ void contrast_operators(Lab& lab, Finding& finding) {
 
   Experiments swapped(lab, finding, "Sibling operator");
   std::vector<std::pair<std::string, std::string>> swaps;
+  std::vector<Case> variants;
   for (size_t i = 0; i < c.steps.size(); ++i) {
     size_t count = 0;
     for (const Step& sibling : siblings(c.steps[i])) {
@@ -167,11 +180,16 @@ void contrast_operators(Lab& lab, Finding& finding) {
       swaps.emplace_back(base_name(c.steps[i].op), base_name(sibling.op));
       swapped.add(fmt::format("{} in place of {}", base_name(sibling.op), base_name(c.steps[i].op)),
                   variant);
+      variants.push_back(std::move(variant));
     }
   }
   swapped.run();
   for (size_t i = 0; i < swaps.size(); ++i) {
-    if (swapped.sign(i) == Sign::fails) finding.failing_siblings.insert(swaps[i]);
+    // A sibling may have a fault of its own, so that it fails is not enough to call it this one.
+    if (swapped.sign(i) == Sign::fails &&
+        (has_telling_needs(finding) ||
+         same_damage(lab.run(c).result, lab.known(variants[i]).result)))
+      finding.failing_siblings.insert(swaps[i]);
   }
 }
 

@@ -1,6 +1,7 @@
 #include "explain/edge_search.h"
 
 #include <algorithm>
+#include <bit>
 #include <cstdlib>
 #include <set>
 
@@ -68,12 +69,29 @@ class Search {
     for (const int64_t distance : distances) {
       const int64_t near = value - step_ * distance;
       if (near <= low() || near >= high()) break;
+      if (line_.admits && !line_.admits(near)) continue;
       if (auto c = line_.at(near)) return std::pair(near, std::move(*c));
     }
     return std::nullopt;
   }
 
+  /// Each point moved to an admitted value that is still in doubt, if there is one.
+  std::vector<int64_t> admitted_near(const std::vector<int64_t>& points) const {
+    std::set<int64_t> moved;
+    for (const int64_t point : points) {
+      for (const int64_t step : {-step_, step_}) {
+        const auto near = next_admitted(line_.admits, point, step);
+        if (!near || *near <= low() || *near >= high()) continue;
+        moved.insert(*near);
+        break;
+      }
+    }
+    return {moved.begin(), moved.end()};
+  }
+
   void measure(std::vector<int64_t> points) {
+    if (line_.admits) points = admitted_near(points);
+    if (points.empty()) good_ = bad_ + step_;
     if (step_ < 0) std::ranges::reverse(points);
     std::vector<Case> cases;
     std::vector<int64_t> values;
@@ -111,6 +129,17 @@ class Search {
 };
 
 }  // namespace
+
+std::optional<int64_t> next_admitted(const std::function<bool(int64_t)>& admits, int64_t value,
+                                     int64_t step) {
+  if (value < 1) return std::nullopt;
+  for (int64_t near = value; near > 0 && std::llabs(near - value) <= kLongestPeriod; near += step) {
+    if (admits(near)) return near;
+  }
+  const auto size = static_cast<uint64_t>(value);
+  const auto power = static_cast<int64_t>(step > 0 ? std::bit_ceil(size) : std::bit_floor(size));
+  return admits(power) ? std::optional(power) : std::nullopt;
+}
 
 Boundary find_boundary(Lab& lab, const Line& line, int64_t failing, int64_t limit) {
   if (failing == limit) return {failing};

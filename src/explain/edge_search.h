@@ -12,7 +12,17 @@ struct Line {
   int64_t elements = 1;
   /// Whether a pass must hold up on other values too.
   bool careful = false;
+  /// If set, the values that a pattern allows. The others pass anyway, and bound nothing.
+  std::function<bool(int64_t)> admits;
 };
+
+/// The longest period of a pattern that is recognised.
+inline constexpr int64_t kLongestPeriod = 4096;
+
+/// The first value from `value` on, by `step` (1 or -1), that a pattern admits: one within a
+/// period, or else a power of two. Nothing if there is none above 0.
+std::optional<int64_t> next_admitted(const std::function<bool(int64_t)>& admits, int64_t value,
+                                     int64_t step);
 
 struct Boundary {
   /// The last value that fails.

@@ -10,7 +10,7 @@ Explanation explain(Runner& runner, const Case& c, const Backend& backend,
                     const ExplainOptions& options) {
   constexpr double kReductionShare = 0.6;
   Inquiry inquiry(runner, backend, options.say);
-  const Result result = inquiry.open(c, options.known);
+  Result result = inquiry.open(c, options.known);
   if (!is_fault(result.verdict)) return {result};
   const auto end = after(options.budget_seconds);
   inquiry.reduce(options.budget_seconds * kReductionShare);
@@ -18,7 +18,9 @@ Explanation explain(Runner& runner, const Case& c, const Backend& backend,
   inquiry.find_cause(-seconds_since(end), options.peers);
   // A report needs the expected values, however the search ended.
   if (inquiry.was_interrupted()) clear_interrupt();
-  return {result, inquiry.finding()};
+  const Finding& finding = inquiry.finding();
+  result.rate = finding.original_result.rate;
+  return {result, finding};
 }
 
 }  // namespace opcliff

@@ -67,7 +67,8 @@ struct Finding {
   int failures = 1, tries = 1;
   std::vector<Condition> conditions;
   std::vector<Row> rows;
-  /// For an operator of the reduced case, others that fail in its place. By base name.
+  /// For an operator of the reduced case, others that show the same fault in its place. By base
+  /// name.
   std::multimap<std::string, std::string> failing_siblings;
   SizeMap size_map;
   /// Error against size, if it grows smoothly.

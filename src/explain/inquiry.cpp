@@ -20,8 +20,14 @@ namespace {
 constexpr int kTriesOfAPass = 7;
 constexpr int kTriesOfAFailure = 4;
 constexpr int kTriesForARate = 24;
+/// The most times that one case is run before its pass is believed.
+constexpr int kMostTries = 40;
+/// How many passes are run again, to catch a fault that was taken for steady and is not.
+constexpr size_t kRecheckedPasses = 8;
 /// A case with more input than this is too slow to repeat.
 constexpr int64_t kMostRepeatedBytes = 1 << 23;
+/// No operator takes long over so little input.
+constexpr int64_t kQuickBytes = 1 << 12;
 constexpr int64_t kFewestSureElements = 256;
 /// What tidying and confirming get, beyond the time for reduction.
 constexpr double kSecondsToConfirm = 20;
@@ -36,6 +42,10 @@ void drop_chance_bounds(Finding& finding) {
   });
 }
 
+bool is_slow(const Result& result, const Case& c) {
+  return result.verdict == Verdict::hang || input_bytes(c) > kMostRepeatedBytes;
+}
+
 /// Reduction keeps the kind of failure, and two faults of one operator can fail alike.
 void check_against_original(Lab& lab, Finding& finding) {
   const Case& original = finding.original;
@@ -44,10 +54,13 @@ void check_against_original(Lab& lab, Finding& finding) {
     return !find_matches(pattern, original, *lab.shapes(original), Match::lenient, 1).empty();
   };
   std::vector<Condition> sizes = finding.conditions;
-  std::erase_if(sizes, [](const Condition& each) { return !each.max; });
+  // Reduction only shrinks, so it cannot have crossed a lower bound.
+  std::erase_if(sizes, [](const Condition& each) {
+    return !each.max && (!is_on_size(each) || (each.min && each.gaps.empty()));
+  });
   if (sizes.empty() || !meets({}) || meets(sizes)) return;
   finding.notes.push_back(fmt::format(
-      "The original case ({}) is past these upper bounds, so it may show a second fault: {}.",
+      "The original case ({}) misses these conditions on sizes, so it may show a second fault: {}.",
       one_line(inputs_text(original), 160), headline(finding.original_result)));
 }
 
@@ -56,11 +69,13 @@ void check_against_original(Lab& lab, Finding& finding) {
 Result Inquiry::open(const Case& c, const std::optional<Result>& known) {
   confirmed_ = known.has_value();
   Result result = known ? *known : lab_.repeat(c, 1)[0];
-  if (result.verdict == Verdict::pass && input_bytes(c) <= kMostRepeatedBytes) {
+  Rate seen = result.rate.value_or(Rate{1, 1});
+  const bool ran = result.verdict == Verdict::pass || result.verdict == Verdict::inconclusive ||
+                   result.verdict == Verdict::fallback;
+  if (ran && input_bytes(c) <= kMostRepeatedBytes) {
+    seen = {0, 1 + kTriesOfAPass};
     for (Result& again : lab_.repeat(c, kTriesOfAPass)) {
-      if (!is_fault(again.verdict) || unstable_) continue;
-      result = std::move(again);
-      unstable_ = true;
+      if (is_fault(again.verdict) && seen.failures++ == 0) result = std::move(again);
     }
   }
   if (!is_fault(result.verdict)) return result;
@@ -79,7 +94,9 @@ Result Inquiry::open(const Case& c, const std::optional<Result>& known) {
   lab_.set_target(result);
   finding_ = {lab_.backend(), start, start, result, result, start};
   finding_.seed = lab_.seed();
-  return result;
+  set_rate(seen);
+  finding_.original_result = finding_.result;
+  return finding_.result;
 }
 
 void Inquiry::reduce(double seconds) {
@@ -89,8 +106,13 @@ void Inquiry::reduce(double seconds) {
     return;
   }
   lab_.set_deadline(after(seconds));
-  if (!confirmed_)
-    attempt("checking the failure", [&] { measure_rate(finding_.original, unstable_); });
+  const Rate seen{finding_.failures, finding_.tries};
+  if (!confirmed_ || seen.failures < seen.runs) {
+    attempt("checking the failure", [&] { measure_rate(finding_.original, seen); });
+    finding_.original_result.rate = finding_.result.rate;
+    // Each step of a reduction would take dozens of runs, and could not be relied on.
+    if (give_up_if_rare()) return;
+  }
   Reducer reducer(lab_, finding_.original);
   attempt("reducing", [&] { reducer.reduce(); });
   finding_.general = reducer.best();
@@ -100,12 +122,33 @@ void Inquiry::reduce(double seconds) {
   attempt("tidying", [&] { reducer.tidy(); });
   finding_.reduced = reducer.best();
   finding_.result = lab_.target();
+  set_rate({finding_.failures, finding_.tries});
   attempt("confirming", [&] { confirm(); });
+  give_up_if_rare();
 }
 
 void Inquiry::find_conditions(double seconds) {
   if (!can_go_on()) return;
   lab_.set_deadline(after(seconds));
+  const Finding before = finding_;
+  if (!probe()) return;
+  bool slipped = false;
+  attempt("checking the passes", [&] { slipped = has_slipped(); });
+  if (slipped) {
+    // A pass was believed too soon, so all that the probes have concluded is in doubt.
+    const Rate seen{finding_.failures, finding_.tries};
+    finding_ = before;
+    set_rate(seen);
+    if (!attempt("measuring the rate", [&] { measure_rate(finding_.reduced, seen); }) ||
+        give_up_if_rare() || !probe())
+      return;
+  }
+  finding_.depth = Depth::bounded;
+  attempt("checking the conditions", [&] { check_against_original(lab_, finding_); });
+}
+
+/// False if it was cut short.
+bool Inquiry::probe() {
   using Probe = void (*)(Lab&, Finding&);
   std::vector<std::pair<const char*, Probe>> probes = {
       {"probing sizes", smooth_ ? trace_curve : probe_sizes},
@@ -119,12 +162,11 @@ void Inquiry::find_conditions(double seconds) {
     probes.erase(probes.begin());
     probes[0] = {"probing symbolic sizes", probe_sweep};
   }
-  for (const auto& [activity, probe] : probes) {
-    if (!attempt(activity, [&, run = probe] { run(lab_, finding_); })) return;
+  for (const auto& [activity, each] : probes) {
+    if (!attempt(activity, [&, run = each] { run(lab_, finding_); })) return false;
     drop_chance_bounds(finding_);
   }
-  finding_.depth = Depth::bounded;
-  attempt("checking the conditions", [&] { check_against_original(lab_, finding_); });
+  return true;
 }
 
 void Inquiry::find_cause(double seconds, const std::function<Peers()>& find_peers) {
@@ -173,41 +215,102 @@ bool Inquiry::attempt(const std::string& activity, const std::function<void()>& 
   return false;
 }
 
-/// Sets the finding's rate, and how often the lab must see a pass before believing it.
-void Inquiry::measure_rate(const Case& c, bool known_unstable) {
-  const auto count = [&](int tries) {
-    const std::vector<Result> results = lab_.repeat(c, tries);
-    finding_.tries = tries;
-    finding_.failures = static_cast<int>(std::ranges::count_if(
-        results, [&](const Result& result) { return same_fault(result, lab_.target()); }));
-  };
-  const bool slow = lab_.target().verdict == Verdict::hang || input_bytes(c) > kMostRepeatedBytes;
-  if (!known_unstable) {
-    if (slow) return;
-    count(confirmed_ ? kTriesOfAFailure / 2 : kTriesOfAFailure);
-    if (finding_.failures == finding_.tries) return;
+void Inquiry::set_rate(Rate rate) {
+  finding_.failures = rate.failures;
+  finding_.tries = rate.runs;
+  finding_.result.rate = rate.failures < rate.runs ? std::optional(rate) : std::nullopt;
+}
+
+/// A run that was skipped or inconclusive counts for nothing.
+Rate Inquiry::count_failures(const Case& c, int tries) {
+  Rate rate;
+  for (const Result& result : lab_.repeat(c, tries)) {
+    if (result.verdict == Verdict::skipped || result.verdict == Verdict::inconclusive) continue;
+    const Rate own = result.rate.value_or(Rate{1, 1});
+    rate.failures += same_fault(result, lab_.target()) ? own.failures : 0;
+    rate.runs += own.runs;
   }
-  count(slow ? kTriesOfAFailure : kTriesForARate);
-  const double rate = std::clamp((finding_.failures + 0.5) / (finding_.tries + 2), 0.1, 0.9);
+  return rate;
+}
+
+/// Sets the finding's rate, and how often the lab must see a pass before believing it. `seen` is
+/// what the case has done so far, which includes a failure. With `in_doubt`, a few failures in a
+/// row do not make it steady.
+void Inquiry::measure_rate(const Case& c, Rate seen, bool in_doubt) {
+  const auto add = [&](int tries) {
+    const Rate more = count_failures(c, tries);
+    seen = {seen.failures + more.failures, seen.runs + more.runs};
+    set_rate(seen);
+  };
+  set_rate(seen);
+  const bool slow = is_slow(lab_.target(), c);
+  if (seen.failures == seen.runs && !in_doubt) {
+    if (!slow) add(confirmed_ ? kTriesOfAFailure / 2 : kTriesOfAFailure);
+    if (seen.failures == seen.runs) return;
+  }
+  add(slow ? kTriesOfAFailure : kTriesForARate);
+  // The true rate may be lower than the measured one, so a standard error is taken off.
+  const double measured = static_cast<double>(seen.failures) / seen.runs;
+  const double rate =
+      std::clamp(measured - std::sqrt(measured * (1 - measured) / seen.runs), 0.01, 0.9);
   // Enough that a failing case gets through them all about once in a thousand times.
-  lab_.set_tries(std::min(30, static_cast<int>(std::ceil(std::log(0.001) / std::log(1 - rate)))));
+  const auto tries = static_cast<int>(std::ceil(std::log(0.001) / std::log(1 - rate)));
+  rare_ = tries > kMostTries;
+  lab_.set_tries(std::min(tries, kMostTries));
+}
+
+/// Ends the study of a rare fault, whose finding then states no conditions.
+bool Inquiry::give_up_if_rare() {
+  if (!rare_) return false;
+  finding_.notes.push_back(
+      fmt::format("It failed in {} of {} runs. That is too seldom for a pass to mean anything, so "
+                  "no conditions were looked for, and the operators may not be the cause.",
+                  finding_.failures, finding_.tries));
+  finding_.depth = Depth::complete;
+  return true;
+}
+
+/// A fault that shows nine times in ten will often seem steady, and its lapses then look like
+/// conditions. So where there are any, the case and some of the passes are run again.
+bool Inquiry::has_slipped() {
+  const Case& c = finding_.reduced;
+  const auto passed = [](const Row& row) { return row.trial.sign == Sign::passes; };
+  if (finding_.failures < finding_.tries || is_slow(lab_.target(), c) ||
+      (std::ranges::none_of(finding_.rows, passed) && finding_.notes.empty()))
+    return false;
+  Rate more = count_failures(c, kTriesOfAFailure);
+  if (!lab_.passes_repeat(kRecheckedPasses)) ++more.runs;
+  set_rate({finding_.failures + more.failures, finding_.tries + more.runs});
+  return more.failures < more.runs;
 }
 
 /// Searches reuse workers and cut time limits, so the reduced case is run once more in earnest.
 void Inquiry::confirm() {
-  const bool was_stable = finding_.failures == finding_.tries && !unstable_;
+  const bool was_steady = finding_.failures == finding_.tries;
+  const auto began = Clock::now();
   const Result result = lab_.repeat(finding_.reduced, 1)[0];
-  const bool holds = same_fault(result, lab_.target());
-  if (holds) finding_.result = result;
-  if (!holds && result.verdict == Verdict::pass && lab_.target().verdict == Verdict::hang) {
+  if (same_fault(result, lab_.target())) {
+    finding_.result = result;
+    measure_rate(finding_.reduced, result.rate.value_or(Rate{1, 1}), !was_steady);
+    return;
+  }
+  const bool ended = was_compared(result.verdict) || result.verdict == Verdict::inconclusive;
+  // A case that is merely slow is reduced to the size that just reaches the time limit. One that
+  // has hung at any size, and now ends at once, has an unstable fault.
+  const int64_t bytes = input_bytes(finding_.reduced);
+  const bool near_limit = seconds_since(began) > kHangProbeSeconds / 2 ||
+                          (bytes > kQuickBytes && bytes < input_bytes(finding_.original));
+  only_slow_ = lab_.target().verdict == Verdict::hang && ended && was_steady && near_limit;
+  if (only_slow_) {
     finding_.notes.emplace_back(
         "Smaller cases are slow, but end within the time limit; this is the original.");
     finding_.general = finding_.reduced = finding_.original;
     finding_.result = finding_.original_result;
     finding_.depth = Depth::complete;
-    only_slow_ = true;
+  } else if (result.verdict == Verdict::skipped || result.verdict == Verdict::inconclusive) {
+    measure_rate(finding_.reduced, {1, 1}, !was_steady);
   } else {
-    measure_rate(finding_.reduced, !holds || !was_stable);
+    measure_rate(finding_.reduced, {1, 2});
   }
 }
 

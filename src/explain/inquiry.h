@@ -18,6 +18,9 @@ class Inquiry {
   /// `known` is its result, if it has just been run and confirmed.
   Result open(const Case& c, const std::optional<Result>& known = std::nullopt);
 
+  /// See Lab::exclude.
+  void exclude(Lab::Exclusion exclusion) { lab_.exclude(std::move(exclusion)); }
+
   void reduce(double seconds);
   void find_conditions(double seconds);
   /// Contrasts backends and stages, and tries workarounds.
@@ -38,8 +41,13 @@ class Inquiry {
  private:
   /// False if the work was left out or cut short.
   bool attempt(const std::string& activity, const std::function<void()>& work);
-  void measure_rate(const Case& c, bool known_unstable);
+  void set_rate(Rate rate);
+  Rate count_failures(const Case& c, int tries);
+  void measure_rate(const Case& c, Rate seen, bool in_doubt = false);
   void confirm();
+  bool probe();
+  bool has_slipped();
+  bool give_up_if_rare();
 
   Lab lab_;
   Say say_;
@@ -47,7 +55,9 @@ class Inquiry {
   /// The case has failed twice already: in a pack, and alone.
   bool confirmed_ = false;
   int runs_to_last_cut_ = 0;
-  bool unstable_ = false, smooth_ = false, spent_ = false, only_slow_ = false;
+  /// The fault shows too seldom for any number of passes within reach to mean that it is absent.
+  bool rare_ = false;
+  bool smooth_ = false, spent_ = false, only_slow_ = false;
 };
 
 }  // namespace opcliff

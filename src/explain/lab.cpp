@@ -8,8 +8,6 @@
 namespace opcliff {
 namespace {
 
-/// A search cannot wait out the full time limit for every candidate that still hangs.
-constexpr double kHangProbeSeconds = 15;
 constexpr int64_t kLuckyBytes = 256;
 
 bool is_drawn(const Input& input) {
@@ -20,9 +18,22 @@ bool is_drawn(const Input& input) {
 
 }  // namespace
 
+Case redrawn(Case c, size_t draw) {
+  for (Input& input : c.inputs) input.stream += input.name + std::to_string(draw);
+  return c;
+}
+
 void Lab::set_tries(int tries) {
-  if (tries > tries_) results_.clear();
+  if (tries > tries_) {
+    results_.clear();
+    passed_.clear();
+  }
   tries_ = tries;
+}
+
+bool Lab::is_excluded(const Case& c) {
+  const Evaluation* trace = exclusion_ ? shapes(c) : nullptr;
+  return trace != nullptr && exclusion_(c, *trace);
 }
 
 void Lab::check_budget() const {
@@ -58,6 +69,10 @@ std::vector<Trial> Lab::run_tasks(std::vector<Task> tasks) {
     if (target_.verdict == Verdict::hang) task.seconds = kHangProbeSeconds;
     std::string key = task.backend->name + content_hash(*task.c);
     if (task.baseline != nullptr) key += task.baseline->name + content_hash(*task.baseline_case);
+    if (!results_.contains(key) && is_excluded(*task.c)) {
+      results_[key] = result_for(
+          task, {Verdict::skipped, Stage::exporting, "it meets the conditions of another finding"});
+    }
     if (!results_.contains(key)) unknown.emplace(key, task);
     keys.push_back(std::move(key));
   }
@@ -69,6 +84,7 @@ std::vector<Trial> Lab::run_tasks(std::vector<Task> tasks) {
       if (attempt < tries_ && sign_of(result) == Sign::passes) {
         ++next;
       } else {
+        if (sign_of(result) == Sign::passes) passed_.push_back(next->second);
         results_[next->first] = std::move(result);
         next = unknown.erase(next);
       }
@@ -96,20 +112,30 @@ std::vector<Trial> Lab::run_carefully(const std::vector<Case>& cases) {
         std::ranges::none_of(cases[i].inputs, is_lucky)) {
       continue;
     }
-    std::vector<Case> redrawn(2, cases[i]);
-    for (size_t draw = 0; draw < redrawn.size(); ++draw) {
-      for (Input& input : redrawn[draw].inputs) input.stream += input.name + std::to_string(draw);
-    }
-    for (Trial& trial : run(redrawn)) {
-      if (trial.sign == Sign::fails) trials[i] = std::move(trial);
+    for (Trial& trial : run({redrawn(cases[i], 0), redrawn(cases[i], 1)})) {
+      if (trial.sign != Sign::fails) continue;
+      redrawn_failures_[backend_.name + content_hash(cases[i])] = trial.result;
+      trials[i] = std::move(trial);
     }
   }
   return trials;
 }
 
-Sign Lab::known_sign(const Case& c) const {
-  const auto found = results_.find(backend_.name + content_hash(c));
-  return found != results_.end() ? sign_of(found->second) : Sign::other;
+Trial Lab::known(const Case& c) const {
+  const std::string key = backend_.name + content_hash(c);
+  for (const auto* results : {&redrawn_failures_, &results_}) {
+    if (const auto found = results->find(key); found != results->end())
+      return {sign_of(found->second), found->second};
+  }
+  return {};
+}
+
+bool Lab::passes_repeat(size_t most) {
+  std::vector<Task> tasks;
+  const size_t count = std::min(most, passed_.size());
+  for (size_t i = 0; i < count; ++i) tasks.push_back(passed_[i * passed_.size() / count]);
+  return std::ranges::none_of(execute(tasks),
+                              [&](const Result& result) { return sign_of(result) == Sign::fails; });
 }
 
 std::vector<Result> Lab::repeat(const Case& c, int times) {

@@ -16,13 +16,19 @@ class OutOfBudget : public std::exception {
 enum class Sign : uint8_t {
   fails,  ///< In the same way.
   passes,
-  other,  ///< Another failure, or no comparison: evidence for neither.
+  other,  ///< Another failure, or a skipped or inconclusive run: evidence for neither.
 };
 
 struct Trial {
   Sign sign = Sign::other;
   Result result;
 };
+
+/// A search cannot wait out the full time limit for every candidate that still hangs.
+inline constexpr double kHangProbeSeconds = 15;
+
+/// The case with other random values for its recipes; each `draw` gives different ones.
+Case redrawn(Case c, size_t draw);
 
 /// Runs experiments on one fault: in parallel, each at most once, and within a budget.
 class Lab {
@@ -39,14 +45,21 @@ class Lab {
   Deadline deadline() const { return deadline_; }
   /// For an unstable fault: how often a case must pass before that is believed.
   void set_tries(int tries);
+  /// Cases that are known to fail for another fault. They are not run, as they would say nothing
+  /// of this one, and a search must not slip from this one to that.
+  using Exclusion = std::function<bool(const Case&, const Evaluation&)>;
+  void exclude(Exclusion exclusion) { exclusion_ = std::move(exclusion); }
+  bool is_excluded(const Case& c);
 
   std::vector<Trial> run(const std::vector<Case>& cases);
   Trial run(const Case& c) { return run(std::vector{c})[0]; }
   /// Like `run`, but a small case that passes is tried on other values too, as it may have been
   /// lucky: a wrong formula can give the right result for a few elements.
   std::vector<Trial> run_carefully(const std::vector<Case>& cases);
-  /// What an earlier run of the case showed; `other` if there was none.
-  Sign known_sign(const Case& c) const;
+  /// What an earlier run of the case showed, on any values; `other` if there was none.
+  Trial known(const Case& c) const;
+  /// Runs again up to `most` of the cases that have passed, and says whether each still does.
+  bool passes_repeat(size_t most);
   /// Any tasks, on any backend.
   std::vector<Trial> run_tasks(std::vector<Task> tasks);
   /// The same case several times, under the full time limit. A single run is confirmed.
@@ -77,7 +90,11 @@ class Lab {
   Deadline deadline_ = Deadline::max();
   int tries_ = 1;
   int runs_ = 0;
+  Exclusion exclusion_;
   std::map<std::string, Result> results_;
+  /// For cases that passed on their own values, the failure on other values.
+  std::map<std::string, Result> redrawn_failures_;
+  std::vector<Task> passed_;
   std::map<std::string, std::optional<Evaluation>> shapes_;
 };
 

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <ranges>
 
 #include "explain/finding.h"
 #include "explain/reducer.h"
@@ -35,6 +36,48 @@ bool meets_conditions(Lab& lab, const Finding& finding, const Case& c) {
                   (allows(condition, *type) &&
                    (measure(condition, type->shape) || !measure(condition, own->shape)));
          });
+}
+
+using Ranks = std::map<int64_t, Trial>;
+
+/// Runs the case at every rank that it can have, with a row for each that says something new.
+Ranks try_ranks(Lab& lab, Finding& finding) {
+  const Case& c = finding.general;
+  Ranks ranks = {{rank_of(c), {Sign::fails}}};
+  const auto note = [&](const Case& variant, const Trial& trial, int64_t neighbour) {
+    const int64_t rank = rank_of(variant);
+    if (trial.sign != ranks[neighbour].sign || rank == kHighestRank)
+      finding.rows.push_back({"Rank", inputs_text(variant), trial});
+    ranks[rank] = trial;
+  };
+  for (Case last = c; true;) {
+    std::vector<Case> lower = with_lower_rank(lab, last, false);
+    std::erase_if(lower, [&](const Case& each) {
+      return rank_of(each) >= rank_of(last) || !meets_conditions(lab, finding, each);
+    });
+    if (lower.empty()) break;
+    // Every way to the next rank is tried, and one way to each below that.
+    if (rank_of(last) < rank_of(c)) lower.resize(1);
+    const std::vector<Trial> trials = lab.run_carefully(lower);
+    const auto telling = std::ranges::min_element(trials, {}, &Trial::sign);
+    note(lower[static_cast<size_t>(telling - trials.begin())], *telling, rank_of(last));
+    last = std::move(lower[static_cast<size_t>(telling - trials.begin())]);
+  }
+  std::vector<Case> higher;
+  for (Case last = c; rank_of(last) < kHighestRank; last = higher.back()) {
+    auto next = with_higher_rank(lab, last);
+    if (!next || rank_of(*next) == rank_of(last) || !meets_conditions(lab, finding, *next)) break;
+    higher.push_back(std::move(*next));
+  }
+  // If the highest still fails, there is no upper bound, and those between need not be run.
+  if (!higher.empty() && lab.run(higher.back()).sign == Sign::fails) {
+    finding.rows.push_back({"Rank", inputs_text(higher.back()), lab.run(higher.back())});
+    ranks[rank_of(higher.back())] = {Sign::fails};
+    return ranks;
+  }
+  const std::vector<Trial> trials = lab.run_carefully(higher);
+  for (size_t i = 0; i < higher.size(); ++i) note(higher[i], trials[i], rank_of(higher[i]) - 1);
+  return ranks;
 }
 
 /// Another value for an argument that has no default to go back to.
@@ -99,41 +142,20 @@ void probe_rank(Lab& lab, Finding& finding) {
   const auto widest = std::ranges::find_if(
       c.inputs, [&](const Input& input) { return std::ssize(input.spec.type.shape) == rank; });
   if (widest == c.inputs.end()) return;
+  const Ranks ranks = try_ranks(lab, finding);
+  const auto fails = [](const auto& each) { return each.second.sign == Sign::fails; };
+  const int64_t lowest = std::ranges::find_if(ranks, fails)->first;
+  const int64_t highest = std::ranges::find_if(ranks | std::views::reverse, fails)->first;
   Condition condition{Quantity::rank, widest->name};
-  const auto add_row = [&](const Case& variant, const Trial& trial) {
-    finding.rows.push_back({"Rank", inputs_text(variant), trial});
-  };
-
-  std::vector<Case> lower = with_lower_rank(lab, c, false);
-  std::erase_if(lower,
-                [&](const Case& variant) { return !meets_conditions(lab, finding, variant); });
-  const std::vector<Trial> trials = lab.run_carefully(lower);
-  const auto passing = std::ranges::find(trials, Sign::passes, &Trial::sign);
-  if (passing != trials.end() && std::ranges::count(trials, Sign::fails, &Trial::sign) == 0) {
-    condition.min = rank;
-    condition.passes_at.push_back(rank - 1);
-    add_row(lower[static_cast<size_t>(passing - trials.begin())], *passing);
+  for (const auto& [each, trial] : ranks) {
+    if (trial.sign != Sign::passes) continue;
+    if (each == lowest - 1) condition.min = lowest;
+    if (each == highest + 1) condition.max = highest;
+    if (each == lowest - 1 || each == highest + 1) condition.passes_at.push_back(each);
+    if (each > lowest && each < highest) condition.gaps.emplace_back(each, each);
   }
-
-  std::vector<Case> higher = {c};
-  while (rank_of(higher.back()) < kHighestRank) {
-    auto next = with_higher_rank(lab, higher.back());
-    if (!next || !meets_conditions(lab, finding, *next)) break;
-    higher.push_back(std::move(*next));
-  }
-  // If the highest still fails, those between need not be run.
-  const bool unbounded = higher.size() == 1 || lab.run(higher.back()).sign == Sign::fails;
-  if (unbounded && higher.size() > 1) add_row(higher.back(), lab.run(higher.back()));
-  for (size_t i = 1; !unbounded && i < higher.size(); ++i) {
-    const Trial trial = lab.run_carefully({higher[i]})[0];
-    add_row(higher[i], trial);
-    if (trial.sign == Sign::passes) {
-      condition.max = rank_of(higher[i]) - 1;
-      condition.passes_at.push_back(rank_of(higher[i]));
-    }
-    if (trial.sign != Sign::fails) break;
-  }
-  if (!condition.passes_at.empty()) finding.conditions.push_back(condition);
+  if (!condition.passes_at.empty() || !condition.gaps.empty())
+    finding.conditions.push_back(condition);
 }
 
 void probe_dtypes(Lab& lab, Finding& finding) {

@@ -1,41 +1,30 @@
 // Finds thresholds and windows on each dimension and on products of them.
 //
+// A survey comes first, and finds patterns such as "no multiple of 8". The searches here then keep
+// to the sizes that those patterns admit, among which the failing ones form a range.
+//
 // At the reduced case every size is at an edge, so shortening one axis also drops the element
 // count. To tell a limit on the axis from a limit on the count, sizes are traded against each
 // other; and once a limit on the count is known, each axis is searched with the count held.
 
-#include <fmt/format.h>
-
 #include <algorithm>
-#include <array>
-#include <map>
 
 #include "explain/edge_search.h"
-#include "explain/finding.h"
-#include "explain/sizing.h"
-#include "support/random.h"
+#include "explain/size_check.h"
 
 namespace opcliff {
 namespace {
 
 using Quantity = Condition::Quantity;
 
-constexpr size_t kMostGroups = 8;
-/// Growing a case stops at about this many elements, unless it is larger to begin with.
-constexpr int64_t kRoom = 1 << 20;
-
 int64_t ceil_div(int64_t a, int64_t b) { return (a + b - 1) / std::max<int64_t>(b, 1); }
 
 /// What is known of one number.
 struct Range {
   std::optional<Boundary> low, high;
-  int64_t modulus = 0;
-  std::vector<int64_t> remainders;
 
-  bool is_bounded() const { return low || high || modulus > 0; }
   bool has(int64_t value) const {
-    return (!low || value >= low->fails) && (!high || value <= high->fails) &&
-           (modulus == 0 || std::ranges::count(remainders, value % modulus) > 0);
+    return (!low || value >= low->fails) && (!high || value <= high->fails);
   }
 };
 
@@ -43,82 +32,116 @@ std::optional<Boundary> if_witnessed(const Boundary& boundary) {
   return boundary.passes ? std::optional(boundary) : std::nullopt;
 }
 
+/// The lengths of a case's axes.
+std::set<int64_t> lengths_in(const Case& c) {
+  std::set<int64_t> lengths;
+  for (const Input& input : c.inputs)
+    lengths.insert(input.spec.type.shape.begin(), input.spec.type.shape.end());
+  return lengths;
+}
+
 class SizeProbe {
  public:
   SizeProbe(Lab& lab, Finding& finding, const Case& base)
       : lab_(lab),
         finding_(finding),
-        sizer_(lab, base),
-        base_(sizer_.sizes()),
-        count_(std::min(base_.size(), kMostGroups)),
-        elements_(std::max<int64_t>(largest_tensor(base, *lab.shapes(base)), 1)),
+        space_(lab, base),
+        base_(space_.sizer().sizes()),
+        count_(space_.count()),
         ranges_(count_) {}
 
   void run() {
-    for (size_t i = 0; i < count_; ++i) {
-      if (base_[i] > 1) ranges_[i].low = if_witnessed(find_boundary(lab_, line(i), base_[i], 1));
-    }
+    survey_ = survey_sizes(space_, lengths_in(finding_.original));
+    find_lower_bounds();
     trade_lower_bounds();
     for (size_t i = 0; i < count_; ++i) probe_upwards(i);
     trade_upper_bounds();
     search_with_product_held();
     drop_contradicted();
+    const size_t notes = finding_.notes.size();
+    drop_chance_bounds();
     report();
+    note_irregular_sizes(space_, base_, survey_, finding_);
     test_on_fresh_shapes();
+    check_size_conditions(space_, finding_, finding_.notes.size() > notes);
     std::vector<Case> tried;
-    for (const auto& [sizes, c] : made_) tried.push_back(c);
-    finding_.size_map = map_sizes(lab_, finding_.conditions, sizer_.base(), tried);
+    for (const auto& [sizes, c] : space_.cases()) tried.push_back(c);
+    finding_.size_map = map_sizes(lab_, finding_.conditions, space_.sizer().base(), tried);
   }
 
  private:
-  Shape with(size_t i, int64_t value, Shape sizes = {}) const {
-    if (sizes.empty()) sizes = base_;
-    sizes[i] = value;
-    return sizes;
+  Shape with(size_t i, int64_t value, const Shape& sizes = {}) const {
+    return resized(sizes.empty() ? base_ : sizes, i, value);
+  }
+
+  bool admits(const Shape& sizes) const {
+    return std::ranges::all_of(survey_.patterns,
+                               [&](const SizeRule& pattern) { return pattern.holds(sizes); });
+  }
+
+  /// The sizes, with group j moved by `step` (1 or -1) until the patterns admit them, if it can be.
+  Shape admitted(const Shape& sizes, size_t j, int64_t step) const {
+    const auto holds = [&](int64_t value) {
+      return std::ranges::all_of(survey_.patterns, [&](const SizeRule& pattern) {
+        return !pattern.groups.contains(j) || pattern.holds(with(j, value, sizes));
+      });
+    };
+    return with(j, next_admitted(holds, sizes[j], step).value_or(sizes[j]), sizes);
   }
 
   /// Group i at `value`, with group j changed so that their product is no less than at the base.
   Shape traded(size_t i, int64_t value, size_t j) const {
-    return with(j, ceil_div(base_[i] * base_[j], value), with(i, value));
+    return admitted(with(j, ceil_div(base_[i] * base_[j], value), with(i, value)), j, 1);
   }
 
   std::optional<Case> make(const Shape& sizes) {
-    auto c = sizer_.at(sizes);
-    if (c) made_.emplace(sizes, *c);
-    return c;
+    const Case* c = space_.at(sizes);
+    return c != nullptr ? std::optional(*c) : std::nullopt;
   }
-
-  /// Each run takes seconds.
-  bool is_large() const { return elements_ > 8 * kRoom; }
 
   /// Group i at `value`. A case too large to grow gives up as much of its longest other member.
   Shape along(size_t i, int64_t value) const {
     const auto longest = std::ranges::max_element(members_, {}, [&](size_t j) { return base_[j]; });
-    const bool trades = is_large() && members_.contains(i) && *longest != i;
+    const bool trades = space_.is_large() && members_.contains(i) && *longest != i;
     return trades && value > base_[i] ? traded(i, value, *longest) : with(i, value);
   }
 
   Line line(size_t i) {
     return {[=, this](int64_t value) { return make(along(i, value)); },
-            std::max<int64_t>(elements_ / std::max<int64_t>(base_[i], 1), 1), true};
+            std::max<int64_t>(space_.elements() / std::max<int64_t>(base_[i], 1), 1), true,
+            [=, this](int64_t value) { return admits(along(i, value)); }};
   }
 
+  /// A point that misses a pattern passes for that reason, and says nothing of a bound.
   std::vector<Sign> signs(const std::vector<Shape>& points) {
-    std::vector<Case> cases;
-    std::vector<size_t> places;
-    for (size_t i = 0; i < points.size(); ++i) {
-      if (auto c = make(points[i])) {
-        cases.push_back(std::move(*c));
-        places.push_back(i);
-      }
-    }
-    std::vector<Sign> result(points.size(), Sign::other);
-    const std::vector<Trial> trials = lab_.run_carefully(cases);
-    for (size_t i = 0; i < trials.size(); ++i) {
-      result[places[i]] = trials[i].sign;
-      if (trials[i].sign == Sign::fails) failing_.insert(points[places[i]]);
+    std::vector<Shape> telling;
+    std::ranges::copy_if(points, std::back_inserter(telling),
+                         [&](const Shape& sizes) { return admits(sizes); });
+    std::vector<Sign> result = space_.run(telling);
+    for (size_t k = 0; k < points.size(); ++k) {
+      if (!admits(points[k]))
+        result.insert(result.begin() + static_cast<ptrdiff_t>(k), Sign::other);
     }
     return result;
+  }
+
+  /// Reduction bisects, so under a pattern it may have stopped above the least size that fails.
+  /// The base moves down to that size.
+  void find_lower_bounds() {
+    for (bool moved = true; std::exchange(moved, false);) {
+      for (size_t i = 0; i < count_; ++i) {
+        if (base_[i] <= 1) continue;
+        const Samples samples = space_.along(base_, i);
+        const auto least = std::ranges::find_if(samples, [&](const auto& each) {
+          return each.second == Sample::fails && admits(with(i, each.first));
+        });
+        const Boundary edge =
+            find_boundary(lab_, line(i), least != samples.end() ? least->first : base_[i], 1);
+        ranges_[i].low = if_witnessed(edge);
+        moved = moved || edge.fails < base_[i];
+        base_[i] = edge.fails;
+      }
+    }
   }
 
   int64_t product(const Shape& sizes) const {
@@ -160,65 +183,38 @@ class SizeProbe {
     }
   }
 
-  int64_t farthest(size_t i) const {
-    return std::max<int64_t>(base_[i], 1) *
-           std::max<int64_t>(kRoom / elements_, is_large() ? 2 : 8);
-  }
-
-  /// The next size, a multiple of every vector width, and an odd one far away.
+  /// An upper bound lies between the greatest size that fails and the next admitted one that
+  /// passes. The sizes tried here are the next, a multiple of every vector width, and a far one.
   void probe_upwards(size_t i) {
-    const int64_t far = farthest(i) - 1 + farthest(i) % 2;
+    if (survey_.irregular.contains(i)) return;
+    const int64_t farthest = space_.farthest(base_, i);
+    const int64_t far = farthest - 1 + farthest % 2;
     std::set<int64_t> distinct = {base_[i] + 1, std::min(ceil_div(base_[i] + 2, 64) * 64, far),
                                   far};
-    if (is_large() && base_[i] == 1) distinct = {2};
+    if (space_.is_large() && base_[i] == 1) distinct = {2};
     // Where sizes must divide, only multiples of the base's are sure to be valid.
-    if (!make(along(i, far))) distinct = {2 * base_[i], farthest(i)};
+    if (!make(along(i, far))) distinct = {2 * base_[i], farthest};
     std::vector<Shape> points;
-    for (const int64_t value : distinct) points.push_back(along(i, value));
+    for (const int64_t value : distinct) points.push_back(admitted(along(i, value), i, -1));
     const std::vector<Sign> result = signs(points);
-    const auto first_pass = std::ranges::find(result, Sign::passes);
-    if (first_pass == result.end()) return;
-    if (std::find(first_pass, result.end(), Sign::fails) != result.end()) return fit_remainder(i);
-    const auto at = static_cast<size_t>(first_pass - result.begin());
-    const int64_t from = at > 0 && result[at - 1] == Sign::fails ? points[at - 1][i] : base_[i];
-    ranges_[i].high = if_witnessed(find_boundary(lab_, line(i), from, points[at][i]));
-  }
-
-  void fit_remainder(size_t i) {
-    const int64_t widest = is_large() ? 8 : 32;
-    std::vector<Shape> points;
-    for (int64_t step = 0; step <= widest + 1; ++step) points.push_back(along(i, base_[i] + step));
-    for (const int64_t round : {64, 128})
-      points.push_back(along(i, ceil_div(base_[i] + 2, round) * round));
-    const std::vector<Sign> result = signs(points);
-    for (const int64_t modulus : {2, 3, 4, 8, 16, 32}) {
-      if (modulus > widest) break;
-      std::map<int64_t, std::set<Sign>> seen;
-      for (size_t k = 0; k < points.size(); ++k) {
-        if (result[k] != Sign::other) seen[points[k][i] % modulus].insert(result[k]);
-      }
-      if (std::ranges::any_of(seen, [](const auto& entry) { return entry.second.size() > 1; }))
-        continue;
-      Range& range = ranges_[i];
-      for (const auto& [remainder, found] : seen) {
-        if (found.contains(Sign::fails)) range.remainders.push_back(remainder);
-      }
-      if (range.remainders.size() == seen.size()) break;
-      range.modulus = modulus;
-      // The pass just below the base may be the remainder's doing; whole periods below, it is not.
-      const auto size_at = [&](int64_t period) {
-        return (base_[i] - 1) % modulus + 1 + (period - 1) * modulus;
-      };
-      const Line periods{[&](int64_t period) { return make(with(i, size_at(period))); }, modulus,
-                         true};
-      const Boundary edge = find_boundary(lab_, periods, (base_[i] - 1) / modulus + 1, 1);
-      range.low.reset();
-      if (edge.passes && !members_.contains(i))
-        range.low = {size_at(edge.fails), size_at(*edge.passes)};
-      return;
+    Samples samples = space_.along(base_, i);
+    for (size_t k = 0; k < points.size(); ++k) {
+      if (result[k] != Sign::other)
+        samples.emplace(points[k][i], result[k] == Sign::fails ? Sample::fails : Sample::passes);
     }
-    ranges_[i].remainders.clear();
-    finding_.notes.push_back("Larger sizes both pass and fail, in no pattern that was recognised.");
+    int64_t greatest = base_[i];
+    std::optional<int64_t> beyond;
+    for (const auto& [size, sample] : samples) {
+      if (size <= base_[i] || !admits(along(i, size))) continue;
+      if (sample == Sample::fails) std::tie(greatest, beyond) = std::pair(size, std::nullopt);
+      if (sample != Sample::fails && !beyond) beyond = size;
+    }
+    if (!beyond) return;
+    const Boundary edge = find_boundary(lab_, line(i), greatest, *beyond);
+    samples = space_.along(base_, i);
+    const auto witness = samples.find(edge.passes.value_or(0));
+    if (witness == samples.end() || witness->second != Sample::passes_faintly)
+      ranges_[i].high = if_witnessed(edge);
   }
 
   /// Two upper bounds are one bound on a product if going past one while the other shrinks still
@@ -229,11 +225,12 @@ class SizeProbe {
       for (size_t j = 0; j < count_ && ranges_[i].high && base_[i] > 0; ++j) {
         if (i == j || !ranges_[j].high || base_[j] == 0) continue;
         const Boundary& edge = *ranges_[i].high;
-        const int64_t smaller = edge.fails * base_[j] / *edge.passes;
-        const bool can_shrink = smaller > 0 && ranges_[j].has(smaller);
-        const bool can_grow = ranges_[j].has(base_[j] + 1);
-        if ((can_shrink && signs({with(j, smaller, with(i, *edge.passes))})[0] == Sign::fails) ||
-            (can_grow && signs({with(j, base_[j] + 1, with(i, edge.fails))})[0] == Sign::passes)) {
+        const Shape shrunk =
+            admitted(with(j, edge.fails * base_[j] / *edge.passes, with(i, *edge.passes)), j, -1);
+        const Shape grown = admitted(with(j, base_[j] + 1, with(i, edge.fails)), j, 1);
+        const bool can_shrink = shrunk[j] > 0 && ranges_[j].has(shrunk[j]);
+        if ((can_shrink && signs({shrunk})[0] == Sign::fails) ||
+            (ranges_[j].has(grown[j]) && signs({grown})[0] == Sign::passes)) {
           linked.insert({i, j});
         }
       }
@@ -267,8 +264,7 @@ class SizeProbe {
       const size_t j = partner(i);
       const int64_t least =
           ranges_[j].high ? ceil_div(base_[i] * base_[j], ranges_[j].high->fails) : 1;
-      // Below a first multiple, every size passes for its remainder.
-      if (!product_low_ || least >= base_[i] || ranges_[i].modulus >= base_[i]) continue;
+      if (!product_low_ || least >= base_[i]) continue;
       auto& low = ranges_[i].low = if_witnessed(find_boundary(lab_, held(i, j), base_[i], least));
       if (!low || !hidden_above_.contains(j)) continue;
       // The pass may have come from the partner's growth, if that has a bound not yet seen.
@@ -293,11 +289,12 @@ class SizeProbe {
               const Shape sizes = traded(i, value, j);
               return fits_product(sizes) && ranges_[j].has(sizes[j]) ? make(sizes) : std::nullopt;
             },
-            1, true};
+            1, true, [=, this](int64_t value) { return admits(traded(i, value, j)); }};
   }
 
   void drop_contradicted() {
-    for (const Shape& sizes : failing_) {
+    for (const auto& [sizes, c] : space_.cases()) {
+      if (lab_.known(c).sign != Sign::fails) continue;
       for (size_t i = 0; i < count_; ++i) {
         Range& range = ranges_[i];
         if (range.low && sizes[i] <= *range.low->passes) range.low.reset();
@@ -306,35 +303,68 @@ class SizeProbe {
     }
   }
 
-  const TensorType* type_at(const Shape& sizes, const std::string& name) {
-    if (!made_.contains(sizes) && !make(sizes)) return nullptr;
-    const Case& c = made_.at(sizes);
-    return type_of(c, *lab_.shapes(c), {name});
+  void drop_chance_bounds() {
+    bool dropped = false;
+    if (product_low_ && is_chance_bound(space_, product_low_->first, product_low_->second)) {
+      product_low_.reset();
+      dropped = true;
+    }
+    const auto is_chance = [&](size_t i, int64_t fails, int64_t passes) {
+      const bool chance = is_chance_bound(space_, holding_product(with(i, fails), i),
+                                          holding_product(with(i, passes), i));
+      dropped = dropped || chance;
+      return chance;
+    };
+    for (size_t i = 0; i < count_; ++i) {
+      for (auto* bound : {&ranges_[i].low, &ranges_[i].high}) {
+        if (*bound && is_chance(i, (*bound)->fails, *(*bound)->passes)) bound->reset();
+      }
+    }
+    std::erase_if(survey_.patterns, [&](const SizeRule& pattern) {
+      return pattern.groups.size() == 1 &&
+             std::ranges::any_of(pattern.condition.gaps, [&](const auto& gap) {
+               return is_chance(*pattern.groups.begin(), gap.first - 1, gap.first);
+             });
+    });
+    if (!dropped) return;
+    finding_.notes.emplace_back(
+        "Which sizes fail changes with the values: the fault needs a rare value, which a tensor "
+        "may or may not hold.");
   }
 
-  /// The tensor, and those of its axes, whose product is the members'.
-  std::optional<Condition> name_product() {
+  /// The axis that group i is, with no bounds yet.
+  std::optional<Condition> name_group(size_t i) {
+    const Sizer::Site& site = space_.sizer().groups()[i][0];
+    const TensorType* type = space_.type_at(base_, site.owner);
+    if (type == nullptr) return std::nullopt;
+    if (count_ == 1 && type->shape.size() == 1) return Condition{Quantity::numel, site.owner};
+    const int axis = static_cast<int>(site.axis) - static_cast<int>(type->shape.size());
+    return Condition{Quantity::dim, site.owner, {axis}};
+  }
+
+  /// The tensor, and those of its axes, whose product is that of the groups.
+  std::optional<Condition> name_product(const std::set<size_t>& groups) {
     std::vector<std::string> names;
-    for (const Input& input : sizer_.base().inputs) names.push_back(input.name);
-    for (const Step& step : sizer_.base().steps) names.push_back(step.name);
+    for (const Input& input : space_.sizer().base().inputs) names.push_back(input.name);
+    for (const Step& step : space_.sizer().base().steps) names.push_back(step.name);
     std::optional<Condition> partial;
     for (const std::string& name : names) {
-      const TensorType* type = type_at(base_, name);
+      const TensorType* type = space_.type_at(base_, name);
       std::set<size_t> movers;
       std::set<int> axes;
       for (size_t i = 0; i < count_ && type != nullptr; ++i) {
-        const TensorType* grown = type_at(with(i, 2 * base_[i]), name);
+        const TensorType* grown = space_.type_at(with(i, 2 * base_[i]), name);
         if (grown == nullptr || grown->shape.size() != type->shape.size()) continue;
         for (int axis = -static_cast<int>(type->shape.size()); axis < 0; ++axis) {
           if (grown->shape.end()[axis] == type->shape.end()[axis]) continue;
           movers.insert(i);
-          if (members_.contains(i)) axes.insert(axis);
+          if (groups.contains(i)) axes.insert(axis);
         }
       }
-      if (!std::ranges::includes(movers, members_)) continue;
-      // A group that is pinned to one size could not have shown itself to be a member.
+      if (!std::ranges::includes(movers, groups)) continue;
+      // A group that is pinned to one size could not have shown itself to be a factor.
       const bool whole = std::ranges::all_of(movers, [&](size_t i) {
-        return members_.contains(i) || (ranges_[i].high && ranges_[i].high->fails == base_[i]);
+        return groups.contains(i) || (ranges_[i].high && ranges_[i].high->fails == base_[i]);
       });
       if (whole) return Condition{Quantity::numel, name};
       if (!partial) partial = {Quantity::product, name, {axes.begin(), axes.end()}};
@@ -343,16 +373,16 @@ class SizeProbe {
   }
 
   void add_row(const Shape& sizes) {
-    if (!shown_.insert(sizes).second || sizes == base_ || !make(sizes)) return;
-    const Case& c = made_.at(sizes);
-    finding_.rows.push_back({"Size", inputs_text(c), lab_.run_carefully({c})[0]});
+    const Case* c = space_.at(sizes);
+    if (!shown_.insert(sizes).second || sizes == space_.sizer().sizes() || c == nullptr) return;
+    finding_.rows.push_back({"Size", inputs_text(*c), lab_.run_carefully({*c})[0]});
   }
 
   void report() {
-    if (auto condition = members_.empty() ? std::nullopt : name_product()) {
+    if (auto condition = members_.empty() ? std::nullopt : name_product(members_)) {
       const auto value = [&](const Shape& sizes) {
         add_row(sizes);
-        return measure(*condition, type_at(sizes, condition->of)->shape).value_or(0);
+        return measure(*condition, space_.type_at(sizes, condition->of)->shape).value_or(0);
       };
       if (product_low_) {
         condition->min = value(product_low_->first);
@@ -365,34 +395,53 @@ class SizeProbe {
       if (!condition->passes_at.empty()) finding_.conditions.push_back(*condition);
     }
     for (size_t i = 0; i < count_; ++i) report_group(i);
+    for (const SizeRule& pattern : survey_.patterns) report_pattern(pattern);
   }
 
   void report_group(size_t i) {
     const Range& range = ranges_[i];
-    const Sizer::Site& site = sizer_.groups()[i][0];
-    const TensorType* type = type_at(base_, site.owner);
-    if (!range.is_bounded() || type == nullptr) return;
-    const int axis = static_cast<int>(site.axis) - static_cast<int>(type->shape.size());
-    if (range.modulus > 0) {
-      finding_.conditions.push_back({.quantity = Quantity::remainder,
-                                     .of = site.owner,
-                                     .axes = {axis},
-                                     .modulus = range.modulus,
-                                     .remainders = range.remainders});
-      for (int64_t step = 1; step <= std::min<int64_t>(range.modulus, 8); ++step)
-        add_row(along(i, base_[i] + step));
-    }
-    if (!range.low && !range.high) return;
-    Condition condition{Quantity::dim, site.owner, {axis}};
-    if (count_ == 1 && type->shape.size() == 1) condition = {Quantity::numel, site.owner};
+    auto condition = range.low || range.high ? name_group(i) : std::nullopt;
+    if (!condition) return;
     for (const auto* bound : {&range.low, &range.high}) {
       if (!*bound) continue;
-      (bound == &range.low ? condition.min : condition.max) = (*bound)->fails;
-      condition.passes_at.push_back(*(*bound)->passes);
+      (bound == &range.low ? condition->min : condition->max) = (*bound)->fails;
+      condition->passes_at.push_back(*(*bound)->passes);
       add_row(holding_product(with(i, *(*bound)->passes), i));
       add_row(holding_product(with(i, (*bound)->fails), i));
     }
-    finding_.conditions.push_back(condition);
+    finding_.conditions.push_back(*condition);
+  }
+
+  void report_pattern(const SizeRule& pattern) {
+    constexpr size_t kMostTurns = 3;
+    const size_t i = *pattern.groups.begin();
+    auto subject = pattern.groups.size() == 1 ? name_group(i) : name_product(pattern.groups);
+    if (!subject) return;
+    // The table shows the first few places where failing turns to passing, or back.
+    const Shape& own = space_.sizer().sizes();
+    const Samples samples = space_.along(own, i);
+    size_t turns = 0;
+    for (auto each = samples.begin(); std::next(each) != samples.end(); ++each) {
+      const Shape here = with(i, each->first, own);
+      const Shape next = with(i, std::next(each)->first, own);
+      if (pattern.holds(here) == pattern.holds(next) || ++turns > kMostTurns) continue;
+      add_row(here);
+      add_row(next);
+    }
+    Condition condition = pattern.condition;
+    condition.of = subject->of;
+    condition.axes = subject->axes;
+    if (condition.gaps.empty()) {
+      finding_.conditions.insert(finding_.conditions.begin(), condition);
+      return;
+    }
+    // Gaps and bounds of one size are one condition.
+    const auto bounds = std::ranges::find_if(finding_.conditions, [&](const Condition& each) {
+      return each.quantity == subject->quantity && each.of == subject->of &&
+             each.axes == subject->axes;
+    });
+    (bounds != finding_.conditions.end() ? *bounds : finding_.conditions.emplace_back(*subject))
+        .gaps = condition.gaps;
   }
 
   /// The sizes, with the longest member but `fixed` changed to bring the product into its range.
@@ -406,63 +455,40 @@ class SizeProbe {
     if (longest && (too_small || !fits_product(sizes))) {
       sizes[*longest] = 1;
       sizes[*longest] = ceil_div(product(base_), product(sizes));
+      return admitted(sizes, *longest, 1);
     }
     return sizes;
   }
 
-  bool is_inside(const Shape& sizes) const {
-    for (size_t i = 0; i < count_; ++i) {
-      if (!ranges_[i].has(sizes[i])) return false;
-    }
-    return (!product_low_ || product(sizes) >= product(product_low_->first)) && fits_product(sizes);
-  }
-
-  /// Shapes that no search has seen: two that meet every condition, and one that misses.
   void test_on_fresh_shapes() {
-    if (members_.empty() && std::ranges::none_of(ranges_, &Range::is_bounded)) return;
-    Random random(1);
-    std::array<std::vector<Shape>, 2> points;
-    for (int draw = 0; draw < 400 && (points[0].empty() || points[1].size() < 2); ++draw) {
-      Shape sizes = base_;
-      for (size_t i = 0; i < count_; ++i) {
-        if (base_[i] > 0)
-          sizes[i] = random.between(std::max<int64_t>(base_[i] / 3, 1), base_[i] * 3 / 2 + 2);
-      }
-      const bool inside = is_inside(sizes);
-      auto& chosen = points[inside ? 1 : 0];
-      if (chosen.size() < (inside ? 2U : 1U) && !made_.contains(sizes) && make(sizes))
-        chosen.push_back(sizes);
+    constexpr size_t kMostShown = 4;
+    std::vector<SizeRule> rules = survey_.patterns;
+    for (size_t i = 0; i < count_; ++i) {
+      if (const auto& low = ranges_[i].low) rules.push_back({{i}, {.min = *low->passes + 1}});
+      if (const auto& high = ranges_[i].high) rules.push_back({{i}, {.max = *high->passes - 1}});
     }
-    for (const bool inside : {true, false}) {
-      const std::vector<Shape>& chosen = points[inside ? 1 : 0];
-      const std::vector<Sign> result = signs(chosen);
-      for (size_t k = 0; k < chosen.size(); ++k) {
-        add_row(chosen[k]);
-        if (result[k] != (inside ? Sign::passes : Sign::fails)) continue;
-        finding_.notes.push_back(fmt::format(
-            fmt::runtime(
-                inside ? "The size conditions are not the whole story: {} meets them, and passes."
-                       : "The size conditions hold near the reduced case only: {} misses them, and "
-                         "fails."),
-            inputs_text(made_.at(chosen[k]))));
-      }
-    }
+    if (product_low_) rules.push_back({members_, {.min = product(product_low_->second) + 1}});
+    if (product_high_) rules.push_back({members_, {.max = product(product_high_->second) - 1}});
+    if (rules.empty()) return;
+    const std::vector<Shape> points = fresh_points(space_, base_, rules);
+    space_.run(points);
+    for (size_t k = 0; k < std::min(points.size(), kMostShown); ++k) add_row(points[k]);
   }
 
   Lab& lab_;
   Finding& finding_;
-  const Sizer sizer_;
-  const Shape base_;
+  SizeSpace space_;
+  /// The least sizes that fail.
+  Shape base_;
   const size_t count_;
-  const int64_t elements_;
+  SizeSurvey survey_;
   std::vector<Range> ranges_;
   /// The groups whose product is bounded; and for each bound, sizes that fail and sizes that pass.
   std::set<size_t> members_;
   std::optional<std::pair<Shape, Shape>> product_low_, product_high_;
   /// Members whose growth met the product's bound before any of their own.
   std::set<size_t> hidden_above_;
-  std::map<Shape, Case> made_;
-  std::set<Shape> failing_, shown_;
+  std::set<Shape> shown_;
 };
 
 }  // namespace

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cctype>
+#include <cmath>
 #include <set>
 
 #include "process/backtrace.h"
@@ -42,7 +43,42 @@ std::string top_frame(const Result& result) {
   return function.ends_with(".so") && !function.starts_with("lib") ? "" : function;
 }
 
+bool is_off_alike(const Mismatch& a, const Mismatch& b) {
+  const auto number = [](const std::string& text) { return std::strtod(text.c_str(), nullptr); };
+  // The values are printed in their dtype, so small differences agree only roughly.
+  const auto near = [](double x, double y) {
+    return x != 0 && std::fabs(x - y) < std::fabs(x) / 100;
+  };
+  const double got_a = number(a.got);
+  const double got_b = number(b.got);
+  const double expected_a = number(a.expected);
+  const double expected_b = number(b.expected);
+  // A zero is off by the factor 0, whatever has caused it.
+  return near(got_a - expected_a, got_b - expected_b) ||
+         (got_a != 0 && near(got_a / expected_a - 1, got_b / expected_b - 1));
+}
+
 }  // namespace
+
+bool same_damage(const Result& a, const Result& b) {
+  if (!same_fault(a, b)) return false;
+  if (a.mismatch && b.mismatch) {
+    const auto dtype = [](const std::string& type) { return type.substr(0, type.find('[')); };
+    switch (a.mismatch->kind) {
+      case Mismatch::Kind::values: return is_off_alike(*a.mismatch, *b.mismatch);
+      case Mismatch::Kind::dtype:
+        return dtype(a.mismatch->got) == dtype(b.mismatch->got) &&
+               dtype(a.mismatch->expected) == dtype(b.mismatch->expected);
+      default: return false;
+    }
+  }
+  const auto last_words = [](const Result& each) {
+    return words_of(each.verdict == Verdict::error ? std::string_view(each.message)
+                                                   : last_line(each.output));
+  };
+  if (!a.signal.empty() && a.signal != "SIGABRT") return !top_frame(a).empty();
+  return !last_words(a).empty() && last_words(a) == last_words(b);
+}
 
 bool same_fault(const Result& a, const Result& b) {
   if (a.verdict != b.verdict || a.stage != b.stage) return false;

@@ -8,4 +8,9 @@ namespace opcliff {
 /// top frame and last words; or the same exception; or the same kind of mismatch.
 bool same_fault(const Result& a, const Result& b);
 
+/// Whether two failures have a mark in common that two causes would hardly leave: the same last
+/// words, faulting function or exception; the same wrong dtype; or values that are off by the same
+/// amount or factor. It is what it takes to call failures of different operators one fault.
+bool same_damage(const Result& a, const Result& b);
+
 }  // namespace opcliff

@@ -10,19 +10,21 @@ SizeMap map_sizes(Lab& lab, const std::vector<Condition>& conditions, const Case
   if (base.inputs.empty()) return {};
   std::vector<Condition> axes;
   for (const Condition& each : conditions) {
-    if (each.quantity <= product || each.quantity == remainder) axes.push_back(each);
+    if (is_on_size(each)) axes.push_back(each);
   }
-  const auto is_length = [](const Condition& each) {
-    return each.quantity == dim || each.quantity == remainder;
-  };
+  const auto is_length = [](const Condition& each) { return each.axes.size() == 1; };
   const std::string of = axes.empty() ? base.inputs[0].name : axes[0].of;
   if (axes.size() < 2 && std::ranges::none_of(axes, is_length)) axes.push_back({dim, of, {-1}});
   if (axes.size() < 2) axes.push_back({Condition::Quantity::numel, of});
   std::stable_partition(axes.begin(), axes.begin() + 2, is_length);
 
-  SizeMap map{axes[0], axes[1]};
-  if (map.x.quantity == remainder) map.x = {dim, map.x.of, map.x.axes};
-  if (map.y.quantity == remainder) map.y = {dim, map.y.of, map.y.axes};
+  // A pattern has no bounds to draw, so its axis is the plain size.
+  const auto plain = [](const Condition& each) -> Condition {
+    if (each.quantity <= product) return each;
+    if (each.axes.empty()) return {Condition::Quantity::numel, each.of};
+    return {each.axes.size() == 1 ? dim : product, each.of, each.axes};
+  };
+  SizeMap map{plain(axes[0]), plain(axes[1])};
   const auto add = [&](const Case& c, Sign sign) {
     const Evaluation* shapes = sign != Sign::other ? lab.shapes(c) : nullptr;
     const auto type = [&](const Condition& each) {
@@ -39,7 +41,7 @@ SizeMap map_sizes(Lab& lab, const std::vector<Condition>& conditions, const Case
     if (x && y) map.points.insert({*x, *y, sign == Sign::fails});
   };
   add(base, Sign::fails);
-  for (const Case& c : tried) add(c, lab.known_sign(c));
+  for (const Case& c : tried) add(c, lab.known(c).sign);
   // A small case that fails on other values has only passed by luck.
   std::erase_if(map.points, [&](const SizeMap::Point& point) {
     return !point.fails && map.points.contains({point.x, point.y, true});

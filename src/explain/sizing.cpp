@@ -148,7 +148,9 @@ std::optional<Case> Sizer::at(const Shape& sizes, bool from_end) const {
     if (sizes[i] == sizes_[i]) continue;
     for (const Site& site : groups_[i]) changes.emplace_back(site, sizes[i]);
   }
-  return with(changes, from_end);
+  auto changed = with(changes, from_end);
+  if (changed && lab_.is_excluded(*changed)) return std::nullopt;
+  return changed;
 }
 
 std::optional<Case> Sizer::with(const std::vector<std::pair<Site, int64_t>>& changes,

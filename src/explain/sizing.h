@@ -24,8 +24,8 @@ class Sizer {
   /// The base's size for each group.
   const Shape& sizes() const { return sizes_; }
 
-  /// Nothing if PyTorch rejects these sizes. Given values are cut or repeated: from their start,
-  /// or `from_end`.
+  /// Nothing if PyTorch rejects these sizes, or the lab excludes them. Given values are cut or
+  /// repeated: from their start, or `from_end`.
   std::optional<Case> at(const Shape& sizes, bool from_end = false) const;
 
  private:

@@ -15,9 +15,9 @@ namespace {
 
 using Quantity = Condition::Quantity;
 
-constexpr std::array<std::string_view, 13> kNames = {
-    "numel",     "dim",         "product", "rank",     "remainder", "dtype",   "data_dependent",
-    "attribute", "value_class", "layout",  "constant", "option",    "symbolic"};
+constexpr std::array<std::string_view, 14> kNames = {
+    "numel",     "dim",         "product", "rank",     "remainder", "dtype",    "data_dependent",
+    "attribute", "value_class", "layout",  "constant", "option",    "symbolic", "power_of_two"};
 
 std::vector<std::string> texts_of(const std::vector<int64_t>& numbers) {
   std::vector<std::string> texts;
@@ -44,7 +44,7 @@ std::string power_text(int exponent) {
   return fmt::format("{} (2^{})", with_commas(int64_t{1} << exponent), exponent);
 }
 
-std::string range_text(const Condition& c) {
+std::string bounds_text(const Condition& c) {
   if (c.min && c.max && *c.min == *c.max) return "exactly " + with_commas(*c.min);
   if (c.min && c.max) return fmt::format("{} to {}", with_commas(*c.min), with_commas(*c.max));
   if (c.max && *c.max == 0) return "0";
@@ -58,8 +58,49 @@ std::string range_text(const Condition& c) {
          (exponent ? power_text(*exponent) : with_commas(edge));
 }
 
+std::string stretch_text(int64_t first, int64_t last) {
+  return with_commas(first) + (first == last ? "" : " to " + with_commas(last));
+}
+
+std::string range_text(const Condition& c) {
+  if (c.gaps.empty()) return bounds_text(c);
+  std::vector<std::string> stretches;
+  int64_t first = c.min.value_or(1);
+  for (const auto& [from, to] : c.gaps) {
+    stretches.push_back(stretch_text(first, from - 1));
+    first = to + 1;
+  }
+  stretches.push_back(c.max ? stretch_text(first, *c.max) : "at least " + with_commas(first));
+  return either(stretches);
+}
+
 std::string axis_text(const Condition& c) {
-  return c.axes.at(0) == -1 ? "last axis" : fmt::format("axis {}", c.axes[0]);
+  if (c.axes.empty()) return "an element count";
+  if (c.axes.size() > 1)
+    return "a product of axes " + either(texts_of({c.axes.begin(), c.axes.end()}), " and ");
+  return c.axes[0] == -1 ? "last axis" : fmt::format("axis {}", c.axes[0]);
+}
+
+std::string remainder_text(const Condition& c) {
+  const std::vector<int64_t>& all = c.remainders;
+  if (all == std::vector<int64_t>{0}) return "a multiple of " + with_commas(c.modulus);
+  if (std::ssize(all) == c.modulus - 1 && std::ranges::count(all, 0) == 0)
+    return "not a multiple of " + with_commas(c.modulus);
+  std::vector<std::string> stretches;
+  for (size_t first = 0, end = 0; first < all.size(); first = end) {
+    end = first + 1;
+    while (end < all.size() && all[end] == all[end - 1] + 1) ++end;
+    // Two neighbours read better as two numbers.
+    if (end == first + 2) --end;
+    stretches.push_back(stretch_text(all[first], all[end - 1]));
+  }
+  return fmt::format("of {} modulo {}", either(stretches), with_commas(c.modulus));
+}
+
+bool powers_fail(const Condition& c) { return std::ranges::count(c.values, "true") > 0; }
+
+bool is_pattern(const Condition& c) {
+  return c.quantity == Quantity::remainder || c.quantity == Quantity::power_of_two;
 }
 
 }  // namespace
@@ -69,7 +110,7 @@ std::string_view name(Quantity quantity) { return kNames.at(static_cast<size_t>(
 Json to_json(const Condition& c) {
   Json json = {{"quantity", name(c.quantity)}};
   if (!c.of.empty()) json["of"] = c.of;
-  if (c.quantity == Quantity::product) {
+  if (c.quantity == Quantity::product || c.axes.size() > 1) {
     json["axes"] = c.axes;
   } else if (!c.axes.empty()) {
     json["axis"] = c.axes[0];
@@ -77,6 +118,7 @@ Json to_json(const Condition& c) {
   if (!c.name.empty()) json["name"] = c.name;
   if (c.min) json["min"] = *c.min;
   if (c.max) json["max"] = *c.max;
+  if (!c.gaps.empty()) json["gaps"] = c.gaps;
   if (c.modulus > 0) {
     json["modulus"] = c.modulus;
     json["values"] = c.remainders;
@@ -97,6 +139,7 @@ Condition condition_from_json(const Json& json) {
   if (json.contains("max")) c.max = json["max"].get<int64_t>();
   c.modulus = json.value("modulus", int64_t{0});
   c.name = json.value("name", "");
+  if (json.contains("gaps")) json["gaps"].get_to(c.gaps);
   if (c.quantity > Quantity::remainder) {
     c.values = json.value("values", std::vector<std::string>());
     c.passes_with = json.value("passes_at", std::vector<std::string>());
@@ -116,15 +159,9 @@ std::string summarise(const Condition& c) {
       return fmt::format("axes {} multiplying to {}", either(axes, " and "), range_text(c));
     }
     case Quantity::rank: return "rank " + replace_all(range_text(c), "exactly ", "");
-    case Quantity::remainder:
-      if (c.remainders == std::vector<int64_t>{0}) {
-        return fmt::format("{} a multiple of {}", axis_text(c), c.modulus);
-      }
-      if (std::ssize(c.remainders) == c.modulus - 1 && c.remainders[0] == 1) {
-        return fmt::format("{} not a multiple of {}", axis_text(c), c.modulus);
-      }
-      return fmt::format("{} of {} modulo {}", axis_text(c), either(texts_of(c.remainders)),
-                         c.modulus);
+    case Quantity::remainder: return axis_text(c) + " " + remainder_text(c);
+    case Quantity::power_of_two:
+      return fmt::format("{} {}a power of two", axis_text(c), powers_fail(c) ? "" : "not ");
     case Quantity::dtype: return "dtype " + either(c.values);
     case Quantity::data_dependent: return "a shape that depends on values";
     case Quantity::value_class: return either(c.values, " and ") + " values";
@@ -147,12 +184,14 @@ std::string describe(const Condition& c) {
     text += fmt::format(": fails at {}, passes at {}", either(texts_of(edges), " and "),
                         either(texts_of(c.passes_at), " and "));
   }
+  if (!c.gaps.empty()) text += "; what lies between passes";
   if (!c.passes_with.empty()) text += ": passes with " + either(c.passes_with, " and ");
   return text + ".";
 }
 
 std::optional<int64_t> measure(const Condition& condition, const Shape& shape) {
-  if (condition.quantity == Quantity::numel) return numel(shape);
+  if (condition.quantity == Quantity::numel || (is_pattern(condition) && condition.axes.empty()))
+    return numel(shape);
   if (condition.quantity == Quantity::rank) return std::ssize(shape);
   Shape chosen;
   for (const int axis : condition.axes) {
@@ -162,19 +201,29 @@ std::optional<int64_t> measure(const Condition& condition, const Shape& shape) {
   return numel(chosen);
 }
 
+bool is_on_size(const Condition& c) { return c.quantity <= Quantity::product || is_pattern(c); }
+
+bool allows(const Condition& c, int64_t value) {
+  if (c.quantity == Quantity::power_of_two)
+    return std::has_single_bit(static_cast<uint64_t>(value)) == powers_fail(c);
+  if (c.modulus > 0) return std::ranges::count(c.remainders, value % c.modulus) > 0;
+  for (const auto& [first, last] : c.gaps) {
+    if (value >= first && value <= last) return false;
+  }
+  if (c.passes_at.empty()) return value >= c.min.value_or(0) && value <= c.max.value_or(INT64_MAX);
+  // Between the last failure and the first pass nothing was measured, so those values are allowed.
+  return std::ranges::none_of(c.passes_at, [&](int64_t passes) {
+    return c.min && passes < *c.min ? value <= passes : value >= passes;
+  });
+}
+
 bool allows(const Condition& c, const TensorType& type) {
   if (c.quantity == Quantity::dtype)
     return std::ranges::count(c.passes_with, name(type.dtype)) == 0;
-  if (c.quantity > Quantity::remainder) return true;
-  const auto value = measure(c, type.shape);
-  if (!value) return !c.min;
-  if (c.modulus > 0) return std::ranges::count(c.remainders, *value % c.modulus) > 0;
-  if (c.passes_at.empty())
-    return *value >= c.min.value_or(0) && *value <= c.max.value_or(INT64_MAX);
-  // Between the last failure and the first pass nothing was measured, so that gap is allowed.
-  return std::ranges::none_of(c.passes_at, [&](int64_t passes) {
-    return c.min && passes < *c.min ? *value <= passes : *value >= passes;
-  });
+  if (!is_on_size(c) && c.quantity != Quantity::rank) return true;
+  if (const auto value = measure(c, type.shape)) return allows(c, *value);
+  // An axis that the tensor lacks has the length 1, as in broadcasting.
+  return is_pattern(c) ? allows(c, 1) : !c.min;
 }
 
 const TensorType* type_of(const Case& c, const Evaluation& shapes, const Ref& ref) {

@@ -17,20 +17,22 @@ struct Condition {
     dim,
     product,  ///< Of some of a tensor's dimensions, but not all.
     rank,
-    remainder,  ///< Of a dimension, as in a vector loop's tail.
+    remainder,  ///< Of a size, as in a vector loop's tail.
     dtype,
     data_dependent,
     attribute,
     value_class,
     layout,
     constant,
-    option,    ///< Of the backend.
-    symbolic,  ///< An axis that the model was converted without knowing.
+    option,        ///< Of the backend.
+    symbolic,      ///< An axis that the model was converted without knowing.
+    power_of_two,  ///< Of a size. Its one value is "true" if the powers fail, and else "false".
   };
   Quantity quantity = Quantity::numel;
   /// An input or a step.
   std::string of;
-  /// Counted from the end: -1 is the last. Several for `product`, and otherwise at most one.
+  /// Counted from the end: -1 is the last. Several for `product`. A `remainder` or `power_of_two`
+  /// is about the product of its axes, or about the element count if it has none.
   std::vector<int> axes;
   /// The extreme values measured to fail, and the nearest beyond them, measured to pass.
   std::optional<int64_t> min, max;
@@ -41,6 +43,8 @@ struct Condition {
   std::string name;
   /// For the quantities that are not numbers: what fails, and what passes.
   std::vector<std::string> values, passes_with;
+  /// Stretches of sizes that pass between sizes that fail: the first and last of each, in order.
+  std::vector<std::pair<int64_t, int64_t>> gaps;
 };
 
 /// As an attribute's one value: the last axis of the first operand, however that is written.
@@ -58,6 +62,10 @@ std::string summarise(const Condition& condition);
 
 /// The number that a numeric condition is about, for a tensor of this shape.
 std::optional<int64_t> measure(const Condition& condition, const Shape& shape);
+/// Whether the condition is about a length, a product of lengths or an element count.
+bool is_on_size(const Condition& condition);
+/// Whether a numeric condition holds where `measure` gives this.
+bool allows(const Condition& condition, int64_t value);
 /// Whether a tensor of this type meets a condition on sizes, rank or dtype. True for other kinds.
 bool allows(const Condition& condition, const TensorType& type);
 

@@ -113,7 +113,10 @@ class Matcher {
                std::ranges::count(value_classes(*input), condition.values.at(0)) > 0;
       case Quantity::symbolic: return samples_of(case_) > 1;
       case Quantity::attribute: return has_attribute(condition, *find_step(case_, ref.name));
-      case Quantity::constant: return !strict_ || input == nullptr || input->spec.constant;
+      case Quantity::constant: return input == nullptr || input->spec.constant;
+      case Quantity::layout:
+        // A model's graph does not show the layouts that its callers will use.
+        return strict_ || input == nullptr || input->spec.layout != Layout::contiguous;
       case Quantity::dtype:
         if (strict_ && type != nullptr)
           return std::ranges::count(condition.values, name(type->dtype)) > 0;

@@ -44,7 +44,7 @@ struct Fault {
           ops.size() > 1 && std::ranges::count(c.outputs, first->name, &Ref::name) > 0;
       if (!exposed && meets(shapes.steps.at(first->name).calls[0].operands[0])) return {verdict};
     }
-    return {};
+    return {Verdict::pass};
   }
 };
 
@@ -140,7 +140,8 @@ bool is_recovered(const Fault& fault, const Finding& finding) {
                                 : std::vector<std::string>());
 }
 
-Finding explained(const Case& c, FakeRunner::Plant plant, const ExplainOptions& options = {}) {
+template <class Plant>
+Finding explained(const Case& c, Plant plant, const ExplainOptions& options = {}) {
   FakeRunner runner(std::move(plant));
   return explain(runner, c, {.name = "fake"}, options).finding.value();
 }
@@ -148,10 +149,12 @@ Finding explained(const Case& c, FakeRunner::Plant plant, const ExplainOptions& 
 TEST(Explain, RecoversRandomPlantedFaultsExactly) {
   Random random(2026);
   int recovered = 0;
+  int runs = 0;
   for (int round = 0; round < 200; ++round) {
     const Fault fault = random_fault(random);
     const TensorType type = failing_type(fault, random);
     const Finding finding = explained(bury(fault, type, random), fault);
+    runs += finding.runs;
     if (is_recovered(fault, finding)) {
       ++recovered;
       continue;
@@ -163,7 +166,7 @@ TEST(Explain, RecoversRandomPlantedFaultsExactly) {
     for (const Condition& condition : finding.conditions)
       std::cout << "    " << describe(condition) << "\n";
   }
-  std::cout << "recovered " << recovered << " of 200\n";
+  std::cout << "recovered " << recovered << " of 200, in " << runs / 200 << " runs each\n";
   EXPECT_GE(recovered, 190);
 }
 

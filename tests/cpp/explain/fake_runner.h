@@ -10,14 +10,19 @@ namespace opcliff {
 /// and a case fails exactly when the planted function says so.
 class FakeRunner : public Runner {
  public:
-  using Plant = std::function<Outcome(const Case&, const Evaluation&)>;
-  explicit FakeRunner(Plant plant) : plant_(std::move(plant)) {}
+  /// The plant takes a case and its trace, and gives an Outcome or a Result.
+  template <class Plant>
+  explicit FakeRunner(Plant plant)
+      : plant_([plant](const Case& c, const Evaluation& shapes) mutable {
+          return Result{plant(c, shapes)};
+        }) {}
 
   void run(std::span<const Task> tasks, const Listener& listener) override {
     for (size_t i = 0; i < tasks.size(); ++i) {
       const auto shapes = evaluate(*tasks[i].c, *tasks[i].backend, false);
-      listener.done(i, result_for(tasks[i], shapes ? plant_(*tasks[i].c, *shapes)
-                                                   : Outcome{Verdict::invalid}));
+      Result result = shapes ? plant_(*tasks[i].c, *shapes) : Result{{Verdict::invalid}};
+      result.case_id = tasks[i].c->id;
+      listener.done(i, std::move(result));
     }
   }
 
@@ -67,10 +72,11 @@ class FakeRunner : public Runner {
     }
     const bool alike =
         std::ranges::all_of(operands, [&](const TensorType& other) { return other == type; });
-    return kPointwise.contains(step.op) && alike ? std::optional(type) : std::nullopt;
+    return kPointwise.contains(step.op.substr(0, step.op.find('.'))) && alike ? std::optional(type)
+                                                                              : std::nullopt;
   }
 
-  Plant plant_;
+  std::function<Result(const Case&, const Evaluation&)> plant_;
 };
 
 }  // namespace opcliff
