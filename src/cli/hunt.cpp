@@ -72,6 +72,34 @@ std::string coverage_text(const std::string& backend, const HuntOutcome& outcome
   return text;
 }
 
+/// The cases of one backend that ran, and proved nothing.
+struct InconclusiveCases {
+  int64_t count = 0;
+  std::set<std::string> ops;
+  std::string example;
+
+  void add(const Result& result) {
+    if (count++ == 0) example = one_line(result.case_id + ": " + headline(result), 300);
+    for (const std::string& op : result.ops) ops.emplace(base_name(op));
+  }
+  std::string text() const {
+    if (count == 0) return {};
+    return fmt::format(
+        "  inconclusive, and so no sign that all is well: {}, of {}\n    such as {}\n",
+        plural(count, "case"), some_of({ops.begin(), ops.end()}), example);
+  }
+};
+
+/// A pack's failure is in none of its cases' results, so a resumed hunt must run those again.
+void forget_failing_packs(std::map<std::string, Result>& earlier) {
+  std::set<std::string> ids;
+  for (const auto& [key, result] : earlier) {
+    if (!result.case_id.starts_with("pack:")) continue;
+    for (std::string& id : split(result.case_id.substr(5), '+')) ids.insert(std::move(id));
+  }
+  std::erase_if(earlier, [&](const auto& each) { return ids.contains(each.second.case_id); });
+}
+
 /// One `opcliff hunt`: what it keeps in the store, and what it prints.
 class HuntRun {
  public:
@@ -95,6 +123,7 @@ class HuntRun {
   /// The order, with what is known and what an earlier run did.
   HuntOrder filled_in(HuntOrder order, const Backend& backend) {
     order.earlier = std::move(earlier_[backend.name]);
+    forget_failing_packs(order.earlier);
     order.known = known_.findings_on(backend.name);
     for (LoadedFinding& loaded :
          given_.output.resume ? load_findings(given_.findings) : std::vector<LoadedFinding>()) {
@@ -114,6 +143,7 @@ class HuntRun {
       store_.add_result(run_, {key, position_++, environment_.second, result});
       summary_.add(result, position_);
       gate_.add(result);
+      if (result.verdict == Verdict::inconclusive) inconclusive_[result.backend].add(result);
       still_known_ +=
           result.case_id.starts_with(kKnownCasePrefix) && is_fault(result.verdict) ? 1 : 0;
       if (results_) results_->add(dump(to_json(result)));
@@ -134,7 +164,8 @@ class HuntRun {
     for (const auto& [name, tally] : outcome.findings) {
       if (listed_.contains(name)) listed_[name].tally = tally;
     }
-    coverage_ += coverage_text(backend.name, outcome);
+    coverage_ += coverage_text(backend.name, outcome) + inconclusive_[backend.name].text();
+    if (inconclusive_[backend.name].count > 0) unexplained_.insert(Verdict::inconclusive);
     if (outcome.leads.empty()) return;
     unexplained_.insert(outcome.lead_verdicts.begin(), outcome.lead_verdicts.end());
     const fs::path file = state_folder() / "leads" /
@@ -164,6 +195,10 @@ class HuntRun {
                           each.tally.cases > 0 ? ", " + plural(each.tally.cases, "case") : "");
       if (const auto& others = each.tally.also_in; !others.empty())
         text += fmt::format("       also through {}\n", join({others.begin(), others.end()}, ", "));
+      if (each.rate) {
+        text += fmt::format("       unstable: it failed in {} of {} runs\n", each.rate->failures,
+                            each.rate->runs);
+      }
       if (!each.known) found.insert(each.verdict);
     }
     text += fmt::format("{}{}{}; {}", text.empty() ? "" : "\n", coverage_,
@@ -187,15 +222,16 @@ class HuntRun {
     std::string title;
     Verdict verdict = Verdict::wrong;
     bool known = false;
+    std::optional<Rate> rate;
     HuntOutcome::Tally tally;
   };
 
   const Listed& keep(const fs::path& folder) {
     const StoredFinding finding = StoredFinding::read(folder);
     store_.put_finding(run_, finding);
-    return listed_[finding.name] = {folder, finding.facts.at("title"),
-                                    result_from_json(finding.facts.at("result")).verdict,
-                                    known_.has(finding)};
+    const Result result = result_from_json(finding.facts.at("result"));
+    return listed_[finding.name] = {folder, finding.facts.at("title"), result.verdict,
+                                    known_.has(finding), result.rate};
   }
 
   void drop(const fs::path& folder) {
@@ -215,6 +251,8 @@ class HuntRun {
   std::pair<Json, int64_t> environment_;
   int64_t run_ = 0, position_ = 0, still_known_ = 0;
   std::map<std::string, Listed> listed_;
+  std::map<std::string, InconclusiveCases> inconclusive_;
+  /// The verdicts that count towards the exit status, and have no finding.
   std::set<Verdict> unexplained_;
   std::string coverage_;
   bool complete_ = true;

@@ -43,9 +43,9 @@ class Hunter {
           urgency(caught.fault.result, caught.fault.reduced), caught.reduced.cases, caught.also_in};
       outcome.unfinished += caught.inquiry != nullptr ? 1 : 0;
     }
-    for (const Lead& lead : hunt.casebook().leads()) {
-      outcome.leads.push_back(*lead.c);
-      outcome.lead_verdicts.insert(lead.result.verdict);
+    for (const Lead* lead : hunt.casebook().unexplained()) {
+      outcome.leads.push_back(*lead->c);
+      outcome.lead_verdicts.insert(lead->result.verdict);
     }
     outcome.coverage = hunt.coverage();
     outcome.too_slow = hunt.too_slow();
@@ -69,8 +69,12 @@ class Hunter {
     }
     std::set<size_t> failing;
     session_.runner.run(tasks, {[&](size_t task, const Result& result) {
-                          observer_.on_result(key_of(*tasks[task].c), result, environment_);
-                          if (result.verdict == faults[task].result.verdict) failing.insert(task);
+                          const bool fails = result.verdict == faults[task].result.verdict;
+                          // One pass does not show that a fault which comes and goes is fixed.
+                          const bool unstable = faults[task].result.rate.has_value();
+                          if (fails || !unstable)
+                            observer_.on_result(key_of(*tasks[task].c), result, environment_);
+                          if (fails || unstable) failing.insert(task);
                         }});
     for (const size_t task : failing)
       hunt.add_known(faults[task], order_.known[task].value("complete", true), false);

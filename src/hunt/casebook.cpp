@@ -11,8 +11,8 @@ namespace {
 constexpr int kLeastUrgent = 4;
 
 bool is_case_of(const Catch& caught, const Lead& lead) {
-  return is_instance(caught.fault, lead.graph, lead.shapes, lead.result) ||
-         (!caught.accepted && is_akin(caught.fault, lead.graph, lead.shapes, lead.result));
+  return is_instance(caught.fault, lead) ||
+         (!caught.accepted && is_akin(caught.fault, caught.reduced, lead));
 }
 
 /// Notes the operator of a one-step case, if it is another than the fault's own.
@@ -45,18 +45,6 @@ int urgency(const Result& result, const Case& c) {
     }
   }
   return level;
-}
-
-Lead traced(Runner& runner, const Backend& backend, Lead lead) {
-  // Findings are about operators, so a layer is matched by its graph.
-  const bool has_layer =
-      std::ranges::any_of(lead.c->steps, [](const Step& step) { return step.module.has_value(); });
-  lead.graph = has_layer ? runner.export_graph(*lead.c, backend, false).value_or(*lead.c) : *lead.c;
-  if (auto shapes = runner.evaluate(lead.graph, backend, false))
-    lead.shapes.steps = std::move(shapes->steps);
-  // A case that eager PyTorch rejects has no trace, and is matched on its inputs alone.
-  for (const Step& step : lead.graph.steps) lead.shapes.steps.try_emplace(step.name);
-  return lead;
 }
 
 bool Casebook::join(Lead& lead) {
@@ -125,13 +113,32 @@ Catch* Casebook::take_catch(bool all) {
                       urgency(caught.fault.result, caught.fault.reduced), -caught.reduced.cases);
   };
   for (Catch& caught : catches_) {
-    if (!caught.inquiry || caught.busy ||
+    // An accepted fault is studied only to tell whether what it has taken on trust is its own.
+    if (!caught.inquiry || caught.busy || (caught.accepted && caught.on_trust.empty()) ||
         (!all && (caught.fault.bounded || std::get<2>(cost(caught)) == kLeastUrgent)))
       continue;
     if (best == nullptr || cost(caught) < cost(*best)) best = &caught;
   }
   if (best != nullptr) best->busy = true;
   return best;
+}
+
+std::vector<Pattern> Casebook::regions_to_avoid(const Lead& lead) const {
+  std::vector<Pattern> regions;
+  for (const Catch& caught : catches_) {
+    if (auto region = region_to_avoid(caught.fault, lead)) regions.push_back(std::move(*region));
+  }
+  return regions;
+}
+
+std::vector<const Lead*> Casebook::unexplained() const {
+  std::vector<const Lead*> waiting;
+  for (const Lead& lead : leads_) waiting.push_back(&lead);
+  for (const Catch& caught : catches_) {
+    if (!caught.accepted) continue;
+    for (const Lead& lead : caught.on_trust) waiting.push_back(&lead);
+  }
+  return waiting;
 }
 
 std::vector<size_t> Casebook::revise(Catch& caught, KnownFault fault) {
@@ -146,7 +153,8 @@ std::vector<size_t> Casebook::revise(Catch& caught, KnownFault fault) {
   std::vector<size_t> merged;
   std::vector<Lead> loose;
   catches_.remove_if([&](Catch& other) {
-    if (&other == &caught || other.busy || !is_case_of(caught, other.reduced)) return false;
+    if (&other == &caught || other.busy || other.accepted || !is_case_of(caught, other.reduced))
+      return false;
     note_operator(caught, other.reduced);
     if (other.fault.bounded) caught.also_in.merge(other.also_in);
     merged.push_back(other.number);

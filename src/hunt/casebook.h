@@ -7,21 +7,6 @@
 
 namespace opcliff {
 
-/// A case that was `wrong`, `crash` or `hang`.
-struct Lead {
-  std::shared_ptr<const Case> c;
-  Result result;
-  std::string subject, family;
-  /// The case as operators, and its trace.
-  Case graph;
-  Evaluation shapes;
-  /// How many cases it stands for.
-  int64_t cases = 1;
-};
-
-/// Fills in the lead's `graph` and `shapes`.
-Lead traced(Runner& runner, const Backend& backend, Lead lead);
-
 /// One fault, and the cases that have shown it.
 struct Catch {
   /// Its place among the hunt's findings, for good.
@@ -60,6 +45,11 @@ class Casebook {
   /// Takes in what is now known of the catch. Gives the numbers of those that it shows to be the
   /// same fault, which are gone.
   std::vector<size_t> revise(Catch& caught, KnownFault fault);
+
+  /// The cases of the known faults that the lead is not, but could be reduced to.
+  std::vector<Pattern> regions_to_avoid(const Lead& lead) const;
+  /// The failures that no finding accounts for yet.
+  std::vector<const Lead*> unexplained() const;
 
   const std::list<Catch>& catches() const { return catches_; }
   const std::list<Lead>& leads() const { return leads_; }

@@ -39,6 +39,10 @@ auto unlocked(std::unique_lock<std::mutex>& lock, Work work) {
   return work();
 }
 
+bool is_lead(Verdict verdict) {
+  return verdict == Verdict::wrong || verdict == Verdict::crash || verdict == Verdict::hang;
+}
+
 bool runs_alone(const Specimen& specimen) {
   return specimen.draw.source == Draw::Source::symbolic || input_bytes(*specimen.c) >= 1 << 18;
 }
@@ -59,9 +63,11 @@ size_t Hunt::add_known(KnownFault fault, bool complete, bool go_on) {
       traced(runner_, backend_, {std::make_shared<const Case>(fault.reduced), fault.result});
   reduced.cases = 0;
   fault.bounded = complete || !fault.conditions.empty();
+  if (!go_on) accepted_.push_back(fault);
   Catch& caught = casebook_.add_known(std::move(reduced), std::move(fault));
   caught.accepted = !go_on;
-  if (!complete && go_on) caught.inquiry = std::make_shared<Inquiry>(runner_, backend_);
+  if (go_on ? !complete : !caught.fault.bounded)
+    caught.inquiry = std::make_shared<Inquiry>(runner_, backend_);
   return caught.number;
 }
 
@@ -193,13 +199,19 @@ void Hunt::run_batch(const Batch& batch) {
                      .revalued = specimen.revalued});
     running.push_back(&specimen);
   }
+  Listener listener;
+  listener.done = [&](size_t task, Result result) {
+    // From here on, a time limit was the hunt's rather than the case's.
+    const bool late = seconds_left() < 0;
+    if (!late || result.verdict == Verdict::wrong || result.verdict == Verdict::crash)
+      note(*running[task], isolate_death(*running[task], std::move(result)), *batch.round);
+    if (late) throw OutOfBudget();
+  };
+  listener.failing_pack = [&](const Case& pack, const Backend&, Result result) {
+    note_pack(pack, std::move(result));
+  };
   try {
-    runner_.run(tasks, {[&](size_t task, Result result) {
-                  // From here on, a time limit was the hunt's rather than the case's.
-                  if (seconds_left() < 0) throw OutOfBudget();
-                  note(*running[task], isolate_death(*running[task], std::move(result)),
-                       *batch.round);
-                }});
+    runner_.run(tasks, listener);
   } catch (const OutOfBudget&) {
     return;
   }
@@ -207,7 +219,8 @@ void Hunt::run_batch(const Batch& batch) {
 
 /// A death, unlike a wrong result, does not say which set of values it came from.
 Result Hunt::isolate_death(const Specimen& specimen, Result result) {
-  if (!specimen.revalued || result.verdict != Verdict::crash || result.stage != Stage::run)
+  if (!specimen.revalued || result.verdict != Verdict::crash || result.stage != Stage::run ||
+      result.rate)
     return result;
   for (size_t sample = 0; sample <= specimen.revalued->size(); ++sample) {
     const auto c =
@@ -232,16 +245,43 @@ void Hunt::note(const Specimen& specimen, Result result, Round& round) {
   hooks_.on_result(*specimen.c, result);
   const Round::Record record{specimen.draw, result.verdict, result.sample};
   const bool slow = result.verdict == Verdict::hang && input_bytes(*lead.c) > kLargeBytes;
-  const bool failed = result.verdict == Verdict::wrong || result.verdict == Verdict::crash ||
-                      (result.verdict == Verdict::hang && !slow);
+  const bool failed = is_lead(result.verdict) && !slow;
   if (revalued) result.sample = 0;
   lead.result = std::move(result);
-  if (failed) lead = traced(runner_, backend_, std::move(lead));
+  if (failed) lead = past_accepted(traced(runner_, backend_, std::move(lead)));
   const std::scoped_lock lock(mutex_);
   ++cases_;
   too_slow_ += slow ? 1 : 0;
   round.records.push_back(record);
   if (failed) casebook_.add(std::move(lead));
+}
+
+void Hunt::note_pack(const Case& pack, Result result) {
+  Result shown = result;
+  shown.message += "; these cases pass alone and fail together";
+  hooks_.on_result(pack, shown);
+  if (!is_lead(result.verdict)) return;
+  Lead lead = traced(runner_, backend_,
+                     {std::make_shared<const Case>(pack), std::move(result), "pack", "pack"});
+  lead.needs_pack = true;
+  const std::scoped_lock lock(mutex_);
+  casebook_.add(std::move(lead));
+}
+
+/// A graph that holds an accepted fault fails whatever else is wrong in it. So the rest of it is
+/// run too, and is the lead if it fails.
+Lead Hunt::past_accepted(Lead lead) {
+  Lab lab(runner_, backend_);
+  for (const KnownFault& fault : accepted_) {
+    const auto rest = is_instance(fault, lead) ? rest_of(lab, fault, lead) : std::nullopt;
+    if (!rest) continue;
+    Result result = lab.repeat(*rest, 1)[0];
+    if (!is_lead(result.verdict)) break;
+    lead =
+        traced(runner_, backend_,
+               {std::make_shared<const Case>(*rest), std::move(result), lead.subject, lead.family});
+  }
+  return lead;
 }
 
 double Hunt::seconds_for(const Case& c) const {
@@ -255,19 +295,26 @@ bool Hunt::follow_lead(Lock& lock, bool all) {
   if (!lead) return false;
   hooks_.say(fmt::format("explaining {} on {}", lead->c->id, backend_.name));
   const auto inquiry = std::make_shared<Inquiry>(runner_, backend_);
+  if (auto regions = casebook_.regions_to_avoid(*lead); !regions.empty()) {
+    inquiry->exclude([regions = std::move(regions)](const Case& c, const Evaluation& shapes) {
+      return std::ranges::any_of(regions, [&](const Pattern& region) {
+        return !find_matches(region, c, shapes, Match::lenient, 1).empty();
+      });
+    });
+  }
   KnownFault fault;
   std::optional<Lead> reduced = unlocked(lock, [&]() -> std::optional<Lead> {
     inquiry->open(*lead->c, lead->result);
     inquiry->reduce(seconds_for(*lead->c) * 2 / 3);
     if (inquiry->was_interrupted()) throw Interrupted();
     const Finding& finding = inquiry->finding();
-    // What never fails again is no finding; its one failure stays in the store.
-    if (finding.failures == 0 || inquiry->is_only_slow()) return std::nullopt;
+    if (inquiry->is_only_slow()) return std::nullopt;
     fault = known_fault(finding);
     Lead smaller = traced(runner_, backend_,
                           {std::make_shared<const Case>(finding.reduced), finding.result,
                            lead->subject, lead->family});
     smaller.cases = lead->cases;
+    smaller.needs_pack = lead->needs_pack && finding.reduced.outputs.size() > 1;
     return smaller;
   });
   too_slow_ += inquiry->is_only_slow() ? 1 : 0;
@@ -310,7 +357,7 @@ void Hunt::find_more(Catch& caught, Lock& lock) {
 }
 
 void Hunt::publish(Catch& caught, Lock& lock) {
-  const bool open = caught.inquiry->is_open();
+  const bool open = caught.inquiry->is_open() && !caught.accepted;
   if (open) unlocked(lock, [&] { hooks_.on_finding(caught.number, caught.inquiry->finding()); });
   if (!open || !caught.inquiry->can_go_on()) caught.inquiry.reset();
   caught.busy = false;

@@ -14,6 +14,7 @@ namespace opcliff {
 struct HuntHooks {
   /// A case's result in the run being resumed, if it has one.
   std::function<std::optional<Result>(const Case&)> earlier;
+  /// Also hears of a pack of cases that pass alone and fail together.
   std::function<void(const Case&, const Result&)> on_result;
   /// Comes again, under the same number, whenever more is known.
   std::function<void(size_t number, const Finding&)> on_finding;
@@ -30,7 +31,7 @@ class Hunt {
   Hunt(Runner& runner, const Backend& backend, Schedule schedule, OpInfo* opinfo, HuntHooks hooks);
 
   /// A fault that an earlier run has found; gives its number. If `go_on`, what is not `complete`
-  /// is studied further.
+  /// is studied further. If not, the user has accepted it, and it gets no finding.
   size_t add_known(KnownFault fault, bool complete, bool go_on = true);
 
   /// Goes on until the deadline, or until `most_cases` have been run and their faults explained.
@@ -68,6 +69,8 @@ class Hunt {
   void close_round();
   void run_batch(const Batch& batch);
   void note(const Specimen& specimen, Result result, Round& round);
+  void note_pack(const Case& pack, Result result);
+  Lead past_accepted(Lead lead);
   Result isolate_death(const Specimen& specimen, Result result);
   void find_more(Catch& caught, Lock& lock);
   void publish(Catch& caught, Lock& lock);
@@ -82,6 +85,8 @@ class Hunt {
   HuntHooks hooks_;
   Clock::time_point deadline_;
   double budget_seconds_ = 0;
+  /// Fixed once the hunt runs, so they are read without the lock.
+  std::vector<KnownFault> accepted_;
 
   std::mutex mutex_;
   std::condition_variable changed_;

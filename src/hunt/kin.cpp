@@ -21,28 +21,20 @@ constexpr std::string_view kNamesakes[] = {
     "conv1d conv2d conv3d convolution",
     "conv_transpose* convolution",
     "upsample_linear1d upsample_bilinear2d upsample_trilinear3d",
-    "_upsample_*_aa",
     "upsample_nearest*",
     "_upsample_nearest_exact*",
     "reflection_pad* pad",
     "replication_pad* pad",
     "constant_pad_nd pad",
     "grid_sampler*",
-    "clamp clamp_min clamp_max clip",
-    "div divide true_divide floor_divide",
-    "sub subtract rsub",
-    "sign sgn",
-    "amax max aminmax",
-    "amin min aminmax",
-    "var std var_mean std_mean",
-    "norm linalg_norm linalg_vector_norm dist",
+    "clamp clip",
+    "div divide true_divide",
+    "sub subtract",
+    "norm linalg_norm linalg_vector_norm",
     "cdist _cdist_forward",
     "pdist _pdist_forward",
-    "addmm addmv addbmm baddbmm",
-    "sort argsort msort",
-    "argmax argmin",
-    "permute transpose t swapaxes swapdims movedim moveaxis numpy_T mT",
-    "mm bmm mv matmul dot outer linear",
+    "transpose t swapaxes swapdims mT",
+    "movedim moveaxis",
     "nonzero nonzero_numpy argwhere",
     "embedding_bag _embedding_bag",
     "nll_loss nll_loss_nd nll_loss2d",
@@ -51,6 +43,24 @@ constexpr std::string_view kNamesakes[] = {
     "view reshape _unsafe_view view_as reshape_as",
     "expand expand_as broadcast_to",
     "index _unsafe_index",
+    "diagonal linalg_diagonal",
+};
+
+constexpr std::string_view kRelatives[] = {
+    "_upsample_*_aa",
+    "clamp clamp_min clamp_max clip",
+    "div divide true_divide floor_divide",
+    "sub subtract rsub",
+    "sign sgn",
+    "amax max aminmax",
+    "amin min aminmax",
+    "var std var_mean std_mean",
+    "norm linalg_norm linalg_vector_norm dist",
+    "addmm addmv addbmm baddbmm",
+    "sort argsort msort",
+    "argmax argmin",
+    "permute transpose t swapaxes swapdims movedim moveaxis numpy_T mT",
+    "mm bmm mv matmul dot outer linear",
     "diag diagonal linalg_diagonal",
     "fft_*fft fft_*fft2 fft_*fftn _fft_* stft istft",
 };
@@ -79,6 +89,8 @@ std::vector<std::string> rows_with(std::span<const std::string_view> table, std:
 }  // namespace
 
 std::vector<std::string> namesakes(std::string_view op) { return rows_with(kNamesakes, op); }
+
+std::vector<std::string> relatives(std::string_view op) { return rows_with(kRelatives, op); }
 
 std::vector<std::string> cousins(std::string_view op) { return rows_with(kCousins, op); }
 

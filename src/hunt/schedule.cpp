@@ -258,14 +258,16 @@ std::vector<Draw> Schedule::next_round() {
 }
 
 void Schedule::record(const Draw& draw, Verdict verdict, int sample) {
-  if (verdict == Verdict::skipped && draw.source != Draw::Source::catalog) return;
+  const bool proves_nothing = verdict == Verdict::skipped || verdict == Verdict::inconclusive;
+  if (proves_nothing && draw.source != Draw::Source::catalog) return;
   if (draw.source == Draw::Source::opinfo) ++opinfo_cases_;
   if (draw.source == Draw::Source::symbolic) ++symbolic_cases_;
   if (draw.source != Draw::Source::catalog) return;
   // A case that there was no memory for says nothing about its edge.
   if (verdict == Verdict::skipped && edges()[draw.edge].elements > kLaneElements[kLarge]) return;
   Entry& entry = entries_[entry_of_.at(draw.subject)];
-  if (sample > 0) {
+  // A fault on other values is not held against the edge, which has been compared.
+  if (sample > 0 && is_fault(verdict)) {
     entry.fails_revalued = true;
     verdict = Verdict::pass;
   }

@@ -37,6 +37,37 @@ def test_a_seed_fixes_the_cases_whatever_the_jobs_and_a_right_backend_gives_no_f
     assert cases("--seed", 1, "--jobs", 1) == cases("--seed", 1, "--jobs", 2) != cases("--seed", 2)
 
 
+def test_two_faults_of_one_dtype_are_two_findings(tmp_path):
+    flags = ["--ops", "aten::bitwise_or.Tensor,aten::roll", "--cases", 100]
+    _, findings, _ = hunt(tmp_path, planted("lookalikes", "eight_bits"), *flags)
+    assert sorted(f["ops"][0] for f in findings) == [
+        "aten::bitwise_or.Tensor",
+        "aten::roll.default",
+    ]
+
+
+def test_a_known_fault_that_spreads_to_another_dtype_is_new(tmp_path):
+    def status(*flags, release="1"):
+        arguments = ["--backends", planted("lookalikes", "spreading"), "--ops", "aten::tril"]
+        env = {"PLANTED_RELEASE": release}
+        return opcliff(tmp_path, "hunt", *arguments, "--cases", 50, *flags, env=env).returncode
+
+    assert status() == 1
+    opcliff(tmp_path, "accept", "--known", "known.json")
+    assert status("--known", "known.json") == 0
+    assert status("--known", "known.json", release="2") == 1
+
+
+def test_cases_that_fail_only_together_give_a_finding_and_still_do_on_resuming(tmp_path):
+    backend = planted("deaths", "only_together")
+    flags = ["--ops", "aten::sin,aten::cos", "--cases", 8]
+    for more in [], ["--resume", "--findings", "elsewhere"]:
+        done = opcliff(tmp_path, "hunt", "--backends", backend, *flags, *more)
+        assert done.returncode == 1 and "crashes with SIGABRT" in done.stdout
+        (finding,) = tmp_path.glob(f"{more[-1] if more else 'findings'}/*/finding.json")
+        assert len(json.loads(finding.read_text())["ops"]) == 2
+
+
 def test_an_unknown_operator_is_refused(tmp_path):
     done = opcliff(tmp_path, "hunt", "--backends", "torch_cpu_fp32", "--ops", "aten::sofmax")
     assert (done.returncode, 'did you mean "aten::softmax"' in done.stderr) == (2, True)

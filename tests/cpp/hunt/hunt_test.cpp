@@ -45,7 +45,7 @@ TEST(Territory, ShardsShareTheSubjectsBetweenThem) {
 }
 
 TEST(Casebook, JoinsALaterCaseOnlyIfItMeetsTheConditions) {
-  FakeRunner runner([](const Case&, const Evaluation&) { return Outcome(); });
+  FakeRunner runner([](const Case&, const Evaluation&) { return Outcome{Verdict::pass}; });
   const Result crash{{Verdict::crash, Stage::run, "", "SIGABRT"}};
   const auto lead = [&](const char* op, const Shape& shape) {
     const Case c{"c",
@@ -72,7 +72,7 @@ TEST(Casebook, JoinsALaterCaseOnlyIfItMeetsTheConditions) {
 
 /// One call that gave `got` for `expected`.
 Lead wrong_call(const char* op, TensorSpec x, Mismatch mismatch) {
-  FakeRunner runner([](const Case&, const Evaluation&) { return Outcome(); });
+  FakeRunner runner([](const Case&, const Evaluation&) { return Outcome{Verdict::pass}; });
   Result result{{Verdict::wrong}};
   mismatch.bad = 1;
   result.mismatch = std::move(mismatch);
@@ -118,13 +118,74 @@ TEST(Casebook, AnAcceptedFaultHidesNoOtherOperator) {
 
 TEST(Casebook, JoinsAnyOperatorThatNarrowsTheSameDtype) {
   const TensorSpec wide{{Dtype::float64, {8}}, Normal{}};
-  const auto off_by = [](double error) {
-    return Mismatch{.expected = "2.0", .error = error, .units = error * 0x1p52};
+  const auto gives = [](const char* got, double error) {
+    return Mismatch{.got = got, .expected = "2.0000001", .error = error, .units = error * 0x1p52};
   };
-  EXPECT_THAT(grouped({wrong_call("aten::sin", wide, off_by(1e-7)),
-                       wrong_call("aten::exp", wide, off_by(2e-7)),
-                       wrong_call("aten::cos", wide, off_by(0.5))}),
+  // The error of tan is as small, but no float32 has its value.
+  EXPECT_THAT(grouped({wrong_call("aten::sin", wide, gives("2.0", 1e-7)),
+                       wrong_call("aten::exp", wide, gives("2.0", 1e-7)),
+                       wrong_call("aten::tan", wide, gives("2.0000002", 1e-7)),
+                       wrong_call("aten::cos", wide, gives("2.5", 0.5))}),
               testing::ElementsAre("exp"));
+}
+
+TEST(Casebook, JoinsEightBitResultsOnlyIfBothTrulyOverflow) {
+  // In int64, the operators `neg` and `abs` give 200 here, and `sign` gives 1.
+  struct Overflowing : FakeRunner {
+    using FakeRunner::FakeRunner;
+    std::optional<Evaluation> evaluate(const Case& c, const Backend& backend,
+                                       bool values) override {
+      auto eager = FakeRunner::evaluate(c, backend, values);
+      if (values) eager->outputs[0].set(0, int64_t{c.steps[0].op == "aten::sign" ? 1 : 200});
+      return eager;
+    }
+  } runner([](const Case&, const Evaluation&) { return Outcome{Verdict::pass}; });
+  const auto gives = [&](const char* op, const char* got) {
+    return traced(runner, {},
+                  wrong_call(op, {{Dtype::int8, {8}}, RandInt{0, 9}},
+                             {.got = got, .expected = "-56", .shape = {8}}));
+  };
+  EXPECT_THAT(grouped({gives("aten::neg", "127"), gives("aten::abs", "127"),
+                       gives("aten::sign", "127"), gives("aten::relu", "-55")}),
+              testing::ElementsAre("abs"));
+  EXPECT_THAT(grouped({gives("aten::sign", "127"), gives("aten::relu", "-55")}),
+              testing::IsEmpty());
+}
+
+TEST(Casebook, JoinsRelatedOperatorsOnlyOnTheSameDamage) {
+  const TensorSpec plain{{Dtype::float32, {8}}, Normal{}};
+  const auto gives = [&](const char* op, const char* got, const char* expected) {
+    return wrong_call(op, plain, {.got = got, .expected = expected});
+  };
+  EXPECT_THAT(grouped({gives("aten::var", "3.0", "2.0"), gives("aten::var_mean", "6.0", "4.0"),
+                       gives("aten::std", "0.0", "1.4")}),
+              testing::ElementsAre("var_mean"));
+}
+
+TEST(Casebook, AnAcceptedFaultHidesNoOtherModeLayoutOrSteadyFailure) {
+  const TensorSpec plain{{Dtype::float32, {2, 2, 2, 2}}, Normal{}};
+  const Lead other = wrong_call("aten::sin", plain, {.got = "1.0", .expected = "2.0"});
+  const auto is_hidden_by = [&](const std::function<void(KnownFault&)>& narrow) {
+    KnownFault fault{{*other.c}, other.result};
+    narrow(fault);
+    Casebook book;
+    book.add_known(other, fault).accepted = true;
+    book.add(other);
+    return book.leads().empty();
+  };
+  EXPECT_TRUE(is_hidden_by([](KnownFault&) {}));
+  EXPECT_FALSE(is_hidden_by(
+      [](KnownFault& fault) { fault.reduced.steps[0].args.emplace_back(std::string("mean")); }));
+  EXPECT_FALSE(is_hidden_by([](KnownFault& fault) {
+    fault.conditions = {{.quantity = Condition::Quantity::layout, .of = "x"}};
+  }));
+  EXPECT_FALSE(is_hidden_by([](KnownFault& fault) { fault.result.rate = {1, 20}; }));
+}
+
+TEST(Schedule, CountsNoInconclusiveCaseAsCompared) {
+  Schedule schedule({{"aten::sin.default"}}, 1);
+  for (const Draw& draw : schedule.next_round()) schedule.record(draw, Verdict::inconclusive, 1);
+  EXPECT_THAT(schedule.coverage().unsupported, testing::Contains("aten::sin.default"));
 }
 
 }  // namespace

@@ -1,0 +1,168 @@
+// Whole hunts on planted faults, with no Python: which findings come out.
+
+#include <gmock/gmock.h>
+
+#include "explain/fake_runner.h"
+#include "hunt/hunt.h"
+
+namespace opcliff {
+namespace {
+
+using testing::ElementsAre;
+using testing::IsEmpty;
+using testing::UnorderedElementsAre;
+
+/// The first operand of a call of this operator, or null.
+const TensorType* operand_of(const std::string& op, const Case& c, const Evaluation& shapes) {
+  for (const Step& step : c.steps) {
+    if (base_name(step.op) == op) return shapes.steps.at(step.name).calls[0].operands.data();
+  }
+  return nullptr;
+}
+
+Result off_by(double error) {
+  Result result{{error != 0 ? Verdict::wrong : Verdict::pass}};
+  if (error != 0) result.mismatch = {.got = std::to_string(1 + error), .expected = "1", .bad = 1};
+  return result;
+}
+
+struct Hunted {
+  std::vector<Finding> findings;
+  std::vector<std::string> case_ids;
+
+  /// Each finding's operators and conditions on sizes.
+  std::vector<std::string> titles() const {
+    std::vector<std::string> all;
+    for (const Finding& finding : findings) {
+      std::string& title = all.emplace_back();
+      for (const Step& step : finding.reduced.steps)
+        title += (title.empty() ? "" : "+") + std::string(base_name(step.op));
+      for (const Condition& each : finding.conditions)
+        title += is_on_size(each) ? ", " + summarise(each) : "";
+    }
+    return all;
+  }
+};
+
+Hunted hunted(Runner& runner, std::vector<std::string> ops,
+              const std::vector<KnownFault>& accepted = {}) {
+  std::mutex mutex;
+  std::map<size_t, Finding> findings;
+  Hunted found;
+  HuntHooks hooks;
+  hooks.on_result = [&](const Case& c, const Result&) {
+    const std::scoped_lock lock(mutex);
+    found.case_ids.push_back(c.id);
+  };
+  hooks.on_finding = [&](size_t number, const Finding& finding) { findings[number] = finding; };
+  hooks.on_merged = [&](size_t number) { findings.erase(number); };
+  hooks.say = [](const std::string&) {};
+  const Backend backend{.name = "fake"};
+  OneJob one_job(runner);
+  Hunt hunt(one_job, backend, {{std::move(ops)}, 1}, nullptr, hooks);
+  for (const KnownFault& fault : accepted) hunt.add_known(fault, fault.bounded, false);
+  hunt.run(after(600), 150);
+  EXPECT_THAT(hunt.casebook().unexplained(), IsEmpty());
+  for (const auto& [number, finding] : findings) found.findings.push_back(finding);
+  return found;
+}
+
+TEST(Hunt, PartsSiblingsThatDoDifferentDamage) {
+  for (const double error_of_cos : {0.5, -3.0}) {
+    FakeRunner runner([&](const Case& c, const Evaluation& shapes) {
+      if (operand_of("sin", c, shapes) != nullptr) return off_by(0.5);
+      return off_by(operand_of("cos", c, shapes) != nullptr ? error_of_cos : 0);
+    });
+    EXPECT_EQ(hunted(runner, {"aten::sin.default", "aten::cos.default"}).findings.size(),
+              error_of_cos == 0.5 ? 1U : 2U);
+  }
+}
+
+TEST(Hunt, AnAcceptedFaultHidesNoOtherOfItsOperator) {
+  bool second_fault = false;
+  FakeRunner runner([&](const Case& c, const Evaluation& shapes) {
+    const TensorType* x = operand_of("exp", c, shapes);
+    const int64_t count = x != nullptr ? numel(x->shape) : 0;
+    return off_by((count > 0 && count <= 6) || (second_fault && count >= 200) ? 1 : 0);
+  });
+  const Hunted first = hunted(runner, {"aten::exp.default"});
+  ASSERT_EQ(first.findings.size(), 1U);
+  const KnownFault accepted = known_fault(first.findings[0]);
+  EXPECT_THAT(hunted(runner, {"aten::exp.default"}, {accepted}).titles(), IsEmpty());
+
+  // Every case of the second fault could be shrunk into one of the first.
+  second_fault = true;
+  const Hunted later = hunted(runner, {"aten::exp.default"}, {accepted});
+  ASSERT_THAT(later.titles(), ElementsAre("exp, at least 200 elements"));
+  EXPECT_FALSE(meet_each_other(accepted, known_fault(later.findings[0])));
+  EXPECT_TRUE(meet_each_other(accepted, accepted));
+  EXPECT_EQ(hunted(runner, {"aten::exp.default"}).findings.size(), 2U);
+
+  // A finding that was accepted before its conditions were known gets them first.
+  const KnownFault unstudied{{accepted.reduced}, accepted.result, false};
+  EXPECT_EQ(hunted(runner, {"aten::exp.default"}, {unstudied}).findings.size(), 1U);
+}
+
+TEST(Hunt, LooksPastAnAcceptedFaultInALongerGraph) {
+  FakeRunner runner([](const Case&, const Evaluation&) { return off_by(0); });
+  const Input x{"x", {{Dtype::float32, {4}}, Normal{}}};
+  const Case chain{"chain",
+                   {x},
+                   {{"a", "aten::abs", {Ref{"x"}}},
+                    {"b", "aten::sin", {Ref{"a"}}},
+                    {"c", "aten::exp", {Ref{"b"}}}},
+                   {{"c"}}};
+  const KnownFault fault{{{"known", {x}, {{"y", "aten::sin", {Ref{"x"}}}}, {{"y"}}}}, off_by(1)};
+  const Backend backend;
+  Lab lab(runner, backend);
+  const auto rest_for = [&](const Case& c) {
+    return rest_of(lab, fault,
+                   traced(runner, backend, {std::make_shared<const Case>(c), off_by(1)}));
+  };
+  EXPECT_THAT(rest_for(chain).value().outputs, UnorderedElementsAre(Ref{"a"}, Ref{"c"}));
+  EXPECT_EQ(rest_for(chain).value().steps.size(), 2U);
+  EXPECT_FALSE(rest_for(fault.reduced));
+}
+
+TEST(Hunt, KeepsAFailureThatNeverRepeats) {
+  int runs = 0;
+  FakeRunner runner([&](const Case&, const Evaluation&) {
+    Result result{{Verdict::pass}};
+    if (++runs != 5) return result;
+    result = {{Verdict::crash, Stage::run, "killed", "SIGABRT"}};
+    result.rate = {1, 3};
+    return result;
+  });
+  const Hunted found = hunted(runner, {"aten::sin.default"});
+  ASSERT_EQ(found.findings.size(), 1U);
+  const Finding& finding = found.findings[0];
+  EXPECT_EQ(finding.result.signal, "SIGABRT");
+  EXPECT_EQ(finding.result.rate.value_or(Rate()).failures, 1);
+  EXPECT_THAT(finding.conditions, IsEmpty());
+}
+
+TEST(Hunt, ExplainsAFailureThatNeedsAPack) {
+  /// Tells of the first sin and cos that share a batch, as the real runner does of a pack.
+  struct Packing : FakeRunner {
+    using FakeRunner::FakeRunner;
+    void run(std::span<const Task> tasks, const Listener& listener) override {
+      FakeRunner::run(tasks, listener);
+      std::map<std::string, const Case*> by_op;
+      for (const Task& task : tasks) by_op.emplace(base_name(task.c->steps[0].op), task.c.get());
+      if (!listener.failing_pack || !by_op.contains("sin") || !by_op.contains("cos")) return;
+      Case pack = merge(std::vector{by_op["sin"], by_op["cos"]});
+      pack.id.insert(0, "pack:");
+      listener.failing_pack(pack, *tasks[0].backend, {{Verdict::crash}});
+    }
+  } runner([](const Case& c, const Evaluation& shapes) {
+    const bool both =
+        operand_of("sin", c, shapes) != nullptr && operand_of("cos", c, shapes) != nullptr;
+    return Outcome{both ? Verdict::crash : Verdict::pass};
+  });
+  const Hunted found = hunted(runner, {"aten::sin.default", "aten::cos.default"});
+  EXPECT_THAT(found.titles(), ElementsAre("sin+cos"));
+  EXPECT_THAT(found.case_ids, testing::Contains(testing::StartsWith("pack:")));
+}
+
+}  // namespace
+}  // namespace opcliff
