@@ -124,7 +124,12 @@ bool KnownFailures::is_fixed(const Result& result) const {
 
 bool KnownFailures::has(const StoredFinding& finding) const {
   return std::ranges::any_of(findings_on(finding.facts.at("backend")), [&](const Json& entry) {
-    return entry.at("id") == finding.name || is_same_finding(entry, finding.facts);
+    if (entry.at("result").contains("rate") && !finding.facts.at("result").contains("rate"))
+      return false;  // A fault that comes and goes does not account for one that is always there.
+    // Conditions that merely overlap may be those of a new fault, or of one that has spread.
+    return entry.at("id") == finding.name ||
+           (is_same_finding(entry, finding.facts) &&
+            meet_each_other(fault_of_entry(entry), fault_of_entry(known_entry(finding))));
   });
 }
 

@@ -35,6 +35,7 @@ Json manner_of(const Json& finding) {
 bool overlaps(const Condition& a, const Condition& b) {
   const bool shares_a_value = std::ranges::find_first_of(a.values, b.values) != a.values.end();
   return a.quantity == b.quantity && a.name == b.name && (shares_a_value || a.values.empty()) &&
+         a.modulus == b.modulus && a.remainders == b.remainders &&
          a.min.value_or(0) <= b.max.value_or(INT64_MAX) &&
          b.min.value_or(0) <= a.max.value_or(INT64_MAX);
 }
