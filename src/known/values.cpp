@@ -114,7 +114,9 @@ std::vector<Input> generalisations(const Input& input) {
       extremes.push_back(value);
     }
   }
-  std::vector<Fill> fills = {is_given ? default_fill(dtype) : input.spec.fill};
+  std::vector<Fill> fills;
+  fills.reserve(2);  // Without this, GCC 12 warns of an overflow as the vector grows.
+  fills.push_back(is_given ? default_fill(dtype) : input.spec.fill);
   if (is_given && low == high) {
     fills.emplace_back(Full{low});
   } else if (is_given && low < high && is_integer(dtype)) {
