@@ -21,7 +21,7 @@ void check_condition_keys(suite::Node node, const Json& given, const Condition& 
     const bool is_axis = (word == "axis" || word == "axes") && condition.axes.size() == 1;
     if (understood.contains(word) || is_axis || given[word] == Json::array()) continue;
     const suite::Words keys = {"quantity", "of",      "min",  "max",    "axis",
-                               "axes",     "modulus", "name", "values", "passes_at"};
+                               "axes",     "modulus", "name", "values", "passes_at", "gaps"};
     if (suite::is_one_of(word, keys))
       key.fail(fmt::format("{} has no effect on this condition; remove it", key.describe()));
     key.fail("unknown key " + key.describe() + " in a condition" + suite::suggest(word, keys));
@@ -40,7 +40,9 @@ void check_numeric_condition(suite::Node node, const Condition& c) {
     return need(!c.remainders.empty() && std::ranges::all_of(c.remainders, fits),
                 R"(a "modulus", and "values" below it)");
   }
-  need(c.min || c.max, R"("min" or "max")");
+  const auto in_order = [](const auto& gap) { return gap.first <= gap.second; };
+  need(std::ranges::all_of(c.gaps, in_order), R"(each of its "gaps" to start before it ends)");
+  need(c.min || c.max || !c.gaps.empty(), R"("min", "max" or "gaps")");
   need(c.min.value_or(0) <= c.max.value_or(INT64_MAX), R"(a "min" that is at most its "max")");
 }
 
@@ -52,6 +54,10 @@ void check_named_condition(suite::Node node, const Condition& c) {
   const bool named = c.quantity == attribute || c.quantity == option;
   if (named && c.name.empty()) node.fail(fmt::format(R"("{}" needs a "name")", name(c.quantity)));
   if (c.quantity == symbolic && c.axes.empty()) node.fail(R"("symbolic" needs an "axis")");
+  if (c.quantity == power_of_two && c.values != std::vector<std::string>{"true"} &&
+      c.values != std::vector<std::string>{"false"}) {
+    node.fail(R"("power_of_two" needs "values" of ["true"] or ["false"])");
+  }
   if (!named && c.quantity != dtype && c.quantity != value_class) return;
   if (c.values.empty()) node.fail(fmt::format(R"("{}" needs "values")", name(c.quantity)));
   for (const suite::Node value : node.find("values")->items()) {
