@@ -215,7 +215,8 @@ void probe_values(Lab& lab, Finding& finding) {
     Input plain = input;
     plain.spec.layout = Layout::contiguous;
     if (input.spec.layout != plain.spec.layout)
-      add("contiguous", plain, Quantity::layout, "channels_last");
+      add("contiguous", plain, Quantity::layout,
+          input.spec.layout == Layout::strided ? "strided" : "channels_last");
     plain = input;
     plain.spec.constant = false;
     if (input.spec.constant) add("as an input, not a weight", plain, Quantity::constant, "true");

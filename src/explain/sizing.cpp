@@ -26,7 +26,9 @@ void set_shape(Input& input, const Shape& shape, bool from_end) {
       given->values = cut_or_repeat(flat, {numel(shape)}, from_end).reshaped(shape);
     }
   }
-  if (shape.size() != 4 && shape.size() != 5) spec.layout = Layout::contiguous;
+  const bool keeps_layout = spec.layout == Layout::strided ? shape.size() == spec.type.shape.size()
+                                                           : shape.size() == 4 || shape.size() == 5;
+  if (!keeps_layout) spec.layout = Layout::contiguous;
   spec.type.shape = shape;
 }
 

@@ -116,7 +116,7 @@ Case RowCheck::on_rows(const Inputs& inputs, const Shape& rows) const {
   for (size_t i = 0; i < inputs.size(); ++i) {
     TensorSpec& spec = small.inputs[i].spec;
     const Tensor values = is_batched(small.inputs[i]) ? gather_rows(inputs[i], rows) : inputs[i];
-    spec = {values.type(), Given{values}, {}, spec.layout, spec.constant};
+    spec = {values.type(), Given{values}, {}, spec.layout, spec.constant, spec.strides};
   }
   return small;
 }

@@ -9,6 +9,7 @@
 #include "support/error.h"
 #include "support/text.h"
 #include "tensor/npy.h"
+#include "tensor/strides.h"
 
 namespace opcliff::suite {
 namespace {
@@ -197,6 +198,7 @@ class TensorReader {
     }
     read_sprinkle();
     read_layout();
+    read_strides();
     if (const auto flag = fields_.get("requires_grad")) read_flag(*flag, "\"requires_grad\"");
     const auto constant = fields_.get("constant");
     spec_.constant = constant ? read_flag(*constant, "\"constant\"") : type_ != "tensor";
@@ -396,6 +398,29 @@ class TensorReader {
     spec_.layout = Layout::channels_last;
   }
 
+  void read_strides() {
+    const auto node = fields_.get("strides");
+    const auto offset = fields_.get("offset");
+    if (offset && !node) offset->fail(R"("offset" needs "strides")");
+    if (!node) return;
+    if (fields_.get("layout")) node->fail(R"(give "strides" or "layout", not both)");
+    const auto count = [&](Node item, std::string_view what) {
+      const int64_t value = scope_.integer(item, what);
+      if (value < 0 || value > int64_t{1} << 40U)
+        item.fail(std::string(what) + " must be from 0 to 2^40, not " + std::to_string(value));
+      return value;
+    };
+    Strides strides{spec_.type.shape, {}, offset ? count(*offset, "an offset") : 0};
+    for (const Node item : read_list(*node, "\"strides\""))
+      strides.steps.push_back(count(item, "a stride"));
+    if (strides.steps.size() != strides.shape.size())
+      node->fail("there must be one stride for each axis of " + shape_text(strides.shape));
+    if (may_overlap(strides))
+      node->fail("opcliff takes no strides that overlap or interleave, other than a stride of 0");
+    spec_.layout = Layout::strided;
+    spec_.strides = std::move(strides);
+  }
+
   const Scope& scope_;
   Fields fields_;
   std::string type_ = "tensor";
@@ -405,11 +430,11 @@ class TensorReader {
 }  // namespace
 
 Fields tensor_fields(const Scope& scope, Node node) {
-  return {scope,
-          node,
-          "a tensor",
-          {"type", "shape", "dtype", "kind", "init", "low", "high", "mean", "std", "p", "value",
-           "values", "file", "sprinkle", "stream", "layout", "constant", "requires_grad", "sweep"}};
+  return {scope, node, "a tensor", {"type",   "shape",   "dtype",  "kind",     "init",
+                                    "low",    "high",    "mean",   "std",      "p",
+                                    "value",  "values",  "file",   "sprinkle", "stream",
+                                    "layout", "strides", "offset", "constant", "requires_grad",
+                                    "sweep"}};
 }
 
 std::optional<Dtype> declared_dtype(const Fields& fields) {

@@ -9,6 +9,7 @@
 #include "support/overloaded.h"
 #include "support/text.h"
 #include "tensor/npy.h"
+#include "tensor/strides.h"
 
 namespace opcliff {
 namespace suite {
@@ -140,6 +141,10 @@ class Writer {
       sprinkle.push_back(stored_text(value, spec.type.dtype));
     if (!sprinkle.empty()) entries.push_back("sprinkle: " + list_text(sprinkle));
     if (spec.layout == Layout::channels_last) entries.emplace_back("layout: channels_last");
+    if (const auto strides = strides_of(spec)) {
+      entries.push_back("strides: " + shape_text(strides->steps));
+      if (strides->offset != 0) entries.push_back("offset: " + std::to_string(strides->offset));
+    }
     if (spec.constant) entries.emplace_back("constant: true");
     Texts later;
     for (size_t i = 0; !input.sweep.empty() && i < input.sweep.begin()->second.size(); ++i) {

@@ -37,8 +37,16 @@ struct Given {
 
 using Fill = std::variant<Normal, Uniform, RandInt, Bernoulli, Arange, Full, Given>;
 
-/// `channels_last` is for ranks 4 and 5. It changes strides in the worker, never values.
-enum class Layout : uint8_t { contiguous, channels_last };
+/// Changes strides in the worker. `channels_last` is for ranks 4 and 5.
+enum class Layout : uint8_t { contiguous, channels_last, strided };
+
+/// Where the elements of a tensor of `shape` lie in its storage, in elements. An axis whose step is
+/// 0 repeats its first values.
+struct Strides {
+  Shape shape;
+  Shape steps;
+  int64_t offset = 0;
+};
 
 /// The recipe for an input tensor.
 struct TensorSpec {
@@ -49,6 +57,8 @@ struct TensorSpec {
   Layout layout = Layout::contiguous;
   /// A weight of the model rather than an input of the graph.
   bool constant = false;
+  /// For `Layout::strided`. Read them through `strides_of`, as the shape may have changed since.
+  Strides strides;
 };
 
 /// Normal for floats and complex numbers, 0 to 9 for integers, a fair coin for bool.

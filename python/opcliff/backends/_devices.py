@@ -15,6 +15,7 @@ import torch
 from torch.overrides import TorchFunctionMode
 
 from opcliff.backends.base import DeviceFaultError, LimitError, Loaded, UnavailableError
+from opcliff.worker import layouts
 from opcliff.worker.tiling import tiles_of
 
 Tensors = Sequence[torch.Tensor]
@@ -130,7 +131,9 @@ def move_model(model: torch.nn.Module, device: str) -> torch.nn.Module:
 def move_inputs(inputs: Tensors, device: str) -> list[torch.Tensor]:
     """The inputs on the device, in the layouts that they have."""
     return [
-        tiles.on(device) if device != "cpu" and (tiles := tiles_of(tensor)) else tensor.to(device)
+        tiles.on(device)
+        if device != "cpu" and (tiles := tiles_of(tensor))
+        else layouts.moved(tensor, device)
         for tensor in inputs
     ]
 

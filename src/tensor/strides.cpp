@@ -1,0 +1,50 @@
+#include "tensor/strides.h"
+
+#include <algorithm>
+
+namespace opcliff {
+namespace {
+
+/// The axes that take up memory, from the smallest stride to the largest.
+std::vector<size_t> innermost_first(const Strides& strides) {
+  std::vector<size_t> axes;
+  for (size_t axis = strides.steps.size(); axis-- > 0;) {
+    if (strides.steps[axis] > 0) axes.push_back(axis);
+  }
+  std::ranges::stable_sort(axes, {}, [&](size_t axis) {
+    return std::pair(strides.steps[axis], strides.shape[axis] > 1);
+  });
+  return axes;
+}
+
+}  // namespace
+
+bool may_overlap(const Strides& strides) {
+  // In double, since a suite may give strides whose products overflow.
+  double reach = 0;
+  for (const size_t axis : innermost_first(strides)) {
+    if (strides.shape[axis] <= 1) continue;
+    const auto step = static_cast<double>(strides.steps[axis]);
+    if (step <= reach) return true;
+    reach += step * static_cast<double>(strides.shape[axis] - 1);
+  }
+  return false;
+}
+
+std::optional<Strides> strides_of(const TensorSpec& spec) {
+  const Strides& old = spec.strides;
+  const Shape& shape = spec.type.shape;
+  if (spec.layout != Layout::strided || shape.size() != old.shape.size()) return std::nullopt;
+  if (shape == old.shape) return old;
+  Strides fitted{shape, Shape(shape.size(), 0), old.offset};
+  int64_t old_extent = 1;
+  int64_t extent = 1;
+  for (const size_t axis : innermost_first(old)) {
+    fitted.steps[axis] = extent + std::max<int64_t>(old.steps[axis] - old_extent, 0);
+    old_extent = numel({old.steps[axis], old.shape[axis]});
+    extent = fitted.steps[axis] * std::max<int64_t>(shape[axis], 1);
+  }
+  return fitted;
+}
+
+}  // namespace opcliff

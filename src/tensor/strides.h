@@ -1,0 +1,19 @@
+#pragma once
+
+#include <optional>
+
+#include "tensor/spec.h"
+
+// Inputs that are not row-major: transposed, sliced or expanded. The engine holds every tensor
+// row-major, and a worker lays it out before the reference or a backend sees it.
+namespace opcliff {
+
+/// Whether two elements could share a place, other than along an axis whose stride is 0.
+bool may_overlap(const Strides& strides);
+
+/// The strides for the spec's present shape; nothing unless its layout is `strided`. If the shape
+/// has changed, the order of the axes, the gaps and the expanded axes are kept. A change of rank
+/// gives nothing.
+std::optional<Strides> strides_of(const TensorSpec& spec);
+
+}  // namespace opcliff
