@@ -140,6 +140,7 @@ std::variant<Evaluation, Rejection> WorkerReference::evaluate(bool schemas) {
   eager.steps = traces_from(reply.body.at("steps"));
   eager.widened = held_in_ != precision_;
   eager.refusal = std::move(refusal);
+  eager.uncompared = reply.body.at("uncompared");
   return eager;
 }
 
