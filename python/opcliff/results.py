@@ -3,20 +3,39 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
+
+from opcliff.errors import OpcliffError
 
 #: The verdicts that fail a run, unless `--fail-on` says otherwise.
 FAILING = frozenset({"wrong", "crash", "hang", "out_of_memory", "error", "invalid"})
 #: Those with which the backend's outputs were compared with the reference's.
 COMPARED = frozenset({"pass", "imprecise", "wrong", "fallback"})
+VERDICTS = FAILING | COMPARED | {"inconclusive", "unsupported", "skipped", "converted"}
+#: Those with which the backend was compared in full, and agreed.
+RIGHT = frozenset({"pass", "fallback"})
+
+
+def failing_verdicts(fail_on: str | Iterable[str] | None) -> frozenset[str]:
+    """Reads `fail_on`: a list of verdicts, or text as `--fail-on` takes it."""
+    if fail_on is None:
+        return VERDICTS - RIGHT
+    words = [word.strip() for word in (fail_on.split(",") if isinstance(fail_on, str) else fail_on)]
+    if words == ["none"]:
+        return frozenset()
+    if not words or not VERDICTS.issuperset(words):
+        raise OpcliffError(
+            f'fail_on takes "none" alone, or any of {", ".join(sorted(VERDICTS))}; not {fail_on!r}'
+        )
+    return frozenset(words)
 
 
 @dataclass(frozen=True)
 class Result:
-    """One case on one backend."""
+    """One case on one backend. It is true if it is `ok`."""
 
     case: str
     backend: str
@@ -25,6 +44,14 @@ class Result:
     message: str
     #: All that a line of `--results` holds.
     details: Mapping[str, Any] = field(repr=False)
+
+    @property
+    def ok(self) -> bool:
+        """Whether the backend was compared in full, and agreed."""
+        return self.verdict in RIGHT
+
+    def __bool__(self) -> bool:
+        return self.ok
 
     def __str__(self) -> str:
         return f"{self.verdict} on {self.backend}" + (f": {self.message}" if self.message else "")
@@ -71,11 +98,14 @@ class Report:
 
     results: tuple[Result, ...]
     findings: tuple[Finding, ...]
+    #: The verdicts that keep it from being `ok`. If there are any, so does comparing nothing.
+    fail_on: frozenset[str] = field(default=VERDICTS - RIGHT, repr=False)
 
     @property
     def ok(self) -> bool:
-        """Whether every backend was compared, and none failed."""
-        return all(each.verdict in COMPARED - FAILING for each in self.results)
+        """Whether every backend was compared, and none has a verdict of `fail_on`."""
+        allowed = COMPARED - self.fail_on if self.fail_on else VERDICTS
+        return bool(self.results) and all(each.verdict in allowed for each in self.results)
 
     def __bool__(self) -> bool:
         return self.ok
