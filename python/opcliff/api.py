@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import os
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from opcliff.errors import ModelError
 from opcliff.launcher import call_engine, flag_words
-from opcliff.results import Report, read_finding, read_results
+from opcliff.results import Report, failing_verdicts, read_finding, read_results
 
 if TYPE_CHECKING:
     import torch
@@ -22,6 +22,36 @@ class ParityError(AssertionError):
     def __init__(self, report: Report) -> None:
         super().__init__(report)
         self.report = report
+
+
+def _save(
+    module: object, inputs: Any, kwargs: Mapping[str, Any], dynamic_shapes: Any, folder: Path
+) -> list[str]:
+    """Writes the model, and what the module itself gives. Returns the arguments that name them."""
+    import torch
+
+    from opcliff.capture.export import capture, split_inputs
+    from opcliff.capture.recording import record_module
+
+    args, keywords = split_inputs(inputs)
+    model = folder / f"{type(module).__name__}.pt2"
+    words = [str(model)]
+    if not isinstance(module, torch.export.ExportedProgram):
+        captured = capture(module, args, {**keywords, **kwargs}, dynamic_shapes)
+        program = captured.program
+        torch.save(record_module(captured), folder / "recording.pt")
+        words += flag_words([("recording", folder / "recording.pt")])
+    elif args or keywords or kwargs or dynamic_shapes is not None:
+        raise ModelError(
+            "an ExportedProgram is run on its own example inputs and dynamic shapes; give no others"
+        )
+    else:
+        program = module
+    try:
+        torch.export.save(program, model)
+    except Exception as error:
+        raise ModelError(f"torch.export cannot save the model: {error}") from error
+    return words
 
 
 def check(
@@ -37,32 +67,21 @@ def check(
     timeout_s: float | None = None,
     rtol: float | None = None,
     atol: float | None = None,
+    fail_on: str | Iterable[str] | None = None,
+    jobs: int | None = None,
     verbose: bool = False,
 ) -> Report:
     """Runs the module on each backend, in processes of their own, and compares it with eager mode.
 
     `inputs` is a tensor, the arguments, or the keywords; an ExportedProgram brings its own.
     `dynamic_shapes` is as for torch.export. With `explain`, a failure is cut down to the operators
-    at fault; `findings` names a folder to keep those in. Bad input raises OpcliffError.
+    at fault; `findings` names a folder to keep those in. `fail_on` lists the verdicts that make the
+    report false: by default all but `pass` and `fallback`. Bad input raises OpcliffError.
     """
-    import torch
-
-    from opcliff.capture import capture, split_inputs
-
-    args, keywords = split_inputs(inputs)
-    if not isinstance(module, torch.export.ExportedProgram):
-        program = capture(module, args, {**keywords, **(kwargs or {})}, dynamic_shapes)
-    elif args or keywords or kwargs:
-        raise ModelError("an ExportedProgram is run on its own example inputs; give no others")
-    else:
-        program = module
+    failing = failing_verdicts(fail_on)
     with tempfile.TemporaryDirectory(prefix="opcliff-") as scratch:
         folder = Path(scratch)
-        model = folder / f"{type(module).__name__}.pt2"
-        try:
-            torch.export.save(program, model)
-        except Exception as error:
-            raise ModelError(f"torch.export cannot save the model: {error}") from error
+        model = _save(module, inputs, kwargs or {}, dynamic_shapes, folder)
         flags: list[tuple[str, object]] = [
             *(
                 ("backends", name)
@@ -73,15 +92,16 @@ def check(
             ("store", folder / "store.sqlite"),
             ("budget", budget_s if explain else 0),
             ("timeout-s", timeout_s),
+            ("jobs", jobs),
             ("rtol", rtol),
             ("atol", atol),
             ("fail-on", "none"),
         ]
-        call_engine(["check", str(model), *flag_words(flags)], echo=verbose)
+        call_engine(["check", *model, *flag_words(flags)], echo=verbose)
         results = read_results(folder / "results.jsonl")
         folders = [Path(each) for result in results for each in result.details.get("findings", ())]
         found = [read_finding(each, kept=findings is not None) for each in folders]
-    return Report(tuple(results), tuple(found))
+    return Report(tuple(results), tuple(found), failing)
 
 
 def assert_parity(
@@ -90,7 +110,7 @@ def assert_parity(
     backends: str | Sequence[str] = "onnx_cpu_fp32",
     **options: Any,
 ) -> Report:
-    """`check`, raising ParityError unless every backend ran the module and none failed."""
+    """`check`, raising ParityError unless the report is `ok`."""
     __tracebackhide__ = True
     report = check(module, inputs, backends, **options)
     if not report.ok:

@@ -3,8 +3,9 @@
 #include "cli/commands.h"
 #include "cli/findings.h"
 #include "gate/known_failures.h"
-#include "graph/wire.h"
+#include "graph/sweep.h"
 #include "model/diagnose.h"
+#include "model/parity.h"
 #include "process/interrupt.h"
 #include "report/finding_report.h"
 #include "report/model_report.h"
@@ -24,7 +25,7 @@ constexpr double kModelTimeoutSeconds = 600;
 
 struct CheckFlags {
   ModelFlags model;
-  std::string findings = "findings", budget = "10m";
+  std::string findings = "findings", budget = "10m", recording;
   std::vector<std::string> backends;
   EngineFlags engine;
   OutputFlags output;
@@ -36,6 +37,8 @@ struct CheckFlags {
     flags.text("--findings", findings, "DIR", "Where each fault's folder goes (default: findings)");
     flags.text("--budget", budget, "TIME",
                "For finding the faults on each backend; 0 gives verdicts only (default: 10m)");
+    flags.text("--recording", recording, "FILE",
+               "Calls of the module that MODEL was exported from, as opcliff.check saves them");
     output.add_to(flags);
     engine.add_to(flags);
   }
@@ -52,9 +55,14 @@ class CheckRun {
                     : parse_seconds(given.budget)),
         summary_(backends) {
     progress_->set_activity("loading " + given.model.path);
-    ModelFile file(session.guardian, session.installation, given.model.path, given.model.inputs);
-    fixed_ = file.read({ModelFile::Form::fixed_sizes});
-    if (file.is_symbolic()) symbolic_ = file.read({ModelFile::Form::as_is});
+    ModelFile file(session.guardian, session.installation, given.model.path, given.model.inputs,
+                   given.recording);
+    const EagerRuns eager =
+        eager_in(session.runner.pool(), session.installation.python, session.settings);
+    subject_ = study_model(file, eager, session.settings.seed);
+    common_key_ = session.installation.fingerprint() + content_hash(subject_) +
+                  judging_text(session.settings) + given.engine.as_words() +
+                  fmt::format(" {} {}", session.settings.threads, budget_ > 0);
     for (const Backend& backend : backends) {
       progress_->set_activity("starting " + backend.name);
       session.runner.pool().device_of(backend);
@@ -73,22 +81,23 @@ class CheckRun {
   void check_on(const Backend& backend) {
     const Json environment =
         describe_environment(backend, session_.runner.pool().device_of(backend));
-    const std::string key = digest(resuming_text(environment) + judging_text(session_.settings) +
-                                   content_hash(fixed_.graph));
-    const auto earlier = earlier_.find(key);
-    Result result = earlier != earlier_.end() ? earlier->second : Result();
-    std::exception_ptr stop;
-    try {
-      if (earlier == earlier_.end()) examine(backend, result);
-    } catch (const Interrupted&) {
-      if (result.backend.empty()) throw;
-      stop = std::current_exception();
+    const std::string key =
+        digest(common_key_ + dump(environment) + dump(to_wire(backend)) + backend.python);
+    StoredResult stored{key, 0, store_->add_environment(environment)};
+    if (const auto earlier = earlier_.find(key); earlier != earlier_.end()) {
+      stored.result = earlier->second;
+      store_->add_result(run_, stored);
+      for (const std::string& folder : stored.result.findings) note_finding(folder);
+      show_verdict(stored.result);
+      return count(stored.result);
     }
-    store_->add_result(run_, {key, 0, store_->add_environment(environment), result});
-    summary_.add(result, 0, gate_.add(result));
-    for (const std::string& folder : result.findings) note_finding(folder);
-    if (results_) results_->add(dump(to_json(result)));
-    if (stop) std::rethrow_exception(stop);
+    try {
+      examine(backend, stored);
+    } catch (...) {
+      if (!stored.result.backend.empty()) count(stored.result);
+      throw;
+    }
+    count(stored.result);
   }
 
   int finish(bool complete, double seconds, const std::set<Verdict>& failing) {
@@ -120,54 +129,74 @@ class CheckRun {
     return result;
   }
 
-  /// `result` is filled in as soon as it is known.
-  void examine(const Backend& backend, Result& result) {
-    progress_->set_activity(fmt::format("running {} on {}", fixed_.graph.id, backend.name));
-    const Dtype precision = backend.rules.precision;
-    const Dtype held_in = source_of(session_, backend).takes_float32 ? Dtype::float32 : precision;
-    const auto for_backend = [&](Model model) {
-      model.graph = narrowed(std::move(model.graph), held_in);
-      return model;
-    };
-    Model model = for_backend(fixed_);
-    Result own = run_whole(model.graph, backend);
-    const bool sweeps = symbolic_ && !is_fault(own.verdict) &&
-                        (was_compared(own.verdict) || own.verdict == Verdict::converted);
-    if (sweeps) {
-      model = for_backend(*symbolic_);
-      Result swept = run_whole(model.graph, backend);
-      if (swept.verdict == Verdict::invalid || swept.verdict == Verdict::skipped) {
-        warn("only the sizes of the inputs were checked: " + headline(swept));
-      } else if (swept.verdict < own.verdict) {
-        own = std::move(swept);
-      }
+  void count(const Result& result) {
+    summary_.add(result, 0, gate_.add(result));
+    if (results_) results_->add(dump(to_json(result)));
+  }
+
+  void show_verdict(const Result& result) {
+    // What was left out, and what to change, is too long for a headline.
+    std::string what =
+        result.verdict == Verdict::inconclusive ? one_line(result.message, 2000) : headline(result);
+    if (result.verdict == Verdict::pass) {
+      what = plural(std::ssize(subject_.fixed.graph.steps), "operator");
     }
-    result = std::move(own);
-    show(fmt::format(
-        "{}  {}  {}\n", verdict_label(result.verdict, 0, stdout), one_line(backend.name, 300),
-        result.verdict == Verdict::pass ? plural(std::ssize(model.graph.steps), "operator")
-                                        : headline(result)));
+    show(fmt::format("{}  {}  {}\n", verdict_label(result.verdict, 0, stdout),
+                     one_line(result.backend, 300), what));
+  }
+
+  /// Until its faults have been searched for, a result has a key that `--resume` does not match.
+  void file(StoredResult stored, bool finished) {
+    const std::string unfinished = "unfinished " + stored.key;
+    if (!finished) stored.key = unfinished;
+    store_->transaction([&] {
+      store_->remove_result(run_, unfinished);
+      store_->add_result(run_, stored);
+    });
+  }
+
+  /// The result is filled in, and filed, as soon as it is known and whenever it gains a finding.
+  void examine(const Backend& backend, StoredResult& stored) {
+    const Model& model = subject_.fixed;
+    progress_->set_activity(fmt::format("running {} on {}", model.graph.id, backend.name));
+    const Dtype precision = backend.rules.precision;
+    const BackendSource source = source_of(session_, backend);
+    const Parity parity =
+        check_parity(subject_, {source.takes_float32 ? Dtype::float32 : precision, source.exports},
+                     [&](const Case& c) { return run_whole(c, backend); });
+    const bool searches = budget_ > 0 && parity.failing;
+    stored.result = parity.result;
+    file(stored, !searches);
+    show_verdict(stored.result);
     if (precision != Dtype::float32) {
       const Budget budget{session_.settings.timeout_seconds, session_.settings.memory_limit};
       show(drift_text(
-          fixed_,
-          measure_drift(session_.runner.pool(), backend.python, budget, fixed_.graph, precision),
+          model,
+          measure_drift(session_.runner.pool(), backend.python, budget, model.graph, precision),
           precision));
     }
-    if (budget_ > 0 && (is_fault(result.verdict) || result.verdict == Verdict::unsupported)) {
-      find_faults(model, backend, result, sweeps);
+    if (searches) {
+      find_faults(*parity.failing, backend, parity.result, [&](const fs::path& folder) {
+        stored.result.findings.push_back(folder);
+        note_finding(folder);
+        file(stored, false);
+      });
+      file(stored, true);
+    } else if (budget_ > 0 && is_fault(parity.result.verdict)) {
+      show("\nno finding was written, as one call of the exported graph does not show this\n");
     }
     show("\n");
   }
 
-  void find_faults(const Model& model, const Backend& backend, Result& result, bool symbolic) {
+  void find_faults(const Model& model, const Backend& backend, const Result& result,
+                   const std::function<void(const fs::path&)>& keep) {
     ExplainOptions options{budget_};
     options.say = [&](const std::string& activity) { progress_->set_status(activity); };
     options.peers = [&] { return peers_of(session_, backend); };
     Diagnosis diagnosis;
     diagnosis.found = [&](const Finding& finding) {
       const SavedFinding saved = save_finding(session_, finding, given_.findings, true);
-      result.findings.push_back(saved.folder);
+      keep(saved.folder);
       show(fmt::format("\n{}{:<11} {}\n", finding_summary(finding), "report",
                        (saved.folder / "report.md").string()));
     };
@@ -175,7 +204,8 @@ class CheckRun {
       show(fmt::format("declines    {}: {}\n", site_text(site), one_line(headline(why), 200)));
     };
     diagnosis.note = [&](const std::string& note) { show("\n" + note + "\n"); };
-    if (!symbolic) return diagnose(session_.runner, model, backend, result, options, diagnosis);
+    if (!is_symbolic(model.graph))
+      return diagnose(session_.runner, model, backend, result, options, diagnosis);
     // A recorded value has one size, so such a model is only cut from its end.
     options.known = result;
     if (auto finding = explain(session_.runner, model.graph, backend, options).finding) {
@@ -191,8 +221,9 @@ class CheckRun {
   const KnownFailures known_{given_.output.known};
   Gate gate_{known_, given_.output.failing_verdicts()};
   std::optional<Progress> progress_{std::in_place, 0};
-  Model fixed_;
-  std::optional<Model> symbolic_;
+  StudiedModel subject_;
+  /// All but the backend that a result depends on.
+  std::string common_key_;
   std::optional<Store> store_;
   std::optional<LineFile> results_;
   std::map<std::string, Result> earlier_;
@@ -205,9 +236,11 @@ int check(const CheckFlags& given) {
   const std::set<Verdict> failing = given.output.failing_verdicts();
   const auto [shard, shards] = given.output.shard_of();
   check_findings_folder(given.findings);
-  refuse_overwriting(given.model.files(), {{"--store", given.output.store_path()},
-                                           {"--results", given.output.results},
-                                           {"--known", given.output.known}});
+  std::vector<fs::path> inputs = given.model.files();
+  if (!given.recording.empty()) inputs.emplace_back(given.recording);
+  refuse_overwriting(inputs, {{"--store", given.output.store_path()},
+                              {"--results", given.output.results},
+                              {"--known", given.output.known}});
   Settings settings = given.engine.settings();
   if (!given.engine.timeout) settings.timeout_seconds = kModelTimeoutSeconds;
   Session session(given.engine, settings);

@@ -109,7 +109,8 @@ BackendSource source_of(Session& session, const Backend& backend, bool symbolic)
           ->call({{"do", "backend.repro"}, {"backend", to_wire(backend)}, {"symbolic", symbolic}},
                  kStartUp);
   if (reply.failure) throw Error("cannot write a repro script: " + reply.failure->message);
-  return {reply.body.at("source"), reply.body.at("float32"), reply.body.at("writes_inputs")};
+  return {reply.body.at("source"), reply.body.at("float32"), reply.body.at("writes_inputs"),
+          reply.body.at("exports")};
 }
 
 Peers peers_of(Session& session, const Backend& backend) {

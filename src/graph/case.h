@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <optional>
 #include <set>
 #include <span>
@@ -46,6 +47,8 @@ struct Case {
   std::vector<Step> steps;
   /// Never empty. A step with several results, named whole, gives each of them.
   std::vector<Ref> outputs;
+  /// Set if the steps are two calls of this model. See graph/calls.h.
+  std::shared_ptr<const Case> called;
 };
 
 const Input* find_input(const Case& c, std::string_view name);

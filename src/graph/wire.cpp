@@ -5,9 +5,11 @@
 
 #include <algorithm>
 
+#include "graph/sweep.h"
 #include "support/error.h"
 #include "support/hash.h"
 #include "support/overloaded.h"
+#include "tensor/strides.h"
 
 namespace opcliff {
 namespace {
@@ -93,6 +95,19 @@ Arg decode(const Json& value) {
   return Symbol{tag, inner.get<std::string>()};
 }
 
+/// [shape, strides, offset] for each shape that the input takes.
+Json strides_by_sample(const Input& input, int samples) {
+  Json list = Json::array();
+  TensorSpec spec = input.spec;
+  for (int sample = 0; sample < samples; ++sample) {
+    spec.type.shape = shape_at(input, sample);
+    if (const auto strides = strides_of(spec)) {
+      list.push_back(Json::array({strides->shape, strides->steps, strides->offset}));
+    }
+  }
+  return list;
+}
+
 std::string exact_text(const Scalar& value) { return scalar_text(value, Dtype::float64); }
 
 std::string recipe_text(const TensorSpec& spec) {
@@ -118,6 +133,7 @@ Json to_wire(const Case& c) {
     Json entry = tagged("name", input.name);
     if (input.spec.constant) entry["constant"] = true;
     if (input.spec.layout == Layout::channels_last) entry["channels_last"] = true;
+    if (strides_of(input.spec)) entry["strided"] = strides_by_sample(input, samples_of(c));
     for (const auto& [axis, sizes] : input.sweep) entry["sweep"][std::to_string(axis)] = sizes;
     inputs.push_back(std::move(entry));
   }
@@ -132,6 +148,7 @@ Json to_wire(const Case& c) {
   Json wire = tagged("inputs", std::move(inputs));
   wire["steps"] = std::move(steps);
   for (const Ref& ref : c.outputs) wire["outputs"].push_back(encode(ref));
+  if (c.called) wire["called"] = to_wire(*c.called);
   return wire;
 }
 

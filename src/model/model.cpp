@@ -6,6 +6,7 @@
 #include "graph/wire.h"
 #include "run/reference.h"
 #include "support/error.h"
+#include "tensor/strides.h"
 
 namespace opcliff {
 namespace {
@@ -26,8 +27,27 @@ Input input_from(const Json& entry, const std::vector<Tensor>& tensors) {
   // Integers with no example are most often indices or masks, for which 0 and 1 are valid.
   spec.fill = is_integer(spec.type.dtype) ? RandInt{0, 2} : default_fill(spec.type.dtype);
   if (entry.contains("tensor")) spec.fill = Given{tensors.at(entry["tensor"])};
+  if (entry.value("channels_last", false)) spec.layout = Layout::channels_last;
+  if (entry.contains("strides")) {
+    spec.layout = Layout::strided;
+    spec.strides = {spec.type.shape, entry["strides"], entry.at("offset")};
+  }
   set_sweep(input, entry.value("sweep", std::vector<Shape>()));
   return input;
+}
+
+std::optional<Recording> recording_from(const Reply& reply) {
+  if (!reply.body.contains("calls")) return std::nullopt;
+  Recording recording{{}, reply.body.at("paths"), reply.body.at("uncompared")};
+  for (const Json& each : reply.body["calls"]) {
+    RecordedCall call{each.at("sample"), each.at("second"), {}, {}, each.at("difference")};
+    for (const Json& place : each.at("outputs")) call.outputs.push_back(reply.tensors.at(place));
+    for (const auto& [name, place] : each.at("written").items()) {
+      call.written.emplace(name, reply.tensors.at(place));
+    }
+    recording.calls.push_back(std::move(call));
+  }
+  return recording;
 }
 
 }  // namespace
@@ -48,9 +68,20 @@ Case narrowed(Case model, Dtype precision) {
 }
 
 ModelFile::ModelFile(const Guardian& guardian, const Installation& installation, std::string path,
-                     const std::vector<std::string>& inputs)
+                     const std::vector<std::string>& inputs,
+                     const std::optional<std::string>& recording)
     : path_(std::move(path)), worker_(Worker::spawn(guardian, installation, installation.python)) {
-  symbolic_ = ask({{"do", "models.load"}, {"path", path_}, {"inputs", inputs}}).body.at("symbolic");
+  Json request = {{"do", "models.load"}, {"path", path_}, {"inputs", inputs}};
+  if (recording) request["recording"] = *recording;
+  symbolic_ = ask(request).body.at("symbolic");
+}
+
+std::optional<Recording> ModelFile::module_calls() {
+  return recording_from(ask({{"do", "models.module_calls"}}));
+}
+
+std::optional<Recording> ModelFile::program_calls() {
+  return recording_from(ask({{"do", "models.program_calls"}}));
 }
 
 Reply ModelFile::ask(const Json& request) {
@@ -71,8 +102,17 @@ Model ModelFile::read(const View& view) {
                            {"sizes", view.largest ? "most" : "example"}});
   const Json& body = reply.body;
   Model model{{id_of(path_)}, {.steps = traces_from(body.at("trace"))}};
-  for (const Json& entry : body.at("inputs"))
-    model.graph.inputs.push_back(input_from(entry, reply.tensors));
+  model.uncompared = body.at("uncompared");
+  for (const Json& entry : body.at("inputs")) {
+    Input& input = model.graph.inputs.emplace_back(input_from(entry, reply.tensors));
+    const std::string label = entry.at("label");
+    model.labels[input.name] = label;
+    if (input.spec.layout == Layout::strided && may_overlap(input.spec.strides)) {
+      input.spec.layout = Layout::contiguous;
+      model.uncompared.push_back("the overlapping strides of " + label +
+                                 ", which opcliff cannot keep (give a .contiguous() copy)");
+    }
+  }
   for (const Json& ref : body.at("outputs")) model.graph.outputs.push_back(ref_from_wire(ref));
   for (const Json& each : body.at("steps")) {
     const Step& step = model.graph.steps.emplace_back(step_from_wire(each));

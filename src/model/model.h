@@ -13,6 +13,31 @@ struct Model {
   Evaluation shapes;
   /// For each step.
   std::map<std::string, Site> sites;
+  /// The user's own name for each input, such as "the buffer layers.0.cache" or "the input x".
+  std::map<std::string, std::string> labels;
+  /// What the graph could not keep of the model's inputs, each with what to change.
+  std::vector<std::string> uncompared;
+};
+
+/// What one call gave, in the process that holds the user's own objects.
+struct RecordedCall {
+  /// It had the sizes of this sample of the model's sweep.
+  int sample = 0;
+  /// It came straight after another call with the same inputs.
+  bool second = false;
+  std::vector<Tensor> outputs;
+  /// The inputs and weights that it changed, by their names in the graph.
+  std::map<std::string, Tensor> written;
+  /// If not empty: how its result differs from the export's in something other than a tensor.
+  std::string difference;
+};
+
+struct Recording {
+  std::vector<RecordedCall> calls;
+  /// Where each output is in the result, such as "result[1].keys".
+  std::vector<std::string> paths;
+  /// What the calls gave or changed that no graph can, each with what to change.
+  std::vector<std::string> uncompared;
 };
 
 /// The same model for a backend that holds float32 tensors in `precision`. Export has written the
@@ -43,12 +68,18 @@ class ModelFile {
     bool largest = false;
   };
 
-  /// `inputs` are files that hold values for the model's inputs.
+  /// `inputs` are files that hold values for the model's inputs. With `recording`, the user's
+  /// module is run as well as exported; or, if that is not empty, it is the file of such a run.
   ModelFile(const Guardian& guardian, const Installation& installation, std::string path,
-            const std::vector<std::string>& inputs = {});
+            const std::vector<std::string>& inputs = {},
+            const std::optional<std::string>& recording = std::nullopt);
 
   bool is_symbolic() const { return symbolic_; }
   Model read(const View& view);
+  /// Calls of the user's own module. Nothing if there is only an exported program.
+  std::optional<Recording> module_calls();
+  /// The same calls of the exported program. Nothing if an input has no values.
+  std::optional<Recording> program_calls();
   /// The patches name the steps of the decomposed form if `decompose`, and that form is kept.
   void apply(const std::vector<Patch>& patches, bool decompose);
   void save(const fs::path& path);

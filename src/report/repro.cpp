@@ -11,6 +11,7 @@
 #include "support/overloaded.h"
 #include "support/text.h"
 #include "tensor/periodic.h"
+#include "tensor/strides.h"
 
 namespace opcliff {
 namespace {
@@ -25,6 +26,15 @@ std::string title_comment(const Finding& finding) {
 constexpr int64_t kMostLiterals = 64;
 using Lines = std::vector<std::string>;
 
+constexpr std::string_view kStridedSource = R"(def strided(x, strides, offset):
+    shape = [min(size, 1) if step == 0 else size for size, step in zip(x.shape, strides)]
+    storage = x.new_zeros(offset + 1 + sum(max(n - 1, 0) * step for n, step in zip(shape, strides)))
+    storage.as_strided(shape, strides, offset).copy_(x[tuple(map(slice, shape))])
+    return storage.as_strided(x.shape, strides, offset).detach()
+
+
+)";
+
 std::string indented(const Lines& lines, std::string_view indent) {
   std::string text;
   for (const std::string& line : lines) {
@@ -36,9 +46,9 @@ std::string indented(const Lines& lines, std::string_view indent) {
 /// A case's name, unless the script needs that one itself.
 std::string variable(const std::string& name) {
   static const std::set<std::string> kTaken = {
-      "torch", "np",      "self",     "complex",  "dict",  "model", "inputs", "got",
-      "os",    "pkgutil", "runpy",    "expected", "zip",   "len",   "list",   "print",
-      "range", "getattr", "periodic", "row",      "slice", "given", "copies"};
+      "torch",    "np",    "self",     "complex", "dict",   "model", "inputs", "got",   "os",
+      "pkgutil",  "runpy", "expected", "zip",     "len",    "list",  "print",  "range", "getattr",
+      "periodic", "row",   "slice",    "given",   "copies", "copy",  "strided"};
   return kTaken.contains(name) ? name + "_" : name;
 }
 
@@ -80,8 +90,8 @@ class Writer {
     const std::string entry = indented(entry_lines(), "    ");
     const std::string all = model + body + entry + backend_.source;
     Lines imports;
-    for (const char* module :
-         {"concurrent.futures", "faulthandler", "multiprocessing", "pathlib", "pkgutil", "runpy"}) {
+    for (const char* module : {"concurrent.futures", "copy", "faulthandler", "multiprocessing",
+                               "pathlib", "pkgutil", "runpy"}) {
       if (contains(model + body + entry, module + std::string(".")))
         imports.push_back(fmt::format("import {}", module));
     }
@@ -98,6 +108,11 @@ class Writer {
   }
 
  private:
+  bool has_strides() const {
+    return std::ranges::any_of(
+        case_.inputs, [](const Input& input) { return strides_of(input.spec).has_value(); });
+  }
+
   /// What a symbolic case's backend part, and a giant case's inputs, are written with.
   std::string helpers() const {
     std::string text;
@@ -114,6 +129,7 @@ class Writer {
       }
       text += fill_template(layouts_.symbolic, {{"axes", join(inputs, ", ")}}) + "\n\n";
     }
+    if (has_strides()) text += kStridedSource;
     const bool periodic = std::ranges::any_of(case_.inputs, is_periodic, &Input::spec);
     return periodic ? text + layouts_.periodic + "\n\n" : text;
   }
@@ -188,6 +204,12 @@ class Writer {
   }
 
   std::string expression(const Input& input) {
+    if (const auto strides = strides_of(input.spec)) {
+      Input dense = input;
+      dense.spec.layout = Layout::contiguous;
+      return fmt::format("strided({}, {}, {})", expression(dense),
+                         python_arg(int_list(strides->steps)), strides->offset);
+    }
     std::string after = input.spec.type.dtype == Dtype::float32 ? narrowing() : "";
     if (input.spec.layout == Layout::channels_last) {
       after += fmt::format(".contiguous(memory_format=torch.channels_last{})",
@@ -204,8 +226,13 @@ class Writer {
     return after.empty() || text.ends_with(')') ? text + after : "(" + text + ")" + after;
   }
 
-  std::vector<std::string> mutated() const {
-    return finding_.eager ? finding_.eager->mutated : Lines();
+  /// The written inputs that the model has to return; or else those that are read where they lie.
+  Lines mutated(bool returned) const {
+    Lines names = finding_.eager ? finding_.eager->mutated : Lines();
+    std::erase_if(names, [&](const std::string& name) {
+      return returned != (!backend_.writes_inputs || find_input(case_, name)->spec.constant);
+    });
+    return names;
   }
 
   Lines arguments() const {
@@ -238,8 +265,7 @@ class Writer {
       setup.push_back(fmt::format("self.{}_ = {}", step.name, callable(*step.module)));
     }
     Case returning = case_;
-    for (const std::string& name : backend_.writes_inputs ? Lines() : mutated())
-      returning.outputs.push_back({name});
+    for (const std::string& name : mutated(true)) returning.outputs.push_back({name});
     // Each result of a step that has several is named, so that the model returns a flat tuple.
     for (auto ref = returning.outputs.begin(); finding_.eager && ref != returning.outputs.end();
          ++ref) {
@@ -281,13 +307,11 @@ class Writer {
               "    torch.testing.assert_close(after, before, rtol=0, atol=0, equal_nan=True)"};
     }
     Lines lines;
-    if (backend_.writes_inputs && !mutated().empty()) {
-      for (const std::string& name : mutated()) {
-        const Lines names = arguments();
-        const auto place = std::ranges::find(names, variable(name)) - names.begin();
-        lines.push_back(
-            fmt::format("got, expected = [*got, given[{0}]], [*expected, copies[{0}]]", place));
-      }
+    for (const std::string& name : mutated(false)) {
+      const Lines names = arguments();
+      const auto place = std::ranges::find(names, variable(name)) - names.begin();
+      lines.push_back(
+          fmt::format("got, expected = [*got, given[{0}]], [*expected, copies[{0}]]", place));
     }
     lines.emplace_back("assert len(got) == len(expected), \"the number of outputs differs\"");
     if (!mismatch || mismatch->kind == Mismatch::Kind::count) return lines;
@@ -340,6 +364,8 @@ class Writer {
           finding_.result.mismatch->shape[0]));
     } else if (is_giant(case_) && std::ranges::none_of(case_.steps, writes_in_place)) {
       lines.emplace_back("copies = given = inputs");
+    } else if (has_strides()) {
+      lines.emplace_back("copies, given = copy.deepcopy(inputs), copy.deepcopy(inputs)");
     } else {
       lines.emplace_back(
           "copies, given = [t.clone() for t in inputs], [t.clone() for t in inputs]");
@@ -370,10 +396,14 @@ class Writer {
       return lines;
     }
     const bool widened = finding_.eager->widened && !backend_.takes_float32;
+    const bool stateful = std::ranges::any_of(finding_.eager->mutated, [&](const auto& name) {
+      return find_input(case_, name)->spec.constant;
+    });
+    const std::string own_call = stateful ? "copy.deepcopy(model)(*copies)" : "model(*copies)";
     const std::string call =
         widened
             ? "Model().eval().float()(*[x.float() if x.is_floating_point() else x for x in copies])"
-            : "model(*copies)";
+            : own_call;
     lines.push_back(several_ ? "expected = list(" + call + ")" : "expected = [" + call + "]");
     lines.emplace_back(judged_row() ? "got = [y[row] for y in run_backend(model, given)]"
                                     : "got = run_backend(model, given)");

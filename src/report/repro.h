@@ -12,6 +12,8 @@ struct BackendSource {
   bool takes_float32 = false;
   /// A model's writes to its inputs take effect on it.
   bool writes_inputs = false;
+  /// It starts from torch.export.
+  bool exports = false;
 };
 
 /// The text of the script's template, and of the helpers that some scripts have.

@@ -91,6 +91,10 @@ void Store::add_result(int64_t run, const StoredResult& stored) {
                      name(result.verdict), stored.environment, dump(to_json(result))});
 }
 
+void Store::remove_result(int64_t run, const std::string& key) {
+  database_.execute("DELETE FROM results WHERE run = ? AND key = ?", {run, key});
+}
+
 void Store::for_results(int64_t run, const std::function<void(StoredResult)>& each) {
   database_.execute(
       "SELECT key, position, environment, json FROM results WHERE run = ? ORDER BY position, rowid",

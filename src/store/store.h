@@ -56,6 +56,7 @@ class Store {
   /// Replaces a milder result with the same key, and gives way to any other.
   /// Durable against the death of this process once it returns, or once its transaction does.
   void add_result(int64_t run, const StoredResult& stored);
+  void remove_result(int64_t run, const std::string& key);
   /// In suite order.
   void for_results(int64_t run, const std::function<void(StoredResult)>& each);
 

@@ -11,6 +11,8 @@ from typing import Any
 import torch
 from executorch.exir import ExecutorchBackendConfig, to_edge_transform_and_lower
 from executorch.exir.delegate import executorch_call_delegate
+from executorch.exir.passes.init_mutable_pass import InitializedMutableBufferPass
+from torch.export.graph_signature import OutputKind
 
 from opcliff.backends._blame import Blame
 from opcliff.backends._coreml_support import import_coremltools, temporary_files_in
@@ -64,14 +66,18 @@ def lower(
 ) -> Lowered:
     """`delegate` is a device of the runtime."""
     layouts = [layout_of(value) for value in _example_inputs(program)]
-    methods = {method: functional(program, decompose)}
+    methods = {method: functional(program, decompose, state=True)}
     blame = Blame(methods[method])
     with tempfile.TemporaryDirectory() as folder, temporary_files_in(folder), blame.noting():
         edge = to_edge_transform_and_lower(methods, partitioner=partitioners(delegate, fp16))
     # to_executorch rewrites this graph, so it is read first.
     lowered = edge.exported_program(method)
     placement, delegated = _placement(lowered.graph_module), _delegated_outputs(lowered)
-    config = ExecutorchBackendConfig(extract_delegate_segments=extract_segments)
+    # Unless it is told to, ExecuTorch saves no initial values for a buffer that is written to.
+    passes = (
+        [InitializedMutableBufferPass(["b_"])] if lowered.graph_signature.buffers_to_mutate else []
+    )
+    config = ExecutorchBackendConfig(extract_delegate_segments=extract_segments, passes=passes)
     with blame.noting():
         pte = edge.to_executorch(config).buffer
     return Lowered(pte, dict(placement), delegated, layouts, blame)
@@ -116,4 +122,5 @@ def _delegated_outputs(program: torch.export.ExportedProgram) -> list[bool]:
     for node in program.graph.nodes:
         if node.target is executorch_call_delegate or not reached.isdisjoint(node.all_input_nodes):
             reached.add(node)
-    return [output in reached for output in output_nodes(program)]
+    pairs = zip(output_nodes(program), program.graph_signature.output_specs, strict=True)
+    return [output in reached for output, spec in pairs if spec.kind == OutputKind.USER_OUTPUT]

@@ -10,15 +10,16 @@ from torch.export import ExportedProgram, default_decompositions
 from torch.export.graph_signature import OutputKind
 
 from opcliff.backends._devices import forbid_progress_thread
+from opcliff.backends.base import LimitError
 
 
 def functional(
-    program: ExportedProgram, decompose: bool, also: Sequence[Any] = ()
+    program: ExportedProgram, decompose: bool, also: Sequence[Any] = (), *, state: bool = False
 ) -> ExportedProgram:
     """A copy without in-place operators, whose outputs are the model's and no others.
 
     `decompose` also applies PyTorch's default table of decompositions, and those of the
-    operators in `also`.
+    operators in `also`. Writes to buffers are kept if the caller can handle `state`.
     """
     forbid_progress_thread()
     table: Any = {}
@@ -28,8 +29,11 @@ def functional(
     program = program.run_decompositions(table)
     specs = program.graph_signature.output_specs
     for spec in specs:
-        if spec.kind == OutputKind.BUFFER_MUTATION:
-            raise NotImplementedError(f"the model keeps state between runs, in {spec.target}")
+        if spec.kind == OutputKind.BUFFER_MUTATION and not state:
+            raise LimitError(
+                "opcliff's adapter for this backend cannot keep state between calls, and the model "
+                f"writes to {spec.target}; make that an input"
+            )
     # What is written to an input is among the model's outputs already; see Adapter.writes_inputs.
     kept = [i for i, spec in enumerate(specs) if spec.kind != OutputKind.USER_INPUT_MUTATION]
     _keep_outputs(program, kept)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import copy
 import io
 import json
 import logging
@@ -169,8 +170,8 @@ def _complex_outputs(program: ExportedProgram) -> list[bool]:
 def _from_module(model: torch.nn.Module, inputs: Tensors, settings: Settings) -> OnnxFile:
     import onnx
 
-    # This exporter runs the model, which may write to its inputs.
-    outputs = flatten(model(*(tensor.clone() for tensor in inputs)))
+    # This exporter runs the model, which may write to its inputs and its buffers.
+    outputs = flatten(copy.deepcopy(model)(*(tensor.clone() for tensor in inputs)))
     if any(tensor.is_complex() for tensor in (*inputs, *outputs)):
         raise NotImplementedError("the TorchScript exporter has no complex inputs or outputs")
     names = [f"in{index}" for index in range(len(inputs))]

@@ -2,23 +2,24 @@
 
 from __future__ import annotations
 
-import dataclasses
-from collections.abc import Mapping, Sequence
+import contextlib
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import torch
 
+from opcliff.capture.flattening import Outline, flatten
+from opcliff.capture.snapshot import Snapshot
 from opcliff.errors import ModelError
 
 
-def _tensors(value: Any) -> list[torch.Tensor]:
-    if isinstance(value, torch.Tensor):
-        return [value]
-    if isinstance(value, Mapping):
-        value = list(value.values())
-    elif dataclasses.is_dataclass(value) and not isinstance(value, type):
-        value = [getattr(value, field.name) for field in dataclasses.fields(value)]
-    return [x for item in value for x in _tensors(item)] if isinstance(value, (list, tuple)) else []
+@dataclass(frozen=True)
+class Captured:
+    module: torch.nn.Module
+    #: It returns a flat tuple, since another process could not load a class of the user's own.
+    program: torch.export.ExportedProgram
+    outline: Outline
 
 
 def split_inputs(inputs: Any) -> tuple[tuple[Any, ...], dict[str, Any]]:
@@ -28,23 +29,40 @@ def split_inputs(inputs: Any) -> tuple[tuple[Any, ...], dict[str, Any]]:
     return (tuple(inputs) if isinstance(inputs, (list, tuple)) else (inputs,)), {}
 
 
+@contextlib.contextmanager
+def evaluating(module: torch.nn.Module) -> Iterator[None]:
+    modes = {each: each.training for each in module.modules()}
+    try:
+        for each in modes:
+            each.training = False
+        yield
+    finally:
+        for each, mode in modes.items():
+            each.training = mode
+
+
 def capture(
     module: object,
     args: Sequence[Any],
     kwargs: Mapping[str, Any],
     dynamic_shapes: Any = None,
-) -> torch.export.ExportedProgram:
-    """The module in evaluation mode, with its result flat. The module is left as it was."""
+) -> Captured:
+    """Exports the module in evaluation mode. The module is left as it was."""
     if not isinstance(module, torch.nn.Module):
         raise ModelError(f"the model must be a torch.nn.Module, not a {type(module).__name__}")
-    modes = {each: each.training for each in module.modules()}
-    # A result of the user's own class could not be loaded in another process.
-    hook = module.register_forward_hook(lambda _, __, result: tuple(_tensors(result)))
+    outlines: list[Outline] = []
+
+    def flat(_: object, __: object, result: Any) -> tuple[torch.Tensor, ...]:
+        outline, tensors = flatten(result)
+        outlines.append(outline)
+        return tensors
+
+    # Tracing runs the module's Python, which may count its calls or keep what it computed.
+    before = Snapshot({"": module}, values=False)
+    hook = module.register_forward_hook(flat)
     try:
-        for each in modes:
-            each.training = False
-        with torch.no_grad():
-            return torch.export.export(
+        with evaluating(module), torch.no_grad():
+            program = torch.export.export(
                 module, tuple(args), dict(kwargs), dynamic_shapes=dynamic_shapes, strict=False
             )
     except Exception as error:
@@ -54,5 +72,7 @@ def capture(
         ) from error
     finally:
         hook.remove()
-        for each, mode in modes.items():
-            each.training = mode
+        before.restore()
+    if not outlines:
+        raise ModelError(f"opcliff cannot follow {type(module).__name__}, which skips its hooks")
+    return Captured(module, program, outlines[-1])

@@ -134,14 +134,51 @@ def execute(request: Request) -> Json:
         return _execute(request, adapter, program)
 
 
+def _call(
+    adapter: Adapter, program: Program, loaded: Loaded, observe: Sequence[str], sample: int
+) -> tuple[list[torch.Tensor], list[str]]:
+    """The last call's outputs and then `observe`; and any other input that was written to."""
+    assert loaded.run is not None
+    returned = _returned(adapter, program, observe)
+    outputs: list[torch.Tensor] = []
+    written: dict[str, torch.Tensor] = {}
+    clobbered = []
+    for names in program.calls:
+        # A backend may reuse its output buffers in the next run.
+        written = {name: each.clone() for name, each in written.items()}
+        given = {name: program.tensor(name, sample) for name in names}
+        outputs = leaves(list(loaded.run(list(given.values()))))
+        own = dict(zip(program.calls[0], names, strict=True))
+        for name in reversed(returned[: len(outputs)]):
+            written[own.get(name, name)] = outputs.pop()
+        if adapter.writes_inputs:
+            written |= {name: tensor for name, tensor in given.items() if name in observe}
+        clobbered += [
+            name
+            for name, tensor in given.items()
+            if name not in observe and program.has_changed(name, tensor, sample)
+        ]
+    return outputs + [written[name] for name in observe if name in written], clobbered
+
+
+def _returned(adapter: Adapter, program: Program, observe: Sequence[str]) -> list[str]:
+    """The written inputs that can be seen only if the model returns them. Weights always are."""
+    weights = [name for name in observe if name not in program.arguments]
+    if adapter.writes_inputs:
+        return weights
+    places = zip(*program.calls, strict=True)
+    return weights + [names[0] for names in places if any(name in observe for name in names)]
+
+
 def _execute(request: Request, adapter: Adapter, program: Program) -> Json:
     body = request.body
     observe: list[str] = body["observe"]
+    returned = _returned(adapter, program, observe)
 
     def inputs(sample: int = 0) -> list[torch.Tensor]:
-        return [program.tensor(name, sample) for name in program.arguments]
+        return [program.tensor(name, sample) for name in program.calls[0]]
 
-    model = program.model(() if adapter.writes_inputs else observe)
+    model = program.model(returned)
     if adapter.exports and _symbolic.axes_of(model):
         _symbolic.check_sizes(program.model(), [inputs(i) for i in range(len(program.samples))])
     loaded = build(request, adapter, model, inputs)
@@ -152,18 +189,15 @@ def _execute(request: Request, adapter: Adapter, program: Program) -> Json:
     enter(request, "run")
     tensors, counts, clobbered = [], [], []
     for sample in range(len(program.samples)):
-        given = dict(zip(program.arguments, inputs(sample), strict=True))
-        outputs = leaves(list(loaded.run(list(given.values()))))
-        if adapter.writes_inputs:
-            outputs += [given[name] for name in observe]
-        # A backend may reuse its output buffers in the next run.
+        if sample > 0 and any(name not in program.arguments for name in observe):
+            # The reference starts each sample from the case's own weights, and these have changed.
+            enter(request, "export")
+            loaded = build(request, adapter, program.model(returned), inputs)
+            enter(request, "run")
+        outputs, damaged = _call(adapter, program, loaded, observe, sample)
         tensors += outputs if len(program.samples) == 1 else [each.clone() for each in outputs]
         counts.append(len(outputs))
-        clobbered += [
-            name
-            for name, tensor in given.items()
-            if name not in observe and program.has_changed(name, tensor, sample)
-        ]
+        clobbered += damaged
     reply["tensors"] = shared.write(tensors, request.reply_files)
     reply |= {"counts": counts, "clobbered": clobbered}
     if loaded.on_device is not None:
@@ -181,6 +215,7 @@ def repro(request: Request) -> Json:
         "source": adapter.symbolic_repro() if request.body.get("symbolic") else adapter.repro(),
         "float32": adapter.takes_float32,
         "writes_inputs": adapter.writes_inputs,
+        "exports": adapter.exports,
     }
 
 

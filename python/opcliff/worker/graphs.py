@@ -46,13 +46,20 @@ class Graph:
         self.weights: dict[str, torch.Tensor] = {}
         self.inputs: list[str] = []
         self.nodes: dict[str, Node] = {}
+        #: The name here of each input and weight, by the program's name for it.
+        self.names: dict[str, str] = {}
         self._refs: dict[Node, Sequence[Any]] = {}
         #: For a wrapper, the results of its subgraph.
         self._bundles: dict[Node, list[Any]] = {}
         self._taken = set(input_names or ())
-        self._name_inputs(program, input_names)
-        results = self._add(program.graph_module)
         specs = program.graph_signature.output_specs
+        self._name_inputs(program, input_names, {spec.target for spec in specs})
+        results = self._add(program.graph_module)
+        self._writes = [
+            (self.names[spec.target], ref)
+            for ref, spec in zip(results, specs, strict=True)
+            if spec.kind.name.endswith("_MUTATION") and spec.target in self.names
+        ]
         #: Whether the program returns what it should write in place.
         self.returns_writes = any(spec.kind != OutputKind.USER_OUTPUT for spec in specs)
         self.outputs = [
@@ -60,6 +67,18 @@ class Graph:
             for ref, spec in zip(results, specs, strict=True)
             if ref is not None and spec.kind == OutputKind.USER_OUTPUT
         ]
+
+    def make_writes(self) -> None:
+        """Adds a step for each write that a functional program returns and leaves to its caller."""
+        copy = torch.ops.aten.copy_.default
+        for name, ref in self._writes:
+            # The program is left as it is, so the node that describes the step is in no program.
+            spare = torch.fx.Graph()
+            target = spare.placeholder(name)
+            node = spare.call_function(copy, (target, target))
+            target.meta["val"] = node.meta["val"] = self.nodes[name].meta["val"]
+            step = {"op": operator_name(copy), "args": [{"ref": [name, -1]}, {"ref": ref}]}
+            self.steps.append(step | {"kwargs": {}, "name": self._name(node, f"write_{name}")})
 
     def _name(self, node: Node, wanted: str) -> str:
         while wanted in self._taken or keyword.iskeyword(wanted):
@@ -69,7 +88,9 @@ class Graph:
         self._refs[node] = [wanted, -1]
         return wanted
 
-    def _name_inputs(self, program: ExportedProgram, names: Iterable[str] | None) -> None:
+    def _name_inputs(
+        self, program: ExportedProgram, names: Iterable[str] | None, written: set[str | None]
+    ) -> None:
         state = {**program.state_dict, **program.constants}
         given = iter(names or ())
         tied: dict[Any, Node] = {}
@@ -83,14 +104,17 @@ class Graph:
                 wanted = next(given, node.name)
                 self._taken.discard(wanted)
                 self.inputs.append(self._name(node, wanted))
-            elif node.users:
+                self.names[node.name] = self.inputs[-1]
+            elif node.users or spec.target in written:
                 key = value.data_ptr() or id(value), value.dtype, value.shape, value.stride()
                 if tied.setdefault(key, node) is not node:
                     self._refs[node] = self._refs[tied[key]]
+                    self.names[spec.target] = self._refs[node][0]
                     continue
                 last = spec.target.rpartition(".")[2].removeprefix("weight_")
                 short = last if last.isidentifier() else "weight"
                 self.weights[self._name(node, node.name if names is None else short)] = value
+                self.names[spec.target] = self._refs[node][0]
 
     def _add(self, module: torch.fx.GraphModule) -> list[Any]:
         """Adds the module's steps, and gives the reference to each of its results, or None."""

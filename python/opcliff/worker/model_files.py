@@ -15,7 +15,7 @@ import numpy as np
 import torch
 from torch.export import ExportedProgram
 
-from opcliff.capture import capture, split_inputs
+from opcliff.capture.export import Captured, capture, split_inputs
 from opcliff.errors import ModelError
 from opcliff.worker.symbols import SymbolError, load_symbol, suggestion
 
@@ -43,7 +43,7 @@ def read_inputs(paths: Sequence[str]) -> Given:
 
 def _read_tensors(path: Path) -> list[tuple[str, torch.Tensor]]:
     def tensor(array: Any) -> torch.Tensor:
-        return torch.from_numpy(array.astype(array.dtype.newbyteorder("="), order="C"))
+        return torch.from_numpy(array.astype(array.dtype.newbyteorder("="), order="K"))
 
     if path.suffix == ".npy":
         return [("", tensor(np.load(path)))]
@@ -65,8 +65,11 @@ def placed(given: Given, names: Sequence[str]) -> dict[str, torch.Tensor]:
     return {names[key] if isinstance(key, int) else key: value for key, value in given.items()}
 
 
-def export_function(reference: str, given: Given) -> ExportedProgram:
-    """Of a function that returns a module, its inputs, and, if wanted, its dynamic shapes."""
+def export_function(reference: str, given: Given) -> Captured | ExportedProgram:
+    """Of a function that returns a module, its inputs, and, if wanted, its dynamic shapes.
+
+    A module is exported with the inputs `given`. A program that is returned has its own still.
+    """
     try:
         made = load_symbol(reference)()
     except SymbolError as error:

@@ -12,8 +12,19 @@ from torch.fx import Node
 from torch.utils._pytree import tree_leaves, tree_map_only
 
 from opcliff.backends._devices import forbid_progress_thread
+from opcliff.capture.export import Captured
+from opcliff.capture.recording import Recording, record_module, record_program
+from opcliff.capture.sizes import (
+    SWEPT,
+    call_with,
+    examples_of,
+    is_symbolic,
+    shape_at,
+    sizes_of,
+    tensor_inputs,
+)
 from opcliff.errors import ModelError
-from opcliff.worker import model_files, shared, splicing
+from opcliff.worker import layouts, model_files, shared, splicing
 from opcliff.worker.channel import Json
 from opcliff.worker.exporting import parameters_of
 from opcliff.worker.graphs import Graph, NotAGraphError
@@ -21,16 +32,16 @@ from opcliff.worker.graphs import Graph, NotAGraphError
 if TYPE_CHECKING:
     from opcliff.worker.serve import Request
 
-#: An example input with more elements is replaced by a recipe.
-_MOST_ELEMENTS = 1 << 27
 _FRAME = re.compile(r'File "(.+)", line (\d+), in \S+')
 _TORCH = os.path.dirname(torch.__file__) + os.sep
 
 
 class _Held:
     program: ExportedProgram
-    #: A value for each input that has one.
-    values: dict[str, torch.Tensor]
+    #: For each input, in order; None for one that has no example.
+    values: dict[str, torch.Tensor | None]
+    #: Of the module that the program was exported from.
+    recording: Recording | None
 
 
 def _graph_of(program: ExportedProgram) -> Graph:
@@ -40,39 +51,8 @@ def _graph_of(program: ExportedProgram) -> Graph:
         raise ModelError(f"opcliff cannot follow this model: {error}") from error
 
 
-def _is_symbolic(graph: Graph) -> bool:
-    shapes = (graph.nodes[name].meta["val"].shape for name in graph.inputs)
-    return any(not isinstance(size, int) for shape in shapes for size in shape)
-
-
-def _sizes(program: ExportedProgram, pick: str) -> dict[Any, int]:
-    """For each symbol of the inputs: its size in the "example", or one that is allowed:
-
-    the "least", a "larger" one, or the "most".
-    """
-    graph = _graph_of(program)
-    sizes: dict[Any, int] = {}
-    for name in graph.inputs:
-        for axis, size in enumerate(graph.nodes[name].meta["val"].shape):
-            if not isinstance(size, int) and size.node.expr.is_Symbol:
-                known = _Held.values[name].shape[axis] if name in _Held.values else size.node.hint
-                sizes[size.node.expr] = known or 2
-    for symbol, own in sizes.items() if pick != "example" else ():
-        bounds = program.range_constraints.get(symbol)
-        lower = int(bounds.lower) if bounds is not None else 2
-        upper = int(bounds.upper) if bounds is not None and bounds.upper.is_Integer else None
-        sizes[symbol] = {
-            "least": max(lower, 1),
-            "larger": min(2 * own + 1, upper or 2 * own + 1),
-            "most": upper or own,
-        }[pick]
-    return sizes
-
-
-def _shape(value: torch.Tensor, sizes: dict[Any, int]) -> list[int]:
-    """A size that depends on values counts as 2."""
-    shape = [size if isinstance(size, int) else size.node.expr.subs(sizes) for size in value.shape]
-    return [int(size) if getattr(size, "is_Integer", True) else 2 for size in shape]
+def _values() -> list[torch.Tensor | None]:
+    return list(_Held.values.values())
 
 
 def _check_value(name: str, value: torch.Tensor, wanted: torch.Tensor) -> None:
@@ -91,45 +71,105 @@ def _check_value(name: str, value: torch.Tensor, wanted: torch.Tensor) -> None:
 def load(request: Request) -> Json:
     """Takes the model, with the user's own inputs in place of its examples."""
     forbid_progress_thread()
-    path, given = request.body["path"], model_files.read_inputs(request.body["inputs"])
+    body = request.body
+    path, given = body["path"], model_files.read_inputs(body["inputs"])
     if path.startswith("file:"):
-        program, given = model_files.export_function(path, given), {}
+        made = model_files.export_function(path, given)
     else:
-        program = model_files.load_program(path)
+        made = model_files.load_program(path)
+    program, given = (made.program, {}) if isinstance(made, Captured) else (made, given)
     graph = _graph_of(program)
     if not graph.outputs:
         raise ModelError("the model returns no tensor")
-    examples = [x for x in tree_leaves(program.example_inputs) if isinstance(x, torch.Tensor)]
     _Held.program = program
-    _Held.values = {
-        name: value
-        for name, value in zip(graph.inputs, examples, strict=False)
-        if not value.is_meta and value.numel() < _MOST_ELEMENTS
-    }
+    _Held.values = dict(zip(graph.inputs, examples_of(program), strict=True))
     for name, value in model_files.placed(given, graph.inputs).items():
         _check_value(name, value, graph.nodes[name].meta["val"])
         _Held.values[name] = value
-    return {"symbolic": _is_symbolic(graph)}
+    _Held.recording = None
+    if body.get("recording"):
+        if given:
+            raise ModelError("--recording is of the example inputs, so --inputs cannot go with it")
+        _Held.recording = torch.load(body["recording"], weights_only=True)
+    elif "recording" in body and isinstance(made, Captured):
+        _Held.recording = record_module(made)
+    return {"symbolic": is_symbolic(program)}
+
+
+def _send(recording: Recording, request: Request) -> Json:
+    """With the graph's names, and each tensor as its place in the reply."""
+    names = _graph_of(_Held.program).names
+    tensors: list[torch.Tensor] = []
+
+    def place(tensor: torch.Tensor) -> int:
+        tensors.append(tensor)
+        return len(tensors) - 1
+
+    calls = [
+        call
+        | {
+            "outputs": [place(each) for each in call["outputs"]],
+            "written": {names[n]: place(x) for n, x in call["written"].items() if n in names},
+        }
+        for call in recording["calls"]
+    ]
+    lost = [
+        f"{_label(_Held.program, name)}, which the model writes to and its graph does not "
+        "(write to it in place, with copy_)"
+        for call in recording["calls"][:1]
+        for name in call["written"]
+        if name not in names
+    ]
+    return {
+        "calls": calls,
+        "paths": recording["paths"],
+        "uncompared": recording["uncompared"] + lost,
+        "tensors": shared.write(tensors, request.reply_files),
+    }
+
+
+def module_calls(request: Request) -> Json:
+    """What the user's own module gave, if there is one."""
+    return {} if _Held.recording is None else _send(_Held.recording, request)
+
+
+def program_calls(request: Request) -> Json:
+    """What the exported program gives, if each input has values."""
+    tensors = [each for each in _values() if each is not None]
+    if len(tensors) < len(_Held.values):
+        return {}
+    return _send(record_program(_Held.program, tensors), request)
 
 
 def _at_example_sizes(program: ExportedProgram) -> ExportedProgram:
     """The program with no symbolic size, so that all its steps are operators on tensors."""
-    sizes = _sizes(program, "example")
-    flat = []
-    for node in program.graph.find_nodes(op="placeholder"):
-        spec = next(s for s in program.graph_signature.input_specs if s.arg.name == node.name)
-        value = node.meta.get("val")
-        if spec.target is None:
-            is_tensor = isinstance(value, torch.Tensor)
-            flat.append(
-                torch.empty(_shape(value, sizes), dtype=value.dtype) if is_tensor else value
-            )
-    args, kwargs = program.call_spec.in_spec.unflatten(flat)
+    sizes = sizes_of(program, _values(), "example")
+    recorded = [node.meta["val"] for node in tensor_inputs(program)]
+    tensors = [
+        torch.empty(shape_at(each, sizes), dtype=each.dtype) if value is None else value
+        for each, value in zip(recorded, _values(), strict=True)
+    ]
     try:
         with torch.no_grad():
-            return torch.export.export(program.module(), args, kwargs, strict=False)
+            return torch.export.export(program.module(), *call_with(program, tensors), strict=False)
     except Exception as error:
         raise ModelError(f"the model does not take inputs of these sizes: {error}") from error
+
+
+def _label(program: ExportedProgram, own_name: str) -> str:
+    """Of an input or a weight, as the user knows it."""
+    kinds = {spec.target: spec.kind.name.lower() for spec in program.graph_signature.input_specs}
+    return f"the {kinds.get(own_name, 'input').removeprefix('constant_')} {own_name}"
+
+
+def _lost_on_the_way(value: torch.Tensor) -> str:
+    """What a tensor is, beyond its values and strides, which are all that the engine carries."""
+    if value.layout != torch.strided:
+        return f"the {str(value.layout).removeprefix('torch.')} layout"
+    if value.is_conj() or value.is_neg():
+        return "the lazy conjugation or negation"
+    plain = type(value) in (torch.Tensor, torch.nn.Parameter)
+    return "" if plain else f"the class {type(value).__name__}"
 
 
 def _site(node: Node) -> Json:
@@ -152,7 +192,7 @@ def _trace(graph: Graph, sizes: dict[Any, int]) -> Json:
         return [each for each in tree_leaves(values) if isinstance(each, torch.Tensor)]
 
     def types(value: Any) -> list[Any]:
-        return [[shared.dtype_name(x.dtype), _shape(x, sizes)] for x in tensors(value)]
+        return [[shared.dtype_name(x.dtype), shape_at(x, sizes)] for x in tensors(value)]
 
     steps = {}
     for step in graph.steps:
@@ -177,33 +217,42 @@ def _trace(graph: Graph, sizes: dict[Any, int]) -> Json:
 
 
 def graph(request: Request) -> Json:
-    """The model "as_is", "fixed_sizes" or "decomposed"; with its tensors if `values` is true."""
+    """The model "as_is", "fixed_sizes" or "decomposed"; ready to be run if `values` is true."""
     body, program = request.body, _Held.program
-    own = _graph_of(program)
-    if body["form"] == "fixed_sizes" and _is_symbolic(own):
+    if body["form"] == "fixed_sizes" and is_symbolic(program):
         program = _at_example_sizes(program)
     elif body["form"] == "decomposed":
         program = program.run_decompositions()
     made = _graph_of(program)
-    sizes = _sizes(program, body.get("sizes", "example"))
-    swept = [_sizes(program, each) for each in ("least", "larger")]
+    if body["values"]:
+        made.make_writes()
+    sizes = sizes_of(program, _values(), body.get("sizes", "example"))
+    swept = [sizes_of(program, _values(), each) for each in SWEPT]
+    labels = {name: _label(program, own) for own, name in reversed(made.names.items())}
     tensors: list[torch.Tensor] = []
-    inputs = []
-    values = {new: _Held.values.get(old) for new, old in zip(made.inputs, own.inputs, strict=True)}
+    inputs, uncompared = [], []
+    values = dict(zip(made.inputs, _values(), strict=True))
     for name, value in (values | made.weights).items():
         recorded = made.nodes[name].meta["val"]
-        entry: Json = {"name": name, "constant": name in made.weights}
-        entry["type"] = [shared.dtype_name(recorded.dtype), _shape(recorded, sizes)]
+        entry: Json = {"name": name, "constant": name in made.weights, "label": labels[name]}
+        entry["type"] = [shared.dtype_name(recorded.dtype), shape_at(recorded, sizes)]
         if name in values:
-            entry["sweep"] = [_shape(recorded, each) for each in swept]
+            entry["sweep"] = [shape_at(recorded, each) for each in swept]
         if body["values"] and value is not None:
+            # Weights often lie side by side in one block, which each would then need for itself.
+            entry |= layouts.describe(value, with_offset=name in values)
             entry["tensor"] = len(tensors)
             tensors.append(value.detach().cpu())
+            if lost := _lost_on_the_way(value):
+                uncompared.append(
+                    f"{lost} of {labels[name]}, which opcliff cannot keep (give a plain tensor)"
+                )
         inputs.append(entry)
     return {
         "inputs": inputs,
         "steps": made.steps,
         "outputs": made.outputs,
+        "uncompared": uncompared,
         "trace": _trace(made, sizes),
         "sites": {step["name"]: _site(made.nodes[step["name"]]) for step in made.steps},
         "tensors": shared.write(tensors, request.reply_files),

@@ -11,7 +11,7 @@ from typing import Any
 import torch
 
 from opcliff.backends import _symbolic
-from opcliff.worker import shared, tiling
+from opcliff.worker import layouts, shared, tiling
 from opcliff.worker.channel import Json
 from opcliff.worker.errors import MalformedCaseError
 from opcliff.worker.symbols import load_symbol
@@ -175,6 +175,12 @@ class Program:
         self.arguments = [name for name, each in self.inputs.items() if not each.get("constant")]
         self.samples = [dict(zip(self.inputs, each, strict=True)) for each in request["samples"]]
         self._files = files
+        #: What a backend converts, and the arguments of each call of it. See src/graph/calls.h.
+        self.called: Json = self.case.get("called", self.case)
+        count = sum(not each.get("constant") for each in self.called["inputs"])
+        self.calls = [self.arguments[:count]]
+        if "called" in self.case:
+            self.calls.append(self.arguments[count:])
 
     def tensor(self, name: str, sample: int = 0) -> torch.Tensor:
         """A new copy of an input."""
@@ -191,16 +197,19 @@ class Program:
 
     def arrange(self, name: str, tensor: torch.Tensor) -> torch.Tensor:
         """`tensor` in the layout of the input."""
+        for shape, strides, offset in self.inputs[name].get("strided", ()):
+            if shape == list(tensor.shape):
+                return layouts.strided(tensor, strides, offset)
         if not self.inputs[name].get("channels_last"):
             return tensor
         layout = torch.channels_last if tensor.dim() == 4 else torch.channels_last_3d
         return tensor.contiguous(memory_format=layout)
 
     def model(self, also_return: Sequence[str] = ()) -> torch.fx.GraphModule:
-        """The case as a module. It returns its outputs, flat, and then the inputs named."""
+        """One call as a module. It returns its outputs, flat, and then the inputs named."""
         root, graph = torch.nn.Module(), torch.fx.Graph()
-        nodes = {name: graph.placeholder(f"in_{i}") for i, name in enumerate(self.arguments)}
-        for name in [name for name in self.inputs if name not in nodes]:
+        nodes = {name: graph.placeholder(f"in_{i}") for i, name in enumerate(self.calls[0])}
+        for name in [name for name, each in self.inputs.items() if each.get("constant")]:
             root.register_buffer(f"weight_{name}", self.tensor(name))
             nodes[name] = graph.get_attr(f"weight_{name}")
 
@@ -214,7 +223,7 @@ class Program:
             root.add_module(name, module)
             return graph.call_module(name, tuple(args), kwargs)
 
-        for step in self.case["steps"]:
+        for step in self.called["steps"]:
             args, kwargs = arguments(step, lookup, construct=lambda x: call(Holder(x), (), {}))
             if "module" in step:
                 node = call(build_module(step["module"], self.precision), args, kwargs)
@@ -223,10 +232,10 @@ class Program:
                 name = f"step_{step['name']}"
                 node = graph.create_node("call_function", target, tuple(args), kwargs, name)
             nodes[step["name"]] = node
-        results = [lookup(*ref) for ref in self.case["outputs"]] + [nodes[n] for n in also_return]
+        results = [lookup(*ref) for ref in self.called["outputs"]] + [nodes[n] for n in also_return]
         graph.output(graph.call_function(_flat_result, (results,)))
         model = torch.fx.GraphModule(root, graph, "Model").eval()
-        _symbolic.mark(model, [self._symbolic_axes(name) for name in self.arguments])
+        _symbolic.mark(model, [self._symbolic_axes(name) for name in self.calls[0]])
         return model
 
     def _symbolic_axes(self, name: str) -> dict[int, int]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import torch
@@ -104,6 +104,11 @@ class _Intercept(TorchDispatchMode):
 class Values(dict[str, Any]):
     """A case's inputs, and the results of its steps so far."""
 
+    def __init__(self, inputs: Mapping[str, Any] | None = None) -> None:
+        super().__init__(inputs or {})
+        #: What modules wrote to that is no output of the case.
+        self.uncompared: list[str] = []
+
     def lookup(self, name: str, index: int) -> Any:
         value = self[name]
         if index < 0:
@@ -120,8 +125,14 @@ class Values(dict[str, Any]):
         if "module" in step:
             with _default_dtype(torch.float32):
                 module = build_module(step["module"], precision).to(device)
+            before = {name: each.clone() for name, each in module.named_buffers()}
             with _Intercept(caller):
                 self[step["name"]] = module(*args, **kwargs)
+            self.uncompared += [
+                f"the buffer {name} of {step['name']}"
+                for name, each in module.named_buffers()
+                if name in before and not each.is_meta and not shared.same_bits(each, before[name])
+            ]
         else:
             function = find_operator(step["op"])
             self[step["name"]] = caller(step["op"], function, written_out(function, args), kwargs)
@@ -171,6 +182,24 @@ def _program(request: Request, held_in: torch.dtype | None = None) -> Program:
     return Program(request.body, request.files, Precision(rounded_to, held_in))
 
 
+def _mutated(program: Program, values: Values, versions: Json, steps: Json) -> list[str]:
+    """The inputs that were written to, weights first."""
+    # Batch norm updates its running statistics without saying so.
+    norms = [
+        call["op"] for step in steps.values() for call in step["calls"] if "norm" in call["op"]
+    ]
+    silent = set(program.arguments if norms else ())
+    if any("batch_norm" in op or "instance_norm" in op for op in norms):
+        silent.update(name for name in program.inputs if len(program.samples[0][name][0][1]) == 1)
+    weights = [name for name in program.inputs if name not in program.arguments]
+    return [
+        name
+        for name in weights + program.arguments
+        if values[name]._version != versions[name]
+        or (name in silent and program.has_changed(name, values[name]))
+    ]
+
+
 @torch.no_grad()
 def evaluate(request: Request) -> Json:
     """The outputs, the inputs that were written to, and what each step did."""
@@ -179,17 +208,16 @@ def evaluate(request: Request) -> Json:
     versions = {name: tensor._version for name, tensor in values.items()}
     torch.default_generator.manual_seed(request.body["draw"])
     steps = _trace(program, values, request.body.get("schemas", False))
-    mutated = [name for name in program.arguments if values[name]._version != versions[name]]
-    # Batch norm updates its running statistics without saying so.
-    if any("norm" in call["op"] for step in steps.values() for call in step["calls"]):
-        mutated = [
-            name
-            for name in program.arguments
-            if name in mutated or program.has_changed(name, values[name])
-        ]
+    mutated = _mutated(program, values, versions, steps)
     tensors, sources = values.outputs(program.case["outputs"] + [[name, -1] for name in mutated])
     places = shared.write(tensors, request.reply_files)
-    return {"tensors": places, "sources": sources, "mutated": mutated, "steps": steps}
+    return {
+        "tensors": places,
+        "sources": sources,
+        "mutated": mutated,
+        "steps": steps,
+        "uncompared": values.uncompared,
+    }
 
 
 @torch.no_grad()

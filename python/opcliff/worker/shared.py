@@ -85,6 +85,9 @@ def same_bits(a: torch.Tensor, b: torch.Tensor) -> bool:
 
 def _bits(tensor: torch.Tensor) -> torch.Tensor:
     widths = {1: torch.int8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
+    tensor = tensor.detach().resolve_conj().resolve_neg()
+    if tensor.layout != torch.strided:
+        tensor = tensor.to_dense()
     real = torch.view_as_real(tensor) if tensor.is_complex() else tensor
     return real.view(widths[real.element_size()])
 

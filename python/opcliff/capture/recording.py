@@ -1,0 +1,227 @@
+"""Runs a user's own module, so that the engine can hold the exported graph to what it gives.
+
+A recording is made of dicts, lists and tensors alone, so that `torch.load` reads it with
+`weights_only`. src/model/model.h describes its parts, and src/model/fidelity.h its use.
+"""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import torch
+from torch.export import ExportedProgram
+from torch.export.graph_signature import OutputKind
+from torch.utils._pytree import tree_leaves
+
+from opcliff.backends._devices import float32_precision
+from opcliff.capture import sizes
+from opcliff.capture.export import Captured, evaluating
+from opcliff.capture.flattening import ResultDiffersError, as_tensor
+from opcliff.capture.snapshot import Snapshot
+from opcliff.worker.shared import same_bits
+
+Recording = dict[str, Any]
+Tensors = Sequence[torch.Tensor]
+Mode = contextlib.AbstractContextManager[object]
+
+
+@contextlib.contextmanager
+def _as_the_reference_runs() -> Iterator[None]:
+    # The fast path of torch's transformer layers gives zeros at padded positions, and neither
+    # export nor a call with gradients takes it.
+    fast = torch.backends.mha.get_fastpath_enabled()
+    torch.backends.mha.set_fastpath_enabled(False)
+    try:
+        with torch.no_grad(), torch.random.fork_rng(devices=[]), float32_precision():
+            torch.default_generator.manual_seed(0)
+            yield
+    finally:
+        torch.backends.mha.set_fastpath_enabled(fast)
+
+
+def _memory(tensor: torch.Tensor) -> range:
+    """The addresses from its first element to its last."""
+    if tensor.layout != torch.strided or tensor.numel() == 0:
+        return range(0)
+    last = sum((n - 1) * step for n, step in zip(tensor.shape, tensor.stride(), strict=True))
+    return range(tensor.data_ptr(), tensor.data_ptr() + (last + 1) * tensor.element_size())
+
+
+def _meet(a: range, b: range) -> bool:
+    return max(a.start, b.start) < min(a.stop, b.stop)
+
+
+class _Recorder:
+    def __init__(
+        self, module: torch.nn.Module, program: ExportedProgram, read: Callable[[Any], Tensors]
+    ) -> None:
+        self.calls: list[dict[str, Any]] = []
+        self.uncompared: list[str] = []
+        self._module, self._program, self._read = module, program, read
+        self._start = Snapshot({"": module, "constants": list(self._weights().values())})
+        self._initial = {name: self._start.earlier(x) for name, x in self._weights().items()}
+
+    def _weights(self) -> dict[str, torch.Tensor]:
+        """The module's present tensor for each of the program's. A call may rebind a buffer."""
+        held = {**self._program.state_dict, **self._program.constants}
+        own = dict(self._module.named_buffers(remove_duplicate=False))
+        own |= dict(self._module.named_parameters(remove_duplicate=False))
+        return {name: own.get(name, x) for name, x in held.items() if torch.is_tensor(x)}
+
+    def _call(self, tensors: Tensors) -> dict[str, Any]:
+        """The inputs are left as they were, and the module as the call leaves it."""
+        args, kwargs = sizes.call_with(self._program, tensors)
+        given = Snapshot({"args": args, "kwargs": kwargs})
+        call: dict[str, Any] = {"outputs": [], "difference": ""}
+        try:
+            try:
+                outputs = self._read(self._module(*args, **kwargs))
+                call["outputs"] = [each.detach().to("cpu", copy=True) for each in outputs]
+            except ResultDiffersError as difference:
+                call["difference"] = str(difference)
+            nodes = sizes.tensor_inputs(self._program)
+            now = [(n.name, x, given.earlier(x)) for n, x in zip(nodes, tensors, strict=True)]
+            now += [(name, x, self._initial[name]) for name, x in self._weights().items()]
+            written = [
+                (name, x) for name, x, old in now if old is not None and not same_bits(x, old)
+            ]
+            call["written"] = {name: x.detach().to("cpu", copy=True) for name, x in written}
+            self.uncompared += [
+                f"{path}, an input that the model changes in Python (return the new value)"
+                for path in given.reassigned()
+            ]
+            self._note_sharing(written, [(name, x) for name, x, _ in now], len(tensors))
+        finally:
+            given.restore()
+        return call
+
+    def _note_sharing(
+        self,
+        written: Sequence[tuple[str, torch.Tensor]],
+        held: Sequence[tuple[str, torch.Tensor]],
+        inputs: int,
+    ) -> None:
+        """Backends get each input in memory of its own. Only tied weights stay one tensor."""
+        names = [name for name, _ in held]
+        for name, x in written:
+            for place, (other, y) in enumerate(held):
+                tied = min(place, names.index(name)) >= inputs and x.is_set_to(y)
+                if other != name and not tied and _meet(_memory(x), _memory(y)):
+                    first, second = sorted((name, other))
+                    self.uncompared.append(
+                        f"writes to the memory that {first} and {second} share, which opcliff "
+                        "cannot keep (give each a tensor of its own)"
+                    )
+
+    def _note_error(self, what: str, error: Exception) -> None:
+        reason = str(error).strip().partition("\n")[0][:200]
+        self.uncompared.append(
+            f"{what}, where the model itself raises {type(error).__name__}: {reason} "
+            "(give inputs and dynamic_shapes that it takes)"
+        )
+
+    @contextlib.contextmanager
+    def _from_the_start(self, what: str) -> Iterator[None]:
+        try:
+            with _as_the_reference_runs():
+                yield
+        except Exception as error:
+            self._note_error(what, error)
+        finally:
+            self._start.restore()
+
+    def _call_twice(self, tensors: Tensors) -> None:
+        self.calls.append(self._call(tensors) | {"sample": 0, "second": False})
+        # A first call may fill a cache, and what a second one changes again is state.
+        between = Snapshot({"": self._module})
+        try:
+            self.calls.append(self._call(tensors) | {"sample": 0, "second": True})
+        except Exception as error:
+            self._note_error("a second call with the same inputs", error)
+        weights = self._weights()
+        known = [_memory(each) for each in weights.values()]
+        changed = [path for path in between.reassigned() if path not in weights]
+        changed += [
+            path
+            for path, tensor in between.written()
+            if not any(_meet(_memory(tensor), each) for each in known)
+        ]
+        self.uncompared += [
+            f"the attribute {path}, which each call changes and torch.export takes for a constant "
+            "(keep it in a buffer)"
+            for path in changed
+        ]
+
+    def depends_on_mode(self, tensors: Tensors) -> bool:
+        """Whether the module, in its present mode, gives or writes other values than it did."""
+        first = self.calls[0]
+        try:
+            with _as_the_reference_runs():
+                call = self._call(tensors)
+        except Exception:
+            return True
+        finally:
+            self._start.restore()
+        old, new = ([*each["outputs"], *each["written"].values()] for each in (first, call))
+        same = len(old) == len(new) and all(map(same_bits, old, new))
+        return not same or first["difference"] != call["difference"]
+
+    def recording(self, paths: Sequence[str] = ()) -> Recording:
+        uncompared = list(dict.fromkeys(self.uncompared))
+        return {"calls": self.calls, "paths": list(paths), "uncompared": uncompared}
+
+    def record(self, tensors: Tensors, mode: Callable[[], Mode] = contextlib.nullcontext) -> None:
+        """Two calls on the example, and one at each other size; each inside `mode()`."""
+        with self._from_the_start("a call with the example's inputs"), mode():
+            self._call_twice(tensors)
+        if not sizes.is_symbolic(self._program):
+            return
+        for sample, pick in enumerate(sizes.SWEPT, 1):
+            chosen = sizes.sizes_of(self._program, tensors, pick)
+            nodes = sizes.tensor_inputs(self._program)
+            shapes = [sizes.shape_at(node.meta["val"], chosen) for node in nodes]
+            with self._from_the_start("the sizes " + " ".join(map(str, shapes))), mode():
+                resized = list(map(sizes.cut_or_repeat, tensors, shapes))
+                self.calls.append(self._call(resized) | {"sample": sample, "second": False})
+
+
+def record_module(captured: Captured) -> Recording:
+    """Calls the module in evaluation mode. It and its inputs are left as they were."""
+    module, outline = captured.module, captured.outline
+    examples = sizes.examples_of(captured.program)
+    tensors = [each for each in examples if each is not None]
+    recorder = _Recorder(module, captured.program, outline.outputs_in)
+    recorder.uncompared += [
+        f"{part}, which opcliff cannot look into (return tensors)" for part in outline.opaque
+    ]
+    if len(tensors) < len(examples):
+        recorder.uncompared.append("the module itself, as an input has no values (give it some)")
+        return recorder.recording()
+    training = any(each.training for each in module.modules())
+    recorder.record(tensors, lambda: evaluating(module))
+    if training and recorder.calls and recorder.depends_on_mode(tensors):
+        recorder.uncompared.append(
+            "training mode, which the module is in and which changes its results (call .eval() "
+            "on it; or, to check that mode, export it yourself and give the program)"
+        )
+    return recorder.recording(outline.outputs)
+
+
+def record_program(program: ExportedProgram, tensors: Tensors) -> Recording:
+    """Calls an exported program as torch itself runs it."""
+    results: Any = program.graph.output_node().args[0]
+    computed = [
+        isinstance(node, torch.fx.Node)
+        for node, spec in zip(results, program.graph_signature.output_specs, strict=True)
+        if spec.kind == OutputKind.USER_OUTPUT
+    ]
+
+    def read(result: Any) -> Tensors:
+        parts = zip(tree_leaves(result), computed, strict=True)
+        return [as_tensor(part) for part, is_output in parts if is_output]
+
+    recorder = _Recorder(program.module(), program, read)
+    recorder.record(tensors)
+    return recorder.recording()

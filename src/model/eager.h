@@ -1,0 +1,27 @@
+#pragma once
+
+#include "oracle/oracle.h"
+
+namespace opcliff {
+
+/// Eager PyTorch, as the checks of a whole model use it. Each gives nothing if it rejects the case.
+struct EagerRuns {
+  std::function<std::optional<Evaluation>(const Case&)> evaluate;
+  /// Judges what it makes of the case against the outputs that `expected` gives for that run.
+  std::function<std::optional<Judgement>(
+      const Case&, const std::function<std::vector<Tensor>(const Evaluation&)>& expected)>
+      compare;
+};
+
+/// Unlike a comparison of values, this takes a NaN to equal itself.
+inline bool same_bits(const Tensor& a, const Tensor& b) {
+  return a.type() == b.type() && a.bytes() == b.bytes();
+}
+
+class WorkerPool;
+struct Settings;
+
+/// In the pool's workers, in the model's own precision.
+EagerRuns eager_in(WorkerPool& pool, const std::string& python, const Settings& settings);
+
+}  // namespace opcliff

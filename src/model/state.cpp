@@ -1,0 +1,176 @@
+#include "model/state.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "graph/calls.h"
+
+namespace opcliff {
+namespace {
+
+using Weights = std::map<std::string, Tensor>;
+
+Tensor with_each(const Tensor& from, const std::function<void(std::vector<double>&)>& change) {
+  const Tensor made(from.dtype(), from.shape());
+  std::vector<double> values(static_cast<size_t>(from.parts().numel()));
+  from.parts().read(0, values);
+  if (!values.empty()) change(values);
+  made.parts().write(0, values);
+  return made;
+}
+
+Tensor shifted(const Tensor& from, double by) {
+  return with_each(from, [&](std::vector<double>& values) {
+    for (double& value : values) value += by;
+  });
+}
+
+/// Other values of the same signs, and no larger, so that they stay in the model's domain.
+Tensor halved_and_rotated(const Tensor& from) {
+  return with_each(from, [](std::vector<double>& values) {
+    std::ranges::rotate(values, values.begin() + 1);
+    for (double& value : values) value /= 2;
+  });
+}
+
+/// How far integers must move to be clear of where they are, as the next positions of a sequence.
+double span_of(const Tensor& integers) {
+  double span = 1;
+  with_each(integers, [&](std::vector<double>& values) {
+    span += std::ranges::max(values) - std::ranges::min(values);
+  });
+  return span;
+}
+
+/// The same inputs; other floats; and those with one integer input moved, or all of them.
+std::vector<SecondCall> second_calls(const Case& model, uint64_t seed) {
+  SecondCall varied{arguments_of(model)};
+  std::vector<SecondCall> calls = {varied};
+  std::vector<std::tuple<size_t, std::string, Tensor>> integers;
+  size_t place = 0;
+  for (const Input& input : model.inputs) {
+    if (input.spec.constant) continue;
+    const Tensor values = input_values(input, seed);
+    calls[0].inputs[place].fill = Given{values};
+    varied.inputs[place].fill =
+        Given{is_inexact(values.dtype()) ? halved_and_rotated(values) : values};
+    if (is_inexact(values.dtype())) varied.change = "other floats";
+    if (is_integer(values.dtype())) integers.emplace_back(place, input.name, values);
+    ++place;
+  }
+  if (!varied.change.empty()) calls.push_back(varied);
+  const auto move = [](SecondCall& call, const auto& integer, double by) {
+    const auto& [at, name, values] = integer;
+    call.inputs[at].fill = Given{shifted(values, by)};
+    call.change += fmt::format("{}{} {} {:.0f}", call.change.empty() ? "" : " and ", name,
+                               by < 0 ? '-' : '+', std::fabs(by));
+  };
+  SecondCall all = varied;
+  // Positions most often come last among a model's inputs.
+  for (auto each = integers.rbegin(); each != integers.rend(); ++each) {
+    const double span = span_of(std::get<Tensor>(*each));
+    if (span > 1) move(calls.emplace_back(varied), *each, span);
+    for (const double by : {1, -1}) move(calls.emplace_back(varied), *each, by);
+    move(all, *each, 1);
+  }
+  if (integers.size() > 1) calls.push_back(std::move(all));
+  return calls;
+}
+
+/// The weights that a run wrote to, as it left them.
+Weights state_after(const Case& model, const Evaluation& run) {
+  Weights state;
+  size_t place = run.outputs.size() - run.mutated.size();
+  for (const std::string& name : run.mutated) {
+    if (find_input(model, name)->spec.constant) state.emplace(name, run.outputs[place]);
+    ++place;
+  }
+  return state;
+}
+
+class StateProbe {
+ public:
+  StateProbe(const Case& model, const EagerRuns& eager, Weights after_first)
+      : model_(model), eager_(eager), after_first_(std::move(after_first)) {}
+
+  /// The weights whose loss the call would not show. Nothing if it is no valid call.
+  std::optional<std::set<std::string>> hidden_by(const SecondCall& call) const {
+    const auto kept = run(call, after_first_);
+    if (!kept) return std::nullopt;
+    const auto lost = run(call, {});
+    const Weights with = state_after(model_, *kept);
+    const Weights without = lost ? state_after(model_, *lost) : Weights();
+    std::set<std::string> hidden;
+    for (const auto& [name, values] : with) {
+      if (without.contains(name) && same_bits(values, without.at(name))) hidden.insert(name);
+    }
+    return hidden;
+  }
+
+  /// Of weights that the call leaves the same whether or not they were kept: those that it reads
+  /// all the same, and whose loss changes none of its other results.
+  std::vector<std::string> untested(const SecondCall& call,
+                                    const std::set<std::string>& hidden) const {
+    std::vector<std::string> names;
+    const auto kept = hidden.empty() ? std::nullopt : run(call, after_first_);
+    if (!kept) return {hidden.begin(), hidden.end()};
+    const auto changes_nothing = [&](const Weights& state) {
+      const auto other = run(call, state);
+      return other && std::ranges::equal(other->outputs, kept->outputs, same_bits);
+    };
+    for (const std::string& name : hidden) {
+      Weights state = after_first_;
+      state.erase(name);
+      if (!changes_nothing(state)) continue;
+      state.emplace(name, with_each(after_first_.at(name), [](std::vector<double>& values) {
+                      for (double& value : values) value = value == 0 ? 1 : 0;
+                    }));
+      if (!changes_nothing(state)) names.push_back(name);
+    }
+    return names;
+  }
+
+ private:
+  /// One call, with these weights in place of the model's own.
+  std::optional<Evaluation> run(const SecondCall& call, const Weights& state) const {
+    Case c = model_;
+    size_t next = 0;
+    for (Input& input : c.inputs) {
+      if (!input.spec.constant) input.spec = call.inputs[next++];
+      if (state.contains(input.name)) input.spec.fill = Given{state.at(input.name)};
+    }
+    return eager_.evaluate(c);
+  }
+
+  const Case& model_;
+  const EagerRuns& eager_;
+  Weights after_first_;
+};
+
+}  // namespace
+
+ModelState find_state(const Case& model, const EagerRuns& eager, uint64_t seed) {
+  const auto first = eager.evaluate(model);
+  if (!first) return {};
+  ModelState state{first->mutated};
+  const Weights after_first = state_after(model, *first);
+  if (after_first.empty()) return state;
+  const StateProbe probe(model, eager, after_first);
+  std::set<std::string> hidden;
+  for (const auto& [name, values] : after_first) hidden.insert(name);
+  for (SecondCall& call : second_calls(model, seed)) {
+    auto left = probe.hidden_by(call);
+    if (!left) continue;
+    std::erase_if(*left, [&](const std::string& name) { return !after_first.contains(name); });
+    if (state.second && left->size() >= hidden.size()) continue;
+    state.second = std::move(call);
+    hidden = std::move(*left);
+    if (hidden.empty()) break;
+  }
+  state.untested = state.second ? probe.untested(*state.second, hidden)
+                                : std::vector(hidden.begin(), hidden.end());
+  return state;
+}
+
+}  // namespace opcliff

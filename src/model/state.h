@@ -1,0 +1,29 @@
+#pragma once
+
+#include "model/eager.h"
+
+// A weight that a model writes to, such as a cache, is its state. A backend can compute the new
+// state rightly and then forget it, which only a second call shows. The same inputs again may not
+// do: writing one token to one place of a cache twice leaves what writing it once does. So other
+// inputs are tried in eager mode, until forgetting the first call changes what the second gives.
+namespace opcliff {
+
+struct SecondCall {
+  /// One for each input that is not a weight.
+  std::vector<TensorSpec> inputs;
+  /// How they differ from the first call's, such as "pos + 1". Empty if they do not.
+  std::string change;
+};
+
+struct ModelState {
+  /// The inputs and weights that one call writes to, in the order in which they follow its outputs.
+  std::vector<std::string> written;
+  /// Missing if there is no state, or eager PyTorch rejects every second call that was tried.
+  std::optional<SecondCall> second;
+  /// The weights that a backend could forget between those calls without it showing.
+  std::vector<std::string> untested;
+};
+
+ModelState find_state(const Case& model, const EagerRuns& eager, uint64_t seed);
+
+}  // namespace opcliff
