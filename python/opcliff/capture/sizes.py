@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-import sympy
 import torch
 from torch.export import ExportedProgram
 from torch.export.graph_signature import InputKind
@@ -55,11 +54,12 @@ def is_symbolic(program: ExportedProgram) -> bool:
 
 
 def _root(expression: Any, symbol: Any, size: Any) -> int | None:
-    """The value of `symbol` at which an axis such as `2 * n` has that size."""
-    if not getattr(sympy.sympify(size), "is_Integer", False):
+    """The value of `symbol` at which an axis has that size. An axis is `a * symbol + b`."""
+    if not getattr(size, "is_Integer", isinstance(size, int)):
         return None
-    roots = [size] if expression == symbol else sympy.solve(expression - size, symbol)
-    return int(roots[0]) if roots else None
+    start = int(expression.subs(symbol, 0))
+    step = int(expression.subs(symbol, 1)) - start
+    return (int(size) - start) // step if step else None
 
 
 def sizes_of(program: ExportedProgram, values: Sequence[torch.Tensor | None], pick: str) -> Sizes:

@@ -38,6 +38,13 @@ def _live_nodes(graph: torch.fx.Graph) -> list[Node]:
     return [node for node in graph.nodes if node in live]
 
 
+def _identity(weight: torch.Tensor) -> Any:
+    """Equal for tied weights."""
+    if weight.layout != torch.strided or not weight.data_ptr():
+        return id(weight)
+    return weight.data_ptr(), weight.dtype, weight.shape, weight.stride()
+
+
 class Graph:
     """The steps, outputs and weights of a program, and the node behind each name."""
 
@@ -94,6 +101,7 @@ class Graph:
         state = {**program.state_dict, **program.constants}
         given = iter(names or ())
         tied: dict[Any, Node] = {}
+        keys: dict[str, Any] = {}
         placeholders = program.graph.find_nodes(op="placeholder")
         for spec, node in zip(program.graph_signature.input_specs, placeholders, strict=True):
             value = node.meta.get("val") if spec.target is None else state.get(spec.target)
@@ -105,16 +113,19 @@ class Graph:
                 self._taken.discard(wanted)
                 self.inputs.append(self._name(node, wanted))
                 self.names[node.name] = self.inputs[-1]
-            elif node.users or spec.target in written:
-                key = value.data_ptr() or id(value), value.dtype, value.shape, value.stride()
+            else:
+                key = _identity(value)
+                keys[spec.target] = key
+                if not node.users and spec.target not in written:
+                    continue
                 if tied.setdefault(key, node) is not node:
                     self._refs[node] = self._refs[tied[key]]
-                    self.names[spec.target] = self._refs[node][0]
                     continue
                 last = spec.target.rpartition(".")[2].removeprefix("weight_")
                 short = last if last.isidentifier() else "weight"
                 self.weights[self._name(node, node.name if names is None else short)] = value
-                self.names[spec.target] = self._refs[node][0]
+        # A weight that no step reads may be another name for one that is read.
+        self.names |= {own: self._refs[tied[key]][0] for own, key in keys.items() if key in tied}
 
     def _add(self, module: torch.fx.GraphModule) -> list[Any]:
         """Adds the module's steps, and gives the reference to each of its results, or None."""
