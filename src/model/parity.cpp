@@ -84,23 +84,31 @@ class ParityCheck {
     parity_ = {std::move(result), fails ? shown_by : std::nullopt};
   }
 
+  /// The sizes are opcliff's choice, so the model owes no answer at each, but must take one.
   void sweep(Model model) {
-    Result swept = run_(model.graph);
-    if (!was_not_run(swept.verdict)) {
-      if (swept.verdict < verdict()) take(std::move(swept), model);
+    const Case all = model.graph;
+    const Result whole = run_(all);
+    if (!was_not_run(whole.verdict)) {
+      if (whole.verdict < verdict()) take(whole, model);
       return;
     }
-    uncompared_.push_back(fmt::format(
-        "other sizes of the dynamic axes, as {} (narrow dynamic_shapes to sizes that the model "
-        "takes, or leave it out)",
-        one_line(headline(swept), 200)));
-    // One size that the model rejects must not hide a fault at the other.
-    const Case all = model.graph;
-    for (int sample = 1; samples_of(all) > 2 && sample < samples_of(all); ++sample) {
+    bool ran = false;
+    for (int sample = 1; sample < samples_of(all); ++sample) {
+      const auto is_resized = [&](const Input& input) {
+        return shape_at(input, sample) != input.spec.type.shape;
+      };
+      if (std::ranges::none_of(all.inputs, is_resized)) continue;
       model.graph = sweeping_only(all, sample);
-      swept = run_(model.graph);
-      if (is_fault(swept.verdict) && swept.verdict < verdict()) take(std::move(swept), model);
+      const Result one = run_(model.graph);
+      if (was_not_run(one.verdict)) continue;
+      ran = true;
+      if (one.verdict < verdict()) take(one, model);
     }
+    if (ran) return;
+    uncompared_.push_back(fmt::format(
+        "any other size of the dynamic axes, as {} (narrow dynamic_shapes to sizes that the model "
+        "takes, or leave it out)",
+        one_line(headline(whole), 200)));
   }
 
   void call_again(const Model& model) {

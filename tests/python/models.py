@@ -55,6 +55,45 @@ def unexportable():
     return Call(lambda x: x if x.sum() > 0 else -x), torch.ones(2)
 
 
+class Remembering(nn.Module):
+    """Has a cache that its result depends on, and a total that it does not."""
+
+    def __init__(self):
+        super().__init__()
+        self.register_buffer("cache", torch.ones(6, 2))
+        self.register_buffer("total", torch.zeros(2))
+
+    def forward(self, x, place):
+        self.total.add_(x.sum(0))
+        self.cache.index_copy_(0, place, x[:1])
+        return self.cache.sum(0) * x
+
+
+def remembering():
+    shapes = {"x": {0: torch.export.Dim("rows", max=8)}, "place": None}
+    return Remembering(), (torch.tensor([[2.0, 3], [4, 5], [6, 7]]), torch.tensor([2])), {}, shapes
+
+
+def remembering_functionally():
+    return torch.export.export(*remembering()[:2]).run_decompositions()
+
+
+def boxed():
+    class Box:
+        def __init__(self, inside):
+            self.inside = inside
+
+    return Call(lambda x: (x + 1, {"box": Box(x.exp())})), torch.ones(3)
+
+
+def sliced():
+    return Call(lambda x: -x), torch.arange(40.0).view(5, 8)[1:, ::2]
+
+
+def huge():
+    return Call(lambda x: x[:4].exp()), torch.full((2**27,), 3, dtype=torch.uint8)
+
+
 def resnet50():
     import transformers
 

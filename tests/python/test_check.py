@@ -1,5 +1,7 @@
 import json
 import re
+import sqlite3
+import subprocess
 import zipfile
 from pathlib import Path
 
@@ -10,7 +12,7 @@ import torch
 
 import models
 import opcliff as api
-from kit import opcliff, planted, read_lines, run
+from kit import OPCLIFF, opcliff, planted, read_lines, run, tensor
 
 MODELS = Path(models.__file__)
 
@@ -128,3 +130,96 @@ def test_the_api_takes_a_module_that_no_other_process_can_import():
     )
     with pytest.raises(api.OpcliffError, match="onnx_cpu_fp32"):
         api.check(module, inputs, backends="onnx_cpu_fp23")
+
+
+def verdicts(folder, model, *backends, flags=()):
+    _, results, _ = check(folder, model, ",".join(backends), "--budget", 0, *flags)
+    return [(result["verdict"], result["message"]) for result in results]
+
+
+def test_an_export_that_differs_from_its_module_is_caught():
+    module = models.Call(lambda x: x + torch.compiler.is_exporting())
+    with pytest.raises(api.ParityError, match="differs from the module") as caught:
+        api.assert_parity(module, torch.ones(2), ["export_cpu_fp32", "torch_cpu_fp32"])
+    assert [each.verdict for each in caught.value.report.results] == ["wrong", "inconclusive"]
+
+
+@pytest.mark.parametrize("model", ["remembering", "remembering_functionally"])
+def test_buffers_are_compared_and_must_be_kept(tmp_path, model):
+    forgetful = planted("programs", "forgets_state")
+    right, wrong = verdicts(tmp_path, function(model), "export_cpu_fp32", forgetful)
+    assert (right[0], wrong[0]) == ("pass", "wrong") and "in a second call" in wrong[1]
+
+
+def test_a_lost_write_to_a_buffer_is_named_and_reduced(tmp_path):
+    backend = planted("programs", "drops_writes")
+    _, (result,), (finding,) = check(tmp_path, function("remembering"), backend)
+    assert "the buffer total" in result["message"]
+    assert finding["ops"] == ["aten::add_.Tensor"] and finding["repro_fails"]
+
+
+def test_a_suite_compares_writes_to_a_weight_in_each_sample(tmp_path):
+    inputs = {"x": tensor(2, 3, sweep=[[4, 3]]), "total": tensor(3, constant=True)}
+    steps = [
+        {"name": "s", "op": "aten::sum.dim_IntList", "args": ["$x", [0]]},
+        {"name": "w", "op": "aten::add_.Tensor", "args": ["$total", "$s"]},
+    ]
+    tests = [{"id": "total", "inputs": inputs, "graph": steps, "outputs": ["$s"]}]
+    done = run(tmp_path, tests, f"export_cpu_fp32,{planted('programs', 'drops_writes')}")
+    assert sorted(each["verdict"] for each in done.results) == ["pass", "wrong"]
+
+
+def test_an_output_in_a_class_of_the_users_own_is_compared(tmp_path):
+    ((verdict, message),) = verdicts(
+        tmp_path, function("boxed"), planted("programs", "negates_exp")
+    )
+    assert verdict == "wrong" and "result[1]['box'].inside" in message
+
+
+def test_strides_reach_the_backend_and_the_finding(tmp_path):
+    backend = planted("programs", "ignores_strides")
+    _, (result,), (finding,) = check(tmp_path, function("sliced"), backend)
+    assert result["verdict"] == "wrong" and finding["repro_fails"]
+    (case,) = tmp_path.glob("findings/*/case.yaml")
+    assert run(tmp_path, case, backend).verdicts == {"sliced": "wrong"}
+
+
+def test_a_giant_example_keeps_its_values(tmp_path):
+    ((_, message),) = verdicts(tmp_path, function("huge"), planted("programs", "negates_exp"))
+    assert "expected 20.08" in message
+
+
+def test_a_verdict_is_in_the_store_once_it_is_shown(tmp_path):
+    command = [
+        OPCLIFF,
+        "check",
+        function("boxed"),
+        "--backends",
+        planted("programs", "negates_exp"),
+    ]
+    with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE, text=True) as engine:
+        assert any(line.startswith("wrong") for line in engine.stdout)
+        engine.kill()
+    store = sqlite3.connect(tmp_path / ".opcliff" / "store.sqlite")
+    assert store.execute("SELECT verdict FROM results").fetchall() == [("wrong",)]
+    store.close()
+
+
+def test_resuming_sees_a_change_that_the_exported_graph_does_not(tmp_path):
+    def resumed(outside_export):
+        (tmp_path / "m.py").write_text(
+            "import torch\n"
+            "class M(torch.nn.Module):\n"
+            "    def forward(self, x):\n"
+            f"        return x * (2 if torch.compiler.is_exporting() else {outside_export})\n"
+            "def make():\n"
+            "    return M(), torch.ones(2)\n"
+        )
+        done, (result,), _ = check(tmp_path, "file:m.py::make", "export_cpu_fp32", "--resume")
+        return result["verdict"], "running make" in done.stdout + done.stderr
+
+    assert [resumed(2), resumed(2), resumed(3)] == [
+        ("pass", True),
+        ("pass", False),
+        ("wrong", True),
+    ]

@@ -58,7 +58,7 @@ def capture(
         return tensors
 
     # Tracing runs the module's Python, which may count its calls or keep what it computed.
-    before = Snapshot({"": module}, values=False)
+    before = Snapshot({"": module}, watches=lambda _: False)
     hook = module.register_forward_hook(flat)
     try:
         with evaluating(module), torch.no_grad():

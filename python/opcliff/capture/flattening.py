@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import collections
 import enum
+import functools
 import sys
 import types
 from collections.abc import Iterator, Mapping
@@ -35,23 +36,21 @@ class ResultDiffersError(Exception):
     """A result does not have the parts that the export's had."""
 
 
+@functools.cache
+def _is_users_class(kind: type) -> bool:
+    """Whether it and its bases are plain Python classes, which keep their data in attributes."""
+    library = kind.__module__.partition(".")[0] in sys.stdlib_module_names
+    if library and kind.__module__ not in ("abc", "collections.abc", "typing", "types"):
+        return False
+    bases = [each for each in kind.__bases__ if each is not object]
+    declares = "__dict__" in vars(kind) or "__slots__" in vars(kind)
+    return bool(declares or bases) and all(map(_is_users_class, bases))
+
+
 def has_own_fields(value: object) -> bool:
     """Whether its attributes are all there is to it, as for an instance of a user's class."""
-    if isinstance(value, types.SimpleNamespace):
-        return True
-    written_in_python = 1 << 9  # Py_TPFLAGS_HEAPTYPE
-    return (
-        all(
-            kind.__flags__ & written_in_python
-            and ("__dict__" in dir(kind) or "__slots__" in vars(kind))
-            and (
-                kind.__module__.partition(".")[0] not in sys.stdlib_module_names
-                or kind.__module__ in ("abc", "collections.abc", "typing", "__main__")
-            )
-            for kind in type(value).__mro__[:-1]
-        )
-        and type(value) is not object
-    )
+    kind: type = type(value)
+    return _is_users_class(kind)
 
 
 def fields_of(value: object) -> dict[str, Any]:
@@ -82,7 +81,8 @@ def _children(value: Any) -> list[tuple[str, Any]] | None:
     return items + [
         (f".{name}", item)
         for name, item in fields_of(value).items()
-        if id(item) not in listed and not (name == "data" and isinstance(value, Mapping))
+        if id(item) not in listed
+        and not (name == "data" and isinstance(value, collections.UserDict))
     ]
 
 

@@ -59,6 +59,7 @@ class _Recorder:
     ) -> None:
         self.calls: list[dict[str, Any]] = []
         self.uncompared: list[str] = []
+        self._errors: list[str] = []
         self._module, self._program, self._read = module, program, read
         self._start = Snapshot({"": module, "constants": list(self._weights().values())})
         self._initial = {name: self._start.earlier(x) for name, x in self._weights().items()}
@@ -79,6 +80,12 @@ class _Recorder:
             try:
                 outputs = self._read(self._module(*args, **kwargs))
                 call["outputs"] = [each.detach().to("cpu", copy=True) for each in outputs]
+                self.uncompared += [
+                    f"the attribute {name} of output {place} (return it beside that tensor)"
+                    for place, each in enumerate(outputs)
+                    for name, value in vars(each).items()
+                    if torch.is_tensor(value)
+                ]
             except ResultDiffersError as difference:
                 call["difference"] = str(difference)
             nodes = sizes.tensor_inputs(self._program)
@@ -117,7 +124,7 @@ class _Recorder:
 
     def _note_error(self, what: str, error: Exception) -> None:
         reason = str(error).strip().partition("\n")[0][:200]
-        self.uncompared.append(
+        self._errors.append(
             f"{what}, where the model itself raises {type(error).__name__}: {reason} "
             "(give inputs and dynamic_shapes that it takes)"
         )
@@ -135,14 +142,15 @@ class _Recorder:
     def _call_twice(self, tensors: Tensors) -> None:
         self.calls.append(self._call(tensors) | {"sample": 0, "second": False})
         # A first call may fill a cache, and what a second one changes again is state.
-        between = Snapshot({"": self._module})
+        weights = {id(each) for each in self._weights().values()}
+        between = Snapshot({"": self._module}, lambda tensor: id(tensor) not in weights)
         try:
             self.calls.append(self._call(tensors) | {"sample": 0, "second": True})
         except Exception as error:
             self._note_error("a second call with the same inputs", error)
-        weights = self._weights()
-        known = [_memory(each) for each in weights.values()]
-        changed = [path for path in between.reassigned() if path not in weights]
+        held = self._weights()
+        known = [_memory(each) for each in held.values()]
+        changed = [path for path in between.reassigned() if path not in held]
         changed += [
             path
             for path, tensor in between.written()
@@ -169,7 +177,7 @@ class _Recorder:
         return not same or first["difference"] != call["difference"]
 
     def recording(self, paths: Sequence[str] = ()) -> Recording:
-        uncompared = list(dict.fromkeys(self.uncompared))
+        uncompared = list(dict.fromkeys(self.uncompared + self._errors))
         return {"calls": self.calls, "paths": list(paths), "uncompared": uncompared}
 
     def record(self, tensors: Tensors, mode: Callable[[], Mode] = contextlib.nullcontext) -> None:
@@ -178,13 +186,18 @@ class _Recorder:
             self._call_twice(tensors)
         if not sizes.is_symbolic(self._program):
             return
+        earlier, nodes = len(self._errors), sizes.tensor_inputs(self._program)
         for sample, pick in enumerate(sizes.SWEPT, 1):
             chosen = sizes.sizes_of(self._program, tensors, pick)
-            nodes = sizes.tensor_inputs(self._program)
             shapes = [sizes.shape_at(node.meta["val"], chosen) for node in nodes]
+            if shapes == [list(each.shape) for each in tensors]:
+                continue
             with self._from_the_start("the sizes " + " ".join(map(str, shapes))), mode():
                 resized = list(map(sizes.cut_or_repeat, tensors, shapes))
                 self.calls.append(self._call(resized) | {"sample": sample, "second": False})
+        # The sizes are opcliff's choice, so it is enough that the model takes one of them.
+        if any(call["sample"] > 0 for call in self.calls):
+            del self._errors[earlier:]
 
 
 def record_module(captured: Captured) -> Recording:

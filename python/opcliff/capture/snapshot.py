@@ -7,7 +7,7 @@ point at the original.
 from __future__ import annotations
 
 import collections
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import torch
@@ -41,10 +41,12 @@ def _put_back(holder: Any, contents: Mapping[Any, Any]) -> None:
         holder.extend(contents.values())
     else:
         # Not setattr, with which a module would register what it is given.
-        for name in fields_of(holder).keys() - contents.keys():
+        now = fields_of(holder)
+        for name in now.keys() - contents.keys():
             object.__delattr__(holder, name)
         for name, value in contents.items():
-            object.__setattr__(holder, name, value)
+            if name not in now or now[name] is not value:
+                object.__setattr__(holder, name, value)
 
 
 def _path(holder: Any, path: str, key: Any) -> str:
@@ -73,8 +75,10 @@ def _alike(a: Any, b: Any, depth: int = 4) -> bool:
 class Snapshot:
     """Of every tensor, container and object that can be reached from the roots, given by path."""
 
-    def __init__(self, roots: Mapping[str, Any], values: bool = True) -> None:
-        """Without `values`, writes to tensors are neither seen nor undone."""
+    def __init__(
+        self, roots: Mapping[str, Any], watches: Callable[[torch.Tensor], bool] = lambda _: True
+    ) -> None:
+        """Writes are seen and undone only in the tensors that it `watches`, which are copied."""
         self._holders: list[tuple[str, Any, dict[Any, Any]]] = []
         self._tensors: dict[int, tuple[str, torch.Tensor, torch.Tensor]] = {}
         seen: set[int] = set()
@@ -85,7 +89,7 @@ class Snapshot:
                 continue
             seen.add(id(value))
             if isinstance(value, torch.Tensor):
-                if values and _holds_values(value):
+                if watches(value) and _holds_values(value):
                     self._tensors[id(value)] = path, value, value.detach().clone()
             elif isinstance(value, (dict, list, tuple, collections.deque)) or has_own_fields(value):
                 contents = _contents(value)

@@ -1,0 +1,35 @@
+"""Test backends only: each has a planted fault that shows only if a whole program is compared."""
+
+import copy
+
+import torch
+from plant import op_name, with_hook
+
+
+def forgets_state(program):
+    """Every call starts from the buffers as they were exported."""
+    module = program.module()
+    return lambda *inputs: copy.deepcopy(module)(*inputs)
+
+
+def drops_writes(program):
+    """`add_` does nothing."""
+    return with_hook(
+        program, lambda node, args, _, run: args[0] if op_name(node) == "add_" else run()
+    )
+
+
+def negates_exp(program):
+    return with_hook(program, lambda node, _, __, run: -run() if op_name(node) == "exp" else run())
+
+
+def ignores_strides(program):
+    """`neg` reads its operand as if it were row-major."""
+
+    def hook(node, args, _, run):
+        if op_name(node) != "neg":
+            return run()
+        x = args[0]
+        return -x.as_strided(x.shape, torch.empty(x.shape).stride(), 0)
+
+    return with_hook(program, hook)
