@@ -178,6 +178,9 @@ def _execute(request: Request, adapter: Adapter, program: Program) -> Json:
     def inputs(sample: int = 0) -> list[torch.Tensor]:
         return [program.tensor(name, sample) for name in program.calls[0]]
 
+    stateful = len(program.samples) > 1 and (
+        any(name not in program.arguments for name in observe) or program.modules_keep_state()
+    )
     model = program.model(returned)
     if adapter.exports and _symbolic.axes_of(model):
         _symbolic.check_sizes(program.model(), [inputs(i) for i in range(len(program.samples))])
@@ -189,7 +192,7 @@ def _execute(request: Request, adapter: Adapter, program: Program) -> Json:
     enter(request, "run")
     tensors, counts, clobbered = [], [], []
     for sample in range(len(program.samples)):
-        if sample > 0 and any(name not in program.arguments for name in observe):
+        if sample > 0 and stateful:
             # The reference starts each sample from the case's own weights, and these have changed.
             enter(request, "export")
             loaded = build(request, adapter, program.model(returned), inputs)

@@ -131,8 +131,11 @@ _NUMBERS: tuple[tuple[Any, torch.dtype | None], ...] = (
 )
 
 
-def leaves(value: Any) -> list[torch.Tensor]:
-    """The tensors and numbers in a nested result, a dict's in the order of its keys."""
+def leaves(value: Any, others: list[Any] | None = None) -> list[torch.Tensor]:
+    """The tensors and numbers in a nested result, a dict's in the order of its keys.
+
+    Anything else that it holds is added to `others`.
+    """
     if isinstance(value, torch.Tensor):
         return [value]
     for kinds, dtype in _NUMBERS:
@@ -145,7 +148,9 @@ def leaves(value: Any) -> list[torch.Tensor]:
     elif hasattr(value, "__dataclass_fields__"):
         value = [getattr(value, name) for name in value.__dataclass_fields__]
     if isinstance(value, (list, tuple)):
-        return [leaf for item in value for leaf in leaves(item)]
+        return [leaf for item in value for leaf in leaves(item, others)]
+    if others is not None:
+        others.append(value)
     return []
 
 
@@ -237,6 +242,20 @@ class Program:
         model = torch.fx.GraphModule(root, graph, "Model").eval()
         _symbolic.mark(model, [self._symbolic_axes(name) for name in self.calls[0]])
         return model
+
+    def modules_keep_state(self) -> bool:
+        """Whether a module among the steps writes to a buffer of its own, in eager mode."""
+        if not any("module" in step for step in self.called["steps"]):
+            return False
+        model = self.model()
+        before = {name: x.clone() for name, x in model.named_buffers() if "." in name}
+        if not before:
+            return False
+        try:
+            model(*[self.tensor(name) for name in self.calls[0]])
+        except Exception:
+            return False  # The reference has said so already.
+        return not all(shared.same_bits(model.get_buffer(n), x) for n, x in before.items())
 
     def _symbolic_axes(self, name: str) -> dict[int, int]:
         shapes = [sample[name][0][1] for sample in self.samples]

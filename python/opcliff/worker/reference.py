@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
+from opcliff.capture.flattening import PLAIN
 from opcliff.worker import shared
 from opcliff.worker.channel import Json
 from opcliff.worker.errors import MalformedCaseError
@@ -106,7 +107,7 @@ class Values(dict[str, Any]):
 
     def __init__(self, inputs: Mapping[str, Any] | None = None) -> None:
         super().__init__(inputs or {})
-        #: What modules wrote to that is no output of the case.
+        #: What modules gave or wrote to that no backend hands back.
         self.uncompared: list[str] = []
 
     def lookup(self, name: str, index: int) -> Any:
@@ -144,9 +145,15 @@ class Values(dict[str, Any]):
             value = self.lookup(name, index)
             several = index < 0 and isinstance(value, (list, tuple))
             for place, item in enumerate(value if several else [value]):
-                for leaf in leaves(item):
+                others: list[Any] = []
+                for leaf in leaves(item, others):
                     tensors.append(leaf)
                     sources.append([name, place if several else index])
+                self.uncompared += [
+                    f"the {type(each).__name__} that {name} returns"
+                    for each in others
+                    if not isinstance(each, PLAIN)
+                ]
         return tensors, sources
 
 
