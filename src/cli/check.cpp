@@ -139,7 +139,8 @@ class CheckRun {
     std::string what =
         result.verdict == Verdict::inconclusive ? one_line(result.message, 2000) : headline(result);
     if (result.verdict == Verdict::pass) {
-      what = plural(std::ssize(subject_.fixed.graph.steps), "operator");
+      what = plural(std::ssize(subject_.fixed.graph.steps), "operator") +
+             (what.empty() ? "" : "; " + what);
     }
     show(fmt::format("{}  {}  {}\n", verdict_label(result.verdict, 0, stdout),
                      one_line(result.backend, 300), what));

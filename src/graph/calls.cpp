@@ -24,7 +24,7 @@ std::vector<TensorSpec> arguments_of(const Case& model) {
 Case called_twice(const Case& model, std::span<const TensorSpec> later) {
   const std::string prefix = second_call_prefix(model);
   Case both = model;
-  both.called = std::make_shared<const Case>(model);
+  both.first_outputs = model.outputs;
   std::set<std::string> weights;
   size_t next = 0;
   for (const Input& input : model.inputs) {

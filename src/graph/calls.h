@@ -11,7 +11,7 @@ namespace opcliff {
 ///
 /// The case holds the steps twice, over the same weights, so the reference and the oracle take it
 /// as any other. Its outputs are the second call's. It cannot be packed or reduced, since a
-/// backend is given `Case::called` and not these steps.
+/// backend converts the first half of its steps, and is called with each half of its arguments.
 Case called_twice(const Case& model, std::span<const TensorSpec> later);
 
 /// What the second call's inputs and steps have before their names.

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <map>
-#include <memory>
 #include <optional>
 #include <set>
 #include <span>
@@ -47,8 +46,8 @@ struct Case {
   std::vector<Step> steps;
   /// Never empty. A step with several results, named whole, gives each of them.
   std::vector<Ref> outputs;
-  /// Set if the steps are two calls of this model. See graph/calls.h.
-  std::shared_ptr<const Case> called;
+  /// If the steps are two calls of one model: the outputs of the first. See graph/calls.h.
+  std::vector<Ref> first_outputs;
 };
 
 const Input* find_input(const Case& c, std::string_view name);

@@ -148,7 +148,7 @@ Json to_wire(const Case& c) {
   Json wire = tagged("inputs", std::move(inputs));
   wire["steps"] = std::move(steps);
   for (const Ref& ref : c.outputs) wire["outputs"].push_back(encode(ref));
-  if (c.called) wire["called"] = to_wire(*c.called);
+  for (const Ref& ref : c.first_outputs) wire["first_outputs"].push_back(encode(ref));
   return wire;
 }
 

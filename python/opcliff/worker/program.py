@@ -181,11 +181,11 @@ class Program:
         self.samples = [dict(zip(self.inputs, each, strict=True)) for each in request["samples"]]
         self._files = files
         #: What a backend converts, and the arguments of each call of it. See src/graph/calls.h.
-        self.called: Json = self.case.get("called", self.case)
-        count = sum(not each.get("constant") for each in self.called["inputs"])
-        self.calls = [self.arguments[:count]]
-        if "called" in self.case:
-            self.calls.append(self.arguments[count:])
+        self.called, self.calls = self.case, [self.arguments]
+        if "first_outputs" in self.case:
+            steps, half = self.case["steps"], len(self.arguments) // 2
+            self.called = {"steps": steps[: len(steps) // 2], "outputs": self.case["first_outputs"]}
+            self.calls = [self.arguments[:half], self.arguments[half:]]
 
     def tensor(self, name: str, sample: int = 0) -> torch.Tensor:
         """A new copy of an input."""

@@ -68,7 +68,8 @@ TEST(Parity, StateIsTestedByASecondCall) {
   StudiedModel model{toy::caching(3)};
   model.state = find_state(model.fixed.graph, toy::eager(), 0);
   const auto second = [&](Verdict verdict) {
-    return parity_of(model, [&](const Case& c) { return c.called ? verdict : Verdict::pass; });
+    return parity_of(
+        model, [&](const Case& c) { return c.first_outputs.empty() ? Verdict::pass : verdict; });
   };
   EXPECT_EQ(second(Verdict::pass).result.verdict, Verdict::pass);
   EXPECT_EQ(second(Verdict::skipped).result.verdict, Verdict::inconclusive);
