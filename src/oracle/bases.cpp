@@ -1,4 +1,4 @@
-// Eigenvectors and singular vectors, whose signs are free; and, for equal values, their directions.
+// The vectors of a decomposition, whose signs are free; and, for equal values, their directions.
 
 #include <algorithm>
 #include <cmath>
@@ -9,110 +9,209 @@
 namespace opcliff {
 namespace {
 
+using Complex = std::complex<double>;
+
 constexpr std::string_view kAnotherBasis = "may pick another basis";
+/// Vectors whose values are closer than this share of the largest have no direction of their own.
+constexpr double kLeastSeparation = 0x1p-10;
 
-/// The columns, or the rows, of a batch of matrices.
-struct Vectors {
-  int64_t rows, columns;
+/// One result of a decomposition, as the columns or the rows of a batch of matrices.
+struct Factor {
+  int result;
   bool by_rows;
+  Tensor values;
 
-  int64_t count() const { return by_rows ? rows : columns; }
-  int64_t length() const { return by_rows ? columns : rows; }
+  int64_t rows() const { return values.shape()[values.shape().size() - 2]; }
+  int64_t columns() const { return values.shape().back(); }
+  int64_t count() const { return by_rows ? rows() : columns(); }
+  int64_t length() const { return by_rows ? columns() : rows(); }
+  int64_t matrices() const { return values.numel() / (rows() * columns()); }
   int64_t position(int64_t matrix, int64_t vector, int64_t i) const {
-    return matrix * rows * columns + (by_rows ? vector * columns + i : i * columns + vector);
+    return matrix * rows() * columns() +
+           (by_rows ? vector * columns() + i : i * columns() + vector);
   }
+  /// The phase of one of `got`'s vectors against this one's. A row's is conjugated, so that
+  /// vectors which belong together have the same.
+  Complex phase(const Tensor& got, int64_t matrix, int64_t vector) const {
+    Complex product;
+    for (int64_t i = 0; i < length(); ++i) {
+      const int64_t at = position(matrix, vector, i);
+      product += to_complex(got.at(at)) * std::conj(to_complex(values.at(at)));
+    }
+    return turn(std::abs(product) > 0 ? product / std::abs(product) : 1.0);
+  }
+  Complex turn(Complex phase) const { return by_rows ? std::conj(phase) : phase; }
 };
 
-/// The distance from one vector's value to the nearest other, as a share of the largest. A vector
-/// beyond the values belongs to 0, as do all others that there may be.
-double separation(const Tensor& values, int64_t matrix, int64_t vector, int64_t dimensions) {
-  const int64_t count = values.shape().back();
-  const auto value = [&](int64_t i) {
-    return i < count ? to_complex(values.at(matrix * count + i)) : 0.0;
-  };
-  double nearest = HUGE_VAL;
-  double largest = 0;
-  for (int64_t i = 0; i < dimensions; ++i) {
-    largest = std::max(largest, std::abs(value(i)));
-    if (i != vector) nearest = std::min(nearest, std::abs(value(i) - value(vector)));
+/// An SVD, a Hermitian eigendecomposition or a QR decomposition, as eager PyTorch gave it.
+class Decomposition {
+ public:
+  Decomposition(std::string_view base, const std::vector<Tensor>& results)
+      : is_qr_(base.ends_with("qr")), values_(results.at(contains(base, "eigh") ? 0 : 1)) {
+    const auto add = [&](int result, bool by_rows) {
+      const Tensor& values = results.at(static_cast<size_t>(result));
+      if (values.shape().size() > 1 && values.numel() > 0)
+        factors.push_back({result, by_rows, values});
+    };
+    add(contains(base, "eigh") ? 1 : 0, false);
+    if (is_qr_) add(1, true);
+    if (contains(base, "svd")) add(2, contains(base, "linalg"));
   }
-  return largest > 0 ? nearest / largest : 0;
+
+  std::vector<Factor> factors;
+
+  /// How far a vector is from having no direction of its own, from 0 to about 1.
+  double separation(int64_t matrix, int64_t vector, int64_t dimensions) const {
+    double nearest = HUGE_VAL;
+    double largest = 0;
+    for (int64_t i = 0; i < dimensions; ++i) {
+      largest = std::max(largest, std::abs(value(matrix, i)));
+      // Each column of Q is found from those before it, and any other vector from its own value.
+      if (is_qr_ && i <= vector) nearest = std::min(nearest, std::abs(value(matrix, i)));
+      if (!is_qr_ && i != vector)
+        nearest = std::min(nearest, std::abs(value(matrix, i) - value(matrix, vector)));
+    }
+    return largest > 0 ? std::min(nearest / largest, 1.0) : 0;
+  }
+
+  /// Whether the vector has a partner in the other factor, whose sign must go with its own.
+  bool is_paired(int64_t matrix, int64_t vector) const {
+    return factors.size() == 2 &&
+           std::abs(value(matrix, vector)) > kLeastSeparation * std::abs(value(matrix, 0));
+  }
+
+ private:
+  /// The vector's eigenvalue, singular value, or element of R's diagonal; 0 beyond the last.
+  Complex value(int64_t matrix, int64_t i) const {
+    const int64_t width = values_.shape().back();
+    const int64_t height = is_qr_ ? values_.shape()[values_.shape().size() - 2] : 1;
+    if (i >= width || (is_qr_ && i >= height)) return 0;
+    return to_complex(values_.at((matrix * height + (is_qr_ ? i : 0)) * width + i));
+  }
+
+  bool is_qr_;
+  Tensor values_;
+};
+
+/// What the backend gave for one of the step's results, if that is an output too.
+const Tensor* output_for(const Choice& choice, const Factor& factor) {
+  const Dispute& dispute = choice.dispute;
+  for (size_t i = 0; i < dispute.all_got.size(); ++i) {
+    if (dispute.eager.sources[i] == Ref{choice.step.name, factor.result} &&
+        dispute.all_got[i].shape() == factor.values.shape()) {
+      return &dispute.all_got[i];
+    }
+  }
+  return nullptr;
 }
 
-/// Each vector must have length 1, and be the reference's times a sign or a phase.
-Leeway check_vectors(const Choice& choice, const Tensor& values, bool by_rows) {
+/// Each vector must be the reference's times a sign or a phase: its partner's, if that is known.
+Leeway check_vectors(const Choice& choice, const Decomposition& all, const Factor& factor) {
   const Tensor& got = choice.dispute.got;
-  const Tensor& expected = choice.dispute.expected();
-  const Vectors vectors{got.shape()[got.shape().size() - 2], got.shape().back(), by_rows};
-  const auto size = static_cast<size_t>(got.numel());
+  const Factor& partner = &factor == all.factors.data() ? all.factors.back() : all.factors[0];
+  const Tensor* partners = output_for(choice, partner);
   const double rounding = 8 * kReach * epsilon(choice.dispute.lineage.precision) *
-                          std::sqrt(static_cast<double>(vectors.length()));
+                          std::sqrt(static_cast<double>(factor.length()));
+  const auto size = static_cast<size_t>(got.numel());
   Leeway leeway{std::vector<bool>(size), std::vector<bool>(size), choice.why(kAnotherBasis)};
-  for (int64_t each = 0; each < got.numel() / vectors.length(); ++each) {
-    const int64_t matrix = each / vectors.count();
-    const int64_t vector = each % vectors.count();
-    const auto at = [&](const Tensor& tensor, int64_t i) {
-      return to_complex(tensor.at(vectors.position(matrix, vector, i)));
+  for (int64_t each = 0; each < factor.matrices() * factor.count(); ++each) {
+    const int64_t matrix = each / factor.count();
+    const int64_t vector = each % factor.count();
+    const auto norm_in = [&](const Tensor& tensor, int64_t which) {
+      double squares = 0;
+      for (int64_t i = 0; i < factor.length(); ++i)
+        squares += std::norm(to_complex(tensor.at(factor.position(matrix, which, i))));
+      return std::sqrt(squares);
     };
-    std::complex<double> product;
-    double squares = 0;
-    for (int64_t i = 0; i < vectors.length(); ++i) {
-      product += at(got, i) * std::conj(at(expected, i));
-      squares += std::norm(at(got, i));
-    }
-    if (!(std::fabs(squares - 1) <= rounding)) continue;
+    const double scale = std::max(norm_in(factor.values, 0), norm_in(factor.values, vector));
     // Rounding turns a vector towards those whose values are near its own.
-    const double allowed = rounding / separation(values, matrix, vector, vectors.length());
-    const std::complex<double> phase = std::polar(1.0, std::arg(product));
-    for (int64_t i = 0; i < vectors.length(); ++i) {
-      const auto place = static_cast<size_t>(vectors.position(matrix, vector, i));
-      const double gap = std::abs(at(got, i) - phase * at(expected, i));
-      (gap <= 0x1p-5 ? leeway.right : leeway.open)[place] = gap <= allowed;
+    const double allowed = rounding / all.separation(matrix, vector, factor.length());
+    const double stretch = std::fabs(norm_in(got, vector) - norm_in(factor.values, vector));
+    if (!(stretch <= scale * (factor.by_rows ? allowed : rounding))) continue;
+    const bool follows =
+        partners != nullptr && vector < partner.count() && all.is_paired(matrix, vector);
+    const Complex phase = factor.turn(follows ? partner.phase(*partners, matrix, vector)
+                                              : factor.phase(got, matrix, vector));
+    for (int64_t i = 0; i < factor.length(); ++i) {
+      const int64_t at = factor.position(matrix, vector, i);
+      const double gap =
+          std::abs(to_complex(got.at(at)) - phase * to_complex(factor.values.at(at))) / scale;
+      (gap <= 0x1p-5 ? leeway.right : leeway.open)[static_cast<size_t>(at)] = gap <= allowed;
     }
   }
   return leeway;
 }
 
-/// For the factors of a QR decomposition, and for eigenvalues that come in any order.
+/// Turns all vectors; and then those whose number has a certain bit, so that any two part ways.
+Leeway follow_signs(const Choice& choice, const Decomposition& all) {
+  std::vector<std::map<int, Tensor>> others;
+  const int64_t most = std::max(all.factors[0].count(), all.factors.back().count());
+  for (int64_t bit = 0; bit < most; bit = std::max<int64_t>(2 * bit, 1)) {
+    for (const Complex phase : {Complex(-1), Complex(0, 1)}) {
+      if (phase.imag() != 0 && !is_complex(all.factors[0].values.dtype())) continue;
+      auto& turned = others.emplace_back();
+      for (const Factor& factor : all.factors) {
+        const Tensor& other = turned.emplace(factor.result, copy_of(factor.values)).first->second;
+        for (int64_t at = 0; at < other.numel(); ++at) {
+          const int64_t vector =
+              factor.by_rows ? at / factor.columns() % factor.rows() : at % factor.columns();
+          if (bit == 0 || vector / bit % 2 == 1)
+            other.set(at, to_complex(other.at(at)) * factor.turn(phase));
+        }
+      }
+    }
+  }
+  return choice.follow(others, false, kAnotherBasis);
+}
+
+/// Whether each vector that is used has a direction of its own, and a sign tied to its partner's.
+bool has_only_free_signs(const Choice& choice, const Decomposition& all) {
+  return std::ranges::all_of(all.factors, [&](const Factor& factor) {
+    for (int64_t each = 0; choice.uses(factor.result) && each < factor.matrices() * factor.count();
+         ++each) {
+      const int64_t matrix = each / factor.count();
+      const int64_t vector = each % factor.count();
+      const bool loose = all.factors.size() == 2 && !all.is_paired(matrix, vector);
+      if (loose || all.separation(matrix, vector, factor.length()) < kLeastSeparation) return false;
+    }
+    return true;
+  });
+}
+
+/// For eigenvalues that come in any order, and their vectors: the sum of the squares is fixed.
 Leeway check_magnitudes(const Choice& choice) {
-  const Tensor& got = choice.dispute.got;
-  const double rounding = std::sqrt(epsilon(choice.dispute.lineage.precision));
-  double largest = 0;
-  for (int64_t i = 0; i < got.numel(); ++i)
-    largest = std::fmax(largest, std::abs(to_complex(choice.dispute.expected().at(i))));
+  const Dispute& dispute = choice.dispute;
   double squares = 0;
   double expected = 0;
-  for (int64_t i = 0; i < got.numel() && largest > 0; ++i) {
-    squares += std::norm(to_complex(got.at(i)) / largest);
-    expected += std::norm(to_complex(choice.dispute.expected().at(i)) / largest);
+  for (int64_t i = 0; i < dispute.got.numel(); ++i) {
+    squares += std::norm(to_complex(dispute.got.at(i)));
+    expected += std::norm(to_complex(dispute.expected().at(i)));
   }
-  // No change of basis alters the sum of the squares.
-  return std::fabs(squares - expected) > rounding * expected ? Leeway{}
-                                                             : choice.all_open(kAnotherBasis);
+  const double allowed = std::sqrt(epsilon(dispute.lineage.precision)) * expected;
+  return std::fabs(squares - expected) <= allowed ? choice.all_open(kAnotherBasis) : Leeway{};
 }
 
 }  // namespace
 
 Leeway allow_bases(const Choice& choice) {
   const std::string_view base = choice.base();
-  if (choice.step.module) return choice.all_open(kAnotherBasis);
-  const auto results = choice.results();
-  if (!results) return choice.all_open(kAnotherBasis);
-  // Singular values and a Hermitian matrix's eigenvalues come in one order, and are not free.
-  const int values = contains(base, "svd") ? 1 : contains(base, "eigh") ? 0 : -1;
-  if (choice.is_output(values) || choice.dispute.got.numel() == 0) return {};
-  if (choice.direct && values >= 0 && choice.dispute.got.shape().size() >= 2) {
-    const bool by_rows = contains(base, "linalg_svd") && choice.is_output(2);
-    return check_vectors(choice, results->at(static_cast<size_t>(values)), by_rows);
+  const auto results = choice.step.module ? std::nullopt : choice.results();
+  if (!results || base == "geqrf") return choice.all_open(kAnotherBasis);
+  if (choice.dispute.got.numel() == 0) return {};
+  if (base.starts_with("linalg_eig") && base != "linalg_eigh") {
+    return choice.direct ? check_magnitudes(choice) : choice.all_open(kAnotherBasis);
   }
-  if (choice.direct)
-    return base == "geqrf" ? choice.all_open(kAnotherBasis) : check_magnitudes(choice);
+  const Decomposition all(base, *results);
+  if (!choice.direct && !all.factors.empty() && has_only_free_signs(choice, all)) {
+    return follow_signs(choice, all);
+  }
+  // Singular values and a Hermitian matrix's eigenvalues come in one order, and are not free.
   Leeway leeway;
-  for (int result = 0; result < std::ssize(choice.call.results); ++result) {
-    if (result == values || !choice.uses(result)) continue;
-    const Tensor& value = results->at(static_cast<size_t>(result));
-    const std::vector<bool> all(static_cast<size_t>(value.numel()), true);
-    leeway.merge(choice.follow_anything(result, value, all, kAnotherBasis));
+  for (const Factor& factor : all.factors) {
+    if (choice.is_output(factor.result)) return check_vectors(choice, all, factor);
+    if (!choice.uses(factor.result)) continue;
+    const std::vector<bool> every(static_cast<size_t>(factor.values.numel()), true);
+    leeway.merge(choice.follow_anything(factor.result, factor.values, every, kAnotherBasis));
   }
   return leeway;
 }

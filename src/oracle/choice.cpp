@@ -97,16 +97,25 @@ Leeway Choice::all_open(std::string_view because) const {
 
 Leeway Choice::follow(int index, const std::vector<Tensor>& others, bool are_right,
                       std::string_view because) const {
+  std::vector<std::map<int, Tensor>> each;
+  for (const Tensor& other : others) each.push_back({{index, other}});
+  return follow(each, are_right, because);
+}
+
+Leeway Choice::follow(const std::vector<std::map<int, Tensor>>& others, bool are_right,
+                      std::string_view because) const {
   const auto size = static_cast<size_t>(dispute.got.numel());
   const double rtol = dispute.lineage.exact ? 0 : 2 * epsilon(dispute.lineage.precision);
   Leeway leeway{std::vector<bool>(size), std::vector<bool>(size), why(because)};
-  for (const Tensor& other : others) {
-    // A write in place, so that every view of the result changes with it.
+  for (const auto& results : others) {
     Case variant = dispute.c;
-    const Ref given = add_given(variant, other);
-    variant.steps.insert(
-        variant.steps.begin() + (&step - dispute.c.steps.data()) + 1,
-        {unused_name(variant, "_written"), "aten::copy_.default", {result(index), given}});
+    for (const auto& [index, other] : results) {
+      // A write in place, so that every view of the result changes with it.
+      const Ref given = add_given(variant, other);
+      variant.steps.insert(
+          variant.steps.begin() + (&step - dispute.c.steps.data()) + 1,
+          {unused_name(variant, "_written"), "aten::copy_.default", {result(index), given}});
+    }
     const auto outputs = dispute.reference.eager(variant);
     if (!outputs || outputs->size() <= dispute.output ||
         outputs->at(dispute.output).shape() != dispute.got.shape()) {

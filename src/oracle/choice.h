@@ -40,6 +40,9 @@ struct Choice {
   /// the output that this changes are open. If `others` are right, so is what they lead to.
   Leeway follow(int index, const std::vector<Tensor>& others, bool are_right,
                 std::string_view because) const;
+  /// The same, for results that change together. Each is given by its index.
+  Leeway follow(const std::vector<std::map<int, Tensor>>& others, bool are_right,
+                std::string_view because) const;
   /// The same, where the elements `free` of that result, `value`, may hold anything.
   Leeway follow_anything(int index, const Tensor& value, const std::vector<bool>& free,
                          std::string_view because) const;

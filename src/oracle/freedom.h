@@ -25,6 +25,8 @@ struct Dispute {
   const Lineage& lineage;
   /// With the expected shape.
   const Tensor& got;
+  /// All that the backend gave.
+  const std::vector<Tensor>& all_got;
   Reference& reference;
   const Gauge& gauge;
 

@@ -82,7 +82,7 @@ Grade Gauge::measure(size_t output, const Lineage& lineage, Noise& noise) {
   if (precise) noise.add_precise(*precise);
   Grade grade = noise.grade();
   if (!precise || lineage.exact) return grade;
-  const auto is_settled = [&] { return !grade.beyond && grade.has_power(); };
+  const auto is_settled = [&] { return !grade.beyond && (grade.has_power() || grade.adrift == 0); };
   const auto add = [&](const Nudge& nudge) {
     if (const auto nudged = run(output, nudge)) noise.add_nudged(*nudged, nudge);
     grade = noise.grade();
@@ -93,7 +93,7 @@ Grade Gauge::measure(size_t output, const Lineage& lineage, Noise& noise) {
     add(next < kSmallNudges
             ? small_nudge(next, Nudge::Reach::inner)
             : large_nudge(next - kSmallNudges, Nudge::Reach::inner, reach_for(noise.limits())));
-    const bool helped = patience.note(next, grade.mismatch.bad + grade.blind);
+    const bool helped = patience.note(next, grade.mismatch.bad + grade.adrift);
     if (elements > kLargeOutput && !lineage.chained && !helped &&
         grade.units > kHopeless * noise.limits().worst.wrong) {
       break;

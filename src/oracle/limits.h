@@ -34,8 +34,9 @@ inline constexpr double kOneRounding = 0.25;
 /// How many times as far as the narrow runs moved it a result must be off, to be `wrong`.
 inline constexpr double kNarrowWorst = 6, kNarrowRms = 3, kNarrowBias = 2;
 
-/// A check has no power if more than this share of the elements are grossly off within their noise.
-inline constexpr double kMostBlind = 1.0 / 16;
+/// A check has no power if more than this share of the elements are grossly off within their noise;
+/// or more than the smaller share are so by a visible amount, and at no jump that a run found.
+inline constexpr double kMostBlind = 1.0 / 16, kMostAdrift = 1.0 / 1024;
 
 /// The most ULP by which a computed value may miss a jump, or a tie, and still land on its far
 /// side.

@@ -21,7 +21,7 @@ using Values = std::array<double, kBlock>;
 
 /// What some run made of an element.
 enum Seen : uint8_t {
-  kAsGot = 1,     ///< The very value that the backend gave.
+  kAsGot = 1,     ///< The backend's value, within the run's own nudge.
   kNan = 2,       ///< NaN in one run and not in another: it sits at the edge of a domain.
   kInfinite = 4,  ///< Likewise infinite.
   kOverflow = 8,  ///< Not finite in a narrow run.
@@ -147,7 +147,9 @@ void Noise::add_nudged(const Tensor& nudged, const Nudge& nudge) {
     const bool sampled = floats && is_sampled(first);
     for (size_t i = 0; i < size; ++i) {
       note_move(first + i, value[i], base[i], nudge);
-      if (got[i] == value[i]) seen_[first + i] |= narrow ? kAsGotNarrow : kAsGot;
+      const double slack = floats ? 4 * nudge.ulps * epsilon(coarsest_) : 0;
+      if (is_close(got[i], value[i], {slack, 0}))
+        seen_[first + i] |= narrow ? kAsGotNarrow : kAsGot;
       const double move = (value[i] - base[i]) / nudge.ulps;
       if (sampled) moves.push_back(std::isfinite(move) ? move : 0);
     }
@@ -173,9 +175,10 @@ void Noise::find_units(Block& block) const {
     if (both && !moved_.empty()) own[i] = std::max(own[i], moved_[block.first + i]);
   }
   // The neighbours' unit is capped, so that many huge ones do not hide a small element either.
-  // A sum is what can look quiet by chance, when its nudges happen to cancel.
+  // A sum is what can look quiet by chance, when its nudges happen to cancel. In 16 bits, as much
+  // allowance for that would be the whole value.
   const double floor = typical_size(own, block.size);
-  const double reach = lineage_.terms > 1 ? 16 : 4;
+  const double reach = lineage_.terms > 1 && !is_16_bit(coarsest_) ? 16 : 4;
   const bool complex = is_complex(expected_.dtype());
   for (size_t i = 0; i < block.size; ++i) {
     const double unit = complex ? std::max(own[i], own[i ^ 1U]) : own[i];
@@ -184,8 +187,8 @@ void Noise::find_units(Block& block) const {
   }
 }
 
-/// Where one side is not finite: 0 if rounding explains that, and else infinite.
-double Noise::nonfinite_error(const Block& block, size_t i, bool narrow) const {
+/// Where one side is not finite, the error is 0 if rounding explains that, and else infinite.
+void Noise::measure_nonfinite(Block& block, size_t i) const {
   const double value = block.got[i];
   const double first = block.expected[i];
   const double second = against_eager_ ? block.precise[i] : first;
@@ -200,11 +203,12 @@ double Noise::nonfinite_error(const Block& block, size_t i, bool narrow) const {
       lineage_.terms > 1 && !std::isfinite(value) && !std::isfinite(first) && std::isfinite(second);
   // A running mean makes NaN of an infinite element, where a plain sum keeps it.
   const bool by_method = lineage_.centred && std::isinf(value) && std::isnan(first);
-  // A computed value sits at the edge of a function's domain, so either side is right.
+  if (both_overflow || terms_overflow || by_method || value == round_to(working_, reach)) return;
+  // A computed value sits at the edge of a function's domain, so either side may be right.
   const bool at_edge = (seen & (std::isfinite(value) ? kNan | kInfinite : escape_of(value))) != 0;
-  const bool right = both_overflow || terms_overflow || by_method || at_edge ||
-                     value == round_to(working_, reach) || (narrow && (seen & kOverflow) != 0);
-  return right ? 0 : kInfinity;
+  block.error[i] = at_edge ? 0 : kInfinity;
+  block.gross[i] = true;
+  block.explained[i] = (seen & kOverflow) != 0;
 }
 
 void Noise::measure_floats(Block& block) const {
@@ -226,9 +230,7 @@ void Noise::measure_floats(Block& block) const {
     }
     const double gap = std::fmin(std::fabs(value - first), std::fabs(value - second));
     const double ceiling = tolerance_ ? kUsersCeiling : limits_.ceiling;
-    block.gross[i] = std::isfinite(value) &&
-                     !(gap <= ceiling * std::fmax(std::fabs(first), typical)) &&
-                     (seen_.empty() || (seen_[block.first + i] & kAsGot) == 0);
+    block.gross[i] = std::isfinite(gap) && gap > ceiling * std::fmax(std::fabs(first), typical);
     if (tolerance_) {
       block.unit[i] = (tolerance_->atol + tolerance_->rtol * std::fabs(first)) / limits_.worst.pass;
       block.error[i] = is_close(value, first, *tolerance_) ? 0 : kInfinity;
@@ -239,8 +241,7 @@ void Noise::measure_floats(Block& block) const {
       const double moved = std::max(narrow[i], std::min(narrow_floor, 16 * narrow[i]));
       block.explained[i] = gap < kNarrowWorst * moved;
     } else {
-      block.error[i] = nonfinite_error(block, i, false);
-      block.explained[i] = nonfinite_error(block, i, true) == 0;
+      measure_nonfinite(block, i);
     }
   }
 }
@@ -256,12 +257,12 @@ void Noise::measure_integers(Block& block) const {
     if (equals(expected_) || (against_eager_ && precise_ && equals(*precise_))) continue;
     const double value = block.got[i];
     const bool unstable = !least_.empty() && least_[at] < most_[at];
-    if (unstable && (seen_[at] & kAsGot) != 0) continue;
     // A count or a rounded number may lie between two that are right. An index may not.
-    const bool between = unstable && !lineage_.indexed && least_[at] <= value && value <= most_[at];
-    block.error[i] = between ? 0 : kInfinity;
+    const bool within = unstable && (lineage_.indexed ? (seen_[at] & kAsGot) != 0
+                                                      : least_[at] <= value && value <= most_[at]);
+    block.error[i] = within ? 0 : kInfinity;
     const double gap = std::fabs(value - block.expected[i]);
-    block.gross[i] = gap > limits_.ceiling * std::fabs(value);
+    block.gross[i] = lineage_.indexed || gap > limits_.ceiling * std::fabs(value);
     block.explained[i] =
         !moved_narrow_.empty() && moved_narrow_[at] > 0 &&
         (lineage_.indexed ? (seen_[at] & kAsGotNarrow) != 0 : gap <= moved_narrow_[at]);
@@ -312,7 +313,15 @@ void Noise::count(const Block& block, double limit, Tally& tally) const {
     if (!excused_.empty() && excused_[element]) continue;
     const double error = block.error[i];
     grade.compared += block.got[i] != 0 || block.expected[i] != 0 ? 1 : 0;
-    grade.blind += block.gross[i] ? 1 : 0;
+    const double gap = std::fabs(block.got[i] - block.expected[i]);
+    if (block.gross[i]) {
+      const bool visible = !(gap <= limits_.ceiling);
+      const bool at_jump = !seen_.empty() && (seen_[block.first + i] & kAsGot) != 0;
+      ++grade.blind;
+      grade.visible += visible ? 1 : 0;
+      grade.adrift += visible && !at_jump && !tolerance_ ? 1 : 0;
+      grade.escaped = grade.escaped || !std::isfinite(gap);
+    }
     const double allowed = limit * block.unit[i];
     const double beyond_rtol = allowed - mismatch.tolerance.rtol * std::fabs(block.expected[i]);
     if (beyond_rtol > mismatch.tolerance.atol) mismatch.tolerance.atol = beyond_rtol;
@@ -321,7 +330,6 @@ void Noise::count(const Block& block, double limit, Tally& tally) const {
       grade.severe = true;
       grade.unexplained += block.explained[i] ? 0 : 1;
     }
-    const double gap = std::fabs(block.got[i] - block.expected[i]);
     if (error < grade.units || error == 0) continue;
     if (error == grade.units && !(gap > mismatch.error)) continue;
     grade.units = error;

@@ -16,6 +16,10 @@ struct Grade {
   bool wrong = false, severe = false;
   /// The elements that were compared; and those that are grossly off, though within their noise.
   int64_t compared = 0, blind = 0;
+  /// Of those: the ones whose error would be gross beside 1 too; and of those, the ones that no run
+  /// came near. A NaN or an infinity for a number is never at a jump.
+  int64_t visible = 0, adrift = 0;
+  bool escaped = false;
   /// The elements that are each far enough off to be a fault.
   int64_t unexplained = 0;
   /// Filled in if `beyond`.
@@ -23,7 +27,9 @@ struct Grade {
 
   /// Whether a grossly wrong answer would have stood out.
   bool has_power() const {
-    return static_cast<double>(blind) <= kMostBlind * static_cast<double>(compared);
+    const auto all = static_cast<double>(compared);
+    return !escaped && static_cast<double>(blind) <= kMostBlind * all &&
+           static_cast<double>(adrift) <= kMostAdrift * all;
   }
 };
 
@@ -55,7 +61,7 @@ class Noise {
   bool is_near(size_t first, size_t size) const;
   void note_move(size_t at, double value, double base, const Nudge& nudge);
   void find_units(Block& block) const;
-  double nonfinite_error(const Block& block, size_t i, bool narrow) const;
+  void measure_nonfinite(Block& block, size_t i) const;
   void measure_floats(Block& block) const;
   void measure_integers(Block& block) const;
   void add_to_sample(const Block& block, ErrorSample& sample) const;

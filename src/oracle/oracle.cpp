@@ -34,11 +34,11 @@ Judgement judge(const Case& c, const Evaluation& eager, const std::vector<Tensor
                             std::to_string(count)};
     return {Verdict::wrong, describe(mismatch), mismatch};
   }
-  Trial trial(c, eager, rules, reference);
+  Trial trial(c, eager, got, rules, reference);
   Evidence worst{.message = "the case gives no tensor or number to compare; make it return one"};
   Judgement judgement;
   for (size_t i = 0; i < got.size() && !worst.wrong; ++i) {
-    Evidence next = trial.examine(i, got[i], expected[i], baseline == nullptr);
+    Evidence next = trial.examine(i, expected[i], baseline == nullptr);
     if (!next.mismatch && !next.message.empty() && got.size() > 1) {
       next.message.insert(0, fmt::format("output {}: ", i));
     }

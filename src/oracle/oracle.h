@@ -15,7 +15,8 @@ struct Judgement {
   std::optional<Mismatch> mismatch;
   /// The worst error in noise units. 0 where the outputs were within a few ULP.
   double units = 0;
-  /// It is `inconclusive` only because these values give the check no power.
+  /// It is `inconclusive` only because these values give the check no power, and nothing in the
+  /// result looks wrong. So a pass on other values is a pass.
   bool powerless = false;
   /// Values on which the program may show a fault that its rounding hides here, best first.
   std::vector<OtherValues> worth_trying;

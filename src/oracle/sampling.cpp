@@ -7,6 +7,9 @@
 #include <cmath>
 #include <numeric>
 
+#include "oracle/novelty.h"
+#include "support/text.h"
+
 namespace opcliff {
 namespace {
 
@@ -19,7 +22,9 @@ constexpr int64_t kMostDrawnElements = 1 << 24;
 /// Fewer values say nothing about a distribution.
 constexpr size_t kFewestElements = 16;
 
-using Draw = std::vector<double>;
+/// Something that no draw has shown is looked for in so many more, before it counts as impossible.
+constexpr int kSearchedDraws = 2048;
+constexpr int64_t kMostSearchedElements = int64_t{1} << 27U;
 
 Draw draw_from(const Tensor& tensor) {
   const Tensor parts = tensor.parts();
@@ -53,7 +58,7 @@ class Yardstick {
     }
   }
 
-  std::vector<Statistic> measure(const Draw& draw) const {
+  std::vector<Statistic> measure(const Draw& draw, const Draw& partner) const {
     const auto count = static_cast<double>(draw.size());
     const double few = 4 / count;
     // Each element's distance from its usual value, squashed, so that heavy tails do not drown
@@ -92,6 +97,11 @@ class Yardstick {
            return centre_[i] == 0 ? 0 : centre_[i] > 0 ? off[i] : -off[i];
          }),
          few + rounded},
+        {"the share of zeros that the output before it has too", mean([&](size_t i) {
+           return i < partner.size() && draw[i] == 0 && partner[i] == 0 ? 1.0 : 0.0;
+         }),
+         few + 4 * rounding_},
+        {"the number of repeated integers", rounding_ == 0 ? count - distinct : 0, 2},
         {"the likeness of neighbours", likeness_at(1), few + rounded},
         {"the likeness of rows", likeness_at(row_), few + rounded},
         // Generators differ in how many bits they draw, but not as much as by repeating a few
@@ -136,46 +146,87 @@ std::string first_unlike(const std::vector<Statistic>& observed,
   return {};
 }
 
+/// An earlier output of the same shape, which the same draw may have decided, as it does a mask.
+std::optional<size_t> partner_of(const Dispute& dispute) {
+  for (size_t other = dispute.output; other-- > 0;) {
+    if (dispute.all_got[other].shape() == dispute.got.shape() &&
+        dispute.eager.outputs[other].shape() == dispute.got.shape()) {
+      return other;
+    }
+  }
+  return std::nullopt;
+}
+
+/// A few values can be impossible without moving any statistic. Or they may only be rare.
+void look_for_the_impossible(const Dispute& dispute, const Novelty& novelty, const Draw& got,
+                             Likeness& likeness) {
+  const std::vector<double> strange = novelty.of(got);
+  if (strange.empty()) return;
+  int draws = 0;
+  for (; draws < kSearchedDraws && draws * dispute.got.numel() < kMostSearchedElements; ++draws) {
+    const auto outputs = dispute.reference.eager(dispute.c);
+    if (!outputs || outputs->at(dispute.output).shape() != dispute.got.shape()) break;
+    if (2 * novelty.of(draw_from(outputs->at(dispute.output))).size() >= strange.size()) return;
+  }
+  const std::string found =
+      fmt::format("it has {} such as {:g}, unlike any in {} draws of eager PyTorch",
+                  plural(std::ssize(strange), "value"), strange[0],
+                  static_cast<size_t>(draws) + kBaseDraws + kDraws);
+  if (draws == kSearchedDraws) {
+    likeness.fault = found;
+  } else {
+    likeness.doubt = fmt::format("the result is random, and {}; make it smaller", found);
+  }
+}
+
 }  // namespace
 
 Likeness check_random(const Dispute& dispute) {
   if (dispute.got.numel() > kMostDrawnElements) {
     return {.doubt = "the result is random, and too large to draw many times; make it smaller"};
   }
+  const std::optional<size_t> partner = partner_of(dispute);
   std::vector<Draw> draws;
+  std::vector<Draw> partners;
   while (draws.size() < kBaseDraws + kDraws) {
     const auto outputs = dispute.reference.eager(dispute.c);
     if (!outputs || outputs->at(dispute.output).shape() != dispute.got.shape()) {
       return {.doubt = "the result is random, and so is its shape; give it a fixed one"};
     }
     draws.push_back(draw_from(outputs->at(dispute.output)));
+    partners.push_back(partner ? draw_from(outputs->at(*partner)) : Draw());
   }
   const Draw got = draw_from(dispute.got);
-  const Dtype precision = is_inexact(dispute.got.dtype())
-                              ? coarser(dispute.lineage.precision, dispute.got.dtype())
-                              : Dtype::float64;
+  const Draw beside = partner ? draw_from(dispute.all_got[*partner]) : Draw();
+  const bool floats = is_inexact(dispute.got.dtype());
+  const Dtype precision =
+      coarser(dispute.lineage.precision, floats ? dispute.got.dtype() : Dtype::float32);
+  const double rounding = floats ? kReach * epsilon(coarser(precision, Dtype::float32)) : 0;
   const Shape& shape = dispute.got.shape();
   const std::span<const Draw> all = draws;
   const Yardstick yardstick(all.first(kBaseDraws),
                             shape.size() > 1 ? static_cast<size_t>(shape.back()) : got.size() / 2,
-                            kReach * epsilon(coarser(precision, Dtype::float32)));
+                            rounding);
   std::vector<std::vector<Statistic>> usual;
-  for (const Draw& draw : all.subspan(kBaseDraws)) usual.push_back(yardstick.measure(draw));
+  for (size_t i = kBaseDraws; i < draws.size(); ++i)
+    usual.push_back(yardstick.measure(draws[i], partners[i]));
 
   Likeness likeness;
-  if (got.size() >= kFewestElements) likeness.fault = first_unlike(yardstick.measure(got), usual);
+  if (got.size() >= kFewestElements)
+    likeness.fault = first_unlike(yardstick.measure(got, beside), usual);
   if (got.size() < kFewestElements ||
-      first_unlike(yardstick.measure(Draw(got.size())), usual).empty()) {
+      first_unlike(yardstick.measure(Draw(got.size()), beside), usual).empty()) {
     likeness.doubt =
-        "the result is random, and has too few values to tell its distribution; "
-        "make it larger";
+        "the result is random, and has too few values to tell its distribution; make it larger";
   }
+  if (likeness.fault.empty())
+    look_for_the_impossible(dispute, Novelty(draws, rounding), got, likeness);
   // Several elements change from any draw to the next.
-  likeness.varies =
-      std::ranges::adjacent_find(draws, [](const Draw& a, const Draw& b) {
-        return std::inner_product(a.begin(), a.end(), b.begin(), 0, std::plus(),
-                                  [](double x, double y) { return x < y || x > y ? 1 : 0; }) < 8;
-      }) == draws.end();
+  const auto are_alike = [](const Draw& a, const Draw& b) {
+    const auto differ = [](double x, double y) { return x < y || x > y ? 1 : 0; };
+    return std::inner_product(a.begin(), a.end(), b.begin(), 0, std::plus(), differ) < 8;
+  };
+  likeness.varies = std::ranges::adjacent_find(draws, are_alike) == draws.end();
   return likeness;
 }
 

@@ -40,16 +40,17 @@ bool is_all(const Tensor& tensor, double value) {
   return tensor.numel() > 0;
 }
 
-Evidence powerless(std::string_view why) {
+Evidence powerless(std::string_view why, std::string_view remedy) {
   return {.compared = true,
-          .message = fmt::format("the check has no power: {}", why),
+          .message = fmt::format("the check has no power: {}; {}", why, remedy),
           .worth_trying = {OtherValues::normal, OtherValues::positive, OtherValues::sparse}};
 }
 
 /// For an output in which nothing is beyond rounding.
 Evidence agreement(const Tensor& expected, const Lineage& lineage, const Grade& grade = {}) {
   if (lineage.roundings > 1 && is_all(expected, std::nan(""))) {
-    return powerless("every value is NaN in eager mode too, as it would be after any mistake");
+    return powerless("every value is NaN in eager mode too, as it would be after any mistake",
+                     "use values and sizes for which the program is defined");
   }
   Evidence evidence{.compared = true, .had_power = true, .units = grade.units};
   if (grade.units > kPlainRounding) evidence.worth_trying.push_back(OtherValues::exact);
@@ -71,11 +72,12 @@ Evidence disagreement(Grade grade, size_t output, const Lineage& lineage) {
                     .units = grade.units};
   // An element that stands far out speaks for itself.
   if (grade.unexplained > 0) return evidence;
-  if (grade.pooled.biased) {
+  const bool several = numel(grade.mismatch.shape) > 1;
+  if (several && grade.pooled.biased) {
     evidence.message +=
         fmt::format("; on the whole {:.3g}% too {}", 100 * std::fabs(grade.pooled.bias),
                     grade.pooled.bias > 0 ? "large" : "small");
-  } else if (grade.pooled.noisy) {
+  } else if (several && grade.pooled.noisy) {
     evidence.message += fmt::format("; {:.3g} times the usual RMS error", grade.pooled.rms);
   }
   if (grade.wrong) return evidence;
@@ -100,7 +102,8 @@ bool Trial::is_saved_statistic(size_t index) const {
          saves_statistics(step->second.calls[0]);
 }
 
-Evidence Trial::examine(size_t index, Tensor got, Tensor expected, bool against_eager) {
+Evidence Trial::examine(size_t index, Tensor expected, bool against_eager) {
+  Tensor got = got_[index];
   if (rules_.scalars_as_vectors && got.numel() == 1 && expected.numel() == 1 &&
       got.shape().size() + expected.shape().size() == 1) {
     got = got.reshaped(expected.shape());
@@ -126,7 +129,7 @@ Evidence Trial::examine(size_t index, Tensor got, Tensor expected, bool against_
     return agreement(expected, lineage);
   }
   Noise noise(got, expected, against_eager ? expected : eager_.outputs[index], lineage, rules_);
-  const Dispute dispute{case_, eager_, index, lineage, got, reference_, gauge_};
+  const Dispute dispute{case_, eager_, index, lineage, got, got_, reference_, gauge_};
   return lineage.random ? examine_random(dispute, noise) : examine_values(dispute, noise);
 }
 
@@ -196,7 +199,7 @@ Evidence Trial::examine_values(const Dispute& dispute, Noise& noise) {
   if (measured && (grade.beyond || !grade.has_power())) {
     grade = gauge_.measure(dispute.output, lineage, noise);
   }
-  if (grade.beyond && dispute.got.shape() == dispute.expected().shape()) {
+  if ((grade.beyond || !grade.has_power()) && dispute.got.shape() == dispute.expected().shape()) {
     const Leeway leeway = find_leeway(dispute);
     noise.excuse(leeway.right);
     grade = noise.grade();
@@ -225,8 +228,13 @@ Evidence Trial::examine_values(const Dispute& dispute, Noise& noise) {
                                    "more than half; lower them",
                                    share)};
   }
-  return powerless(fmt::format("{} are far off, yet no further than rounding in {} can move them",
-                               share, name(lineage.precision)));
+  Evidence evidence = powerless(
+      fmt::format("{} are far off, yet no further than rounding in {} can move them", share,
+                  name(lineage.precision)),
+      "use values that cancel less and are not at a jump, a shorter program, or a wider dtype");
+  // What other values show does not make these results right, unless they are all but 0.
+  evidence.compared = grade.visible == 0;
+  return evidence;
 }
 
 }  // namespace opcliff

@@ -26,15 +26,17 @@ struct Evidence {
 /// Examines the outputs of one run, which share their runs of the reference.
 class Trial {
  public:
-  Trial(const Case& c, const Evaluation& eager, const Rules& rules, Reference& reference)
+  Trial(const Case& c, const Evaluation& eager, const std::vector<Tensor>& got, const Rules& rules,
+        Reference& reference)
       : case_(c),
         eager_(eager),
+        got_(got),
         rules_(rules),
         reference_(reference),
         gauge_(c, eager, rules, reference) {}
 
   /// `expected` is eager PyTorch's output if `against_eager`, and else a baseline's.
-  Evidence examine(size_t index, Tensor got, Tensor expected, bool against_eager);
+  Evidence examine(size_t index, Tensor expected, bool against_eager);
 
  private:
   bool is_saved_statistic(size_t index) const;
@@ -46,6 +48,7 @@ class Trial {
 
   const Case& case_;
   const Evaluation& eager_;
+  const std::vector<Tensor>& got_;
   const Rules& rules_;
   Reference& reference_;
   Gauge gauge_;

@@ -96,9 +96,6 @@ Result reconsider(const Executor& executor, const Prepared& prepared, Attempt fi
   for (const OtherValues values : first.worth_trying) {
     if (auto result = try_values(executor, prepared, first, values)) return std::move(*result);
   }
-  if (first.powerless && verdict == Verdict::inconclusive && !executor.settings().tolerance) {
-    first.result.message += "; use values that cancel less, a shorter program, or a wider dtype";
-  }
   return std::move(first.result);
 }
 

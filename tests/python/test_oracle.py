@@ -56,6 +56,12 @@ PLANTED_WRONG = [
     call("scatter_adds", "scatter.src", tensor(3), 0, REPEATED, tensor(5)),
     call("dropout_while_off", "dropout", tensor(64), 0.5, False),
     graph(
+        "floor_of_exact_quotient",
+        {"x": values(2, 4, 8)},
+        step("q", "div.Tensor", "$x", 2),
+        step("y", "floor", "$q"),
+    ),
+    graph(
         "floor_of_exact_product",
         {"x": values(0.5, 1.5, 4)},
         step("p", "mul.Tensor", "$x", 2),
@@ -88,13 +94,6 @@ PLANTED_RIGHT = [
         {"x": tensor(2000, init="arange")},
         step("q", "div.Tensor", "$x", 41),
         step("y", "floor", "$q"),
-    ),
-    graph(
-        "comparison_of_computed",
-        {"x": tensor(500)},
-        step("q", "div.Tensor", "$x", 41),
-        step("p", "mul.Tensor", "$q", 41),
-        step("y", "ge.Tensor", "$p", "$x"),
     ),
 ]
 

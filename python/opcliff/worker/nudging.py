@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -35,6 +36,12 @@ def _written(function: Callable[..., Any], args: Sequence[Any], kwargs: Json) ->
     ]
 
 
+def _halves(op: str, args: Sequence[Any]) -> bool:
+    """Whether it divides by a power of two, which is exact even by way of the reciprocal."""
+    by_number = op.startswith("aten::div") and len(args) > 1 and isinstance(args[1], (int, float))
+    return by_number and abs(math.frexp(args[1])[0]) == 0.5
+
+
 class Nudger:
     """Stands between a case and its operators."""
 
@@ -60,6 +67,8 @@ class Nudger:
         is_view = op not in self._ops and getattr(function, "is_view", False)
         if self._nudge["ulps"] == 0 or how["rounding"] == "exact" or is_view:
             return function(*args, **kwargs)
+        if how["rounding"] == "smooth" and _halves(op, args):
+            how = how | {"rounding": "rounded"}
         written = _written(function, args, kwargs)
         # Batch norm writes to its running statistics, whether or not its schema says so.
         silent = args[1:] if "batch_norm" in op or "instance_norm" in op else ()
@@ -121,7 +130,9 @@ class Nudger:
             share = self._steps(value, each) + self._steps(value, loss.shared, together=True)
             moved = moved + share if how["terms"] == "logarithms" else moved * share.exp()
         if how["rounding"] == "saturating":
-            return moved + self._steps(value, self._ulp / 2)
+            # A tail may be flushed to 0, but a sigmoid is never negative.
+            tail = moved + self._steps(value, self._ulp / 2)
+            return tail if value.is_complex() else torch.where(tail * value < 0, 0, tail)
         if how["rounding"] == "rounded" and not value.is_complex():
             return torch.where(plain.to(self._dtype) == plain, plain, moved)
         return moved

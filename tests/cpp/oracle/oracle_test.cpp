@@ -7,6 +7,7 @@
 
 #include "oracle/echo.h"
 #include "oracle/limits.h"
+#include "oracle/novelty.h"
 #include "oracle/traits.h"
 #include "stand_in_reference.h"
 
@@ -114,7 +115,7 @@ TEST(Oracle, NoiseThatWouldExplainAnythingGivesNoPass) {
   subject.reference.gain = 0.5 / epsilon(Dtype::float32);
   const Judgement judgement = subject.scattered(0.5 / epsilon(Dtype::float32));
   EXPECT_EQ(judgement.verdict, Verdict::inconclusive);
-  EXPECT_TRUE(judgement.powerless);
+  EXPECT_FALSE(judgement.powerless);
   EXPECT_THAT(judgement.worth_trying, Contains(OtherValues::normal));
   EXPECT_EQ(subject.scattered(100).verdict, Verdict::pass);
 }
@@ -208,6 +209,7 @@ TEST(Oracle, ARandomResultMustBeRandom) {
       [](Reals& got) { std::ranges::fill(got, 0.1); },
       [](Reals& got) { std::ranges::sort(got); },
       [](Reals& got) { got[77] = 1e6; },
+      [](Reals& got) { got[77] = 1.05; },
       [](Reals& got) { got[77] = std::nan(""); },
       [](Reals& got) { std::ranges::for_each(got, [](double& value) { value /= 2; }); },
       [](Reals& got) { std::copy_n(got.begin(), 512, got.begin() + 512); },
@@ -216,6 +218,22 @@ TEST(Oracle, ARandomResultMustBeRandom) {
     EXPECT_EQ(judge_random(1024, faults[i]).verdict, Verdict::wrong) << i;
   }
   EXPECT_EQ(judge_random(4, [](Reals&) {}).verdict, Verdict::inconclusive);
+}
+
+TEST(Novelty, KnowsWhichValuesOccurAndWhere) {
+  Random random(5);
+  std::vector<Draw> draws(64);
+  for (Draw& draw : draws) {
+    draw = {7};
+    while (draw.size() < 32) draw.push_back(static_cast<double>(2 * random.between(0, 4)));
+  }
+  const Novelty novelty(draws, 0);
+  Draw got = draws[0];
+  EXPECT_THAT(novelty.of(got), testing::IsEmpty());
+  got[0] = 4;
+  got[1] = 3;
+  got[2] = 10;
+  EXPECT_THAT(novelty.of(got), testing::ElementsAre(4, 3, 10));
 }
 
 TEST(Limits, HalfTheSignificandIsWrongHoweverLongTheSum) {

@@ -76,12 +76,17 @@ TEST_F(Confirmation, OtherValuesExposeWhatIllConditioningHides) {
   EXPECT_EQ(result.other_values, OtherValues::normal);
 }
 
-TEST_F(Confirmation, OtherValuesCanEarnThePass) {
+TEST_F(Confirmation, OtherValuesEarnThePassOnlyIfItsOwnResultsLookRight) {
   take_power_from(has_own_values);
   executor.plant = [](const Job& job, Execution& execution) {
     if (has_own_values(job.c)) scale(job, execution, "sin", 0.5);
   };
-  const Result result = run();
+  EXPECT_EQ(run().verdict, Verdict::inconclusive);
+
+  Case faint = *executor.task("sin").c;
+  faint.inputs[0].spec.fill = Normal{0, 1e-6};
+  const Task task{std::make_shared<const Case>(faint), &executor.backend};
+  const Result result = run_alone(executor, executor.prepare(task, 0), false);
   EXPECT_EQ(result.verdict, Verdict::pass);
   EXPECT_THAT(result.message, HasSubstr("normal distribution"));
 }

@@ -32,6 +32,11 @@ def _other_signs(x, *rest):
     return values, -vectors
 
 
+def _turned_svd(x, *rest):
+    left, values, right = torch.linalg.svd(x, False)
+    return -left, values, -right
+
+
 def _softmax_limit(x, dim):
     return torch.where(x.isposinf().any(dim, True), x.isposinf().float(), x.softmax(dim))
 
@@ -47,6 +52,9 @@ RIGHT = {
     "argmax": lambda x: x.numel() - 1 - x.flip(0).argmax(),
     "max_pool2d_with_indices": _last_in_window,
     "linalg_eigh": _other_signs,
+    "linalg_svd": _turned_svd,
+    "linalg_qr": lambda x, *rest: tuple(-each for each in torch.linalg.qr(x)),
+    "div": lambda x, y: x * (1 / y),
     "to": lambda x, dtype, *rest, **named: x.nan_to_num(0).clamp(-100, 100).to(dtype),
     "sign": lambda x: torch.where(x.isnan(), x, x.sign()),
     "floor_divide": lambda x, y: (x / y).floor(),
@@ -65,6 +73,12 @@ WRONG = RIGHT | {
         _last_in_window(x, *rest)[1] * 0,
     ),
     "linalg_eigh": lambda x, *rest: (_other_signs(x)[0], _other_signs(x)[1].flip(-1)),
+    "linalg_svd": lambda x, *rest: (*_turned_svd(x)[:2], -_turned_svd(x)[2]),
+    "linalg_qr": lambda x, *rest: (torch.linalg.qr(x)[0], -torch.linalg.qr(x)[1]),
+    "randperm": lambda count, **named: torch.randint(count, (count,)),
+    "randint_like": lambda x, high, **named: _spoilt(torch.randint_like(x, high), 5, high),
+    "native_dropout": lambda x, *rest: (lambda y, mask: (y, ~mask))(*aten.native_dropout(x, *rest)),
+    "log": lambda x: x * torch.nan,
     "mul": lambda x, y: _spoilt(x * y, -1, 77),
     "gather": lambda x, dim, index: _spoilt(x.gather(dim, index), -1, 77),
     "remainder": lambda x, y: x - y * (x / y).floor(),
