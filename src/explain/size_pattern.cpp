@@ -168,7 +168,7 @@ std::optional<Condition> fit_pattern(const Samples& samples) {
   if (inner_passes(samples).empty()) return std::nullopt;
   const Samples inner = within_failures(samples);
   for (const char* powers_fail : {"true", "false"}) {
-    const Condition pattern{.quantity = Condition::Quantity::power_of_two, .values = {powers_fail}};
+    Condition pattern{.quantity = Condition::Quantity::power_of_two, .values = {powers_fail}};
     if (explains_samples(pattern, inner)) return pattern;
   }
   for (const int64_t modulus : moduli_for(inner)) {

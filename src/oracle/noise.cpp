@@ -238,7 +238,9 @@ void Noise::measure_floats(Block& block) const {
       block.error[i] = kInfinity;
     } else if (std::isfinite(gap)) {
       block.error[i] = gap / block.unit[i];
-      const double moved = std::max(narrow[i], std::min(narrow_floor, 16 * narrow[i]));
+      // A norm's bias may cancel all of an element, and none of its error.
+      const double cap = lineage_.centred ? narrow_floor : 16 * narrow[i];
+      const double moved = std::max(narrow[i], std::min(narrow_floor, cap));
       block.explained[i] = gap < kNarrowWorst * moved;
     } else {
       measure_nonfinite(block, i);

@@ -229,7 +229,7 @@ Evidence Trial::examine_values(const Dispute& dispute, Noise& noise) {
                                    share)};
   }
   Evidence evidence = powerless(
-      fmt::format("{} are far off, yet no further than rounding in {} can move them", share,
+      fmt::format("the error is gross in {}, yet no more than rounding in {} may cause", share,
                   name(lineage.precision)),
       "use values that cancel less and are not at a jump, a shorter program, or a wider dtype");
   // What other values show does not make these results right, unless they are all but 0.

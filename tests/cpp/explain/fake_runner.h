@@ -13,7 +13,7 @@ class FakeRunner : public Runner {
   /// The plant takes a case and its trace, and gives an Outcome or a Result.
   template <class Plant>
   explicit FakeRunner(Plant plant)
-      : plant_([plant](const Case& c, const Evaluation& shapes) mutable {
+      : plant_([plant = std::move(plant)](const Case& c, const Evaluation& shapes) mutable {
           return Result{plant(c, shapes)};
         }) {}
 
