@@ -24,7 +24,9 @@ def _rounded(plain, wide):
 def _in_float64(op, args, kwargs):
     name = op.overloadpacket.__name__
     aliases = op._schema.is_mutable or any(each.alias_info for each in op._schema.returns)
-    if aliases or name in OF_THE_DTYPE or name.startswith("_assert"):
+    # A second run would draw other numbers than those of dropout's mask.
+    draws_twice = name == "native_dropout"
+    if aliases or draws_twice or name in OF_THE_DTYPE or name.startswith("_assert"):
         return op(*args, **kwargs)
     wide_args, wide_kwargs = tree_map_only(torch.Tensor, _widen, (args, kwargs))
     # Eager PyTorch's median misreads an expanded tensor.
