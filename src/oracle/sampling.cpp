@@ -219,8 +219,13 @@ Likeness check_random(const Dispute& dispute) {
     likeness.doubt =
         "the result is random, and has too few values to tell its distribution; make it larger";
   }
-  if (likeness.fault.empty())
-    look_for_the_impossible(dispute, Novelty(draws, rounding), got, likeness);
+  // No float64 run measures a random result's noise, so a computed value may be off by half of its
+  // bits; and after a 16-bit sum, by more.
+  const Lineage& lineage = dispute.lineage;
+  if (likeness.fault.empty() && !(is_16_bit(precision) && lineage.longest > 1)) {
+    const double slack = lineage.exact || !floats ? rounding : std::sqrt(rounding / kReach);
+    look_for_the_impossible(dispute, Novelty(draws, slack), got, likeness);
+  }
   // Several elements change from any draw to the next.
   const auto are_alike = [](const Draw& a, const Draw& b) {
     const auto differ = [](double x, double y) { return x < y || x > y ? 1 : 0; };

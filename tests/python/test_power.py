@@ -68,6 +68,14 @@ def test_sixteen_bit_accumulators_are_never_wrong(tmp_path):
     assert done["product_float16"]["verdict"] == "pass"
 
 
+def test_rounding_makes_no_random_value_impossible(tmp_path):
+    wide = {"init": "uniform", "low": -8, "high": 8}
+    operands = tensor(16, 2, 6, **wide), tensor(16, 4, 6, **wide), tensor(16, 4, 6)
+    case = call("dropout", "scaled_dot_product_attention", *operands, None, 0.5, True)
+    done = run(tmp_path, [case], planted("float64"), "--num-sampled-inputs", "3")
+    assert done.verdicts == {"dropout": "pass"}
+
+
 def test_a_fault_under_a_models_rounding_is_found_through_float32(tmp_path):
     backends = f"{planted('subtle', 'other_epsilon')},{planted('float64')}"
     faulty, right = sorted(
