@@ -31,24 +31,28 @@ Novelty::Novelty(std::span<const Draw> draws, double rounding)
   }
 }
 
-bool Novelty::is_novel(size_t element, double value) const {
+bool Novelty::is_novel(size_t element, double value, Kind kind) const {
   if (!std::isfinite(value) || pooled_.size() <= kTail) return false;
   const double slack = rounding_ * (std::fabs(value) + size_);
   const auto is_outside = [&](double least, double most, double below, double above) {
     return value < least - kWidths * below - slack || value > most + kWidths * above + slack;
   };
-  const double width = most_[element] - least_[element];
+  if (kind == Kind::for_its_place) {
+    const double width = most_[element] - least_[element];
+    return is_outside(least_[element], most_[element], width, width);
+  }
+  if (kind == Kind::beyond_all) {
+    return is_outside(pooled_.front(), pooled_.back(), pooled_[kTail] - pooled_.front(),
+                      pooled_.back() - pooled_[pooled_.size() - 1 - kTail]);
+  }
   const auto nearest = std::ranges::lower_bound(pooled_, value - slack);
-  return is_outside(least_[element], most_[element], width, width) ||
-         is_outside(pooled_.front(), pooled_.back(), pooled_[kTail] - pooled_.front(),
-                    pooled_.back() - pooled_[pooled_.size() - 1 - kTail]) ||
-         (complete_ && (nearest == pooled_.end() || *nearest > value + slack));
+  return complete_ && (nearest == pooled_.end() || *nearest > value + slack);
 }
 
-std::vector<double> Novelty::of(const Draw& draw) const {
+std::vector<double> Novelty::of(const Draw& draw, Kind kind) const {
   std::vector<double> novel;
   for (size_t i = 0; i < draw.size(); ++i) {
-    if (is_novel(i, draw[i])) novel.push_back(draw[i]);
+    if (is_novel(i, draw[i], kind)) novel.push_back(draw[i]);
   }
   return novel;
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <span>
 #include <vector>
 
@@ -14,12 +15,18 @@ class Novelty {
   /// `rounding` is the relative error that a right value may have.
   Novelty(std::span<const Draw> draws, double rounding);
 
-  /// The values that are far from all that their own element took; or beyond all of any element;
-  /// or, where only certain values occur, none of those.
-  std::vector<double> of(const Draw& draw) const;
+  /// The ways in which a value can be new. One may be common where another is impossible.
+  enum class Kind : uint8_t {
+    for_its_place,  ///< Far from all that its own element took.
+    beyond_all,     ///< Beyond all of any element.
+    between,        ///< None of the values that occur, where only certain ones do.
+  };
+
+  /// The draw's values that are new in this way.
+  std::vector<double> of(const Draw& draw, Kind kind) const;
 
  private:
-  bool is_novel(size_t element, double value) const;
+  bool is_novel(size_t element, double value, Kind kind) const;
 
   double rounding_;
   /// For each element.

@@ -158,15 +158,16 @@ std::optional<size_t> partner_of(const Dispute& dispute) {
 }
 
 /// A few values can be impossible without moving any statistic. Or they may only be rare.
-void look_for_the_impossible(const Dispute& dispute, const Novelty& novelty, const Draw& got,
-                             Likeness& likeness) {
-  const std::vector<double> strange = novelty.of(got);
-  if (strange.empty()) return;
+void look_for_the_impossible(const Dispute& dispute, const Novelty& novelty, Novelty::Kind kind,
+                             const Draw& got, Likeness& likeness) {
+  const std::vector<double> strange = novelty.of(got, kind);
+  if (strange.empty() || !likeness.fault.empty()) return;
   int draws = 0;
   for (; draws < kSearchedDraws && draws * dispute.got.numel() < kMostSearchedElements; ++draws) {
     const auto outputs = dispute.reference.eager(dispute.c);
     if (!outputs || outputs->at(dispute.output).shape() != dispute.got.shape()) break;
-    if (2 * novelty.of(draw_from(outputs->at(dispute.output))).size() >= strange.size()) return;
+    if (2 * novelty.of(draw_from(outputs->at(dispute.output)), kind).size() >= strange.size())
+      return;
   }
   const std::string found =
       fmt::format("it has {} such as {:g}, unlike any in {} draws of eager PyTorch",
@@ -224,7 +225,10 @@ Likeness check_random(const Dispute& dispute) {
   const Lineage& lineage = dispute.lineage;
   if (likeness.fault.empty() && !(is_16_bit(precision) && lineage.longest > 1)) {
     const double slack = lineage.exact || !floats ? rounding : std::sqrt(rounding / kReach);
-    look_for_the_impossible(dispute, Novelty(draws, slack), got, likeness);
+    const Novelty novelty(draws, slack);
+    using enum Novelty::Kind;
+    for (const auto kind : {beyond_all, between, for_its_place})
+      look_for_the_impossible(dispute, novelty, kind, got, likeness);
   }
   // Several elements change from any draw to the next.
   const auto are_alike = [](const Draw& a, const Draw& b) {

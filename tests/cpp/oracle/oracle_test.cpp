@@ -229,11 +229,13 @@ TEST(Novelty, KnowsWhichValuesOccurAndWhere) {
   }
   const Novelty novelty(draws, 0);
   Draw got = draws[0];
-  EXPECT_THAT(novelty.of(got), testing::IsEmpty());
+  EXPECT_THAT(novelty.of(got, Novelty::Kind::between), testing::IsEmpty());
   got[0] = 4;
   got[1] = 3;
   got[2] = 10;
-  EXPECT_THAT(novelty.of(got), testing::ElementsAre(4, 3, 10));
+  EXPECT_THAT(novelty.of(got, Novelty::Kind::for_its_place), testing::ElementsAre(4));
+  EXPECT_THAT(novelty.of(got, Novelty::Kind::beyond_all), testing::ElementsAre(10));
+  EXPECT_THAT(novelty.of(got, Novelty::Kind::between), testing::ElementsAre(3, 10));
 }
 
 TEST(Limits, HalfTheSignificandIsWrongHoweverLongTheSum) {
