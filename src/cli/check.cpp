@@ -136,8 +136,8 @@ class CheckRun {
 
   void show_verdict(const Result& result) {
     // What was left out, and what to change, is too long for a headline.
-    std::string what =
-        result.verdict == Verdict::inconclusive ? one_line(result.message, 2000) : headline_with_rate(result);
+    std::string what = result.verdict == Verdict::inconclusive ? one_line(result.message, 2000)
+                                                               : headline_with_rate(result);
     if (result.verdict == Verdict::pass) {
       what = plural(std::ssize(subject_.fixed.graph.steps), "operator") +
              (what.empty() ? "" : "; " + what);

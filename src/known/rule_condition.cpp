@@ -20,8 +20,8 @@ void check_condition_keys(suite::Node node, const Json& given, const Condition& 
     const std::string word(key.text());
     const bool is_axis = (word == "axis" || word == "axes") && condition.axes.size() == 1;
     if (understood.contains(word) || is_axis || given[word] == Json::array()) continue;
-    const suite::Words keys = {"quantity", "of",      "min",  "max",    "axis",
-                               "axes",     "modulus", "name", "values", "passes_at", "gaps"};
+    const suite::Words keys = {"quantity", "of",   "min",    "max",       "axis", "axes",
+                               "modulus",  "name", "values", "passes_at", "gaps"};
     if (suite::is_one_of(word, keys))
       key.fail(fmt::format("{} has no effect on this condition; remove it", key.describe()));
     key.fail("unknown key " + key.describe() + " in a condition" + suite::suggest(word, keys));

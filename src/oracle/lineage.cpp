@@ -38,11 +38,13 @@ Lineage lineage_of(const Case& c, const Evaluation& eager, const Ref& output, co
       lineage.centred = lineage.centred || centres(call);
       lineage.random = lineage.random || call.random;
       lineage.indexed = lineage.indexed || (!lineage.exact && freedom_of(call) == Freedom::ties);
+      // Attention with dropout is random, and has its sums all the same.
+      if (rounding != Rounding::exact || call.random)
+        lineage.longest = std::max(lineage.longest, terms_of(call));
       if (rounding == Rounding::exact) continue;
       lineage.exact = false;
       ++lineage.roundings;
       lineage.terms += terms_of(call) - 1;
-      lineage.longest = std::max(lineage.longest, terms_of(call));
       lineage.precision = coarser(lineage.precision, precision_of(call, rules));
     }
   }

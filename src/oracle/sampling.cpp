@@ -222,10 +222,8 @@ Likeness check_random(const Dispute& dispute) {
   }
   // No float64 run measures a random result's noise, so a computed value may be off by half of its
   // bits; and after a 16-bit sum, by more.
-  const Lineage& lineage = dispute.lineage;
-  if (likeness.fault.empty() && !(is_16_bit(precision) && lineage.longest > 1)) {
-    const double slack = lineage.exact || !floats ? rounding : std::sqrt(rounding / kReach);
-    const Novelty novelty(draws, slack);
+  if (likeness.fault.empty() && !(is_16_bit(precision) && dispute.lineage.longest > 1)) {
+    const Novelty novelty(draws, std::sqrt(rounding / kReach));
     using enum Novelty::Kind;
     for (const auto kind : {beyond_all, between, for_its_place})
       look_for_the_impossible(dispute, novelty, kind, got, likeness);
