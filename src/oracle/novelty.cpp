@@ -42,6 +42,8 @@ bool Novelty::is_novel(size_t element, double value, Kind kind) const {
     return is_outside(least_[element], most_[element], width, width);
   }
   if (kind == Kind::beyond_all) {
+    // An index one past the end is no nearer to right for the last one being rare.
+    if (rounding_ == 0) return is_outside(pooled_.front(), pooled_.back(), 0, 0);
     return is_outside(pooled_.front(), pooled_.back(), pooled_[kTail] - pooled_.front(),
                       pooled_.back() - pooled_[pooled_.size() - 1 - kTail]);
   }
