@@ -64,6 +64,19 @@ void check_against_original(Lab& lab, Finding& finding) {
       one_line(inputs_text(original), 160), headline(finding.original_result)));
 }
 
+/// The case after each of these changes of its values. Nothing if there are none, or one fails.
+std::optional<Case> on_values(Lab& lab, const Case& c, const std::vector<OtherValues>& changes) {
+  std::optional<Case> other;
+  for (const OtherValues values : changes) {
+    const Case before = other.value_or(c);
+    const Evaluation* shapes = lab.shapes(before);
+    if (shapes == nullptr) return std::nullopt;
+    other = with_values(values, before, *shapes, lab.backend().rules, lab.seed());
+    if (!other) break;
+  }
+  return other;
+}
+
 }  // namespace
 
 Result Inquiry::open(const Case& c, const std::optional<Result>& known) {
@@ -82,10 +95,7 @@ Result Inquiry::open(const Case& c, const std::optional<Result>& known) {
 
   // What only shows plainly on other values is explained on those.
   Case start = c;
-  const Evaluation* shapes = result.other_values ? lab_.shapes(c) : nullptr;
-  if (auto other = shapes != nullptr ? with_values(*result.other_values, c, *shapes,
-                                                   lab_.backend().rules, lab_.seed())
-                                     : std::nullopt) {
+  if (auto other = on_values(lab_, c, result.other_values)) {
     if (Result plain = lab_.repeat(*other, 1)[0]; plain.verdict == result.verdict) {
       start = std::move(*other);
       result = std::move(plain);

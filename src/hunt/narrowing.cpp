@@ -102,7 +102,7 @@ class Replay {
 
 std::string narrowing_behind(Runner& runner, const Backend& backend, const Case& c,
                              const Result& result) {
-  if (!result.mismatch || result.other_values) return {};
+  if (!result.mismatch || !result.other_values.empty()) return {};
   const Mismatch& mismatch = *result.mismatch;
   if (mismatch.kind == Mismatch::Kind::dtype) return wrong_dtype_text(mismatch);
   if (mismatch.kind != Mismatch::Kind::values) return {};

@@ -76,6 +76,12 @@ std::optional<std::vector<Tensor>> Choice::ask(std::vector<Ref> wanted,
   return dispute.reference.eager(before(std::move(wanted), std::move(extra)));
 }
 
+std::optional<Tensor> Choice::broadcast(const Arg& operand, const Shape& shape) const {
+  const auto whole =
+      ask({{"_whole"}}, {{"_whole", "aten::expand.default", {operand, int_list(shape)}}});
+  return whole ? std::optional(whole->at(0)) : std::nullopt;
+}
+
 std::optional<std::vector<Tensor>> Choice::results(const std::map<Ref, Tensor>& operands) const {
   Case variant = before({{step.name}}, {step});
   for (const auto& operand : operands) {

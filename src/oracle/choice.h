@@ -28,6 +28,8 @@ struct Choice {
   /// Runs those in eager mode.
   std::optional<std::vector<Tensor>> ask(std::vector<Ref> wanted,
                                          std::vector<Step> extra = {}) const;
+  /// An operand's values, broadcast to `shape`.
+  std::optional<Tensor> broadcast(const Arg& operand, const Shape& shape) const;
   /// This step's results; with other values in place of these operands, if any are given.
   std::optional<std::vector<Tensor>> results(const std::map<Ref, Tensor>& operands = {}) const;
 

@@ -13,11 +13,7 @@ std::optional<Tensor> counterpart(const Choice& choice, size_t place, const Tens
   Tensor other(Dtype::float64, value.shape());
   if (!compares_for_equality(choice.call) || choice.step.args.size() < 2) return other;
   const Arg& arg = choice.step.args[1 - place];
-  if (arg.is<Ref>()) {
-    const auto whole = choice.ask(
-        {{"_whole"}}, {{"_whole", "aten::expand.default", {arg, int_list(value.shape())}}});
-    return whole ? std::optional(whole->at(0)) : std::nullopt;
-  }
+  if (arg.is<Ref>()) return choice.broadcast(arg, value.shape());
   for (int64_t i = 0; i < other.numel(); ++i) {
     if (const auto* real = arg.get<double>()) other.set(i, *real);
     if (const auto* whole = arg.get<int64_t>()) other.set(i, *whole);

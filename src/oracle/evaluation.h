@@ -19,6 +19,8 @@ struct Call {
   bool pointwise = false;       ///< Torch tags it as treating each element by itself.
   /// Its integer arguments, those in lists too, in order.
   std::vector<int64_t> integers;
+  /// Its second argument, if that is a number.
+  std::optional<double> number;
 };
 
 /// One parameter of an operator's schema.
@@ -114,6 +116,11 @@ struct Nudge {
   struct PerStep {
     Dtype dtype = Dtype::float32;
     std::map<std::string, Arithmetic> ops;
+    /// How far one ULP moves the inner steps of a careful kernel's formula.
+    double careful_ulp = 0;
+    /// The most by which one ULP of a narrow run moves a function of given values, as a share of
+    /// its result or of 1. Such a function has one right result, however its argument is reduced.
+    double function_bound = 0;
   };
   std::map<std::string, PerStep> steps;
 };

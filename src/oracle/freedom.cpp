@@ -17,13 +17,12 @@ Leeway allow_casts(const Choice& choice) {
   const bool copies = choice.base().starts_with("copy");
   const Ref source = copies ? operands.back() : operands.front();
   const Shape& shape = choice.call.results.at(0).shape;
-  const auto recorded =
-      choice.ask({{"_whole"}}, {{"_whole", "aten::expand.default", {source, int_list(shape)}}});
+  const auto recorded = choice.broadcast(source, shape);
   if (!recorded) return {};
   const Dtype to = choice.call.results[0].dtype;
   std::vector<bool> undefined(static_cast<size_t>(numel(shape)));
   for (size_t i = 0; i < undefined.size(); ++i) {
-    const double whole = std::trunc(to_double(recorded->at(0).at(static_cast<int64_t>(i))));
+    const double whole = std::trunc(to_double(recorded->at(static_cast<int64_t>(i))));
     undefined[i] = !(whole >= static_cast<double>(lowest_integer(to)) &&
                      whole < static_cast<double>(highest_integer(to)) + 1);
   }

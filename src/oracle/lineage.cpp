@@ -1,7 +1,9 @@
 #include "oracle/lineage.h"
 
 #include <algorithm>
+#include <cmath>
 
+#include "oracle/limits.h"
 #include "oracle/traits.h"
 
 namespace opcliff {
@@ -65,6 +67,9 @@ Nudge nudge_for(const Evaluation& eager, const Rules& rules) {
         known = found;
       }
     }
+    step.careful_ulp = std::min(epsilon(step.dtype), epsilon(Dtype::float32));
+    // So `wrong` begins where half of the significant bits are gone.
+    step.function_bound = std::sqrt(epsilon(step.dtype)) / kNarrowWorst;
   }
   return nudge;
 }

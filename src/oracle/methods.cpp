@@ -46,9 +46,8 @@ struct Special {
                                                 : 0;
       return [number](int64_t) { return number; };
     }
-    const auto whole = choice.ask(
-        {{"_whole"}}, {{"_whole", "aten::expand.default", {arg, int_list(result.shape())}}});
-    return [whole](int64_t i) { return whole ? to_double(whole->at(0).at(i)) : 0; };
+    const auto whole = choice.broadcast(arg, result.shape());
+    return [whole](int64_t i) { return whole ? to_double(whole->at(i)) : 0; };
   }
 
   /// The result with a finite number in place of each value that `is_replaced`.

@@ -42,10 +42,7 @@ Judgement judge(const Case& c, const Evaluation& eager, const std::vector<Tensor
     if (!next.mismatch && !next.message.empty() && got.size() > 1) {
       next.message.insert(0, fmt::format("output {}: ", i));
     }
-    for (const OtherValues values : next.worth_trying) {
-      if (std::ranges::count(judgement.worth_trying, values) == 0)
-        judgement.worth_trying.push_back(values);
-    }
+    add_worth_trying(judgement.worth_trying, next.worth_trying);
     if (next.varies) judgement.varying.push_back(i);
     if (i == 0 || is_worse(next, worst)) worst = std::move(next);
   }

@@ -108,6 +108,12 @@ std::optional<Case> with_values(OtherValues values, const Case& c, const Evaluat
   return std::nullopt;
 }
 
+void add_worth_trying(std::vector<OtherValues>& list, const std::vector<OtherValues>& more) {
+  for (const OtherValues values : more) {
+    if (std::ranges::count(list, values) == 0) list.push_back(values);
+  }
+}
+
 std::string_view describe(OtherValues values) {
   switch (values) {
     case OtherValues::exact: return "with inputs of -1, 0 and 1, which add up exactly";

@@ -18,6 +18,9 @@ enum class OtherValues : uint8_t {
 std::optional<Case> with_values(OtherValues values, const Case& c, const Evaluation& eager,
                                 const Rules& rules, uint64_t seed);
 
+/// Adds those of `more` that `list` lacks, in their order.
+void add_worth_trying(std::vector<OtherValues>& list, const std::vector<OtherValues>& more);
+
 /// Such as "with inputs between 0 and 1".
 std::string_view describe(OtherValues values);
 

@@ -1,6 +1,7 @@
 #include "oracle/traits.h"
 
 #include <algorithm>
+#include <cmath>
 #include <set>
 #include <span>
 
@@ -124,6 +125,13 @@ bool loses_no_bits(const Call& call) {
   });
 }
 
+/// Whether it divides by a power of two, which is exact even by way of the reciprocal.
+bool halves(const Call& call) {
+  int exponent = 0;
+  return base_name(call.op).starts_with("div") && call.number &&
+         std::fabs(std::frexp(*call.number, &exponent)) == 0.5;
+}
+
 Terms kind_of_terms(const Call& call) {
   const std::string_view base = base_name(call.op);
   if (contains(base, "log") || contains(base, "cross_entropy")) return Terms::logarithms;
@@ -229,6 +237,8 @@ int64_t terms_of(const Call& call) {
 Arithmetic arithmetic_of(const Call& call) {
   Arithmetic arithmetic{rounding_of(call)};
   if (arithmetic.rounding == Rounding::exact) return arithmetic;
+  if (arithmetic.rounding == Rounding::smooth && halves(call))
+    arithmetic.rounding = Rounding::rounded;
   const std::string_view base = base_name(call.op);
   const bool sums = kProducts.has(call) || kAccumulates.has(call);
   const auto floats =

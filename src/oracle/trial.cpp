@@ -201,8 +201,10 @@ Evidence Trial::examine_values(const Dispute& dispute, Noise& noise) {
   }
   if ((grade.beyond || !grade.has_power()) && dispute.got.shape() == dispute.expected().shape()) {
     const Leeway leeway = find_leeway(dispute);
-    noise.excuse(leeway.right);
-    grade = noise.grade();
+    if (!leeway.right.empty()) {
+      noise.excuse(leeway.right);
+      grade = noise.grade();
+    }
     if (grade.beyond && !leeway.why.empty()) {
       noise.excuse(leeway.open);
       grade = noise.grade();

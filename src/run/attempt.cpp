@@ -76,8 +76,8 @@ Attempt judge_samples(const Prepared& prepared, const Execution& execution, cons
       continue;
     result.units = std::max(result.units, judgement.units);
     if (judgement.verdict == Verdict::inconclusive && !judgement.powerless) worst.powerless = false;
+    add_worth_trying(worst.worth_trying, judgement.worth_trying);
     if (sample > 0 && judgement.verdict >= result.verdict) continue;
-    worst.worth_trying = std::move(judgement.worth_trying);
     result.verdict = judgement.verdict;
     result.sample = static_cast<int>(sample);
     result.message = judgement.message.empty()

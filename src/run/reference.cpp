@@ -32,7 +32,10 @@ Json nudge_json(const Nudge& nudge) {
   for (const auto& [step_name, step] : nudge.steps) {
     Json ops = Json::object();
     for (const auto& [op, arithmetic] : step.ops) ops[op] = arithmetic_json(arithmetic);
-    steps[step_name] = {{"dtype", name(step.dtype)}, {"ops", std::move(ops)}};
+    steps[step_name] = {{"dtype", name(step.dtype)},
+                        {"ops", std::move(ops)},
+                        {"careful_ulp", step.careful_ulp},
+                        {"function_bound", step.function_bound}};
   }
   return {{"ulps", nudge.ulps},         {"direction", nudge.direction},
           {"seed", nudge.seed},         {"reach", kReaches.at(static_cast<size_t>(nudge.reach))},
@@ -62,6 +65,7 @@ std::map<std::string, StepTrace> traces_from(const Json& steps) {
                              types_from(call.at("results")), call.at("random"),
                              call.at("data_dependent"), call.value("pointwise", false),
                              call.value("integers", std::vector<int64_t>())});
+      if (call.contains("number")) trace.calls.back().number = call["number"].get<double>();
     }
     trace.results = types_from(step.at("results"));
     trace.several = step.at("several");

@@ -51,8 +51,8 @@ struct Result : Outcome {
   /// The number of cases in the graph that gave this verdict.
   int packed = 1;
   bool cached = false;
-  /// Set if the verdict, and any mismatch, is that of the case on other values than its own.
-  std::optional<OtherValues> other_values;
+  /// The changes of values, in order, that made the case to which the verdict and mismatch belong.
+  std::vector<OtherValues> other_values;
   /// For a model: the folders of the findings that explain it.
   std::vector<std::string> findings;
   /// The sample that gave the verdict, of a case that has several.

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
+#include <utility>
 
 #include "oracle/echo.h"
 
@@ -12,7 +12,7 @@ namespace {
 /// The result on other values, as that of the case itself.
 Result in_place_of(const Result& own, Result other, OtherValues values, std::string message) {
   other.message = std::move(message);
-  other.other_values = values;
+  other.other_values.insert(other.other_values.begin(), values);
   other.packed = own.packed;
   other.rate = own.rate;
   other.milliseconds = own.milliseconds;
@@ -20,42 +20,55 @@ Result in_place_of(const Result& own, Result other, OtherValues values, std::str
   return other;
 }
 
-/// A fault of the float32 program counts only if the 16-bit results hold the same error.
+/// The case's own result, with the reason why that is no pass. Nothing if it is a fault anyway.
+std::optional<Result> in_doubt(Result own, std::string_view found) {
+  if (is_fault(own.verdict)) return std::nullopt;
+  own.verdict = Verdict::inconclusive;
+  own.message = fmt::format(
+      "16-bit rounding may hide a fault that shows {}; check the float32 program", found);
+  return own;
+}
+
+/// A fault of the float32 program counts only if the 16-bit results hold the same error. An
+/// exception says nothing, since a backend need not have float32.
 std::optional<Result> after_float32(const Prepared& prepared, const Attempt& first,
                                     const Prepared& wide, Attempt second) {
+  const Verdict verdict = second.result.verdict;
+  const std::string found =
+      fmt::format("{}, {}", describe(OtherValues::float32), second.result.message);
   const std::optional<Mismatch>& mismatch = second.result.mismatch;
-  if (!mismatch || mismatch->bad == 0 || second.outputs.size() != first.outputs.size())
-    return std::nullopt;
+  if (!mismatch || mismatch->bad == 0 || second.outputs.size() != first.outputs.size()) {
+    const bool died = verdict == Verdict::crash || verdict == Verdict::hang;
+    return died ? in_doubt(first.result, found) : std::nullopt;
+  }
   const auto output = static_cast<size_t>(mismatch->output);
   const Echo echo = find_echo(first.outputs[output], prepared.evaluations[0].outputs[output],
                               second.outputs[output], wide.evaluations[0].outputs[output]);
-  const std::string found =
-      fmt::format("{}, {}", describe(OtherValues::float32), second.result.message);
   if (echo == Echo::present) {
     second.result.verdict = Verdict::wrong;
     return in_place_of(
         first.result, std::move(second.result), OtherValues::float32,
         fmt::format("not rounding: {}; the 16-bit result holds the same error", found));
   }
-  if (echo == Echo::absent || second.result.verdict != Verdict::wrong ||
-      is_fault(first.result.verdict)) {
-    return std::nullopt;
-  }
-  Result result = first.result;
-  result.verdict = Verdict::inconclusive;
-  result.message = fmt::format(
-      "16-bit rounding may hide a fault that shows {}; check the float32 program", found);
-  return result;
+  if (echo == Echo::absent || verdict != Verdict::wrong) return std::nullopt;
+  return in_doubt(first.result, found);
+}
+
+/// Whether the backend failed outright. The user's wish to refuse zeros is for the case's own
+/// values.
+bool is_failure(const Result& result) {
+  if (result.verdict == Verdict::error) return result.stage != Stage::compare;
+  return result.verdict == Verdict::wrong || is_death(result.verdict);
 }
 
 /// Nothing if these values change nothing.
 std::optional<Result> try_values(const Executor& executor, const Prepared& prepared,
                                  const Attempt& first, OtherValues values) {
   const Task& task = prepared.task;
-  auto other = with_values(values, *task.c, prepared.evaluations[0], prepared.rules,
-                           executor.settings().seed);
-  if (!other) return std::nullopt;
-  Prepared again = executor.prepare({.c = std::make_shared<const Case>(std::move(*other)),
+  auto revalued = with_values(values, *task.c, prepared.evaluations[0], prepared.rules,
+                              executor.settings().seed);
+  if (!revalued) return std::nullopt;
+  Prepared again = executor.prepare({.c = std::make_shared<const Case>(std::move(*revalued)),
                                      .backend = task.backend,
                                      .seconds = task.seconds},
                                     0);
@@ -65,24 +78,27 @@ std::optional<Result> try_values(const Executor& executor, const Prepared& prepa
   if (values == OtherValues::exact) again.rules.tolerance = Tolerance{0, 0.5};
   bool fresh = false;
   Attempt second = attempt(executor, again, fresh);
-  const Verdict verdict = second.result.verdict;
+  if (second.result.verdict == Verdict::out_of_memory && !std::exchange(fresh, true)) {
+    second = attempt(executor, again, fresh);
+  }
   if (values == OtherValues::float32)
     return after_float32(prepared, first, again, std::move(second));
 
-  const std::string found = fmt::format("{}, {}", describe(values), second.result.message);
-  if (verdict == Verdict::wrong || verdict == Verdict::crash) {
-    const bool differs = first.result.verdict == Verdict::imprecise || values == OtherValues::exact;
-    return in_place_of(first.result, std::move(second.result), values,
-                       differs ? "not rounding: " + found : found);
+  // Values that are to give the verdict get the second opinions that the case's own would.
+  const bool decides =
+      first.powerless && values != OtherValues::exact && was_compared(second.result.verdict);
+  Result other =
+      decides ? reconsider(executor, again, std::move(second)) : std::move(second.result);
+  if (!decides && !is_failure(other)) return std::nullopt;
+  std::string message = fmt::format("{}, {}", describe(values), other.message);
+  if (other.verdict == Verdict::pass) {
+    message =
+        fmt::format("also judged {}, as its own values gave the check no power", describe(values));
+  } else if (other.verdict == Verdict::wrong &&
+             (first.result.verdict == Verdict::imprecise || values == OtherValues::exact)) {
+    message.insert(0, "not rounding: ");
   }
-  if (!first.powerless || !was_compared(verdict) || values == OtherValues::exact)
-    return std::nullopt;
-  std::string message =
-      verdict == Verdict::pass
-          ? fmt::format("also judged {}, as its own values gave the check no power",
-                        describe(values))
-          : found;
-  return in_place_of(first.result, std::move(second.result), values, std::move(message));
+  return in_place_of(first.result, std::move(other), values, std::move(message));
 }
 
 }  // namespace
@@ -93,10 +109,15 @@ Result reconsider(const Executor& executor, const Prepared& prepared, Attempt fi
   if (settled || prepared.task.baseline != nullptr || executor.settings().tolerance) {
     first.worth_trying.clear();
   }
+  std::optional<Result> worst;
   for (const OtherValues values : first.worth_trying) {
-    if (auto result = try_values(executor, prepared, first, values)) return std::move(*result);
+    // Once new values have given a verdict, only the case's own have more to say.
+    if (worst && !worst->other_values.empty() && values != OtherValues::float32) continue;
+    auto result = try_values(executor, prepared, first, values);
+    if (result && is_failure(*result)) return std::move(*result);
+    if (result && (!worst || result->verdict < worst->verdict)) worst = std::move(result);
   }
-  return std::move(first.result);
+  return std::move(worst).value_or(std::move(first.result));
 }
 
 }  // namespace opcliff

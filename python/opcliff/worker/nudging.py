@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -36,12 +35,6 @@ def _written(function: Callable[..., Any], args: Sequence[Any], kwargs: Json) ->
     ]
 
 
-def _halves(op: str, args: Sequence[Any]) -> bool:
-    """Whether it divides by a power of two, which is exact even by way of the reciprocal."""
-    by_number = op.startswith("aten::div") and len(args) > 1 and isinstance(args[1], (int, float))
-    return by_number and abs(math.frexp(args[1])[0]) == 0.5
-
-
 class Nudger:
     """Stands between a case and its operators."""
 
@@ -49,13 +42,13 @@ class Nudger:
         self._nudge = nudge
         self._narrow = nudge["reach"] == "narrow"
         self._random = torch.Generator().manual_seed(nudge["seed"])
-        self._ops: dict[str, Json] = {}
+        self._step: Json = {"ops": {}}
         self._dtype = torch.float64
         self._ulp = 0.0
 
     def enter_step(self, name: str) -> None:
-        step = self._nudge["steps"][name]
-        self._ops, self._dtype = step["ops"], getattr(torch, step["dtype"])
+        self._step = self._nudge["steps"][name]
+        self._dtype = getattr(torch, self._step["dtype"])
         self._ulp = torch.finfo(self._dtype).eps
 
     def __call__(
@@ -63,12 +56,10 @@ class Nudger:
     ) -> Any:
         args, kwargs = tree_map_only(torch.dtype, wide_dtype, (args, kwargs))
         args, kwargs = tree_map_only(torch.Tensor, widen, (args, kwargs))
-        how = self._ops.get(op, _UNSEEN)
-        is_view = op not in self._ops and getattr(function, "is_view", False)
+        how = self._step["ops"].get(op, _UNSEEN)
+        is_view = op not in self._step["ops"] and getattr(function, "is_view", False)
         if self._nudge["ulps"] == 0 or how["rounding"] == "exact" or is_view:
             return function(*args, **kwargs)
-        if how["rounding"] == "smooth" and _halves(op, args):
-            how = how | {"rounding": "rounded"}
         written = _written(function, args, kwargs)
         # Batch norm writes to its running statistics, whether or not its schema says so.
         silent = args[1:] if "batch_norm" in op or "instance_norm" in op else ()
@@ -77,7 +68,6 @@ class Nudger:
         if self._narrow and self._dtype.itemsize == 2 and how["length"] > 1:
             operands = list(filter(_inexact, tree_leaves((args, kwargs))))
             loss = accumulation_loss(how, operands, self._dtype)
-        # A function of given values has one right result, however its argument was reduced.
         bounded = self._narrow and how["inner"] == "nothing"
         needs_plain = (how["rounding"] == "rounded" or bounded) and not written
         plain = function(*args, **kwargs) if needs_plain else None
@@ -105,12 +95,11 @@ class Nudger:
             return self._move(value, min(self._ulp + loss.operands, 1 / self._nudge["ulps"]))
         if self._nudge["reach"] == "results" or how["inner"] == "nothing":
             return value
-        careful = min(self._ulp, torch.finfo(torch.float32).eps)
+        careful = self._step["careful_ulp"]
         return self._move(value, self._ulp if how["inner"] == "terms" else careful)
 
     def _bounded(self, moved: torch.Tensor, plain: torch.Tensor) -> torch.Tensor:
-        """Six times this bound is half of the significant bits, where `wrong` begins."""
-        bound = plain.abs().clamp_min(1) * (self._ulp**0.5 / 6 * self._nudge["ulps"])
+        bound = plain.abs().clamp_min(1) * (self._step["function_bound"] * self._nudge["ulps"])
         shift = moved - plain
         return torch.where(
             shift.isfinite(), plain + shift.sgn() * shift.abs().minimum(bound), plain

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -85,6 +86,8 @@ class Recorder:
         )
         call["pointwise"] = torch.Tag.pointwise in tags
         call["integers"] = _integers([args, list(kwargs.values())])
+        if len(args) > 1 and type(args[1]) in (int, float) and math.isfinite(args[1]):
+            call["number"] = float(args[1])
         self.calls.append(call)
         return result
 

@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 
 #include "planted_executor.h"
+#include "run/second_opinion.h"
 
 namespace opcliff {
 namespace {
@@ -73,7 +74,7 @@ TEST_F(Confirmation, OtherValuesExposeWhatIllConditioningHides) {
   executor.plant = [](const Job& job, Execution& execution) { scale(job, execution, "sin", 0); };
   const Result result = run();
   EXPECT_EQ(result.verdict, Verdict::wrong);
-  EXPECT_EQ(result.other_values, OtherValues::normal);
+  EXPECT_THAT(result.other_values, testing::ElementsAre(OtherValues::normal));
 }
 
 TEST_F(Confirmation, OtherValuesEarnThePassOnlyIfItsOwnResultsLookRight) {
@@ -97,6 +98,37 @@ TEST_F(Confirmation, WithNoPowerOnAnyValuesItIsInconclusive) {
   const Result result = run();
   EXPECT_EQ(result.verdict, Verdict::inconclusive);
   EXPECT_THAT(result.message, HasSubstr("a wider dtype"));
+}
+
+TEST_F(Confirmation, AFailureOnOtherValuesIsKept) {
+  take_power_from(has_own_values);
+  for (const Verdict verdict :
+       {Verdict::crash, Verdict::hang, Verdict::out_of_memory, Verdict::error}) {
+    executor.plant = [verdict](const Job& job, Execution& execution) {
+      scale(job, execution, "sin", 0);
+      if (!has_own_values(job.c)) die(execution, verdict);
+    };
+    EXPECT_EQ(run().verdict, verdict);
+  }
+}
+
+TEST_F(Confirmation, ADeathOfTheFloat32ProgramLeavesDoubtWhateverOtherValuesShow) {
+  Case narrow = *executor.task("sin").c;
+  narrow.inputs[0].spec.type.dtype = Dtype::float16;
+  narrow.inputs[0].spec.fill = Normal{};
+  const Prepared prepared =
+      executor.prepare({std::make_shared<const Case>(narrow), &executor.backend}, 0);
+  const auto after = [&](Verdict verdict) {
+    executor.plant = [verdict](const Job& job, Execution& execution) {
+      if (job.c.inputs[0].spec.type.dtype == Dtype::float32) die(execution, verdict);
+    };
+    const Attempt first{.powerless = true,
+                        .worth_trying = {OtherValues::normal, OtherValues::float32}};
+    return reconsider(executor, prepared, first);
+  };
+  EXPECT_EQ(after(Verdict::crash).verdict, Verdict::inconclusive);
+  EXPECT_THAT(after(Verdict::hang).message, HasSubstr("check the float32 program"));
+  EXPECT_EQ(after(Verdict::error).verdict, Verdict::pass);
 }
 
 TEST_F(Confirmation, OtherValuesNeverExcuseAFault) {
