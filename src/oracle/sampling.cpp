@@ -8,6 +8,7 @@
 #include <numeric>
 
 #include "oracle/novelty.h"
+#include "oracle/promises.h"
 #include "support/text.h"
 
 namespace opcliff {
@@ -183,6 +184,7 @@ void look_for_the_impossible(const Dispute& dispute, const Novelty& novelty, Nov
 }  // namespace
 
 Likeness check_random(const Dispute& dispute) {
+  if (std::string broken = broken_promise(dispute); !broken.empty()) return {std::move(broken)};
   if (dispute.got.numel() > kMostDrawnElements) {
     return {.doubt = "the result is random, and too large to draw many times; make it smaller"};
   }

@@ -84,6 +84,10 @@ const Names kEqualities("eq ne not_equal");
 const Names kTruths("logical_* any all count_nonzero");
 const Names kFirstIndex("argmax argmin max min");
 const Names kDiagonals("triu tril fill_diagonal diagonal_scatter");
+const Names kDrawsFromUnit("rand rand_like bernoulli");
+const Names kDrawsNoNegative("exponential log_normal geometric poisson binomial _standard_gamma");
+const Names kDrawsFromTo("uniform");
+const Names kDrawsDistinct("randperm multinomial");
 const Names kUninitialised("empty* new_empty*");
 const Names kDataDependent("nonzero nonzero_numpy argwhere masked_select *unique* bincount item");
 
@@ -193,6 +197,13 @@ Freedom freedom_of(const Call& call) {
   if (kInterpolates.has(call) || kOpenAtNonfinite.has(call) || has_overload(call, "_mode"))
     return Freedom::method;
   return kBases.has(call) ? Freedom::basis : Freedom::none;
+}
+
+Support support_of(const Call& call) {
+  if (kDrawsFromUnit.has(call)) return Support::unit;
+  if (kDrawsNoNegative.has(call)) return Support::not_negative;
+  if (kDrawsFromTo.has(call)) return Support::from_to;
+  return kDrawsDistinct.has(call) ? Support::distinct : Support::any;
 }
 
 int64_t terms_of(const Call& call) {

@@ -19,8 +19,18 @@ enum class Freedom : uint8_t {
   basis,   ///< The signs and order of eigenvectors and the like.
 };
 
+/// The values that a random operator may draw.
+enum class Support : uint8_t {
+  any,
+  unit,  ///< From 0 to 1.
+  not_negative,
+  from_to,   ///< Between its arguments `from` and `to`.
+  distinct,  ///< None twice in a row, unless its argument `replacement` is set.
+};
+
 Rounding rounding_of(const Call& call);
 Freedom freedom_of(const Call& call);
+Support support_of(const Call& call);
 
 /// About how many terms the call adds up for one element of its result.
 int64_t terms_of(const Call& call);
