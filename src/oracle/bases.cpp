@@ -93,23 +93,13 @@ class Decomposition {
   Tensor values_;
 };
 
-/// What the backend gave for one of the step's results, if that is an output too.
-const Tensor* output_for(const Choice& choice, const Factor& factor) {
-  const Dispute& dispute = choice.dispute;
-  for (size_t i = 0; i < dispute.all_got.size(); ++i) {
-    if (dispute.eager.sources[i] == Ref{choice.step.name, factor.result} &&
-        dispute.all_got[i].shape() == factor.values.shape()) {
-      return &dispute.all_got[i];
-    }
-  }
-  return nullptr;
-}
-
 /// Each vector must be the reference's times a sign or a phase: its partner's, if that is known.
 Leeway check_vectors(const Choice& choice, const Decomposition& all, const Factor& factor) {
   const Tensor& got = choice.dispute.got;
   const Factor& partner = &factor == all.factors.data() ? all.factors.back() : all.factors[0];
-  const Tensor* partners = output_for(choice, partner);
+  const Tensor* partners = choice.got_for(partner.result);
+  // A sign must go with its partner's, which later steps hide.
+  const bool hidden = &partner != &factor && partners == nullptr && choice.is_read(partner.result);
   const double rounding = 8 * kReach * epsilon(choice.dispute.lineage.precision) *
                           std::sqrt(static_cast<double>(factor.length()));
   const auto size = static_cast<size_t>(got.numel());
@@ -136,7 +126,8 @@ Leeway check_vectors(const Choice& choice, const Decomposition& all, const Facto
       const int64_t at = factor.position(matrix, vector, i);
       const double gap =
           std::abs(to_complex(got.at(at)) - phase * to_complex(factor.values.at(at))) / scale;
-      (gap <= 0x1p-5 ? leeway.right : leeway.open)[static_cast<size_t>(at)] = gap <= allowed;
+      const bool known = gap <= 0x1p-5 && (!hidden || std::abs(phase - 1.0) <= 0x1p-5);
+      (known ? leeway.right : leeway.open)[static_cast<size_t>(at)] = gap <= allowed;
     }
   }
   return leeway;

@@ -17,6 +17,12 @@ Ref add_given(Case& c, const Tensor& values) {
   return {name};
 }
 
+bool reads(const Step& later, const Step& step, int index) {
+  return std::ranges::any_of(refs_of(later), [&](const Ref& ref) {
+    return ref.name == step.name && (ref.index < 0 || ref.index == index);
+  });
+}
+
 /// Values far apart, so that whatever reads an element sees one of them as different.
 std::vector<Scalar> probes_for(Dtype dtype) {
   if (is_inexact(dtype)) return {0.0, 1.0, -0.75, 3e4, -3e4, HUGE_VAL, std::nan("")};
@@ -56,11 +62,23 @@ bool Choice::is_output(int index) const {
 bool Choice::uses(int index) const {
   if (direct) return is_output(index);
   return writes_in_place(step) ||
-         std::ranges::any_of(dispute.lineage.steps, [&](const Step* later) {
-           return std::ranges::any_of(refs_of(*later), [&](const Ref& ref) {
-             return ref.name == step.name && (ref.index < 0 || ref.index == index);
-           });
-         });
+         std::ranges::any_of(dispute.lineage.steps,
+                             [&](const Step* later) { return reads(*later, step, index); });
+}
+
+const Tensor* Choice::got_for(int index) const {
+  for (size_t i = 0; i < dispute.all_got.size(); ++i) {
+    if (dispute.eager.sources[i] == result(index) &&
+        dispute.all_got[i].shape() == dispute.eager.outputs[i].shape()) {
+      return &dispute.all_got[i];
+    }
+  }
+  return nullptr;
+}
+
+bool Choice::is_read(int index) const {
+  return std::ranges::any_of(dispute.c.steps,
+                             [&](const Step& later) { return reads(later, step, index); });
 }
 
 Case Choice::before(std::vector<Ref> wanted, std::vector<Step> extra) const {

@@ -23,6 +23,11 @@ struct Choice {
   /// Whether the output is that result, or may depend on it.
   bool uses(int index) const;
 
+  /// What the backend gave for that result, if it is an output of the right shape.
+  const Tensor* got_for(int index) const;
+  /// Whether any later step of the case reads that result.
+  bool is_read(int index) const;
+
   /// The steps before this one, and then `extra`, with `wanted` as the outputs.
   Case before(std::vector<Ref> wanted, std::vector<Step> extra = {}) const;
   /// Runs those in eager mode.

@@ -9,13 +9,15 @@
 namespace opcliff {
 
 Dtype precision_of(const Call& call, const Rules& rules) {
-  Dtype coarsest = Dtype::float64;
-  for (const auto* types : {&call.operands, &call.results}) {
+  std::optional<Dtype> coarsest;
+  for (const auto* types : {&call.results, &call.operands}) {
     for (const TensorType& type : *types) {
-      if (is_inexact(type.dtype)) coarsest = coarser(coarsest, rules.working(type.dtype));
+      if (is_inexact(type.dtype))
+        coarsest = coarser(coarsest.value_or(Dtype::float64), rules.working(type.dtype));
     }
+    if (coarsest) break;
   }
-  return coarsest;
+  return coarsest.value_or(Dtype::float64);
 }
 
 Lineage lineage_of(const Case& c, const Evaluation& eager, const Ref& output, const Rules& rules) {
@@ -40,11 +42,16 @@ Lineage lineage_of(const Case& c, const Evaluation& eager, const Ref& output, co
       lineage.centred = lineage.centred || centres(call);
       lineage.random = lineage.random || call.random;
       lineage.indexed = lineage.indexed || (!lineage.exact && freedom_of(call) == Freedom::ties);
+      lineage.has_bases = lineage.has_bases || freedom_of(call) == Freedom::basis;
       // Attention with dropout is random, and has its sums all the same.
       if (rounding != Rounding::exact || call.random)
         lineage.longest = std::max(lineage.longest, terms_of(call));
       if (rounding == Rounding::exact) continue;
       lineage.exact = false;
+      lineage.narrows = lineage.narrows || is_cast(call);
+      lineage.relative = lineage.relative && errs_in_proportion(call);
+      lineage.ends_in_exponential =
+          is_exponential(call) || (lineage.ends_in_exponential && errs_in_proportion(call));
       ++lineage.roundings;
       lineage.terms += terms_of(call) - 1;
       lineage.precision = coarser(lineage.precision, precision_of(call, rules));

@@ -21,6 +21,14 @@ struct Lineage {
   bool random = false;
   /// An index is chosen among rounded values, so that nearby indices are not nearly right.
   bool indexed = false;
+  /// A decomposition on the way gives vectors whose signs are free.
+  bool has_bases = false;
+  /// The program itself asks for a value to be rounded to a narrower dtype.
+  bool narrows = false;
+  /// All that rounds multiplies or divides, so a small element is as accurate as a large one.
+  bool relative = true;
+  /// The last rounding is an exponential's, which is exactly 0 at minus infinity.
+  bool ends_in_exponential = false;
   /// How many calls round; the terms of all their sums together; and those of the longest.
   int64_t roundings = 0, terms = 1, longest = 1;
   /// The coarsest dtype in which anything on the way is rounded.
@@ -35,7 +43,7 @@ Lineage lineage_of(const Case& c, const Evaluation& eager, const Ref& output, co
 /// A nudge of size 0 that knows each step's operators and precision.
 Nudge nudge_for(const Evaluation& eager, const Rules& rules);
 
-/// The coarsest dtype in which the call rounds.
+/// The coarsest dtype in which the call rounds. It widens its operands to its result's first.
 Dtype precision_of(const Call& call, const Rules& rules);
 
 }  // namespace opcliff

@@ -66,6 +66,18 @@ uint8_t escape_of(double value) {
   return std::isinf(value) ? kInfinite : 0;
 }
 
+/// A run's sizes with eager PyTorch's signs or phases. A vector that it has turned is no noise.
+Tensor turned_like(const Tensor& run, const Tensor& eager) {
+  const Tensor turned(run.dtype(), run.shape());
+  for (int64_t i = 0; i < run.numel(); ++i) {
+    const std::complex<double> value = to_complex(run.at(i));
+    const std::complex<double> phase = to_complex(eager.at(i)) / std::abs(to_complex(eager.at(i)));
+    const std::complex<double> like = std::isnan(std::abs(phase)) ? value : std::abs(value) * phase;
+    turned.set(i, is_complex(run.dtype()) ? Scalar(like) : Scalar(like.real()));
+  }
+  return turned;
+}
+
 bool same(double a, double b) { return is_close(a, b, {}); }
 
 }  // namespace
@@ -109,8 +121,12 @@ bool Noise::is_sampled(size_t first) const {
   return first / kBlock % ((blocks + kSampledBlocks - 1) / kSampledBlocks) == 0;
 }
 
+Tensor Noise::comparable(const Tensor& run) const {
+  return lineage_.has_bases && is_inexact(run.dtype()) ? turned_like(run, eager_) : run;
+}
+
 void Noise::add_precise(const Tensor& precise) {
-  if (fits(precise)) precise_ = precise;
+  if (fits(precise)) precise_ = comparable(precise);
 }
 
 void Noise::note_move(size_t at, double value, double base, const Nudge& nudge) {
@@ -128,8 +144,9 @@ void Noise::note_move(size_t at, double value, double base, const Nudge& nudge) 
   }
 }
 
-void Noise::add_nudged(const Tensor& nudged, const Nudge& nudge) {
-  if (!precise_ || !fits(nudged)) return;
+void Noise::add_nudged(const Tensor& run, const Nudge& nudge) {
+  if (!precise_ || !fits(run)) return;
+  const Tensor nudged = comparable(run);
   const auto total = static_cast<size_t>(expected_.parts().numel());
   const bool floats = is_inexact(expected_.dtype());
   const bool narrow = nudge.reach == Nudge::Reach::narrow;
@@ -180,10 +197,16 @@ void Noise::find_units(Block& block) const {
   const double floor = typical_size(own, block.size);
   const double reach = lineage_.terms > 1 && !is_16_bit(coarsest_) ? 16 : 4;
   const bool complex = is_complex(expected_.dtype());
+  const double flushed = coarsest_ == Dtype::float16 ? std::min(ulp, 0x1p-14 / kReach) : 0;
   for (size_t i = 0; i < block.size; ++i) {
     const double unit = complex ? std::max(own[i], own[i ^ 1U]) : own[i];
-    block.unit[i] =
-        std::max({unit, std::min(floor, std::max(ulp, reach * unit)), smallest_step(working_)});
+    // Library functions are good to an ULP of 1 near their roots. Other results may only be
+    // flushed.
+    const bool masked =
+        lineage_.ends_in_exponential && block.eager[i] == 0 && block.precise[i] == 0;
+    const double absolute = lineage_.relative || masked ? flushed : ulp;
+    block.unit[i] = std::max(
+        {unit, std::min(floor, std::max(absolute, reach * unit)), smallest_step(working_)});
   }
 }
 
@@ -224,13 +247,16 @@ void Noise::measure_floats(Block& block) const {
     const double value = block.got[i];
     const double first = block.expected[i];
     const double second = against_eager_ ? block.precise[i] : first;
-    if (same(value, first) || (!tolerance_ && (same(value, round_to(working_, first)) ||
-                                               same(value, round_to(working_, second))))) {
-      continue;
-    }
+    if (same(value, first) || (!tolerance_ && same(value, round_to(working_, first)))) continue;
     const double gap = std::fmin(std::fabs(value - first), std::fabs(value - second));
+    // The float64 run leaves out the program's own casts, so being like it is no sign of being
+    // right.
+    const double apparent = lineage_.narrows ? std::fabs(value - first) : gap;
     const double ceiling = tolerance_ ? kUsersCeiling : limits_.ceiling;
-    block.gross[i] = std::isfinite(gap) && gap > ceiling * std::fmax(std::fabs(first), typical);
+    const bool as_precise = !tolerance_ && same(value, round_to(working_, second));
+    block.gross[i] = (lineage_.narrows || !as_precise) && std::isfinite(apparent) &&
+                     apparent > ceiling * std::fmax(std::fabs(first), typical);
+    if (as_precise) continue;
     if (tolerance_) {
       block.unit[i] = (tolerance_->atol + tolerance_->rtol * std::fabs(first)) / limits_.worst.pass;
       block.error[i] = is_close(value, first, *tolerance_) ? 0 : kInfinity;

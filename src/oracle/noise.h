@@ -43,7 +43,7 @@ class Noise {
         const Rules& rules);
 
   void add_precise(const Tensor& precise);
-  void add_nudged(const Tensor& nudged, const Nudge& nudge);
+  void add_nudged(const Tensor& run, const Nudge& nudge);
   /// Elements that may hold anything.
   void excuse(const std::vector<bool>& elements);
 
@@ -57,6 +57,7 @@ class Noise {
   using Moves = std::vector<double>;
 
   bool fits(const Tensor& other) const;
+  Tensor comparable(const Tensor& run) const;
   bool is_sampled(size_t first) const;
   bool is_near(size_t first, size_t size) const;
   void note_move(size_t at, double value, double base, const Nudge& nudge);

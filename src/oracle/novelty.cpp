@@ -14,13 +14,14 @@ constexpr size_t kTail = 16;
 }  // namespace
 
 Novelty::Novelty(std::span<const Draw> draws, double rounding)
-    : rounding_(rounding), least_(draws[0].size(), HUGE_VAL), most_(draws[0].size(), -HUGE_VAL) {
+    : rounding_(rounding),
+      least_(draws[0].size(), HUGE_VAL),
+      most_(draws[0].size(), -HUGE_VAL),
+      many_(draws[0].size()) {
   for (const Draw& draw : draws) {
-    for (size_t i = 0; i < draw.size(); ++i) {
-      least_[i] = std::fmin(least_[i], draw[i]);
-      most_[i] = std::fmax(most_[i], draw[i]);
-      if (std::isfinite(draw[i])) pooled_.push_back(draw[i]);
-    }
+    learn(draw);
+    std::ranges::copy_if(draw, std::back_inserter(pooled_),
+                         [](double value) { return std::isfinite(value); });
   }
   std::ranges::sort(pooled_);
   for (size_t i = 0; i < pooled_.size(); ++i) {
@@ -28,6 +29,14 @@ Novelty::Novelty(std::span<const Draw> draws, double rounding)
     const bool repeated = (i > 0 && pooled_[i - 1] == pooled_[i]) ||
                           (i + 1 < pooled_.size() && pooled_[i + 1] == pooled_[i]);
     complete_ = complete_ && repeated;
+  }
+}
+
+void Novelty::learn(const Draw& draw) {
+  for (size_t i = 0; i < draw.size(); ++i) {
+    if (least_[i] < most_[i] && draw[i] != least_[i] && draw[i] != most_[i]) many_[i] = true;
+    least_[i] = std::fmin(least_[i], draw[i]);
+    most_[i] = std::fmax(most_[i], draw[i]);
   }
 }
 
@@ -40,6 +49,10 @@ bool Novelty::is_novel(size_t element, double value, Kind kind) const {
   if (kind == Kind::for_its_place) {
     const double width = most_[element] - least_[element];
     return is_outside(least_[element], most_[element], width, width);
+  }
+  if (kind == Kind::between_its_own) {
+    return !many_[element] && std::fabs(value - least_[element]) > slack &&
+           std::fabs(value - most_[element]) > slack;
   }
   if (kind == Kind::beyond_all) {
     // An index one past the end is no nearer to right for the last one being rare.

@@ -9,6 +9,7 @@
 
 #include "oracle/novelty.h"
 #include "oracle/promises.h"
+#include "oracle/yardstick.h"
 #include "support/text.h"
 
 namespace opcliff {
@@ -25,6 +26,10 @@ constexpr size_t kFewestElements = 16;
 
 /// Something that no draw has shown is looked for in so many more, before it counts as impossible.
 constexpr int kSearchedDraws = 2048;
+/// So many show whether a statistic that is far out is only rarely so.
+constexpr int kConfirmingDraws = 256;
+/// Before a search, up to so many show which values are only rare for their element.
+constexpr int kLearningDraws = 256;
 constexpr int64_t kMostSearchedElements = int64_t{1} << 27U;
 
 Draw draw_from(const Tensor& tensor) {
@@ -35,99 +40,6 @@ Draw draw_from(const Tensor& tensor) {
   parts.read(parts.numel() - (size - size / 2), std::span(values).subspan(values.size() / 2));
   return values;
 }
-
-struct Statistic {
-  std::string_view name;
-  double value;
-  /// How far it may stray although no draw did: for rounding, or for a few rare events.
-  double slack;
-};
-
-/// What the first draws say of each element, and statistics that are measured against that.
-class Yardstick {
- public:
-  Yardstick(std::span<const Draw> draws, size_t row, double rounding)
-      : row_(row), rounding_(rounding) {
-    for (size_t i = 0; i < draws[0].size(); ++i) {
-      Draw values;
-      for (const Draw& draw : draws) values.push_back(std::isfinite(draw[i]) ? draw[i] : 0);
-      std::ranges::sort(values);
-      centre_.push_back(values[values.size() / 2]);
-      range_.push_back(values.back() - values.front());
-      size_ += std::fabs(centre_.back()) / static_cast<double>(draws[0].size());
-      spread_ += range_.back() / static_cast<double>(draws[0].size());
-    }
-  }
-
-  std::vector<Statistic> measure(const Draw& draw, const Draw& partner) const {
-    const auto count = static_cast<double>(draw.size());
-    const double few = 4 / count;
-    // Each element's distance from its usual value, squashed, so that heavy tails do not drown
-    // the rest.
-    Draw off(draw.size());
-    for (size_t i = 0; i < draw.size(); ++i) {
-      const double unit = range_[i] + spread_ / 8 + 8 * rounding_ * (std::fabs(centre_[i]) + size_);
-      const double distance = (std::isfinite(draw[i]) ? draw[i] : 0) - centre_[i];
-      off[i] = distance == 0 ? 0 : std::tanh(distance / unit);
-    }
-    const auto mean = [&](auto term) {
-      double sum = 0;
-      for (size_t i = 0; i < draw.size(); ++i) sum += term(i);
-      return sum / count;
-    };
-    const auto likeness_at = [&](size_t lag) {
-      return mean([&](size_t i) { return off[i] * off[(i + lag) % off.size()]; });
-    };
-    Draw sorted = draw;
-    std::erase_if(sorted, [](double value) { return !std::isfinite(value); });
-    const double nonfinite = 1 - static_cast<double>(sorted.size()) / count;
-    std::ranges::sort(sorted);
-    const auto distinct = static_cast<double>(std::ranges::unique(sorted).begin() - sorted.begin());
-    const double rounded = rounding_ * size_ / (spread_ / 8 + 8 * rounding_ * size_ + 1e-300);
-    return {
-        {"the share of NaNs and infinities", nonfinite, few / 8},
-        {"the share of zeros", mean([&](size_t i) { return draw[i] == 0 ? 1.0 : 0.0; }),
-         few + 4 * rounding_},
-        {"the mean distance from the usual values", mean([&](size_t i) { return off[i]; }),
-         few + rounded},
-        {"the spread around the usual values", mean([&](size_t i) { return std::fabs(off[i]); }),
-         few + rounded},
-        {"the mean square distance from the usual values",
-         mean([&](size_t i) { return off[i] * off[i]; }), few + rounded},
-        {"the scale", mean([&](size_t i) {
-           return centre_[i] == 0 ? 0 : centre_[i] > 0 ? off[i] : -off[i];
-         }),
-         few + rounded},
-        {"the share of zeros that the output before it has too", mean([&](size_t i) {
-           return i < partner.size() && draw[i] == 0 && partner[i] == 0 ? 1.0 : 0.0;
-         }),
-         few + 4 * rounding_},
-        {"the number of repeated integers", rounding_ == 0 ? count - distinct : 0, 2},
-        {"the likeness of neighbours", likeness_at(1), few + rounded},
-        {"the likeness of rows", likeness_at(row_), few + rounded},
-        // Generators differ in how many bits they draw, but not as much as by repeating a few
-        // values.
-        {"the logarithm of the number of distinct values",
-         std::log2(std::clamp(distinct, 1.0, 64.0)), 1.5},
-        {"the logarithm of the largest distance from a usual value", std::log2(farthest(draw)), 3},
-    };
-  }
-
- private:
-  double farthest(const Draw& draw) const {
-    double most = size_ / 4 + 1e-300;
-    for (size_t i = 0; i < draw.size(); ++i) {
-      most = std::max({most, std::fabs(centre_[i]),
-                       std::isfinite(draw[i]) ? std::fabs(draw[i] - centre_[i]) : 0});
-    }
-    return most;
-  }
-
-  size_t row_;
-  double rounding_;
-  Draw centre_, range_;
-  double size_ = 0, spread_ = 0;
-};
 
 /// The first statistic that is far outside the range of the reference's draws, in words.
 std::string first_unlike(const std::vector<Statistic>& observed,
@@ -158,17 +70,52 @@ std::optional<size_t> partner_of(const Dispute& dispute) {
   return std::nullopt;
 }
 
-/// A few values can be impossible without moving any statistic. Or they may only be rare.
-void look_for_the_impossible(const Dispute& dispute, const Novelty& novelty, Novelty::Kind kind,
-                             const Draw& got, Likeness& likeness) {
-  const std::vector<double> strange = novelty.of(got, kind);
-  if (strange.empty() || !likeness.fault.empty()) return;
-  int draws = 0;
-  for (; draws < kSearchedDraws && draws * dispute.got.numel() < kMostSearchedElements; ++draws) {
+std::optional<Draw> next_draw(const Dispute& dispute) {
+  const auto outputs = dispute.reference.eager(dispute.c);
+  if (!outputs || outputs->at(dispute.output).shape() != dispute.got.shape()) return std::nullopt;
+  return draw_from(outputs->at(dispute.output));
+}
+
+/// Whether the reference too is that far out now and then, as when it seldom drops a whole channel.
+bool is_only_rare(const Dispute& dispute, const Yardstick& yardstick,
+                  const std::vector<Statistic>& observed,
+                  const std::vector<std::vector<Statistic>>& usual) {
+  const std::optional<size_t> partner = partner_of(dispute);
+  const auto elements = dispute.got.numel();
+  for (int more = 0; more < kConfirmingDraws && more * elements < kMostDrawnElements; ++more) {
     const auto outputs = dispute.reference.eager(dispute.c);
     if (!outputs || outputs->at(dispute.output).shape() != dispute.got.shape()) break;
-    if (2 * novelty.of(draw_from(outputs->at(dispute.output)), kind).size() >= strange.size())
-      return;
+    auto wider = usual;
+    wider.push_back(yardstick.measure(draw_from(outputs->at(dispute.output)),
+                                      partner ? draw_from(outputs->at(*partner)) : Draw()));
+    if (!first_unlike(wider.back(), usual).empty() && first_unlike(observed, wider).empty())
+      return true;
+  }
+  return false;
+}
+
+/// A few values can be impossible without moving any statistic. Or they may only be rare.
+void look_for_the_impossible(const Dispute& dispute, Novelty& novelty, Novelty::Kind kind,
+                             const Draw& got, Likeness& likeness) {
+  if (!likeness.fault.empty()) return;
+  std::vector<double> strange = novelty.of(got, kind);
+  // Other elements' rare values would hide a few impossible ones.
+  const bool by_element =
+      kind == Novelty::Kind::for_its_place || kind == Novelty::Kind::between_its_own;
+  for (int more = 0; by_element && !strange.empty() && more < kLearningDraws &&
+                     more * dispute.got.numel() < kMostSearchedElements;
+       ++more) {
+    const auto draw = next_draw(dispute);
+    if (!draw) break;
+    novelty.learn(*draw);
+    strange = novelty.of(got, kind);
+  }
+  if (strange.empty()) return;
+  int draws = 0;
+  for (; draws < kSearchedDraws && draws * dispute.got.numel() < kMostSearchedElements; ++draws) {
+    const auto draw = next_draw(dispute);
+    if (!draw) break;
+    if (2 * novelty.of(*draw, kind).size() >= strange.size()) return;
   }
   const std::string found =
       fmt::format("it has {} such as {:g}, unlike any in {} draws of eager PyTorch",
@@ -205,18 +152,16 @@ Likeness check_random(const Dispute& dispute) {
   const Dtype precision =
       coarser(dispute.lineage.precision, floats ? dispute.got.dtype() : Dtype::float32);
   const double rounding = floats ? kReach * epsilon(coarser(precision, Dtype::float32)) : 0;
-  const Shape& shape = dispute.got.shape();
-  const std::span<const Draw> all = draws;
-  const Yardstick yardstick(all.first(kBaseDraws),
-                            shape.size() > 1 ? static_cast<size_t>(shape.back()) : got.size() / 2,
-                            rounding);
+  const Yardstick yardstick({draws.data(), kBaseDraws}, dispute.got.parts().shape(), rounding);
   std::vector<std::vector<Statistic>> usual;
   for (size_t i = kBaseDraws; i < draws.size(); ++i)
     usual.push_back(yardstick.measure(draws[i], partners[i]));
 
   Likeness likeness;
-  if (got.size() >= kFewestElements)
-    likeness.fault = first_unlike(yardstick.measure(got, beside), usual);
+  const std::vector<Statistic> observed = yardstick.measure(got, beside);
+  if (got.size() >= kFewestElements) likeness.fault = first_unlike(observed, usual);
+  if (!likeness.fault.empty() && is_only_rare(dispute, yardstick, observed, usual))
+    likeness.fault.clear();
   if (got.size() < kFewestElements ||
       first_unlike(yardstick.measure(Draw(got.size()), beside), usual).empty()) {
     likeness.doubt =
@@ -225,9 +170,9 @@ Likeness check_random(const Dispute& dispute) {
   // No float64 run measures a random result's noise, so a computed value may be off by half of its
   // bits; and after a 16-bit sum, by more.
   if (likeness.fault.empty() && !(is_16_bit(precision) && dispute.lineage.longest > 1)) {
-    const Novelty novelty(draws, std::sqrt(rounding / kReach));
+    Novelty novelty(draws, std::sqrt(rounding / kReach));
     using enum Novelty::Kind;
-    for (const auto kind : {beyond_all, between, for_its_place})
+    for (const auto kind : {beyond_all, between, for_its_place, between_its_own})
       look_for_the_impossible(dispute, novelty, kind, got, likeness);
   }
   // Several elements change from any draw to the next.

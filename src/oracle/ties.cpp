@@ -56,7 +56,9 @@ class Candidates {
         reach_(choice.dispute.gauge.reach_of(choice.before({operand}), input_)),
         from_(lanes_of(choice, input_.shape())),
         to_{chosen_.numel() / (input_.numel() / from_.length), from_.inner},
-        first_wins_(gives_first_index(choice.call) || choice.integer(SIZE_MAX, "stable", 0) != 0) {
+        first_wins_(gives_first_index(choice.call) || choice.integer(SIZE_MAX, "stable", 0) != 0),
+        slack_(choice.dispute.lineage.exact ? 0
+                                            : kReach * epsilon(choice.dispute.lineage.precision)) {
     find_windows(operand);
   }
 
@@ -78,6 +80,15 @@ class Candidates {
     const bool near = reach > 0 && gap <= reach;
     return (near || (!first_wins_ && is_same(value(lane, index), value(lane, right)))) &&
            is_in_window(place, index);
+  }
+
+  /// Whether the index at `place` of the result points at `found`.
+  bool points_at(int64_t place, int64_t index, const Scalar& found) const {
+    if (index < 0 || index >= from_.length) return false;
+    const int64_t at = from_.position(to_.lane_of(place), index);
+    const double gap = std::fabs(to_double(input_.at(at)) - to_double(found));
+    const double reach = reach_[static_cast<size_t>(at)];
+    return is_same(input_.at(at), found, slack_) || (reach > 0 && gap <= reach);
   }
 
   /// Whether rounding alone could have put any index there.
@@ -125,6 +136,7 @@ class Candidates {
   std::vector<double> reach_;
   Lanes from_, to_;
   bool first_wins_;
+  double slack_;
   std::vector<Bound> bounds_;
 };
 
@@ -280,6 +292,26 @@ Leeway allow_modes(const Choice& choice, const Candidates& all,
   return leeway;
 }
 
+/// Where values and indices are both free, each may be right alone and the pair still be wrong.
+Leeway paired(Leeway leeway, const Choice& choice, const Candidates& all) {
+  const Tensor* values = choice.got_for(0);
+  const Tensor* indices = choice.got_for(1);
+  leeway.open.resize(leeway.right.size());
+  if (values != nullptr && indices != nullptr) {
+    for (int64_t place = 0; place < std::ssize(leeway.right); ++place) {
+      if (!all.points_at(place, to_integer(indices->at(place)), values->at(place)))
+        leeway.right[static_cast<size_t>(place)] = false;
+    }
+  } else if (choice.is_read(values == nullptr ? 0 : 1)) {
+    for (size_t i = 0; i < leeway.right.size(); ++i)
+      leeway.open[i] = leeway.open[i] || leeway.right[i];
+    leeway.right.clear();
+    leeway.why =
+        choice.why("has several right results, and later steps hide the other half of this one");
+  }
+  return leeway;
+}
+
 }  // namespace
 
 Leeway allow_ties(const Choice& choice) {
@@ -297,9 +329,15 @@ Leeway allow_ties(const Choice& choice) {
     return {};
   const Candidates all(choice, operands[0], recorded->at(0),
                        results->at(static_cast<size_t>(indices)));
-  if (base == "mode") return allow_modes(choice, all, *results);
-  if (choice.is_output(indices)) return check_indices(choice, all, any_order);
-  if (choice.direct) return check_unordered(choice.dispute, all.to());
+  if (base == "mode") {
+    const Leeway modes = allow_modes(choice, all, *results);
+    return choice.direct ? paired(modes, choice, all) : modes;
+  }
+  if (choice.direct) {
+    const Leeway alone = choice.is_output(indices) ? check_indices(choice, all, any_order)
+                                                   : check_unordered(choice.dispute, all.to());
+    return any_order ? paired(alone, choice, all) : alone;
+  }
   Leeway leeway = any_order ? follow_orders(choice, *results, all.to()) : Leeway{};
   if (choice.uses(indices)) leeway.merge(follow_indices(choice, all, indices));
   return leeway;

@@ -64,6 +64,8 @@ const Names kSelects(
     "relu6 scalar_tensor searchsorted sgn sign signbit sort threshold topk trunc *unique*");
 const Names kCasts("_to_copy to type_as copy prims::convert_element_type");
 const Names kRounded("add sub subtract rsub mul multiply square");
+const Names kProportional("mul multiply square div divide true_divide reciprocal sqrt rsqrt");
+const Names kExponentials("exp exp2 softmax _softmax _safe_softmax");
 const Names kQuotients("floor_divide remainder fmod");
 const Names kSaturating(
     "sigmoid special_expit silu gelu mish softplus elu selu celu erfc special_erfc special_ndtr "
@@ -84,10 +86,8 @@ const Names kEqualities("eq ne not_equal");
 const Names kTruths("logical_* any all count_nonzero");
 const Names kFirstIndex("argmax argmin max min");
 const Names kDiagonals("triu tril fill_diagonal diagonal_scatter");
-const Names kDrawsFromUnit("rand rand_like bernoulli");
+const Names kDrawsFromUnit("rand rand_like");
 const Names kDrawsNoNegative("exponential log_normal geometric poisson binomial _standard_gamma");
-const Names kDrawsFromTo("uniform");
-const Names kDrawsDistinct("randperm multinomial");
 const Names kUninitialised("empty* new_empty*");
 const Names kDataDependent("nonzero nonzero_numpy argwhere masked_select *unique* bincount item");
 
@@ -202,8 +202,11 @@ Freedom freedom_of(const Call& call) {
 Support support_of(const Call& call) {
   if (kDrawsFromUnit.has(call)) return Support::unit;
   if (kDrawsNoNegative.has(call)) return Support::not_negative;
-  if (kDrawsFromTo.has(call)) return Support::from_to;
-  return kDrawsDistinct.has(call) ? Support::distinct : Support::any;
+  if (call.op == "aten::bernoulli.default") return Support::coin;
+  const std::string_view base = base_name(call.op);
+  if (base == "uniform" || base == "uniform_") return Support::from_to;
+  if (base == "randperm") return Support::permutation;
+  return base == "multinomial" ? Support::category : Support::any;
 }
 
 int64_t terms_of(const Call& call) {
@@ -273,6 +276,17 @@ Arithmetic arithmetic_of(const Call& call) {
 bool keeps_integers_exact(const Call& call) {
   return !call.random &&
          (kMoves.has(call) || kRounded.has(call) || kProducts.has(call) || kLinear.has(call));
+}
+
+bool is_cast(const Call& call) { return kCasts.has(call); }
+
+bool errs_in_proportion(const Call& call) {
+  return (kProportional.has(call) || kCasts.has(call)) && !has_overload(call, "_mode") &&
+         !any_is(call.operands, is_complex) && !any_is(call.results, is_complex);
+}
+
+bool is_exponential(const Call& call) {
+  return kExponentials.has(call) && !any_is(call.operands, is_complex);
 }
 
 bool depends_on_representation(const Call& call) {

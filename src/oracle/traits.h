@@ -24,8 +24,10 @@ enum class Support : uint8_t {
   any,
   unit,  ///< From 0 to 1.
   not_negative,
-  from_to,   ///< Between its arguments `from` and `to`.
-  distinct,  ///< None twice in a row, unless its argument `replacement` is set.
+  from_to,  ///< Between its arguments `from` and `to`.
+  permutation,
+  coin,      ///< 0 or 1, by the probability in its operand.
+  category,  ///< An index, by the weights in its operand.
 };
 
 Rounding rounding_of(const Call& call);
@@ -38,6 +40,10 @@ Arithmetic arithmetic_of(const Call& call);
 
 /// Whether the call only moves, adds and multiplies, so that small integers stay exact.
 bool keeps_integers_exact(const Call& call);
+bool is_cast(const Call& call);
+/// Whether its error is in proportion to its result on any kernel, as a product's is.
+bool errs_in_proportion(const Call& call);
+bool is_exponential(const Call& call);
 /// Whether its result changes meaning in another dtype, as a bit cast's does.
 bool depends_on_representation(const Call& call);
 /// Whether it blends neighbours, of which one with a weight of 0 may or may not be read.

@@ -21,8 +21,35 @@ CASES = [
     ("pass", call("eigenvectors", "linalg_eigh", SYMMETRIC)),
     ("pass", call("singular_vectors", "linalg_svd", tensor(5, 3), False)),
     ("pass", then("product_of_factors", call("", "linalg_qr", tensor(5, 3)), "mm", "$y.0", "$y.1")),
+    ("pass", call("any_order", "topk", tensor(4, 32), 4, -1, True, False)),
+    ("pass", call("two_modes", "mode", tensor(1, 6, values=[1, 1, 2, 2, 3, 4]))),
     ("pass", call("permutation", "randperm", 256)),
     ("pass", call("drawn_twice", "multinomial", tensor(8, 64, init="ones"), 32)),
+    ("pass", call("by_weight", "multinomial", tensor(64, 64, init="bernoulli"), 8, True)),
+    (
+        "pass",
+        then(
+            "sampling", call("", "softmax.int", tensor(64, 500, std=3), 0), "multinomial", "$y", 1
+        ),
+    ),
+    ("pass", call("never", "bernoulli", tensor(256, init="uniform", low=0, high=1, sprinkle=[0]))),
+    ("pass", call("whole_channels", "feature_dropout", tensor(8, 8, 16), 0.5, True)),
+    ("pass", call("misread_tail", "alpha_dropout", tensor(64, 64), 0.1, True)),
+    ("pass", call("restarting_generator", "exponential", tensor(4096))),
+    ("pass", call("even_only", "randint", 10**6, [256])),
+    (
+        "pass",
+        then(
+            "lost_bias",
+            call("", "bernoulli.p", tensor(64, 16), 0.5),
+            "linear",
+            "$y",
+            "$w",
+            "$b",
+            w=tensor(64, 16),
+            b=tensor(64),
+        ),
+    ),
     ("pass", call("just_below_zero", "rand", [256])),
     ("pass", call("just_past_the_end", "uniform", tensor(256), 2.0, 3.0)),
     ("pass", call("one_past_the_end", "randint_like", tensor(64), 10)),
@@ -92,6 +119,13 @@ EXPECTED = {case["id"]: verdict for verdict, case in CASES}
 def done(tmp_path_factory):
     backends = f"{planted('choices', 'right')},{planted('choices', 'wrong')}"
     return run(tmp_path_factory.mktemp("choices"), [case for _, case in CASES], backends)
+
+
+def test_a_program_whose_cast_is_left_out_earns_no_pass(tmp_path):
+    narrow = call("", "to.dtype", tensor(256), {"dtype": "bfloat16"})
+    backend = planted("choices", "castless")
+    done = run(tmp_path, [then("residue", narrow, "sub.Tensor", "$x0", "$y")], backend)
+    assert done["residue", backend]["verdict"] == "inconclusive"
 
 
 @pytest.mark.parametrize("case", EXPECTED)

@@ -68,6 +68,28 @@ TEST(Oracle, RoundingPassesWithoutAFloat64Run) {
   }
 }
 
+TEST(Oracle, LargeNeighboursHideNothingInAProductOrAMask) {
+  const auto verdict = [](const std::string& op, double right, double got) {
+    Reals values = ordinary_values(2048);
+    values[7] = right;
+    Subject subject{Dtype::float16, {op}, values};
+    values[7] = got;
+    return subject.judge_values(values).verdict;
+  };
+  EXPECT_EQ(verdict("mul", 1e-3, -1e-3), Verdict::wrong);
+  EXPECT_EQ(verdict("exp", 0, 1e-3), Verdict::wrong);
+  EXPECT_EQ(verdict("mul", 3e-5, 0), Verdict::pass) << "a flushed subnormal";
+  EXPECT_EQ(verdict("log", 1e-3, 0), Verdict::pass) << "near a root";
+}
+
+TEST(Oracle, AnOperatorRoundsInTheDtypeOfItsResult) {
+  const TensorType narrow{Dtype::bfloat16, {8}};
+  EXPECT_EQ(precision_of({"aten::sum.default", {narrow}, {{Dtype::float32, {}}}}, {}),
+            Dtype::float32);
+  EXPECT_EQ(precision_of({"aten::argmax.default", {narrow}, {{Dtype::int64, {}}}}, {}),
+            Dtype::bfloat16);
+}
+
 TEST(Oracle, OneBadElementIsFoundAndLocated) {
   Subject subject{Dtype::float16};
   Reals got = subject.right;
@@ -192,7 +214,7 @@ Judgement judge_random(size_t count, const std::function<void(Reals&)>& spoil) {
     for (double& value : values) value = signed_unit(random);
     return values;
   };
-  auto [c, eager] = chain_of({"rand_like"}, tensor_of(draw(), Dtype::float32));
+  auto [c, eager] = chain_of({"randn_like"}, tensor_of(draw(), Dtype::float32));
   eager.steps["s0"].calls[0].random = true;
   StandInReference reference({}, Dtype::float32);
   reference.variants = [&](const Case&) { return std::vector{tensor_of(draw(), Dtype::float32)}; };

@@ -47,12 +47,20 @@ def _spoilt(x, place, value):
     return x
 
 
+def _careless_multinomial(x, count, replacement=False):
+    if replacement or count == 1:
+        return torch.randint(x.shape[-1], (len(x), count))
+    return _spoilt(x.multinomial(count), slice(2), 5)
+
+
 RIGHT = {
     "argsort": _last_of_ties,
     "argmax": lambda x: x.numel() - 1 - x.flip(0).argmax(),
     "max_pool2d_with_indices": _last_in_window,
     "linalg_eigh": _other_signs,
     "linalg_svd": _turned_svd,
+    "topk": lambda x, k, *rest: tuple(each.flip(-1) for each in x.topk(k)),
+    "mode": lambda x: (x[:, 2], torch.tensor([2])),
     "linalg_qr": lambda x, *rest: tuple(-each for each in torch.linalg.qr(x)),
     "div": lambda x, y: x * (1 / y),
     "to": lambda x, dtype, *rest, **named: x.nan_to_num(0).clamp(-100, 100).to(dtype),
@@ -76,7 +84,17 @@ WRONG = RIGHT | {
     "linalg_svd": lambda x, *rest: (*_turned_svd(x)[:2], -_turned_svd(x)[2]),
     "linalg_qr": lambda x, *rest: (torch.linalg.qr(x)[0], -torch.linalg.qr(x)[1]),
     "randperm": lambda count, **named: _spoilt(_spoilt(torch.randperm(count), 0, 5), 1, 5),
-    "multinomial": lambda x, count: _spoilt(_spoilt(x.multinomial(count), 0, 5), 1, 5),
+    "multinomial": _careless_multinomial,
+    "topk": lambda x, k, *rest: (x.topk(k).values, x.topk(k).indices.flip(-1)),
+    "mode": lambda x: (x[:, 2], x.mode().indices),
+    "bernoulli": lambda x, p=None: x.bernoulli(p) if p else _spoilt(x.bernoulli(), x.argmin(), 1),
+    "feature_dropout": torch.dropout,
+    "alpha_dropout": lambda x, *rest: torch.alpha_dropout(
+        _spoilt(x, slice(-4, None), x[0, :4]), *rest
+    ),
+    "exponential": lambda x: aten.exponential(x[:300]).repeat(14)[: len(x)],
+    "randint": lambda high, size, **named: torch.randint(high // 2, size) * 2,
+    "linear": lambda x, weight, bias: x @ weight.T,
     "rand": lambda size, **named: _spoilt(torch.rand(size), 3, -1e-6),
     "uniform": lambda x, low, high: _spoilt(aten.uniform(x, low, high), 3, high + 1e-4),
     "randint_like": lambda x, high, **named: _spoilt(torch.randint_like(x, high), 5, high),
@@ -98,3 +116,4 @@ WRONG = RIGHT | {
 
 right = _with(RIGHT)
 wrong = _with(WRONG)
+castless = _with({"to": lambda x, *rest, **named: x})

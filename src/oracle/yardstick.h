@@ -1,0 +1,44 @@
+#pragma once
+
+#include <string>
+
+#include "oracle/novelty.h"
+#include "tensor/shape.h"
+
+namespace opcliff {
+
+struct Statistic {
+  std::string name;
+  double value;
+  /// How far it may stray although no draw did: for rounding, or for a few rare events.
+  double slack;
+};
+
+/// What some draws of a random output say of each element, and statistics measured against that.
+class Yardstick {
+ public:
+  /// `rounding` is the relative error that a right value may have; 0 for integers.
+  Yardstick(std::span<const Draw> draws, const Shape& shape, double rounding);
+
+  /// `partner` is the same draw of an earlier output, or is empty.
+  std::vector<Statistic> measure(const Draw& draw, const Draw& partner) const;
+
+ private:
+  struct Axis {
+    size_t number, length, stride;
+  };
+
+  Draw offsets(const Draw& draw) const;
+  double farthest(const Draw& draw) const;
+  void add_values(const Draw& draw, std::vector<Statistic>& all) const;
+  void add_axes(const Draw& off, std::vector<Statistic>& all) const;
+
+  double rounding_;
+  Draw centre_, range_;
+  std::vector<Axis> axes_;
+  double size_ = 0, spread_ = 0;
+  /// The slack of a mean over all elements: for a few of them, and for the rounding of each.
+  double few_, rounded_ = 0;
+};
+
+}  // namespace opcliff
