@@ -4,6 +4,7 @@ project(opcliff VERSION 0.1.0 LANGUAGES C CXX)
 option(OPCLIFF_TESTS "Build the C++ tests and benchmarks" OFF)
 option(OPCLIFF_IN_PLACE "Put the engine in python/opcliff/_native, for an editable install" OFF)
 option(OPCLIFF_FUZZ "Build the fuzzers, with Clang" OFF)
+option(OPCLIFF_SYSTEM_LIBRARIES "Prefer installed libraries to the pinned downloads" ON)
 option(OPCLIFF_WERROR "Treat warnings as errors" OFF)
 
 set(CMAKE_CXX_STANDARD 20)

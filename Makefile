@@ -9,7 +9,7 @@ export PATH := $(CURDIR)/$(BIN):$(PATH)
 INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt -C wheel.cmake=false
 CPP_FILES = $(shell find src tests bench -name '*.cpp' -o -name '*.h')
 
-.PHONY: demo test engine everything lint format sanitize fuzz bench packing faultless macos-check clean
+.PHONY: demo test engine everything lint format sanitize fuzz bench packing faultless macos-check arm-test clean
 
 demo: engine
 	$(BIN)/opcliff hunt --backends onnx_cpu_fp32 --budget 2m --fail-on none
@@ -67,9 +67,17 @@ packing: everything
 faultless: engine
 	$(BIN)/python bench/faultless.py
 
-macos-check: .venv/.base
-	$(BIN)/pip install --quiet ziglang
-	scripts/macos-check.sh
+macos-check: build/macos/packages/.done
+	$(BIN)/cmake --preset macos
+	$(BIN)/cmake --build --preset macos
+	$(BIN)/python scripts/check-mach-o.py build/macos/opcliff-engine build/macos/libopcliff_crash.so
+
+# ARM_TESTS names the folders of tests/cpp to run. CI has time for a few.
+ARM_TESTS ?= $(notdir $(patsubst %/,%,$(wildcard tests/cpp/*/)))
+arm-test: build/arm/packages/.done
+	$(BIN)/cmake --preset arm
+	$(BIN)/cmake --build --preset arm --target $(ARM_TESTS:=_test)
+	$(BIN)/ctest --preset arm --tests-regex "^($$(echo $(ARM_TESTS) | tr ' ' '|'))$$"
 
 clean:
 	rm -rf build python/opcliff/_native
@@ -92,3 +100,15 @@ clean:
 
 build/dev/build.ninja: | .venv/.base
 	$(BIN)/cmake --preset dev
+
+# This Zig has Clang and libc++ 18, the age of Xcode 16's.
+build/macos/packages/.done: | .venv/.base
+	$(BIN)/pip install --quiet --upgrade --target $(@D) ziglang==0.13.0.post1
+	scripts/unpack-packages.sh $(@D) source cli11 fmtlib nlohmann-json3 yaml-cpp highway xxhash \
+	  googletest benchmark
+	touch $@
+
+build/arm/packages/.done: | .venv/.base
+	scripts/system-packages.sh --arm
+	scripts/unpack-packages.sh $(@D) arm64 $$(scripts/system-packages.sh --list-libraries)
+	touch $@
