@@ -67,8 +67,9 @@ packing: everything
 faultless: engine
 	$(BIN)/python bench/faultless.py
 
+# It configures from the build folder, as Zig writes a file named `-` where CMake means its output.
 macos-check: build/macos/packages/.done
-	$(BIN)/cmake --preset macos
+	cd build/macos && cmake -S ../.. --preset macos
 	$(BIN)/cmake --build --preset macos
 	$(BIN)/python scripts/check-mach-o.py build/macos/opcliff-engine build/macos/libopcliff_crash.so
 

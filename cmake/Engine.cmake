@@ -6,10 +6,11 @@ set_source_files_properties(src/run/environment.cpp PROPERTIES
 # CLI11 is large, and parsing arguments is not where the time goes.
 set_source_files_properties(src/cli/flags.cpp PROPERTIES COMPILE_OPTIONS -O0)
 
-opcliff_sources(crash_sources src/crash)
-add_library(opcliff_crash SHARED ${crash_sources})
-target_link_libraries(opcliff_crash PRIVATE opcliff_options ${CMAKE_DL_LIBS})
-set_target_properties(opcliff_crash PROPERTIES SUFFIX .so CXX_VISIBILITY_PRESET hidden)
+add_library(opcliff_crash SHARED src/crash/handler.cpp)
+target_link_libraries(opcliff_crash PRIVATE crash)
+set_target_properties(opcliff_crash PROPERTIES SUFFIX .so)
+set_target_properties(opcliff_crash crash PROPERTIES
+  CXX_VISIBILITY_PRESET hidden POSITION_INDEPENDENT_CODE ON)
 
 if(OPCLIFF_IN_PLACE)
   set(native ${PROJECT_SOURCE_DIR}/python/opcliff/_native)

@@ -7,6 +7,10 @@ target_compile_options(opcliff_options INTERFACE
   # GCC 12 reports these inside the standard library's string and variant.
   $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict -Wno-maybe-uninitialized>)
 
+if(APPLE AND NOT (CMAKE_SYSTEM_PROCESSOR STREQUAL arm64 OR CMAKE_OSX_ARCHITECTURES STREQUAL arm64))
+  message(FATAL_ERROR "opcliff needs Apple silicon and an arm64 Python: PyTorch has no build for Intel Macs")
+endif()
+
 # Keeps, of the files named *_linux.cpp and *_macos.cpp, those of this platform.
 function(opcliff_sources out folder)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/${folder}/*.cpp)
@@ -35,7 +39,7 @@ endfunction()
 function(opcliff_module name)
   cmake_parse_arguments(ARG "" "" "USES" ${ARGN})
   opcliff_sources(sources src/${name})
-  list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
+  list(FILTER sources EXCLUDE REGEX "/(main|handler)\\.cpp$")
   if(NOT sources)
     add_library(${name} INTERFACE)
     return()

@@ -31,8 +31,9 @@ foreach(library CLI11=cli11 FMT=fmtlib NLOHMANN_JSON=nlohmann-json3 YAML-CPP=yam
   set(FETCHCONTENT_SOURCE_DIR_${ours} ${CMAKE_FIND_ROOT_PATH}/${theirs} CACHE PATH "")
 endforeach()
 
-# Debian's source of Google Benchmark expects to be told its version.
+# Debian 12's Google Benchmark and Highway do not configure without these.
 set(GIT_VERSION 0.0.0)
+set(HWY_ENABLE_INSTALL ON CACHE BOOL "" FORCE)
 
 # SQLite is a part of macOS. To link it takes only its name and those of its functions.
 set(SQLite3_INCLUDE_DIR ${CMAKE_BINARY_DIR}/sqlite CACHE PATH "")

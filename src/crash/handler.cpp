@@ -7,18 +7,19 @@
 // The handler allocates nothing and takes no lock of malloc's, as the heap may be what is broken.
 
 #include <dlfcn.h>
-#include <execinfo.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <array>
 #include <atomic>
+#include <bit>
 #include <csignal>
 #include <cstdint>
 #include <cstdlib>
 #include <cstring>
 
-#include "crash/fault_address.h"
+#include "crash/frame_chain.h"
+#include "crash/machine.h"
 
 namespace {
 
@@ -44,12 +45,11 @@ void put_number(uintptr_t number, unsigned base) {
   put(&digits[at]);
 }
 
-void put_frame(const char* address) {
+void put_frame(uintptr_t address) {
   Dl_info place{};
-  if (::dladdr(address, &place) == 0) place = {};
+  if (::dladdr(std::bit_cast<const void*>(address), &place) == 0) place = {};
   put("@frame ");
-  put_number(reinterpret_cast<uintptr_t>(address) - reinterpret_cast<uintptr_t>(place.dli_fbase),
-             16);
+  put_number(address - reinterpret_cast<uintptr_t>(place.dli_fbase), 16);
   put("\t");
   put(place.dli_fname);
   put("\t");
@@ -63,16 +63,13 @@ void on_signal(int signal, siginfo_t* /*info*/, void* context) {
     put_number(static_cast<uintptr_t>(signal), 10);
     put("\n");
     // The faulting frame goes out first, in case unwinding a smashed stack is fatal.
-    const char* fault = opcliff::fault_address(context);
-    put_frame(fault);
-    std::array<void*, 128> frames{};
-    const auto count = static_cast<size_t>(::backtrace(frames.data(), frames.size()));
-    size_t first = 2;  // Past this handler and the system's trampoline.
-    for (size_t i = 0; i < count && i < 4; ++i) {
-      if (frames[i] == fault) first = i + 1;
-    }
+    const opcliff::Registers registers = opcliff::registers_in(context);
+    put_frame(registers.instruction);
+    std::array<uintptr_t, 128> callers{};
+    size_t count = opcliff::unwind_by_tables(registers, callers);
+    if (count == 0) count = opcliff::follow_frame_chain(registers, callers);
     // A return address is just past its call, which may be past the end of the caller.
-    for (size_t i = first; i < count; ++i) put_frame(static_cast<const char*>(frames[i]) - 1);
+    for (size_t i = 0; i < count; ++i) put_frame(callers[i] - 1);
   }
   // The earlier action is Python's fault handler, or the default one that ends the process.
   ::sigaction(signal, &earlier_actions[static_cast<size_t>(signal)], nullptr);
@@ -90,8 +87,7 @@ extern "C" __attribute__((visibility("default"), constructor)) void opcliff_catc
   struct stat status{};
   if (::fstat(report_fd, &status) != 0 || !S_ISFIFO(status.st_mode)) return;
 
-  std::array<void*, 1> frame{};
-  ::backtrace(frame.data(), 1);  // Loads the unwinder now, while that is safe.
+  opcliff::unwind_by_tables({}, {});  // Loads the unwinder now, while that is safe.
   stack_t stack{};
   stack.ss_sp = handler_stack.data();
   stack.ss_size = handler_stack.size();

@@ -154,6 +154,12 @@ void Inquiry::find_conditions(double seconds) {
       return;
   }
   finding_.depth = Depth::bounded;
+  if (lab_.evasions() > 0) {
+    finding_.notes.push_back(
+        fmt::format("The backend moved {} off the device. They count neither way, so the fault may "
+                    "reach further than could be seen.",
+                    plural(lab_.evasions(), "case")));
+  }
   attempt("checking the conditions", [&] { check_against_original(lab_, finding_); });
 }
 

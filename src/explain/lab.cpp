@@ -40,8 +40,20 @@ void Lab::check_budget() const {
   if (std::chrono::steady_clock::now() > deadline_) throw OutOfBudget();
 }
 
+/// Core ML moves small models to the CPU, where a fault of the device cannot show.
+bool Lab::has_evaded(const Result& result) const {
+  return result.verdict == Verdict::fallback && backend_.accelerator && !target_.off_device &&
+         target_.stage >= Stage::load;
+}
+
+int Lab::evasions() const {
+  return static_cast<int>(
+      std::ranges::count_if(results_, [&](const auto& each) { return has_evaded(each.second); }));
+}
+
 Sign Lab::sign_of(const Result& result) const {
   if (same_fault(result, target_)) return Sign::fails;
+  if (has_evaded(result)) return Sign::other;
   const bool right = result.verdict == Verdict::pass || result.verdict == Verdict::fallback;
   // Where nothing can be executed, getting through conversion is all the passing there is.
   return right || result.verdict == Verdict::converted ? Sign::passes : Sign::other;

@@ -78,9 +78,12 @@ class Lab {
   uint64_t seed() const { return runner_.seed(); }
   /// How many times a backend has been run.
   int runs() const { return runs_; }
+  /// How many of the cases were right only because they did not run on the faulty device.
+  int evasions() const;
 
  private:
   std::vector<Result> execute(const std::vector<Task>& tasks);
+  bool has_evaded(const Result& result) const;
   Sign sign_of(const Result& result) const;
   void check_budget() const;
 

@@ -34,7 +34,8 @@ void set_shape(Input& input, const Shape& shape, bool from_end) {
 
 int64_t rank_of(const Case& c) {
   int64_t rank = 0;
-  for (const Input& input : c.inputs) rank = std::max<int64_t>(rank, std::ssize(input.spec.type.shape));
+  for (const Input& input : c.inputs)
+    rank = std::max<int64_t>(rank, std::ssize(input.spec.type.shape));
   return rank;
 }
 

@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
+#include <array>
 #include <csignal>
 #include <map>
 #include <memory>
@@ -15,6 +16,8 @@
 
 namespace opcliff {
 namespace {
+
+constexpr size_t kMostFrames = 48;
 
 std::string demangle(const std::string& symbol) {
   if (!symbol.starts_with("_Z")) return symbol;
@@ -29,9 +32,17 @@ std::string frame_text(const std::string& symbol, const fs::path& module, uint64
   return symbol.empty() ? place : fmt::format("{} ({})", one_line(demangle(symbol), 300), place);
 }
 
-std::string name_frame(std::string_view line) {
-  std::vector<std::string> fields = split(line, '\t');
-  fields.resize(3);
+/// The interpreter's frames say nothing that the Python backtrace does not say better. Its module
+/// is `libpython`, the program itself, or in a macOS framework `Python`.
+bool is_worth_keeping(const fs::path& module, size_t kept) {
+  const std::string name = module.filename();
+  const bool interpreter = std::ranges::any_of(
+      std::array{"libpython3*", "python", "python3*", "Python", "Python3", "PythonT"},
+      [&](const char* pattern) { return glob_match(pattern, name); });
+  return kept < (interpreter ? 4 : kMostFrames);
+}
+
+std::string name_frame(std::vector<std::string> fields) {
   const uint64_t offset = std::strtoull(fields[0].c_str(), nullptr, 16);
   if (fields[2].empty()) fields[2] = private_symbol(fields[1], offset);
   return frame_text(fields[2], fields[1], offset);
@@ -40,7 +51,6 @@ std::string name_frame(std::string_view line) {
 }  // namespace
 
 Backtrace parse_backtrace(const std::string& report) {
-  constexpr size_t kMostFrames = 48;
   Backtrace trace;
   bool other_thread = false;
   for (const std::string& line : split(report, '\n')) {
@@ -48,11 +58,10 @@ Backtrace parse_backtrace(const std::string& report) {
       // An earlier report is that of a helper program whose death the worker survived.
       trace = {static_cast<int>(std::strtol(line.c_str() + 8, nullptr, 10)), {}, {}};
     } else if (line.starts_with("@frame ")) {
-      // The interpreter's frames say nothing that the Python backtrace does not say better.
-      const bool interpreter = contains(line, "/libpython") || contains(line, "/bin/python");
-      if (trace.native.size() < kMostFrames && (!interpreter || trace.native.size() < 4)) {
-        trace.native.push_back(name_frame(std::string_view(line).substr(7)));
-      }
+      std::vector<std::string> fields = split(std::string_view(line).substr(7), '\t');
+      fields.resize(3);
+      if (is_worth_keeping(fields[1], trace.native.size()))
+        trace.native.push_back(name_frame(std::move(fields)));
     } else if (line.starts_with("  File ")) {
       if (!other_thread && trace.python.size() < kMostFrames) trace.python.emplace_back(trim(line));
     } else if (line.starts_with("Current thread")) {
@@ -74,6 +83,7 @@ std::vector<std::string> ips_frames(const std::string& report, pid_t process) {
     const Json& thread = body.at("threads").at(body.at("faultingThread").get<size_t>());
     for (const Json& frame : thread.at("frames")) {
       const Json& image = body.at("usedImages").at(frame.at("imageIndex").get<size_t>());
+      if (!is_worth_keeping(image.value("name", ""), frames.size())) continue;
       frames.push_back(frame_text(frame.value("symbol", ""), image.value("name", ""),
                                   frame.value("imageOffset", uint64_t{0})));
     }
@@ -87,7 +97,8 @@ std::vector<std::string> telling_frames(const std::vector<std::string>& native) 
   const auto first = std::ranges::find_if(native, [](const std::string& frame) {
     return std::ranges::none_of(
         std::initializer_list<const char*>{"libc.so", "libpthread", "libstdc++", "libgcc_s",
-                                           "libsystem_", "libc++abi"},
+                                           "libsystem_", "libc++abi", "libc++.", "libobjc.",
+                                           "MTLReportFailure"},
         [&](const char* library) { return contains(frame, library); });
   });
   return {first == native.end() ? native.begin() : first, native.end()};

@@ -22,7 +22,7 @@ Backtrace parse_backtrace(const std::string& report);
 /// The crashed thread's frames in a macOS .ips report, if it is about `process`.
 std::vector<std::string> ips_frames(const std::string& report, pid_t process);
 
-/// The frames from the first that is not the C library's own way of aborting.
+/// The frames from the first that is not a system library's own way of aborting.
 std::vector<std::string> telling_frames(const std::vector<std::string>& native);
 
 /// The function of the first such frame, without its arguments or template arguments; else its

@@ -60,7 +60,8 @@ void Channel::write_some() {
     }
     const ssize_t count = ::sendmsg(socket_.get(), &header, MSG_NOSIGNAL);
     if (count < 0) {
-      if (errno != EAGAIN && errno != EINTR) socket_.reset();
+      // macOS says ENOBUFS where it is short of buffers for the moment.
+      if (errno != EAGAIN && errno != EINTR && errno != ENOBUFS) socket_.reset();
       return;
     }
     sent_ += static_cast<size_t>(count);

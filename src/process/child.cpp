@@ -11,6 +11,7 @@
 #include <cstring>
 #include <mutex>
 
+#include "process/crash_reports.h"
 #include "process/interrupt.h"
 #include "process/system.h"
 #include "support/error.h"
@@ -200,8 +201,8 @@ Death Child::end(Death::Cause cause) {
     // A library's own handler may turn the first signal into an abort.
     const bool turned = WTERMSIG(status) == SIGABRT && death.backtrace.signal != 0;
     death.status = turned ? death.backtrace.signal : WTERMSIG(status);
-    auto frames = system_crash_frames(pid_);
-    if (frames.size() > death.backtrace.native.size()) death.backtrace.native = std::move(frames);
+    static CrashReports reports(crash_report_folder(), 10s);
+    if (death.status != SIGKILL) reports.complete(death.backtrace, pid_);
   }
   return death;
 }

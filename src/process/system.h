@@ -38,7 +38,7 @@ std::map<std::string, std::string> describe_host();
 
 /// The function at an offset into a module, from a symbol table that the module does not export.
 std::string private_symbol(const fs::path& module, uint64_t offset);
-/// The frames in the system's own report on a crashed process, if it keeps any.
-std::vector<std::string> system_crash_frames(pid_t process);
+/// Where the system writes its own reports on crashed processes. Empty if it keeps none.
+fs::path crash_report_folder();
 
 }  // namespace opcliff

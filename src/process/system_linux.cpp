@@ -134,6 +134,6 @@ std::map<std::string, std::string> describe_host() {
   };
 }
 
-std::vector<std::string> system_crash_frames(pid_t /*process*/) { return {}; }
+fs::path crash_report_folder() { return {}; }
 
 }  // namespace opcliff

@@ -7,10 +7,8 @@
 
 #include <algorithm>
 #include <array>
-#include <chrono>
 #include <cstdlib>
 
-#include "process/backtrace.h"
 #include "process/system.h"
 #include "support/text.h"
 
@@ -89,6 +87,10 @@ fs::path executable_path() {
 std::map<std::string, std::string> describe_host() {
   utsname system{};
   ::uname(&system);
+  std::vector<std::string> features;
+  for (const std::string name : {"FP16", "BF16", "I8MM", "DotProd", "SME", "SME2"}) {
+    if (sysctl_number(("hw.optional.arm.FEAT_" + name).c_str()) != 0) features.push_back(name);
+  }
   return {
       {"os", "macOS " + sysctl_text("kern.osproductversion") + " (" +
                  sysctl_text("kern.osversion") + ")"},
@@ -96,7 +98,7 @@ std::map<std::string, std::string> describe_host() {
       {"machine", system.machine},
       {"model", sysctl_text("hw.model")},
       {"cpu", sysctl_text("machdep.cpu.brand_string")},
-      {"cpu_features", sysctl_text("machdep.cpu.leaf7_features")},
+      {"cpu_features", join(features, " ")},
       {"memory", bytes_text(sysctl_number("hw.memsize"))},
       {"virtual", sysctl_number("kern.hv_vmm_present") != 0 ? "yes" : "no"},
   };
@@ -105,18 +107,9 @@ std::map<std::string, std::string> describe_host() {
 // dladdr on macOS already sees local symbols.
 std::string private_symbol(const fs::path& /*module*/, uint64_t /*offset*/) { return {}; }
 
-std::vector<std::string> system_crash_frames(pid_t process) {
+fs::path crash_report_folder() {
   const char* home = std::getenv("HOME");
-  if (home == nullptr) return {};
-  const auto recently = fs::file_time_type::clock::now() - std::chrono::minutes(1);
-  std::error_code ignored;
-  for (const auto& entry :
-       fs::directory_iterator(fs::path(home) / "Library/Logs/DiagnosticReports", ignored)) {
-    if (entry.path().extension() != ".ips" || entry.last_write_time(ignored) < recently) continue;
-    auto frames = ips_frames(read_if_present(entry.path()), process);
-    if (!frames.empty()) return frames;
-  }
-  return {};
+  return home == nullptr ? fs::path() : fs::path(home) / "Library/Logs/DiagnosticReports";
 }
 
 }  // namespace opcliff

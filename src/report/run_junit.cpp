@@ -56,8 +56,8 @@ struct JunitSuite {
   }
 
   std::string attributes() {
-    return fmt::format(R"(tests="{}" failures="{}" errors="{}" skipped="{}")", tests,
-                       counts[State::failure], counts[State::error], counts[State::skipped]);
+    return fmt::format(R"(tests="{}" failures="{}" errors="{}")", tests, counts[State::failure],
+                       counts[State::error]);
   }
 };
 
@@ -117,8 +117,10 @@ std::string junit_report(const RunReport& report) {
   for (auto& [backend, suite] : suites) {
     all.tests += suite.tests;
     for (const auto& [state, count] : suite.counts) all.counts[state] += count;
-    all.body += fmt::format("  <testsuite name=\"{}\" {}>\n{}  </testsuite>\n", xml_text(backend),
-                            suite.attributes(), suite.body);
+    // The schema has `skipped` only here, and not on the element around.
+    all.body += fmt::format("  <testsuite name=\"{}\" {} skipped=\"{}\">\n{}  </testsuite>\n",
+                            xml_text(backend), suite.attributes(), suite.counts[State::skipped],
+                            suite.body);
   }
   return fmt::format(
       "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites name=\"{}\" {}>\n{}</testsuites>\n",

@@ -145,6 +145,8 @@ Attempt assess(const Prepared& prepared, const Execution& execution, const Setti
   Attempt judged = judge_samples(prepared, execution, rules, baseline, settings.differences);
   Result& result = judged.result;
   result.placement = execution.placement;
+  result.off_device =
+      !execution.on_device.empty() && std::ranges::count(execution.on_device, true) == 0;
   result.milliseconds = execution.milliseconds;
   if (result.verdict != Verdict::wrong && !execution.clobbered.empty()) {
     result.verdict = Verdict::wrong;
@@ -155,8 +157,7 @@ Attempt assess(const Prepared& prepared, const Execution& execution, const Setti
   if (!settings.allow_all_zero && all_zero(execution.outputs[0])) {
     result.verdict = Verdict::error;
     result.message = "every output is zero, which --no-allow-all-zero-output refuses";
-  } else if (result.verdict == Verdict::pass && !execution.on_device.empty() &&
-             std::ranges::count(execution.on_device, true) == 0) {
+  } else if (result.verdict == Verdict::pass && result.off_device) {
     result.verdict = Verdict::fallback;
     result.message = "right, but the device or delegate asked for ran none of it";
   }

@@ -48,6 +48,8 @@ struct Result : Outcome {
   double units = 0;
   /// How many operators ran where.
   std::map<std::string, int64_t> placement;
+  /// The device or delegate that was asked for ran none of the case.
+  bool off_device = false;
   /// The number of cases in the graph that gave this verdict.
   int packed = 1;
   bool cached = false;

@@ -217,6 +217,7 @@ Attempt RowCheck::judge_rows(const Inputs& inputs, const Reply& reply) const {
   result.units = judgement.units;
   result.message = judgement.message;
   result.mismatch = std::move(judgement.mismatch);
+  result.off_device = body.value("fallback", false);
   if (result.mismatch && result.mismatch->bad > 0) {
     place_in_whole(*result.mismatch, rows, rows_, body.at("strays"));
     result.message = describe(*result.mismatch);
@@ -227,7 +228,7 @@ Attempt RowCheck::judge_rows(const Inputs& inputs, const Reply& reply) const {
     result.mismatch->expected = type_text(expected);
     result.mismatch->got = type_text(type_from_wire(body.at("types").at(output)));
     result.message = describe(*result.mismatch);
-  } else if (result.verdict == Verdict::pass && body.value("fallback", false)) {
+  } else if (result.verdict == Verdict::pass && result.off_device) {
     result.verdict = Verdict::fallback;
     result.message = "right, but the device or delegate asked for ran none of it";
   }

@@ -18,7 +18,8 @@ std::string Database::Row::text(int column) const {
   return {bytes, static_cast<size_t>(sqlite3_column_bytes(statement_, column))};
 }
 
-Database::Database(fs::path path, const Format& format, Access access)
+Database::Database(fs::path path, const Format& format, Access access,
+                   bool (*is_ours)(const fs::path&))
     : path_(std::move(path)), connection_(nullptr, sqlite3_close) {
   open(access);
   if (access == Access::read) {
@@ -27,10 +28,17 @@ Database::Database(fs::path path, const Format& format, Access access)
     return;
   }
   migrate(format);
-  // With a write-ahead log, a commit needs no flush to survive the death of this process. Two
-  // runs that switch a new file at once can collide, and then one of them has done it.
-  sqlite3_exec(connection_.get(), "PRAGMA journal_mode = WAL", nullptr, nullptr, nullptr);
-  script("PRAGMA synchronous = NORMAL");
+  choose_journal(is_ours(path_));
+}
+
+void Database::choose_journal(bool local) {
+  // With a write-ahead log, a commit needs no flush to survive the death of this process. But its
+  // index is shared memory, which other hosts do not see.
+  // Two runs that switch a file at once can collide, and then one of them has done it.
+  sqlite3_exec(connection_.get(),
+               local ? "PRAGMA journal_mode = WAL" : "PRAGMA journal_mode = DELETE", nullptr,
+               nullptr, nullptr);
+  script(local ? "PRAGMA synchronous = NORMAL" : "PRAGMA synchronous = FULL");
 }
 
 void Database::open(Access access) {
@@ -55,6 +63,9 @@ void Database::open(Access access) {
   connection_.reset(connection);
   if (code != SQLITE_OK) fail(code);
   sqlite3_busy_timeout(connection, 60'000);
+  // Apple's build leaves the log's files behind unless it is told not to.
+  int keep_log = 0;
+  sqlite3_file_control(connection, "main", SQLITE_FCNTL_PERSIST_WAL, &keep_log);
 }
 
 int64_t Database::checked_version(const Format& format) {

@@ -50,8 +50,10 @@ class Database {
   enum class Access : uint8_t { read, write };
 
   /// Opens the file; to write, making it and migrating it as needed. Leaves alone, and refuses, a
-  /// database of another program or of a later version.
-  Database(fs::path path, const Format& format, Access access = Access::write);
+  /// database of another program or of a later version. `is_ours` says whether only this host can
+  /// reach a file.
+  Database(fs::path path, const Format& format, Access access = Access::write,
+           bool (*is_ours)(const fs::path&) = is_local);
 
   int64_t version() { return integer("PRAGMA user_version"); }
 
@@ -65,6 +67,7 @@ class Database {
  private:
   void script(const std::string& sql);
   void open(Access access);
+  void choose_journal(bool local);
   int64_t checked_version(const Format& format);
   void migrate(const Format& format);
   [[noreturn]] void fail(int code) const;

@@ -17,11 +17,10 @@ namespace opcliff {
 namespace {
 
 void write_all(const Fd& fd, std::string_view bytes, const fs::path& path) {
-  while (!bytes.empty()) {
-    const ssize_t written = ::write(fd.get(), bytes.data(), bytes.size());
-    if (written < 0 && errno != EINTR) throw_errno("write " + path.string());
-    if (written > 0) bytes.remove_prefix(static_cast<size_t>(written));
-  }
+  const auto write = [&](std::string_view piece) {
+    return ::write(fd.get(), piece.data(), piece.size());
+  };
+  if (!write_in_pieces(bytes, write)) throw_errno("write " + path.string());
 }
 
 using TakeBytes = std::function<void(std::string_view)>;
@@ -116,6 +115,16 @@ fs::path resolved_path(const fs::path& path) {
 bool is_same_file(const fs::path& a, const fs::path& b) {
   std::error_code ignored;
   return fs::equivalent(a, b, ignored) || resolved_path(a) == resolved_path(b);
+}
+
+bool write_in_pieces(std::string_view bytes,
+                     const std::function<int64_t(std::string_view)>& write) {
+  while (!bytes.empty()) {
+    const int64_t written = write(bytes.substr(0, size_t{1} << 30U));
+    if (written < 0 && errno != EINTR) return false;
+    if (written > 0) bytes.remove_prefix(static_cast<size_t>(written));
+  }
+  return true;
 }
 
 std::string read_file(const fs::path& path, int64_t limit) {

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <string>
 #include <string_view>
 
@@ -27,6 +28,13 @@ bool is_same_file(const fs::path& a, const fs::path& b);
 void write_file(const fs::path& path, std::string_view content);
 /// The same, with the content of the file `original`.
 void write_copy(const fs::path& path, const fs::path& original);
+
+/// Hands all the bytes to `write`, which works like the system's call. macOS refuses 2 GiB at once.
+/// False on a failure, with `errno` set.
+bool write_in_pieces(std::string_view bytes, const std::function<int64_t(std::string_view)>& write);
+
+/// Whether the file is on one of this machine's own disks, or in its memory.
+bool is_local(const fs::path& path);
 
 /// Makes the folder and its parents. Throws Error.
 void make_folder(const fs::path& path);

@@ -140,6 +140,8 @@ def test_junit_is_not_green_for_a_run_that_is_cut_or_compared_nothing(tmp_path):
 def test_every_format_shows_a_rate_and_an_inconclusive_case(tmp_path):
     lines = result_line("a", "pass") + result_line("b", "inconclusive")
     junit = junit_of(tmp_path, lines + result_line("c", "crash", rate=[2, 9]))
+    assert set(junit.attrib) == {"name", "tests", "failures", "errors"}, "as junit-10.xsd allows"
+    assert junit.find("testsuite").get("skipped") == str(len(junit.findall(".//skipped")))
     assert junit.find(".//skipped").get("message") == "inconclusive: why"
     assert junit.find(".//failure").get("message") == "crash: in 2 of 9 runs: why"
     markdown = opcliff(tmp_path, "report", "lines", "--format", "markdown").stdout

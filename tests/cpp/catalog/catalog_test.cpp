@@ -9,6 +9,7 @@
 
 #include "catalog/edges.h"
 #include "graph/wire.h"
+#include "support/hash.h"
 
 namespace opcliff {
 namespace {
@@ -329,6 +330,19 @@ TEST(Draws, TwoConditionsComeTogether) {
   EXPECT_GT(count_draws("aten::col2im.default", "size/above_2^32",
                         [](const Case& c) { return shape_of(c).back() > two_to(15); }),
             20);
+}
+
+// Compilers evaluate a call's arguments in different orders, so two draws in one call would show
+// here. After a change to the catalogue, take the new digest, and check it with `make arm-test`.
+TEST(Catalog, EveryPlatformDrawsTheSameCases) {
+  std::string all;
+  for (const Drawn& drawn : sample()) {
+    if (!drawn.made) continue;
+    if (std::getenv("SHOW"))
+      std::printf("%s %s\n", drawn.made->id.c_str(), content_hash(*drawn.made).c_str());
+    all += content_hash(*drawn.made);
+  }
+  EXPECT_EQ(digest(all), "GOLD2");
 }
 
 }  // namespace

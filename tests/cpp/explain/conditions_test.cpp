@@ -26,7 +26,8 @@ Outcome wrong_if(bool fails) { return {fails ? Verdict::wrong : Verdict::pass}; 
 
 /// `plant` takes the input's shape.
 template <class Plant>
-Finding explain_exp(const Shape& shape, Plant plant, const ExplainOptions& options = {}) {
+Finding explain_exp(const Shape& shape, Plant plant, const ExplainOptions& options = {},
+                    const Backend& backend = {.name = "fake"}) {
   FakeRunner runner([&](const Case& c, const Evaluation&) {
     return c.steps[0].op == "aten::exp" ? Result{plant(c.inputs[0].spec.type.shape)}
                                         : Result{{Verdict::pass}};
@@ -35,7 +36,7 @@ Finding explain_exp(const Shape& shape, Plant plant, const ExplainOptions& optio
                {{"x", {{Dtype::float32, shape}, Normal{}}}},
                {{"y", "aten::exp", {Ref{"x"}}}},
                {{"y"}}};
-  return explain(runner, c, {.name = "fake"}, options).finding.value();
+  return explain(runner, c, backend, options).finding.value();
 }
 
 std::vector<std::string> stated(const Finding& finding) {
@@ -239,6 +240,22 @@ TEST(UnstableFault, ThatNeverRepeatsKeepsItsVerdictAndItsCase) {
       EXPECT_THAT(finding.notes, ElementsAre(HasSubstr("too seldom")));
     }
   }
+}
+
+TEST(Conditions, AMoveOffTheDeviceIsNoEdgeOfItsFault) {
+  const Backend accelerator{.name = "fake", .accelerator = true};
+  const auto explain_where = [&](bool fault_is_off_device) {
+    const auto plant = [=](const Shape& shape) {
+      Result result{{numel(shape) < 1000 ? Verdict::fallback : Verdict::wrong}};
+      result.off_device = fault_is_off_device || result.verdict == Verdict::fallback;
+      return result;
+    };
+    return explain_exp({5000}, plant, {}, accelerator);
+  };
+  const Finding moved = explain_where(false);
+  EXPECT_THAT(moved.conditions, IsEmpty());
+  EXPECT_THAT(moved.notes, Contains(HasSubstr("off the device")));
+  EXPECT_FALSE(explain_where(true).conditions.empty());
 }
 
 }  // namespace

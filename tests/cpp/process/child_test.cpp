@@ -87,14 +87,24 @@ TEST(Backtrace, NamesFramesAndKeepsTheFaultingThread) {
   EXPECT_THAT(trace.python, ElementsAre(HasSubstr("mine.py")));
 }
 
-// A stand-in, written from Apple's description of the format.
-TEST(Backtrace, ReadsAMacCrashReport) {
-  const std::string report = R"({"bug_type": "309"}
-      {"pid": 7, "faultingThread": 1, "usedImages": [{"name": "MPSCore"}], "threads": [{"frames": []},
-       {"frames": [{"imageIndex": 0, "imageOffset": 16, "symbol": "bind"}]}]})";
-  EXPECT_THAT(ips_frames(report, 7), ElementsAre("bind (MPSCore+0x10)"));
-  EXPECT_TRUE(ips_frames(report, 8).empty());
-  EXPECT_TRUE(ips_frames("cut sho", 7).empty());
+TEST(Backtrace, LeavesOutTheInterpreterOfAnyBuild) {
+  for (const std::string interpreter :
+       {"/usr/lib/libpython3.12.so.1.0", "/usr/bin/python3.12",
+        "/Library/Frameworks/Python.framework/Versions/3.12/Python"}) {
+    std::string report = "@signal 6\n";
+    for (int i = 0; i < 60; ++i) report += "@frame 1\t" + interpreter + "\teval\n";
+    report += "@frame 2\t/opt/bin/python/libtorch_python.dylib\tcall\n";
+    const Backtrace trace = parse_backtrace(report);
+    EXPECT_EQ(trace.native.size(), 5U) << interpreter;
+    EXPECT_THAT(trace.native.back(), HasSubstr("libtorch_python"));
+  }
+}
+
+TEST(Backtrace, LooksPastApplesWaysOfAborting) {
+  EXPECT_EQ(faulting_function({"__pthread_kill (libsystem_kernel.dylib+0x1)",
+                               "__assert_rtn (libsystem_c.dylib+0x2)",
+                               "MTLReportFailure.cold.1 (Metal+0x3)", "reduce (MPSNDArray+0x4)"}),
+            "reduce");
 }
 
 }  // namespace

@@ -34,6 +34,21 @@ TEST(Store, GivesBackAResultWhole) {
   EXPECT_EQ(store.environment(found[0].environment).at("os"), "any");
 }
 
+TEST(Database, HasNoSharedLogOnANetworkFileSystem) {
+  const TempFolder folder;
+  const fs::path file = folder.path() / "store";
+  const Database::Format format{"test", 1, {"CREATE TABLE t (x)"}};
+  const auto has_log_with = [&](bool (*is_ours)(const fs::path&)) {
+    Database database(file, format, Database::Access::write, is_ours);
+    database.execute("INSERT INTO t VALUES (1)");
+    return fs::exists(file.string() + "-shm");
+  };
+  EXPECT_TRUE(has_log_with([](const fs::path&) { return true; }));
+  EXPECT_FALSE(has_log_with([](const fs::path&) { return false; }));
+  EXPECT_EQ(Database(file, format).integer("SELECT count(*) FROM t"), 2);
+  EXPECT_FALSE(is_local(folder.path() / "missing"));
+}
+
 TEST(Store, KeepsTheWorseOfTwoAnswersToOneQuestion) {
   const TempFolder folder;
   Store store(folder.path() / "store");

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <gmock/gmock.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <nlohmann/json.hpp>
 
@@ -63,6 +64,21 @@ TEST_F(WriteFile, WritesIntoAPipe) {
   std::array<char, 16> got{};
   EXPECT_EQ(::read(reader.get(), got.data(), got.size()), 7);
   EXPECT_TRUE(fs::is_fifo(at("pipe")));
+}
+
+TEST(Writing, NoPieceIsTooLargeForMacOs) {
+  const size_t size = size_t{5} << 30U;
+  void* pages = ::mmap(nullptr, size, PROT_NONE, MAP_PRIVATE | MAP_ANON, -1, 0);
+  ASSERT_NE(pages, MAP_FAILED);
+  size_t total = 0;
+  // A stand-in for Apple's kernel.
+  EXPECT_TRUE(write_in_pieces({static_cast<const char*>(pages), size}, [&](std::string_view piece) {
+    errno = EINVAL;
+    total += piece.size();
+    return piece.size() > INT_MAX ? -1 : std::ssize(piece);
+  }));
+  EXPECT_EQ(total, size);
+  ::munmap(pages, size);
 }
 
 TEST(Names, ControlCharactersNeverReachATerminal) {

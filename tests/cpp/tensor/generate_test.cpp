@@ -5,6 +5,7 @@
 #include <set>
 
 #include "simd_targets.h"
+#include "support/hash.h"
 #include "tensor/half.h"
 #include "tensor/spec.h"
 
@@ -73,6 +74,25 @@ TEST(Generate, EverySimdTargetGivesTheSameBits) {
       EXPECT_EQ(draw(Dtype::float32, 3000, fill), expected) << target;
     });
   }
+}
+
+// The digest was taken on x86-64. A change to it changes the inputs of every saved case.
+TEST(Generate, EveryPlatformGivesTheSameBits) {
+  using enum Dtype;
+  std::string all;
+  for (const Dtype dtype :
+       {float16, bfloat16, float32, float64, complex64, int8, uint8, int64, boolean}) {
+    std::vector<Fill> fills = {default_fill(dtype), Bernoulli{0.3}, RandInt{-99, 99}, Arange{}};
+    if (is_inexact(dtype))
+      fills.insert(fills.end(),
+                   {Normal{0.3, 1.7}, Normal{0, 1e-39}, Normal{0, 1e38}, Uniform{-0.1, 7.3}});
+    for (const Fill& fill : fills) {
+      all += generate({{dtype, {5000}}, fill}, 1).bytes();
+      if (is_inexact(dtype))
+        all += generate({{dtype, {50}}, fill, {NAN, -INFINITY, -0.0}}, 2).bytes();
+    }
+  }
+  EXPECT_EQ(digest(all), "GOLD1");
 }
 
 TEST(Generate, EachSprinkledValueAppears) {

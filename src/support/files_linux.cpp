@@ -1,0 +1,22 @@
+#include <linux/magic.h>
+#include <sys/vfs.h>
+
+#include <algorithm>
+
+#include "support/files.h"
+
+namespace opcliff {
+
+// Network file systems are many, and new ones hide behind FUSE, so the local ones are listed.
+bool is_local(const fs::path& path) {
+  constexpr uint32_t kZfs = 0x2fc12fc1;
+  struct statfs system{};
+  return ::statfs(path.c_str(), &system) == 0 &&
+         std::ranges::count(
+             std::initializer_list<uint32_t>{EXT4_SUPER_MAGIC, XFS_SUPER_MAGIC, BTRFS_SUPER_MAGIC,
+                                             F2FS_SUPER_MAGIC, TMPFS_MAGIC, OVERLAYFS_SUPER_MAGIC,
+                                             kZfs},
+             static_cast<uint32_t>(system.f_type)) > 0;
+}
+
+}  // namespace opcliff
