@@ -1,8 +1,14 @@
-"""Makes torch.compile do its work at once, without running the result or falling back to eager."""
+"""Makes torch.compile do its work at once, and never fall back to eager.
+
+torch.compile waits for the first call. The shortcut here stops that call before any kernel runs,
+and reads the generated code. Without it, a copy of the model is called instead.
+"""
 
 from __future__ import annotations
 
 import contextlib
+import copy
+import importlib
 import re
 import types
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -12,24 +18,31 @@ from unittest import mock
 
 import torch
 import torch._dynamo
-import torch._functorch.config
-import torch._inductor.config
-from torch._inductor.graph import GraphLowering
 
 from opcliff.backends._devices import cuda_hidden, takes_device
+from opcliff.backends._shortcut_switch import SWITCH
 from opcliff.backends._symbolic import Axes
 
 # Dynamo cannot trace it. Marking it here spares eager runs the import of Dynamo.
 torch.compiler.assume_constant_result(takes_device)
 
 # Graph caches could hand one model another's code. Kernels are still cached, by their source.
-_INDUCTOR = {"compile_threads": 1, "fx_graph_cache": False, "fx_graph_remote_cache": False}
-_AUTOGRAD = {"enable_autograd_cache": False, "enable_remote_autograd_cache": False}
-_DYNAMO = {
-    "suppress_errors": False,
-    "capture_scalar_outputs": True,
-    "capture_dynamic_output_shape_ops": True,
-    "allow_rnn": True,
+_CONFIGS: dict[str, dict[str, object]] = {
+    "torch._inductor.config": {
+        "compile_threads": 1,
+        "fx_graph_cache": False,
+        "fx_graph_remote_cache": False,
+    },
+    "torch._functorch.config": {
+        "enable_autograd_cache": False,
+        "enable_remote_autograd_cache": False,
+    },
+    "torch._dynamo.config": {
+        "suppress_errors": False,
+        "capture_scalar_outputs": True,
+        "capture_dynamic_output_shape_ops": True,
+        "allow_rnn": True,
+    },
 }
 _CALLS = {
     "generated": re.compile(r"^ +(?:cpp_\w+|triton_\w+\.run)\(", re.M),
@@ -41,7 +54,7 @@ _CALLS = {
 @dataclass(frozen=True)
 class Compiled:
     call: Callable[..., Any]
-    #: The source of each module that Inductor wrote.
+    #: The source of each module that Inductor wrote. Only the shortcut can read them.
     sources: Sequence[str]
 
     @property
@@ -60,14 +73,17 @@ class _HeldBackend:
 
     def __init__(self, name: str, settings: Mapping[str, Any]) -> None:
         self.name = name
-        self.settings = {**_INDUCTOR, **settings}
+        self.settings = dict(settings)
         self.sources: list[str] = []
         self.released = False
 
     def __call__(self, graph: torch.fx.GraphModule, inputs: list[Any]) -> Callable[..., Any]:
+        from torch._inductor import config
+        from torch._inductor.graph import GraphLowering
+
         with (
-            torch._inductor.config.patch(self.settings),
-            torch._functorch.config.patch(_AUTOGRAD),
+            _configured(),
+            config.patch(self.settings),
             mock.patch.object(GraphLowering, "save_output_code", self.sources.append),
         ):
             compiled = torch._dynamo.lookup_backend(self.name)(graph, inputs)
@@ -93,10 +109,52 @@ def _entry(model: torch.nn.Module) -> Callable[..., Any]:
 
 
 @contextlib.contextmanager
+def _configured() -> Iterator[None]:
+    with contextlib.ExitStack() as stack:
+        for module, settings in _CONFIGS.items():
+            config = importlib.import_module(module)
+            # Settings come and go between releases, and patching an unknown one raises.
+            known = {name: value for name, value in settings.items() if hasattr(config, name)}
+            stack.enter_context(config.patch(known))
+        yield
+
+
+@contextlib.contextmanager
 def _tracing(device: str) -> Iterator[None]:
     hidden = cuda_hidden() if device == "cpu" else contextlib.nullcontext()
-    with hidden, torch._dynamo.config.patch(_DYNAMO):
+    with hidden, _configured():
         yield
+
+
+def _mark(inputs: Sequence[torch.Tensor], symbolic: Axes) -> None:
+    for tensor, axes in zip(inputs, symbolic, strict=False):
+        torch._dynamo.maybe_mark_dynamic(tensor, list(axes))
+
+
+def _compile_on_call(
+    model: torch.nn.Module, device: str, backend: str, settings: Mapping[str, Any], symbolic: Axes
+) -> Callable[..., Any]:
+    with _tracing(device):
+        compiled = torch.compile(
+            _entry(model),
+            backend=backend,
+            options=dict(settings) or None,
+            fullgraph=True,
+            dynamic=None if symbolic else False,
+        )
+    first = True
+
+    def call(*inputs: torch.Tensor) -> Any:
+        nonlocal first
+        if first:
+            _mark(inputs, symbolic)
+        # Later calls may be timed, and with fixed shapes they compile nothing.
+        scope = _tracing(device) if first or symbolic else contextlib.nullcontext()
+        first = False
+        with scope:
+            return compiled(*inputs)
+
+    return call
 
 
 def compile_now(
@@ -107,9 +165,12 @@ def compile_now(
     settings: Mapping[str, Any],
     symbolic: Axes = (),
 ) -> Compiled:
-    """Compiles the model as one graph, for these shapes but the symbolic axes. No kernel runs."""
-    for tensor, axes in zip(inputs, symbolic, strict=False):
-        torch._dynamo.maybe_mark_dynamic(tensor, list(axes))
+    """Compiles the model as one graph, for these shapes but the symbolic axes."""
+    if not SWITCH.take():
+        # The copy's call brings out the compiler's errors, and leaves the model's state alone.
+        _compile_on_call(copy.deepcopy(model), device, backend_name, settings, symbolic)(*inputs)
+        return Compiled(_compile_on_call(model, device, backend_name, settings, symbolic), ())
+    _mark(inputs, symbolic)
     backend = _HeldBackend(backend_name, settings)
     with _tracing(device), contextlib.suppress(_NotYetError):
         dynamic = None if symbolic else False

@@ -20,7 +20,10 @@ from torch.export import ExportedProgram
 
 from opcliff.backends import _onnx_shortcuts, _symbolic
 from opcliff.backends._devices import cuda_hidden, flatten, forbid_progress_thread
+from opcliff.backends._shortcut_switch import SWITCH
+from opcliff.backends._shortcuts import Specimen
 from opcliff.backends.base import UnavailableError
+from opcliff.backends.onnx import EXPORT_OPTIONS
 
 Tensors = Sequence[torch.Tensor]
 
@@ -199,9 +202,27 @@ def _from_module(model: torch.nn.Module, inputs: Tensors, settings: Settings) ->
 
 def warm_up(model: torch.nn.Module, inputs: Tensors, settings: Settings) -> None:
     forbid_progress_thread()
-    # The first round imports modules that register operators, which outdates what it has cached.
-    for _ in range(2):
-        to_onnx(capture(model, inputs, settings), inputs, settings)
+    if not settings.dynamo:
+        to_onnx(model, inputs, settings)
+        if not SWITCH.on:
+            return
+        # Backends that differ only in their options are forked from one process.
+        settings = Settings.parse({name: each.default for name, each in EXPORT_OPTIONS.items()})
+
+    def convert() -> object:
+        program = capture(Specimen().eval(), Specimen.inputs, settings)
+        return _without_metadata(to_onnx(program, Specimen.inputs, settings))
+
+    SWITCH.check(convert)
+
+
+def _without_metadata(file: OnnxFile) -> Any:
+    import onnx
+
+    model = onnx.load(file.path)
+    for node in model.graph.node:
+        node.ClearField("metadata_props")
+    return model
 
 
 def repro_source(settings: Settings) -> str:

@@ -9,9 +9,11 @@ import contextlib
 import copy
 from typing import Any
 
+import torch.fx.config
 from torch.export import ExportedProgram
 
 from opcliff.backends import _shortcuts
+from opcliff.backends._shortcut_switch import SWITCH
 from opcliff.backends._shortcuts import MEMO, Function, Shortcut, remembered
 
 
@@ -26,12 +28,12 @@ def _remembered_table(original: Function) -> Function:
 
 def _by_operator(original: Function) -> Function:
     """Turns a rewrite rule away at once from a node that its pattern does not end in."""
-    roots: dict[int, str | None] = {}
+    roots: dict[object, str | None] = {}
 
     def try_rewrite(rule: Any, model: Any, graph: Any, node: Any, **kwargs: Any) -> Any:
-        if id(rule) not in roots:
-            roots[id(rule)] = _root_operator(rule)
-        if roots[id(rule)] not in (None, node.op_type):
+        if rule not in roots:
+            roots[rule] = _root_operator(rule)
+        if roots[rule] not in (None, node.op_type):
             return None
         return original(rule, model, graph, node, **kwargs)
 
@@ -50,9 +52,11 @@ _EXPORTER = "torch.onnx._internal.exporter"
 SHORTCUTS: tuple[Shortcut, ...] = (
     (f"{_EXPORTER}._registration:ONNXRegistry", "from_torchlib", _remembered_registry),
     (f"{_EXPORTER}._decomp", "create_onnx_friendly_decomposition_table", _remembered_table),
-    ("torch.fx.config", "do_not_emit_stack_traces", lambda _: True),
     ("onnxscript.rewriter._rewrite_rule:RewriteRule", "try_rewrite", _by_operator),
 )
+# torch 2.10 has no such setting.
+if hasattr(torch.fx.config, "do_not_emit_stack_traces"):
+    SHORTCUTS += (("torch.fx.config", "do_not_emit_stack_traces", lambda _: True),)
 
 
 def taken() -> contextlib.AbstractContextManager[None]:
@@ -65,10 +69,11 @@ def without_guards(program: ExportedProgram) -> ExportedProgram:
     From them the exporter would write checks of those shapes, in time quadratic in their number,
     and then trace the checks away.
     """
+    if not SWITCH.on:
+        return program
     inputs = (node.meta.get("val") for node in program.graph.find_nodes(op="placeholder"))
     if not all(isinstance(size, int) for value in inputs for size in getattr(value, "shape", ())):
         return program
     program = copy.copy(program)
-    with contextlib.suppress(AttributeError):
-        program.example_inputs = None
+    program.example_inputs = None
     return program

@@ -1,7 +1,7 @@
 """Spares torch.export work that it repeats on every call.
 
 The program that comes out is the same. Each shortcut stands in for a private name while a model
-is converted, and is left out where that name is missing.
+is converted. `_shortcut_switch` decides whether any is taken.
 """
 
 from __future__ import annotations
@@ -15,6 +15,8 @@ from typing import Any
 from unittest import mock
 
 import torch
+
+from opcliff.backends._shortcut_switch import SWITCH
 
 Function = Callable[..., Any]
 #: Where a name lives, the name, and what makes its stand-in out of it.
@@ -109,9 +111,9 @@ def _replayed(original: Function) -> Function:
         before = {op: tables(op) for op in keys}
         known = {op for op, key in keys.items() if key in seen and seen[key][0] == before[op]}
         new = {op: each for op, each in decompositions.items() if op not in known}
-        for op in known:
-            install(op, *seen[keys[op]][1])
         try:
+            for op in known:
+                install(op, *seen[keys[op]][1])
             with original(new):
                 inside = {op: tables(op) for op in new}
                 yield
@@ -134,17 +136,35 @@ SHORTCUTS: tuple[Shortcut, ...] = (
 
 @contextlib.contextmanager
 def taken(more: Sequence[Shortcut] = ()) -> Iterator[None]:
-    """Takes every shortcut that the installed versions allow."""
+    """Takes every shortcut, unless they are switched off. Raises if a private name has gone."""
     with contextlib.ExitStack() as stack:
-        with contextlib.suppress(AttributeError):
+        if SWITCH.take():
             MEMO.refresh()
             for place, name, stand_in in (*SHORTCUTS, *more):
-                with contextlib.suppress(ImportError, AttributeError):
-                    owner = pkgutil.resolve_name(place)
-                    replacement = stand_in(getattr(owner, name))
-                    stack.enter_context(mock.patch.object(owner, name, replacement))
+                owner = pkgutil.resolve_name(place)
+                stack.enter_context(mock.patch.object(owner, name, stand_in(getattr(owner, name))))
         if gc.isenabled():
             # Tracing makes many objects and frees few, so collections on the way find little.
             gc.disable()
             stack.callback(gc.enable)
         yield
+
+
+class Specimen(torch.nn.Module):
+    """Has composite operators, one that is decomposed, and a pair that an optimiser fuses."""
+
+    inputs = (torch.ones(2, 2),)
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        return torch.nn.functional.softshrink(torch.nn.functional.linear(x, x)).relu().relu()
+
+
+def check() -> None:
+    """Compares a program that is decomposed with the shortcuts with one that is without."""
+    program = torch.export.export(Specimen(), Specimen.inputs)
+
+    def decomposed() -> str:
+        with taken():
+            return str(program.run_decompositions().graph)
+
+    SWITCH.check(decomposed)

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
     from opcliff.backends._dynamo import Compiled
 
+_NO_COMPILER = "Inductor finds no C++ compiler; install g++ or clang++, or name one in CXX"
 _UNFUSED = {
     "max_fusion_size": 1,
     "epilogue_fusion": False,
@@ -66,9 +67,11 @@ class Inductor(Adapter):
             import opcliff.backends._dynamo  # noqa: F401
 
     def warm_up(self, model: torch.nn.Module, inputs: Sequence[torch.Tensor]) -> None:
+        from opcliff.backends._shortcut_switch import SWITCH
+
         if self.target.device == "cpu":
             _describe_compiler()
-            self.convert(model, inputs)
+            SWITCH.check(lambda: self.convert(model, inputs).call(*inputs).tolist())
 
     def probe(self) -> dict[str, str]:
         from opcliff.backends import _devices
@@ -120,14 +123,23 @@ class Inductor(Adapter):
 
 
 def _describe_compiler() -> dict[str, str]:
+    try:
+        return _ask_inductor_for_its_compiler()
+    except (ImportError, AttributeError, TypeError):
+        # Only private functions know, and the backend works without their answer.
+        found = shutil.which(os.environ.get("CXX", "c++"))
+        if found is None:
+            raise UnavailableError(_NO_COMPILER) from None
+        return {"compiler": found, "vector_isa": "unknown"}
+
+
+def _ask_inductor_for_its_compiler() -> dict[str, str]:
     from torch._inductor import cpp_builder, cpu_vec_isa, exc
 
     try:
         compiler = cpp_builder.get_cpp_compiler()
     except exc.InvalidCxxCompiler as error:
-        raise UnavailableError(
-            "Inductor finds no C++ compiler; install g++ or clang++, or name one in CXX"
-        ) from error
+        raise UnavailableError(_NO_COMPILER) from error
     banner = cpp_builder.get_compiler_version_info(compiler)
     version = re.search(r"(gcc|clang) version [\d.]+", banner)
     isa = cpu_vec_isa.pick_vec_isa()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import json
 import runpy
 import time
@@ -14,9 +15,10 @@ from typing import TYPE_CHECKING
 import torch
 
 from opcliff.backends import _devices, _shortcuts, _symbolic
-from opcliff.backends.base import Adapter, Loaded
+from opcliff.backends._shortcut_switch import SWITCH
+from opcliff.backends.base import Adapter, Loaded, UnavailableError
 from opcliff.backends.registry import make_adapter
-from opcliff.worker import crashes, shared
+from opcliff.worker import crashes, fallback, shared
 from opcliff.worker.channel import Json
 from opcliff.worker.program import Precision, Program, leaves
 
@@ -54,19 +56,35 @@ def warm_up(request: Request) -> Json:
     import opcliff.worker.reference  # noqa: F401
 
     _devices.forbid_progress_thread()
-    if "backend" in request.body:
-        adapter = adapter_for(request)
-        model = torch.nn.Sequential(torch.nn.Linear(4, 4), torch.nn.ReLU())
-        dtype = _held_in(adapter)
-        try:
-            # The second round remembers what the first, by its imports, has outdated.
-            for _ in range(2 if adapter.decomposes else 1):
-                with _devices.cuda_hidden(), _shortcuts_for(adapter):
-                    adapter.warm_up(model.to(dtype).eval(), [torch.ones(2, 4, dtype=dtype)])
-        except Exception as error:
-            # A backend that cannot take this model may still take the user's.
-            return {"cold": repr(error)}
+    if "backend" not in request.body:
+        return {}
+    adapter = adapter_for(request)
+    with _devices.cuda_hidden():
+        _rehearse(adapter, contextlib.nullcontext())
+        if adapter.decomposes and SWITCH.on:
+            # After the first round, whose imports would outdate what the shortcuts remember.
+            with _tolerating_errors():
+                _shortcuts.check()
+            _rehearse(adapter, _shortcuts.taken())
     return {}
+
+
+@contextlib.contextmanager
+def _tolerating_errors() -> Iterator[None]:
+    """Ignores an error, since a backend that cannot take a test model may take the user's."""
+    try:
+        yield
+    except UnavailableError:
+        raise
+    except Exception:
+        traceback.print_exc()
+
+
+def _rehearse(adapter: Adapter, scope: contextlib.AbstractContextManager[None]) -> None:
+    model = torch.nn.Sequential(torch.nn.Linear(4, 4), torch.nn.ReLU())
+    dtype = _held_in(adapter)
+    with _tolerating_errors(), scope:
+        adapter.warm_up(model.to(dtype).eval(), [torch.ones(2, 4, dtype=dtype)])
 
 
 def start(request: Request) -> Json:
@@ -74,7 +92,7 @@ def start(request: Request) -> Json:
     torch.set_num_threads(request.body["threads"])
     device = adapter_for(request).probe() if "backend" in request.body else {}
     crashes.catch_crashes()
-    return {"device": device}
+    return {"device": device, "broken_shortcuts": SWITCH.problem}
 
 
 def _time(loaded: Loaded, samples: Sequence[Sequence[torch.Tensor]], repeats: int) -> list[float]:
@@ -93,6 +111,7 @@ def _time(loaded: Loaded, samples: Sequence[Sequence[torch.Tensor]], repeats: in
 def enter(request: Request, stage: str) -> None:
     """Tells the engine to which stage a failure from now on belongs."""
     crashes.catch_crashes()
+    request.stage = stage
     request.channel.send({"stage": stage})
 
 
@@ -102,7 +121,10 @@ def running(request: Request) -> Iterator[tuple[Adapter, Program]]:
     body, adapter = request.body, adapter_for(request)
     precision = Precision(getattr(torch, body["rounded_to"]), _held_in(adapter))
     try:
-        _devices.require_memory(adapter.target.device, body.get("device_bytes", 0))
+        device, size = adapter.target.device, body.get("device_bytes", 0)
+        # ONNX Runtime can have CUDA where torch has none, and so cannot ask for the free memory.
+        if size and (device != "cuda" or torch.cuda.is_available()):
+            _devices.require_memory(device, size)
         with torch.no_grad():
             yield adapter, Program(body, request.files, precision)
     except Exception:
@@ -116,16 +138,20 @@ def running(request: Request) -> Iterator[tuple[Adapter, Program]]:
 def build(
     request: Request,
     adapter: Adapter,
-    model: torch.nn.Module,
+    model: Callable[[], torch.nn.Module],
     inputs: Callable[[], Sequence[torch.Tensor]],
 ) -> Loaded:
-    """Takes the model through the stages before it runs. Each gets inputs of its own."""
-    exported = adapter.export(model, inputs())
-    enter(request, "convert")
-    with _shortcuts_for(adapter):
-        converted = adapter.convert(exported, inputs())
-    enter(request, "load")
-    return adapter.load(converted)
+    """Takes a new model through the stages before it runs. Each gets inputs of its own."""
+
+    def stages() -> Loaded:
+        exported = adapter.export(model(), inputs())
+        enter(request, "convert")
+        with _shortcuts_for(adapter):
+            converted = adapter.convert(exported, inputs())
+        enter(request, "load")
+        return adapter.load(converted)
+
+    return fallback.build(request, stages)
 
 
 def execute(request: Request) -> Json:
@@ -181,8 +207,8 @@ def _execute(request: Request, adapter: Adapter, program: Program) -> Json:
     stateful = len(program.samples) > 1 and (
         any(name not in program.arguments for name in observe) or program.modules_keep_state()
     )
-    model = program.model(returned)
-    if adapter.exports and _symbolic.axes_of(model):
+    model = functools.partial(program.model, returned)
+    if adapter.exports and any(program.inputs[name].get("sweep") for name in program.calls[0]):
         _symbolic.check_sizes(program.model(), [inputs(i) for i in range(len(program.samples))])
     loaded = build(request, adapter, model, inputs)
     reply: Json = {"placement": dict(loaded.placement), "float32": adapter.takes_float32}
@@ -195,7 +221,7 @@ def _execute(request: Request, adapter: Adapter, program: Program) -> Json:
         if sample > 0 and stateful:
             # The reference starts each sample from the case's own weights, and these have changed.
             enter(request, "export")
-            loaded = build(request, adapter, program.model(returned), inputs)
+            loaded = build(request, adapter, model, inputs)
             enter(request, "run")
         outputs, damaged = _call(adapter, program, loaded, observe, sample)
         tensors += outputs if len(program.samples) == 1 else [each.clone() for each in outputs]

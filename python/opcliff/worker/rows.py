@@ -79,8 +79,8 @@ def _execute(request: Request, adapter: Adapter, program: Program) -> Json:
     def inputs() -> list[torch.Tensor]:
         return [program.tensor(name) for name in program.arguments]
 
-    small = backend.build(request, adapter, program.model(), lambda: cut(inputs(), 0))
-    giant = backend.build(request, adapter, program.model(), inputs)
+    small = backend.build(request, adapter, program.model, lambda: cut(inputs(), 0))
+    giant = backend.build(request, adapter, program.model, inputs)
     reply: Json = {"placement": dict(giant.placement), "float32": adapter.takes_float32}
     if giant.run is None or small.run is None:
         return reply

@@ -30,6 +30,8 @@ class Request:
     reply_files: list[int] = field(default_factory=list)
     #: Set by a handler that calls a backend, so that the backend can classify its own errors.
     adapter: Adapter | None = None
+    #: The stage that the engine was last told of.
+    stage: str = "export"
 
 
 def describe(request: Request) -> Json:
