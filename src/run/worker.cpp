@@ -130,7 +130,9 @@ Reply Worker::receive(const Budget& budget, Stage stage) {
     auto& message = std::get<Message>(event);
     try {
       reply.body = Json::parse(message.text);
+      broken_shortcuts = reply.body.value("broken_shortcuts", broken_shortcuts);
       if (reply.body.contains("stage")) {
+        if (reply.body.contains("restart")) deadline = after(budget.seconds);
         stage = parse_stage(reply.body["stage"].get<std::string>()).value_or(stage);
         reply.build_seconds = seconds_since(began);
         if (stage == Stage::run) deadline = std::min(deadline, after(budget.run_seconds));

@@ -69,6 +69,8 @@ class Worker {
   bool usable() const { return child_ != nullptr; }
   /// How many cases it has been given. At 0, nothing can have corrupted it.
   int uses = 0;
+  /// How its shortcuts through private APIs failed. Empty if it has reported no such thing.
+  std::string broken_shortcuts;
 
  private:
   Outcome failure_from(const Death& death, Stage stage, const Budget& budget);
