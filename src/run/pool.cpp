@@ -16,6 +16,7 @@ constexpr double kProbeSeconds = 120;
 }  // namespace
 
 WorkerPool::Lease::~Lease() {
+  pool_.note_shortcuts(key_, *worker_);
   if (worker_->usable()) pool_.put_back(key_, std::move(worker_));
 }
 
@@ -50,6 +51,19 @@ Facts WorkerPool::device_of(const Backend& backend) {
     lock.lock();
   }
   return devices_.at(role.key());
+}
+
+std::string WorkerPool::broken_shortcuts(const Backend& backend) {
+  const std::scoped_lock lock(mutex_);
+  const auto found = broken_shortcuts_.find(Role{backend.python, &backend}.key());
+  return found == broken_shortcuts_.end() ? "" : found->second;
+}
+
+void WorkerPool::note_shortcuts(const std::string& key, const Worker& worker) {
+  if (worker.broken_shortcuts.empty()) return;
+  const std::scoped_lock lock(mutex_);
+  if (broken_shortcuts_.emplace(key, worker.broken_shortcuts).second)
+    on_broken_shortcuts(worker.broken_shortcuts);
 }
 
 std::vector<Facts> WorkerPool::probe(std::span<Backend> backends) {
@@ -103,7 +117,8 @@ WorkerPool::Lease WorkerPool::take(const Role& role, bool fresh) {
       return {*this, key, std::move(worker)};
     }
   }
-  // One need for a fresh worker is seldom the last. But nothing may run beside a timed case.
+  // Start a spare too, since a backend that has failed once usually fails again, and a start takes
+  // seconds. But nothing may run beside a timed case.
   auto worker = settings_.start_method == StartMethod::fork
                     ? fork_from_server(role)
                     : spawn(role, fresh && settings_.repeats == 0);

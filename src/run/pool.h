@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <mutex>
 #include <span>
 
@@ -46,6 +47,12 @@ class WorkerPool {
   /// away. Sets the `problem` of each that cannot run, and skips those that have one.
   std::vector<Facts> probe(std::span<Backend> backends);
 
+  /// How the backend's shortcuts through private APIs failed, at a warm-up or on a case so far, so
+  /// that its workers took the public ones. Empty if they have not, or are switched off.
+  std::string broken_shortcuts(const Backend& backend);
+  /// Called with that, from any thread, when it is first known of a backend.
+  std::function<void(const std::string&)> on_broken_shortcuts = [](const std::string&) {};
+
   /// Whether a fresh worker for the backend takes only a moment.
   bool fresh_is_cheap(const Backend& backend) const;
 
@@ -64,6 +71,7 @@ class WorkerPool {
 
   Lease take(const Role& role, bool fresh);
   Reply start(const Role& role, Worker& worker, const Budget& budget) const;
+  void note_shortcuts(const std::string& key, const Worker& worker);
   void put_back(const std::string& key, std::unique_ptr<Worker> worker);
   std::unique_ptr<Worker> fork_from_server(const Role& role);
   std::unique_ptr<Worker> begin_spawn(const Role& role);
@@ -80,6 +88,7 @@ class WorkerPool {
   /// Spawned, and still warming up.
   std::map<std::string, std::unique_ptr<Worker>> spares_;
   std::map<std::string, Facts> devices_;
+  std::map<std::string, std::string> broken_shortcuts_;
 };
 
 }  // namespace opcliff

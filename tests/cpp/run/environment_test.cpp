@@ -29,8 +29,8 @@ TEST(Environment, EverySteeringVariableIsInTheKeyAndNoSecretIsShown) {
   const std::string plain = resume_key();
   for (const auto& [name, shown] :
        {std::pair("ORT_DISABLED_PASSES", true), std::pair("TORCHINDUCTOR_A_HEURISTIC", true),
-        std::pair("KMP_DETERMINISTIC_REDUCTION", true), std::pair("TORCH_HUB_TOKEN", false),
-        std::pair("TORCHINDUCTOR_CACHE_KEY_TAG", false)}) {
+        std::pair("KMP_DETERMINISTIC_REDUCTION", true), std::pair("OPCLIFF_SHORTCUTS", true),
+        std::pair("TORCH_HUB_TOKEN", false), std::pair("TORCHINDUCTOR_CACHE_KEY_TAG", false)}) {
     const ScopedVariable variable(name, "hunter2");
     EXPECT_NE(resume_key(), plain) << name;
     EXPECT_EQ(dump(describe_environment({}, {})).find("hunter2") != std::string::npos, shown)
