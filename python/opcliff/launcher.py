@@ -28,6 +28,7 @@ def call_engine(arguments: Sequence[str], echo: bool = False) -> str:
     With `echo`, its output goes through Python's standard error too, so that a notebook shows it.
     """
     import subprocess
+    import warnings
 
     with subprocess.Popen(
         [ENGINE, *arguments],
@@ -47,6 +48,8 @@ def call_engine(arguments: Sequence[str], echo: bool = False) -> str:
                 output += line
                 if echo:
                     sys.stderr.write(line)
+                elif line.startswith("warning: opcliff's shortcuts"):
+                    warnings.warn(line.removeprefix("warning: ").strip(), stacklevel=3)
         except BaseException:
             engine.terminate()
             raise

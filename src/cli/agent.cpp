@@ -52,7 +52,13 @@ int serve_cluster(const AgentFlags& given) {
   settings.allow_all_zero = more.at("allow_all_zero");
   settings.pack = more.at("pack");
   const Overrides overrides("", more.at("overrides"));
+  // The client's choice holds here too, since the client's variable is what `--resume` goes by.
+  const std::string shortcuts = more.at("shortcuts");
+  shortcuts.empty() ? ::unsetenv("OPCLIFF_SHORTCUTS")
+                    : ::setenv("OPCLIFF_SHORTCUTS", shortcuts.c_str(), 1);
   Session session(given.engine, settings);
+  std::string broken;
+  session.runner.pool().on_broken_shortcuts = [&](const std::string& problem) { broken = problem; };
   stop_with_input();
 
   std::map<std::string, Backend> backends;
@@ -73,7 +79,9 @@ int serve_cluster(const AgentFlags& given) {
   };
   for (std::string line; std::getline(std::cin, line);) {
     try {
-      answer(Json::parse(line));
+      const Json request = Json::parse(line);
+      answer(request);
+      if (!broken.empty() && request.at("do") != "offer") send_line({{"broken_shortcuts", broken}});
     } catch (const Interrupted&) {
       throw;
     } catch (const std::exception& problem) {

@@ -27,6 +27,16 @@ Facts parse_environments(const std::vector<std::string>& definitions) {
   return environments;
 }
 
+void warn_of_broken_shortcuts(const std::string& problem) {
+  static std::once_flag once;
+  std::call_once(once, warn,
+                 fmt::format("opcliff's shortcuts through private APIs failed ({}), so it is using "
+                             "the public ones, which are slower. The fault is opcliff's: please "
+                             "report it with your package versions. OPCLIFF_SHORTCUTS=0 turns the "
+                             "shortcuts off",
+                             one_line(problem, 200)));
+}
+
 }  // namespace
 
 void EngineFlags::add_to(const Flags& flags) {
@@ -173,11 +183,14 @@ std::pair<size_t, size_t> OutputFlags::shard_of() const {
 Session::Session(const EngineFlags& flags, const Settings& chosen)
     : settings(chosen),
       registry(guardian, installation, parse_environments(flags.environments)),
-      runner(guardian, installation, settings) {}
+      runner(guardian, installation, settings) {
+  runner.pool().on_broken_shortcuts = warn_of_broken_shortcuts;
+}
 
 std::unique_ptr<Cluster> Session::connect(const ClusterFlags& cluster, const EngineFlags& flags,
                                           const std::string& overrides) const {
   if (cluster.where.address.empty()) return nullptr;
+  const char* shortcuts = std::getenv("OPCLIFF_SHORTCUTS");
   const Json more = {{"seed", settings.seed},
                      {"timeout", settings.timeout_seconds},
                      {"samples", settings.samples},
@@ -185,6 +198,7 @@ std::unique_ptr<Cluster> Session::connect(const ClusterFlags& cluster, const Eng
                      {"differences", settings.differences},
                      {"allow_all_zero", settings.allow_all_zero},
                      {"pack", settings.pack},
+                     {"shortcuts", shortcuts != nullptr ? shortcuts : ""},
                      {"overrides", overrides}};
   std::vector<std::string> arguments = flags.as_arguments();
   arguments.insert(arguments.end(), {"--jobs", "1", "--settings", dump(more)});
@@ -192,7 +206,10 @@ std::unique_ptr<Cluster> Session::connect(const ClusterFlags& cluster, const Eng
     arguments.insert(arguments.end(), {"--start-method", flags.start_method});
   if (settings.repeats > 0 && cluster.where.address != "local")
     warn("on a cluster, a timed case shares its host with other cases");
-  return std::make_unique<Cluster>(guardian, installation, cluster.where, runner.jobs(), arguments);
+  auto connected =
+      std::make_unique<Cluster>(guardian, installation, cluster.where, runner.jobs(), arguments);
+  connected->on_broken_shortcuts = warn_of_broken_shortcuts;
+  return connected;
 }
 
 fs::path find_suite(const std::string& name) {

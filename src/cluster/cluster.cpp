@@ -88,6 +88,8 @@ void Cluster::perform(const std::vector<Job>& jobs, const Hearer& hear) {
         if (event.contains("environment")) {
           environments[job] = event["environment"];
           environments[job]["worker"] = parcel.at("worker");
+        } else if (event.contains("broken_shortcuts")) {
+          on_broken_shortcuts(event["broken_shortcuts"]);
         } else {
           hear(job, event, environments.at(job));
         }

@@ -48,6 +48,9 @@ class Cluster {
   size_t threads(const Backend& backend) const;
   bool share_a_worker(const Backend& one, const Backend& other) const;
 
+  /// Called with what an agent's WorkerPool::broken_shortcuts gives, after each job.
+  std::function<void(const std::string&)> on_broken_shortcuts = [](const std::string&) {};
+
   /// Throws Error if an agent does, or the workers are gone; and Interrupted.
   void perform(const std::vector<Job>& jobs, const Hearer& hear);
 

@@ -51,6 +51,8 @@ void check_standard_output() {
 }
 
 void warn(const std::string& message) {
+  // A progress bar may be on the line.
+  if (is_terminal(stderr)) print(stderr, "\r\x1b[K");
   print(stderr, "warning: " + escape_controls(message, "\n\t") + "\n");
 }
 
