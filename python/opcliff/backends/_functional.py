@@ -19,7 +19,7 @@ def functional(
     """A copy without in-place operators, whose outputs are the model's and no others.
 
     `decompose` also applies PyTorch's default table of decompositions, and those of the
-    operators in `also`. Writes to buffers are kept if the caller can handle `state`.
+    operators in `also`. Writes to weights are kept if the caller can handle `state`.
     """
     forbid_progress_thread()
     table: Any = {}
@@ -29,7 +29,7 @@ def functional(
     program = program.run_decompositions(table)
     specs = program.graph_signature.output_specs
     for spec in specs:
-        if spec.kind == OutputKind.BUFFER_MUTATION and not state:
+        if spec.kind in (OutputKind.BUFFER_MUTATION, OutputKind.PARAMETER_MUTATION) and not state:
             raise LimitError(
                 "opcliff's adapter for this backend cannot keep state between calls, and the model "
                 f"writes to {spec.target}; make that an input"
