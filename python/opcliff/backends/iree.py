@@ -46,6 +46,11 @@ class Compiled:
 class Iree(Adapter):
     lacks = re.compile(
         r"failed to legalize operation 'torch\.|unsupported datatype|Could not map (Torch )?dtype"
+        # The importer's table of dtypes lacks the wider unsigned ones.
+        r"|KeyError: torch\.uint\d+"
+        # Its executables carry a small mathematical library, without these functions of float64.
+        r"|undefined symbol: (a?(sin|cos|tan)h?|atan2|exp(2|m1)?"
+        r"|log(2|10|1p)?|pow|cbrt|erfc?|fmod)\b"
     )
     decomposes = True
     repro_template = "iree.py.in"

@@ -38,7 +38,7 @@ class OpenVino(Adapter):
     takes_float32 = True
     lacks = re.compile(
         r"No conversion rule found|Unsupported operation of type|This is OpenVINO internal type"
-        r"|The supported shape of the input"
+        r"|The supported shape of the input|KeyError: '?torch\.uint\d+"
         r"|(?i:(do|does)(n't| not) support|(is|are)(n't| not) supported|only .{1,60} supported"
         r"|unsupported (\w+ ){0,2}(type|precision|rank|mode))"
     )
@@ -106,6 +106,8 @@ class OpenVino(Adapter):
             "INFERENCE_NUM_THREADS": torch.get_num_threads(),
             # Otherwise every worker pins itself to the same cores.
             "ENABLE_CPU_PINNING": False,
+            # Or, beside integer weights, it may round activations to 8 bits despite the hint.
+            "DYNAMIC_QUANTIZATION_GROUP_SIZE": 0,
         }
         return self.core.compile_model(model, "CPU", config)
 

@@ -10,7 +10,7 @@ import torch.nn.functional as F
 from drive import load, make_adapter, run_repro
 from exported_cases import Plumbing, assert_agrees, eager, refusal
 
-from opcliff.backends.base import ProgramDiedError
+from opcliff.backends.base import LimitError, ProgramDiedError
 from opcliff.backends.iree import RUNTIME
 
 pytest.importorskip("iree.runtime")
@@ -82,6 +82,26 @@ def test_output_shapes_follow_the_data():
 def test_an_operator_that_it_lacks_is_unsupported():
     unsupported, text = refusal(make_adapter(RUNTIME), torch.special.bessel_j0, [torch.ones(3)])
     assert unsupported and "special_bessel_j0" in text
+
+
+@pytest.mark.parametrize("dtype", [torch.float64, torch.uint16])
+def test_a_dtype_that_it_lacks_is_unsupported(dtype):
+    model = torch.sin if dtype.is_floating_point else torch.clone
+    unsupported, text = refusal(make_adapter(RUNTIME), model, [torch.ones(3, dtype=dtype)])
+    assert unsupported, text
+
+
+def test_a_missing_function_of_float32_is_an_error():
+    assert not make_adapter(RUNTIME).unsupported(RuntimeError(), "undefined symbol: sinf")
+
+
+def test_a_write_to_a_parameter_is_not_taken_for_an_output():
+    class Counter(torch.nn.Linear):
+        def forward(self, x):
+            return self.bias.add_(x) * 2
+
+    with pytest.raises(LimitError, match="writes to bias"):
+        load(make_adapter(RUNTIME), Counter(2, 2), [torch.ones(2)])
 
 
 def plant_compiler(monkeypatch, folder, ending):

@@ -83,6 +83,14 @@ def test_a_precision_is_really_used_or_else_unavailable(precision):
     assert error < 1e-5 if precision == "fp32" else 1e-5 < error < 0.1
 
 
+def test_activations_are_never_quantised():
+    adapter, inputs = make_adapter(RUNTIME), [torch.ones(2)]
+    converted = adapter.convert(adapter.export(torch.nn.ReLU(), inputs), inputs)
+    setting = "DYNAMIC_QUANTIZATION_GROUP_SIZE"
+    assert adapter._compile(converted.model).get_property(setting) == 0
+    assert setting in adapter.repro()
+
+
 def test_threads_follow_torch(monkeypatch):
     monkeypatch.setattr(torch, "get_num_threads", lambda: 1)
     adapter, inputs = make_adapter(RUNTIME), [torch.ones(2)]
@@ -95,6 +103,7 @@ def test_threads_follow_torch(monkeypatch):
     ("model", "inputs"),
     [
         (torch.special.bessel_j0, [torch.ones(3)]),
+        (torch.clone, [torch.ones(3, dtype=torch.uint32)]),
         (torch.fft.fft, [torch.ones(3)]),
         (torch.abs, [torch.ones(3, dtype=torch.complex64)]),
         (lambda x: F.avg_pool2d(x, 2, divisor_override=3), [torch.ones(1, 1, 4, 4)]),
