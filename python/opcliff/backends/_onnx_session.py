@@ -12,6 +12,7 @@ from collections.abc import Iterator, Mapping, Sequence, Set
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import onnx
 import onnxruntime as ort
 import torch
@@ -20,7 +21,7 @@ from opcliff.backends import _devices
 from opcliff.backends._arrays import to_array, to_tensor
 from opcliff.backends._onnx_export import OnnxFile
 from opcliff.backends.base import DeviceFaultError, Loaded, UnavailableError
-from opcliff.backends.onnx import CPU
+from opcliff.backends.onnx import CPU, CUDA
 
 Providers = Mapping[str, Mapping[str, str]]
 
@@ -30,6 +31,15 @@ _STICKY = re.compile(
     r"illegal memory access|illegal instruction|misaligned address|device-side assert"
     r"|unspecified launch failure|hardware stack error|invalid program counter"
 )
+_CUDA_FAILURE = re.compile(r"\bCU[A-Z]+ failure")
+_NO_MEMORY = re.compile(
+    r"is smaller than requested bytes|_ALLOC_FAILED|resource allocation failed|_ALLOCATION_FAILED"
+)
+# The CUDA provider names the host in its errors, and those are pasted into public trackers.
+_HOST = re.compile(r"hostname=\S+ ; ")
+_FATAL = 4
+#: Operators that pass on their first input's elements, or read only its shape.
+_RELABELLING = {"Reshape", "Squeeze", "Unsqueeze", "Flatten", "Shape", "Size"}
 
 
 def probe(device: str, providers: Providers) -> dict[str, str]:
@@ -47,8 +57,12 @@ def probe(device: str, providers: Providers) -> dict[str, str]:
             f"onnxruntime {ort.__version__} cannot say which operators it leaves to the CPU; "
             "install 1.24 or later"
         )
+    if CUDA in providers:
+        # Finds the libraries of pip's nvidia packages, which only a matching torch has loaded.
+        ort.preload_dlls()
     try:
-        _open(_smallest_model(), _options("ORT_DISABLE_ALL"), providers)
+        with _watching_cuda():
+            _run_smallest_model(providers)
     except Exception as error:
         raise UnavailableError(str(error)) from error
     if device == "coreml":
@@ -70,8 +84,18 @@ def _describe_gpu() -> dict[str, str]:
 
 
 def _smallest_model() -> bytes:
-    text = '<ir_version: 8, opset_import: ["": 18]> g (float[2] x) => (float[2] y) { y = Relu(x) }'
+    """Relu takes one of the CUDA provider's own kernels, and Conv one of cuDNN's."""
+    text = (
+        '<ir_version: 8, opset_import: ["": 18]>'
+        "g (float[1,1,2,2] x) => (float[1,1,1,1] y) { r = Relu(x) y = Conv(r, x) }"
+    )
     return bytes(onnx.parser.parse_model(text).SerializeToString())
+
+
+def _run_smallest_model(providers: Providers) -> None:
+    """A session opens even where cuDNN is missing, or the build has no kernels for the GPU."""
+    session = _open(_smallest_model(), _options("ORT_DISABLE_ALL"), providers)
+    session.run(None, {"x": np.ones((1, 1, 2, 2), np.float32)})
 
 
 def _options(level: str) -> Any:
@@ -85,6 +109,10 @@ def _options(level: str) -> Any:
 
 
 def _open(model: Path | bytes, options: Any, providers: Providers) -> Any:
+    if CUDA in providers:
+        # The log would repeat each error, with the host's name.
+        options.log_severity_level = _FATAL
+        ort.set_default_logger_severity(_FATAL)
     session = ort.InferenceSession(model, options, list(providers.items()), enable_fallback=False)
     session.disable_fallback()
     for name in providers:
@@ -101,9 +129,23 @@ def _watching_cuda() -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        if _STICKY.search(str(error)):
-            raise DeviceFaultError(str(error)) from error
+        text = _HOST.sub("", str(error))
+        if text != str(error):
+            error.args = (text,)
+        if _NO_MEMORY.search(text):
+            raise MemoryError(text) from None
+        if _STICKY.search(text) or (_CUDA_FAILURE.search(text) and not _cuda_works()):
+            raise DeviceFaultError(text) from error
         raise
+
+
+def _cuda_works() -> bool:
+    """cuDNN and cuBLAS report a spoilt device in words that they use for lesser errors too."""
+    try:
+        _run_smallest_model({CUDA: {}})
+    except Exception:
+        return False
+    return True
 
 
 def load_in_reference_evaluator(file: OnnxFile, on_device: bool) -> Loaded:
@@ -188,7 +230,7 @@ def _on_device(file: OnnxFile, providers: Providers, level: str, there: Set[str]
 def _as_assigned(file: OnnxFile, providers: Providers, level: str) -> Any:
     options = _options(level if level == "ORT_DISABLE_ALL" else "ORT_ENABLE_BASIC")
     # A graph cannot be saved once a provider has compiled parts of it, as Core ML does.
-    plain = {name: more for name, more in providers.items() if name == "CUDAExecutionProvider"}
+    plain = {name: more for name, more in providers.items() if name == CUDA}
     with tempfile.TemporaryDirectory(prefix="onnx-") as folder:
         path = Path(folder, "assigned.onnx")
         options.optimized_model_filepath = str(path)
@@ -216,12 +258,28 @@ def _with_nested(node: Any) -> Iterator[Any]:
 
 
 def outputs_after(graph: Any, names: Set[str]) -> list[bool]:
-    """For each output, whether a named node is on the way to it. Identity computes nothing."""
-    touched: set[str] = set()
+    """For each output, whether a named node computes something on the way to it.
+
+    Identity never counts. A reshape counts only where nothing else is done: otherwise any operator
+    that fell back to the CPU would pass for the device's, because of a reshape beside it.
+    """
+    computed: set[str] = set()
+    computed_anywhere: set[str] = set()
+    relabelled: set[str] = set()
     for node in graph.node:
+        outputs = [name for name in node.output if name]
         if any(
-            (part.name in names and part.op_type != "Identity") or touched.intersection(part.input)
+            (part.name in names and _computes(part)) or computed.intersection(part.input)
             for part in _with_nested(node)
         ):
-            touched.update(name for name in node.output if name)
-    return [output.name in touched for output in graph.output]
+            computed.update(outputs)
+        if _computes(node) or node.input[0] in computed_anywhere:
+            computed_anywhere.update(outputs)
+        elif node.input[0] in relabelled or (node.name in names and node.op_type != "Identity"):
+            relabelled.update(outputs)
+    reached = computed | relabelled
+    return [output.name in reached for output in graph.output]
+
+
+def _computes(node: Any) -> bool:
+    return node.op_type != "Identity" and node.op_type not in _RELABELLING

@@ -25,10 +25,11 @@ if TYPE_CHECKING:
     from opcliff.backends._onnx_export import OnnxFile, Settings
 
 CPU = "CPUExecutionProvider"
-_PROVIDERS = {"cpu": CPU, "cuda": "CUDAExecutionProvider", "coreml": "CoreMLExecutionProvider"}
+CUDA = "CUDAExecutionProvider"
+_PROVIDERS = {"cpu": CPU, "cuda": CUDA, "coreml": "CoreMLExecutionProvider"}
 # Left to themselves, both compute a float32 model in less than float32.
 _PROVIDER_OPTIONS = {
-    "CUDAExecutionProvider": {"use_tf32": "0"},
+    CUDA: {"use_tf32": "0"},
     "CoreMLExecutionProvider": {"ModelFormat": "MLProgram"},
 }
 LEVELS = {
@@ -117,6 +118,8 @@ class Onnx(Adapter):
             "export": _onnx_export.repro_source(self._settings()),
             "level": LEVELS[self.options["optimization"]],
             "providers": repr(providers),
+            "names": repr(list(self._providers())),
+            "preload": "    ort.preload_dlls()\n" if CUDA in self._providers() else "",
         }
 
     def _settings(self) -> Settings:

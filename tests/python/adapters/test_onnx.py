@@ -7,13 +7,14 @@ from awkward import Awkward, assert_as_eager, aten, awkward_inputs, error_text, 
 from drive import as_module, load, make_adapter, run, run_repro
 
 from opcliff.backends.base import DeviceFaultError, UnavailableError
-from opcliff.backends.onnx import CPU, LEVELS, RUNTIME
+from opcliff.backends.onnx import CPU, CUDA, LEVELS, RUNTIME
+from opcliff.worker import errors
 
 pytest.importorskip("onnxscript")
 ort = pytest.importorskip("onnxruntime")
 onnx = pytest.importorskip("onnx")
 
-from opcliff.backends import _onnx_session, _onnx_shortcuts  # noqa: E402
+from opcliff.backends import _onnx_session  # noqa: E402
 
 F = torch.nn.functional
 
@@ -109,12 +110,6 @@ def test_an_operator_registered_later_is_decomposed():
     library.define("triple(Tensor x) -> Tensor")
     library.impl("triple", lambda x: x * 3, "CompositeImplicitAutograd")
     assert run(adapter, lambda x: torch.ops.opcliff_late.triple(x), [torch.ones(1)])[0].item() == 3
-
-
-def test_missing_private_names_leave_the_public_api(monkeypatch):
-    gone = [("torch.no_such_module", "name", id), ("torch.onnx", "no_such_name", id)]
-    monkeypatch.setattr(_onnx_shortcuts, "SHORTCUTS", gone)
-    assert run(make_adapter(RUNTIME), torch.neg, [torch.ones(1)])[0].item() == -1
 
 
 def test_the_exporter_is_quiet_and_its_files_go(capfd, tmp_path, monkeypatch):
@@ -253,8 +248,62 @@ def test_on_device_needs_only_one_node_on_the_way():
     assert _onnx_session.outputs_after(graph, {"Sin"}) == [True, False]
 
 
-def test_a_sticky_cuda_error_is_a_device_fault():
-    with pytest.raises(DeviceFaultError), _onnx_session._watching_cuda():
-        raise RuntimeError("CUDA failure 700: an illegal memory access was encountered")
-    with pytest.raises(RuntimeError), _onnx_session._watching_cuda():
-        raise RuntimeError("CUDA failure 9: invalid configuration argument")
+@pytest.mark.parametrize(
+    ("there", "expected"),
+    [
+        ({"before", "after"}, [False, True]),
+        ({"Sin"}, [True, False]),
+        ({"Identity"}, [False, False]),
+    ],
+)
+def test_a_reshape_on_the_device_does_not_vouch_for_an_operator_on_the_cpu(there, expected):
+    graph = onnx.parser.parse_graph(
+        "g (float[2] x) => (float[2,1] c, float[2,1] d)"
+        "{ a = Flatten(x) b = Sin(a) c = Flatten(b) d = Identity(a) }"
+    )
+    for node, name in zip(graph.node, ["before", "Sin", "after", "Identity"], strict=True):
+        node.name = name
+    assert _onnx_session.outputs_after(graph, there) == expected
+
+
+@pytest.mark.parametrize(
+    ("message", "works", "raised"),
+    [
+        ("CUDA failure 700: an illegal memory access was encountered", True, DeviceFaultError),
+        ("CUDA failure 9: invalid configuration argument", True, RuntimeError),
+        ("CUDNN failure 5000: CUDNN_STATUS_EXECUTION_FAILED", True, RuntimeError),
+        ("CUDNN failure 5000: CUDNN_STATUS_EXECUTION_FAILED", False, DeviceFaultError),
+        ("CUBLAS failure 3: CUBLAS_STATUS_ALLOC_FAILED", True, MemoryError),
+        ("Available memory of 0 is smaller than requested bytes of 256", True, MemoryError),
+        ("indices element out of data bounds", False, RuntimeError),
+    ],
+)
+def test_cuda_errors_are_told_apart_and_name_no_host(monkeypatch, message, works, raised):
+    monkeypatch.setattr(_onnx_session, "_cuda_works", lambda: works)
+    with pytest.raises(raised) as caught, _onnx_session._watching_cuda():
+        raise RuntimeError(f"{message} ; GPU=0 ; hostname=lab-7 ; file=conv.cc")
+    text = errors.describe(caught.value, None)["text"]
+    assert message in text and "lab-7" not in text
+
+
+def test_a_cuda_provider_that_loads_and_cannot_run_is_unavailable(monkeypatch):
+    def fail(*_):
+        calls.append("run")
+        raise RuntimeError("cuDNN is unavailable")
+
+    calls, real = [], _onnx_session._open
+    monkeypatch.setattr(ort, "get_available_providers", lambda: [CUDA, CPU])
+    monkeypatch.setattr(ort, "preload_dlls", lambda: calls.append("preload"))
+    monkeypatch.setattr(_onnx_session, "_open", lambda *args: real(*args[:2], {CPU: {}}))
+    assert _onnx_session._cuda_works()
+    monkeypatch.setattr(ort.InferenceSession, "run", fail)
+    with pytest.raises(UnavailableError, match="cuDNN"):
+        make_adapter(RUNTIME, "cuda").probe()
+    assert calls == ["preload", "run"]
+
+
+@no_cuda
+@pytest.mark.filterwarnings("ignore:Specified provider")
+def test_a_repro_for_cuda_does_not_run_on_the_cpu():
+    with pytest.raises(AssertionError, match="failed to load"):
+        run_repro(make_adapter(RUNTIME, "cuda"), torch.sin, [torch.ones(2)])
