@@ -21,6 +21,7 @@ int main(int argc, char** argv) {
       {"accept", "Bring a known-failures file up to date with a run", define_accept},
       {"agent", nullptr, define_agent},
       {"backends", "Show what runs here; for the rest, why not", define_backends},
+      {"selftest", "Prove that isolation, limits and each backend work here", define_selftest},
       {"list-presets", "Print the names of the backends that are installed", define_list_presets},
       {"list-tests", "Print a suite's test ids", define_list_tests},
       {"validate-yaml", "Check a suite and its operators' names", define_validate_yaml},

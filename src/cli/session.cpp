@@ -39,19 +39,24 @@ void warn_of_broken_shortcuts(const std::string& problem) {
 
 }  // namespace
 
-void EngineFlags::add_to(const Flags& flags) {
+void EngineFlags::add_process_flags(const Flags& flags) {
   const Flags running = flags.under("Running");
   running.integer("--jobs", jobs, 1, 1024,
                   "Workers at once (default: one a core, memory allowing)");
+  running.text("--start-method", start_method, "fork|spawn",
+               "How workers start (default: fork, on macOS spawn)");
+  running.texts("--env", environments, "NAME=PATH", "Name a virtual environment, for BACKEND@NAME");
+}
+
+void EngineFlags::add_to(const Flags& flags) {
+  add_process_flags(flags);
+  const Flags running = flags.under("Running");
   running.integer("--threads", threads, 1, 1024, "Threads in each worker (default: up to 4)");
   running.number("--timeout-s", timeout, "Seconds for one case, start-up aside (default: 120)");
   running.text("--memory-limit", memory_limit, "SIZE",
                "For one worker, such as 8G (default: 80% of what is free)");
-  running.text("--start-method", start_method, "fork|spawn",
-               "How workers start (default: fork, on macOS spawn)");
   running.toggle("--no-pack", no_pack, "Give each case a graph of its own");
   running.toggle("--no-cache", no_cache, "Neither read nor write earlier verdicts");
-  running.texts("--env", environments, "NAME=PATH", "Name a virtual environment, for BACKEND@NAME");
   running.integer("--seed", seed, INT64_MIN, INT64_MAX, "Seed of the inputs' values (default: 0)");
   running.number("--rtol", rtol, "Your own relative tolerance, in place of measured noise");
   running.number("--atol", atol, "Your own absolute tolerance, in place of measured noise");

@@ -20,6 +20,8 @@ struct EngineFlags {
   bool no_pack = false, no_cache = false;
 
   void add_to(const Flags& flags);
+  /// Only those that say how workers start.
+  void add_process_flags(const Flags& flags);
   /// Throws Error on a bad value.
   Settings settings() const;
   /// Those that a verdict depends on: as arguments; and for a suggested command, each after a

@@ -45,6 +45,8 @@ struct Backend {
   Facts versions;
   /// If not empty: why it cannot run here, and what to do about that.
   std::string problem;
+  /// The problem is a failure, rather than a device or package that is missing.
+  bool broken = false;
 };
 
 /// Sets an option, and leaves the name. Throws Error on an unknown option or value.

@@ -107,6 +107,17 @@ Json describe_environment(const Backend& backend, const Facts& device) {
   return environment;
 }
 
+std::string without_secrets(std::string text) {
+  // A shorter value would be found in ordinary words and numbers.
+  constexpr size_t kShortest = 6;
+  for (const auto& [name, value] : all_variables()) {
+    const bool is_working_folder = name == "PWD" || name == "OLDPWD";
+    if (value.size() >= kShortest && !is_working_folder && may_be_secret(name, value))
+      text = replace_all(text, value, "(hidden)");
+  }
+  return text;
+}
+
 std::string resuming_text(Json environment) {
   static const std::string kOwnCode = Installation::find().fingerprint();
   const Facts own = environment.value("own_variables", Facts());

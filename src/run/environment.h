@@ -14,6 +14,9 @@ std::string_view version();
 /// be a secret is in it.
 Json describe_environment(const Backend& backend, const Facts& device);
 
+/// The text, with the value of each environment variable that may be a secret hidden.
+std::string without_secrets(std::string text);
+
 /// What must be unchanged for a result to be taken from the cache or resumed: the environment,
 /// opcliff's own code, and the values that `environment` leaves out. It is for hashing only, and
 /// must not be stored.

@@ -80,6 +80,7 @@ std::vector<Facts> WorkerPool::probe(std::span<Backend> backends) {
     const Reply reply = start({backend.python, &backend}, *worker, {kProbeSeconds});
     if (reply.failure) {
       backend.problem = start_up_problem(*reply.failure);
+      backend.broken = reply.error_kind != "unavailable";
     } else {
       reply.body.at("device").get_to(devices[i]);
     }

@@ -1,0 +1,1 @@
+"""The cases and the misbehaving backend of `opcliff selftest`."""

@@ -1,0 +1,51 @@
+#pragma once
+
+#include "run/live_runner.h"
+#include "run/registry.h"
+#include "selftest/checks.h"
+
+namespace opcliff {
+
+/// Shows that opcliff's safeguards and the backends work on this machine.
+class Selftest {
+ public:
+  Selftest(const Guardian& guardian, const Installation& installation, const Settings& settings,
+           Registry& registry, LiveRunner& runner)
+      : guardian_(guardian),
+        installation_(installation),
+        settings_(settings),
+        registry_(registry),
+        runner_(runner) {}
+
+  /// With no `names`, tries each installed runtime on each of its devices. Calls `done` for each
+  /// check, from one thread at a time. Throws Error on an unknown name, and Interrupted.
+  void run(const std::vector<std::string>& names, const std::function<void(const Check&)>& done);
+
+  const std::vector<Check>& checks() const { return checks_; }
+  bool passed() const;
+  /// All that was seen, and the machine. It may still hold private text.
+  Json record() const;
+
+ private:
+  using Work = std::function<void()>;
+  std::vector<Work> plan(const std::vector<std::string>& names);
+  void try_safeguards(const Backend& drills);
+  void try_backend(Backend backend, bool named);
+  void add(Check check);
+
+  const Guardian& guardian_;
+  const Installation& installation_;
+  const Settings& settings_;
+  Registry& registry_;
+  LiveRunner& runner_;
+  Suite cases_;
+  std::function<void(const Check&)> done_;
+  std::mutex mutex_;
+  std::vector<Check> checks_;
+  std::map<std::string, std::pair<Backend, Facts>> devices_;
+};
+
+/// One backend for each runtime and device, at the precision that is meant for it.
+std::vector<Backend> one_per_device(const std::vector<Backend>& all);
+
+}  // namespace opcliff
