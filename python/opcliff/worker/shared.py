@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import errno
 import math
 import mmap
 import os
@@ -15,6 +16,12 @@ import torch
 
 _ALIGNMENT = 64
 _LARGE = 1 << 20
+_MAP_FIXED = 0x10
+_MAP_NORESERVE = 0x4000 if sys.platform == "linux" else 0x40
+
+_c_mmap = ctypes.CDLL(None, use_errno=True).mmap
+_c_mmap.restype = ctypes.c_void_p
+_c_mmap.argtypes = [ctypes.c_void_p, ctypes.c_size_t, *[ctypes.c_int] * 3, ctypes.c_int64]
 
 
 def dtype_name(dtype: torch.dtype) -> str:
@@ -23,6 +30,31 @@ def dtype_name(dtype: torch.dtype) -> str:
 
 def type_of(tensor: torch.Tensor) -> list[Any]:
     return [dtype_name(tensor.dtype), list(tensor.shape)]
+
+
+def reserve(size: int) -> mmap.mmap:
+    """Address space for `lay`. It is unmapped, with all that lies there, when the object goes."""
+    return mmap.mmap(-1, size, mmap.MAP_PRIVATE | _MAP_NORESERVE)
+
+
+def lay(region: mmap.mmap, start: int, size: int, file: int, offset: int, sharing: int) -> None:
+    """Maps part of a file over part of a region. `sharing` is MAP_PRIVATE or MAP_SHARED.
+
+    This calls the C library, because on macOS Python's `mmap` flushes the drive (F_FULLFSYNC)
+    before it maps a file.
+    """
+    address = ctypes.addressof(ctypes.c_char.from_buffer(region, start))
+    access, flags = mmap.PROT_READ | mmap.PROT_WRITE, sharing | _MAP_FIXED | _MAP_NORESERVE
+    if _c_mmap(address, size, access, flags, file, offset) != address:
+        code = ctypes.get_errno()
+        reason = os.strerror(code)
+        raise MemoryError(reason) if code == errno.ENOMEM else OSError(code, reason)
+
+
+def _map(file: int, sharing: int) -> mmap.mmap:
+    region = reserve(os.fstat(file).st_size)
+    lay(region, 0, len(region), file, 0, sharing)
+    return region
 
 
 def read(place: Sequence[Any], files: Sequence[int]) -> torch.Tensor:
@@ -36,7 +68,7 @@ def read(place: Sequence[Any], files: Sequence[int]) -> torch.Tensor:
     if size < _LARGE:
         small = bytearray(os.pread(files[file], size, offset))
         return torch.frombuffer(small, dtype=dtype).view(shape).clone()
-    mapping = mmap.mmap(files[file], 0, access=mmap.ACCESS_COPY)
+    mapping = _map(files[file], mmap.MAP_PRIVATE)
     return torch.frombuffer(mapping, dtype=dtype, count=count, offset=offset).view(shape).detach()
 
 
@@ -50,7 +82,7 @@ def write(tensors: Sequence[torch.Tensor], files: list[int]) -> list[Any]:
     file = _nameless_file()
     files.append(file)
     os.ftruncate(file, max(size, 1))
-    mapping = mmap.mmap(file, 0)
+    mapping = _map(file, mmap.MAP_SHARED)
     for tensor, (_, _, offset) in zip(tensors, places, strict=True):
         if tensor.numel() * tensor.element_size() >= _LARGE and _is_plain(tensor):
             _write_through(file, tensor, offset)

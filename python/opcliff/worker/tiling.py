@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import ctypes
 import math
 import mmap
 import os
-import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -14,9 +12,6 @@ from typing import Any
 import torch
 
 from opcliff.worker import shared
-
-_MAP_FIXED = 0x10
-_MAP_NORESERVE = 0x4000 if sys.platform == "linux" else 0x40
 
 
 @dataclass(frozen=True)
@@ -47,20 +42,15 @@ class Tiles:
     def mapped(self) -> torch.Tensor:
         """A private tensor, which takes memory only where it is written to."""
         width = self.source.element_size()
-        region = mmap.mmap(-1, math.prod(self.shape) * width, mmap.MAP_PRIVATE | _MAP_NORESERVE)
+        region = shared.reserve(math.prod(self.shape) * width)
         tensor = torch.frombuffer(region, dtype=self.source.dtype).view(self.shape).detach()
-        lay = ctypes.CDLL(None, use_errno=True).mmap
-        lay.restype = ctypes.c_void_p
-        lay.argtypes = [ctypes.c_void_p, ctypes.c_size_t, *[ctypes.c_int] * 3, ctypes.c_int64]
-        access = mmap.PROT_READ | mmap.PROT_WRITE
-        flags = mmap.MAP_PRIVATE | _MAP_FIXED | _MAP_NORESERVE
         files: list[int] = []
         shared.write([self.source], files)
         try:
             for start, size, at in self.pieces():
-                address = tensor.data_ptr() + start * width
-                if lay(address, size * width, access, flags, files[0], at * width) != address:
-                    raise MemoryError(os.strerror(ctypes.get_errno()))
+                shared.lay(
+                    region, start * width, size * width, files[0], at * width, mmap.MAP_PRIVATE
+                )
         finally:
             os.close(files[0])
         vars(tensor)["tiles"] = self
