@@ -7,14 +7,16 @@ import sqlite3
 import subprocess
 import sys
 import time
+from unittest import mock
 
+import distributed
 import psutil
 import pytest
 from distributed import Security
 
 from kit import OPCLIFF, call, good_cases, opcliff, planted, read_lines, run, tensor, write_suite
 from opcliff import OpcliffError
-from opcliff.cluster import addresses
+from opcliff.cluster import addresses, bridge
 
 CHANGING = planted("host", "changing")
 CASES = [*good_cases(30), *(call(op, op, tensor(3)) for op in ("sinh", "cos", "tan"))]
@@ -176,3 +178,34 @@ def test_an_address_without_a_port_is_refused(tmp_path):
     suite = write_suite(tmp_path, good_cases(1))
     done = opcliff(tmp_path, "run", suite, "--backends", "torch_cpu_fp32", "--cluster", "localhost")
     assert done.returncode == 2 and "tls://HOST:8786" in done.stderr
+
+
+@pytest.fixture
+def dask_timeout(monkeypatch):
+    """A stand-in for Dask's TimeoutError on Python 3.10, where it is not the built-in class."""
+    monkeypatch.setattr(distributed, "TimeoutError", type("TimeoutError", (Exception,), {}))
+    return distributed.TimeoutError
+
+
+def test_a_timeout_waits_for_a_lost_result_unless_the_job_raised_it(dask_timeout, monkeypatch):
+    # Stand-ins for Dask's client, queue and future.
+    client = mock.MagicMock(status="running", **{"nthreads.return_value": {}})
+    future = mock.Mock(status="finished", **{"result.side_effect": [dask_timeout, "done"]})
+    monkeypatch.setattr(bridge, "_connect", lambda options: client)
+    monkeypatch.setattr(bridge.dask, "config", mock.Mock())
+    monkeypatch.setattr(distributed, "Queue", mock.MagicMock())
+    ours = bridge.Bridge({"insecure": False, "version": "0", "arguments": []})
+    ours._running[future] = job = bridge.Job(0, (), "", False)
+    assert ours.poll() == {"parcels": [], "busy": True}
+    assert ours.poll() == {"parcels": ["done"], "busy": False}
+
+    ours._running[mock.Mock(status="error", **{"result.side_effect": dask_timeout("own")})] = job
+    with pytest.raises(OpcliffError, match="a job failed on the cluster: own"):
+        ours.poll()
+
+
+def test_a_timeout_while_connecting_names_the_scheduler(dask_timeout, monkeypatch):
+    monkeypatch.setattr(distributed, "Client", mock.Mock(side_effect=dask_timeout))
+    options = dict.fromkeys(("ca_file", "certificate", "key", "insecure"))
+    with pytest.raises(OpcliffError, match="cannot reach a Dask scheduler"):
+        bridge._connect(options | {"address": "tcp://127.0.0.1:1"})

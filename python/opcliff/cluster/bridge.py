@@ -73,7 +73,7 @@ def _connect(options: Json) -> distributed.Client:
     address = addresses.checked(options["address"], security is not None, options["insecure"])
     try:
         return distributed.Client(address, security=security, timeout=15, direct_to_workers=False)
-    except (OSError, TypeError) as error:
+    except (OSError, TypeError, distributed.TimeoutError) as error:
         cause = error.__cause__ or error
         raise OpcliffError(f"cannot reach a Dask scheduler at {address}: {cause}") from None
 
@@ -122,7 +122,7 @@ class Bridge:
 
     def _read_offer(self, backend: str, future: distributed.Future) -> str:
         try:
-            line = future.result()["lines"][0]
+            line = future.result(timeout=PATIENCE_SECONDS)["lines"][0]
         except Exception as error:
             return f"{type(error).__name__}: {error}"
         offer = json.loads(line)
@@ -220,9 +220,10 @@ class Bridge:
         for future in done:
             try:
                 parcels.append(future.result(timeout=5))
-            except TimeoutError:
-                continue  # The worker that held the result has died, and Dask is making it again.
             except Exception as error:
+                # Dask raises asyncio's class, which is not the built-in one before Python 3.11.
+                if isinstance(error, distributed.TimeoutError) and future.status != "error":
+                    continue  # The worker that held the result has died; Dask is making it again.
                 raise OpcliffError(
                     f"a job failed on the cluster: {error}; --resume goes on"
                 ) from None
