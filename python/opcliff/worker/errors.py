@@ -17,7 +17,7 @@ from opcliff.worker.channel import Json
 
 _NO_MEMORY = re.compile(
     r"bad_alloc|can't allocate memory|Cannot allocate memory|out of memory"
-    r"|Failed to allocate memory"
+    r"|Failed to allocate memory|Invalid buffer size: [\d.]+ [KMG]i?B"
 )
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 
