@@ -41,10 +41,24 @@ def describe(device: str) -> dict[str, str]:
             "cudnn": str(torch.backends.cudnn.version()),
         }
     if device == "mps":
-        if not torch.backends.mps.is_available():
-            raise UnavailableError("torch finds no Metal device; many virtual machines have none")
+        if problem := metal_problem():
+            raise UnavailableError(problem)
         return {"gpu": torch.backends.mps.get_name(), "macos": platform.mac_ver()[0]}
     return {"cpu_capability": torch.backends.cpu.get_cpu_capability()}
+
+
+def metal_problem() -> str:
+    """Why torch cannot compute on a Metal device here, or "" if it can.
+
+    It runs an operator, because a virtual Mac may list a device and then allocate nothing on it.
+    """
+    if not torch.backends.mps.is_available():
+        return "torch finds no Metal device; many virtual machines have none"
+    try:
+        doubled = (torch.arange(3.0).to("mps") * 2).tolist()
+    except RuntimeError as error:
+        return f"the Metal device fails to double a vector, as in many virtual machines: {error}"
+    return "" if doubled == [0, 2, 4] else f"the Metal device doubles [0, 1, 2] to {doubled}"
 
 
 @contextlib.contextmanager
@@ -140,14 +154,21 @@ def move_inputs(inputs: Tensors, device: str) -> list[torch.Tensor]:
 
 def require_memory(device: str, size: float) -> None:
     """Raises LimitError unless the device has that many bytes free."""
-    if device != "cuda" or size == 0:
+    if device not in ("cuda", "mps") or size == 0:
         return
-    torch.cuda.empty_cache()
-    free, _ = torch.cuda.mem_get_info()
+    free = _free_memory(device)
     if size > free:
         raise LimitError(
             f"needs about {size / 2**30:.1f} GiB on the device, and {free / 2**30:.1f} GiB is free"
         )
+
+
+def _free_memory(device: str) -> int:
+    getattr(torch, device).empty_cache()
+    if device == "cuda":
+        return torch.cuda.mem_get_info()[0]
+    # Metal shares the system's memory, and says how much of it a process should use.
+    return max(0, torch.mps.recommended_max_memory() - torch.mps.driver_allocated_memory())
 
 
 def flatten(result: Any) -> list[torch.Tensor]:

@@ -19,12 +19,23 @@ PRECISIONS = ("fp32", "fp16", "bf16")
 TORCH_LACKS = (
     r"not implemented for '\w+'"
     r"|Could not run '[\w:.]+' with arguments from"
-    r"|not currently (implemented for|supported on) the MPS"
-    r"|MPS (framework |backend |device )?does(n't| not) support"
-    r"|not supported (on|by|for) MPS"
     r"|[Uu]nsupported dtype"
     r"|Low precision dtypes not supported"
     r"|cuFFT only supports dimensions whose sizes are powers of two"
+)
+#: How an MPS kernel warns that it has left the work to the CPU.
+_CPU_FALLBACK = r"fall(ing)? back (to|on) (run on the )?CPU"
+#: The further ways in which MPS kernels decline an operator, dtype, rank or size.
+_MPS_LACKS = re.compile(
+    r"not (currently )?(implemented|supported)\b.*\b(on|by|for|with|at) (the )?MPS"
+    r"|MPS\w* (\w+ )?(does(n't| not)|only|currently) supports?"
+    r"|MPS supports tensors with dimensions <="
+    r"|MPS backend but it does not have support for that dtype"
+    r"|_mps:? (is )?(not implemented|only (implemented|supports)|handles only|unsupported)"
+    r"|only (strided tensors are|scalar values|up to 16-dim tensors) supported"
+    r"|on MPS only supports|only available from macOS"
+    rf"|can't be computed using 32-bit iterator|{_CPU_FALLBACK}",
+    re.IGNORECASE,
 )
 
 
@@ -54,6 +65,10 @@ class Eager(Adapter):
         with _devices.watching(device):
             model = _devices.move_model(converted, device)
         return _devices.on_device(model, device, self._scope)
+
+    def unsupported(self, error: BaseException, text: str) -> bool:
+        on_mps = self.target.device == "mps" and bool(_MPS_LACKS.search(text))
+        return on_mps or super().unsupported(error, text)
 
     @contextlib.contextmanager
     def _scope(self) -> Iterator[None]:
@@ -89,7 +104,7 @@ def _refusing_cpu_fallback() -> Iterator[None]:
     torch.set_warn_always(True)
     try:
         with warnings.catch_warnings():
-            warnings.filterwarnings("error", ".*will fall back to run on the CPU")
+            warnings.filterwarnings("error", f"(?s).*{_CPU_FALLBACK}")
             yield
     finally:
         torch.set_warn_always(before)
