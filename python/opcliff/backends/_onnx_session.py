@@ -57,7 +57,7 @@ def probe(device: str, providers: Providers) -> dict[str, str]:
 
 
 def _metal_device() -> str:
-    return torch.backends.mps.get_name() if torch.backends.mps.is_available() else "none"
+    return "none" if _devices.metal_problem() else torch.backends.mps.get_name()
 
 
 def _describe_gpu() -> dict[str, str]:
