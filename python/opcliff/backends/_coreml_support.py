@@ -42,15 +42,24 @@ def computes_in_fp16(options: Mapping[str, str], option: str, precision: str) ->
 
 def describe_hardware() -> dict[str, str]:
     """The chip, the system, and the devices that Core ML can use. Only for macOS."""
-    from coremltools.models.compute_device import MLComputeDevice
-
-    devices = {device_name(device) for device in MLComputeDevice.get_all_compute_devices()}
     return {
         "chip": _sysctl("machdep.cpu.brand_string"),
         "macos": f"{platform.mac_ver()[0]} ({_sysctl('kern.osversion')})",
-        "metal": "yes" if "gpu" in devices else "no",
-        "ane": "yes" if "ane" in devices else "no",
+        **_accelerators(),
     }
+
+
+def _accelerators() -> dict[str, str]:
+    from opcliff.backends._devices import metal_problem
+
+    try:
+        from coremltools.models.compute_device import MLComputeDevice
+
+        devices = {device_name(device) for device in MLComputeDevice.get_all_compute_devices()}
+    except Exception:  # Core ML may still predict, so this must not stop the backend.
+        return {"metal": "unknown", "ane": "unknown"}
+    metal = "no" if "gpu" not in devices else "unusable" if metal_problem() else "yes"
+    return {"metal": metal, "ane": "yes" if "ane" in devices else "no"}
 
 
 def device_name(device: object) -> str:
@@ -65,7 +74,10 @@ def device_name(device: object) -> str:
 
 def _sysctl(name: str) -> str:
     command = ["/usr/sbin/sysctl", "-n", name]
-    return subprocess.run(command, capture_output=True, text=True, check=True).stdout.strip()
+    try:
+        return subprocess.run(command, capture_output=True, text=True, check=True).stdout.strip()
+    except (OSError, subprocess.CalledProcessError):
+        return "unknown"
 
 
 @contextlib.contextmanager

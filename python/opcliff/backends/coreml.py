@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import io
 import platform
 import re
+import sys
 import tempfile
 import textwrap
 import warnings
@@ -14,7 +16,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from opcliff.backends import _coreml_plan, _coreml_support
+from opcliff.backends import _coreml_cache, _coreml_inputs, _coreml_plan, _coreml_support
 from opcliff.backends._settings import member
 from opcliff.backends.base import (
     DYNAMIC_SHAPES,
@@ -42,6 +44,13 @@ _UNITS = {
 _WANTED = {"CPU_AND_GPU": "gpu", "CPU_AND_NE": "ane"}
 _PIPELINES = {"none": "EMPTY", "cleanup": "CLEANUP", "default": "DEFAULT"}
 _FP16_PASS = "common::add_fp16_cast"
+_REPRO_PREDICT = """\
+# Core ML releases its inputs later, without the GIL, which would crash if it freed them.
+    # This reference is never dropped, not even when Python exits.
+    import ctypes
+
+    ctypes.pythonapi.Py_IncRef(ctypes.py_object(feed))
+    results = converted.predict(feed)"""
 
 
 @dataclass(frozen=True)
@@ -63,6 +72,7 @@ class CoreMl(Adapter):
     repro_template = "coreml.py.in"
 
     def setup(self) -> None:
+        _coreml_cache.make_private()
         ct = _coreml_support.import_coremltools()
         options, units = self.options, ct.ComputeUnit.__members__
         self.units = member(
@@ -143,22 +153,25 @@ class CoreMl(Adapter):
         # Version 6 of the model format came with macOS 12, and each release has added one.
         if not _coreml_support.can_predict() or _macos_version() < (self.minimum.value + 6,):
             return Loaded(None)
+        _coreml_cache.remove_earlier_models()
         model = _compile(converted.path, self.units)
-        run = _runner(converted, model.predict)
-        if _macos_version() < (14, 4):
+        run = _runner(converted, functools.partial(_coreml_inputs.predict, model))
+        if self.units.name == "CPU_ONLY":  # A plan could say nothing new, and could still fail.
             return Loaded(run)
-        steps = _coreml_plan.planned_steps(model.get_compiled_model_path(), self.units)
+        steps = _plan(model, self.units) if _macos_version() >= (14, 4) else None
         features = converted.model.get_spec().description.output
         names = [features[place].name for place, _ in converted.outputs]
         wanted = _WANTED.get(self.units.name)
-        on_device = _coreml_plan.computed_on(wanted, steps, names) if wanted else None
-        return Loaded(run, _coreml_plan.placement(steps), on_device)
+        on_device = _coreml_plan.computed_on(wanted, steps or [], names) if wanted else None
+        placement = {"unknown": 1} if steps is None else _coreml_plan.placement(steps)
+        return Loaded(run, placement, on_device)
 
     def repro_values(self) -> Mapping[str, str]:
         replays = self.target.device == "converter"
         precision = "ct.precision.FLOAT16" if self.fp16 else "ct.precision.FLOAT32"
         cast = f"\n    pipeline.append_pass({_FP16_PASS!r})"
         return {
+            "cache": "" if replays else _coreml_cache.REPRO_SOURCE,
             "strict": repr(self.flag("strict")),
             "table": "" if self.flag("use_default_decompositions") else "{}",
             "pipeline": _PIPELINES[self.options["optimization"]],
@@ -168,7 +181,7 @@ class CoreMl(Adapter):
             "precision": precision if self.format == "mlprogram" else "None",
             "units": self.units.name,
             "skip_load": repr(replays),
-            "predict": "replay_mil(converted, feed)" if replays else "converted.predict(feed)",
+            "predict": "results = replay_mil(converted, feed)" if replays else _REPRO_PREDICT,
             "replay": _replay_source() if replays else "",
         }
 
@@ -204,6 +217,15 @@ def _compile(path: str, units: Any) -> Any:
         # A model that fails to compile only warns, and would fail later, at another stage.
         warnings.filterwarnings("error", "You will not be able to run predict")
         return ct.models.MLModel(path, compute_units=units)
+
+
+def _plan(model: Any, units: Any) -> list[_coreml_plan.Step] | None:
+    """None if Core ML gives no plan. That is no fault of the model, which may still predict."""
+    try:
+        return _coreml_plan.planned_steps(model.get_compiled_model_path(), units)
+    except Exception as error:
+        print(f"cannot read Core ML's compute plan: {error!r}", file=sys.stderr)
+        return None
 
 
 def _macos_version() -> tuple[int, ...]:

@@ -10,7 +10,7 @@ import sys
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TextIO
 
-from opcliff.backends import _coreml_support
+from opcliff.backends import _coreml_cache, _coreml_support
 from opcliff.backends._privacy import turn_telemetry_off
 from opcliff.backends._settings import member
 from opcliff.backends.base import (
@@ -70,6 +70,8 @@ class ExecuTorch(Adapter):
 
     def setup(self) -> None:
         turn_telemetry_off()
+        # For every device: on macOS the runtime starts its Core ML delegate whether used or not.
+        _coreml_cache.make_private()
         from executorch.runtime import Verification
 
         from opcliff.backends._executorch_lowering import partitioners
@@ -86,6 +88,8 @@ class ExecuTorch(Adapter):
     def probe(self) -> dict[str, str]:
         from executorch.runtime import Runtime as Engine
 
+        from opcliff.backends._devices import metal_problem
+
         delegate = _DELEGATES.get(self.target.device)
         if delegate is None or self.only_lowers:
             return {}
@@ -96,6 +100,8 @@ class ExecuTorch(Adapter):
                 f"build one with EXECUTORCH_BUILD_{delegate.removesuffix('Backend').upper()}=ON"
                 + (" from a release before 1.5" if delegate == "MPSBackend" else "")
             )
+        if self.target.device == "mps" and (problem := metal_problem()):
+            raise UnavailableError(problem)
         return {} if self.target.device == "cpu" else _coreml_support.describe_hardware()
 
     def export(self, model: torch.nn.Module, inputs: Sequence[torch.Tensor]) -> Any:
@@ -123,6 +129,7 @@ class ExecuTorch(Adapter):
         on_device = None if self.target.device == "portable" else converted.delegated
         if self.only_lowers:
             return Loaded(None, converted.placement, on_device)
+        _coreml_cache.remove_earlier_models()
         with converted.blame.noting(), _log_in_errors():
             _share_torch_thread_count()
             program = Engine.get().load_program(converted.pte, verification=self.verification)
@@ -141,6 +148,7 @@ class ExecuTorch(Adapter):
         precision = "FLOAT16" if self.fp16 else "FLOAT32"
         imports, partitioner = _REPRO_PARTITIONERS[self.target.device]
         return {
+            "cache": _coreml_cache.REPRO_SOURCE if self.target.device == "coreml" else "",
             "imports": "".join(f"\n    {line}" for line in imports),
             "partitioner": partitioner.format(precision=precision, fp16=self.fp16),
             "strict": repr(self.flag("strict")),

@@ -6,12 +6,14 @@ It reads the package that the adapter saved and enforces the rules that coremlto
 
 import platform
 import warnings
+import weakref
 from pathlib import Path
 from types import SimpleNamespace
 
 import coremltools as ct
 import numpy as np
 from coremltools.models import compute_device, compute_plan
+from metal_stand_in import stand_in_metal
 
 from opcliff.backends import _coreml_support
 from opcliff.backends._mil_replay import replay_model
@@ -24,8 +26,8 @@ DEVICES = {
 
 
 class StandInModel:
-    def __init__(self, converted, path):
-        self.converted, self.path = converted, path
+    def __init__(self, mac, converted, path):
+        self.mac, self.converted, self.path = mac, converted, path
         self.description = ct.utils.load_spec(path).description
 
     def get_compiled_model_path(self):
@@ -40,6 +42,8 @@ class StandInModel:
             assert value.dtype in (np.int32, np.float16, np.float32, np.float64)
             assert (value.dtype == np.int32) == (declared.dataType == declared.INT32)
             assert value.flags.writeable
+        self.mac.real_model._update_float16_multiarray_input_to_float32(data)
+        self.mac.bound += data.values()
         results = replay_model(
             self.converted, {f.name: data[f.name] for f in self.description.input}
         )
@@ -56,7 +60,10 @@ class StandInMac:
     def __init__(self, monkeypatch, version="15.5", accelerated=(), compile_error=None):
         self.accelerated, self.compile_error = accelerated, compile_error
         self.converted, self.units = {}, None
+        #: The inputs that Core ML still holds after `predict` has returned.
+        self.bound = []
         self.real_model = ct.models.MLModel
+        stand_in_metal(monkeypatch)
         monkeypatch.setattr(_coreml_support, "can_predict", lambda: True)
         monkeypatch.setattr(_coreml_support, "_sysctl", lambda name: f"stand-in {name}")
         monkeypatch.setattr(platform, "mac_ver", lambda: (version, ("", "", ""), "arm64"))
@@ -68,17 +75,23 @@ class StandInMac:
             lambda: [DEVICES["cpu"], DEVICES["gpu"]],
         )
 
+    def release_inputs(self):
+        """As Core ML does, later and without the GIL. Returns a weak reference to each."""
+        references = [weakref.ref(array) for array in self.bound]
+        self.bound.clear()
+        return references
+
     def model(self, path, compute_units, **from_converter):
         if from_converter:
             model = self.real_model(path, compute_units=compute_units, **from_converter)
             self.converted[model.package_path] = model
-            model.predict = StandInModel(model, model.package_path).predict
+            model.predict = StandInModel(self, model, model.package_path).predict
             return model
         if self.compile_error:
             message = "You will not be able to run predict() on this Core ML model. "
             warnings.warn(message + self.compile_error, RuntimeWarning, stacklevel=1)
         self.units = compute_units
-        return StandInModel(self.converted[path], path)
+        return StandInModel(self, self.converted[path], path)
 
     def plan(self, path, compute_units):
         assert compute_units == self.units

@@ -1,11 +1,16 @@
 import gc
+import os
+import subprocess
 import tempfile
+from pathlib import Path
+from unittest import mock
 
 import exported_cases as cases
 import pytest
 import torch
 from drive import as_module, load, make_adapter, run, run_repro
 from exported_cases import Plumbing, eager, refusal
+from metal_stand_in import cannot_allocate, stand_in_metal
 
 from opcliff.backends import _coreml_support
 from opcliff.backends.base import UnavailableError
@@ -125,6 +130,71 @@ def test_probe_describes_the_mac(monkeypatch):
     assert (described["metal"], described["ane"]) == ("yes", "no")
     assert "brand_string" in described["chip"] and described["macos"].startswith("15.5")
     assert make_adapter(RUNTIME, "converter").probe() == {}
+
+
+def test_a_metal_device_that_is_only_listed_is_described_as_unusable(monkeypatch):
+    StandInMac(monkeypatch)
+    stand_in_metal(monkeypatch, cannot_allocate)
+    assert make_adapter(RUNTIME, "gpu").probe()["metal"] == "unusable"
+
+
+def test_hardware_that_cannot_be_described_does_not_stop_the_backend(monkeypatch):
+    adapter = make_adapter(RUNTIME)
+    monkeypatch.setattr(_coreml_support, "can_predict", lambda: True)
+    monkeypatch.setattr(subprocess, "run", mock.Mock(side_effect=PermissionError))
+    devices = ct.models.compute_device.MLComputeDevice
+    monkeypatch.setattr(devices, "get_all_compute_devices", mock.Mock(side_effect=RuntimeError))
+    described = adapter.probe()
+    assert {described[fact] for fact in ("chip", "metal", "ane")} == {"unknown"}
+
+
+@pytest.mark.parametrize(
+    ("device", "placement", "on_device"),
+    [("cpu", {}, None), ("any", {"unknown": 1}, None), ("gpu", {"unknown": 1}, [False])],
+)
+def test_without_a_plan_it_predicts_and_claims_no_device(device, placement, on_device, monkeypatch):
+    monkeypatch.setattr(StandInMac, "plan", mock.Mock(side_effect=RuntimeError("planted")))
+    StandInMac(monkeypatch, accelerated=["sin"])
+    inputs = [torch.zeros(2)]
+    loaded = load(make_adapter(RUNTIME, device), torch.sin, inputs)
+    assert loaded.run(inputs)[0].tolist() == [0, 0]
+    assert (loaded.placement, loaded.on_device) == (placement, on_device)
+
+
+@pytest.mark.parametrize("drive", [run, run_repro])
+def test_core_ml_never_holds_the_last_reference_to_an_input(drive, monkeypatch):
+    mac, adapter = StandInMac(monkeypatch), make_adapter(RUNTIME)
+    for _ in range(2):
+        drive(adapter, lambda x, y: (-x, -y), [torch.ones(2), torch.ones(2).half()])
+    gc.collect()
+    assert [reference() is not None for reference in mac.release_inputs()] == [True] * 4
+
+
+def test_inputs_are_freed_once_core_ml_has_released_them(monkeypatch):
+    mac, inputs = StandInMac(monkeypatch), [torch.ones(2)]
+    loaded = load(make_adapter(RUNTIME), torch.neg, inputs)
+    loaded.run(inputs)
+    [first] = mac.release_inputs()
+    gc.collect()
+    loaded.run(inputs)
+    assert first() is None
+
+
+def test_compiled_models_go_to_a_private_cache_that_does_not_grow(tmp_path, monkeypatch):
+    def cache_a_model(home):
+        model = Path(home, "Library/Caches/python/com.apple.e5rt.e5bundlecache/24F74/ABCD")
+        model.mkdir(parents=True)
+        return model
+
+    StandInMac(monkeypatch)
+    monkeypatch.setenv("CFFIXED_USER_HOME", str(tmp_path))
+    users, adapter = cache_a_model(tmp_path), make_adapter(RUNTIME)
+    home = os.environ["CFFIXED_USER_HOME"]
+    ours = cache_a_model(home)
+    load(adapter, torch.neg, [torch.ones(2)])
+    assert users.exists() and not ours.exists()
+    run_repro(adapter, torch.neg, [torch.ones(2)])
+    assert os.environ["CFFIXED_USER_HOME"] not in (home, str(tmp_path))
 
 
 def test_an_older_macos_runs_only_an_older_target(monkeypatch):

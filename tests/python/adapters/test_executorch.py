@@ -1,5 +1,7 @@
+import os
 import sys
 import tempfile
+from pathlib import Path
 from types import SimpleNamespace
 
 import exported_cases as cases
@@ -7,6 +9,7 @@ import pytest
 import torch
 from drive import as_module, load, make_adapter, run_repro
 from exported_cases import Plumbing, assert_agrees, eager, refusal
+from metal_stand_in import cannot_allocate, stand_in_metal
 
 from opcliff.backends import _coreml_support, _shortcuts
 from opcliff.backends.base import UnavailableError
@@ -187,3 +190,31 @@ def test_mps_lowers_but_needs_a_runtime_that_has_it():
         load(adapter, torch.sigmoid, inputs)
     with pytest.raises(RuntimeError, match="Failed to load method"):
         run_repro(adapter, torch.sigmoid, inputs)
+
+
+def test_the_mps_delegate_needs_a_metal_device_that_computes(monkeypatch):
+    registry = SimpleNamespace(registered_backend_names=["MPSBackend"])  # A stand-in.
+    monkeypatch.setattr(runtime.Runtime.get(), "backend_registry", registry)
+    stand_in_metal(monkeypatch, cannot_allocate)
+    with pytest.raises(UnavailableError, match="Metal device fails"):
+        make_adapter(RUNTIME, "mps").probe()
+
+
+def test_the_core_ml_delegate_gets_a_private_cache_that_does_not_grow(tmp_path, monkeypatch):
+    def load_program(pte, verification):
+        """A stand-in that caches each model where the real delegate does."""
+        models = Path(os.environ["CFFIXED_USER_HOME"], "Library/Caches/executorchcoreml/models")
+        models.mkdir(parents=True, exist_ok=True)
+        cached.append(Path(tempfile.mkdtemp(".mlmodelc", dir=models)))
+        return SimpleNamespace(load_method=lambda name: None)
+
+    cached = []
+    monkeypatch.setattr(_coreml_support, "can_predict", lambda: True)
+    monkeypatch.setattr(runtime.Runtime.get(), "load_program", load_program)
+    monkeypatch.setenv("CFFIXED_USER_HOME", str(tmp_path))
+    load_program(b"the user's own", None)
+    adapter = make_adapter(RUNTIME, "coreml")
+    for _ in range(2):
+        load(adapter, torch.sigmoid, [torch.ones(2)])
+    assert [model.exists() for model in cached] == [True, False, True]
+    assert tmp_path not in cached[2].parents and "CFFIXED_USER_HOME" in adapter.repro()
