@@ -12,6 +12,8 @@ import torch
 from awkward import Awkward, assert_as_eager, awkward_inputs
 from drive import load, make_adapter, run, run_repro
 
+from opcliff.backends import _coreml_cache, _coreml_support
+from opcliff.backends import command as command_module
 from opcliff.backends.base import ProgramDiedError, UnavailableError
 from opcliff.backends.command import RUNTIME
 
@@ -112,6 +114,50 @@ def test_the_crash_library_is_preloaded_and_can_report(tmp_path, monkeypatch, fo
     assert (tmp_path / "report").read_text().startswith(f"{os.getpgrp()} libm.so.6:")
 
 
+COPY = 'cp "$2/input_0.npy" "$3/output_0.npy"'
+INSERTED = '[ -n "$DYLD_INSERT_LIBRARIES" ]'
+
+
+@pytest.fixture
+def dyld(monkeypatch):
+    """Takes the macOS path. Each test's script is a stand-in for what the loader then does."""
+    if sys.platform == "darwin":
+        pytest.skip("the real loader would act on the variable")
+    monkeypatch.setattr(command_module, "_USES_DYLD", True)
+    monkeypatch.setenv("OPCLIFF_CRASH_LIBRARY", "reporter.dylib")
+
+
+def test_a_program_that_dyld_would_end_for_the_reporter_runs(dyld):
+    assert run_sine(shell(f"{INSERTED} && kill -KILL $$; {COPY}"))[0].tolist() == [1, 1]
+
+
+@pytest.mark.parametrize("then", ["kill -KILL $$", COPY, "exit 77", "exec sleep 600"])
+def test_with_dyld_a_second_run_adds_only_a_backtrace(dyld, then, tmp_path, monkeypatch, capfd):
+    with (tmp_path / "report").open("w") as report:
+        monkeypatch.setenv("OPCLIFF_CRASH_FD", str(report.fileno()))
+        second = 'echo frames >&"$OPCLIFF_CRASH_FD"; echo second'
+        script = f"if {INSERTED}; then {second}; {then}; else echo first; exit 3; fi"
+        with pytest.raises(ProgramDiedError) as caught:
+            run_sine(shlex.join(["bash", "-c", script, "bash"]))
+    assert caught.value.status == 3 and capfd.readouterr().out == "first\n"
+    assert (tmp_path / "report").read_text() == "frames\n"
+
+
+@pytest.mark.skipif(sys.platform != "linux" or not shutil.which("cc"), reason="needs Linux and cc")
+def test_a_sanitized_program_survives_the_preload(tmp_path, monkeypatch):
+    def build(name, source, *flags):
+        arguments = ["cc", *flags, "-xc", "-", "-o", tmp_path / name]
+        return subprocess.run(arguments, input=source, text=True).returncode == 0
+
+    if not build("program", "int main(void) { return 77; }", "-fsanitize=address"):
+        pytest.skip("needs AddressSanitizer")
+    assert build("stand_in.so", "int reporter;", "-shared", "-fPIC")
+    monkeypatch.setenv("OPCLIFF_CRASH_LIBRARY", str(tmp_path / "stand_in.so"))
+    monkeypatch.setenv("ASAN_OPTIONS", "detect_leaks=0")
+    with pytest.raises(NotImplementedError, match="status 77"):
+        run_sine(shlex.quote(str(tmp_path / "program")))
+
+
 @pytest.mark.parametrize(
     ("command", "message"),
     [
@@ -129,3 +175,13 @@ def test_a_bad_command_is_unavailable(command, message):
 def test_an_unknown_delegate_is_unavailable():
     with pytest.raises(UnavailableError, match='unknown delegate "gpu"'):
         make_adapter(RUNTIME, "pte", command="true", delegate="gpu")
+
+
+@pytest.mark.parametrize("home", [None, "theirs"])
+def test_a_program_keeps_its_home_when_the_worker_has_a_private_one(home, monkeypatch, capfd):
+    monkeypatch.setattr(_coreml_support, "can_predict", lambda: True)
+    if home:
+        monkeypatch.setenv("CFFIXED_USER_HOME", home)
+    _coreml_cache.make_private()
+    run_sine(shell(f'echo "${{CFFIXED_USER_HOME-None}}"; {COPY}'))
+    assert capfd.readouterr().out == f"{home}\n" and os.environ["CFFIXED_USER_HOME"] != home
