@@ -50,6 +50,8 @@ class Option:
     help: str = ""
     #: Whether this is the optimisation level. Its choices then go from least to most.
     level: bool = False
+    #: Whether a value other than the default can choose another device, and so turns packing off.
+    unpacks: bool = False
 
 
 @dataclass(frozen=True)
@@ -65,6 +67,10 @@ class Device:
     dtypes: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     #: Whether the backend documents that a rank-0 result comes back with shape [1].
     scalars_as_vectors: bool = False
+    #: Platforms on which a model's size decides where it runs, so that cases must not be packed.
+    unpacked_on: tuple[str, ...] = ()
+    #: Options whose choices reach different kernels. `check` and `hunt` try each, unless it is set.
+    varied: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -160,14 +160,14 @@ RUNTIME = Runtime(
     devices={
         "cpu": Device(),
         "cuda": Device(platforms=("linux",), accelerator=True),
-        "coreml": Device(platforms=("darwin",), accelerator=True),
+        "coreml": Device(platforms=("darwin",), accelerator=True, unpacked_on=("darwin",)),
     },
     packages=("onnx", "onnxscript", "onnxruntime|onnxruntime-gpu"),
     extra="onnx",
     options={
         "optimization": Option("all", _levels(), "the runtime's graph optimisation", level=True),
         "providers": Option(
-            "", help="a JSON list of execution providers, in place of the device's"
+            "", help="a JSON list of execution providers, in place of the device's", unpacks=True
         ),
         "executor": Option(
             "runtime",

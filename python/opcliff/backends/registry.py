@@ -6,6 +6,7 @@ import dataclasses
 import functools
 import importlib
 import importlib.metadata
+import itertools
 import json
 import os
 import pkgutil
@@ -13,6 +14,7 @@ import platform
 import shutil
 import subprocess
 import sys
+from collections.abc import Iterator
 from typing import Any
 
 from opcliff import backends
@@ -38,11 +40,22 @@ def make_adapter(spec: dict[str, Any]) -> Adapter:
 
 def describe(files: list[str]) -> dict[str, Any]:
     """Every runtime of this Python, and those at the `file:` paths given."""
-    described = [_describe(name, runtime) for name, runtime in runtimes().items()]
+    described = [
+        _describe(name, part) for name, each in runtimes().items() for part in _parts(each)
+    ]
     for point in importlib.metadata.entry_points(group=ENTRY_POINT_GROUP):
         described.append(_describe_custom(point.name, point.value))
     described += [_describe_custom(path, path) for path in files]
     return {"python": platform.python_version(), "platform": sys.platform, "runtimes": described}
+
+
+def _parts(runtime: Runtime) -> Iterator[Runtime]:
+    """A description has one limit on packs, so devices that are not packed here go in their own."""
+    devices = runtime.devices.items()
+    for unpacked, alike in itertools.groupby(devices, lambda d: sys.platform in d[1].unpacked_on):
+        yield dataclasses.replace(
+            runtime, devices=dict(alike), pack=1 if unpacked else runtime.pack
+        )
 
 
 def _describe_custom(name: str, reference: str) -> dict[str, Any]:
