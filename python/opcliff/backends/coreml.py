@@ -252,8 +252,15 @@ RUNTIME = Runtime(
     title="Core ML",
     adapter=CoreMl,
     devices={
-        name: Device(accelerator=name != "converter", dtypes=_DTYPES, scalars_as_vectors=True)
-        for name in _UNITS
+        name: Device(
+            accelerator=name != "converter",
+            dtypes=_DTYPES,
+            scalars_as_vectors=True,
+            # Core ML keeps a small model on the CPU, and would move it to the GPU in a large pack.
+            unpacked_on=() if units == "CPU_ONLY" else ("darwin",),
+            varied=("use_default_decompositions",),
+        )
+        for name, units in _UNITS.items()
     },
     packages=("coremltools",),
     extra="coreml",
@@ -265,7 +272,9 @@ RUNTIME = Runtime(
         "convert_to": Option("mlprogram", help="mlprogram or neuralnetwork"),
         "minimum_ios_target": Option("iOS18", help="a member of coremltools.target"),
         "compute_units": Option(
-            "auto", help="a member of coremltools.ComputeUnit; auto follows the backend's name"
+            "auto",
+            help="a member of coremltools.ComputeUnit; auto follows the backend's name",
+            unpacks=True,
         ),
         "compute_precision": Option("auto", help="fp32 or fp16; auto follows the backend's name"),
     },

@@ -33,6 +33,8 @@ if TYPE_CHECKING:
 
 #: Each device's name in the runtime's registry of backends.
 _DELEGATES = {"cpu": "XnnpackBackend", "coreml": "CoreMLBackend", "mps": "MPSBackend"}
+#: A delegate can ask to keep an operator whole, but not one that has been decomposed already.
+_TABLES = ("use_default_decompositions",)
 
 
 def to_pte(program: torch.export.ExportedProgram, delegate: str, precision: str) -> bytes:
@@ -227,10 +229,10 @@ RUNTIME = Runtime(
     title="ExecuTorch",
     adapter=ExecuTorch,
     devices={
-        "cpu": Device(),
+        "cpu": Device(varied=_TABLES),
         "portable": Device(),
-        "coreml": Device(accelerator=True),
-        "mps": Device(platforms=("darwin",), accelerator=True),
+        "coreml": Device(accelerator=True, unpacked_on=("darwin",), varied=_TABLES),
+        "mps": Device(platforms=("darwin",), accelerator=True, varied=_TABLES),
     },
     packages=("executorch",),
     extra="executorch",

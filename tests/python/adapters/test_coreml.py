@@ -8,6 +8,7 @@ from unittest import mock
 import exported_cases as cases
 import pytest
 import torch
+import torch.nn.functional as F
 from drive import as_module, load, make_adapter, run, run_repro
 from exported_cases import Plumbing, eager, refusal
 from metal_stand_in import cannot_allocate, stand_in_metal
@@ -238,3 +239,22 @@ def test_what_it_lacks_is_unsupported(model, value, reason):
 def test_a_bad_option_is_named(options, message):
     with pytest.raises(ValueError, match=message):
         make_adapter(RUNTIME, **options)
+
+
+def test_each_table_reaches_kernels_that_the_other_does_not():
+    def model(x):
+        attention = F.scaled_dot_product_attention(x, x, x)
+        return attention, F.silu(x), F.instance_norm(x), x.logsumexp(1)
+
+    def kernels(table):
+        adapter = make_adapter(RUNTIME, "converter", use_default_decompositions=table)
+        converted = adapter.convert(adapter.export(as_module(model), inputs), inputs)
+        outputs = adapter.load(converted).run(inputs)
+        torch.testing.assert_close(outputs, eager(model, inputs), atol=1e-4, rtol=1e-4)
+        return {op.op_type for op in converted.model._mil_program.functions["main"].operations}
+
+    inputs = [torch.randn(2, 3, 4, 5)]
+    decomposed, whole = kernels("true"), kernels("false")
+    fused = {"scaled_dot_product_attention", "instance_norm", "reduce_log_sum_exp"}
+    assert fused <= whole - decomposed and {"matmul", "reduce_mean"} <= decomposed - whole
+    assert "silu" in whole & decomposed  # The converter fuses its parts again.
