@@ -18,13 +18,12 @@ from opcliff.backends._mil_windows import WINDOW_OPERATORS
 #: Operators whose own `value_inference` follows the documentation.
 TRUSTED = frozenset(
     """
-    add sub mul pow floor_div maximum minimum equal not_equal greater greater_equal less less_equal
-    logical_and logical_or logical_xor logical_not abs acos asin atan atanh ceil clip cos cosh exp
-    exp2 floor inverse log round rsqrt sign sin sinh sqrt square tan tanh threshold clamped_relu
-    leaky_relu linear_activation prelu relu relu6 scaled_tanh sigmoid sigmoid_hard softmax softplus
-    softsign linear matmul einsum l2_norm reduce_argmax reduce_argmin reduce_l1_norm reduce_l2_norm
-    reduce_log_sum reduce_max reduce_mean reduce_min reduce_prod reduce_sum reduce_sum_square
-    expand_dims fill fill_like flatten2d non_zero pad reverse tile transpose
+    add sub mul pow equal not_equal greater greater_equal less less_equal logical_and logical_or
+    logical_xor logical_not abs acos asin atan atanh ceil clip cos cosh exp exp2 floor inverse log
+    round rsqrt sin sinh sqrt square tan tanh threshold leaky_relu linear_activation relu relu6
+    scaled_tanh sigmoid sigmoid_hard softmax softsign linear matmul einsum l2_norm reduce_l1_norm
+    reduce_l2_norm reduce_log_sum reduce_max reduce_mean reduce_min reduce_prod reduce_sum
+    reduce_sum_square expand_dims fill fill_like flatten2d non_zero reverse tile transpose
     """.split()  # noqa: SIM905
 )
 
@@ -42,10 +41,58 @@ def _cast(x: Any, dtype: str) -> Any:
     return x
 
 
+def _agreed(one: Any, other: Any, doubt: str) -> Any:
+    """The result, where two readings of an operator's definition give the same."""
+    if not np.array_equal(one, other, equal_nan=True):
+        raise NotImplementedError(f"{doubt} is not documented")
+    return one
+
+
 def _mod(x: Any, y: Any) -> Any:
-    if not np.array_equal(np.mod(x, y), np.fmod(x, y), equal_nan=True):
-        raise NotImplementedError("the sign of the result is not documented")
-    return np.fmod(x, y)
+    return _agreed(np.fmod(x, y), np.mod(x, y), "the sign of the result")
+
+
+def _floor_div(x: Any, y: Any) -> Any:
+    if x.dtype.kind != "f":
+        return x // y
+    return _agreed(x // y, np.floor(x / y), "the quotient with an infinity")
+
+
+def _maximum(x: Any, y: Any) -> Any:
+    return _agreed(np.maximum(x, y), np.where(x > y, x, y), "whether NaN spreads")
+
+
+def _minimum(x: Any, y: Any) -> Any:
+    return _agreed(np.minimum(x, y), np.where(x > y, y, x), "whether NaN spreads")
+
+
+def _sign(x: Any) -> Any:
+    return _agreed(np.sign(x), 1 * (x > 0) - 1 * (x < 0), "the sign of NaN")
+
+
+def _thresholded_relu(x: Any, alpha: Any) -> Any:
+    return _agreed(np.where(x >= alpha, x, 0), np.where(x < alpha, 0, x), "whether NaN spreads")
+
+
+def _position(find: Any) -> Callable[..., Any]:
+    """MIL's argmax or argmin. It may give any of several equal extremes, and PyTorch the first."""
+
+    def position(x: Any, axis: Any, keep_dims: bool, **_output_type: Any) -> Any:
+        settings = {"axis": int(axis), "keepdims": bool(keep_dims)}
+        last = x.shape[axis] - 1 - find(np.flip(x, int(axis)), **settings)
+        return _agreed(find(x, **settings), last, "which of a tie is chosen")
+
+    return position
+
+
+def _pad(x: Any, pad: Any, mode: str, constant_val: Any) -> Any:
+    pads = [(0, 0)] * (x.ndim - len(pad) // 2) + pad.reshape(-1, 2).tolist()
+    if mode == "constant":
+        return np.pad(x, pads, constant_values=constant_val)
+    margin = {"reflect": 1, "replicate": 0}[mode]
+    if any(max(pair) > max(0, size - margin) for pair, size in zip(pads, x.shape, strict=True)):
+        raise NotImplementedError(f"the padding is wider than MIL allows in the mode {mode}")
+    return np.pad(x, pads, "reflect" if mode == "reflect" else "edge")
 
 
 def _real_div(x: Any, y: Any) -> Any:
@@ -69,9 +116,16 @@ def _softplus_parametric(x: Any, alpha: Any, beta: Any) -> Any:
     return _per_channel(alpha, x) * np.logaddexp(0, _per_channel(beta, x) * x)
 
 
+def _require_rank(x: Any, least: int, most: int) -> None:
+    """coremltools does not check these limits, and Core ML need not run a program beyond them."""
+    if not least <= x.ndim <= most:
+        raise NotImplementedError(f"it is defined for ranks {least} to {most}, and not {x.ndim}")
+
+
 def _batch_norm(
     x: Any, mean: Any, variance: Any, epsilon: Any, gamma: Any = 1, beta: Any = 0
 ) -> Any:
+    _require_rank(x, 3, 5)
     normal = (x - _per_channel(mean, x)) / np.sqrt(_per_channel(variance, x) + epsilon)
     return normal * _per_channel(gamma, x) + _per_channel(beta, x)
 
@@ -81,6 +135,7 @@ def _normalized(x: Any, axes: tuple[int, ...], epsilon: Any) -> Any:
 
 
 def _instance_norm(x: Any, epsilon: Any, gamma: Any = 1, beta: Any = 0) -> Any:
+    _require_rank(x, 3, 4)
     normal = _normalized(x, tuple(range(2, x.ndim)), epsilon)
     return normal * _per_channel(gamma, x) + _per_channel(beta, x)
 
@@ -173,34 +228,44 @@ WRITTEN: dict[str, Callable[..., Any]] = {
     "band_part": _band_part,
     "batch_norm": _batch_norm,
     "cast": _cast,
+    "clamped_relu": lambda x, alpha, beta: np.minimum(beta, np.where(x >= 0, x, alpha * x)),
     "concat": _concat,
     "cumsum": _cumsum,
     "elu": lambda x, alpha: np.where(x < 0, alpha * np.expm1(x), x),
     "erf": lambda x: _through_torch(torch.erf, x),
+    "floor_div": _floor_div,
     "gelu": _gelu,
     "identity": lambda x: x,
     "instance_norm": _instance_norm,
     "layer_norm": _layer_norm,
+    "maximum": _maximum,
+    "minimum": _minimum,
     "mod": _mod,
     "one_hot": _one_hot,
+    "pad": _pad,
     "pixel_shuffle": lambda x, upscale_factor: _through_torch(
         torch.pixel_shuffle, x, int(upscale_factor)
     ),
     "pixel_unshuffle": lambda x, downscale_factor: _through_torch(
         torch.pixel_unshuffle, x, int(downscale_factor)
     ),
+    "prelu": lambda x, alpha: np.where(x > 0, x, _per_channel(alpha, x) * x),
     "range_1d": lambda start, end, step: np.arange(start.item(), end.item(), step.item()),
     "real_div": _real_div,
+    "reduce_argmax": _position(np.argmax),
+    "reduce_argmin": _position(np.argmin),
     "reduce_log_sum_exp": _log_sum_exp,
     "reshape": _reshape,
     "scaled_dot_product_attention": _attention,
     "select": lambda cond, a, b: np.where(cond, a, b),
     "shape": lambda x: np.array(x.shape),
+    "sign": _sign,
     "silu": lambda x: _through_torch(F.silu, x),
+    "softplus": lambda x: np.logaddexp(0, x),
     "softplus_parametric": _softplus_parametric,
     "split": _split,
     "squeeze": _squeeze,
     "stack": lambda values, axis: np.stack(values, int(axis)),
-    "thresholded_relu": lambda x, alpha: np.where(x < alpha, 0, x),
+    "thresholded_relu": _thresholded_relu,
     "topk": _topk,
 }

@@ -198,7 +198,15 @@ def resample(
     if padding is None or padding_value != 0 or coordinates_mode != "normalized_minus_one_to_one":
         raise NotImplementedError("this padding or range of coordinates is not written")
     image, grid = torch.tensor(x), torch.tensor(coordinates, dtype=torch.float64)
-    return F.grid_sample(image, grid, sampling_mode, padding, bool(align_corners)).numpy()
+
+    def sample(shift: float) -> Any:
+        return F.grid_sample(
+            image, grid + shift, sampling_mode, padding, bool(align_corners)
+        ).numpy()
+
+    if sampling_mode == "nearest" and not np.array_equal(sample(-1e-12), sample(1e-12), True):
+        raise NotImplementedError("which of two equally near neighbours is taken is not documented")
+    return sample(0)
 
 
 def crop(x: Any, crop_height: Any, crop_width: Any) -> Any:

@@ -142,6 +142,15 @@ def test_resizing_samples_the_documented_points(mode, points):
         (lambda x: mb.reduce_sum(x=x), [2.0**24, 1, 1], 2**24 + 2),
         (lambda x: mb.one_hot(indices=x, one_hot_vector_size=2, axis=0), [1, 1], [[0, 0], [1, 1]]),
         (lambda x: mb.conv(x=x, weight=[[[1.0, 10]]], pad_type="same"), [[[1.0, 2]]], [[[21, 2]]]),
+        (lambda x: mb.clamped_relu(x=x, alpha=2.0, beta=-1.0), [3.0, -3], [-1, -6]),
+        (lambda x: mb.prelu(x=x, alpha=[np.inf]), [[[1.0, -1]]], [[[1, -np.inf]]]),
+        (lambda x: mb.softplus(x=x), [-50.0], [np.float32(np.exp(-50))]),
+        (lambda x: mb.floor_div(x=x, y=2.0), [-3.0, 3], [-2, 1]),
+        (lambda x: mb.minimum(x=mb.maximum(x=x, y=1), y=2), [0, 3], [1, 2]),
+        (lambda x: mb.sign(x=x), [-2.0, 0, 3], [-1, 0, 1]),
+        (lambda x: mb.thresholded_relu(x=x, alpha=1.0), [0.5, 1], [0, 1]),
+        (lambda x: mb.reduce_argmin(x=x, axis=0, keep_dims=True), [[2], [1], [2]], [[1]]),
+        (lambda x: mb.pad(x=x, pad=[2, 0], mode="replicate"), [[1.0, 2]], [[1, 1, 1, 2]]),
     ],
 )
 def test_corners_follow_the_documentation(build, x, expected):
@@ -156,6 +165,29 @@ def test_corners_follow_the_documentation(build, x, expected):
         (lambda x: mb.gather(x=[1.0, 2.0], indices=x), [-1], "negative index"),
         (lambda x: mb.gather(x=[1.0, 2.0], indices=x), [2], "out of bounds"),
         (lambda x: mb.cast(x=x, dtype="int32"), [3e9], "outside int32"),
+        (lambda x: mb.maximum(x=x, y=1.0), [np.nan], "NaN spreads"),
+        (lambda x: mb.minimum(x=1.0, y=x), [np.nan], "NaN spreads"),
+        (lambda x: mb.thresholded_relu(x=x, alpha=1.0), [np.nan], "NaN spreads"),
+        (lambda x: mb.sign(x=x), [np.nan], "sign of NaN"),
+        (lambda x: mb.floor_div(x=x, y=2.0), [np.inf], "infinity"),
+        (lambda x: mb.reduce_argmax(x=x, axis=0), [1, 2, 2], "tie"),
+        (lambda x: mb.pad(x=x, pad=[3, 0], mode="replicate"), [1.0, 2], "wider"),
+        (lambda x: mb.pad(x=x, pad=[2, 0], mode="reflect"), [1.0, 2], "wider"),
+        (lambda x: mb.instance_norm(x=x), np.ones([2] * 5), "ranks 3 to 4"),
+        (lambda x: mb.batch_norm(x=x, mean=[0.0], variance=[1.0]), [[1.0]], "ranks 3 to 5"),
+        (
+            lambda x: mb.resample(
+                x=x,
+                coordinates=[[[[0.0, 0.0]]]],
+                sampling_mode="nearest",
+                padding_mode="border",
+                padding_value=0.0,
+                coordinates_mode="normalized_minus_one_to_one",
+                align_corners=True,
+            ),
+            [[[[1.0, 2.0]]]],
+            "equally near",
+        ),
         (
             lambda x: mb.upsample_nearest_neighbor(
                 x=x, scale_factor_width=1.5, scale_factor_height=1.0
