@@ -102,44 +102,52 @@ tests:
       - {name: y, op: aten::col2im.default, args: [$x, [1, 2049], [1, 1025], [1, 1], [0, 0], [1, 1]]}
 
   # D: ExecuTorch's Core ML delegate dies on an int64 output of rank 1 and data-dependent length.
+  # It was reported with strict export, which is the backend's option strict=true.
   - id: d_where
     inputs:
-      mask: {shape: [4, 6], dtype: bool}
+      x: {shape: [2, 4], dtype: float32, init: normal}
     graph:
-      - {name: y, op: aten::where.default, args: [$mask]}
+      - {name: y, op: aten::where.default, args: [$x]}
   - id: d_nonzero_numpy
     inputs:
-      mask: {shape: [4, 6], dtype: bool}
+      x: {shape: [2, 4], dtype: float32, init: normal}
     graph:
-      - {name: y, op: aten::nonzero_numpy.default, args: [$mask]}
+      - {name: y, op: aten::nonzero_numpy.default, args: [$x]}
   - id: d_nonzero_squeezed
     inputs:
-      mask: {shape: [24], dtype: bool}
+      x: {shape: [2, 4], dtype: float32, init: normal}
     graph:
-      - {name: at, op: aten::nonzero.default, args: [$mask]}
-      - {name: y, op: aten::squeeze.dim, args: [$at, 1]}
+      - {name: at, op: aten::nonzero.default, args: [$x]}
+      - {name: column, op: aten::slice.Tensor, args: [$at, 1, 0, 1]}
+      - {name: y, op: aten::squeeze.dims, args: [$column, [1]]}
   - id: d_mask_int64
     inputs:
-      mask: {shape: [24], dtype: bool}
-      x: {shape: [24], dtype: int64}
+      x: {shape: [2, 4], dtype: float32, init: normal}
     graph:
-      - {name: y, op: aten::index.Tensor, args: [$x, [$mask]]}
+      - {name: mask, op: aten::gt.Scalar, args: [$x, 0.0]}
+      - {name: picked, op: aten::index.Tensor, args: [$x, [$mask]]}
+      - {name: whole, op: aten::_to_copy.default, args: [$picked], kwargs: {dtype: {dtype: int64}}}
+      - {name: row, op: aten::unsqueeze.default, args: [$whole, 0]}
+      - {name: y, op: aten::squeeze.dims, args: [$row, [0]]}
   - id: d_nonzero_two_columns_ok
     inputs:
-      mask: {shape: [4, 6], dtype: bool}
+      x: {shape: [2, 4], dtype: float32, init: normal}
     graph:
-      - {name: y, op: aten::nonzero.default, args: [$mask]}
+      - {name: at, op: aten::nonzero.default, args: [$x]}
   - id: d_nonzero_one_column_ok
     inputs:
-      mask: {shape: [24], dtype: bool}
+      x: {shape: [2, 4], dtype: float32, init: normal}
     graph:
-      - {name: y, op: aten::nonzero.default, args: [$mask]}
+      - {name: at, op: aten::nonzero.default, args: [$x]}
+      - {name: column, op: aten::slice.Tensor, args: [$at, 1, 0, 1]}
   - id: d_mask_float32_ok
     inputs:
-      mask: {shape: [24], dtype: bool}
-      x: {shape: [24], dtype: float32}
+      x: {shape: [2, 4], dtype: float32, init: normal}
     graph:
-      - {name: y, op: aten::index.Tensor, args: [$x, [$mask]]}
+      - {name: mask, op: aten::gt.Scalar, args: [$x, 0.0]}
+      - {name: picked, op: aten::index.Tensor, args: [$x, [$mask]]}
+      - {name: row, op: aten::unsqueeze.default, args: [$picked, 0]}
+      - {name: y, op: aten::squeeze.dims, args: [$row, [0]]}
 
   # E: ExecuTorch's MPS delegate, embedded in Node.js, dies while binding inputs on one macOS
   # version. Any delegated model would do; run this one through a command backend on each host.
