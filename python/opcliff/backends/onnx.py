@@ -8,6 +8,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
+from opcliff.backends import _coreml_cache
 from opcliff.backends.base import (
     STRICT,
     Adapter,
@@ -70,6 +71,8 @@ class Onnx(Adapter):
         from opcliff.backends._privacy import turn_telemetry_off
 
         turn_telemetry_off()
+        if self.target.device == "coreml":
+            _coreml_cache.make_private()
         import opcliff.backends._onnx_export
         import opcliff.backends._onnx_session  # noqa: F401
 
@@ -103,6 +106,7 @@ class Onnx(Adapter):
         only_cpu = self.target.device == "cpu" and set(providers) == {CPU}
         wanted = None if only_cpu else set(providers) - {CPU}
         level = LEVELS[self.options["optimization"]]
+        _coreml_cache.remove_earlier_models()
         return _onnx_session.load(converted, providers, level, wanted)
 
     def repro(self) -> str:

@@ -1,4 +1,5 @@
 import gc
+import os
 import tempfile
 
 import pytest
@@ -6,6 +7,7 @@ import torch
 from awkward import Awkward, assert_as_eager, aten, awkward_inputs, error_text, graph_model
 from drive import as_module, load, make_adapter, run, run_repro
 
+from opcliff.backends import _coreml_support
 from opcliff.backends.base import DeviceFaultError, UnavailableError
 from opcliff.backends.onnx import CPU, LEVELS, RUNTIME
 
@@ -258,3 +260,9 @@ def test_a_sticky_cuda_error_is_a_device_fault():
         raise RuntimeError("CUDA failure 700: an illegal memory access was encountered")
     with pytest.raises(RuntimeError), _onnx_session._watching_cuda():
         raise RuntimeError("CUDA failure 9: invalid configuration argument")
+
+
+def test_the_core_ml_provider_gets_a_private_cache(monkeypatch):
+    monkeypatch.setattr(_coreml_support, "can_predict", lambda: True)
+    make_adapter(RUNTIME, "coreml")
+    assert os.path.isdir(os.path.join(os.environ["CFFIXED_USER_HOME"], "Library/Caches"))
