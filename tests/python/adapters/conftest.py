@@ -1,13 +1,11 @@
-import os
-from unittest import mock
-
 import pytest
 
 from opcliff.backends import _coreml_cache
 
 
 @pytest.fixture(autouse=True)
-def fresh_worker_state():
-    """Adapters and repro scripts set up a whole process, which here runs other tests too."""
-    with mock.patch.dict(os.environ), mock.patch.object(_coreml_cache, "_home", None):
-        yield
+def no_private_cache_yet(monkeypatch):
+    """An adapter or a repro script moves Core ML's cache for its whole process."""
+    monkeypatch.setattr(_coreml_cache, "_home", None)
+    monkeypatch.setenv("CFFIXED_USER_HOME", "")  # So that it is restored, even if it was not set.
+    monkeypatch.delenv("CFFIXED_USER_HOME")
