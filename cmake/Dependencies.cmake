@@ -40,6 +40,10 @@ opcliff_require(hwy google/highway 1.3.0
 if(NOT TARGET yaml-cpp::yaml-cpp)
   add_library(yaml-cpp::yaml-cpp ALIAS yaml-cpp)
 endif()
+if(NOT yaml-cpp_FOUND)
+  # It turns on warnings that its own code does not heed.
+  target_compile_options(yaml-cpp PRIVATE -w)
+endif()
 if(NOT TARGET hwy::hwy)
   add_library(hwy::hwy ALIAS hwy)
 endif()

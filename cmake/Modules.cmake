@@ -4,6 +4,8 @@ target_include_directories(opcliff_options INTERFACE ${PROJECT_SOURCE_DIR}/src)
 target_compile_options(opcliff_options INTERFACE
   -Wall -Wextra -Wshadow -Wno-missing-field-initializers -ffp-contract=off
   $<$<BOOL:${OPCLIFF_WERROR}>:-Werror>
+  # A struct's base is set from its first members, with no braces of its own.
+  $<$<CXX_COMPILER_ID:Clang,AppleClang>:-Wno-missing-braces>
   # GCC 12 reports these inside the standard library's string and variant.
   $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict -Wno-maybe-uninitialized>)
 

@@ -47,7 +47,8 @@ jobs:
         if: ${{ !cancelled() && runner.os == 'macOS' }}
         run: |
           backends=coreml_cpu_fp32
-          for name in coreml_gpu_fp32 coreml_any_fp32 coreml_any_fp16 torch_mps_fp32 executorch_coreml_fp32; do
+          for name in coreml_gpu_fp32 coreml_any_fp32 coreml_any_fp16 torch_mps_fp32 \
+            'executorch_coreml_fp32[strict=true]'; do
             if opcliff backends "$name"; then backends="$backends,$name"; fi
           done
           opcliff run five-faults --backends "$backends" --fail-on none \

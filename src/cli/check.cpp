@@ -78,26 +78,11 @@ class CheckRun {
         store_->begin_run({0, "check", given.model.path, "", std::ssize(backends)}, command_line());
   }
 
+  /// A variant's result is kept only if it is a fault, since nobody has asked for that backend.
   void check_on(const Backend& backend) {
-    const Json environment =
-        describe_environment(backend, session_.runner.pool().device_of(backend));
-    const std::string key =
-        digest(common_key_ + dump(environment) + dump(to_wire(backend)) + backend.python);
-    StoredResult stored{key, 0, store_->add_environment(environment)};
-    if (const auto earlier = earlier_.find(key); earlier != earlier_.end()) {
-      stored.result = earlier->second;
-      store_->add_result(run_, stored);
-      for (const std::string& folder : stored.result.findings) note_finding(folder);
-      show_verdict(stored.result);
-      return count(stored.result);
-    }
-    try {
-      examine(backend, stored);
-    } catch (...) {
-      if (!stored.result.backend.empty()) count(stored.result);
-      throw;
-    }
-    count(stored.result);
+    if (is_fault(verdict_on(backend, true))) return;
+    for (const std::string& name : backend.variants)
+      verdict_on(session_.registry.resolve(name), false);
   }
 
   int finish(bool complete, double seconds, const std::set<Verdict>& failing) {
@@ -112,6 +97,36 @@ class CheckRun {
   }
 
  private:
+  Verdict verdict_on(const Backend& backend, bool named) {
+    const Json environment =
+        describe_environment(backend, session_.runner.pool().device_of(backend));
+    const std::string key =
+        digest(common_key_ + dump(environment) + dump(to_wire(backend)) + backend.python);
+    StoredResult stored{key, 0, store_->add_environment(environment)};
+    if (const auto earlier = earlier_.find(key); earlier != earlier_.end()) {
+      stored.result = earlier->second;
+      store_->add_result(run_, stored);
+      for (const std::string& folder : stored.result.findings) note_finding(folder);
+      show_verdict(stored.result);
+      count(stored.result);
+      return stored.result.verdict;
+    }
+    const Parity parity = parity_on(backend);
+    if (!named && !is_fault(parity.result.verdict)) {
+      show(fmt::format("also tried {}: {}\n\n", one_line(backend.name, 300),
+                       name(parity.result.verdict)));
+      return parity.result.verdict;
+    }
+    try {
+      examine(backend, parity, stored);
+    } catch (...) {
+      if (!stored.result.backend.empty()) count(stored.result);
+      throw;
+    }
+    count(stored.result);
+    return stored.result.verdict;
+  }
+
   void show(const std::string& text) { progress_->print_above(text); }
 
   /// A model that is known to fail may still have a fault that is new.
@@ -156,15 +171,18 @@ class CheckRun {
     });
   }
 
-  /// The result is filled in, and filed, as soon as it is known and whenever it gains a finding.
-  void examine(const Backend& backend, StoredResult& stored) {
-    const Model& model = subject_.fixed;
-    progress_->set_activity(fmt::format("running {} on {}", model.graph.id, backend.name));
-    const Dtype precision = backend.rules.precision;
+  Parity parity_on(const Backend& backend) {
+    progress_->set_activity(fmt::format("running {} on {}", subject_.fixed.graph.id, backend.name));
     const BackendSource source = source_of(session_, backend);
-    const Parity parity =
-        check_parity(subject_, {source.takes_float32 ? Dtype::float32 : precision, source.exports},
-                     [&](const Case& c) { return run_whole(c, backend); });
+    const Dtype taken = source.takes_float32 ? Dtype::float32 : backend.rules.precision;
+    return check_parity(subject_, {taken, source.exports},
+                        [&](const Case& c) { return run_whole(c, backend); });
+  }
+
+  /// The result is filled in, and filed, at once and whenever it gains a finding.
+  void examine(const Backend& backend, const Parity& parity, StoredResult& stored) {
+    const Model& model = subject_.fixed;
+    const Dtype precision = backend.rules.precision;
     const bool searches = budget_ > 0 && parity.failing;
     stored.result = parity.result;
     file(stored, !searches);

@@ -278,9 +278,10 @@ int hunt(const HuntFlags& given) {
   order.territory.check();
   Session session(given.engine, settings);
   const auto cluster = session.connect(given.cluster, given.engine);
-  const std::vector<Backend> backends = resolve_all(given.backends, [&](const std::string& name) {
-    return cluster ? cluster->resolve(name) : session.registry.resolve(name);
-  });
+  const std::vector<Backend> backends =
+      resolve_with_variants(given.backends, [&](const std::string& name) {
+        return cluster ? cluster->resolve(name) : session.registry.resolve(name);
+      });
 
   std::optional<Progress> progress(std::in_place, 0);
   for (const Backend& backend : backends) {

@@ -259,6 +259,18 @@ std::vector<Backend> resolve_all(const std::vector<std::string>& names,
   return backends;
 }
 
+std::vector<Backend> resolve_with_variants(
+    const std::vector<std::string>& names,
+    const std::function<Backend(const std::string&)>& resolve) {
+  std::vector<std::string> all;
+  for (const Backend& backend : resolve_all(names, resolve)) {
+    all.push_back(backend.name);
+    if (backend.hunts_variants)
+      all.insert(all.end(), backend.variants.begin(), backend.variants.end());
+  }
+  return resolve_all(all, resolve);
+}
+
 fs::path state_folder() { return ".opcliff"; }
 
 }  // namespace opcliff

@@ -90,6 +90,12 @@ std::string resume_command(bool has_flag);
 std::vector<Backend> resolve_all(const std::vector<std::string>& names,
                                  const std::function<Backend(const std::string&)>& resolve);
 
+/// The same, each followed by the variants that a hunt tries, such as Core ML with the other table
+/// of decompositions.
+std::vector<Backend> resolve_with_variants(
+    const std::vector<std::string>& names,
+    const std::function<Backend(const std::string&)>& resolve);
+
 /// Where the default store and the cache are.
 fs::path state_folder();
 

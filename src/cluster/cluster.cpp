@@ -11,7 +11,10 @@
 namespace opcliff {
 
 Json offer_json(const Backend& backend, const Json& environment) {
-  return {{"full_name", full_name(backend)}, {"pack", backend.pack}, {"environment", environment}};
+  return {{"full_name", full_name(backend)},
+          {"pack", backend.pack},
+          {"variants", backend.hunts_variants ? backend.variants : std::vector<std::string>()},
+          {"environment", environment}};
 }
 
 Cluster::Cluster(const Guardian& guardian, const Installation& installation,
@@ -50,6 +53,7 @@ Backend Cluster::resolve(const std::string& name) {
   answer.at("workers").get_to(kept.workers);
   Backend backend{name, offer.at("full_name")};
   backend.pack = offer.at("pack");
+  offer.at("variants").get_to(backend.variants);
   kept.environment.at("packages").get_to(backend.versions);
   return backend;
 }

@@ -25,6 +25,7 @@ void set_option(Backend& backend, const std::string& option, const std::string& 
                             did_you_mean(value, found->choices)));
   }
   found->value = value;
+  if (found->unpacks && value != found->default_value) backend.pack = 1;
 }
 
 Backend with_option(Backend backend, const std::string& option, const std::string& value) {

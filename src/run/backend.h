@@ -20,6 +20,8 @@ struct BackendOption {
   /// It is the optimisation level, and its choices go from least to most.
   bool level = false;
   std::string help;
+  /// A value other than the default can choose another device, and so turns packing off.
+  bool unpacks = false;
 };
 
 /// A runtime on a device at a precision, with its options, in one Python environment.
@@ -34,6 +36,11 @@ struct Backend {
 
   std::string runtime, title, device, precision;
   std::vector<BackendOption> options;
+  /// Options whose choices reach different kernels.
+  std::vector<std::string> varied;
+  /// The names of this backend with each other choice of those, where the user has made none.
+  std::vector<std::string> variants;
+  bool hunts_variants = true;
   bool custom = false;
   bool accelerator = false;
   bool cacheable = false;

@@ -70,10 +70,11 @@ Footprint estimate_footprint(const Task& task, const Evaluation* shapes, int sam
   // Without the float64 runs, the reference's results and the backend's are still held, twice.
   const double noise = samples * std::max(judging - 4 * results, 0.0);
   // A backend has temporaries, and often copies its outputs once.
-  if (backend.device == "cuda")
-    return {samples * (held + judging), 1.05 * inputs + 1.5 * results, noise};
-  return {samples * (held + judging) + 2.5 * results + (backend.accelerator ? inputs : 0), 0,
-          noise};
+  const double on_device = 1.05 * inputs + 1.5 * results;
+  if (backend.device == "cuda") return {samples * (held + judging), on_device, noise};
+  // Metal's memory is the system's, so it counts against both limits.
+  return {samples * (held + judging) + 2.5 * results + (backend.accelerator ? inputs : 0),
+          backend.device == "mps" ? on_device : 0, noise};
 }
 
 }  // namespace opcliff

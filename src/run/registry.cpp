@@ -92,11 +92,14 @@ void add_backends(const Json& runtime, const Json& answer, Backend backend,
   backend.versions["python"] = answer.at("python");
   for (const auto& [name, option] : runtime.at("options").items()) {
     backend.options.push_back({name, option.at("default"), option.at("default"),
-                               option.at("choices"), option.at("level"), option.at("help")});
+                               option.at("choices"), option.at("level"), option.at("help"),
+                               option.at("unpacks")});
   }
   for (const auto& [device_name, device] : runtime.at("devices").items()) {
     backend.device = device_name;
     backend.accelerator = device.at("accelerator");
+    device.at("varied").get_to(backend.varied);
+    backend.hunts_variants = device.at("hunts_variants");
     backend.problem = problem_of(runtime, device, answer.at("platform"), backend);
     backend.rules = {.scalars_as_vectors = device.at("scalars_as_vectors")};
     for (const auto& [from, others] : device.at("dtypes").items()) {
@@ -184,6 +187,16 @@ Backend Registry::resolve(const std::string& name) {
   Backend backend = *found;
   backend.name = name;
   for (const auto& [option, value] : parsed.options) set_option(backend, option, value);
+  for (const BackendOption& option : backend.options) {
+    const auto names_it = [&](const auto& given) { return given.first == option.name; };
+    if (std::ranges::count(backend.varied, option.name) == 0 ||
+        std::ranges::any_of(parsed.options, names_it))
+      continue;
+    for (const std::string& choice : option.choices) {
+      if (choice != option.value)
+        backend.variants.push_back(with_option(backend, option.name, choice).name);
+    }
+  }
   return backend;
 }
 
@@ -194,7 +207,8 @@ std::vector<Backend> Registry::relatives(const Backend& backend) {
     const bool one_change =
         (other.device == backend.device) != (other.precision == backend.precision);
     if (other.runtime != backend.runtime || !one_change || !other.problem.empty()) continue;
-    other.options = backend.options;
+    for (const BackendOption& option : backend.options)
+      set_option(other, option.name, option.value);
     other.name = full_name(other);
     relatives.push_back(std::move(other));
   }

@@ -86,6 +86,11 @@ def boxed():
     return Call(lambda x: (x + 1, {"box": Box(x.exp())})), torch.ones(3)
 
 
+def faint_norm():
+    """Core ML's converter has a kernel for this norm, which adds its epsilon after rescaling."""
+    return torch.nn.RMSNorm(8, eps=1e-2).eval(), (torch.linspace(-0.1, 0.1, 16).view(2, 8),)
+
+
 def sliced():
     return Call(lambda x: -x), torch.arange(40.0).view(5, 8)[1:, ::2]
 

@@ -223,3 +223,13 @@ def test_resuming_sees_a_change_that_the_exported_graph_does_not(tmp_path):
         ("pass", False),
         ("wrong", True),
     ]
+
+
+def test_a_fault_under_the_other_table_of_decompositions_is_reported(tmp_path):
+    backend = "coreml_converter_fp32"
+    done, results, _ = check(tmp_path, function("faint_norm"), backend, "--budget", "0")
+    assert done.returncode == 1
+    assert [(each["backend"], each["verdict"]) for each in results] == [
+        (backend, "pass"),
+        (f"{backend}[use_default_decompositions=false]", "wrong"),
+    ]

@@ -8,6 +8,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
+from opcliff.backends import _coreml_cache
 from opcliff.backends.base import (
     STRICT,
     Adapter,
@@ -71,6 +72,8 @@ class Onnx(Adapter):
         from opcliff.backends._privacy import turn_telemetry_off
 
         turn_telemetry_off()
+        if self.target.device == "coreml":
+            _coreml_cache.make_private()
         import opcliff.backends._onnx_export
         import opcliff.backends._onnx_session  # noqa: F401
 
@@ -104,6 +107,7 @@ class Onnx(Adapter):
         only_cpu = self.target.device == "cpu" and set(providers) == {CPU}
         wanted = None if only_cpu else set(providers) - {CPU}
         level = LEVELS[self.options["optimization"]]
+        _coreml_cache.remove_earlier_models()
         return _onnx_session.load(converted, providers, level, wanted)
 
     def repro(self) -> str:
@@ -163,14 +167,14 @@ RUNTIME = Runtime(
     devices={
         "cpu": Device(),
         "cuda": Device(platforms=("linux",), accelerator=True),
-        "coreml": Device(platforms=("darwin",), accelerator=True),
+        "coreml": Device(platforms=("darwin",), accelerator=True, unpacked_on=("darwin",)),
     },
     packages=("onnx", "onnxscript", "onnxruntime|onnxruntime-gpu"),
     extra="onnx",
     options={
         "optimization": Option("all", _levels(), "the runtime's graph optimisation", level=True),
         "providers": Option(
-            "", help="a JSON list of execution providers, in place of the device's"
+            "", help="a JSON list of execution providers, in place of the device's", unpacks=True
         ),
         "executor": Option(
             "runtime",

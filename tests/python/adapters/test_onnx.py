@@ -1,4 +1,5 @@
 import gc
+import os
 import tempfile
 
 import pytest
@@ -6,6 +7,7 @@ import torch
 from awkward import Awkward, assert_as_eager, aten, awkward_inputs, error_text, graph_model
 from drive import as_module, load, make_adapter, run, run_repro
 
+from opcliff.backends import _coreml_support
 from opcliff.backends.base import DeviceFaultError, UnavailableError
 from opcliff.backends.onnx import CPU, CUDA, LEVELS, RUNTIME
 from opcliff.worker import errors
@@ -307,3 +309,9 @@ def test_a_cuda_provider_that_loads_and_cannot_run_is_unavailable(monkeypatch):
 def test_a_repro_for_cuda_does_not_run_on_the_cpu():
     with pytest.raises(AssertionError, match="failed to load"):
         run_repro(make_adapter(RUNTIME, "cuda"), torch.sin, [torch.ones(2)])
+
+
+def test_the_core_ml_provider_gets_a_private_cache(monkeypatch):
+    monkeypatch.setattr(_coreml_support, "can_predict", lambda: True)
+    make_adapter(RUNTIME, "coreml")
+    assert os.path.isdir(os.path.join(os.environ["CFFIXED_USER_HOME"], "Library/Caches"))
