@@ -9,7 +9,7 @@ export PATH := $(CURDIR)/$(BIN):$(PATH)
 INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt -C wheel.cmake=false
 CPP_FILES = $(shell find src tests bench -name '*.cpp' -o -name '*.h')
 
-.PHONY: demo test engine everything lint format sanitize fuzz bench packing faultless macos-check arm-test clean
+.PHONY: demo test engine everything lint format sanitize fuzz bench packing shortcuts faultless macos-check arm-test clean
 
 demo: engine
 	$(BIN)/opcliff hunt --backends onnx_cpu_fp32 --budget 2m --fail-on none
@@ -63,6 +63,10 @@ bench: everything
 packing: everything
 	$(BIN)/python bench/packing.py --backend onnx_cpu_fp32
 	$(BIN)/python bench/packing.py --backend executorch_cpu_fp32
+
+# VENVS names other virtual environments to try, such as one with the oldest torch.
+shortcuts: everything
+	$(BIN)/python bench/shortcuts.py $(VENVS)
 
 faultless: engine
 	$(BIN)/python bench/faultless.py
