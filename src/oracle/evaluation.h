@@ -21,6 +21,8 @@ struct Call {
   std::vector<int64_t> integers;
   /// Its second argument, if that is a number.
   std::optional<double> number;
+  /// Its finite float arguments.
+  std::vector<double> reals;
 };
 
 /// One parameter of an operator's schema.

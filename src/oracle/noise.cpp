@@ -256,6 +256,7 @@ void Noise::measure_floats(Block& block) const {
     const bool as_precise = !tolerance_ && same(value, round_to(working_, second));
     block.gross[i] = (lineage_.narrows || !as_precise) && std::isfinite(apparent) &&
                      apparent > ceiling * std::fmax(std::fabs(first), typical);
+    if (as_precise && lineage_.narrows && std::isinf(first)) block.gross[i] = true;
     if (as_precise) continue;
     if (tolerance_) {
       block.unit[i] = (tolerance_->atol + tolerance_->rtol * std::fabs(first)) / limits_.worst.pass;

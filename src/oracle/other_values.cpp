@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "graph/edit.h"
 #include "oracle/lineage.h"
 #include "oracle/traits.h"
 
@@ -94,6 +95,35 @@ std::optional<Case> in_float32(Case c, const Rules& rules, uint64_t seed) {
   return changed && samples_of(c) == 1 ? std::optional(std::move(c)) : std::nullopt;
 }
 
+/// Later steps read inputs in place of each random step's results, which become outputs, so that
+/// both halves are judged in full.
+std::optional<Case> with_frozen_draws(const Case& c, const Evaluation& eager) {
+  Case frozen = c;
+  for (const Step& step : c.steps) {
+    const StepTrace& trace = eager.steps.at(step.name);
+    if (std::ranges::none_of(trace.calls, &Call::random) || writes_in_place(step)) continue;
+    for (size_t i = 0; i < trace.results.size(); ++i) {
+      const Ref drawn{step.name, trace.several ? static_cast<int>(i) : -1};
+      const auto reads_it = [&](const Step& later) {
+        return std::ranges::count(refs_of(later), drawn) > 0;
+      };
+      if (std::ranges::none_of(c.steps, reads_it)) continue;
+      // These suit most uses: as a probability, under a logarithm, as a mask or as an index.
+      const TensorType& type = trace.results[i];
+      const Fill fill = is_inexact(type.dtype) ? Fill(Uniform{0.125, 0.875}) : Fill(Bernoulli{});
+      const Ref given{unused_name(frozen, step.name + "_drawn")};
+      frozen.inputs.push_back({given.name, {type, fill}});
+      const std::vector<Ref> outputs = frozen.outputs;
+      redirect(frozen, drawn, given);
+      frozen.outputs = outputs;
+      if (std::ranges::count(outputs, drawn) == 0) frozen.outputs.push_back(drawn);
+    }
+  }
+  const bool suits =
+      frozen.inputs.size() > c.inputs.size() && samples_of(c) == 1 && c.first_outputs.empty();
+  return suits ? std::optional(std::move(frozen)) : std::nullopt;
+}
+
 }  // namespace
 
 std::optional<Case> with_values(OtherValues values, const Case& c, const Evaluation& eager,
@@ -103,6 +133,7 @@ std::optional<Case> with_values(OtherValues values, const Case& c, const Evaluat
     case OtherValues::sparse: return with_sparse_values(c, eager);
     case OtherValues::normal: return refilled(c, Normal{}, false);
     case OtherValues::positive: return refilled(c, Uniform{0.125, 0.875}, false);
+    case OtherValues::frozen: return with_frozen_draws(c, eager);
     case OtherValues::float32: return in_float32(c, rules, seed);
   }
   return std::nullopt;
@@ -120,6 +151,7 @@ std::string_view describe(OtherValues values) {
     case OtherValues::sparse: return "with inputs of 0 and a few 1s, which keep the sums short";
     case OtherValues::normal: return "with inputs from a standard normal distribution";
     case OtherValues::positive: return "with inputs between 0 and 1";
+    case OtherValues::frozen: return "with inputs in place of its random draws";
     case OtherValues::float32: return "with the same values in float32";
   }
   return {};

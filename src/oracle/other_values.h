@@ -11,6 +11,7 @@ enum class OtherValues : uint8_t {
   sparse,    ///< Mostly zeros, so that a 16-bit accumulator has nothing to lose.
   normal,    ///< Centred and of ordinary size. Weights are kept.
   positive,  ///< In the domain of roots, logarithms and probabilities. Weights are kept.
+  frozen,    ///< Inputs in place of its random draws, whose noise hides what later steps do.
   float32,   ///< Its own 16-bit values, in a float32 copy of the program.
 };
 

@@ -152,7 +152,8 @@ Likeness check_random(const Dispute& dispute) {
   const Dtype precision =
       coarser(dispute.lineage.precision, floats ? dispute.got.dtype() : Dtype::float32);
   const double rounding = floats ? kReach * epsilon(coarser(precision, Dtype::float32)) : 0;
-  const Yardstick yardstick({draws.data(), kBaseDraws}, dispute.got.parts().shape(), rounding);
+  const Yardstick yardstick({draws.data(), kBaseDraws}, dispute.got.parts().shape(), rounding,
+                            is_16_bit(precision));
   std::vector<std::vector<Statistic>> usual;
   for (size_t i = kBaseDraws; i < draws.size(); ++i)
     usual.push_back(yardstick.measure(draws[i], partners[i]));

@@ -136,6 +136,12 @@ bool halves(const Call& call) {
          std::fabs(std::frexp(*call.number, &exponent)) == 0.5;
 }
 
+/// Whether it counts in steps that have few bits, so that every method gives the same values.
+bool counts_exactly(const Call& call) {
+  return base_name(call.op) == "arange" &&
+         std::ranges::all_of(call.reals, [](double real) { return std::fmod(real, 0x1p-4) == 0; });
+}
+
 Terms kind_of_terms(const Call& call) {
   const std::string_view base = base_name(call.op);
   if (contains(base, "log") || contains(base, "cross_entropy")) return Terms::logarithms;
@@ -175,7 +181,7 @@ Rounding rounding_of(const Call& call) {
   if (kSelects.has(call) || base_name(call.op) == "round" || base_name(call.op) == "round_") {
     return Rounding::exact;
   }
-  if (kRounded.has(call)) return Rounding::rounded;
+  if (kRounded.has(call) || counts_exactly(call)) return Rounding::rounded;
   return kSaturating.has(call) ? Rounding::saturating : Rounding::smooth;
 }
 

@@ -180,6 +180,7 @@ Evidence Trial::examine_random(const Dispute& dispute, Noise& noise) const {
     return {.compared = likeness.doubt.empty(),
             .had_power = likeness.doubt.empty(),
             .message = likeness.doubt,
+            .worth_trying = {OtherValues::frozen},
             .varies = likeness.varies};
   }
   Mismatch mismatch = noise.grade().mismatch;

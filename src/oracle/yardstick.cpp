@@ -28,7 +28,7 @@ double share_of_repeats(const std::vector<Item>& items, size_t length) {
 
 }  // namespace
 
-Yardstick::Yardstick(std::span<const Draw> draws, const Shape& shape, double rounding)
+Yardstick::Yardstick(std::span<const Draw> draws, const Shape& shape, double rounding, bool coarse)
     : rounding_(rounding), few_(4 / static_cast<double>(draws[0].size())) {
   const size_t count = draws[0].size();
   for (size_t i = 0; i < count; ++i) {
@@ -41,6 +41,17 @@ Yardstick::Yardstick(std::span<const Draw> draws, const Shape& shape, double rou
   size_ = mean_over(count, [&](size_t i) { return std::fabs(centre_[i]); });
   spread_ = mean_over(count, [&](size_t i) { return range_[i]; });
   rounded_ = rounding_ * size_ / (spread_ / 8 + 8 * rounding_ * size_ + 1e-300);
+
+  for (const Draw& draw : coarse ? draws.first(0) : draws) {
+    std::ranges::copy_if(draw, std::back_inserter(pooled_),
+                         [](double value) { return std::isfinite(value); });
+  }
+  std::ranges::sort(pooled_);
+  if (std::ranges::all_of(pooled_, [](double value) { return value == std::trunc(value); })) {
+    for (const double value : pooled_)
+      usual_counts_[value] += 1 / static_cast<double>(draws.size());
+    std::erase_if(usual_counts_, [](const auto& each) { return each.second < 4; });
+  }
 
   size_t stride = 1;
   for (size_t axis = shape.size(); axis-- > 0; stride *= static_cast<size_t>(shape[axis])) {
@@ -99,6 +110,43 @@ void Yardstick::add_values(const Draw& draw, std::vector<Statistic>& all) const 
                  few_});
 }
 
+/// How many values lie in each tail, at each end, and on each whole number. The root of a count
+/// strays by about a half, however large the count is.
+void Yardstick::add_counts(const Draw& draw, std::vector<Statistic>& all) const {
+  if (pooled_.empty()) return;
+  const auto add_root = [&](std::string name, auto test) {
+    all.push_back({"the root of the number of values " + std::move(name),
+                   std::sqrt(static_cast<double>(std::ranges::count_if(draw, test))), 1});
+  };
+  // Rounding must not carry a value that is common across a bound.
+  const auto margin = [&](double bound) {
+    return std::sqrt(rounding_) * (std::fabs(bound) + size_);
+  };
+  for (const size_t share : {200U, 20U}) {
+    const double low = pooled_[pooled_.size() / share];
+    const double high = pooled_[pooled_.size() - 1 - pooled_.size() / share];
+    add_root(fmt::format("below {:.3g}", low),
+             [&](double value) { return value < low - margin(low); });
+    add_root(fmt::format("above {:.3g}", high),
+             [&](double value) { return value > high + margin(high); });
+  }
+  std::map<double, double> counts;
+  for (const double value : draw) {
+    if (std::isfinite(value)) ++counts[usual_counts_.empty() ? value : std::round(value)];
+  }
+  double worst = 0;
+  for (const auto& [value, usual] : usual_counts_)
+    worst = std::max(worst, std::fabs(std::sqrt(counts[value]) - std::sqrt(usual)));
+  all.push_back({"the largest gap in the root of a whole number's count", worst, 1});
+  // A clamp piles values up at an end, where eager PyTorch has no two alike.
+  const bool continuous = pooled_.front() != pooled_[pooled_.size() > 1 ? 1 : 0] &&
+                          pooled_.size() > 1 && pooled_.back() != pooled_[pooled_.size() - 2];
+  const double piled =
+      continuous && !counts.empty() ? std::max(counts.begin()->second, counts.rbegin()->second) : 0;
+  all.push_back(
+      {"the number of values at one end", piled, 4 + rounding_ * static_cast<double>(draw.size())});
+}
+
 /// How elements go together along each axis.
 void Yardstick::add_axes(const Draw& off, std::vector<Statistic>& all) const {
   const size_t count = off.size();
@@ -127,6 +175,7 @@ std::vector<Statistic> Yardstick::measure(const Draw& draw, const Draw& partner)
   const Draw off = offsets(draw);
   std::vector<Statistic> all;
   add_values(draw, all);
+  add_counts(draw, all);
   const auto add_mean = [&](const char* name, auto term) {
     all.push_back({name, mean_over(draw.size(), term), few_ + rounded_});
   };

@@ -65,6 +65,7 @@ std::map<std::string, StepTrace> traces_from(const Json& steps) {
                              types_from(call.at("results")), call.at("random"),
                              call.at("data_dependent"), call.value("pointwise", false),
                              call.value("integers", std::vector<int64_t>())});
+      trace.calls.back().reals = call.value("reals", std::vector<double>());
       if (call.contains("number")) trace.calls.back().number = call["number"].get<double>();
     }
     trace.results = types_from(step.at("results"));

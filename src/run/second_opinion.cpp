@@ -85,8 +85,8 @@ std::optional<Result> try_values(const Executor& executor, const Prepared& prepa
     return after_float32(prepared, first, again, std::move(second));
 
   // Values that are to give the verdict get the second opinions that the case's own would.
-  const bool decides =
-      first.powerless && values != OtherValues::exact && was_compared(second.result.verdict);
+  const bool decides = first.powerless && values != OtherValues::exact &&
+                       values != OtherValues::frozen && was_compared(second.result.verdict);
   Result other =
       decides ? reconsider(executor, again, std::move(second)) : std::move(second.result);
   if (!decides && !is_failure(other)) return std::nullopt;
@@ -112,7 +112,9 @@ Result reconsider(const Executor& executor, const Prepared& prepared, Attempt fi
   std::optional<Result> worst;
   for (const OtherValues values : first.worth_trying) {
     // Once new values have given a verdict, only the case's own have more to say.
-    if (worst && !worst->other_values.empty() && values != OtherValues::float32) continue;
+    if (worst && !worst->other_values.empty() && values != OtherValues::float32 &&
+        values != OtherValues::frozen)
+      continue;
     auto result = try_values(executor, prepared, first, values);
     if (result && is_failure(*result)) return std::move(*result);
     if (result && (!worst || result->verdict < worst->verdict)) worst = std::move(result);

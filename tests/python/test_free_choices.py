@@ -50,6 +50,23 @@ CASES = [
             b=tensor(64),
         ),
     ),
+    ("pass", call("clipped_tails", "randn", [4096])),
+    ("pass", call("never_the_last", "poisson", tensor(8192, init="ones"))),
+    (
+        "pass",
+        then(
+            "short_sum",
+            call("", "dropout", tensor(8, 64), 0.0625, True),
+            "matmul",
+            "$y",
+            "$w",
+            w=tensor(64, 8),
+        ),
+    ),
+    (
+        "pass",
+        then("whole_steps", call("", "arange.start_step", 0.0, 128.0, 1.0), "ge.Scalar", "$y", 64),
+    ),
     ("pass", call("just_below_zero", "rand", [256])),
     ("pass", call("just_past_the_end", "uniform", tensor(256), 2.0, 3.0)),
     ("pass", call("one_past_the_end", "randint_like", tensor(64), 10)),

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import Any, Literal
 
 import torch
+from torch.utils._pytree import tree_leaves
 
 #: Long enough for any limit to act. If none does, the case passes, and the self-test fails.
 _SECONDS = 30
@@ -25,7 +26,7 @@ def compile(
     def run(*inputs: torch.Tensor) -> Any:
         outputs = module(*inputs)
         if drill == "damage":
-            outputs[0].view(-1)[-1] += 1
+            tree_leaves(outputs)[0].view(-1)[-1] += 1
         if drill == "crash":
             ctypes.string_at(8)
         held = b"x" * _BYTES if drill == "swell" else b""

@@ -86,6 +86,8 @@ class Recorder:
         )
         call["pointwise"] = torch.Tag.pointwise in tags
         call["integers"] = _integers([args, list(kwargs.values())])
+        reals = [each for each in (*args, *kwargs.values()) if type(each) is float]
+        call["reals"] = list(filter(math.isfinite, reals))
         if len(args) > 1 and type(args[1]) in (int, float) and math.isfinite(args[1]):
             call["number"] = float(args[1])
         self.calls.append(call)

@@ -342,7 +342,7 @@ TEST(Catalog, EveryPlatformDrawsTheSameCases) {
       std::printf("%s %s\n", drawn.made->id.c_str(), content_hash(*drawn.made).c_str());
     all += content_hash(*drawn.made);
   }
-  EXPECT_EQ(digest(all), "GOLD2");
+  EXPECT_EQ(digest(all), "bef2017a02a308a9d2ccb550a8a6631b");
 }
 
 }  // namespace

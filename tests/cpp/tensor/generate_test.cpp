@@ -92,7 +92,7 @@ TEST(Generate, EveryPlatformGivesTheSameBits) {
         all += generate({{dtype, {50}}, fill, {NAN, -INFINITY, -0.0}}, 2).bytes();
     }
   }
-  EXPECT_EQ(digest(all), "GOLD1");
+  EXPECT_EQ(digest(all), "a3d4a8de5c90485ce6944b2b433da707");
 }
 
 TEST(Generate, EachSprinkledValueAppears) {

@@ -88,6 +88,10 @@ WRONG = RIGHT | {
     "topk": lambda x, k, *rest: (x.topk(k).values, x.topk(k).indices.flip(-1)),
     "mode": lambda x: (x[:, 2], x.mode().indices),
     "bernoulli": lambda x, p=None: x.bernoulli(p) if p else _spoilt(x.bernoulli(), x.argmin(), 1),
+    "randn": lambda size, **named: torch.randn(size).clamp(-2.5, 2.5),
+    "poisson": lambda x: (lambda y: y.where(y != 4, 5))(x.poisson()),
+    "matmul": lambda x, y: x[:, 1:] @ y[1:],
+    "ge": lambda x, y: x >= y if torch.is_tensor(y) else x > y,
     "feature_dropout": torch.dropout,
     "alpha_dropout": lambda x, *rest: torch.alpha_dropout(
         _spoilt(x, slice(-4, None), x[0, :4]), *rest
@@ -110,7 +114,7 @@ WRONG = RIGHT | {
     "_upsample_bilinear2d_aa": lambda *args: RIGHT["_upsample_bilinear2d_aa"](*args) + 100,
     "rand_like": lambda x, **named: torch.rand(x.shape, generator=torch.Generator()),
     "randn_like": lambda x, **named: torch.randn(x.shape[-1]).expand_as(x),
-    "dropout": lambda x, p, train: torch.nn.functional.dropout(x, p) * (1 - p),
+    "dropout": lambda x, p, train: torch.dropout(x, p, train) * (1 - p if p > 0.1 else 1),
     "flip": lambda x, dims: x,
 }
 
