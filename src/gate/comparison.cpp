@@ -99,7 +99,6 @@ std::optional<Kind> classify(const StoredResult& before, const StoredResult& aft
     const bool silent = now == Verdict::wrong && was != Verdict::wrong;
     return failing.contains(was) && now > was && !silent ? Kind::changed : Kind::new_fault;
   }
-  if (was_compared(was) && now == Verdict::unsupported) return Kind::lost_support;
   if (failing.contains(was)) {
     // A failure that came and went may only have stayed away this time.
     return after.judged && was_compared(now) && !before.result.rate ? Kind::fixed : Kind::changed;

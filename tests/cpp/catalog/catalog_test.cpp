@@ -337,10 +337,7 @@ TEST(Draws, TwoConditionsComeTogether) {
 TEST(Catalog, EveryPlatformDrawsTheSameCases) {
   std::string all;
   for (const Drawn& drawn : sample()) {
-    if (!drawn.made) continue;
-    if (std::getenv("SHOW"))
-      std::printf("%s %s\n", drawn.made->id.c_str(), content_hash(*drawn.made).c_str());
-    all += content_hash(*drawn.made);
+    if (drawn.made) all += content_hash(*drawn.made);
   }
   EXPECT_EQ(digest(all), "bef2017a02a308a9d2ccb550a8a6631b");
 }

@@ -89,7 +89,7 @@ WRONG = RIGHT | {
     "mode": lambda x: (x[:, 2], x.mode().indices),
     "bernoulli": lambda x, p=None: x.bernoulli(p) if p else _spoilt(x.bernoulli(), x.argmin(), 1),
     "randn": lambda size, **named: torch.randn(size).clamp(-2.5, 2.5),
-    "poisson": lambda x: (lambda y: y.where(y != 4, 5))(x.poisson()),
+    "poisson": lambda x: (lambda y: y.where(y != 4, 5))(torch.poisson(x)),
     "matmul": lambda x, y: x[:, 1:] @ y[1:],
     "ge": lambda x, y: x >= y if torch.is_tensor(y) else x > y,
     "feature_dropout": torch.dropout,
