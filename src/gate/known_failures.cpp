@@ -43,7 +43,7 @@ const Json& add_entry(std::map<std::pair<std::string, std::string>, Json>& entri
 
 /// One good run is no proof that a failure which comes and goes has gone.
 bool comes_and_goes(const Json& entry) {
-  return entry.contains("rate") || entry.contains(Json::json_pointer("/result/rate"));
+  return entry.contains("rate") || entry.value("result", Json()).contains("rate");
 }
 
 std::string list_text(const std::map<std::pair<std::string, std::string>, Json>& entries) {
