@@ -113,7 +113,8 @@ class OnDevice(TorchFunctionMode):
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         args = [self.device if isinstance(arg, torch.device) else arg for arg in args]
         kwargs = kwargs or {}
-        if "device" in kwargs or takes_device(func):
+        # Pinned memory is the host's. Inductor's autotuner asks for some while a model runs.
+        if ("device" in kwargs or takes_device(func)) and not kwargs.get("pin_memory"):
             kwargs = {**kwargs, "device": self.device}
         return func(*args, **kwargs)
 

@@ -138,3 +138,12 @@ def test_a_missing_kernel_is_unsupported_and_a_bad_shape_is_not():
 def test_a_missing_gpu_is_unavailable():
     with pytest.raises(UnavailableError, match="CUDA"):
         make_adapter(RUNTIME, "cuda").probe()
+
+
+def test_a_backends_own_pinned_memory_stays_on_the_host():
+    def asked_for(**named):
+        mode = _devices.OnDevice("meta")
+        return str(mode.__torch_function__(lambda **given: given["device"], (), (), named))
+
+    assert asked_for(device="cpu", pin_memory=True) == "cpu"
+    assert asked_for(device="cpu", pin_memory=False) == "meta"
