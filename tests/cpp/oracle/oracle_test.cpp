@@ -293,8 +293,8 @@ TEST(Traits, OnlySomeCallsCountRows) {
 TEST(OtherValues, KeepWeightsUnlessTheyMustBeExact) {
   auto [c, eager] = chain_of({"cumsum"}, tensor_of(Reals(64), Dtype::float16));
   c.inputs.push_back({"w", {.type = {Dtype::float16, {4}}, .fill = Arange{}, .constant = true}});
-  const auto weight = [&, c = c, eager = eager](OtherValues values) {
-    return with_values(values, c, eager, {}, 0).value_or(Case{.inputs = {{}, {}}}).inputs[1].spec;
+  const auto weight = [own = c, trace = eager](OtherValues values) {
+    return with_values(values, own, trace, {}, 0).value_or(Case{.inputs = {{}, {}}}).inputs[1].spec;
   };
   EXPECT_TRUE(std::holds_alternative<Arange>(weight(OtherValues::normal).fill));
   EXPECT_TRUE(std::holds_alternative<RandInt>(weight(OtherValues::exact).fill));
