@@ -12,7 +12,7 @@ from opcliff.capture.export import capture
 from opcliff.capture.flattening import flatten
 from opcliff.capture.recording import record_module
 from opcliff.results import failing_verdicts
-from opcliff.worker import layouts
+from opcliff.torchkit import layouts
 
 X = torch.tensor([1.0, 2.0, 3.0])
 

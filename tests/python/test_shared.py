@@ -9,8 +9,8 @@ import psutil
 import pytest
 import torch
 
-from opcliff.worker import shared
-from opcliff.worker.tiling import Tiles
+from opcliff.torchkit import shared
+from opcliff.torchkit.tiling import Tiles
 
 
 @pytest.fixture(params=["linux", "darwin"] if sys.platform == "linux" else ["darwin"])

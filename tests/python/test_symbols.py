@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from opcliff.worker.symbols import SymbolError, load_symbol
+from opcliff.torchkit.symbols import SymbolError, load_symbol
 
 
 @pytest.fixture(autouse=True)

@@ -1,1 +1,1 @@
-"""One module for each runtime. `base` says what such a module holds."""
+"""One package for each runtime. `base` says what such a package defines; `registry` finds them."""

@@ -7,6 +7,7 @@ imports torch and its framework inside functions only.
 
 from __future__ import annotations
 
+import inspect
 import json
 import re
 import string
@@ -17,27 +18,6 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 if TYPE_CHECKING:
     import torch
-
-
-class UnavailableError(Exception):
-    """The backend cannot run on this machine. The message says why, and how to get it."""
-
-
-class LimitError(Exception):
-    """The case is past a stated limit. The verdict is `skipped`, and the message says why."""
-
-
-class DeviceFaultError(Exception):
-    """The device is in a state that spoils the rest of this process. The verdict is `crash`."""
-
-
-class ProgramDiedError(Exception):
-    """A program that the adapter started has failed. The verdict is `crash`."""
-
-    def __init__(self, status: int) -> None:
-        """`status` is as subprocess gives it: the exit status, or minus the signal."""
-        super().__init__(f"the command ended with status {status}")
-        self.status = status
 
 
 @dataclass(frozen=True)
@@ -146,8 +126,6 @@ class Adapter:
     decomposes: ClassVar[bool] = False
     #: Whether results depend on the C++ compiler of the machine.
     compiles_cpp: ClassVar[bool] = False
-    #: The file in `repro/` that holds this backend's part of a repro script.
-    repro_template: ClassVar[str] = ""
 
     def __init__(self, target: Target) -> None:
         self.target = target
@@ -166,11 +144,11 @@ class Adapter:
 
     def export(self, model: torch.nn.Module, inputs: Sequence[torch.Tensor]) -> Any:
         """Captures the model; by default as an ExportedProgram."""
-        from opcliff.backends import _symbolic
+        from opcliff.torchkit import symbolic_shapes
 
         per_input = json.loads(self.options.get("dynamic_shapes") or "[]")
         unbounded = [[int(axis) for axis in axes or ()] for axes in per_input]
-        return _symbolic.export(model, inputs, self.flag("strict"), unbounded)
+        return symbolic_shapes.export(model, inputs, self.flag("strict"), unbounded)
 
     def convert(self, program: Any, inputs: Sequence[torch.Tensor]) -> Any:
         """Turns what `export` gave into the backend's own form."""
@@ -192,7 +170,7 @@ class Adapter:
         It may use `torch` and `np`, imports whatever else it needs inside that function or just
         above it, and never imports opcliff.
         """
-        return self.fill(self.repro_template)
+        return self.fill("repro.py.in")
 
     def symbolic_repro(self) -> str:
         """`repro`, for a script that defines SYMBOLIC and `examples_like`. See repro.cpp."""
@@ -200,11 +178,11 @@ class Adapter:
         if not self.exports:
             return source
         source = source.replace("torch.export.export(", "export_symbolic(")
-        return f"{self.fill('export_symbolic.py.in')}\n\n{source}"
+        return f"{Path(__file__).with_name('export_symbolic.py.in').read_text('utf-8')}\n\n{source}"
 
     def fill(self, name: str) -> str:
-        """A file of `repro/`, with `repro_values` put in."""
-        template = (Path(__file__).parent / "repro" / name).read_text("utf-8")
+        """A template beside the adapter's module, with `repro_values` put in."""
+        template = Path(inspect.getfile(type(self))).with_name(name).read_text("utf-8")
         return string.Template(template).substitute(self.repro_values())
 
     def repro_values(self) -> Mapping[str, str]:

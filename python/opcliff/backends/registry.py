@@ -15,20 +15,21 @@ import shutil
 import subprocess
 import sys
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
-from opcliff import backends
-from opcliff.backends.base import Adapter, Runtime, Target, UnavailableError
+from opcliff.backends.base import Adapter, Runtime, Target
 from opcliff.backends.custom import custom_runtime
+from opcliff.torchkit.errors import UnavailableError
 
 ENTRY_POINT_GROUP = "opcliff.backends"
 
 
 @functools.cache
 def runtimes() -> dict[str, Runtime]:
-    """The built-in runtimes, by name."""
-    names = [module.name for module in pkgutil.iter_modules(backends.__path__)]
-    modules = [importlib.import_module(f"{backends.__name__}.{n}") for n in names if n[0] != "_"]
+    """The built-in runtimes, by name: the `RUNTIME` of each package beside this file."""
+    found = pkgutil.iter_modules([str(Path(__file__).parent)], prefix=f"{__package__}.")
+    modules = [importlib.import_module(each.name) for each in found if each.ispkg]
     return {each.RUNTIME.name: each.RUNTIME for each in modules if hasattr(each, "RUNTIME")}
 
 

@@ -15,12 +15,12 @@ from torch.export import ExportedProgram
 from torch.export.graph_signature import OutputKind
 from torch.utils._pytree import tree_leaves
 
-from opcliff.backends._devices import float32_precision
 from opcliff.capture import sizes
 from opcliff.capture.export import Captured, evaluating
 from opcliff.capture.flattening import ResultDiffersError, as_tensor
 from opcliff.capture.snapshot import Snapshot
-from opcliff.worker.shared import same_bits
+from opcliff.torchkit.devices import float32_precision
+from opcliff.torchkit.shared import same_bits
 
 Recording = dict[str, Any]
 Tensors = Sequence[torch.Tensor]

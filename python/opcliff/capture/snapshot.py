@@ -13,7 +13,7 @@ from typing import Any
 import torch
 
 from opcliff.capture.flattening import PLAIN, fields_of, has_own_fields
-from opcliff.worker.shared import same_bits
+from opcliff.torchkit.shared import same_bits
 
 _TABLES = ("_modules", "_parameters", "_buffers")
 

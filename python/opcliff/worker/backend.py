@@ -10,20 +10,18 @@ import time
 import traceback
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from typing import TYPE_CHECKING
 
 import torch
 
-from opcliff.backends import _devices, _shortcuts, _symbolic
-from opcliff.backends._shortcut_switch import SWITCH
-from opcliff.backends.base import Adapter, Loaded, UnavailableError
+from opcliff.backends.base import Adapter, Loaded
 from opcliff.backends.registry import make_adapter
-from opcliff.worker import crashes, fallback, shared
+from opcliff.torchkit import devices, fork_safety, shared, shortcuts, symbolic_shapes
+from opcliff.torchkit.errors import UnavailableError
+from opcliff.torchkit.shortcut_switch import SWITCH
+from opcliff.worker import crashes, fallback
 from opcliff.worker.channel import Json
 from opcliff.worker.program import Precision, Program, leaves
-
-if TYPE_CHECKING:
-    from opcliff.worker.serve import Request
+from opcliff.worker.request import Request
 
 _DTYPES = {"fp32": torch.float32, "fp16": torch.float16, "bf16": torch.bfloat16}
 _WARM_UP_RUNS = 3
@@ -45,7 +43,7 @@ def _held_in(adapter: Adapter) -> torch.dtype:
 
 
 def _shortcuts_for(adapter: Adapter) -> contextlib.AbstractContextManager[None]:
-    return _shortcuts.taken() if adapter.decomposes else contextlib.nullcontext()
+    return shortcuts.taken() if adapter.decomposes else contextlib.nullcontext()
 
 
 @torch.no_grad()
@@ -55,17 +53,17 @@ def warm_up(request: Request) -> Json:
     warnings.simplefilter("ignore", FutureWarning)
     import opcliff.worker.reference  # noqa: F401
 
-    _devices.forbid_progress_thread()
+    fork_safety.forbid_progress_thread()
     if "backend" not in request.body:
         return {}
     adapter = adapter_for(request)
-    with _devices.cuda_hidden():
+    with fork_safety.cuda_hidden():
         _rehearse(adapter, contextlib.nullcontext())
         if adapter.decomposes and SWITCH.on:
             # After the first round, whose imports would outdate what the shortcuts remember.
             with _tolerating_errors():
-                _shortcuts.check()
-            _rehearse(adapter, _shortcuts.taken())
+                shortcuts.check()
+            _rehearse(adapter, shortcuts.taken())
     return {}
 
 
@@ -124,12 +122,12 @@ def running(request: Request) -> Iterator[tuple[Adapter, Program]]:
         device, size = adapter.target.device, body.get("device_bytes", 0)
         # ONNX Runtime can have CUDA where torch has none, and so cannot ask for the free memory.
         if size and (device != "cuda" or torch.cuda.is_available()):
-            _devices.require_memory(device, size)
+            devices.require_memory(device, size)
         with torch.no_grad():
             yield adapter, Program(body, request.files, precision)
     except Exception:
         # Any backend may use CUDA, a custom one too. This raises if the device is now spoilt.
-        with _devices.watching("cuda" if torch.cuda.is_initialized() else "cpu"):
+        with devices.watching("cuda" if torch.cuda.is_initialized() else "cpu"):
             raise
     if body.get("device_bytes") and torch.cuda.is_initialized():
         torch.cuda.empty_cache()
@@ -209,7 +207,9 @@ def _execute(request: Request, adapter: Adapter, program: Program) -> Json:
     )
     model = functools.partial(program.model, returned)
     if adapter.exports and any(program.inputs[name].get("sweep") for name in program.calls[0]):
-        _symbolic.check_sizes(program.model(), [inputs(i) for i in range(len(program.samples))])
+        symbolic_shapes.check_sizes(
+            program.model(), [inputs(i) for i in range(len(program.samples))]
+        )
     loaded = build(request, adapter, model, inputs)
     reply: Json = {"placement": dict(loaded.placement), "float32": adapter.takes_float32}
     if loaded.run is None:

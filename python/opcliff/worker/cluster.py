@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING
 
 from opcliff.errors import OpcliffError
 from opcliff.worker.channel import Json
+from opcliff.worker.request import Request
 
 if TYPE_CHECKING:
     from opcliff.cluster.bridge import Bridge
-    from opcliff.worker.serve import Request
 
 _bridges: list[Bridge] = []
 

@@ -5,14 +5,9 @@ from __future__ import annotations
 import re
 import traceback
 
-from opcliff.backends.base import (
-    Adapter,
-    DeviceFaultError,
-    LimitError,
-    ProgramDiedError,
-    UnavailableError,
-)
+from opcliff.backends.base import Adapter
 from opcliff.errors import ModelError
+from opcliff.torchkit.errors import DeviceFaultError, LimitError, ProgramDiedError, UnavailableError
 from opcliff.worker.channel import Json
 
 _NO_MEMORY = re.compile(

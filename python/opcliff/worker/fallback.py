@@ -2,19 +2,13 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
-from opcliff.backends._shortcut_switch import SWITCH
 from opcliff.backends.base import Loaded
+from opcliff.torchkit.shortcut_switch import SHORTCUT_FILES, SWITCH
 from opcliff.worker import errors
 from opcliff.worker.channel import Json
-
-if TYPE_CHECKING:
-    from opcliff.worker.serve import Request
-
-_SHORTCUT_FILE = re.compile(r"opcliff/backends/_(\w*shortcuts|dynamo)\.py")
+from opcliff.worker.request import Request
 
 
 def build(request: Request, stages: Callable[[], Loaded]) -> Loaded:
@@ -47,7 +41,7 @@ def _in_doubt(failure: Json) -> bool:
     shortcuts would triple the time of a run.
     """
     if failure["kind"] == "unsupported":
-        return any(_SHORTCUT_FILE.search(frame) for frame in failure["frames"][:1])
+        return any(file in frame for frame in failure["frames"][:1] for file in SHORTCUT_FILES)
     return bool(failure["kind"] == "error")
 
 

@@ -13,7 +13,7 @@ from torch.export.graph_signature import OutputKind
 from torch.fx import Node
 
 from opcliff.worker.channel import Json
-from opcliff.worker.exporting import encode, operator_name
+from opcliff.worker.encoding import encode, operator_name
 
 #: Operators that only run a subgraph under some mode, and how many arguments come before it.
 _WRAPPERS = {"wrap_with_set_grad_enabled": 1, "wrap_with_autocast": 4}

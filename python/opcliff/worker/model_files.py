@@ -17,7 +17,7 @@ from torch.export import ExportedProgram
 
 from opcliff.capture.export import Captured, capture, split_inputs
 from opcliff.errors import ModelError
-from opcliff.worker.symbols import SymbolError, load_symbol, suggestion
+from opcliff.torchkit.symbols import SymbolError, load_symbol, suggestion
 
 #: Each tensor under its name, or under its position if it has none.
 Given = Mapping[str | int, torch.Tensor]

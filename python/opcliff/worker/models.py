@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import os
 import re
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import torch
 from torch.export import ExportedProgram
 from torch.fx import Node
 from torch.utils._pytree import tree_leaves, tree_map_only
 
-from opcliff.backends._devices import forbid_progress_thread
 from opcliff.capture.export import Captured
 from opcliff.capture.recording import Recording, record_module, record_program
 from opcliff.capture.sizes import (
@@ -24,13 +23,13 @@ from opcliff.capture.sizes import (
     tensor_inputs,
 )
 from opcliff.errors import ModelError
-from opcliff.worker import layouts, model_files, shared, splicing
+from opcliff.torchkit import layouts, shared
+from opcliff.torchkit.fork_safety import forbid_progress_thread
+from opcliff.worker import model_files, splicing
 from opcliff.worker.channel import Json
-from opcliff.worker.exporting import parameters_of
+from opcliff.worker.encoding import parameters_of
 from opcliff.worker.graphs import Graph, NotAGraphError
-
-if TYPE_CHECKING:
-    from opcliff.worker.serve import Request
+from opcliff.worker.request import Request
 
 _FRAME = re.compile(r'File "(.+)", line (\d+), in \S+')
 _TORCH = os.path.dirname(torch.__file__) + os.sep

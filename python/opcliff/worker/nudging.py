@@ -8,10 +8,10 @@ from typing import Any
 import torch
 from torch.utils._pytree import tree_leaves, tree_map, tree_map_only
 
+from opcliff.torchkit.tiling import tiles_of
 from opcliff.worker.accumulating import Loss, accumulation_loss
 from opcliff.worker.channel import Json
 from opcliff.worker.program import wide_dtype, widen
-from opcliff.worker.tiling import tiles_of
 
 #: A larger tensor reuses its coins. This is a prime, so that no axis lines up with them.
 _MOST_COINS = 1_048_573

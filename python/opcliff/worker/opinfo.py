@@ -8,18 +8,16 @@ import random
 import re
 import warnings
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map_only
 
-from opcliff.worker import shared
+from opcliff.torchkit import shared
 from opcliff.worker.channel import Json
-from opcliff.worker.exporting import encode, operator_name
-
-if TYPE_CHECKING:
-    from opcliff.worker.serve import Request
+from opcliff.worker.encoding import encode, operator_name
+from opcliff.worker.request import Request
 
 #: Results that depend on storage or on chance, and operators of one device, layout or library.
 _LEFT_OUT = re.compile(

@@ -3,16 +3,14 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import torch
 
 from opcliff.worker.channel import Json
 from opcliff.worker.program import Precision, Program, leaves
 from opcliff.worker.reference import Values
-
-if TYPE_CHECKING:
-    from opcliff.worker.serve import Request
+from opcliff.worker.request import Request
 
 
 def _run(program: Program, values: Values, step: Json) -> list[torch.Tensor]:

@@ -10,11 +10,10 @@ from typing import Any
 
 import torch
 
-from opcliff.backends import _symbolic
-from opcliff.worker import layouts, shared, tiling
+from opcliff.torchkit import layouts, shared, symbolic_shapes, tiling
+from opcliff.torchkit.symbols import load_symbol
 from opcliff.worker.channel import Json
 from opcliff.worker.errors import MalformedCaseError
-from opcliff.worker.symbols import load_symbol
 
 Lookup = Callable[[str, int], Any]
 
@@ -240,7 +239,7 @@ class Program:
         results = [lookup(*ref) for ref in self.called["outputs"]] + [nodes[n] for n in also_return]
         graph.output(graph.call_function(_flat_result, (results,)))
         model = torch.fx.GraphModule(root, graph, "Model").eval()
-        _symbolic.mark(model, [self._symbolic_axes(name) for name in self.calls[0]])
+        symbolic_shapes.mark(model, [self._symbolic_axes(name) for name in self.calls[0]])
         return model
 
     def modules_keep_state(self) -> bool:

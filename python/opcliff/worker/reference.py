@@ -6,16 +6,16 @@ import contextlib
 import functools
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from opcliff.capture.flattening import PLAIN
-from opcliff.worker import shared
+from opcliff.torchkit import shared
 from opcliff.worker.channel import Json
+from opcliff.worker.encoding import describe_schema, operator_name
 from opcliff.worker.errors import MalformedCaseError
-from opcliff.worker.exporting import describe_schema, operator_name
 from opcliff.worker.nudging import Nudger
 from opcliff.worker.program import (
     Precision,
@@ -25,10 +25,8 @@ from opcliff.worker.program import (
     find_operator,
     leaves,
 )
+from opcliff.worker.request import Request
 from opcliff.worker.unaliasing import written_out
-
-if TYPE_CHECKING:
-    from opcliff.worker.serve import Request
 
 #: Makes one call, given the operator's name, the operator, and its arguments.
 Caller = Callable[[str, Callable[..., Any], Sequence[Any], Json], Any]

@@ -6,18 +6,15 @@ This only picks rows for the engine to judge. See src/run/rows.h.
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import torch
 
-from opcliff.backends import _devices
 from opcliff.backends.base import Adapter
-from opcliff.worker import backend, shared
+from opcliff.torchkit import devices, shared
+from opcliff.worker import backend
 from opcliff.worker.channel import Json
 from opcliff.worker.program import Program
-
-if TYPE_CHECKING:
-    from opcliff.worker.serve import Request
+from opcliff.worker.request import Request
 
 #: The first row that is further off than each of these is picked. Furthest first.
 _LEVELS = (0.1, 0.01, 1e-4, 0.0)
@@ -88,7 +85,7 @@ def _execute(request: Request, adapter: Adapter, program: Program) -> Json:
     backend.enter(request, "run")
     device, run_giant = giant.resident or ("cpu", giant.run)
     _, run_small = small.resident or ("cpu", small.run)
-    given = _devices.move_inputs(inputs(), device)
+    given = devices.move_inputs(inputs(), device)
     outputs = run_giant(given)
     count = len(given[program.arguments.index(body["batched"][0])])
     strays = _Strays()

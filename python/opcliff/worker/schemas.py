@@ -2,13 +2,10 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 import torch
 
-if TYPE_CHECKING:
-    from opcliff.worker.channel import Json
-    from opcliff.worker.serve import Request
+from opcliff.worker.channel import Json
+from opcliff.worker.request import Request
 
 
 def parameters(request: Request) -> Json:

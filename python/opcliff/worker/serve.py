@@ -8,30 +8,12 @@ import importlib
 import os
 import sys
 from collections.abc import Callable
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
 from opcliff.backends import registry
-from opcliff.backends._privacy import turn_telemetry_off
+from opcliff.torchkit.telemetry import turn_telemetry_off
 from opcliff.worker import crashes, errors
 from opcliff.worker.channel import CONTROL_FD, REPORT_FD, Channel, Json
-
-if TYPE_CHECKING:
-    from opcliff.backends.base import Adapter
-
-
-@dataclass
-class Request:
-    """One request, and what its handler adds to the reply."""
-
-    body: Json
-    files: list[int]
-    channel: Channel
-    reply_files: list[int] = field(default_factory=list)
-    #: Set by a handler that calls a backend, so that the backend can classify its own errors.
-    adapter: Adapter | None = None
-    #: The stage that the engine was last told of.
-    stage: str = "export"
+from opcliff.worker.request import Request
 
 
 def describe(request: Request) -> Json:

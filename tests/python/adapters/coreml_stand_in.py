@@ -15,8 +15,8 @@ import numpy as np
 from coremltools.models import compute_device, compute_plan
 from metal_stand_in import stand_in_metal
 
-from opcliff.backends import _coreml_support
-from opcliff.backends._mil_replay import replay_model
+from opcliff.backends.common import coreml_support
+from opcliff.backends.coreml.mil.replay import replay_model
 
 DEVICES = {
     "cpu": type("MLCPUComputeDevice", (), {})(),
@@ -64,8 +64,8 @@ class StandInMac:
         self.bound = []
         self.real_model = ct.models.MLModel
         stand_in_metal(monkeypatch)
-        monkeypatch.setattr(_coreml_support, "can_predict", lambda: True)
-        monkeypatch.setattr(_coreml_support, "_sysctl", lambda name: f"stand-in {name}")
+        monkeypatch.setattr(coreml_support, "can_predict", lambda: True)
+        monkeypatch.setattr(coreml_support, "_sysctl", lambda name: f"stand-in {name}")
         monkeypatch.setattr(platform, "mac_ver", lambda: (version, ("", "", ""), "arm64"))
         monkeypatch.setattr(ct, "models", _Overlay(ct.models, MLModel=self.model))
         monkeypatch.setattr(compute_plan.MLComputePlan, "load_from_path", self.plan)

@@ -3,8 +3,8 @@
 import numpy as np
 import torch
 
-from opcliff.backends._privacy import turn_telemetry_off
 from opcliff.backends.base import Target
+from opcliff.torchkit.telemetry import turn_telemetry_off
 
 turn_telemetry_off()
 

@@ -12,10 +12,10 @@ import torch
 from awkward import Awkward, assert_as_eager, awkward_inputs
 from drive import load, make_adapter, run, run_repro
 
-from opcliff.backends import _coreml_cache, _coreml_support
-from opcliff.backends import command as command_module
-from opcliff.backends.base import ProgramDiedError, UnavailableError
 from opcliff.backends.command import RUNTIME
+from opcliff.backends.command import process as command_process
+from opcliff.backends.common import coreml_cache, coreml_support
+from opcliff.torchkit.errors import ProgramDiedError, UnavailableError
 
 pytest.importorskip("onnxscript")
 
@@ -123,7 +123,7 @@ def dyld(monkeypatch):
     """Takes the macOS path. Each test's script is a stand-in for what the loader then does."""
     if sys.platform == "darwin":
         pytest.skip("the real loader would act on the variable")
-    monkeypatch.setattr(command_module, "_USES_DYLD", True)
+    monkeypatch.setattr(command_process, "_USES_DYLD", True)
     monkeypatch.setenv("OPCLIFF_CRASH_LIBRARY", "reporter.dylib")
 
 
@@ -179,9 +179,9 @@ def test_an_unknown_delegate_is_unavailable():
 
 @pytest.mark.parametrize("home", [None, "theirs"])
 def test_a_program_keeps_its_home_when_the_worker_has_a_private_one(home, monkeypatch, capfd):
-    monkeypatch.setattr(_coreml_support, "can_predict", lambda: True)
+    monkeypatch.setattr(coreml_support, "can_predict", lambda: True)
     if home:
         monkeypatch.setenv("CFFIXED_USER_HOME", home)
-    _coreml_cache.make_private()
+    coreml_cache.make_private()
     run_sine(shell(f'echo "${{CFFIXED_USER_HOME-None}}"; {COPY}'))
     assert capfd.readouterr().out == f"{home}\n" and os.environ["CFFIXED_USER_HOME"] != home

@@ -13,9 +13,9 @@ from drive import as_module, load, make_adapter, run, run_repro
 from exported_cases import Plumbing, eager, refusal
 from metal_stand_in import cannot_allocate, stand_in_metal
 
-from opcliff.backends import _coreml_support
-from opcliff.backends.base import UnavailableError
+from opcliff.backends.common import coreml_support
 from opcliff.backends.coreml import RUNTIME
+from opcliff.torchkit.errors import UnavailableError
 
 ct = pytest.importorskip("coremltools")
 from coreml_stand_in import StandInMac  # noqa: E402
@@ -85,7 +85,7 @@ def test_it_computes_in_the_precision_asked_for(precision, options, rounds):
 
 
 def test_without_the_framework_a_model_is_only_converted(monkeypatch, tmp_path):
-    monkeypatch.setattr(_coreml_support, "can_predict", lambda: False)
+    monkeypatch.setattr(coreml_support, "can_predict", lambda: False)
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     adapter, inputs = make_adapter(RUNTIME, "ane"), [torch.ones(2)]
     converted = adapter.convert(adapter.export(as_module(torch.relu), inputs), inputs)
@@ -141,7 +141,7 @@ def test_a_metal_device_that_is_only_listed_is_described_as_unusable(monkeypatch
 
 def test_hardware_that_cannot_be_described_does_not_stop_the_backend(monkeypatch):
     adapter = make_adapter(RUNTIME)
-    monkeypatch.setattr(_coreml_support, "can_predict", lambda: True)
+    monkeypatch.setattr(coreml_support, "can_predict", lambda: True)
     monkeypatch.setattr(subprocess, "run", mock.Mock(side_effect=PermissionError))
     devices = ct.models.compute_device.MLComputeDevice
     monkeypatch.setattr(devices, "get_all_compute_devices", mock.Mock(side_effect=RuntimeError))

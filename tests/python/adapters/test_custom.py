@@ -8,8 +8,8 @@ import torch
 from awkward import Awkward, assert_as_eager, awkward_inputs
 from drive import as_module, load, make_adapter, run, run_repro
 
-from opcliff.backends.base import UnavailableError
 from opcliff.backends.custom import custom_runtime
+from opcliff.torchkit.errors import UnavailableError
 
 PLAIN = "def compile(program):\n    return program.module()\n"
 OPTIONS = """

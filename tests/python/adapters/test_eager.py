@@ -5,9 +5,10 @@ import torch
 from awkward import Awkward, assert_as_eager, aten, awkward_inputs, error_text, graph_model
 from drive import load, make_adapter, run, run_repro
 
-from opcliff.backends import _devices
-from opcliff.backends.base import DeviceFaultError, UnavailableError
+from opcliff.backends.common import torch_device
 from opcliff.backends.eager import RUNTIME
+from opcliff.torchkit import devices as kit_devices
+from opcliff.torchkit.errors import DeviceFaultError, UnavailableError
 
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
 devices = pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_cuda)])
@@ -33,14 +34,14 @@ def test_writes_reach_the_inputs(device, drive):
 def test_write_back_sees_uncounted_writes_and_new_shapes():
     original = torch.tensor([0.0, float("nan")])
     moved = original.clone()
-    _devices.write_back(original, moved, moved._version)
+    torch_device.write_back(original, moved, moved._version)
     assert original._version == 0
 
     moved.numpy()[0] = 5
-    _devices.write_back(original, moved, moved._version)
+    torch_device.write_back(original, moved, moved._version)
     assert original[0] == 5
 
-    _devices.write_back(original, moved.unsqueeze_(0), 0)
+    torch_device.write_back(original, moved.unsqueeze_(0), 0)
     assert original.shape == (1, 2)
 
 
@@ -56,7 +57,7 @@ def factories(call, x):
 
 
 def test_factories_land_on_the_device():
-    with _devices.factories_on("meta"):
+    with torch_device.factories_on("meta"):
         outputs = graph_model(1, factories)(torch.ones(3, device="meta"))
     assert {output.device.type for output in outputs} == {"meta"}
 
@@ -71,7 +72,7 @@ def test_the_repro_moves_factories_too():
 def test_moving_a_model_copies_it_with_all_its_tensors():
     model = Awkward()
     model.plain = torch.ones(1, 2, 2, 2).contiguous(memory_format=torch.channels_last)
-    moved = _devices.move_model(model, "meta")
+    moved = torch_device.move_model(model, "meta")
     assert moved.linear.weight.is_meta and moved.table.is_meta and moved.plain.is_meta
     assert moved.plain.stride() == model.plain.stride()
     assert model.linear.weight.is_cpu and model.table.is_cpu and model.plain.is_cpu
@@ -79,9 +80,9 @@ def test_moving_a_model_copies_it_with_all_its_tensors():
 
 def test_an_output_made_on_the_cpu_is_not_on_device(monkeypatch):
     on_cpu = torch.ones(1)
-    monkeypatch.setattr(_devices, "synchronize", lambda device: None)
+    monkeypatch.setattr(kit_devices, "synchronize", lambda device: None)
     monkeypatch.setattr(torch.Tensor, "cpu", lambda x: torch.ones(x.shape))
-    loaded = _devices.on_device(lambda x: (x + 1, on_cpu + 1), "meta", torch.no_grad)
+    loaded = torch_device.on_device(lambda x: (x + 1, on_cpu + 1), "meta", torch.no_grad)
     loaded.run([torch.ones(2)])
     assert loaded.on_device == [True, False]
 
@@ -91,10 +92,10 @@ def test_an_error_is_a_device_fault_only_if_the_device_stays_broken(monkeypatch)
         raise RuntimeError("CUDA error: an illegal memory access was encountered")
 
     monkeypatch.setattr(torch.cuda, "synchronize", lambda: None)
-    with pytest.raises(ValueError, match="shape"), _devices.watching("cuda"):
+    with pytest.raises(ValueError, match="shape"), kit_devices.watching("cuda"):
         raise ValueError("bad shape")
     monkeypatch.setattr(torch.cuda, "synchronize", broken)
-    with pytest.raises(DeviceFaultError, match="illegal"), _devices.watching("cuda"):
+    with pytest.raises(DeviceFaultError, match="illegal"), kit_devices.watching("cuda"):
         pass
 
 
@@ -142,7 +143,7 @@ def test_a_missing_gpu_is_unavailable():
 
 def test_a_backends_own_pinned_memory_stays_on_the_host():
     def asked_for(**named):
-        mode = _devices.OnDevice("meta")
+        mode = torch_device.OnDevice("meta")
         return str(mode.__torch_function__(lambda **given: given["device"], (), (), named))
 
     assert asked_for(device="cpu", pin_memory=True) == "cpu"

@@ -11,9 +11,10 @@ from drive import as_module, load, make_adapter, run_repro
 from exported_cases import Plumbing, assert_agrees, eager, refusal
 from metal_stand_in import cannot_allocate, stand_in_metal
 
-from opcliff.backends import _coreml_support, _shortcuts
-from opcliff.backends.base import UnavailableError
+from opcliff.backends.common import coreml_support
 from opcliff.backends.executorch import RUNTIME, to_pte
+from opcliff.torchkit import shortcuts
+from opcliff.torchkit.errors import UnavailableError
 
 runtime = pytest.importorskip("executorch.runtime")
 exir = pytest.importorskip("executorch.exir")
@@ -41,7 +42,7 @@ def test_shortcuts_give_the_program_that_the_public_api_gives():
 
     public = lowered()
     for _ in range(2):
-        with _shortcuts.taken():
+        with shortcuts.taken():
             assert lowered() == public
 
 
@@ -142,7 +143,7 @@ def test_the_shapes_of_public_faults_run():
 
 
 def test_core_ml_lowers_the_shapes_of_public_faults(tmp_path, monkeypatch):
-    monkeypatch.setattr(_coreml_support, "can_predict", lambda: False)
+    monkeypatch.setattr(coreml_support, "can_predict", lambda: False)
     adapter = make_adapter(RUNTIME, "coreml")
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     loaded = load(adapter, *cases.pack(cases.fault_a(), cases.fault_b(), cases.fault_d()))
@@ -164,7 +165,7 @@ def test_core_ml_computes_in_the_precision_asked_for(precision, option, casts):
 
 @linux_only
 def test_on_macos_core_ml_programs_go_to_the_runtime(monkeypatch):
-    monkeypatch.setattr(_coreml_support, "can_predict", lambda: True)
+    monkeypatch.setattr(coreml_support, "can_predict", lambda: True)
     adapter, inputs = make_adapter(RUNTIME, "coreml"), [torch.randn(3)]
     with pytest.raises(UnavailableError, match="no CoreMLBackend"):
         adapter.probe()
@@ -209,7 +210,7 @@ def test_the_core_ml_delegate_gets_a_private_cache_that_does_not_grow(tmp_path, 
         return SimpleNamespace(load_method=lambda name: None)
 
     cached = []
-    monkeypatch.setattr(_coreml_support, "can_predict", lambda: True)
+    monkeypatch.setattr(coreml_support, "can_predict", lambda: True)
     monkeypatch.setattr(runtime.Runtime.get(), "load_program", load_program)
     monkeypatch.setenv("CFFIXED_USER_HOME", str(tmp_path))
     load_program(b"the user's own", None)

@@ -10,9 +10,9 @@ from awkward import Awkward, assert_as_eager, aten, awkward_inputs, error_text, 
 from drive import as_module, load, make_adapter, run, run_repro
 from test_eager import devices, factories
 
-from opcliff.backends import _devices, _dynamo
-from opcliff.backends.base import UnavailableError
-from opcliff.backends.inductor import RUNTIME
+from opcliff.backends.common import torch_device
+from opcliff.backends.inductor import RUNTIME, dynamo
+from opcliff.torchkit.errors import UnavailableError
 
 pytestmark = pytest.mark.filterwarnings("ignore:Torchinductor does not support")
 
@@ -122,8 +122,8 @@ def test_lower_levels_do_not_fold_a_product_with_zero(level):
 def test_factories_land_on_the_device_when_compiled():
     """The meta device stands in for a GPU."""
     x = torch.ones(3, device="meta")
-    with _devices.factories_on("meta"):
-        outputs = _dynamo.compile_now(graph_model(1, factories), [x], "meta", "eager", {}).call(x)
+    with torch_device.factories_on("meta"):
+        outputs = dynamo.compile_now(graph_model(1, factories), [x], "meta", "eager", {}).call(x)
     assert {output.device.type for output in outputs} == {"meta"}
 
 

@@ -10,8 +10,8 @@ import torch.nn.functional as F
 from drive import load, make_adapter, run_repro
 from exported_cases import Plumbing, assert_agrees, eager, refusal
 
-from opcliff.backends.base import LimitError, ProgramDiedError
 from opcliff.backends.iree import RUNTIME
+from opcliff.torchkit.errors import LimitError, ProgramDiedError
 
 pytest.importorskip("iree.runtime")
 binaries = pytest.importorskip("iree.compiler.tools.binaries")

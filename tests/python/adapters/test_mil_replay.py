@@ -12,8 +12,8 @@ ct = pytest.importorskip("coremltools")
 from coremltools.converters.mil import Builder as mb  # noqa: E402
 from coremltools.converters.mil.mil import types  # noqa: E402
 
-from opcliff.backends import _mil_ops  # noqa: E402
-from opcliff.backends._mil_replay import replay  # noqa: E402
+from opcliff.backends.coreml.mil import ops  # noqa: E402
+from opcliff.backends.coreml.mil.replay import replay  # noqa: E402
 
 
 def torch_cases():
@@ -204,6 +204,6 @@ def test_what_is_unwritten_or_undefined_is_declined(build, x, reason):
 
 @pytest.mark.parametrize("planted", [lambda x: x[:1], lambda x: x.missing, lambda other: other])
 def test_a_fault_planted_in_the_replay_is_not_blamed_on_the_converter(planted, monkeypatch):
-    monkeypatch.setitem(_mil_ops.WRITTEN, "erf", planted)
+    monkeypatch.setitem(ops.WRITTEN, "erf", planted)
     with pytest.raises(NotImplementedError, match="the replay cannot evaluate MIL's erf"):
         evaluate(lambda x: mb.erf(x=x), [1.0, 2.0])

@@ -7,9 +7,9 @@ import torch
 from drive import make_adapter
 from metal_stand_in import cannot_allocate, stand_in_metal
 
-from opcliff.backends import _devices
-from opcliff.backends.base import LimitError, UnavailableError
 from opcliff.backends.eager import RUNTIME
+from opcliff.torchkit import devices
+from opcliff.torchkit.errors import LimitError, UnavailableError
 from opcliff.worker import errors
 
 
@@ -86,6 +86,6 @@ def test_a_case_must_fit_in_what_metal_recommends(monkeypatch):
     monkeypatch.setattr(torch.mps, "recommended_max_memory", lambda: 16 << 30)
     monkeypatch.setattr(torch.mps, "driver_allocated_memory", lambda: held[-1])
     monkeypatch.setattr(torch.mps, "empty_cache", lambda: held.append(1 << 30))
-    _devices.require_memory("mps", 15 << 30)
+    devices.require_memory("mps", 15 << 30)
     with pytest.raises(LimitError, match=r"16\.0 GiB on the device, and 15\.0 GiB is free"):
-        _devices.require_memory("mps", 16 << 30)
+        devices.require_memory("mps", 16 << 30)

@@ -7,16 +7,17 @@ import torch
 from awkward import Awkward, assert_as_eager, aten, awkward_inputs, error_text, graph_model
 from drive import as_module, load, make_adapter, run, run_repro
 
-from opcliff.backends import _coreml_support
-from opcliff.backends.base import DeviceFaultError, UnavailableError
-from opcliff.backends.onnx import CPU, CUDA, LEVELS, RUNTIME
+from opcliff.backends.common import coreml_support
+from opcliff.backends.onnx import LEVELS, RUNTIME
+from opcliff.backends.onnx.providers import CPU, CUDA
+from opcliff.torchkit.errors import DeviceFaultError, UnavailableError
 from opcliff.worker import errors
 
 pytest.importorskip("onnxscript")
 ort = pytest.importorskip("onnxruntime")
 onnx = pytest.importorskip("onnx")
 
-from opcliff.backends import _onnx_session  # noqa: E402
+from opcliff.backends.onnx import session  # noqa: E402
 
 F = torch.nn.functional
 
@@ -138,8 +139,8 @@ def test_levels_and_opset_take_effect(monkeypatch):
     file = convert(make_adapter(RUNTIME, opset="18"), torch.sin, [torch.ones(2)])
     assert onnx.load(file.path).opset_import[0].version == 18
 
-    seen, real = [], _onnx_session._open
-    monkeypatch.setattr(_onnx_session, "_open", lambda *args: seen.append(args[1]) or real(*args))
+    seen, real = [], session._open
+    monkeypatch.setattr(session, "_open", lambda *args: seen.append(args[1]) or real(*args))
     for level in choices:
         make_adapter(RUNTIME, optimization=level).load(file)
         assert seen[-1].graph_optimization_level.name == LEVELS[level]
@@ -215,9 +216,9 @@ def test_a_provider_that_does_not_load_is_refused():
 
 
 def test_a_failed_run_is_not_retried_on_the_cpu():
-    options = _onnx_session._options("ORT_DISABLE_ALL")
-    session = _onnx_session._open(_onnx_session._smallest_model(), options, {CPU: {}})
-    assert not session._enable_fallback
+    options = session._options("ORT_DISABLE_ALL")
+    opened = session._open(session._smallest_model(), options, {CPU: {}})
+    assert not opened._enable_fallback
 
 
 @reports_assignment
@@ -232,7 +233,7 @@ def test_on_device_follows_each_output_through_fusion():
     inputs = [torch.ones(2, 3), torch.ones(3, 4), torch.ones(4), torch.ones(2)]
     adapter = make_adapter(RUNTIME, exporter_optimize="false")
     file = convert(adapter, graph_model(4, build), inputs)
-    loaded = _onnx_session.load(file, {CPU: {}}, "ORT_ENABLE_ALL", {CPU})
+    loaded = session.load(file, {CPU: {}}, "ORT_ENABLE_ALL", {CPU})
     assert loaded.on_device == [True, False, False, True]
 
     # The same nodes, when the device that was asked for is another.
@@ -247,7 +248,7 @@ def test_on_device_needs_only_one_node_on_the_way():
     )
     for node in graph.node:
         node.name = node.op_type
-    assert _onnx_session.outputs_after(graph, {"Sin"}) == [True, False]
+    assert session.outputs_after(graph, {"Sin"}) == [True, False]
 
 
 @pytest.mark.parametrize(
@@ -265,7 +266,7 @@ def test_a_reshape_on_the_device_does_not_vouch_for_an_operator_on_the_cpu(there
     )
     for node, name in zip(graph.node, ["before", "Sin", "after", "Identity"], strict=True):
         node.name = name
-    assert _onnx_session.outputs_after(graph, there) == expected
+    assert session.outputs_after(graph, there) == expected
 
 
 @pytest.mark.parametrize(
@@ -281,8 +282,8 @@ def test_a_reshape_on_the_device_does_not_vouch_for_an_operator_on_the_cpu(there
     ],
 )
 def test_cuda_errors_are_told_apart_and_name_no_host(monkeypatch, message, works, raised):
-    monkeypatch.setattr(_onnx_session, "_cuda_works", lambda: works)
-    with pytest.raises(raised) as caught, _onnx_session._watching_cuda():
+    monkeypatch.setattr(session, "_cuda_works", lambda: works)
+    with pytest.raises(raised) as caught, session._watching_cuda():
         raise RuntimeError(f"{message} ; GPU=0 ; hostname=lab-7 ; file=conv.cc")
     text = errors.describe(caught.value, None)["text"]
     assert message in text and "lab-7" not in text
@@ -293,11 +294,11 @@ def test_a_cuda_provider_that_loads_and_cannot_run_is_unavailable(monkeypatch):
         calls.append("run")
         raise RuntimeError("cuDNN is unavailable")
 
-    calls, real = [], _onnx_session._open
+    calls, real = [], session._open
     monkeypatch.setattr(ort, "get_available_providers", lambda: [CUDA, CPU])
     monkeypatch.setattr(ort, "preload_dlls", lambda: calls.append("preload"))
-    monkeypatch.setattr(_onnx_session, "_open", lambda *args: real(*args[:2], {CPU: {}}))
-    assert _onnx_session._cuda_works()
+    monkeypatch.setattr(session, "_open", lambda *args: real(*args[:2], {CPU: {}}))
+    assert session._cuda_works()
     monkeypatch.setattr(ort.InferenceSession, "run", fail)
     with pytest.raises(UnavailableError, match="cuDNN"):
         make_adapter(RUNTIME, "cuda").probe()
@@ -312,6 +313,6 @@ def test_a_repro_for_cuda_does_not_run_on_the_cpu():
 
 
 def test_the_core_ml_provider_gets_a_private_cache(monkeypatch):
-    monkeypatch.setattr(_coreml_support, "can_predict", lambda: True)
+    monkeypatch.setattr(coreml_support, "can_predict", lambda: True)
     make_adapter(RUNTIME, "coreml")
     assert os.path.isdir(os.path.join(os.environ["CFFIXED_USER_HOME"], "Library/Caches"))

@@ -7,8 +7,8 @@ import torch.nn.functional as F
 from drive import make_adapter, run, run_repro
 from exported_cases import Plumbing, assert_agrees, eager, refusal
 
-from opcliff.backends.base import UnavailableError
 from opcliff.backends.openvino import RUNTIME
+from opcliff.torchkit.errors import UnavailableError
 
 ov = pytest.importorskip("openvino")
 

@@ -6,9 +6,11 @@ import pytest
 import torch
 from drive import as_module, make_adapter
 
-from opcliff.backends import _shortcuts, inductor, onnx
-from opcliff.backends._shortcut_switch import SWITCH, Switch
-from opcliff.backends.base import Adapter, Loaded, Target, UnavailableError
+from opcliff.backends import inductor, onnx
+from opcliff.backends.base import Adapter, Loaded, Target
+from opcliff.torchkit import shortcuts
+from opcliff.torchkit.errors import UnavailableError
+from opcliff.torchkit.shortcut_switch import SWITCH, Switch
 from opcliff.worker import backend
 
 OVERRIDE = "torch.export.exported_program", "_override_composite_implicit_decomp"
@@ -24,7 +26,7 @@ def as_a_new_worker(monkeypatch):
 
 
 def plant(monkeypatch, *shortcut):
-    monkeypatch.setattr(_shortcuts, "SHORTCUTS", (*_shortcuts.SHORTCUTS, shortcut))
+    monkeypatch.setattr(shortcuts, "SHORTCUTS", (*shortcuts.SHORTCUTS, shortcut))
 
 
 @torch.no_grad()
@@ -68,20 +70,20 @@ class Scripted(Adapter):
 )
 def test_the_check_finds_a_break(monkeypatch, shortcut, problem):
     plant(monkeypatch, *shortcut)
-    _shortcuts.check()
+    shortcuts.check()
     assert problem in SWITCH.problem and not SWITCH.on
 
 
 def test_the_check_passes_the_real_shortcuts():
-    _shortcuts.check()
+    shortcuts.check()
     assert SWITCH.on and SWITCH.uses == 2
 
 
 def test_the_onnx_check_finds_a_rewrite_that_is_lost(monkeypatch):
-    shortcuts = pytest.importorskip("opcliff.backends._onnx_shortcuts")
+    onnx_shortcuts = pytest.importorskip("opcliff.backends.onnx.shortcuts")
     pytest.importorskip("onnxscript")
     adapter = make_adapter(onnx.RUNTIME)
-    monkeypatch.setattr(shortcuts, "_root_operator", lambda rule: "NoSuchOperator")
+    monkeypatch.setattr(onnx_shortcuts, "_root_operator", lambda rule: "NoSuchOperator")
     adapter.warm_up(torch.nn.ReLU(), [torch.ones(1)])
     assert "changed the result" in SWITCH.problem
     assert build(adapter)[0] == -1
@@ -139,7 +141,7 @@ def test_a_refusal_or_an_error_without_shortcuts_is_not_tried_again(error, decom
 
 
 def test_a_refusal_that_a_shortcut_raises_is_not_believed(monkeypatch):
-    monkeypatch.setattr(_shortcuts._Memo, "refresh", lambda self: self.get([], list))
+    monkeypatch.setattr(shortcuts._Memo, "refresh", lambda self: self.get([], list))
     adapter = Scripted(None)
     adapter.unsupported = lambda error, text: "unhashable" in text
     assert build(adapter)[0] == -1

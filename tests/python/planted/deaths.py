@@ -10,7 +10,7 @@ import time
 import torch
 from plant import op_name, with_hook
 
-from opcliff.backends._blame import Blame
+from opcliff.backends.common.blame import Blame
 
 
 def _hang():

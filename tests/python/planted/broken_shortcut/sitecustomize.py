@@ -20,7 +20,7 @@ def _plant(module):
 
 class Finder:
     def find_spec(self, name, path, target=None):
-        if name != "opcliff.backends._onnx_shortcuts":
+        if name != "opcliff.backends.onnx.shortcuts":
             return None
         spec = importlib.machinery.PathFinder.find_spec(name, path)
         load = spec.loader.exec_module

@@ -1,0 +1,33 @@
+"""Tensors to NumPy arrays and back, for runtimes that speak NumPy."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import numpy.typing as npt
+import torch
+
+
+def to_array(tensor: torch.Tensor) -> npt.NDArray[Any]:
+    """A row-major array of the same rank, which shares the tensor's memory where it can."""
+    tensor = tensor.detach().resolve_conj().contiguous()
+    if tensor.dtype != torch.bfloat16:
+        return tensor.numpy()
+    import ml_dtypes
+
+    array: npt.NDArray[Any] = tensor.view(torch.int16).numpy().view(ml_dtypes.bfloat16)
+    return array
+
+
+def to_tensor(value: Any) -> torch.Tensor:
+    """A tensor of the array's dtype and shape."""
+    array = np.require(value, requirements=["C", "W"])
+    if array.dtype.name == "bfloat16":
+        return torch.from_numpy(array.view(np.int16)).view(torch.bfloat16)
+    return torch.from_numpy(array)
+
+
+def flatten(result: Any) -> list[torch.Tensor]:
+    """A model's result, which is one tensor or a sequence of them, as a list."""
+    return [result] if isinstance(result, torch.Tensor) else list(result)

@@ -1,0 +1,55 @@
+"""Says which outputs an error is about, so that a graph of many cases is split in one step."""
+
+from __future__ import annotations
+
+import contextlib
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+import torch
+from torch.export import ExportedProgram
+
+from opcliff.backends.common.functional import output_nodes
+
+
+def _stem(name: str) -> str:
+    return name.removesuffix("_copy")
+
+
+class Blame:
+    """For each operator of a program, the outputs that depend on it."""
+
+    def __init__(self, program: ExportedProgram) -> None:
+        outputs = output_nodes(program)
+        self._count = len(outputs)
+        self._by_operator: dict[str, set[int]] = defaultdict(set)
+        self._outside_core: set[int] = set()
+        reach: dict[Any, set[int]] = defaultdict(set)
+        for index, node in enumerate(outputs):
+            reach[node].add(index)
+        for node in reversed(program.graph.nodes):
+            for operand in node.all_input_nodes:
+                reach[operand] |= reach[node]
+            if isinstance(node.target, torch._ops.OpOverload):
+                self._by_operator[_stem(node.target.overloadpacket.__name__)] |= reach[node]
+                if torch.Tag.core not in node.target.tags:
+                    self._outside_core |= reach[node]
+
+    @contextlib.contextmanager
+    def noting(self) -> Iterator[None]:
+        """Ends an error's text with the outputs that the operators it names lead to."""
+        try:
+            yield
+        except Exception as error:
+            outputs: set[int] = set()
+            for name in re.findall(r"(?:aten[.:]+|fx node \w+, kind )(\w+)", str(error)):
+                outputs |= self._by_operator[_stem(name)]
+            # A verifier stops at the first such operator.
+            if "not in Core ATen" in str(error):
+                outputs |= self._outside_core
+            if 0 < len(outputs) < self._count:
+                note = "Outputs affected: " + " ".join(map(str, sorted(outputs)))
+                vars(error).setdefault("__notes__", []).append(note)
+            raise

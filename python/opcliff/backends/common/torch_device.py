@@ -1,0 +1,137 @@
+"""Runs a torch module, eager or compiled, on a device, for callers that hold CPU tensors."""
+
+from __future__ import annotations
+
+import contextlib
+import copy
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch.overrides import TorchFunctionMode
+
+from opcliff.backends.base import Loaded
+from opcliff.backends.common.arrays import flatten
+from opcliff.torchkit.devices import move_inputs, watching
+from opcliff.torchkit.tiling import tiles_of
+
+Tensors = Sequence[torch.Tensor]
+Scope = Callable[[], contextlib.AbstractContextManager[object]]
+
+# A larger input, or a periodic one, is copied back only if torch has counted a write to it.
+_COMPARED_BYTES = 2 << 30
+
+
+def takes_device(operator: Any) -> bool:
+    """Whether this is one of `torch.ops` with a `device` keyword, which `torch.device` misses."""
+    schemas = getattr(operator, "_schemas", None) or {"": getattr(operator, "_schema", None)}
+    return all(
+        schema and any(arg.name == "device" and arg.kwarg_only for arg in schema.arguments)
+        for name, schema in schemas.items()
+        if "out" not in name
+    )
+
+
+class OnDevice(TorchFunctionMode):
+    """Sends to one device every tensor that is made from nothing, or for a named device."""
+
+    def __init__(self, device: str) -> None:
+        super().__init__()
+        self.device = torch.device(device)
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        args = [self.device if isinstance(arg, torch.device) else arg for arg in args]
+        kwargs = kwargs or {}
+        # Pinned memory is the host's. Inductor's autotuner asks for some while a model runs.
+        if ("device" in kwargs or takes_device(func)) and not kwargs.get("pin_memory"):
+            kwargs = {**kwargs, "device": self.device}
+        return func(*args, **kwargs)
+
+
+@contextlib.contextmanager
+def factories_on(device: str) -> Iterator[None]:
+    """Makes the tensors that a model creates land on the device."""
+    if device == "cpu":
+        yield
+        return
+    with torch.device(device), OnDevice(device):
+        yield
+
+
+def move_model(model: torch.nn.Module, device: str) -> torch.nn.Module:
+    """The model with all its tensors on the device, plain attributes too. The original is kept."""
+    if device == "cpu":
+        return model
+    moved: dict[int, Any] = {}
+    for module in model.modules():
+        for value in (*module.buffers(recurse=False), *vars(module).values()):
+            if isinstance(value, torch.Tensor):
+                moved[id(value)] = value.detach().to(device)
+    for weight in model.parameters():
+        moved[id(weight)] = torch.nn.Parameter(weight.detach().to(device), weight.requires_grad)
+    return copy.deepcopy(model, moved)
+
+
+def write_back(original: torch.Tensor, moved: torch.Tensor, version: int) -> None:
+    """Gives a CPU input whatever the model wrote to its copy, whose `_version` was `version`."""
+    counted = moved._version != version
+    giant = tiles_of(original) or moved.nbytes > _COMPARED_BYTES
+    if moved is original or (giant and not counted):
+        return
+    now = moved.cpu()
+    if now.shape != original.shape:
+        original.data = now
+    elif counted or not torch.equal(_bits(now), _bits(original)):
+        original.copy_(now)
+
+
+def _bits(tensor: torch.Tensor) -> torch.Tensor:
+    dense = torch.empty(tensor.shape, dtype=tensor.dtype).copy_(tensor)
+    return dense.view(-1).view(torch.uint8)
+
+
+def on_device(call: Callable[..., Any], device: str, scope: Scope) -> Loaded:
+    """Wraps a model that is already on the device. It is called inside `scope()`.
+
+    Where the outputs are is known only once they exist, so each run updates `Loaded.on_device`.
+    """
+    computed_there: list[bool] = []
+
+    def run_there(moved: Tensors) -> Tensors:
+        with watching(device), scope(), factories_on(device):
+            outputs = flatten(call(*moved))
+        computed_there[:] = [output.device.type == device for output in outputs]
+        return outputs
+
+    def run(inputs: Tensors) -> Tensors:
+        with watching(device):
+            moved = move_inputs(inputs, device)
+            versions = [tensor._version for tensor in moved]
+            outputs = run_there(moved)
+            for original, tensor, version in zip(inputs, moved, versions, strict=True):
+                write_back(original, tensor, version)
+            return [output.cpu() for output in outputs]
+
+    def stopwatch(inputs: Tensors) -> Callable[[], object]:
+        with watching(device):
+            moved = [tensor.to(device, copy=True) for tensor in inputs]
+
+        def once() -> object:
+            with watching(device), scope(), factories_on(device):
+                return call(*moved)
+
+        return once
+
+    there = None if device == "cpu" else computed_there
+    return Loaded(run, on_device=there, stopwatch=stopwatch, resident=(device, run_there))
+
+
+def repro_values(device: str) -> dict[str, str]:
+    """What the repro templates of eager and compiled torch share."""
+    template = Path(__file__).parent / "torch_device.py.in"
+    return {
+        "device": repr(device),
+        "device_mode": "" if device == "cpu" else template.read_text("utf-8") + "\n\n",
+        "device_scope": "" if device == "cpu" else ", torch.device(DEVICE), OnDevice()",
+    }

@@ -1,0 +1,11 @@
+"""What eager and compiled torch have in common, as both call torch's own kernels."""
+
+PRECISIONS = ("fp32", "fp16", "bf16")
+#: How torch's kernels, on any device, decline an operator, dtype or rank.
+TORCH_LACKS = (
+    r"not implemented for '\w+'"
+    r"|Could not run '[\w:.]+' with arguments from"
+    r"|[Uu]nsupported dtype"
+    r"|Low precision dtypes not supported"
+    r"|cuFFT only supports dimensions whose sizes are powers of two"
+)

@@ -1,0 +1,252 @@
+"""ExecuTorch, with its XNNPACK, Core ML or MPS delegate, or with none."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import io
+import re
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, TextIO
+
+from opcliff.backends.base import (
+    DYNAMIC_SHAPES,
+    STRICT,
+    Adapter,
+    Device,
+    Loaded,
+    Option,
+    Runtime,
+    Target,
+    switch,
+)
+from opcliff.backends.common import coreml_cache, coreml_support
+from opcliff.backends.common.enum_options import member
+from opcliff.torchkit.errors import UnavailableError
+from opcliff.torchkit.telemetry import turn_telemetry_off
+
+if TYPE_CHECKING:
+    import torch
+
+    from opcliff.backends.executorch.lowering import Lowered
+
+#: Each device's name in the runtime's registry of backends.
+_DELEGATES = {"cpu": "XnnpackBackend", "coreml": "CoreMLBackend", "mps": "MPSBackend"}
+#: A delegate can ask to keep an operator whole, but not one that has been decomposed already.
+_TABLES = ("use_default_decompositions",)
+
+
+def to_pte(program: torch.export.ExportedProgram, delegate: str, precision: str) -> bytes:
+    """The .pte file that `executorch_<delegate>_<precision>` runs, with default options.
+
+    Its method "forward" takes the program's inputs and gives its outputs, in order. Only Core ML
+    lowers a float32 program to fp16; for the others, the program must be float16 already.
+    """
+    from opcliff.backends.executorch.lowering import lower
+
+    if delegate not in RUNTIME.devices:
+        raise ValueError(f'unknown delegate "{delegate}"; use one of {", ".join(RUNTIME.devices)}')
+    precisions = RUNTIME.devices[delegate].precisions
+    if precision not in precisions:
+        raise ValueError(f'unknown precision "{precision}"; use one of {", ".join(precisions)}')
+    return lower(program, delegate, precision == "fp16").pte
+
+
+class ExecuTorch(Adapter):
+    lacks = re.compile(
+        r"is not in Core ATen opset|is not Aten Canonical|Missing out variants"
+        r"|taking Tensor inputs with mismatched dtypes"
+        r"|Missing operator: |Unhandled dtype|Unsupported (DType|input dtype)|Tensor rank too large"
+        r"|Expect input tensor to be 3-D or 4-D|xnn_status_unsupported_"
+        r"|Check failed .*(not supported yet|not implemented for|only support inference mode)"
+        rf"|{coreml_support.LACKS}"
+    )
+    decomposes = True
+
+    def __init__(self, target: Target) -> None:
+        super().__init__(target)
+        self.takes_float32 = target.device == "coreml"
+        self.only_lowers = target.device == "coreml" and not coreml_support.can_predict()
+
+    def setup(self) -> None:
+        turn_telemetry_off()
+        # For every device: on macOS the runtime starts its Core ML delegate whether used or not.
+        coreml_cache.make_private()
+        from executorch.runtime import Verification
+
+        from opcliff.backends.executorch.lowering import partitioners
+
+        self.verification = member(self.options, "verification", Verification.__members__)
+        self.fp16 = self.target.precision == "fp16"
+        if self.target.device == "coreml":
+            self.fp16 = coreml_support.computes_in_fp16(
+                self.options, "coreml_compute_precision", self.target.precision
+            )
+        if self.target.device != "mps":  # Which may be absent: that is for `probe` to say.
+            partitioners(self.target.device, self.fp16)
+
+    def probe(self) -> dict[str, str]:
+        from executorch.runtime import Runtime as Engine
+
+        from opcliff.torchkit.devices import metal_problem
+
+        delegate = _DELEGATES.get(self.target.device)
+        if delegate is None or self.only_lowers:
+            return {}
+        registered = Engine.get().backend_registry.registered_backend_names
+        if delegate not in registered:
+            raise UnavailableError(
+                f"this build of ExecuTorch has no {delegate}, only {', '.join(registered)}; "
+                f"build one with EXECUTORCH_BUILD_{delegate.removesuffix('Backend').upper()}=ON"
+                + (" from a release before 1.5" if delegate == "MPSBackend" else "")
+            )
+        if self.target.device == "mps" and (problem := metal_problem()):
+            raise UnavailableError(problem)
+        return {} if self.target.device == "cpu" else coreml_support.describe_hardware()
+
+    def export(self, model: torch.nn.Module, inputs: Sequence[torch.Tensor]) -> Any:
+        from opcliff.backends.executorch.lowering import laid_out, layout_of
+
+        return super().export(model, [laid_out(tensor, layout_of(tensor)) for tensor in inputs])
+
+    def convert(self, program: Any, inputs: Sequence[torch.Tensor]) -> Lowered:
+        from opcliff.backends.executorch.lowering import lower
+
+        return lower(
+            program,
+            self.target.device,
+            self.fp16,
+            decompose=self.flag("use_default_decompositions"),
+            method=self.options["method_name"],
+            extract_segments=self.flag("extract_delegate_segments"),
+        )
+
+    def load(self, converted: Lowered) -> Loaded:
+        from executorch.runtime import Runtime as Engine
+
+        from opcliff.backends.executorch.lowering import laid_out
+
+        on_device = None if self.target.device == "portable" else converted.delegated
+        if self.only_lowers:
+            return Loaded(None, converted.placement, on_device)
+        coreml_cache.remove_earlier_models()
+        with converted.blame.noting(), _log_in_errors():
+            _share_torch_thread_count()
+            program = Engine.get().load_program(converted.pte, verification=self.verification)
+            program.load_method(self.options["method_name"])
+
+        def run(inputs: Sequence[torch.Tensor]) -> Sequence[torch.Tensor]:
+            values = [laid_out(*pair) for pair in zip(inputs, converted.layouts, strict=True)]
+            # The program keeps the loaded method, and owns the bytes that the method reads.
+            method = program.load_method(self.options["method_name"])
+            with converted.blame.noting(), _log_in_errors():
+                return list(method.execute(values))
+
+        return Loaded(run, converted.placement, on_device)
+
+    def repro_values(self) -> Mapping[str, str]:
+        precision = "FLOAT16" if self.fp16 else "FLOAT32"
+        imports, partitioner = _REPRO_PARTITIONERS[self.target.device]
+        return {
+            "cache": coreml_cache.REPRO_SOURCE if self.target.device == "coreml" else "",
+            "imports": "".join(f"\n    {line}" for line in imports),
+            "partitioner": partitioner.format(precision=precision, fp16=self.fp16),
+            "strict": repr(self.flag("strict")),
+            "table": "" if self.flag("use_default_decompositions") else "{}",
+            "method": repr(self.options["method_name"]),
+            "segments": repr(self.flag("extract_delegate_segments")),
+            "verification": self.verification.name,
+        }
+
+
+_REPRO_PARTITIONERS = {
+    "portable": ([], ""),
+    "cpu": (
+        [
+            "from executorch.backends.xnnpack.partition.xnnpack_partitioner "
+            "import XnnpackPartitioner"
+        ],
+        "XnnpackPartitioner()",
+    ),
+    "coreml": (
+        [
+            "import coremltools as ct",
+            "from executorch.backends.apple.coreml.compiler import CoreMLBackend",
+            "from executorch.backends.apple.coreml.partition import CoreMLPartitioner",
+        ],
+        "CoreMLPartitioner(compile_specs="
+        "CoreMLBackend.generate_compile_specs(compute_precision=ct.precision.{precision}))",
+    ),
+    "mps": (
+        [
+            "from executorch.backends.apple.mps.partition import MPSPartitioner",
+            "from executorch.exir.backend.compile_spec_schema import CompileSpec",
+        ],
+        'MPSPartitioner([CompileSpec("use_fp16", bytes([{fp16}]))])',
+    ),
+}
+
+
+@functools.cache
+def _share_torch_thread_count() -> None:
+    """The default is a thread per core in every worker. Safe only before any model is loaded."""
+    import torch
+    from executorch.extension.pybindings import portable_lib
+
+    portable_lib._unsafe_reset_threadpool(torch.get_num_threads())
+
+
+class _Tee(io.StringIO):
+    """Keeps what it is given, and passes it on at once, because an abort may follow."""
+
+    def __init__(self, stream: TextIO) -> None:
+        super().__init__()
+        self.stream = stream
+
+    def write(self, text: str) -> int:
+        self.stream.write(text)
+        self.stream.flush()
+        return super().write(text)
+
+
+@contextlib.contextmanager
+def _log_in_errors() -> Iterator[None]:
+    """The runtime raises only a number. It writes the reason to `sys.stderr`."""
+    log = _Tee(sys.stderr)
+    try:
+        with contextlib.redirect_stderr(log):
+            yield
+    except RuntimeError as error:
+        noise = re.compile(r"cpuinfo_utils|with type id|operator_registry")
+        lines = [line for line in log.getvalue().splitlines() if not noise.search(line)]
+        raise RuntimeError("\n".join([str(error), *lines])) from None
+
+
+RUNTIME = Runtime(
+    name="executorch",
+    title="ExecuTorch",
+    adapter=ExecuTorch,
+    devices={
+        "cpu": Device(varied=_TABLES, hunts_variants=False),
+        "portable": Device(),
+        "coreml": Device(accelerator=True, unpacked_on=("darwin",), varied=_TABLES),
+        "mps": Device(platforms=("darwin",), accelerator=True, varied=_TABLES),
+    },
+    packages=("executorch",),
+    extra="executorch",
+    options={
+        "strict": STRICT,
+        "dynamic_shapes": DYNAMIC_SHAPES,
+        "use_default_decompositions": switch(True, "decompose before the delegate sees the graph"),
+        "verification": Option(
+            "Minimal", ("Minimal", "InternalConsistency"), "how far loading checks the program"
+        ),
+        "extract_delegate_segments": switch(True, "store delegates' data outside the flatbuffer"),
+        "method_name": Option("forward", help="the name of the program's one method"),
+        "coreml_compute_precision": Option(
+            "auto", help="fp32 or fp16 for the Core ML delegate; auto follows the backend's name"
+        ),
+    },
+    pack=128,
+)

@@ -1,0 +1,126 @@
+"""Lowers an exported program to a .pte file, and records what the delegate took."""
+
+from __future__ import annotations
+
+import operator
+import tempfile
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from executorch.exir import ExecutorchBackendConfig, to_edge_transform_and_lower
+from executorch.exir.delegate import executorch_call_delegate
+from executorch.exir.passes.init_mutable_pass import InitializedMutableBufferPass
+from torch.export.graph_signature import OutputKind
+
+from opcliff.backends.common.blame import Blame
+from opcliff.backends.common.coreml_support import import_coremltools, temporary_files_in
+from opcliff.backends.common.functional import functional, output_nodes
+
+
+@dataclass(frozen=True)
+class Lowered:
+    """A serialised program."""
+
+    pte: bytes
+    #: The operators of each delegate, and the "portable" ones left over.
+    placement: dict[str, int]
+    #: For each output, whether a delegate computes any part of it.
+    delegated: list[bool]
+    #: The layout in which it takes each input.
+    layouts: list[torch.memory_format]
+    blame: Blame
+
+
+def partitioners(delegate: str, fp16: bool) -> list[Any]:
+    """Imports only the delegate that is asked for."""
+    if delegate == "cpu":
+        from executorch.backends.xnnpack.partition.xnnpack_partitioner import XnnpackPartitioner
+
+        return [XnnpackPartitioner()]
+    if delegate == "coreml":
+        ct = import_coremltools()
+        from executorch.backends.apple.coreml.compiler import CoreMLBackend
+        from executorch.backends.apple.coreml.partition import CoreMLPartitioner
+
+        precision = ct.precision.FLOAT16 if fp16 else ct.precision.FLOAT32
+        specs = CoreMLBackend.generate_compile_specs(compute_precision=precision)
+        return [CoreMLPartitioner(compile_specs=specs)]
+    if delegate == "mps":
+        from executorch.backends.apple.mps.partition import MPSPartitioner
+        from executorch.exir.backend.compile_spec_schema import CompileSpec
+
+        return [MPSPartitioner([CompileSpec("use_fp16", bytes([fp16]))])]
+    return []
+
+
+def lower(
+    program: torch.export.ExportedProgram,
+    delegate: str,
+    fp16: bool,
+    *,
+    decompose: bool = True,
+    method: str = "forward",
+    extract_segments: bool = True,
+) -> Lowered:
+    """`delegate` is a device of the runtime."""
+    layouts = [layout_of(value) for value in _example_inputs(program)]
+    methods = {method: functional(program, decompose, state=True)}
+    blame = Blame(methods[method])
+    with tempfile.TemporaryDirectory() as folder, temporary_files_in(folder), blame.noting():
+        edge = to_edge_transform_and_lower(methods, partitioner=partitioners(delegate, fp16))
+    # to_executorch rewrites this graph, so it is read first.
+    lowered = edge.exported_program(method)
+    placement, delegated = _placement(lowered.graph_module), _delegated_outputs(lowered)
+    # Unless it is told to, ExecuTorch saves no initial values for a buffer that is written to.
+    passes = (
+        [InitializedMutableBufferPass(["b_"])] if lowered.graph_signature.buffers_to_mutate else []
+    )
+    config = ExecutorchBackendConfig(extract_delegate_segments=extract_segments, passes=passes)
+    with blame.noting():
+        pte = edge.to_executorch(config).buffer
+    return Lowered(pte, dict(placement), delegated, layouts, blame)
+
+
+def layout_of(tensor: torch.Tensor) -> torch.memory_format:
+    """The layout that the runtime takes this input to have."""
+    for layout in (torch.contiguous_format, torch.channels_last):
+        if tensor.is_contiguous(memory_format=layout):
+            return layout
+    raise NotImplementedError("ExecuTorch takes only contiguous and 4-D channels-last inputs")
+
+
+def laid_out(tensor: torch.Tensor, layout: torch.memory_format) -> torch.Tensor:
+    """A plain tensor with exactly that layout's strides, on axes of length 1 too.
+
+    The exporter reads the layout from those strides, and the runtime ignores them.
+    """
+    tensor = tensor.detach().resolve_conj().contiguous(memory_format=layout)
+    strides = torch.empty(tensor.shape, device="meta", memory_format=layout).stride()
+    return tensor if tensor.stride() == strides else tensor.as_strided(tensor.shape, strides)
+
+
+def _example_inputs(program: torch.export.ExportedProgram) -> list[torch.Tensor]:
+    values = {node.name: node.meta["val"] for node in program.graph.find_nodes(op="placeholder")}
+    return [values[name] for name in program.graph_signature.user_inputs if name in values]
+
+
+def _placement(module: torch.fx.GraphModule, place: str = "portable") -> Counter[str]:
+    counts: Counter[str] = Counter()
+    for node in module.graph.nodes:
+        if node.target is executorch_call_delegate:
+            part = getattr(module, node.args[0].target)
+            counts += _placement(part.original_module.graph_module, part.backend_id)
+        elif node.op == "call_function" and node.target is not operator.getitem:
+            counts[place] += 1
+    return counts
+
+
+def _delegated_outputs(program: torch.export.ExportedProgram) -> list[bool]:
+    reached: set[torch.fx.Node] = set()
+    for node in program.graph.nodes:
+        if node.target is executorch_call_delegate or not reached.isdisjoint(node.all_input_nodes):
+            reached.add(node)
+    pairs = zip(output_nodes(program), program.graph_signature.output_specs, strict=True)
+    return [output in reached for output, spec in pairs if spec.kind == OutputKind.USER_OUTPUT]

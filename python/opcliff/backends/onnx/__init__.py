@@ -1,0 +1,138 @@
+"""ONNX Runtime, on what torch.onnx.export writes."""
+
+from __future__ import annotations
+
+import importlib.metadata
+import re
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from opcliff.backends.base import Adapter, Device, Loaded, Option, Runtime
+from opcliff.backends.common import coreml_cache
+from opcliff.backends.onnx.export_options import EXPORT_OPTIONS, EXPORTER_LACKS, Settings
+from opcliff.backends.onnx.providers import CPU, CUDA, parse_providers
+from opcliff.torchkit.telemetry import turn_telemetry_off
+
+if TYPE_CHECKING:
+    import torch
+
+    from opcliff.backends.onnx.exporter import OnnxFile
+
+LEVELS = {
+    "none": "ORT_DISABLE_ALL",
+    "basic": "ORT_ENABLE_BASIC",
+    "extended": "ORT_ENABLE_EXTENDED",
+    "layout": "ORT_ENABLE_LAYOUT",
+    "all": "ORT_ENABLE_ALL",
+}
+_RUNTIME_LACKS = (
+    r"\bNOT_IMPLEMENTED\b|No Op registered for|is not a registered function/op"
+    r"|Type Error: Type '[^']+' of input parameter .* is invalid"
+    r"|typestr: \w+, has unsupported type"
+)
+
+
+class Onnx(Adapter):
+    lacks = re.compile(f"{EXPORTER_LACKS}|{_RUNTIME_LACKS}")
+
+    def setup(self) -> None:
+        turn_telemetry_off()
+        if self.target.device == "coreml":
+            coreml_cache.make_private()
+        import opcliff.backends.onnx.session  # noqa: F401
+
+    def warm_up(self, model: torch.nn.Module, inputs: Sequence[torch.Tensor]) -> None:
+        from opcliff.backends.onnx import exporter
+
+        exporter.warm_up(model, inputs, self._settings())
+
+    def probe(self) -> dict[str, str]:
+        from opcliff.backends.onnx import session
+
+        self._settings()
+        return session.probe(self.target.device, self._providers())
+
+    def export(self, model: torch.nn.Module, inputs: Sequence[torch.Tensor]) -> Any:
+        from opcliff.backends.onnx import exporter
+
+        return exporter.capture(model, inputs, self._settings())
+
+    def convert(self, program: Any, inputs: Sequence[torch.Tensor]) -> OnnxFile:
+        from opcliff.backends.onnx import exporter
+
+        return exporter.to_onnx(program, inputs, self._settings())
+
+    def load(self, converted: OnnxFile) -> Loaded:
+        from opcliff.backends.onnx import session
+
+        if self.options["executor"] == "reference":
+            return session.load_in_reference_evaluator(converted, self.target.device == "cpu")
+        providers = self._providers()
+        only_cpu = self.target.device == "cpu" and set(providers) == {CPU}
+        wanted = None if only_cpu else set(providers) - {CPU}
+        level = LEVELS[self.options["optimization"]]
+        coreml_cache.remove_earlier_models()
+        return session.load(converted, providers, level, wanted)
+
+    def repro(self) -> str:
+        by_evaluator = self.options["executor"] == "reference"
+        return self.fill("repro_reference.py.in") if by_evaluator else super().repro()
+
+    def repro_values(self) -> Mapping[str, str]:
+        from opcliff.backends.onnx import exporter
+
+        providers = [(name, more) if more else name for name, more in self._providers().items()]
+        return {
+            "export": exporter.repro_source(self._settings()),
+            "level": LEVELS[self.options["optimization"]],
+            "providers": repr(providers),
+            "names": repr(list(self._providers())),
+            "preload": "    ort.preload_dlls()\n" if CUDA in self._providers() else "",
+        }
+
+    def _settings(self) -> Settings:
+        return Settings.parse(self.options)
+
+    def _providers(self) -> dict[str, dict[str, str]]:
+        """Each provider's options, in order of preference."""
+        return parse_providers(self.options["providers"], self.target.device)
+
+
+def _levels() -> tuple[str, ...]:
+    """The levels of the installed version, found without importing it."""
+    for name in ("onnxruntime", "onnxruntime-gpu"):
+        try:
+            major, minor = re.findall(r"\d+", importlib.metadata.version(name))[:2]
+        except importlib.metadata.PackageNotFoundError:
+            continue
+        if (int(major), int(minor)) < (1, 23):
+            return tuple(level for level in LEVELS if level != "layout")
+    return tuple(LEVELS)
+
+
+RUNTIME = Runtime(
+    name="onnx",
+    title="ONNX Runtime",
+    adapter=Onnx,
+    devices={
+        "cpu": Device(),
+        "cuda": Device(platforms=("linux",), accelerator=True),
+        "coreml": Device(platforms=("darwin",), accelerator=True, unpacked_on=("darwin",)),
+    },
+    packages=("onnx", "onnxscript", "onnxruntime|onnxruntime-gpu"),
+    extra="onnx",
+    options={
+        "optimization": Option("all", _levels(), "the runtime's graph optimisation", level=True),
+        "providers": Option(
+            "", help="a JSON list of execution providers, in place of the device's", unpacks=True
+        ),
+        "executor": Option(
+            "runtime",
+            ("runtime", "reference"),
+            "reference is ONNX's own evaluator, to check the file",
+        ),
+        **EXPORT_OPTIONS,
+    },
+    pack=128,
+    maps_inputs=True,
+)

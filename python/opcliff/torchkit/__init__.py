@@ -1,0 +1,1 @@
+"""What the worker and the backends' adapters both use. It imports neither of them."""

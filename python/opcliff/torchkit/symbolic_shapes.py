@@ -1,0 +1,60 @@
+"""Axes whose sizes a model is converted without knowing."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import torch
+
+from opcliff.torchkit.errors import LimitError
+
+#: For each input, the largest size of each symbolic axis.
+Axes = Sequence[Mapping[int, int]]
+
+
+def mark(model: torch.nn.Module, axes: Axes) -> None:
+    """The axes travel with the model, through every adapter."""
+    vars(model)["symbolic_axes"] = axes if any(axes) else ()
+
+
+def axes_of(model: torch.nn.Module) -> Axes:
+    axes: Axes = vars(model).get("symbolic_axes", ())
+    return axes
+
+
+def export(
+    model: torch.nn.Module,
+    inputs: Sequence[torch.Tensor],
+    strict: bool = False,
+    unbounded: Sequence[Sequence[int]] = (),
+) -> torch.export.ExportedProgram:
+    """With the model's symbolic axes; or, if it has none, those `unbounded` for each input."""
+    auto: Any = torch.export.Dim.AUTO
+    shapes: Any = [
+        {axis: auto(max=max(n, 3)) for axis, n in each.items()} for each in axes_of(model)
+    ]
+    if not shapes and any(unbounded):
+        shapes = [dict.fromkeys(axes, auto) for axes in unbounded[: len(inputs)]]
+        shapes += [{}] * (len(inputs) - len(shapes))
+    collection: Any = torch.export.ShapesCollection()
+    for tensor, axes in zip(inputs, shapes, strict=False):
+        collection[tensor] = axes
+    return torch.export.export(
+        model, tuple(inputs), dynamic_shapes=collection if shapes else None, strict=strict
+    )
+
+
+def check_sizes(model: torch.nn.Module, samples: Sequence[Sequence[torch.Tensor]]) -> None:
+    """Raises LimitError if torch.export ties the model to sizes that a sample does not have.
+
+    A backend that is given such a sample owes no answer.
+    """
+    module = export(model, samples[0]).run_decompositions().module()
+    for inputs in samples[1:]:
+        try:
+            module(*inputs)
+        except Exception as error:
+            shapes = " ".join(str(list(tensor.shape)) for tensor in inputs)
+            reason = str(error).partition("\n")[0]
+            raise LimitError(f"torch.export does not allow the sizes {shapes}: {reason}") from None

@@ -1,0 +1,81 @@
+"""Periodic tensors: one block, mapped over and over. See src/tensor/periodic.h."""
+
+from __future__ import annotations
+
+import math
+import mmap
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import torch
+
+from opcliff.torchkit import shared
+
+
+@dataclass(frozen=True)
+class Tiles:
+    """What a periodic tensor is made of. Sizes are in elements."""
+
+    #: The block, and then each patch.
+    source: torch.Tensor
+    shape: Sequence[int]
+    period: int
+    patch: int
+    patch_starts: Sequence[int]
+
+    def pieces(self) -> list[tuple[int, int, int]]:
+        """The start, the size and the place in `source` of each, in the order of laying."""
+        count = math.prod(self.shape)
+        blocks = [(start, self.period, 0) for start in range(0, count, self.period)]
+        patches = [
+            (start, self.patch, self.period + i * self.patch)
+            for i, start in enumerate(self.patch_starts)
+        ]
+        return [(start, min(size, count - start), at) for start, size, at in blocks + patches]
+
+    def changed(self, change: Callable[[torch.Tensor], torch.Tensor]) -> Tiles:
+        """`change` must treat each element by itself."""
+        return replace(self, source=change(self.source))
+
+    def mapped(self) -> torch.Tensor:
+        """A private tensor, which takes memory only where it is written to."""
+        width = self.source.element_size()
+        region = shared.reserve(math.prod(self.shape) * width)
+        tensor = torch.frombuffer(region, dtype=self.source.dtype).view(self.shape).detach()
+        files: list[int] = []
+        shared.write([self.source], files)
+        try:
+            for start, size, at in self.pieces():
+                shared.lay(
+                    region, start * width, size * width, files[0], at * width, mmap.MAP_PRIVATE
+                )
+        finally:
+            os.close(files[0])
+        vars(tensor)["tiles"] = self
+        return tensor
+
+    def on(self, device: str) -> torch.Tensor:
+        """The whole tensor on a device, to which only the source is sent."""
+        source = self.source.to(device)
+        flat = source.new_empty(math.prod(self.shape))
+        for start, size, at in self.pieces():
+            flat[start : start + size] = source[at : at + size]
+        return flat.view(self.shape)
+
+
+def read(place: Sequence[Any], files: Sequence[int]) -> Tiles | None:
+    """None for the place of an ordinary tensor."""
+    if len(place) < 4:
+        return None
+    (name, shape), file, _, (period, patch, starts) = place
+    width = getattr(torch, name).itemsize
+    source = shared.read([[name, [(period + patch * len(starts)) // width]], file, 0], files)
+    return Tiles(source, shape, period // width, patch // width, [at // width for at in starts])
+
+
+def tiles_of(tensor: torch.Tensor) -> Tiles | None:
+    """None unless the tensor is periodic, and nothing has written to it."""
+    tiles: Tiles | None = vars(tensor).get("tiles")
+    return tiles if tiles is not None and tensor._version == 0 else None
