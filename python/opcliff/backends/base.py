@@ -164,34 +164,41 @@ class Adapter:
             self.lacks and self.lacks.search(text)
         )
 
-    def repro(self) -> str:
+    def repro(self, symbolic: bool = False) -> str:
         """Python source that defines `run_backend(model, inputs)`, giving a list of tensors.
 
         It may use `torch` and `np`, imports whatever else it needs inside that function or just
-        above it, and never imports opcliff.
+        above it, and never imports opcliff. With `symbolic`, the model is to be converted with
+        symbolic axes, and the script also defines all that templates/symbolic.py.in does.
         """
-        return self.fill("repro.py.in")
-
-    def symbolic_repro(self) -> str:
-        """`repro`, for a script that defines SYMBOLIC and `examples_like`. See repro.cpp."""
-        source = self.repro()
-        if not self.exports:
+        template = Path(inspect.getfile(type(self))).with_name(self.repro_template())
+        source = fill_template(template, self.repro_values(symbolic), symbolic)
+        if not (symbolic and self.exports):
             return source
-        source = source.replace("torch.export.export(", "export_symbolic(")
-        return f"{Path(__file__).with_name('export_symbolic.py.in').read_text('utf-8')}\n\n{source}"
+        helper = Path(__file__).with_name("export_symbolic.py.in").read_text("utf-8")
+        return f"{helper}\n\n{source}"
 
-    def fill(self, name: str) -> str:
-        """A template beside the adapter's module, with `repro_values` put in."""
-        template = Path(inspect.getfile(type(self))).with_name(name).read_text("utf-8")
-        return string.Template(template).substitute(self.repro_values())
+    def repro_template(self) -> str:
+        """The name of the template for `repro`, which lies beside the adapter's module."""
+        return "repro.py.in"
 
-    def repro_values(self) -> Mapping[str, str]:
-        """Python source for each `$name` of the repro template."""
+    def repro_values(self, symbolic: bool) -> Mapping[str, str]:
+        """Python source for each `$name` of the template, other than `$torch_export`."""
         return {}
 
     def flag(self, option: str) -> bool:
         """Whether a true-or-false option is true. False if the runtime has no such option."""
         return self.options.get(option) == "true"
+
+
+def fill_template(path: Path, values: Mapping[str, object], symbolic: bool) -> str:
+    """The file's text, with a value for each `$name`.
+
+    A template calls `$torch_export` in place of `torch.export.export`. In a symbolic script that is
+    the function in export_symbolic.py.in, which takes the same arguments.
+    """
+    export = "export_symbolic" if symbolic else "torch.export.export"
+    return string.Template(path.read_text("utf-8")).substitute(values, torch_export=export)
 
 
 def switch(default: bool, help: str) -> Option:

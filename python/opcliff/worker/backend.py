@@ -241,7 +241,7 @@ def repro(request: Request) -> Json:
     """The backend's part of a repro script, and how it takes its model."""
     adapter = adapter_for(request)
     return {
-        "source": adapter.symbolic_repro() if request.body.get("symbolic") else adapter.repro(),
+        "source": adapter.repro(bool(request.body.get("symbolic"))),
         "float32": adapter.takes_float32,
         "writes_inputs": adapter.writes_inputs,
         "exports": adapter.exports,

@@ -62,9 +62,9 @@ class Command(Adapter):
     def unsupported(self, error: BaseException, text: str) -> bool:
         return super().unsupported(error, text) or bool(re.search(self.format.lacks, text))
 
-    def repro_values(self) -> Mapping[str, str]:
+    def repro_values(self, symbolic: bool) -> Mapping[str, str]:
         return {
-            "export": self.format.repro(),
+            "export": self.format.repro(symbolic),
             "format": self.target.device,
             "command": repr(self._words()),
         }

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import importlib.util
-import string
 import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -13,7 +12,7 @@ from typing import Any, Protocol
 import torch
 
 from opcliff.backends import executorch
-from opcliff.backends.base import Target
+from opcliff.backends.base import Target, fill_template
 from opcliff.backends.onnx import exporter
 from opcliff.backends.onnx.export_options import EXPORTER_LACKS, Settings
 from opcliff.torchkit import fork_safety
@@ -40,7 +39,7 @@ class Format(Protocol):
     def warm_up(self, model: torch.nn.Module, inputs: Tensors) -> None: ...
     def capture(self, model: torch.nn.Module, inputs: Tensors) -> Any: ...
     def write(self, program: Any, inputs: Tensors) -> ModelFile: ...
-    def repro(self) -> str:
+    def repro(self, symbolic: bool) -> str:
         """Source that defines `export_<format>(model, inputs, path)`."""
 
 
@@ -66,8 +65,8 @@ class OnnxFormat:
     def write(self, program: Any, inputs: Tensors) -> ModelFile:
         return exporter.to_onnx(program, inputs, self.settings)
 
-    def repro(self) -> str:
-        return exporter.repro_source(self.settings)
+    def repro(self, symbolic: bool) -> str:
+        return exporter.repro_source(self.settings, symbolic)
 
 
 @dataclass(frozen=True)
@@ -117,9 +116,9 @@ class PteFormat:
         file.path.write_bytes(data)
         return file
 
-    def repro(self) -> str:
-        template = (Path(__file__).parent / "export_pte.py.in").read_text("utf-8")
-        return string.Template(template).substitute(self.twin.repro_values()).rstrip("\n")
+    def repro(self, symbolic: bool) -> str:
+        template = Path(__file__).with_name("export_pte.py.in")
+        return fill_template(template, self.twin.repro_values(symbolic), symbolic).rstrip("\n")
 
 
 FORMATS: Mapping[str, Callable[[Target], Format]] = {"onnx": OnnxFormat, "pte": PteFormat}

@@ -129,7 +129,7 @@ def on_device(call: Callable[..., Any], device: str, scope: Scope) -> Loaded:
 
 def repro_values(device: str) -> dict[str, str]:
     """What the repro templates of eager and compiled torch share."""
-    template = Path(__file__).parent / "torch_device.py.in"
+    template = Path(__file__).with_suffix(".py.in")
     return {
         "device": repr(device),
         "device_mode": "" if device == "cpu" else template.read_text("utf-8") + "\n\n",

@@ -170,7 +170,7 @@ class CoreMl(Adapter):
         placement = {"unknown": 1} if steps is None else compute_plan.placement(steps)
         return Loaded(run, placement, on_device)
 
-    def repro_values(self) -> Mapping[str, str]:
+    def repro_values(self, symbolic: bool) -> Mapping[str, str]:
         replays = self.target.device == "converter"
         precision = "ct.precision.FLOAT16" if self.fp16 else "ct.precision.FLOAT32"
         cast = f"\n    pipeline.append_pass({_FP16_PASS!r})"

@@ -63,7 +63,7 @@ class Custom(Adapter):
             resident=("cpu", lambda inputs: _wait_for(converted(*inputs))),
         )
 
-    def repro_values(self) -> Mapping[str, str]:
+    def repro_values(self, symbolic: bool) -> Mapping[str, str]:
         loader = _REPRO_MODULE if self.file is None else _REPRO_FILE
         source = self.module if self.file is None else str(self.file)
         return {

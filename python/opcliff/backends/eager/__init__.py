@@ -76,7 +76,7 @@ class Eager(Adapter):
                 stack.enter_context(_refusing_cpu_fallback())
             yield
 
-    def repro_values(self) -> Mapping[str, str]:
+    def repro_values(self, symbolic: bool) -> Mapping[str, str]:
         from opcliff.backends.common import torch_device
 
         precision = self.options["matmul_precision"]

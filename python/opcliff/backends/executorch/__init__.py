@@ -145,7 +145,7 @@ class ExecuTorch(Adapter):
 
         return Loaded(run, converted.placement, on_device)
 
-    def repro_values(self) -> Mapping[str, str]:
+    def repro_values(self, symbolic: bool) -> Mapping[str, str]:
         precision = "FLOAT16" if self.fp16 else "FLOAT32"
         imports, partitioner = _REPRO_PARTITIONERS[self.target.device]
         return {

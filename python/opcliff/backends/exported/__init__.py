@@ -26,7 +26,7 @@ class Exported(Adapter):
         module = converted.module()
         return Loaded(lambda inputs: flatten(module(*inputs)))
 
-    def repro_values(self) -> Mapping[str, str]:
+    def repro_values(self, symbolic: bool) -> Mapping[str, str]:
         decompose = ".run_decompositions()" if self.flag("decompose") else ""
         return {"strict": repr(self.flag("strict")), "decompose": decompose}
 

@@ -34,6 +34,13 @@ LEVELS: dict[str, tuple[str, dict[str, Any]]] = {
     "unfused": ("inductor", _UNFUSED),
     "full": ("inductor", {}),
 }
+#: A first call at other sizes, so that the call that is judged runs code with symbolic sizes.
+_REPRO_COMPILE_SYMBOLIC = """\
+        examples = examples_like(moved)
+        for x, axes in zip(examples, SYMBOLIC):
+            torch._dynamo.maybe_mark_dynamic(x, list(axes))
+        compiled(*examples)
+"""
 
 
 class Inductor(Adapter):
@@ -108,23 +115,17 @@ class Inductor(Adapter):
         loaded.on_device = None
         return loaded
 
-    def symbolic_repro(self) -> str:
-        run = "        result = compiled(*moved)\n"
-        first = (
-            "        examples = examples_like(moved)\n"
-            "        for x, axes in zip(examples, SYMBOLIC):\n"
-            "            torch._dynamo.maybe_mark_dynamic(x, list(axes))\n"
-            "        compiled(*examples)\n"
-        )
-        return self.repro().replace(run, first + run).replace(", dynamic=False", "")
-
-    def repro_values(self) -> Mapping[str, str]:
+    def repro_values(self, symbolic: bool) -> Mapping[str, str]:
         from opcliff.backends.common import torch_device
 
         backend, settings = LEVELS[self.options["optimization"]]
-        arguments = f", backend={backend!r}" if backend != "inductor" else ""
+        arguments = "" if symbolic else ", dynamic=False"
+        arguments += f", backend={backend!r}" if backend != "inductor" else ""
         arguments += f", options={settings!r}" if settings else ""
-        return torch_device.repro_values(self.target.device) | {"arguments": arguments}
+        return torch_device.repro_values(self.target.device) | {
+            "arguments": arguments,
+            "compile_symbolic": _REPRO_COMPILE_SYMBOLIC if symbolic else "",
+        }
 
 
 def _describe_compiler() -> dict[str, str]:

@@ -118,7 +118,7 @@ class Iree(Adapter):
 
         return Loaded(run)
 
-    def repro_values(self) -> Mapping[str, str]:
+    def repro_values(self, symbolic: bool) -> Mapping[str, str]:
         operators = "".join(f"\n        torch.ops.aten.{name}," for name in _DECOMPOSED)
         table = (
             "torch.export.default_decompositions()\n"

@@ -74,16 +74,16 @@ class Onnx(Adapter):
         coreml_cache.remove_earlier_models()
         return session.load(converted, providers, level, wanted)
 
-    def repro(self) -> str:
+    def repro_template(self) -> str:
         by_evaluator = self.options["executor"] == "reference"
-        return self.fill("repro_reference.py.in") if by_evaluator else super().repro()
+        return "repro_reference.py.in" if by_evaluator else "repro.py.in"
 
-    def repro_values(self) -> Mapping[str, str]:
+    def repro_values(self, symbolic: bool) -> Mapping[str, str]:
         from opcliff.backends.onnx import exporter
 
         providers = [(name, more) if more else name for name, more in self._providers().items()]
         return {
-            "export": exporter.repro_source(self._settings()),
+            "export": exporter.repro_source(self._settings(), symbolic),
             "level": LEVELS[self.options["optimization"]],
             "providers": repr(providers),
             "names": repr(list(self._providers())),

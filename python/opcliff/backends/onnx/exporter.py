@@ -6,7 +6,6 @@ import contextlib
 import copy
 import io
 import logging
-import string
 import tempfile
 import warnings
 from collections.abc import Iterator, Sequence
@@ -17,6 +16,7 @@ from typing import Any
 import torch
 from torch.export import ExportedProgram
 
+from opcliff.backends.base import fill_template
 from opcliff.backends.common.arrays import flatten
 from opcliff.backends.onnx import shortcuts
 from opcliff.backends.onnx.export_options import EXPORT_OPTIONS, Settings
@@ -179,10 +179,9 @@ def _without_metadata(file: OnnxFile) -> Any:
     return model
 
 
-def repro_source(settings: Settings) -> str:
+def repro_source(settings: Settings, symbolic: bool) -> str:
     """Python source that defines `export_onnx(model, inputs, path)`, giving the graph's inputs."""
     name = "export.py.in" if settings.dynamo else "export_torchscript.py.in"
-    template = string.Template((Path(__file__).parent / name).read_text("utf-8"))
     axes = {name: list(axes) for name, axes in settings.dynamic_axes.items()}
     shapes = (
         "    shapes = torch.export.ShapesCollection()\n"
@@ -190,12 +189,13 @@ def repro_source(settings: Settings) -> str:
         f'        axes = {axes!r}.get(f"in{{i}}", [])\n'
         "        shapes[x] = {axis: torch.export.Dim.AUTO for axis in axes if axis < x.dim()}\n"
     )
-    return template.substitute(
-        opset=settings.opset,
-        optimize=settings.optimize,
-        strict=settings.strict,
-        constant_folding=settings.constant_folding,
-        dynamic_axes=repr(settings.dynamic_axes or None),
-        shapes=shapes if axes else "",
-        dynamic_shapes=", dynamic_shapes=shapes" if axes else "",
-    ).rstrip("\n")
+    values = {
+        "opset": settings.opset,
+        "optimize": settings.optimize,
+        "strict": settings.strict,
+        "constant_folding": settings.constant_folding,
+        "dynamic_axes": repr(settings.dynamic_axes or None),
+        "shapes": shapes if axes else "",
+        "dynamic_shapes": ", dynamic_shapes=shapes" if axes else "",
+    }
+    return fill_template(Path(__file__).with_name(name), values, symbolic).rstrip("\n")

@@ -103,14 +103,11 @@ class OpenVino(Adapter):
         }
         return self.core.compile_model(model, "CPU", config)
 
-    def symbolic_repro(self) -> str:
-        return super().symbolic_repro().replace(_RESHAPE, "")
-
-    def repro_values(self) -> Mapping[str, str]:
+    def repro_values(self, symbolic: bool) -> Mapping[str, str]:
         return {
             "strict": repr(self.flag("strict")),
             "hint": _HINTS[self.target.precision],
-            "reshape": _RESHAPE if self.flag("static_shapes") else "",
+            "reshape": _RESHAPE if self.flag("static_shapes") and not symbolic else "",
         }
 
 
