@@ -17,11 +17,10 @@ import pytest
 
 from opcliff.errors import OpcliffError
 from opcliff.launcher import call_engine, flag_words
-from opcliff.results import COMPARED, FAILING, Result, read_results
+from opcliff.results import COMPARED, FAILING, VERDICTS, Result, read_results
 
 #: Beyond this, naming the selected tests on a command line could pass the system's limit.
 _MOST_NAMED = 500
-_NOT_COMPARED = {"inconclusive", "unsupported", "skipped", "converted"}
 #: An id that `--test-ids` takes as it is.
 _PLAIN_ID = re.compile(r"[\w.:=+/-]+", re.ASCII)
 
@@ -129,7 +128,7 @@ class SuiteFile(pytest.File):
 
 def _failing(config: pytest.Config) -> set[str]:
     listed = set(re.findall(r"\w+", config.getini("opcliff_fail_on")))
-    if unknown := listed - FAILING - COMPARED - _NOT_COMPARED:
+    if unknown := listed - VERDICTS:
         raise pytest.UsageError(f'opcliff_fail_on takes verdicts, and "{min(unknown)}" is none')
     return listed
 

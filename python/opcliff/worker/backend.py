@@ -25,16 +25,18 @@ from opcliff.worker.request import Request
 
 _DTYPES = {"fp32": torch.float32, "fp16": torch.float16, "bf16": torch.bfloat16}
 _WARM_UP_RUNS = 3
-_adapters: dict[str, Adapter] = {}
+
+
+@functools.cache
+def _adapter(spec: str) -> Adapter:
+    adapter = make_adapter(json.loads(spec))
+    adapter.setup()
+    return adapter
 
 
 def adapter_for(request: Request) -> Adapter:
-    key = json.dumps(request.body["backend"])
-    if key not in _adapters:
-        adapter = make_adapter(request.body["backend"])
-        adapter.setup()
-        _adapters[key] = adapter
-    request.adapter = _adapters[key]
+    """The adapter of the request's backend, which is set up once in each process."""
+    request.adapter = _adapter(json.dumps(request.body["backend"]))
     return request.adapter
 
 

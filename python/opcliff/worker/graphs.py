@@ -17,6 +17,13 @@ from opcliff.worker.encoding import encode, operator_name
 
 #: Operators that only run a subgraph under some mode, and how many arguments come before it.
 _WRAPPERS = {"wrap_with_set_grad_enabled": 1, "wrap_with_autocast": 4}
+_ASSERTIONS = (
+    torch.ops.aten._assert_async,
+    torch.ops.aten._assert_scalar,
+    torch.ops.aten._assert_tensor_metadata,
+    torch.ops.aten.sym_constrain_range,
+    torch.ops.aten.sym_constrain_range_for_size,
+)
 
 
 class NotAGraphError(TypeError):
@@ -24,7 +31,7 @@ class NotAGraphError(TypeError):
 
 
 def _is_assertion(node: Node) -> bool:
-    return any(part in str(node.target) for part in ("._assert", ".sym_constrain_range"))
+    return getattr(node.target, "overloadpacket", node.target) in _ASSERTIONS
 
 
 def _live_nodes(graph: torch.fx.Graph) -> list[Node]:

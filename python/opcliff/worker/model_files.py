@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import importlib
 import inspect
-import logging
+import logging.handlers
 import re
+import sys
 import zipfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -95,18 +96,6 @@ def export_function(reference: str, given: Given) -> Captured | ExportedProgram:
     return capture(module, args, kwargs, dynamic_shapes)
 
 
-class _Complaints(logging.Handler):
-    """torch.export.load logs the real reason for a failure, and raises a vaguer one."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.errors: list[BaseException] = []
-
-    def emit(self, record: logging.LogRecord) -> None:
-        if record.exc_info and record.exc_info[1]:
-            self.errors.append(record.exc_info[1])
-
-
 def _check_archive(path: str) -> str:
     """Gives the version of torch that wrote it, if it says."""
     if not Path(path).is_file():
@@ -134,13 +123,16 @@ def load_program(path: str) -> ExportedProgram:
     written_by = _check_archive(path)
     imported: set[str] = set()
     while True:
-        log, complaints = logging.getLogger("torch.export"), _Complaints()
+        # torch.export.load logs the real reason for a failure, and raises a vaguer one.
+        log = logging.getLogger("torch.export")
+        complaints = logging.handlers.BufferingHandler(capacity=sys.maxsize)
         log.addHandler(complaints)
         try:
             with open(path, "rb") as file:
                 return torch.export.load(file)
         except Exception as error:
-            reason = _first_line((complaints.errors or [error])[0])
+            logged = (record.exc_info[1] for record in complaints.buffer if record.exc_info)
+            reason = _first_line(next(filter(None, logged), error))
         finally:
             log.removeHandler(complaints)
         # A library registers its result classes when their module is imported.

@@ -46,7 +46,7 @@ def find_operator(name: str) -> Callable[..., Any]:
     """`namespace::name` or `namespace::name.overload`."""
     namespace, _, rest = name.partition("::")
     try:
-        found = functools.reduce(getattr, rest.split("."), getattr(torch.ops, namespace))
+        found = operator.attrgetter(rest)(getattr(torch.ops, namespace))
     except (AttributeError, RuntimeError):
         found = None
     if not isinstance(found, (torch._ops.OpOverload, torch._ops.OpOverloadPacket)):

@@ -14,6 +14,7 @@ from torch.overrides import TorchFunctionMode
 from opcliff.backends.base import Loaded
 from opcliff.backends.common.arrays import flatten
 from opcliff.torchkit.devices import move_inputs, watching
+from opcliff.torchkit.shared import same_bits
 from opcliff.torchkit.tiling import tiles_of
 
 Tensors = Sequence[torch.Tensor]
@@ -25,11 +26,14 @@ _COMPARED_BYTES = 2 << 30
 
 def takes_device(operator: Any) -> bool:
     """Whether this is one of `torch.ops` with a `device` keyword, which `torch.device` misses."""
-    schemas = getattr(operator, "_schemas", None) or {"": getattr(operator, "_schema", None)}
-    return all(
-        schema and any(arg.name == "device" and arg.kwarg_only for arg in schema.arguments)
-        for name, schema in schemas.items()
-        if "out" not in name
+    if isinstance(operator, torch._ops.OpOverloadPacket):
+        # An overload that writes to `out` takes its device from that tensor.
+        schemas = [s for s in operator._schemas.values() if not any(a.is_out for a in s.arguments)]
+    else:
+        schemas = [operator._schema] if isinstance(operator, torch._ops.OpOverload) else []
+    return bool(schemas) and all(
+        any(arg.name == "device" and arg.kwarg_only for arg in schema.arguments)
+        for schema in schemas
     )
 
 
@@ -82,13 +86,8 @@ def write_back(original: torch.Tensor, moved: torch.Tensor, version: int) -> Non
     now = moved.cpu()
     if now.shape != original.shape:
         original.data = now
-    elif counted or not torch.equal(_bits(now), _bits(original)):
+    elif counted or not same_bits(now, original):
         original.copy_(now)
-
-
-def _bits(tensor: torch.Tensor) -> torch.Tensor:
-    dense = torch.empty(tensor.shape, dtype=tensor.dtype).copy_(tensor)
-    return dense.view(-1).view(torch.uint8)
 
 
 def on_device(call: Callable[..., Any], device: str, scope: Scope) -> Loaded:

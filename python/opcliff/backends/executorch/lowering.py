@@ -7,6 +7,7 @@ import tempfile
 from collections import Counter
 from dataclasses import dataclass
 from typing import Any
+from unittest import mock
 
 import torch
 from executorch.exir import ExecutorchBackendConfig, to_edge_transform_and_lower
@@ -15,7 +16,7 @@ from executorch.exir.passes.init_mutable_pass import InitializedMutableBufferPas
 from torch.export.graph_signature import OutputKind
 
 from opcliff.backends.common.blame import Blame
-from opcliff.backends.common.coreml_support import import_coremltools, temporary_files_in
+from opcliff.backends.common.coreml_support import import_coremltools
 from opcliff.backends.common.functional import functional, output_nodes
 
 
@@ -34,7 +35,7 @@ class Lowered:
 
 
 def partitioners(delegate: str, fp16: bool) -> list[Any]:
-    """Imports only the delegate that is asked for."""
+    """The partitioners for one delegate. The others are not imported, and may be missing."""
     if delegate == "cpu":
         from executorch.backends.xnnpack.partition.xnnpack_partitioner import XnnpackPartitioner
 
@@ -64,11 +65,16 @@ def lower(
     method: str = "forward",
     extract_segments: bool = True,
 ) -> Lowered:
-    """`delegate` is a device of the runtime."""
+    """Lowers the program for `delegate`: "cpu" (XNNPACK), "coreml", "mps" or "portable"."""
     layouts = [layout_of(value) for value in _example_inputs(program)]
     methods = {method: functional(program, decompose, state=True)}
     blame = Blame(methods[method])
-    with tempfile.TemporaryDirectory() as folder, temporary_files_in(folder), blame.noting():
+    # coremltools would keep each package that it writes until the process exits.
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        mock.patch.object(tempfile, "tempdir", folder),
+        blame.noting(),
+    ):
         edge = to_edge_transform_and_lower(methods, partitioner=partitioners(delegate, fp16))
     # to_executorch rewrites this graph, so it is read first.
     lowered = edge.exported_program(method)
