@@ -1,4 +1,4 @@
-"""opdiff's `run` function."""
+"""`opcliff.run`, which takes the arguments of opdiff's `run` and writes the same file."""
 
 from __future__ import annotations
 

@@ -134,7 +134,7 @@ def _failing(config: pytest.Config) -> set[str]:
 
 
 def _worst_of_each(results: list[Result], failing: set[str]) -> dict[str, Result]:
-    """An id may be used twice, and cases that pass alone may fail together."""
+    """The worst result for each id. An id may be used twice, or be part of a failing pack."""
 
     def rank(result: Result) -> tuple[bool, ...]:
         verdict = result.verdict

@@ -12,10 +12,10 @@ from opcliff.errors import OpcliffError
 
 #: The verdicts that fail a run, unless `--fail-on` says otherwise.
 FAILING = frozenset({"wrong", "crash", "hang", "out_of_memory", "error", "invalid"})
-#: Those with which the backend's outputs were compared with the reference's.
+#: The verdicts given after comparing the backend's outputs with the reference's.
 COMPARED = frozenset({"pass", "imprecise", "wrong", "fallback"})
 VERDICTS = FAILING | COMPARED | {"inconclusive", "unsupported", "skipped", "converted"}
-#: Those with which the backend was compared in full, and agreed.
+#: The verdicts that say that the backend was compared in full, and agreed.
 RIGHT = frozenset({"pass", "fallback"})
 
 
@@ -98,7 +98,8 @@ class Report:
 
     results: tuple[Result, ...]
     findings: tuple[Finding, ...]
-    #: The verdicts that keep it from being `ok`. If there are any, so does comparing nothing.
+    #: The verdicts that keep it from being `ok`. Unless this is empty, so does any verdict that
+    #: is not in `COMPARED`.
     fail_on: frozenset[str] = field(default=VERDICTS - RIGHT, repr=False)
 
     @property

@@ -1,8 +1,8 @@
-"""What a backend module provides.
+"""The interface between a worker and a runtime, such as ONNX Runtime.
 
-Each module of this package whose name does not start with an underscore, other than this one and
-`registry`, defines `RUNTIME`. The engine reads those on every run, cached ones too, so a module
-imports torch and its framework inside functions only.
+Each runtime is a package beside this file, whose `__init__.py` defines `RUNTIME`. That describes
+its backends and names its `Adapter`. The engine reads every `RUNTIME` on every run, cached ones
+too, so an `__init__.py` imports torch and its framework inside functions only.
 """
 
 from __future__ import annotations
@@ -25,18 +25,19 @@ class Option:
     """A setting, given as `backend[name=value]`. Values are text."""
 
     default: str
-    #: The values allowed, each of which `explain` contrasts. Empty for free text.
+    #: The values allowed. `explain` reruns a failing case with each. Empty for free text.
     choices: tuple[str, ...] = ()
     help: str = ""
     #: Whether this is the optimisation level. Its choices then go from least to most.
     level: bool = False
-    #: Whether a value other than the default can choose another device, and so turns packing off.
+    #: Whether a value other than the default can choose another device. Cases are then converted
+    #: one by one, not packed together into one graph.
     unpacks: bool = False
 
 
 @dataclass(frozen=True)
 class Device:
-    """The middle part of a backend's name."""
+    """Where a runtime can run a model: the "cuda" of `onnx_cuda_fp32`."""
 
     precisions: tuple[str, ...] = ("fp32", "fp16")
     #: Values of `sys.platform` on which the backend can do anything at all.
@@ -51,7 +52,8 @@ class Device:
     unpacked_on: tuple[str, ...] = ()
     #: Options whose choices reach different kernels. `check` and `hunt` try each, unless it is set.
     varied: tuple[str, ...] = ()
-    #: False if most single operators reach the same kernels, so a hunt would find each fault twice.
+    #: Whether `hunt` tries the `varied` options. False if they seldom change the kernel of a single
+    #: operator, as a hunt would then find each fault twice.
     hunts_variants: bool = True
 
 
@@ -63,7 +65,7 @@ class Runtime:
     title: str
     adapter: type[Adapter]
     devices: Mapping[str, Device]
-    #: Distributions it needs beside torch and NumPy. "a|b" means either.
+    #: The pip distributions that it needs beside torch and NumPy. "a|b" means either.
     packages: tuple[str, ...] = ()
     #: The pip extra of opcliff that installs them.
     extra: str = ""
@@ -72,7 +74,8 @@ class Runtime:
     pack: int = 128
     #: False where results can change without a new version of any package.
     cacheable: bool = True
-    #: Whether it reads an input where it lies, so that a giant one takes no memory.
+    #: Whether it reads inputs without copying them. A giant input, which is one block of memory
+    #: mapped many times, then takes almost no memory.
     maps_inputs: bool = False
 
 
@@ -100,8 +103,8 @@ class Loaded:
     #: Given inputs, returns a call that runs the model once and waits for it, with transfers to
     #: the device already done. None where timing `run` is fair.
     stopwatch: Callable[[Sequence[torch.Tensor]], Callable[[], object]] | None = None
-    #: The torch device, and a `run` that takes and leaves its tensors there. None if `run` makes
-    #: no copy that this would save.
+    #: For giant cases: a torch device, and a form of `run` whose inputs and outputs stay on it.
+    #: None if that would save no copy.
     resident: tuple[str, Callable[[Sequence[torch.Tensor]], Sequence[torch.Tensor]]] | None = None
 
 
@@ -122,7 +125,7 @@ class Adapter:
     lacks: ClassVar[re.Pattern[str] | None] = None
     #: Whether it starts from `torch.export`, whose guards then limit a symbolic model's sizes.
     exports: ClassVar[bool] = True
-    #: Whether `convert` runs decompositions, and so gains from `_shortcuts`.
+    #: Whether `convert` runs decompositions, which `torchkit.shortcuts` speeds up.
     decomposes: ClassVar[bool] = False
     #: Whether results depend on the C++ compiler of the machine.
     compiles_cpp: ClassVar[bool] = False
@@ -135,7 +138,10 @@ class Adapter:
         """Imports the framework, with its telemetry off. Touches no device, starts no thread."""
 
     def warm_up(self, model: torch.nn.Module, inputs: Sequence[torch.Tensor]) -> None:
-        """Pays one-time costs in a process that will be forked; so, no device and no thread."""
+        """Converts a small model, so that the workers forked from this process start warm.
+
+        It must touch no device and start no thread, as neither survives a fork.
+        """
         self.convert(self.export(model, inputs), inputs)
 
     def probe(self) -> dict[str, str]:
@@ -206,9 +212,9 @@ def switch(default: bool, help: str) -> Option:
     return Option("true" if default else "false", ("true", "false"), help)
 
 
-#: For a runtime that starts from `torch.export`, under the name "strict".
+#: The option "strict", for a runtime that starts from `torch.export`.
 STRICT = switch(False, "export through TorchDynamo")
-#: For one that uses `Adapter.export`, under the name "dynamic_shapes".
+#: The option "dynamic_shapes", for a runtime that does not override `Adapter.export`.
 DYNAMIC_SHAPES = Option(
     "", help="JSON: for each input, the axes to leave symbolic, as in [[0], null]"
 )

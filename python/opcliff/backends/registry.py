@@ -51,7 +51,10 @@ def describe(files: list[str]) -> dict[str, Any]:
 
 
 def _parts(runtime: Runtime) -> Iterator[Runtime]:
-    """A description has one limit on packs, so devices that are not packed here go in their own."""
+    """Splits off the devices on which this platform must convert cases one by one.
+
+    The engine reads one `pack` limit from each description, so those need their own, with 1.
+    """
     devices = runtime.devices.items()
     for unpacked, alike in itertools.groupby(devices, lambda d: sys.platform in d[1].unpacked_on):
         yield dataclasses.replace(
@@ -95,7 +98,7 @@ def _describe(key: str, runtime: Runtime) -> dict[str, Any]:
 
 @functools.cache
 def _distribution(name: str) -> tuple[str, str, bool] | None:
-    """Its name, its version, and whether its code can change under that version."""
+    """An installed package's name and version, and whether it is an editable install."""
     try:
         found = importlib.metadata.distribution(name)
     except importlib.metadata.PackageNotFoundError:

@@ -1,1 +1,1 @@
-"""What is done to a user's module in the process that holds it: exporting it, and running it."""
+"""Exports a user's module and records its calls, in the process that holds the module."""

@@ -140,7 +140,7 @@ class Outline:
 
 
 def flatten(result: Any) -> tuple[Outline, tuple[torch.Tensor, ...]]:
-    """Of a result that torch.export is tracing."""
+    """The outline and the output tensors of a result that torch.export is tracing."""
     parts = list(_parts(result, "result"))
     outputs = [part for part in parts if isinstance(part[1], (torch.Tensor, *_SYMBOLIC))]
     outline = Outline(

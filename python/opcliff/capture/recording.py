@@ -1,4 +1,4 @@
-"""Runs a user's own module, so that the engine can hold the exported graph to what it gives.
+"""Runs a user's own module, so that the engine can compare the exported graph with it.
 
 A recording is made of dicts, lists and tensors alone, so that `torch.load` reads it with
 `weights_only`. src/model/model.h describes its parts, and src/model/fidelity.h its use.
@@ -72,7 +72,7 @@ class _Recorder:
         return {name: own.get(name, x) for name, x in held.items() if torch.is_tensor(x)}
 
     def _call(self, tensors: Tensors) -> dict[str, Any]:
-        """The inputs are left as they were, and the module as the call leaves it."""
+        """Calls the module and records what it returns and writes. Only inputs are restored."""
         args, kwargs = sizes.call_with(self._program, tensors)
         given = Snapshot({"args": args, "kwargs": kwargs})
         call: dict[str, Any] = {"outputs": [], "difference": ""}
@@ -110,7 +110,7 @@ class _Recorder:
         held: Sequence[tuple[str, torch.Tensor]],
         inputs: int,
     ) -> None:
-        """Backends get each input in memory of its own. Only tied weights stay one tensor."""
+        """Notes writes to shared memory, which cannot be compared: backends get separate copies."""
         names = [name for name, _ in held]
         for name, x in written:
             for place, (other, y) in enumerate(held):

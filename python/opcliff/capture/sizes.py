@@ -63,9 +63,9 @@ def _root(expression: Any, symbol: Any, size: Any) -> int | None:
 
 
 def sizes_of(program: ExportedProgram, values: Sequence[torch.Tensor | None], pick: str) -> Sizes:
-    """For each symbol of the inputs: its size in the "example", or one that is allowed:
+    """A size for each symbol in the inputs' shapes, within the range that the program allows.
 
-    the "least", a "larger" one, or the "most".
+    `pick` is "example", "least", "larger" (about twice the example's) or "most".
     """
     sizes: Sizes = {}
     for node, value in zip(tensor_inputs(program), values, strict=True):
@@ -92,7 +92,7 @@ def sizes_of(program: ExportedProgram, values: Sequence[torch.Tensor | None], pi
 
 
 def shape_at(value: torch.Tensor, sizes: Sizes) -> list[int]:
-    """A size that depends on values counts as 2."""
+    """A symbolic shape at these sizes. A size that depends on a tensor's values counts as 2."""
     shape = [size if isinstance(size, int) else size.node.expr.subs(sizes) for size in value.shape]
     return [int(size) if getattr(size, "is_Integer", True) else 2 for size in shape]
 

@@ -59,7 +59,7 @@ def _path(holder: Any, path: str, key: Any) -> str:
 
 
 def _alike(a: Any, b: Any, depth: int = 4) -> bool:
-    """Whether one has taken the other's place with no change of value. Unknown kinds have not."""
+    """Whether two objects have the same value. Two of a class that is not known count as alike."""
     if a is b or depth == 0:
         return True
     if isinstance(a, torch.Tensor) and isinstance(b, torch.Tensor):
@@ -73,7 +73,7 @@ def _alike(a: Any, b: Any, depth: int = 4) -> bool:
 
 
 class Snapshot:
-    """Of every tensor, container and object that can be reached from the roots, given by path."""
+    """The state of every tensor, container and object that can be reached from named roots."""
 
     def __init__(
         self, roots: Mapping[str, Any], watches: Callable[[torch.Tensor], bool] = lambda _: True

@@ -15,7 +15,7 @@ import distributed
 
 from opcliff.launcher import ENGINE, engine_environment
 
-#: An engine whose client has gone without a word ends after this long.
+#: An idle engine is ended after this long, in case its client has died.
 IDLE_SECONDS = 120
 
 

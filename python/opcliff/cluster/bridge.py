@@ -21,7 +21,7 @@ from opcliff.errors import OpcliffError
 
 #: How long to wait for a worker, at the start or after the last one with a backend has gone.
 PATIENCE_SECONDS = 60
-#: A thread has one job waiting behind the one that it is running.
+#: Jobs given to Dask at once for each of its threads: one to run, and one to start next.
 JOBS_FOR_A_THREAD = 2
 
 Json = dict[str, Any]
@@ -33,12 +33,12 @@ class Job:
     needs: tuple[str, ...]
     request: str
     streams: bool
-    #: While it is with Dask.
+    #: The workers that may run it. Set when it is submitted.
     workers: set[str] = field(default_factory=set)
 
 
 def _security(options: Json) -> distributed.Security | None:
-    """None leaves it to Dask's own configuration."""
+    """The TLS settings from the flags. None leaves them to Dask's own configuration."""
     paths = {key: options[key] or None for key in ("ca_file", "certificate", "key")}
     for path in filter(None, paths.values()):
         if not os.path.isfile(path):
@@ -99,7 +99,8 @@ class Bridge:
         self._insecure, self._version = options["insecure"], options["version"]
         self._setup = agents.Setup(uuid.uuid4().hex, tuple(options["arguments"]), os.getcwd())
         self._queue = distributed.Queue(self._setup.token, self._client)
-        #: For each backend and worker: its answer to come; then why it is of no use, or "".
+        #: By backend and worker: the pending query of whether the worker has the backend; and,
+        #: once that is answered, why the worker cannot run it, or "" if it can.
         self._asked: dict[tuple[str, str], distributed.Future] = {}
         self._problems: dict[tuple[str, str], str] = {}
         self._offers: dict[str, str] = {}

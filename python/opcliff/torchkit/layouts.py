@@ -23,7 +23,7 @@ def strided(tensor: torch.Tensor, strides: Sequence[int], offset: int) -> torch.
 
 
 def moved(tensor: torch.Tensor, device: str) -> torch.Tensor:
-    """Unlike `Tensor.to`, this keeps gaps, expanded axes and the offset."""
+    """The tensor on a device. Unlike `Tensor.to`, this keeps gaps, expanded axes and the offset."""
     extent = _extent(tensor.shape, tensor.stride()) + int(tensor.storage_offset())
     if device == "cpu" or tensor.numel() in (0, extent):
         return tensor.to(device)
@@ -32,7 +32,7 @@ def moved(tensor: torch.Tensor, device: str) -> torch.Tensor:
 
 
 def describe(tensor: torch.Tensor, with_offset: bool) -> dict[str, Any]:
-    """Nothing for a row-major tensor. The strides of an axis of length 1 count too."""
+    """A tensor's layout for the engine; empty if it is row-major, on axes of length 1 too."""
     if tensor.layout != torch.strided or tensor.numel() == 0:
         return {}
     offset = tensor.storage_offset() if with_offset else 0

@@ -1,4 +1,7 @@
-"""Tensors in shared memory. Each is described as [[dtype, shape], file number, offset]."""
+"""Passes tensors to and from the engine, in nameless files that both processes map.
+
+A message gives each tensor's "place": [[dtype, shape], index among the message's files, offset].
+"""
 
 from __future__ import annotations
 
@@ -33,7 +36,7 @@ def type_of(tensor: torch.Tensor) -> list[Any]:
 
 
 def reserve(size: int) -> mmap.mmap:
-    """Address space for `lay`. It is unmapped, with all that lies there, when the object goes."""
+    """Reserves address space for `lay`. Freeing the object unmaps all that was mapped there."""
     return mmap.mmap(-1, size, mmap.MAP_PRIVATE | _MAP_NORESERVE)
 
 
@@ -101,7 +104,7 @@ def _is_plain(tensor: torch.Tensor) -> bool:
 
 
 def _write_through(file: int, tensor: torch.Tensor, offset: int) -> None:
-    """Twice as fast as writing to a mapping, which faults at every page."""
+    """Writes with `pwrite`: twice as fast as through a mapping, which faults at every page."""
     data = memoryview((ctypes.c_char * tensor.nbytes).from_address(tensor.data_ptr()))
     done = 0
     while done < len(data):

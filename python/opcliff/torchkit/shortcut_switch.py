@@ -27,11 +27,11 @@ def _wanted() -> bool:
 
 @dataclass
 class Switch:
-    """A forked worker inherits what its parent found at warm-up."""
+    """Whether shortcuts are on. A forked worker inherits the state that warm-up left."""
 
     #: How a shortcut failed. Empty if none has.
     problem: str = ""
-    #: How often shortcuts were taken, from which a caller learns whether they had part in a call.
+    #: How often shortcuts were taken. If a failing call raised this count, they may be the cause.
     uses: int = 0
     _off: bool = False
 

@@ -1,7 +1,8 @@
-"""Spares torch.export work that it repeats on every call.
+"""Speeds up torch.export by caching work that it repeats on every call.
 
-The program that comes out is the same. Each shortcut stands in for a private name while a model
-is converted. `_shortcut_switch` decides whether any is taken.
+A shortcut patches one of torch's private names while a model is converted, and the program that
+comes out is the same. A release of torch can break one, so `shortcut_switch` checks them, and
+turns them all off if so.
 """
 
 from __future__ import annotations
@@ -21,7 +22,7 @@ from opcliff.torchkit.shortcut_switch import SHORTCUT_FILES, SWITCH
 SHORTCUT_FILES.add(__file__)
 
 Function = Callable[..., Any]
-#: Where a name lives, the name, and what makes its stand-in out of it.
+#: A module or class, the attribute to patch, and a function from the original to its replacement.
 Shortcut = tuple[str, str, Function]
 
 
@@ -52,7 +53,7 @@ MEMO = _Memo()
 
 
 def remembered(original: Function) -> Function:
-    """For a function of hashable arguments, whose result nobody changes."""
+    """Caches a function's results. Its arguments must be hashable, and its results read-only."""
 
     def call(*args: Any, **kwargs: Any) -> Any:
         key = (original.__qualname__, args, tuple(kwargs.items()))
@@ -62,7 +63,7 @@ def remembered(original: Function) -> Function:
 
 
 def _without_closure(original: Function) -> Function:
-    """Registers a kernel as `py_impl` does, which builds a typed function for each of thousands."""
+    """A faster `py_impl`. torch's own builds an annotated closure, thousands of times a model."""
     dispatch_key: Any = torch._C.DispatchKey
     python = int(dispatch_key.Python)
 
@@ -87,9 +88,9 @@ def _identity(function: Function) -> Hashable:
 
 
 def _replayed(original: Function) -> Function:
-    """Overrides composite operators' kernels by putting back the tables that `original` once made.
+    """Overrides composite operators' kernels with the tables that `original` made the first time.
 
-    It builds some ten kernels for each of several hundred operators, twice for every model.
+    `original` builds some ten kernels for each of several hundred operators, twice for every model.
     """
     from torch._subclasses.fake_impls import op_implementations_dict as fake_rules
 
@@ -153,7 +154,7 @@ def taken(more: Sequence[Shortcut] = ()) -> Iterator[None]:
 
 
 class Specimen(torch.nn.Module):
-    """Has composite operators, one that is decomposed, and a pair that an optimiser fuses."""
+    """The test model for shortcuts: it has operators to decompose, and a pair to fuse."""
 
     inputs = (torch.ones(2, 2),)
 
@@ -162,7 +163,7 @@ class Specimen(torch.nn.Module):
 
 
 def check() -> None:
-    """Compares a program that is decomposed with the shortcuts with one that is without."""
+    """Turns the shortcuts off if they change how the test model is decomposed."""
     program = torch.export.export(Specimen(), Specimen.inputs)
 
     def decomposed() -> str:

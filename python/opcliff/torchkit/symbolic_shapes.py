@@ -1,4 +1,4 @@
-"""Axes whose sizes a model is converted without knowing."""
+"""Exports a model with symbolic axes, so that one conversion can be run at many sizes."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ Axes = Sequence[Mapping[int, int]]
 
 
 def mark(model: torch.nn.Module, axes: Axes) -> None:
-    """The axes travel with the model, through every adapter."""
+    """Records the symbolic axes on the model itself, where every adapter can read them."""
     vars(model)["symbolic_axes"] = axes if any(axes) else ()
 
 
@@ -29,7 +29,7 @@ def export(
     strict: bool = False,
     unbounded: Sequence[Sequence[int]] = (),
 ) -> torch.export.ExportedProgram:
-    """With the model's symbolic axes; or, if it has none, those `unbounded` for each input."""
+    """Exports with the axes that `mark` recorded symbolic; if none, with those in `unbounded`."""
     auto: Any = torch.export.Dim.AUTO
     shapes: Any = [
         {axis: auto(max=max(n, 3)) for axis, n in each.items()} for each in axes_of(model)
@@ -48,7 +48,7 @@ def export(
 def check_sizes(model: torch.nn.Module, samples: Sequence[Sequence[torch.Tensor]]) -> None:
     """Raises LimitError if torch.export ties the model to sizes that a sample does not have.
 
-    A backend that is given such a sample owes no answer.
+    The export is then not valid for that sample, so a wrong result would not be a backend's fault.
     """
     module = export(model, samples[0]).run_decompositions().module()
     for inputs in samples[1:]:

@@ -6,7 +6,7 @@ from typing import Any, cast
 
 
 def turn_telemetry_off() -> None:
-    """Also covers a custom backend that imports one of these runtimes itself."""
+    """Every worker calls this, as a custom backend may import one of these runtimes itself."""
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
     # None makes an import fail. OpenVINO then uses its own stub, which sends nothing.

@@ -1,4 +1,7 @@
-"""Periodic tensors: one block, mapped over and over. See src/tensor/periodic.h."""
+"""Giant inputs that take little memory, because one block of values is mapped over and over.
+
+A few patches of other values are mapped on top. src/tensor/periodic.h is the engine's side of this.
+"""
 
 from __future__ import annotations
 
@@ -26,7 +29,7 @@ class Tiles:
     patch_starts: Sequence[int]
 
     def pieces(self) -> list[tuple[int, int, int]]:
-        """The start, the size and the place in `source` of each, in the order of laying."""
+        """Each block and then each patch, as its start, its size, and its offset in `source`."""
         count = math.prod(self.shape)
         blocks = [(start, self.period, 0) for start in range(0, count, self.period)]
         patches = [
@@ -36,7 +39,7 @@ class Tiles:
         return [(start, min(size, count - start), at) for start, size, at in blocks + patches]
 
     def changed(self, change: Callable[[torch.Tensor], torch.Tensor]) -> Tiles:
-        """`change` must treat each element by itself."""
+        """The same tensor after `change`, which must be elementwise."""
         return replace(self, source=change(self.source))
 
     def mapped(self) -> torch.Tensor:
@@ -66,7 +69,7 @@ class Tiles:
 
 
 def read(place: Sequence[Any], files: Sequence[int]) -> Tiles | None:
-    """None for the place of an ordinary tensor."""
+    """The periodic tensor that a request describes at `place`, or None if it is not periodic."""
     if len(place) < 4:
         return None
     (name, shape), file, _, (period, patch, starts) = place

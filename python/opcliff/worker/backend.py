@@ -1,4 +1,4 @@
-"""Takes a case through a backend."""
+"""Answers the `backend.*` requests: takes a case through an adapter's stages, and runs it."""
 
 from __future__ import annotations
 
@@ -50,7 +50,7 @@ def _shortcuts_for(adapter: Adapter) -> contextlib.AbstractContextManager[None]:
 
 @torch.no_grad()
 def warm_up(request: Request) -> Json:
-    """Pays the costs that every case would pay otherwise, on one thread and with no device."""
+    """Imports the backend and converts a small model, in the process that workers fork from."""
     torch.set_num_threads(1)
     warnings.simplefilter("ignore", FutureWarning)
     import opcliff.worker.reference  # noqa: F401
@@ -62,7 +62,7 @@ def warm_up(request: Request) -> Json:
     with fork_safety.cuda_hidden():
         _rehearse(adapter, contextlib.nullcontext())
         if adapter.decomposes and SWITCH.on:
-            # After the first round, whose imports would outdate what the shortcuts remember.
+            # Only now: the first conversion registers operators, which clears the shortcuts' cache.
             with _tolerating_errors():
                 shortcuts.check()
             _rehearse(adapter, shortcuts.taken())
@@ -117,7 +117,7 @@ def enter(request: Request, stage: str) -> None:
 
 @contextlib.contextmanager
 def running(request: Request) -> Iterator[tuple[Adapter, Program]]:
-    """The request's backend and case, with the device looked after."""
+    """The request's adapter and case. Checks the device's memory first, and its health on error."""
     body, adapter = request.body, adapter_for(request)
     precision = Precision(getattr(torch, body["rounded_to"]), _held_in(adapter))
     try:
@@ -141,7 +141,7 @@ def build(
     model: Callable[[], torch.nn.Module],
     inputs: Callable[[], Sequence[torch.Tensor]],
 ) -> Loaded:
-    """Takes a new model through the stages before it runs. Each gets inputs of its own."""
+    """Exports, converts and loads a new model. Each stage gets its own copy of the inputs."""
 
     def stages() -> Loaded:
         exported = adapter.export(model(), inputs())
@@ -163,7 +163,11 @@ def execute(request: Request) -> Json:
 def _call(
     adapter: Adapter, program: Program, loaded: Loaded, observe: Sequence[str], sample: int
 ) -> tuple[list[torch.Tensor], list[str]]:
-    """The last call's outputs and then `observe`; and any other input that was written to."""
+    """Runs each call of one sample.
+
+    Returns the last call's outputs followed by the inputs in `observe`, and the names of any other
+    inputs that the backend wrote to.
+    """
     assert loaded.run is not None
     returned = _returned(adapter, program, observe)
     outputs: list[torch.Tensor] = []
@@ -188,7 +192,10 @@ def _call(
 
 
 def _returned(adapter: Adapter, program: Program, observe: Sequence[str]) -> list[str]:
-    """The written inputs that can be seen only if the model returns them. Weights always are."""
+    """Those of `observe` that the model must return for a write to them to be seen.
+
+    That is every weight, and every argument too unless the adapter `writes_inputs`.
+    """
     weights = [name for name in observe if name not in program.arguments]
     if adapter.writes_inputs:
         return weights

@@ -1,4 +1,4 @@
-"""The requests of src/cluster. A problem that the user can mend comes back as `problem`."""
+"""Answers the `cluster.*` requests. An error that the user can mend comes back as `problem`."""
 
 from __future__ import annotations
 

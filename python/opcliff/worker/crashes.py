@@ -16,7 +16,7 @@ def _library() -> ctypes.CDLL:
 
 
 def catch_crashes() -> None:
-    """Call it again after importing a framework, which may have installed handlers of its own."""
+    """Installs the signal handlers. Call it again after importing a framework, which may too."""
     faulthandler.enable(REPORT_FD)
     _library().opcliff_catch_crashes()
 

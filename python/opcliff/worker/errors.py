@@ -1,4 +1,4 @@
-"""Exceptions as the engine reads them."""
+"""Turns an exception into the kind, the text and the frames that the engine gets in a reply."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ class MalformedCaseError(Exception):
     """The case names an operator, a module or a result that does not exist."""
 
 
-#: Their messages are written for the user.
+#: Errors whose messages are written for the user, and so are shown without the class's name.
 _PLAIN = (UnavailableError, MalformedCaseError, LimitError, ModelError)
 
 

@@ -1,4 +1,8 @@
-"""Keeps a broken shortcut from being taken for a fault of the backend."""
+"""Keeps a broken shortcut (see torchkit/shortcuts.py) from being taken for a backend's fault.
+
+A conversion that fails with shortcuts is repeated without them. If it then works, it is tried with
+them once more, to tell a broken shortcut from a backend that fails only now and then.
+"""
 
 from __future__ import annotations
 
@@ -35,7 +39,7 @@ def build(request: Request, stages: Callable[[], Loaded]) -> Loaded:
 
 
 def _in_doubt(failure: Json) -> bool:
-    """A refusal is believed, unless a shortcut raised it.
+    """Whether a shortcut may be the cause. For `unsupported`, only if a shortcut's file raised it.
 
     An eighth of the catalogue is refused by ONNX Runtime. Repeating those conversions without
     shortcuts would triple the time of a run.
@@ -46,7 +50,7 @@ def _in_doubt(failure: Json) -> bool:
 
 
 def _again(request: Request, stages: Callable[[], Loaded]) -> Loaded:
-    """With a new time limit, or a slow refusal would become a `hang` by being repeated."""
+    """Repeats the stages under a new time limit, so that a slow failure is not made a `hang`."""
     request.stage = "export"
     request.channel.send({"stage": request.stage, "restart": True})
     return stages()

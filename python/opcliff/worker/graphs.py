@@ -1,4 +1,4 @@
-"""An exported program as the engine's steps."""
+"""Reads an ExportedProgram as the steps, outputs and weights of a case."""
 
 from __future__ import annotations
 
@@ -35,7 +35,7 @@ def _is_assertion(node: Node) -> bool:
 
 
 def _live_nodes(graph: torch.fx.Graph) -> list[Node]:
-    """Without assertions, and what only they read."""
+    """The graph's nodes, less its assertions and the nodes that only those use."""
     live: set[Node] = set()
     for node in reversed(graph.nodes):
         writes = isinstance(node.target, torch._ops.OpOverload) and node.target._schema.is_mutable
@@ -46,7 +46,7 @@ def _live_nodes(graph: torch.fx.Graph) -> list[Node]:
 
 
 def _identity(weight: torch.Tensor) -> Any:
-    """Equal for tied weights."""
+    """A key that is equal for tied weights, which are one tensor under several names."""
     if weight.layout != torch.strided or not weight.data_ptr():
         return id(weight)
     return weight.data_ptr(), weight.dtype, weight.shape, weight.stride()

@@ -1,4 +1,7 @@
-"""A user's model as the engine's graph. A worker that answers these holds one model."""
+"""Answers the `models.*` requests, with which `check` and `lint` read a user's model as a graph.
+
+`load` comes first. The worker then holds that one model, and the other requests are about it.
+"""
 
 from __future__ import annotations
 
@@ -39,7 +42,7 @@ class _Held:
     program: ExportedProgram
     #: For each input, in order; None for one that has no example.
     values: dict[str, torch.Tensor | None]
-    #: Of the module that the program was exported from.
+    #: Calls of the module that the program was exported from, if that module was at hand.
     recording: Recording | None
 
 
@@ -96,7 +99,7 @@ def load(request: Request) -> Json:
 
 
 def _send(recording: Recording, request: Request) -> Json:
-    """With the graph's names, and each tensor as its place in the reply."""
+    """A recording as a reply: names become the graph's, and tensors become indices in `tensors`."""
     names = _graph_of(_Held.program).names
     tensors: list[torch.Tensor] = []
 
@@ -156,13 +159,13 @@ def _at_example_sizes(program: ExportedProgram) -> ExportedProgram:
 
 
 def _label(program: ExportedProgram, own_name: str) -> str:
-    """Of an input or a weight, as the user knows it."""
+    """An input or a weight as a message names it, such as "the buffer bn.running_mean"."""
     kinds = {spec.target: spec.kind.name.lower() for spec in program.graph_signature.input_specs}
     return f"the {kinds.get(own_name, 'input').removeprefix('constant_')} {own_name}"
 
 
 def _lost_on_the_way(value: torch.Tensor) -> str:
-    """What a tensor is, beyond its values and strides, which are all that the engine carries."""
+    """A property that the engine would drop, as it keeps only values and strides; or ""."""
     if value.layout != torch.strided:
         return f"the {str(value.layout).removeprefix('torch.')} layout"
     if value.is_conj() or value.is_neg():
@@ -172,7 +175,7 @@ def _lost_on_the_way(value: torch.Tensor) -> str:
 
 
 def _site(node: Node) -> Json:
-    """The innermost module, and the innermost line outside torch."""
+    """Where a node comes from: the innermost module, and the innermost line outside torch."""
     modules = [each for each in (node.meta.get("nn_module_stack") or {}).values() if each[0]]
     frames = _FRAME.findall(node.meta.get("stack_trace") or "")
     own = [
@@ -238,7 +241,7 @@ def graph(request: Request) -> Json:
         if name in values:
             entry["sweep"] = [shape_at(recorded, each) for each in swept]
         if body["values"] and value is not None:
-            # Weights often lie side by side in one block, which each would then need for itself.
+            # Drop a weight's offset: many share one storage, and each copy would get its full size.
             entry |= layouts.describe(value, with_offset=name in values)
             entry["tensor"] = len(tensors)
             tensors.append(value.detach().cpu())

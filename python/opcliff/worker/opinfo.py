@@ -56,7 +56,7 @@ def entries(request: Request) -> Json:
 
 
 class _Tracer(TorchDispatchMode):
-    """Writes down calls as steps. In inference mode, it sees composite operators whole."""
+    """Records calls as a case's steps. In inference mode, it sees composite operators whole."""
 
     def __init__(self) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
@@ -108,7 +108,7 @@ class _Tracer(TorchDispatchMode):
 
 
 def _trace(info: Any, sample: Any) -> tuple[Json, list[torch.Tensor]]:
-    """Raises if the sample makes no case."""
+    """An OpInfo sample as a case and its input values. Raises if a case cannot express it."""
     tracer = _Tracer()
     with torch.inference_mode():
         args, kwargs = tree_map_only(

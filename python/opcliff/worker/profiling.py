@@ -1,4 +1,4 @@
-"""What a model's values are like, step by step, in eager mode."""
+"""Runs a model step by step in eager mode, to measure its values' ranges and its 16-bit error."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ def _run(program: Program, values: Values, step: Json) -> list[torch.Tensor]:
 
 
 def _range(tensor: torch.Tensor) -> list[float]:
-    """The least, the greatest, the mean and the deviation of its ordinary values."""
+    """The least, the greatest, the mean and the deviation of its values below 1e30 in size."""
     real = (tensor.real if tensor.is_complex() else tensor).double().flatten()
     real = real[real.abs() < 1e30]
     if real.numel() == 0:
@@ -39,7 +39,7 @@ def ranges(request: Request) -> Json:
 
 
 def _compare(narrow: torch.Tensor, wide: torch.Tensor) -> Json:
-    # A mask's "minus infinity" is a value of its dtype's own, and no overflow.
+    # Masks use the dtype's least value for minus infinity. That must not count as an overflow.
     ordinary = wide.abs() < 1e30
     overflowed = ordinary & ~narrow.isfinite()
     both = ordinary & ~overflowed

@@ -1,4 +1,4 @@
-"""A case from the engine, as torch objects."""
+"""Builds a case from the engine's JSON: its input tensors, and a torch module of its steps."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ Lookup = Callable[[str, int], Any]
 
 @dataclass(frozen=True)
 class Precision:
-    """What becomes of a case's float32 inputs and weights."""
+    """A case's float32 inputs and weights are rounded to one dtype, and then stored in another."""
 
     rounded_to: torch.dtype = torch.float32
     held_in: torch.dtype = torch.float32
@@ -43,7 +43,7 @@ def wide_dtype(dtype: torch.dtype) -> torch.dtype:
 
 @functools.cache
 def find_operator(name: str) -> Callable[..., Any]:
-    """`namespace::name` or `namespace::name.overload`."""
+    """The operator that `namespace::name` or `namespace::name.overload` names."""
     namespace, _, rest = name.partition("::")
     try:
         found = operator.attrgetter(rest)(getattr(torch.ops, namespace))
@@ -159,7 +159,7 @@ def _flat_result(values: Sequence[Any]) -> torch.Tensor | tuple[torch.Tensor, ..
 
 
 class Holder(torch.nn.Module):
-    """Puts any object in a graph."""
+    """Returns a Python object, which an FX graph could not hold as an argument."""
 
     def __init__(self, value: Any) -> None:
         super().__init__()
@@ -194,7 +194,7 @@ class Program:
         return self.arrange(name, self.precision.apply(shared.read(place, self._files)))
 
     def has_changed(self, name: str, tensor: torch.Tensor, sample: int = 0) -> bool:
-        """Whether something wrote to this copy of an input. Of a periodic one, torch is asked."""
+        """Whether this copy of an input was written to. For a periodic one, `_version` tells."""
         return not tiling.tiles_of(tensor) and not shared.same_bits(
             tensor, self.tensor(name, sample)
         )
@@ -253,7 +253,7 @@ class Program:
         try:
             model(*[self.tensor(name) for name in self.calls[0]])
         except Exception:
-            return False  # The reference has said so already.
+            return False  # The reference has already reported this error.
         return not all(shared.same_bits(model.get_buffer(n), x) for n, x in before.items())
 
     def _symbolic_axes(self, name: str) -> dict[int, int]:

@@ -1,4 +1,4 @@
-"""Eager PyTorch, the reference."""
+"""Answers the `reference.*` requests: runs a case in eager PyTorch, and traces each step."""
 
 from __future__ import annotations
 
@@ -63,7 +63,7 @@ def _check_channels(op: str, args: Sequence[Any]) -> None:
 
 
 class Recorder:
-    """Notes each call, as Call in src/oracle."""
+    """Makes each operator call, and records it in the form of the engine's `Call`."""
 
     def __init__(self) -> None:
         self.calls: list[Json] = []
@@ -110,7 +110,7 @@ class Values(dict[str, Any]):
 
     def __init__(self, inputs: Mapping[str, Any] | None = None) -> None:
         super().__init__(inputs or {})
-        #: What modules gave or wrote to that no backend hands back.
+        #: In words, each result or buffer of a module that no backend returns to be compared.
         self.uncompared: list[str] = []
 
     def lookup(self, name: str, index: int) -> Any:

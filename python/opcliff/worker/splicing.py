@@ -1,4 +1,4 @@
-"""Puts the engine's steps into an exported program, which keeps its signature and its sizes."""
+"""Applies a workaround's steps to an exported program, keeping its signature and its sizes."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The kinds of model file that another program can be given."""
+"""Writes a model as the .onnx or .pte file that the user's program is given."""
 
 from __future__ import annotations
 
@@ -95,7 +95,7 @@ class PteFormat:
         _require(runtime.extra, "executorch")
         options = {name: option.default for name, option in runtime.options.items()}
         options["strict"] = target.options["strict"]
-        #: The backend that runs the same file in this process.
+        #: ExecuTorch's own adapter, so that the file is the one that its backend would run.
         self.twin = runtime.adapter(Target(delegate, target.precision, options))
         self.twin.setup()
         self.lacks = self.twin.lacks.pattern if self.twin.lacks else "(?!)"

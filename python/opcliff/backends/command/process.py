@@ -21,7 +21,11 @@ _USES_DYLD = sys.platform == "darwin"
 
 
 def execute(words: Sequence[str], folder: Path) -> None:
-    """On macOS, the run that gives the verdict is one without the crash reporter."""
+    """Runs the program, and raises unless it exits with status 0.
+
+    On macOS, inserting the crash reporter can itself end a program. So there the first run is
+    without it, and a program that fails is run again with it, for a backtrace.
+    """
     reporter, began = _preload(folder), time.monotonic()
     status = _call(words, {} if _USES_DYLD else reporter)
     if status == UNSUPPORTED_STATUS:

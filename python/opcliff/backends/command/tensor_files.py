@@ -20,7 +20,7 @@ def write_inputs(folder: Path, inputs: Sequence[torch.Tensor]) -> None:
 
 
 def read_outputs(folder: Path, expected: int) -> list[torch.Tensor]:
-    """Reads any beyond the expected number too, so that the count is judged."""
+    """Reads more than `expected` files if there are more, so that the engine reports the excess."""
     outputs: list[torch.Tensor] = []
     while (path := folder / f"output_{len(outputs)}.npy").exists() or len(outputs) < expected:
         outputs.append(_read_output(path))

@@ -1,4 +1,8 @@
-"""Says which outputs an error is about, so that a graph of many cases is split in one step."""
+"""Works out which of a model's outputs a converter's error is about.
+
+The engine packs many cases into one model. If an error names an operator, the outputs that depend
+on it tell the engine which cases to take out, and save it from bisecting the pack.
+"""
 
 from __future__ import annotations
 
@@ -15,6 +19,7 @@ from opcliff.backends.common.functional import output_nodes
 
 
 def _stem(name: str) -> str:
+    """A converter may report `view` as `view_copy`, its functional form."""
     return name.removesuffix("_copy")
 
 
@@ -39,14 +44,14 @@ class Blame:
 
     @contextlib.contextmanager
     def noting(self) -> Iterator[None]:
-        """Ends an error's text with the outputs that the operators it names lead to."""
+        """Adds a note such as "Outputs affected: 0 3" to an error that names operators."""
         try:
             yield
         except Exception as error:
             outputs: set[int] = set()
             for name in re.findall(r"(?:aten[.:]+|fx node \w+, kind )(\w+)", str(error)):
                 outputs |= self._by_operator[_stem(name)]
-            # A verifier stops at the first such operator.
+            # The verifier names only the first operator outside Core ATen, but rejects them all.
             if "not in Core ATen" in str(error):
                 outputs |= self._outside_core
             if 0 < len(outputs) < self._count:

@@ -19,7 +19,7 @@ from opcliff.backends.common import coreml_support
 _VARIABLE = "CFFIXED_USER_HOME"
 #: Under Library/Caches: the delegate's models, and Core ML's own, by build of macOS.
 _MODELS = ("executorchcoreml/models/*", "**/com.apple.e5rt.e5bundlecache/*/*")
-#: The start of a repro script that does as a worker does.
+#: The first lines of a repro script, which give it a private cache too.
 REPRO_SOURCE = f"""import os
 import tempfile
 
@@ -42,7 +42,7 @@ _home: _Home | None = None
 
 
 def make_private() -> None:
-    """Call it before importing a runtime: ExecuTorch opens the cache as its library loads."""
+    """Moves the cache. Call it before importing ExecuTorch, which opens the cache on import."""
     global _home
     if _home is not None or not coreml_support.can_predict():
         return
@@ -53,7 +53,7 @@ def make_private() -> None:
 
 
 def remove_earlier_models() -> None:
-    """Call it before loading a model. It looks only in the folder that `make_private` made."""
+    """Deletes the compiled models in the private cache. Call it before loading a model."""
     if _home is None:
         return
     caches = Path(_home.folder.name, "Library", "Caches")
@@ -62,7 +62,7 @@ def remove_earlier_models() -> None:
 
 
 def users_environment() -> dict[str, str]:
-    """For a user's program, which may need its real home."""
+    """The environment without the private cache, for a user's program that needs its real home."""
     environment = dict(os.environ)
     if _home is not None:
         environment.pop(_VARIABLE, None)

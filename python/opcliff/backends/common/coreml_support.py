@@ -20,7 +20,7 @@ LACKS = (
 
 
 def import_coremltools() -> Any:
-    """Without its warnings about what this platform lacks."""
+    """Imports coremltools without its warnings about what this platform lacks."""
     logging.getLogger("coremltools").setLevel(logging.ERROR)
     import coremltools
 

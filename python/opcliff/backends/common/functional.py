@@ -1,4 +1,4 @@
-"""Exported programs as pure functions of their inputs."""
+"""Rewrites an exported program without in-place operators, for runtimes that have none."""
 
 from __future__ import annotations
 
@@ -34,7 +34,7 @@ def functional(
                 "opcliff's adapter for this backend cannot keep state between calls, and the model "
                 f"writes to {spec.target}; make that an input"
             )
-    # What is written to an input is among the model's outputs already; see Adapter.writes_inputs.
+    # The worker has already made each written input an output; see Adapter.writes_inputs.
     kept = [i for i, spec in enumerate(specs) if spec.kind != OutputKind.USER_INPUT_MUTATION]
     _keep_outputs(program, kept)
     return program

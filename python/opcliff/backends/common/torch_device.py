@@ -20,12 +20,16 @@ from opcliff.torchkit.tiling import tiles_of
 Tensors = Sequence[torch.Tensor]
 Scope = Callable[[], contextlib.AbstractContextManager[object]]
 
-# A larger input, or a periodic one, is copied back only if torch has counted a write to it.
+# An input up to this size is copied back and compared after each run, to catch stray writes. A
+# larger or periodic one is copied back only if its version counter shows a write.
 _COMPARED_BYTES = 2 << 30
 
 
 def takes_device(operator: Any) -> bool:
-    """Whether this is one of `torch.ops` with a `device` keyword, which `torch.device` misses."""
+    """Whether this is one of `torch.ops` with a `device` keyword.
+
+    `with torch.device(...)` does not apply to those, so `OnDevice` sets the keyword itself.
+    """
     if isinstance(operator, torch._ops.OpOverloadPacket):
         # An overload that writes to `out` takes its device from that tensor.
         schemas = [s for s in operator._schemas.values() if not any(a.is_out for a in s.arguments)]
@@ -38,7 +42,7 @@ def takes_device(operator: Any) -> bool:
 
 
 class OnDevice(TorchFunctionMode):
-    """Sends to one device every tensor that is made from nothing, or for a named device."""
+    """Redirects factories such as `zeros`, and calls that name a device, to one device."""
 
     def __init__(self, device: str) -> None:
         super().__init__()

@@ -41,7 +41,7 @@ _UNITS = {
     "any": "ALL",
     "converter": "CPU_ONLY",
 }
-#: The device that compute units ask for, where using only the CPU is a fall-back.
+#: The accelerator that each setting asks for. A model that Core ML keeps off it is a `fallback`.
 _WANTED = {"CPU_AND_GPU": "gpu", "CPU_AND_NE": "ane"}
 _PIPELINES = {"none": "EMPTY", "cleanup": "CLEANUP", "default": "DEFAULT"}
 _FP16_PASS = "common::add_fp16_cast"
@@ -111,7 +111,7 @@ class CoreMl(Adapter):
         results = [node.meta["val"] for node in output_nodes(program)]
         check_carried([*inputs, *results])
         blame = Blame(program)
-        # Outputs go by name, and a tensor has only one.
+        # Core ML names an output after its tensor, so it cannot return one tensor twice.
         places = drop_repeated_outputs(program)
         outputs = [(place, result.dtype) for place, result in zip(places, results, strict=True)]
         folder = tempfile.TemporaryDirectory()
@@ -124,7 +124,7 @@ class CoreMl(Adapter):
         import coremltools as ct
         from coremltools.converters.mil.converter import _reset_conversion_state
 
-        # A conversion that fails leaves its names and symbols behind.
+        # A failed conversion leaves names and symbols in coremltools' globals.
         _reset_conversion_state()
         pipeline = getattr(ct.PassPipeline, _PIPELINES[self.options["optimization"]])
         if self._lacks_fp16_pass():
@@ -133,7 +133,7 @@ class CoreMl(Adapter):
         if self.format == "mlprogram":
             precision = ct.precision.FLOAT16 if self.fp16 else ct.precision.FLOAT32
             settings = {"compute_precision": precision, "package_dir": path}
-        # Its progress bars would crowd out a crash's last words.
+        # Only the end of stderr is reported after a crash, and progress bars would fill it.
         with contextlib.redirect_stderr(io.StringIO()):
             model = ct.convert(
                 program,
@@ -160,7 +160,7 @@ class CoreMl(Adapter):
         coreml_cache.remove_earlier_models()
         model = _compile(converted.path, self.units)
         run = _runner(converted, functools.partial(held_inputs.predict, model))
-        if self.units.name == "CPU_ONLY":  # A plan could say nothing new, and could still fail.
+        if self.units.name == "CPU_ONLY":  # Every operator is on the CPU, so no plan is needed.
             return Loaded(run)
         steps = _plan(model, self.units) if _macos_version() >= (14, 4) else None
         features = converted.model.get_spec().description.output
@@ -237,7 +237,7 @@ def _macos_version() -> tuple[int, ...]:
 
 
 def _replay_source() -> str:
-    """The replay as one function, since a repro script cannot import it."""
+    """The modules of `mil` as the source of one function, as a repro script imports no opcliff."""
     modules = ("indexing", "windows", "ops", "replay")
     source = "\n".join(
         (Path(__file__).parent / "mil" / f"{m}.py").read_text("utf-8") for m in modules

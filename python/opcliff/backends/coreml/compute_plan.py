@@ -21,7 +21,7 @@ class Step:
 
 
 def planned_steps(compiled_path: str, units: Any) -> list[Step]:
-    """In the order of execution. Needs macOS 14.4."""
+    """The compiled model's steps, in the order of execution. Needs macOS 14.4."""
     from coremltools.models.compute_plan import MLComputePlan
 
     plan = MLComputePlan.load_from_path(compiled_path, compute_units=units)

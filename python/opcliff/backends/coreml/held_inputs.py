@@ -11,7 +11,7 @@ import ctypes
 from collections.abc import Mapping
 from typing import Any
 
-#: Each array under its address, which can be read without touching the array.
+#: The inputs of earlier predictions, by `id`, from which `_references` reads their counts.
 _held: dict[int, Any] = {}
 
 
@@ -28,5 +28,5 @@ def predict(model: Any, features: dict[str, Any]) -> Mapping[str, Any]:
 
 
 def _references(address: int) -> int:
-    """`sys.getrefcount` would change the count, in a race with Core ML's thread."""
+    """An object's reference count. `sys.getrefcount` writes to it, in a race with Core ML."""
     return ctypes.c_uint32.from_address(address).value

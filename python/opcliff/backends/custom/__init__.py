@@ -18,11 +18,12 @@ from opcliff.torchkit.symbols import SymbolError, load_symbol, split_file_refere
 if TYPE_CHECKING:
     import torch
 
+#: The names of a keyword that is taken to be the optimisation level.
 _LEVEL = re.compile(r"(opt|optimi[sz]e|optimi[sz]ation)(_?level)?|level")
 
 
 class Custom(Adapter):
-    """`custom_runtime` makes a subclass for each function."""
+    """Calls the user's function. `custom_runtime` makes a subclass that says which one."""
 
     writes_inputs = True
 
@@ -47,7 +48,7 @@ class Custom(Adapter):
     def export(self, model: torch.nn.Module, inputs: Sequence[torch.Tensor]) -> Any:
         from opcliff.torchkit import symbolic_shapes
 
-        # Not the base class's, which would take a keyword named "strict" for its own.
+        # `Adapter.export` would read the option "strict", which here is the user's own keyword.
         return symbolic_shapes.export(model, inputs)
 
     def convert(self, program: Any, inputs: Sequence[torch.Tensor]) -> Callable[..., Any]:

@@ -18,7 +18,7 @@ class Keyword:
 
 
 def read_keywords(file: Path, symbol: str) -> dict[str, Keyword]:
-    """Empty where the file binds the name other than by `def`, as with an import."""
+    """The `Literal` keywords of the function `symbol`. Empty if the file imports that name."""
     try:
         names = dict(_bindings(ast.parse(file.read_bytes(), str(file)).body))
     except SyntaxError as error:

@@ -33,7 +33,8 @@ if TYPE_CHECKING:
 
 #: Each device's name in the runtime's registry of backends.
 _DELEGATES = {"cpu": "XnnpackBackend", "coreml": "CoreMLBackend", "mps": "MPSBackend"}
-#: A delegate can ask to keep an operator whole, but not one that has been decomposed already.
+#: `check` tries both values of this option. Without PyTorch's decompositions, a delegate can take
+#: an operator whole, and so runs other kernels.
 _TABLES = ("use_default_decompositions",)
 
 
@@ -83,7 +84,7 @@ class ExecuTorch(Adapter):
             self.fp16 = coreml_support.computes_in_fp16(
                 self.options, "coreml_compute_precision", self.target.precision
             )
-        if self.target.device != "mps":  # Which may be absent: that is for `probe` to say.
+        if self.target.device != "mps":  # This build may lack MPS, which `probe` reports.
             partitioners(self.target.device, self.fp16)
 
     def probe(self) -> dict[str, str]:
@@ -190,7 +191,7 @@ _REPRO_PARTITIONERS = {
 
 @functools.cache
 def _share_torch_thread_count() -> None:
-    """The default is a thread per core in every worker. Safe only before any model is loaded."""
+    """Gives ExecuTorch as many threads as torch, not one a core. Call it before any load."""
     import torch
     from executorch.extension.pybindings import portable_lib
 
@@ -212,7 +213,7 @@ class _Tee(io.StringIO):
 
 @contextlib.contextmanager
 def _log_in_errors() -> Iterator[None]:
-    """The runtime raises only a number. It writes the reason to `sys.stderr`."""
+    """Adds the runtime's log to its exceptions, which otherwise hold only an error code."""
     log = _Tee(sys.stderr)
     try:
         with contextlib.redirect_stderr(log):

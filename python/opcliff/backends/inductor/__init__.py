@@ -64,7 +64,7 @@ class Inductor(Adapter):
         if self.target.device != "cpu":
             # Otherwise the first stray CPU kernel spends a case's time limit probing the compiler.
             os.environ["TORCHINDUCTOR_VEC_ISA_OK"] = "1"
-        # First, so that Dynamo's tables hold the real functions of torch.cuda.
+        # Import Dynamo before `cuda_hidden` patches torch.cuda, or it would keep the stand-ins.
         import torch._dynamo  # noqa: F401
 
         from opcliff.torchkit import fork_safety

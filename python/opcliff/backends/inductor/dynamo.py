@@ -26,10 +26,10 @@ from opcliff.torchkit.symbolic_shapes import Axes
 
 SHORTCUT_FILES.add(__file__)
 
-# Dynamo cannot trace it. Marking it here spares eager runs the import of Dynamo.
+# Dynamo cannot trace `takes_device`. A decorator on it would make eager backends import Dynamo.
 torch.compiler.assume_constant_result(takes_device)
 
-# Graph caches could hand one model another's code. Kernels are still cached, by their source.
+# Graph caches are off, as a wrong hit would run another model's code. Kernels are still cached.
 _CONFIGS: dict[str, dict[str, object]] = {
     "torch._inductor.config": {
         "compile_threads": 1,

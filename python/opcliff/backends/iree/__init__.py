@@ -40,7 +40,7 @@ class Iree(Adapter):
         r"failed to legalize operation 'torch\.|unsupported datatype|Could not map (Torch )?dtype"
         # The importer's table of dtypes lacks the wider unsigned ones.
         r"|KeyError: torch\.uint\d+"
-        # Its executables carry a small mathematical library, without these functions of float64.
+        # IREE's executables carry a small mathematical library, without these functions of float64.
         r"|undefined symbol: (a?(sin|cos|tan)h?|atan2|exp(2|m1)?"
         r"|log(2|10|1p)?|pow|cbrt|erfc?|fmod)\b"
     )
@@ -50,7 +50,7 @@ class Iree(Adapter):
         import iree.compiler.extras.fx_importer  # noqa: F401
 
     def warm_up(self, model: torch.nn.Module, inputs: Sequence[torch.Tensor]) -> None:
-        # An MLIR context starts threads, and the compiler is another process.
+        # Stop before the importer, whose MLIR context starts threads that a fork would lose.
         self._decompose(self.export(model, inputs))
 
     def probe(self) -> dict[str, str]:

@@ -160,7 +160,7 @@ def warm_up(model: torch.nn.Module, inputs: Tensors, settings: Settings) -> None
         to_onnx(model, inputs, settings)
         if not SWITCH.on:
             return
-        # Backends that differ only in their options are forked from one process.
+        # Workers with dynamo=true are forked from this process too, so check their shortcuts.
         settings = Settings.parse({name: each.default for name, each in EXPORT_OPTIONS.items()})
 
     def convert() -> object:

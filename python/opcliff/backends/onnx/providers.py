@@ -10,7 +10,7 @@ from opcliff.torchkit.errors import UnavailableError
 CPU = "CPUExecutionProvider"
 CUDA = "CUDAExecutionProvider"
 _BY_DEVICE = {"cpu": CPU, "cuda": CUDA, "coreml": "CoreMLExecutionProvider"}
-# Left to themselves, both compute a float32 model in less than float32.
+# By default, CUDA computes a float32 model in TF32, and Core ML in float16.
 _PROVIDER_OPTIONS = {
     CUDA: {"use_tf32": "0"},
     "CoreMLExecutionProvider": {"ModelFormat": "MLProgram"},

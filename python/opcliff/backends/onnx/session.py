@@ -85,7 +85,7 @@ def _describe_gpu() -> dict[str, str]:
 
 
 def _smallest_model() -> bytes:
-    """Relu takes one of the CUDA provider's own kernels, and Conv one of cuDNN's."""
+    """A model that needs one of the CUDA provider's own kernels (Relu), and cuDNN (Conv)."""
     text = (
         '<ir_version: 8, opset_import: ["": 18]>'
         "g (float[1,1,2,2] x) => (float[1,1,1,1] y) { r = Relu(x) y = Conv(r, x) }"
@@ -94,7 +94,7 @@ def _smallest_model() -> bytes:
 
 
 def _run_smallest_model(providers: Providers) -> None:
-    """A session opens even where cuDNN is missing, or the build has no kernels for the GPU."""
+    """Runs a model, as a session opens even without cuDNN or without kernels for this GPU."""
     session = _open(_smallest_model(), _options("ORT_DISABLE_ALL"), providers)
     session.run(None, {"x": np.ones((1, 1, 2, 2), np.float32)})
 
@@ -141,7 +141,7 @@ def _watching_cuda() -> Iterator[None]:
 
 
 def _cuda_works() -> bool:
-    """cuDNN and cuBLAS report a spoilt device in words that they use for lesser errors too."""
+    """Tries the device, as an error from cuDNN or cuBLAS does not say if it is still usable."""
     try:
         _run_smallest_model({CUDA: {}})
     except Exception:
@@ -150,7 +150,7 @@ def _cuda_works() -> bool:
 
 
 def load_in_reference_evaluator(file: OnnxFile, on_device: bool) -> Loaded:
-    """NumPy code that follows the ONNX specification. What it gets right, the exporter did too."""
+    """Loads the file in ONNX's own NumPy evaluator. If that is right, so was the exporter."""
     from onnx.reference import ReferenceEvaluator
 
     evaluator = ReferenceEvaluator(onnx.load(file.path))
@@ -197,7 +197,7 @@ def _run_arrays(session: Any, feed: Mapping[str, torch.Tensor]) -> list[torch.Te
 
 
 def _run_values(session: Any, feed: Mapping[str, torch.Tensor]) -> list[torch.Tensor]:
-    """The longer way in and out, which can carry bfloat16."""
+    """Runs through OrtValues, which unlike NumPy arrays can hold bfloat16."""
     values = {name: _to_value(tensor) for name, tensor in feed.items()}
     return [_from_value(value) for value in session.run_with_ort_values(None, values)]
 

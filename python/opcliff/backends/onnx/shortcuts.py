@@ -1,6 +1,7 @@
 """Spares torch.onnx.export work that it repeats on every call, or whose result it never uses.
 
-The model that comes out is the same, less the stack traces in its metadata. See `shortcuts`.
+The model that comes out is the same, less the stack traces in its metadata.
+`torchkit.shortcuts` says how a shortcut works.
 """
 
 from __future__ import annotations
@@ -29,7 +30,7 @@ def _remembered_table(original: Function) -> Function:
 
 
 def _by_operator(original: Function) -> Function:
-    """Turns a rewrite rule away at once from a node that its pattern does not end in."""
+    """Skips a rewrite rule unless the node is of the operator that the rule's pattern ends in."""
     roots: dict[object, str | None] = {}
 
     def try_rewrite(rule: Any, model: Any, graph: Any, node: Any, **kwargs: Any) -> Any:

@@ -21,7 +21,7 @@ _HINTS = {"fp32": "f32", "fp16": "f16", "bf16": "bf16"}
 
 @dataclass(frozen=True)
 class Converted:
-    """An `openvino.Model`, and which of the program's inputs each of its own is."""
+    """An `openvino.Model`, and the position of each of its inputs among the program's."""
 
     model: Any
     positions: list[int]
@@ -98,7 +98,7 @@ class OpenVino(Adapter):
             "INFERENCE_NUM_THREADS": torch.get_num_threads(),
             # Otherwise every worker pins itself to the same cores.
             "ENABLE_CPU_PINNING": False,
-            # Or, beside integer weights, it may round activations to 8 bits despite the hint.
+            # Otherwise a model with integer weights may get 8-bit activations, despite the hint.
             "DYNAMIC_QUANTIZATION_GROUP_SIZE": 0,
         }
         return self.core.compile_model(model, "CPU", config)
