@@ -1,5 +1,7 @@
 """What the engine is told about the built-in backends."""
 
+import subprocess
+import sys
 from types import SimpleNamespace
 
 import pytest
@@ -35,3 +37,21 @@ def test_both_tables_are_searched_and_the_default_stays_pytorchs(name, monkeypat
     runtime, device = described(monkeypatch, "linux")[name]
     [option] = [runtime["options"][each] for each in device["varied"]]
     assert (option["default"], option["choices"]) == ("true", ("true", "false"))
+
+
+def test_describing_every_runtime_imports_no_framework():
+    frameworks = {
+        "torch",
+        "numpy",
+        "onnx",
+        "onnxruntime",
+        "executorch",
+        "coremltools",
+        "openvino",
+        "iree",
+    }
+    script = (
+        "import sys; from opcliff.backends import registry; registry.describe([]);"
+        f"print({frameworks!r} & set(sys.modules))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"
