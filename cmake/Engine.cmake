@@ -1,11 +1,13 @@
 # The executable and the crash library, and how both get into the Python package.
 add_executable(opcliff-engine src/cli/main.cpp)
-target_link_libraries(opcliff-engine PRIVATE cli)
-set_source_files_properties(src/run/environment.cpp PROPERTIES
-  COMPILE_DEFINITIONS OPCLIFF_VERSION="${PROJECT_VERSION}")
-# CLI11 is large, and parsing arguments is not where the time goes.
-set_source_files_properties(src/cli/flags.cpp PROPERTIES COMPILE_OPTIONS -O0)
+target_link_libraries(opcliff-engine PRIVATE engine)
+target_link_libraries(commands PRIVATE CLI11::CLI11)
+target_compile_definitions(running PRIVATE OPCLIFF_VERSION="${PROJECT_VERSION}")
 
+opcliff_sources(crash_sources src/crash)
+list(FILTER crash_sources EXCLUDE REGEX "/handler\\.cpp$")
+add_library(crash STATIC ${crash_sources})
+target_link_libraries(crash PUBLIC opcliff_options ${CMAKE_DL_LIBS})
 add_library(opcliff_crash SHARED src/crash/handler.cpp)
 target_link_libraries(opcliff_crash PRIVATE crash)
 set_target_properties(opcliff_crash PROPERTIES SUFFIX .so)

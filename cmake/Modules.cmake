@@ -25,7 +25,7 @@ function(opcliff_sources out folder)
 endfunction()
 
 # Compiles a target's files together, since parsing headers takes most of the time. So names in
-# anonymous namespaces must be unique within a folder.
+# anonymous namespaces must be unique within a target.
 function(opcliff_unite target)
   set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
   foreach(source ${ARGN})
@@ -37,17 +37,26 @@ function(opcliff_unite target)
   endforeach()
 endfunction()
 
-# One static library for each folder of src/. USES names all that the folder may include.
-function(opcliff_module name)
-  cmake_parse_arguments(ARG "" "" "USES" ${ARGN})
-  opcliff_sources(sources src/${name})
-  list(FILTER sources EXCLUDE REGEX "/(main|handler)\\.cpp$")
-  if(NOT sources)
-    add_library(${name} INTERFACE)
-    return()
-  endif()
-  add_library(${name} STATIC ${sources})
-  target_link_libraries(${name} PUBLIC opcliff_options ${ARG_USES})
+add_library(opcliff_libraries INTERFACE)
+target_link_libraries(opcliff_libraries INTERFACE opcliff_options fmt::fmt
+  nlohmann_json::nlohmann_json opcliff_xxhash Threads::Threads hwy::hwy yaml-cpp::yaml-cpp
+  opcliff_sqlite ${CMAKE_DL_LIBS})
+
+# What programs link. Of a template that several units hold, the linker keeps the first copy, so the
+# units must be declared from the most optimised to the least.
+add_library(engine INTERFACE)
+target_link_libraries(engine INTERFACE opcliff_libraries)
+
+# Compiles those folders of src/ together, with this optimisation in a release build.
+function(opcliff_unit name optimisation)
+  foreach(folder ${ARGN})
+    opcliff_sources(own src/${folder})
+    list(APPEND sources ${own})
+  endforeach()
+  list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
+  add_library(${name} OBJECT ${sources})
+  target_link_libraries(${name} PUBLIC opcliff_libraries)
+  target_compile_options(${name} PRIVATE $<$<CONFIG:Release>:${optimisation}>)
   opcliff_unite(${name} ${sources})
-  set_property(GLOBAL APPEND PROPERTY OPCLIFF_MODULES ${name})
+  target_link_libraries(engine INTERFACE $<TARGET_OBJECTS:${name}>)
 endfunction()

@@ -9,7 +9,7 @@ namespace opcliff {
 namespace {
 
 /// A step, and its first operand's shape as it was and as it is now.
-struct Change {
+struct ShapeChange {
   Step& step;
   const Shape& before;
   const Shape& after;
@@ -61,7 +61,7 @@ void stretch(std::span<int64_t> sizes, int64_t total) {
 }
 
 /// A reshape maps runs of axes onto runs with the same product; each run is refitted by itself.
-void refit_reshape(const Change& change) {
+void refit_reshape(const ShapeChange& change) {
   Shape target = change.integers(1, "size");
   if (target.empty() || numel(change.before) == 0) return;
   const auto inferred = std::ranges::find(target, -1);
@@ -89,14 +89,14 @@ void refit_reshape(const Change& change) {
   *change.arg(1, "size") = int_list(target);
 }
 
-void refit_unflatten(const Change& change) {
+void refit_unflatten(const ShapeChange& change) {
   Shape sizes = change.integers(2, "sizes");
   if (sizes.empty() || std::ranges::count(sizes, -1) > 0) return;
   stretch(sizes, change.size_along(1, 0));
   *change.arg(2, "sizes") = int_list(sizes);
 }
 
-void refit_expand(const Change& change) {
+void refit_expand(const ShapeChange& change) {
   Shape sizes = change.integers(1, "size");
   if (sizes.size() < change.before.size() || change.before.size() != change.after.size()) return;
   for (size_t axis = 0; axis < change.before.size(); ++axis) {
@@ -106,14 +106,14 @@ void refit_expand(const Change& change) {
   if (!sizes.empty()) *change.arg(1, "size") = int_list(sizes);
 }
 
-void refit_layer_norm(const Change& change) {
+void refit_layer_norm(const ShapeChange& change) {
   const size_t count = std::min(change.integers(1, "normalized_shape").size(), change.after.size());
   if (count == 0) return;
   *change.arg(1, "normalized_shape") =
       int_list({change.after.end() - static_cast<ptrdiff_t>(count), change.after.end()});
 }
 
-void refit_group_norm(const Change& change) {
+void refit_group_norm(const ShapeChange& change) {
   const bool native = base_name(change.step.op).starts_with("native");
   int64_t* groups = native ? change.integer(6, "group") : change.integer(1, "num_groups");
   if (groups == nullptr || *groups <= 0 || change.after.size() < 2) return;
@@ -125,7 +125,7 @@ void refit_group_norm(const Change& change) {
 }
 
 /// The input is [channels x kernel positions, blocks]; the kernel and the output size follow.
-void refit_fold(const Change& change) {
+void refit_fold(const ShapeChange& change) {
   Shape size = change.integers(1, "output_size");
   Shape kernel = change.integers(2, "kernel_size");
   const Shape dilation = change.integers(3, "dilation");
@@ -151,18 +151,18 @@ void refit_fold(const Change& change) {
   *change.arg(2, "kernel_size") = int_list(kernel);
 }
 
-void refit_top(const Change& change) {
+void refit_top(const ShapeChange& change) {
   if (int64_t* k = change.integer(1, "k"))
     *k = std::min(*k, std::max<int64_t>(change.size_along(2, -1), 1));
 }
 
-void refit_select(const Change& change) {
+void refit_select(const ShapeChange& change) {
   const int64_t size = change.size_along(1, 0);
   int64_t* index = change.integer(2, "index");
   if (index != nullptr && size > 0) *index = std::clamp(*index, -size, size - 1);
 }
 
-void refit_narrow(const Change& change) {
+void refit_narrow(const ShapeChange& change) {
   const int64_t size = change.size_along(1, 0);
   int64_t* start = change.integer(2, "start");
   int64_t* length = change.integer(3, "length");
@@ -171,7 +171,7 @@ void refit_narrow(const Change& change) {
   *length = std::min(*length, size - *start);
 }
 
-void refit_split(const Change& change) {
+void refit_split(const ShapeChange& change) {
   Shape parts = change.integers(1, "split_sizes");
   int64_t left = change.size_along(2, 0);
   if (parts.empty() || left < 0) return;
@@ -182,7 +182,7 @@ void refit_split(const Change& change) {
   *change.arg(1, "split_sizes") = int_list(parts);
 }
 
-using Refit = void (*)(const Change&);
+using Refit = void (*)(const ShapeChange&);
 
 Refit refit_for(const Step& step) {
   static const std::map<std::string_view, Refit> kRefits = {{"view", refit_reshape},

@@ -1,10 +1,10 @@
 #include <fmt/format.h>
 
 #include "cli/commands.h"
-#include "cli/session.h"
 #include "gate/evidence.h"
 #include "gate/known_failures.h"
 #include "report/terminal.h"
+#include "session/run_files.h"
 #include "support/text.h"
 
 namespace opcliff {
@@ -41,7 +41,7 @@ std::vector<std::string> doubts_about(const Snapshot& run, const KnownFailures& 
 }
 
 int accept(const AcceptFlags& given) {
-  const fs::path store = OutputFlags{given.store}.store_path();
+  const fs::path store = OutputOptions{given.store}.store_path();
   refuse_overwriting({store}, {{"--known", given.known}});
   KnownFailures known(given.check || fs::exists(given.known) ? given.known : "");
   const Snapshot run = read_snapshot(store, given.run);

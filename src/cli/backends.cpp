@@ -4,9 +4,9 @@
 #include <future>
 
 #include "cli/commands.h"
-#include "cli/session.h"
 #include "report/progress.h"
 #include "report/terminal.h"
+#include "session/session.h"
 #include "support/text.h"
 
 namespace opcliff {
@@ -16,7 +16,7 @@ struct BackendsFlags {
   std::string name, environment;
 };
 
-std::string facts_text(const Facts& facts) {
+std::string listed_facts(const Facts& facts) {
   std::vector<std::string> parts;
   for (const auto& [name, value] : facts) parts.push_back(name + " " + value);
   return join(parts, ", ");
@@ -31,7 +31,7 @@ std::vector<Facts> try_out(Session& session, std::vector<Backend>& backends) {
     answers.push_back(std::async(std::launch::async, [&session, alike = std::span(first, end)] {
       // A command backend has nothing to try until it is given a command.
       return alike[0].runtime == "command" ? std::vector<Facts>(alike.size())
-                                           : session.runner.pool().probe(alike);
+                                           : session.pool().probe(alike);
     }));
     first = end;
   }
@@ -42,11 +42,11 @@ std::vector<Facts> try_out(Session& session, std::vector<Backend>& backends) {
 
 int show_one(Session& session, const std::string& name) {
   Backend backend = session.registry.resolve(name);
-  const Facts device = session.runner.pool().probe({&backend, 1})[0];
+  const Facts device = session.pool().probe({&backend, 1})[0];
   std::string text = fmt::format("{}: {}\n  versions  {}\n", backend.name, backend.title,
-                                 facts_text(backend.versions));
+                                 listed_facts(backend.versions));
   if (!backend.problem.empty()) text += fmt::format("  problem   {}\n", backend.problem);
-  if (!device.empty()) text += fmt::format("  device    {}\n", facts_text(device));
+  if (!device.empty()) text += fmt::format("  device    {}\n", listed_facts(device));
   if (!backend.options.empty())
     text += fmt::format("\noptions, as {}[name=value]:\n", backend.base_name);
   for (const BackendOption& option : backend.options) {
@@ -59,12 +59,12 @@ int show_one(Session& session, const std::string& name) {
 
 int show_all(Session& session, const std::string& environment) {
   // Backends that differ in nothing but their names share a line.
-  struct Row {
+  struct Line {
     std::string runtime, detail;
     std::vector<std::string> names;
     bool runs;
   };
-  std::vector<Row> rows;
+  std::vector<Line> lines;
   std::vector<Backend> backends = session.registry.all(environment);
   std::optional<Progress> progress(std::in_place, 0);
   progress->set_activity("starting each backend");
@@ -75,21 +75,21 @@ int show_all(Session& session, const std::string& environment) {
     const Facts& facts = devices[i];
     Facts versions = backend.versions;
     for (const char* common : {"python", "numpy", "c++"}) versions.erase(common);
-    std::string detail = facts_text(versions) + (facts.empty() ? "" : "; " + facts_text(facts));
+    std::string detail = listed_facts(versions) + (facts.empty() ? "" : "; " + listed_facts(facts));
     if (!backend.problem.empty()) detail = backend.problem;
-    auto row = std::ranges::find_if(rows, [&](const Row& each) {
+    auto line = std::ranges::find_if(lines, [&](const Line& each) {
       return each.runtime == backend.runtime && each.detail == detail;
     });
-    if (row == rows.end())
-      row = rows.insert(row, {backend.runtime, detail, {}, backend.problem.empty()});
-    row->names.push_back(backend.name);
+    if (line == lines.end())
+      line = lines.insert(line, {backend.runtime, detail, {}, backend.problem.empty()});
+    line->names.push_back(backend.name);
   }
   for (const bool runs : {true, false}) {
     print(stdout, runs ? "Available\n" : "\nNot available\n");
-    for (const Row& row : rows) {
-      if (row.runs != runs) continue;
+    for (const Line& line : lines) {
+      if (line.runs != runs) continue;
       print(stdout,
-            fmt::format("  {}\n      {}\n", join(row.names, " "), one_line(row.detail, 400)));
+            fmt::format("  {}\n      {}\n", join(line.names, " "), one_line(line.detail, 400)));
     }
   }
   print(stdout, "\n`opcliff backends NAME` shows a backend's options.\n");
@@ -103,7 +103,7 @@ Action define_backends(const Flags& flags) {
   flags.text("name", given->name, "NAME", "Show this backend's options");
   flags.text("--env", given->environment, "PATH", "List another virtual environment's backends");
   return [given] {
-    Session session({}, EngineFlags().settings());
+    Session session;
     return given->name.empty() ? show_all(session, given->environment)
                                : show_one(session, given->name);
   };
@@ -111,7 +111,7 @@ Action define_backends(const Flags& flags) {
 
 Action define_list_presets(const Flags& /*flags*/) {
   return [] {
-    Session session({}, EngineFlags().settings());
+    Session session;
     std::set<std::string> names;
     for (const Backend& backend : session.registry.all()) {
       if (backend.problem.empty()) names.insert(backend.name);

@@ -1,6 +1,7 @@
 #pragma once
 
-#include "cli/flags.h"
+#include "cli/common_flags.h"
+#include "cli/overwriting.h"
 
 // Each adds its command's flags, and gives what to do once they are parsed.
 namespace opcliff {

@@ -1,7 +1,7 @@
 #include "cli/commands.h"
-#include "cli/session.h"
 #include "report/comparison_report.h"
 #include "report/terminal.h"
+#include "session/run_files.h"
 
 namespace opcliff {
 namespace {

@@ -5,14 +5,12 @@
 #include <algorithm>
 
 #include "cli/commands.h"
-#include "cli/findings.h"
-#include "gate/known_failures.h"
 #include "graph/wire.h"
 #include "report/finding_report.h"
 #include "report/progress.h"
 #include "report/terminal.h"
-#include "run/environment.h"
-#include "store/store.h"
+#include "session/findings.h"
+#include "session/recorder.h"
 #include "support/hash.h"
 #include "support/text.h"
 
@@ -21,8 +19,8 @@ namespace {
 
 struct ExplainFlags {
   std::string suite, id, backend, findings = "findings", budget = "10m";
-  EngineFlags engine;
-  OutputFlags output;
+  EngineOptions engine;
+  OutputOptions output;
 
   explicit ExplainFlags(const Flags& flags) {
     flags.required("suite", suite, "SUITE", "A YAML or JSON file, or a built-in suite's name");
@@ -31,8 +29,8 @@ struct ExplainFlags {
     flags.text("--findings", findings, "DIR",
                "Where the finding's folder goes (default: findings)");
     flags.text("--budget", budget, "TIME", "Stop searching after this long (default: 10m)");
-    output.add_to(flags);
-    engine.add_to(flags);
+    add_flags(flags, output);
+    add_flags(flags, engine);
   }
 };
 
@@ -59,70 +57,60 @@ Case find_case(const ExplainFlags& given, const Suite& suite) {
                           hint.empty() ? "; `opcliff list-tests` lists them" : hint));
 }
 
-/// Puts the case's own result, and its finding if it has a folder, in the store and `--results`.
-/// The default store gets only findings.
-void record(const ExplainFlags& given, const Json& environment, const Case& c, const Result& result,
-            const fs::path& folder = {}) {
-  if (!given.output.results.empty()) {
-    LineFile results(given.output.results);
-    results.clear();
-    results.add(dump(to_json(result)));
+/// Records the case's own result, and its finding if it has a folder. The default store gets only
+/// findings.
+void record(Recorder& recorder, const std::string& suite, const Json& environment, const Case& c,
+            const Result& result, const fs::path& folder = {}) {
+  if (folder.empty() && recorder.options().store.empty()) {
+    recorder.open_results();
+    return recorder.count(result);
   }
-  if (folder.empty() && given.output.store.empty()) return;
-  Store store(given.output.store_path());
-  const int64_t run =
-      store.begin_run({0, "explain", fs::absolute(find_suite(given.suite)), "", 1}, command_line());
-  store.add_result(run, {digest(dump(environment) + content_hash(c)), 0,
-                         store.add_environment(environment), result});
-  if (!folder.empty()) store.put_finding(run, StoredFinding::read(folder));
-  store.end_run(run, "complete");
+  recorder.begin({0, "explain", fs::absolute(find_suite(suite)), "", 1}, {result.backend});
+  recorder.add({digest(dump(environment) + content_hash(c)), 0,
+                recorder.environment_id(environment), result});
+  if (!folder.empty()) recorder.add_finding(folder);
+  recorder.end("complete");
 }
 
 int explain_case(const ExplainFlags& given) {
   const auto began = Clock::now();
-  const std::set<Verdict> failing = given.output.failing_verdicts();
   ExplainOptions options{parse_seconds(given.budget)};
   check_findings_folder(given.findings);
-  const KnownFailures known(given.output.known);
-  Session session(given.engine, given.engine.settings());
+  Recorder recorder(given.output, command_line(), {.findings = false, .no_evidence = false});
+  Session session(given.engine);
   const Suite suite = open_suite(given.suite, session.settings.seed);
   const Case c = find_case(given, suite);
-  refuse_overwriting(suite.files, {{"--results", given.output.results},
-                                   {"--store", given.output.store_path()},
-                                   {"--known", given.output.known}});
+  refuse_overwriting(suite.files, outputs_of(given.output));
   const Backend backend = session.registry.resolve(given.backend);
 
   std::optional<Progress> progress(std::in_place, 0);
   options.say = [&](const std::string& activity) { progress->set_activity(activity); };
   options.peers = [&] { return peers_of(session, backend); };
   options.say("starting " + backend.name);
-  const Json environment = describe_environment(backend, session.runner.pool().device_of(backend));
+  const Json environment = session.environment_of(backend);
   const auto [result, finding] = explain(session.runner, c, backend, options);
-  Gate gate(known, failing);
-  gate.add(result);
   if (!finding) {
     progress.reset();
-    record(given, environment, c, result);
+    record(recorder, given.suite, environment, c, result);
     const std::string id = one_line(c.id, 200);
     print(stdout,
           result.verdict == Verdict::pass
               ? fmt::format("{} passes on {}, so there is nothing to explain\n", id, backend.name)
               : fmt::format("{} is {} on {}, which is no fault to explain: {}\n", id,
                             name(result.verdict), backend.name, headline(result)));
-    return gate.has_new_failure() ? 1 : 0;
+    return recorder.exit_status();
   }
 
   options.say("running repro.py");
   const SavedFinding saved = save_finding(session, *finding, given.findings);
   progress.reset();
-  record(given, environment, c, result, saved.folder);
+  record(recorder, given.suite, environment, c, result, saved.folder);
   print(stdout, finding_summary(*finding));
   if (!saved.repro_fails)
     warn("repro.py did not show the fault in a process of its own; case.yaml does");
   print(stdout, fmt::format("\n{} in {:.1f} s\nreport: {}\n", plural(finding->runs, "backend run"),
                             seconds_since(began), (saved.folder / "report.md").string()));
-  if (finding->interrupted) return 130;
-  return gate.has_new_failure() ? 1 : 0;
+  return finding->interrupted ? kInterruptedStatus : recorder.exit_status();
 }
 
 }  // namespace

@@ -7,9 +7,10 @@
 #include <cmath>
 #include <sstream>
 
+#include "process/installation.h"
 #include "report/terminal.h"
-#include "run/environment.h"
 #include "support/error.h"
+#include "support/log.h"
 #include "support/text.h"
 
 namespace opcliff {
@@ -135,6 +136,11 @@ int dispatch(const std::vector<Command>& commands, const std::vector<std::string
     CLI::App* parser = app.add_subcommand(command.name, listed ? command.summary : "")
                            ->group(listed ? "Commands" : "");
     actions.emplace_back(parser, command.define({*parser, "Options"}));
+    parser
+        ->add_flag_callback(
+            "--verbose", [] { set_verbose(true); },
+            "Show workers, packs and reduction passes on standard error")
+        ->group("Options");
   }
   const auto refuse_all_leftovers = [&] {
     refuse_leftovers(app);

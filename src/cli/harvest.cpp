@@ -1,32 +1,34 @@
+#include "model/harvest.h"
+
 #include <fmt/format.h>
 
 #include "cli/commands.h"
-#include "cli/session.h"
-#include "model/profile.h"
 #include "report/terminal.h"
+#include "session/session.h"
 #include "support/text.h"
 
 namespace opcliff {
 namespace {
 
 struct HarvestFlags {
-  ModelFlags model;
+  ModelOptions model;
   std::string output;
 
   explicit HarvestFlags(const Flags& flags) {
-    model.add_to(flags);
+    add_flags(flags, model);
     flags.required("--output", output, "FILE", "The suite to write");
   }
 };
 
 int harvest_model(const HarvestFlags& given) {
   refuse_overwriting(given.model.files(), {{"--output", given.output}});
-  Session session({}, EngineFlags().settings());
+  Session session;
   const Model model =
       ModelFile(session.guardian, session.installation, given.model.path, given.model.inputs)
           .read({ModelFile::Form::fixed_sizes});
-  const std::vector<Case> cases =
-      harvest(session.runner.pool(), session.installation.python, kStartUp, model);
+  const std::vector<Case> cases = harvest(
+      model, measure_ranges(session.pool(),
+                            {model.graph, session.installation.python, Dtype::float32, kStartUp}));
   save_suite(given.output, cases, given.model.files());
   const auto pairs = std::ranges::count_if(cases, [](const Case& c) { return c.steps.size() > 1; });
   print(stdout,

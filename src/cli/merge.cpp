@@ -1,10 +1,11 @@
 #include <fmt/format.h>
 
 #include "cli/commands.h"
-#include "cli/findings.h"
 #include "gate/merging.h"
-#include "report/summary.h"
 #include "report/terminal.h"
+#include "session/findings.h"
+#include "session/recorder.h"
+#include "session/run_files.h"
 #include "support/text.h"
 
 namespace opcliff {
@@ -36,7 +37,7 @@ std::string gaps_in(const Snapshot& whole) {
   return missing.empty() && whole.cut_short ? "a shard did not finish" : missing;
 }
 
-int merge(const MergeFlags& given) {
+int merge_stores(const MergeFlags& given) {
   const std::vector<fs::path> inputs(given.stores.begin(), given.stores.end());
   refuse_overwriting({}, {{"--store", given.store}, {"--results", given.results}});
   // Unlike the results file, the store is only added to, so it may be one of the shards.
@@ -51,38 +52,18 @@ int merge(const MergeFlags& given) {
                               part.runs[0].command));
     }
   }
-  Snapshot whole = merge_snapshots(std::move(parts));
+  const Snapshot whole = merge_snapshots(std::move(parts));
   const std::string gaps = gaps_in(whole);
 
-  Store store(given.store);
-  RunRecord record = whole.runs[0];
-  record.planned = std::ssize(whole.results);
-  const int64_t run = store.begin_run(record, command_line());
-  std::vector<Backend> backends;
-  for (const std::string& name : whole.backends()) backends.push_back({name});
-  Summary summary(backends);
-  std::string lines;
-  store.transaction([&] {
-    std::vector<int64_t> ids;
-    for (const Json& environment : whole.environments)
-      ids.push_back(store.add_environment(environment));
-    for (StoredResult& stored : whole.results) {
-      stored.environment = ids.at(static_cast<size_t>(stored.environment));
-      store.add_result(run, stored);
-      summary.add(stored.result, stored.position);
-      if (!given.results.empty()) lines += dump(to_json(stored.result)) + "\n";
-    }
-  });
-  for (const StoredFinding& finding : whole.findings) {
-    store.put_finding(run, finding);
-    if (!given.findings.empty()) write_finding(finding, given.findings);
+  Recorder recorder({given.store, given.results}, command_line(), {});
+  recorder.add_run(whole, gaps.empty() ? "complete" : gaps);
+  for (const StoredFinding& stored : whole.findings) {
+    if (!given.findings.empty()) write_finding(stored, given.findings);
   }
-  store.end_run(run, gaps.empty() ? "complete" : gaps);
-  if (!given.results.empty()) write_file(given.results, lines);
 
   for (const std::string& note : whole.notes) warn(note);
   if (!gaps.empty()) warn("the merged run is not complete: " + gaps);
-  print(stdout, fmt::format("{}: {}; {}, from {}\n", given.store, summary.counts_text(),
+  print(stdout, fmt::format("{}: {}; {}, from {}\n", given.store, recorder.summary().counts_text(),
                             plural(std::ssize(whole.findings), "finding"),
                             plural(std::ssize(given.stores), "store")));
   return 0;
@@ -91,7 +72,7 @@ int merge(const MergeFlags& given) {
 }  // namespace
 
 Action define_merge(const Flags& flags) {
-  return [given = std::make_shared<MergeFlags>(flags)] { return merge(*given); };
+  return [given = std::make_shared<MergeFlags>(flags)] { return merge_stores(*given); };
 }
 
 }  // namespace opcliff

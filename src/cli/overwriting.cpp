@@ -6,12 +6,13 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 
-#include "cli/session.h"
-#include "run/sources.h"
+#include "cli/flags.h"
 #include "store/stored_finding.h"
 #include "support/error.h"
 #include "support/text.h"
+#include "worker/sources.h"
 
 namespace opcliff {
 namespace {
@@ -79,6 +80,13 @@ void refuse_overwriting(const std::vector<fs::path>& inputs, const Facts& output
     }
     taken.emplace_back(path, flag);
   }
+}
+
+Facts outputs_of(const OutputOptions& options, Facts more) {
+  more.insert({{"--store", options.store_path()},
+               {"--results", options.results},
+               {"--known", options.known}});
+  return more;
 }
 
 }  // namespace opcliff

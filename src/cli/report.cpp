@@ -3,10 +3,10 @@
 #include <algorithm>
 
 #include "cli/commands.h"
-#include "cli/session.h"
 #include "gate/evidence.h"
 #include "report/run_report.h"
 #include "report/terminal.h"
+#include "session/run_files.h"
 #include "support/text.h"
 
 namespace opcliff {
@@ -61,10 +61,10 @@ void add_findings(Snapshot& run, const fs::path& root) {
   const std::vector<fs::path> folders = finding_folders(root);
   if (folders.empty()) throw Error("there is no finding in " + root.string());
   for (const fs::path& folder : folders) {
-    StoredFinding finding = StoredFinding::read(folder);
+    StoredFinding stored = StoredFinding::read(folder);
     std::erase_if(run.findings,
-                  [&](const StoredFinding& each) { return each.name == finding.name; });
-    run.findings.push_back(std::move(finding));
+                  [&](const StoredFinding& each) { return each.finding.id == stored.finding.id; });
+    run.findings.push_back(std::move(stored));
   }
 }
 
@@ -96,7 +96,7 @@ int report(const ReportFlags& given) {
   const std::string format = given.chosen_format();
   const std::string output =
       given.output.empty() ? (format == "html" ? "report.html" : "-") : given.output;
-  const fs::path store = OutputFlags{given.store}.store_path();
+  const fs::path store = OutputOptions{given.store}.store_path();
   if (given.table != "results" && format != "csv") throw Error("--table is for --format csv");
   if (output != "-") refuse_overwriting({store}, {{"--output", output}});
   RunReport report{read_snapshot(store, given.run), KnownFailures(given.known),
@@ -107,9 +107,8 @@ int report(const ReportFlags& given) {
   note_lack_of_evidence(report);
   select_results(run, given.ids);
   for (const std::string& root : given.findings) add_findings(run, root);
-  const auto rank = [](const StoredFinding& finding) {
-    return std::pair(finding.facts.value("urgency", 2),
-                     finding.facts.at("title").get<std::string>());
+  const auto rank = [](const StoredFinding& each) {
+    return std::tie(each.finding.urgency, each.finding.title);
   };
   std::ranges::stable_sort(run.findings, {}, rank);
   report.baseline = latency_baseline(run, given.baseline);

@@ -1,17 +1,12 @@
 #include <fmt/format.h>
 
 #include "cli/commands.h"
-#include "cli/ledger.h"
-#include "cli/overrides.h"
-#include "cluster/batches.h"
-#include "gate/known_failures.h"
-#include "process/interrupt.h"
+#include "compat/opdiff_log.h"
+#include "compat/overrides.h"
 #include "process/system.h"
-#include "report/opdiff_log.h"
 #include "report/progress.h"
-#include "report/summary.h"
 #include "report/terminal.h"
-#include "support/hash.h"
+#include "session/suite_run.h"
 #include "support/text.h"
 
 namespace opcliff {
@@ -23,9 +18,9 @@ struct RunFlags {
   std::string baseline, out, overrides_file, overrides_json;
   std::optional<int64_t> repeats, samples, mode;
   bool append = false, allow_all_zero = true, clean = true;
-  EngineFlags engine;
-  OutputFlags output;
-  ClusterFlags cluster;
+  EngineOptions engine;
+  OutputOptions output;
+  ClusterAddress cluster;
 
   explicit RunFlags(const Flags& flags) {
     flags.text("suite", selection.suite, "SUITE",
@@ -39,9 +34,9 @@ struct RunFlags {
                   "Sets of values for each case (default: 1)");
     flags.integer("--repeats", repeats, 1, 1'000'000,
                   "Time this many runs of each case, one case at a time");
-    output.add_to(flags);
-    engine.add_to(flags);
-    cluster.add_to(flags);
+    add_flags(flags, output);
+    add_flags(flags, engine);
+    add_flags(flags, cluster);
     const Flags old = flags.under("As in opdiff");
     old.text("--out", out, "FILE", "Write opdiff's JSONL, with latencies");
     old.toggle("--append", append, "Add to --out rather than replace it");
@@ -96,123 +91,32 @@ OpdiffLog open_opdiff_log(LineFile file, const RunFlags& given, const Overrides&
   return {std::move(file), std::move(header), std::move(items)};
 }
 
-/// One `opcliff run`, from the moment its plan is known.
-class SuiteRun {
- public:
-  SuiteRun(const RunFlags& given, Session& session, Cluster* cluster, const Plan& plan, Gate& gate)
-      : given_(given),
-        session_(session),
-        cluster_(cluster),
-        plan_(plan),
-        gate_(gate),
-        summary_(plan.backends()) {}
-
-  /// Gives false if it was interrupted.
-  bool perform(const Overrides& overrides) {
-    Progress progress(plan_.size());
-    const std::string& suite = given_.selection.suite;
-    const RunRecord record{
-        0, "run",
-        suite.empty() ? "" : fs::weakly_canonical(fs::absolute(find_suite(suite))).string()};
-    Ledger ledger(session_, cluster_, plan_, given_.output, record, !given_.engine.no_cache,
-                  [&](const std::string& activity) { progress.set_activity(activity); });
-    // Both are opened before either is emptied.
-    std::optional<LineFile> out;
-    if (!given_.out.empty()) out.emplace(given_.out);
-    if (!given_.output.results.empty()) results_.emplace(given_.output.results).clear();
-    if (out) log_.emplace(open_opdiff_log(std::move(*out), given_, overrides, session_, plan_));
-
-    ledger.open([&](size_t entry, const Result& result) {
-      if (entry != SIZE_MAX) progress.add(result, true);
-      publish(entry, result);
-    });
-    std::vector<Task> tasks;
-    for (const size_t entry : ledger.pending()) tasks.push_back(plan_.task(entry));
-    const auto done = [&](size_t task, Result result, const Json& environment = {}) {
-      const size_t entry = ledger.pending()[task];
-      result.case_id = plan_.tests()[plan_.test_of(entry)].id;
-      ledger.add(entry, result, environment);
-      publish(entry, result);
-      progress.add(result, false);
-    };
-    const auto failing_pack = [&](const Case& pack, const Backend& backend, Result result,
-                                  const Json& environment = {}) {
-      const fs::path file = state_folder() / "packs" / (digest(pack.id).substr(0, 12) + ".yaml");
-      make_folder(file.parent_path());
-      save_suite(file, {pack});
-      pack_files_[pack.id] = file;
-      result.message +=
-          fmt::format("; these cases pass alone and fail together, as saved in {}", file.string());
-      ledger.add_extra(result, static_cast<size_t>(&backend - plan_.backends().data()),
-                       environment);
-      publish(SIZE_MAX, result);
-    };
-    try {
-      if (cluster_ != nullptr) {
-        run_batches(*cluster_, tasks, {done, failing_pack});
-      } else {
-        session_.runner.run(tasks, {done, failing_pack});
-      }
-    } catch (const Interrupted&) {
-      ledger.close("interrupted");
-      return false;
-    }
-    ledger.close("complete");
-    return true;
+/// The command that explains the worst fault, if there is one that `explain` takes.
+std::string next_step(const RunFlags& given, const Plan& plan, const Summary& summary,
+                      const std::map<std::string, fs::path>& pack_files) {
+  for (const Summary::Line& line : summary.lines()) {
+    const auto test = std::ranges::find(plan.tests(), line.case_id, &PlannedTest::id);
+    const bool pair = test != plan.tests().end() && test->sides.size() > 1;
+    const auto pack = pack_files.find(line.case_id);
+    if (!is_fault(line.verdict) || pair || (test == plan.tests().end() && pack == pack_files.end()))
+      continue;
+    const std::string suite =
+        pack != pack_files.end() ? pack->second.string() : given.selection.suite;
+    const Backend& backend = *std::ranges::find(plan.backends(), line.backend, &Backend::name);
+    return fmt::format("next: opcliff explain {} --case {} --backend {}{}\n", shell_quote(suite),
+                       shell_quote(line.case_id), shell_quote(full_name(backend)),
+                       given.engine.as_words());
   }
-
-  const Summary& summary() const { return summary_; }
-
-  /// The command that explains the worst fault, if there is one that `explain` takes.
-  std::string next_step() const {
-    for (const Summary::Line& line : summary_.lines()) {
-      const auto test = std::ranges::find(plan_.tests(), line.case_id, &PlannedTest::id);
-      const bool pair = test != plan_.tests().end() && test->sides.size() > 1;
-      const auto pack = pack_files_.find(line.case_id);
-      if (!is_fault(line.verdict) || pair ||
-          (test == plan_.tests().end() && pack == pack_files_.end()))
-        continue;
-      const std::string suite =
-          pack != pack_files_.end() ? pack->second.string() : given_.selection.suite;
-      const Backend& backend = *std::ranges::find(plan_.backends(), line.backend, &Backend::name);
-      return fmt::format("next: opcliff explain {} --case {} --backend {}{}\n", shell_quote(suite),
-                         shell_quote(line.case_id), shell_quote(full_name(backend)),
-                         given_.engine.as_words());
-    }
-    return {};
-  }
-
- private:
-  void publish(size_t entry, const Result& result) {
-    const bool planned = entry != SIZE_MAX;
-    summary_.add(result, planned ? plan_.tests()[plan_.test_of(entry)].position : INT64_MAX,
-                 gate_.add(result));
-    if (results_) results_->add(dump(to_json(result)));
-    if (log_ && planned) log_->add(plan_.test_of(entry), result);
-  }
-
-  const RunFlags& given_;
-  Session& session_;
-  Cluster* cluster_;
-  const Plan& plan_;
-  Gate& gate_;
-  Summary summary_;
-  std::optional<LineFile> results_;
-  std::optional<OpdiffLog> log_;
-  std::map<std::string, fs::path> pack_files_;
-};
+  return {};
+}
 
 int run(const RunFlags& given) {
   const auto began = Clock::now();
-  const std::set<Verdict> failing = given.output.failing_verdicts();
   const Overrides overrides(given.overrides_file, given.overrides_json);
-  const KnownFailures known(given.output.known);
+  Recorder recorder(given.output, command_line(), {});
   Session session(given.engine, given.settings());
   Plan plan(given.selection, session.settings.seed, given.output.shard_of());
-  refuse_overwriting(plan.files(), {{"--store", given.output.store_path()},
-                                    {"--results", given.output.results},
-                                    {"--out", given.out},
-                                    {"--known", given.output.known}});
+  refuse_overwriting(plan.files(), outputs_of(given.output, {{"--out", given.out}}));
   const auto cluster = session.connect(given.cluster, given.engine, overrides.text());
   const auto resolve = [&](const std::string& name) {
     return cluster ? cluster->resolve(name) : overrides.resolve(session.registry, name);
@@ -221,18 +125,27 @@ int run(const RunFlags& given) {
   plan.set_backends(std::move(backends),
                     given.baseline.empty() ? std::nullopt : std::optional(resolve(given.baseline)));
 
-  Gate gate(known, failing);
-  SuiteRun suite_run(given, session, cluster.get(), plan, gate);
-  const bool complete = suite_run.perform(overrides);
-  const Summary& summary = suite_run.summary();
-  print(stdout, summary.text(seconds_since(began), stdout) + gate.text());
-  if (!complete) {
-    print(stdout, "interrupted; to go on: " + resume_command(given.output.resume) + "\n");
-    return 130;
+  std::optional<Progress> progress(std::in_place, plan.size());
+  SuiteRun suite_run(session, cluster.get(), plan, recorder, given.selection.suite,
+                     !given.engine.no_cache,
+                     [&](const std::string& activity) { progress->set_activity(activity); });
+  std::optional<OpdiffLog> log;
+  if (!given.out.empty()) {
+    // Both files are opened before either is emptied.
+    LineFile out(given.out);
+    recorder.open_results();
+    log.emplace(open_opdiff_log(std::move(out), given, overrides, session, plan));
   }
-  print(stdout, suite_run.next_step());
-  if (failing.empty()) return 0;
-  return gate.has_new_failure() || !summary.backends_with_nothing_compared().empty() ? 1 : 0;
+  const bool complete = suite_run.perform([&](size_t entry, const Result& result, bool earlier) {
+    if (log) log->add(plan.test_of(entry), result);
+    progress->add(result, earlier);
+  });
+  const int status = recorder.finish(complete);
+  progress.reset();
+  print(stdout, recorder.summary().text(seconds_since(began), stdout) + recorder.gate().text());
+  if (complete) print(stdout, next_step(given, plan, recorder.summary(), suite_run.pack_files()));
+  if (!complete) print_how_to_resume(given.output);
+  return status;
 }
 
 }  // namespace

@@ -4,12 +4,12 @@
 #include <nlohmann/json.hpp>
 
 #include "cli/commands.h"
-#include "cli/session.h"
 #include "report/progress.h"
 #include "report/terminal.h"
 #include "report/wording.h"
-#include "run/environment.h"
+#include "session/session.h"
 #include "support/text.h"
+#include "worker/environment.h"
 
 namespace opcliff {
 namespace {
@@ -17,7 +17,7 @@ namespace {
 struct SelftestFlags {
   std::vector<std::string> backends;
   std::string output = "opcliff-selftest.json";
-  EngineFlags engine;
+  EngineOptions engine;
 };
 
 /// The file is for a public bug report, and a backend may print anything.
@@ -32,9 +32,8 @@ void make_public(Json& json) {
 int selftest(const SelftestFlags& flags) {
   refuse_overwriting({}, {{"--output", flags.output}});
   const auto began = Clock::now();
-  Session session(flags.engine, flags.engine.settings());
-  Selftest test(session.guardian, session.installation, session.settings, session.registry,
-                session.runner);
+  Session session(flags.engine);
+  Selftest test(session.guardian, session.installation, session.registry, session.workers);
   {
     Progress progress(0);
     progress.set_activity("testing");
@@ -65,7 +64,7 @@ Action define_selftest(const Flags& flags) {
   flags.list("--backends", given->backends,
              "Backends to try (default: each installed runtime, on each device)");
   flags.text("--output", given->output, "FILE", "The report (default: opcliff-selftest.json)");
-  given->engine.add_process_flags(flags);
+  add_process_flags(flags, given->engine);
   return [given] { return selftest(*given); };
 }
 

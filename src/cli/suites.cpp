@@ -3,10 +3,11 @@
 #include <fmt/format.h>
 
 #include "cli/commands.h"
-#include "cli/session.h"
 #include "report/terminal.h"
+#include "session/session.h"
 #include "support/error.h"
 #include "support/text.h"
+#include "worker/requests.h"
 
 namespace opcliff {
 namespace {
@@ -24,10 +25,10 @@ struct SuiteFlags {
   std::vector<Test> tests() const { return select_tests(open_suite(suite, 0).tests, ids); }
 };
 
-std::string suggestion(const std::string& op, const Json& alternatives) {
-  const std::vector<std::string> overloads = alternatives.at("overloads");
+std::string suggestion(const std::string& op, const OperatorHints& hints) {
+  const std::vector<std::string>& overloads = hints.overloads;
   std::string hint =
-      overloads.empty() ? did_you_mean(op, alternatives.at("others")) : did_you_mean(op, overloads);
+      overloads.empty() ? did_you_mean(op, hints.others) : did_you_mean(op, overloads);
   if (!hint.empty()) return hint;
   return overloads.empty() ? "; it must be in torch.ops"
                            : "; its overloads are " + join(overloads, ", ");
@@ -40,18 +41,14 @@ int validate(const SuiteFlags& given) {
     for (const OperatorUse& use : test.operators) names.insert(use.op);
   }
   if (names.empty()) return 0;
-  Session session({}, EngineFlags().settings());
-  const Reply reply = session.runner.pool()
-                          .reference_worker(session.installation.python, false)
-                          ->call({{"do", "reference.operators"}, {"names", names}}, kStartUp);
-  if (reply.failure) throw Error("cannot check the operators: " + reply.failure->message);
-  const Json& unknown = reply.body.at("unknown");
+  Session session;
+  const auto unknown = unknown_operators(session.pool(), session.installation.python, names);
   std::set<std::string> places;
   for (const Test& test : tests) {
     for (const OperatorUse& use : test.operators) {
       if (!unknown.contains(use.op) || !places.insert(use.place).second) continue;
       print_error(fmt::format("{}: unknown operator \"{}\"{}", use.place, use.op,
-                              suggestion(use.op, unknown[use.op])));
+                              suggestion(use.op, unknown.at(use.op))));
     }
   }
   return places.empty() ? 0 : 2;

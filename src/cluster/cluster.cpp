@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "run/environment.h"
 #include "support/error.h"
 #include "support/text.h"
 

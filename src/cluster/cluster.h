@@ -1,7 +1,7 @@
 #pragma once
 
-#include "run/backend.h"
-#include "run/worker.h"
+#include "backend/backend.h"
+#include "worker/worker.h"
 
 namespace opcliff {
 
@@ -21,7 +21,7 @@ class Cluster {
   struct Job {
     /// The backends that its worker must have.
     std::vector<std::string> needs;
-    /// For the agent. See cli/agent.cpp.
+    /// For the agent. See session/agent.cpp.
     Json request;
     /// Whether its events come as they happen. Those of a job that is run again, after its worker
     /// has died, then come twice. Otherwise they come together, exactly once.

@@ -6,10 +6,10 @@
 #include <deque>
 
 #include "catalog/family.h"
-#include "explain/finding.h"
-#include "explain/reducer.h"
-#include "explain/signature.h"
+#include "explain/probes.h"
 #include "oracle/scan.h"
+#include "reduce/reducer.h"
+#include "result/symptoms.h"
 
 namespace opcliff {
 namespace {
@@ -22,23 +22,25 @@ Task task_on(const Backend& backend, const Case& c) {
 }
 
 /// Runs the reduced case under each other value of each option.
-void contrast_options(Lab& lab, Finding& finding) {
-  for (const BackendOption& option : lab.backend().options) {
+void contrast_options(Prober& prober, Finding& finding) {
+  for (const BackendOption& option : prober.backend().options) {
     // Strict export is a matter of the stage before the backend, and takes seconds to load.
-    if (option.choices.size() < 2 || (option.name == "strict" && !lab.backend().custom)) continue;
+    if (option.choices.size() < 2 || (option.name == "strict" && !prober.backend().custom))
+      continue;
     std::deque<Backend> backends;
     std::vector<Task> tasks;
     for (const std::string& choice : option.choices) {
-      backends.push_back(choice == option.value ? lab.backend()
-                                                : with_option(lab.backend(), option.name, choice));
+      backends.push_back(choice == option.value
+                             ? prober.backend()
+                             : with_option(prober.backend(), option.name, choice));
       tasks.push_back(task_on(backends.back(), finding.reduced));
     }
-    const std::vector<Trial> trials = lab.run_tasks(tasks);
+    const std::vector<Trial> trials = prober.run_tasks(tasks);
     Condition condition{.quantity = Condition::Quantity::option, .name = option.name};
     for (size_t i = 0; i < trials.size(); ++i) {
       const std::string& choice = option.choices[i];
       if (choice != option.value)
-        finding.rows.push_back({"Backend", option.name + "=" + choice, trials[i]});
+        finding.experiments.push_back({"Backend", option.name + "=" + choice, trials[i]});
       if (trials[i].sign == Sign::fails) condition.values.push_back(choice);
       if (trials[i].result.verdict == Verdict::pass) condition.passes_with.push_back(choice);
     }
@@ -61,18 +63,19 @@ void contrast_options(Lab& lab, Finding& finding) {
   }
 }
 
-void contrast_relatives(Lab& lab, const Peers& peers, Finding& finding) {
+void contrast_relatives(Prober& prober, const Peers& peers, Finding& finding) {
   std::vector<Task> tasks;
   for (const Backend& backend : peers.relatives) tasks.push_back(task_on(backend, finding.reduced));
-  const std::vector<Trial> trials = lab.run_tasks(tasks);
+  const std::vector<Trial> trials = prober.run_tasks(tasks);
   for (size_t i = 0; i < trials.size(); ++i) {
     const Backend& other = peers.relatives[i];
-    finding.rows.push_back({"Backend", other.name, trials[i]});
-    if (other.device == lab.backend().device) continue;
+    finding.experiments.push_back({"Backend", other.name, trials[i]});
+    if (other.device == prober.backend().device) continue;
     if (other.device == "converter") {
       if (trials[i].sign == Sign::fails) finding.culprit = "conversion";
       if (trials[i].sign == Sign::passes && finding.culprit.empty()) finding.culprit = "execution";
-    } else if (trials[i].result.verdict == Verdict::pass && lab.backend().device != "converter") {
+    } else if (trials[i].result.verdict == Verdict::pass &&
+               prober.backend().device != "converter") {
       finding.workarounds.push_back({"Run it on " + other.name});
     }
   }
@@ -90,22 +93,22 @@ bool has_telling_needs(const Finding& finding) {
 }
 
 /// Whether eager PyTorch gives about the same in float64. Nothing if that cannot be run.
-std::optional<bool> agrees_in_float64(Lab& lab, const Case& c) {
+std::optional<bool> agrees_in_float64(Prober& prober, const Case& c) {
   if (is_giant(c) || samples_of(c) > 1) return std::nullopt;
   Case wide = c;
   bool widened = false;
   for (Input& input : wide.inputs) {
     if (!is_float(input.spec.type.dtype) || input.spec.type.dtype == Dtype::float64) continue;
-    const Dtype working = lab.backend().rules.working(input.spec.type.dtype);
-    input.spec.fill = Given{input_values(input, lab.seed()).to(working).to(Dtype::float64)};
+    const Dtype working = prober.backend().rules.working(input.spec.type.dtype);
+    input.spec.fill = Given{input_values(input, prober.seed()).to(working).to(Dtype::float64)};
     input.spec.sprinkle.clear();
     input.spec.type.dtype = Dtype::float64;
     widened = true;
   }
-  const auto& mismatch = lab.target().mismatch;
+  const auto& mismatch = prober.target().mismatch;
   if (!widened || !mismatch || mismatch->bad == 0) return std::nullopt;
-  const auto plain = lab.values(c);
-  const auto precise = lab.values(wide);
+  const auto plain = prober.values(c);
+  const auto precise = prober.values(wide);
   const auto output = static_cast<size_t>(mismatch->output);
   if (!plain || !precise || precise->outputs.at(output).shape() != mismatch->shape)
     return std::nullopt;
@@ -115,9 +118,9 @@ std::optional<bool> agrees_in_float64(Lab& lab, const Case& c) {
                   to_double(precise->outputs[output].at(mismatch->worst)), {0, gap});
 }
 
-void contrast_stages(Lab& lab, const Peers& peers, Finding& finding) {
+void contrast_stages(Prober& prober, const Peers& peers, Finding& finding) {
   const Case& c = finding.reduced;
-  if (const auto agrees = agrees_in_float64(lab, c)) {
+  if (const auto agrees = agrees_in_float64(prober, c)) {
     Trial trial{*agrees ? Sign::passes : Sign::other};
     trial.result.verdict = *agrees ? Verdict::pass : Verdict::imprecise;
     if (!*agrees) {
@@ -125,22 +128,22 @@ void contrast_stages(Lab& lab, const Peers& peers, Finding& finding) {
       finding.notes.emplace_back(
           "Eager PyTorch is itself far from its float64 result here, and the backend is further.");
     }
-    finding.rows.push_back({"Stage", "eager PyTorch, against itself in float64", trial});
+    finding.experiments.push_back({"Stage", "eager PyTorch, against itself in float64", trial});
   }
   if (!peers.exported || !peers.decomposed) return;
   const std::vector<Trial> trials =
-      lab.run_tasks({task_on(*peers.exported, c), task_on(*peers.decomposed, c)});
-  finding.rows.push_back({"Stage", "the exported graph, run by eager PyTorch", trials[0]});
-  finding.rows.push_back({"Stage", "the decomposed graph, run by eager PyTorch", trials[1]});
+      prober.run_tasks({task_on(*peers.exported, c), task_on(*peers.decomposed, c)});
+  finding.experiments.push_back({"Stage", "the exported graph, run by eager PyTorch", trials[0]});
+  finding.experiments.push_back({"Stage", "the decomposed graph, run by eager PyTorch", trials[1]});
   if (trials[0].sign == Sign::fails) {
     finding.culprit = "export";
   } else if (trials[1].sign == Sign::fails) {
     finding.culprit = "decomposition";
-    Task versus = task_on(lab.backend(), c);
+    Task versus = task_on(prober.backend(), c);
     versus.baseline = &*peers.decomposed;
     versus.baseline_case = versus.c;
-    const Trial trial = lab.run_tasks({versus})[0];
-    finding.rows.push_back({"Stage", "the backend, against the decomposed graph", trial});
+    const Trial trial = prober.run_tasks({versus})[0];
+    finding.experiments.push_back({"Stage", "the backend, against the decomposed graph", trial});
     if (trial.sign == Sign::passes) finding.culprit = "reference";
   } else if (finding.culprit.empty() && trials[0].sign == Sign::passes) {
     const Stage stage = finding.result.stage;
@@ -154,21 +157,22 @@ void contrast_stages(Lab& lab, const Peers& peers, Finding& finding) {
 
 }  // namespace
 
-void contrast_operators(Lab& lab, Finding& finding) {
+void contrast_operators(Prober& prober, Finding& finding) {
   const Case& c = finding.general;
   if (c.steps.size() > kMostSteps) return;
-  Experiments alone(lab, finding, "Operator alone");
+  Experiments alone(prober, finding, "Operator alone");
   for (size_t i = 0; i < c.steps.size() && c.steps.size() > 1; ++i) {
     Case prefix = c;
     prefix.steps.resize(i + 1);
     prefix.outputs = {{c.steps[i].name}};
     std::set<std::string> earlier;
     for (size_t j = 0; j < i; ++j) earlier.insert(c.steps[j].name);
-    alone.add(std::string(base_name(target_of(c.steps[i]))), with_recorded(lab, prefix, earlier));
+    alone.add(std::string(base_name(target_of(c.steps[i]))),
+              with_recorded(prober, prefix, earlier));
   }
   alone.run();
 
-  Experiments swapped(lab, finding, "Sibling operator");
+  Experiments swapped(prober, finding, "Sibling operator");
   std::vector<std::pair<std::string, std::string>> swaps;
   std::vector<Case> variants;
   for (size_t i = 0; i < c.steps.size(); ++i) {
@@ -176,7 +180,7 @@ void contrast_operators(Lab& lab, Finding& finding) {
     for (const Step& sibling : siblings(c.steps[i])) {
       Case variant = c;
       variant.steps[i] = sibling;
-      if (lab.shapes(variant) == nullptr || ++count > kMostSiblings) continue;
+      if (prober.shapes(variant) == nullptr || ++count > kMostSiblings) continue;
       swaps.emplace_back(base_name(c.steps[i].op), base_name(sibling.op));
       swapped.add(fmt::format("{} in place of {}", base_name(sibling.op), base_name(c.steps[i].op)),
                   variant);
@@ -188,15 +192,15 @@ void contrast_operators(Lab& lab, Finding& finding) {
     // A sibling may have a fault of its own, so that it fails is not enough to call it this one.
     if (swapped.sign(i) == Sign::fails &&
         (has_telling_needs(finding) ||
-         same_damage(lab.run(c).result, lab.known(variants[i]).result)))
-      finding.failing_siblings.insert(swaps[i]);
+         same_damage(prober.run(c).result, prober.known(variants[i]).result)))
+      finding.siblings.insert(swaps[i]);
   }
 }
 
-void contrast_backends(Lab& lab, const Peers& peers, Finding& finding) {
-  contrast_options(lab, finding);
-  contrast_relatives(lab, peers, finding);
-  contrast_stages(lab, peers, finding);
+void contrast_backends(Prober& prober, const Peers& peers, Finding& finding) {
+  contrast_options(prober, finding);
+  contrast_relatives(prober, peers, finding);
+  contrast_stages(prober, peers, finding);
   static const std::map<std::string, std::string> kCauses = {
       {"export", "torch.export is at fault: its graph fails in the same way under eager PyTorch."},
       {"decomposition",

@@ -5,13 +5,13 @@
 #include <algorithm>
 #include <ranges>
 
-#include "explain/finding.h"
-#include "explain/reducer.h"
-#include "explain/sizing.h"
+#include "explain/probes.h"
 #include "graph/edit.h"
 #include "graph/python_text.h"
-#include "known/values.h"
+#include "graph/values.h"
 #include "oracle/traits.h"
+#include "reduce/reducer.h"
+#include "reduce/sizing.h"
 #include "support/text.h"
 
 namespace opcliff {
@@ -23,15 +23,15 @@ constexpr int64_t kHighestRank = 7;
 constexpr size_t kMostAttributes = 10;
 
 /// A variant that misses a known condition would pass for that reason, and show nothing.
-bool meets_conditions(Lab& lab, const Finding& finding, const Case& c) {
-  const Evaluation* shapes = lab.shapes(c);
+bool meets_conditions(Prober& prober, const Finding& finding, const Case& c) {
+  const Evaluation* shapes = prober.shapes(c);
   return shapes != nullptr &&
          std::ranges::all_of(finding.conditions, [&](const Condition& condition) {
            const TensorType* type = type_of(c, *shapes, {condition.of});
            // So would one that lacks the axis which a condition is about, unless the case itself
            // does.
            const TensorType* own =
-               type_of(finding.general, *lab.shapes(finding.general), {condition.of});
+               type_of(finding.general, *prober.shapes(finding.general), {condition.of});
            return type == nullptr || own == nullptr ||
                   (allows(condition, *type) &&
                    (measure(condition, type->shape) || !measure(condition, own->shape)));
@@ -41,41 +41,42 @@ bool meets_conditions(Lab& lab, const Finding& finding, const Case& c) {
 using Ranks = std::map<int64_t, Trial>;
 
 /// Runs the case at every rank that it can have, with a row for each that says something new.
-Ranks try_ranks(Lab& lab, Finding& finding) {
+Ranks try_ranks(Prober& prober, Finding& finding) {
   const Case& c = finding.general;
   Ranks ranks = {{rank_of(c), {Sign::fails}}};
   const auto note = [&](const Case& variant, const Trial& trial, int64_t neighbour) {
     const int64_t rank = rank_of(variant);
     if (trial.sign != ranks[neighbour].sign || rank == kHighestRank)
-      finding.rows.push_back({"Rank", inputs_text(variant), trial});
+      finding.experiments.push_back({"Rank", inputs_text(variant), trial});
     ranks[rank] = trial;
   };
   for (Case last = c; true;) {
-    std::vector<Case> lower = with_lower_rank(lab, last, false);
+    std::vector<Case> lower = with_lower_rank(prober, last, false);
     std::erase_if(lower, [&](const Case& each) {
-      return rank_of(each) >= rank_of(last) || !meets_conditions(lab, finding, each);
+      return rank_of(each) >= rank_of(last) || !meets_conditions(prober, finding, each);
     });
     if (lower.empty()) break;
     // Every way to the next rank is tried, and one way to each below that.
     if (rank_of(last) < rank_of(c)) lower.resize(1);
-    const std::vector<Trial> trials = lab.run_carefully(lower);
+    const std::vector<Trial> trials = prober.run_carefully(lower);
     const auto telling = std::ranges::min_element(trials, {}, &Trial::sign);
     note(lower[static_cast<size_t>(telling - trials.begin())], *telling, rank_of(last));
     last = std::move(lower[static_cast<size_t>(telling - trials.begin())]);
   }
   std::vector<Case> higher;
   for (Case last = c; rank_of(last) < kHighestRank; last = higher.back()) {
-    auto next = with_higher_rank(lab, last);
-    if (!next || rank_of(*next) == rank_of(last) || !meets_conditions(lab, finding, *next)) break;
+    auto next = with_higher_rank(prober, last);
+    if (!next || rank_of(*next) == rank_of(last) || !meets_conditions(prober, finding, *next))
+      break;
     higher.push_back(std::move(*next));
   }
   // If the highest still fails, there is no upper bound, and those between need not be run.
-  if (!higher.empty() && lab.run(higher.back()).sign == Sign::fails) {
-    finding.rows.push_back({"Rank", inputs_text(higher.back()), lab.run(higher.back())});
+  if (!higher.empty() && prober.run(higher.back()).sign == Sign::fails) {
+    finding.experiments.push_back({"Rank", inputs_text(higher.back()), prober.run(higher.back())});
     ranks[rank_of(higher.back())] = {Sign::fails};
     return ranks;
   }
-  const std::vector<Trial> trials = lab.run_carefully(higher);
+  const std::vector<Trial> trials = prober.run_carefully(higher);
   for (size_t i = 0; i < higher.size(); ++i) note(higher[i], trials[i], rank_of(higher[i]) - 1);
   return ranks;
 }
@@ -95,8 +96,8 @@ bool depends_on_data(const Evaluation& shapes) {
 }
 
 /// "int64[u0,2]": u0 stands for a length that changes with the inputs' values.
-std::string output_text(Lab& lab, const Case& c) {
-  const Evaluation* shapes = lab.shapes(c);
+std::string output_text(Prober& prober, const Case& c) {
+  const Evaluation* shapes = prober.shapes(c);
   const TensorType* type = shapes != nullptr ? type_of(c, *shapes, c.outputs[0]) : nullptr;
   if (type == nullptr) return {};
   std::vector<std::string> sizes;
@@ -104,7 +105,7 @@ std::string output_text(Lab& lab, const Case& c) {
   for (const double value : {-1.0, 0.0, 1.0}) {
     Case other = c;
     for (Input& input : other.inputs) input.spec = {input.spec.type, Full{value}};
-    const Evaluation* moved = depends_on_data(*shapes) ? lab.shapes(other) : nullptr;
+    const Evaluation* moved = depends_on_data(*shapes) ? prober.shapes(other) : nullptr;
     const TensorType* now = moved != nullptr ? type_of(other, *moved, other.outputs[0]) : nullptr;
     for (size_t axis = 0; now != nullptr && axis < std::min(sizes.size(), now->shape.size());
          ++axis) {
@@ -136,13 +137,13 @@ std::vector<std::pair<std::string, Case>> other_sources(Dtype dtype) {
 
 }  // namespace
 
-void probe_rank(Lab& lab, Finding& finding) {
+void probe_rank(Prober& prober, Finding& finding) {
   const Case& c = finding.general;
   const int64_t rank = rank_of(c);
   const auto widest = std::ranges::find_if(
       c.inputs, [&](const Input& input) { return std::ssize(input.spec.type.shape) == rank; });
   if (widest == c.inputs.end()) return;
-  const Ranks ranks = try_ranks(lab, finding);
+  const Ranks ranks = try_ranks(prober, finding);
   const auto fails = [](const auto& each) { return each.second.sign == Sign::fails; };
   const int64_t lowest = std::ranges::find_if(ranks, fails)->first;
   const int64_t highest = std::ranges::find_if(ranks | std::views::reverse, fails)->first;
@@ -158,7 +159,7 @@ void probe_rank(Lab& lab, Finding& finding) {
     finding.conditions.push_back(condition);
 }
 
-void probe_dtypes(Lab& lab, Finding& finding) {
+void probe_dtypes(Prober& prober, Finding& finding) {
   const Case& c = finding.general;
   std::set<Dtype> done;
   for (const Input& first : c.inputs) {
@@ -169,7 +170,7 @@ void probe_dtypes(Lab& lab, Finding& finding) {
     if (is_integer(own)) others.insert(others.end(), {Dtype::int16, Dtype::int8, Dtype::uint8});
     if (is_complex(own)) others.insert(others.end(), {Dtype::complex64, Dtype::complex128});
     std::erase(others, own);
-    Experiments experiments(lab, finding, "Dtype");
+    Experiments experiments(prober, finding, "Dtype");
     for (const Dtype dtype : others) {
       std::optional<Case> variant = c;
       std::vector<std::string> names;
@@ -195,9 +196,9 @@ void probe_dtypes(Lab& lab, Finding& finding) {
   }
 }
 
-void probe_values(Lab& lab, Finding& finding) {
+void probe_values(Prober& prober, Finding& finding) {
   const Case& c = finding.general;
-  Experiments experiments(lab, finding, "Values");
+  Experiments experiments(prober, finding, "Values");
   std::vector<Condition> candidates;
   for (size_t i = 0; i < c.inputs.size(); ++i) {
     const Input& input = c.inputs[i];
@@ -227,10 +228,10 @@ void probe_values(Lab& lab, Finding& finding) {
   }
 }
 
-void probe_attributes(Lab& lab, Finding& finding) {
+void probe_attributes(Prober& prober, Finding& finding) {
   const Case& c = finding.general;
-  const Evaluation& shapes = *lab.shapes(c);
-  Experiments experiments(lab, finding, "Attribute");
+  const Evaluation& shapes = *prober.shapes(c);
+  Experiments experiments(prober, finding, "Attribute");
   std::vector<Condition> candidates;
   for (size_t i = 0; i < c.steps.size(); ++i) {
     const StepTrace& trace = shapes.steps.at(c.steps[i].name);
@@ -248,7 +249,7 @@ void probe_attributes(Lab& lab, Finding& finding) {
       Case variant = c;
       variant.steps[i] = std::move(*step);
       variant = pruned(std::move(variant));
-      if (!meets_conditions(lab, finding, variant)) continue;
+      if (!meets_conditions(prober, finding, variant)) continue;
       const std::string value = given->is<Ref>() ? "a tensor" : python_arg(*given);
       experiments.add(fmt::format("{} with {}={}", base_name(c.steps[i].op), parameter.name,
                                   python_arg(*other)),
@@ -266,18 +267,18 @@ void probe_attributes(Lab& lab, Finding& finding) {
   }
 }
 
-void probe_output(Lab& lab, Finding& finding) {
+void probe_output(Prober& prober, Finding& finding) {
   const Case& c = finding.general;
-  const Evaluation& shapes = *lab.shapes(c);
+  const Evaluation& shapes = *prober.shapes(c);
   Case single = c;
   if (is_several(shapes, c.outputs[0])) single.outputs[0].index = 0;
   const Ref& output = single.outputs[0];
   const TensorType* type = type_of(c, shapes, output);
   if (type == nullptr || c.outputs.size() > 1) return;
-  const bool varies = contains(output_text(lab, single), "u0");
-  Experiments experiments(lab, finding, "Output");
+  const bool varies = contains(output_text(prober, single), "u0");
+  Experiments experiments(prober, finding, "Output");
   const auto add = [&](const Case& variant, const std::string& how) {
-    return experiments.add(fmt::format("{}, {}", output_text(lab, variant), how), variant);
+    return experiments.add(fmt::format("{}, {}", output_text(prober, variant), how), variant);
   };
   const Case column = with_output_step(single, "aten::unsqueeze.default", {int64_t{-1}});
   const Dtype other = type->dtype == Dtype::float32 ? Dtype::float64 : Dtype::float32;
@@ -306,7 +307,7 @@ void probe_output(Lab& lab, Finding& finding) {
   }
   // A cast to float32 can round a wrong value into a right one.
   if (experiments.sign(cast) == Sign::passes &&
-      (!lab.target().mismatch || other == Dtype::float64)) {
+      (!prober.target().mismatch || other == Dtype::float64)) {
     finding.conditions.push_back({.quantity = Quantity::dtype,
                                   .of = output.name,
                                   .values = {std::string(name(type->dtype))},

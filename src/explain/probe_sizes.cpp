@@ -9,8 +9,8 @@
 
 #include <algorithm>
 
-#include "explain/edge_search.h"
 #include "explain/size_check.h"
+#include "reduce/edge_search.h"
 
 namespace opcliff {
 namespace {
@@ -42,10 +42,10 @@ std::set<int64_t> lengths_in(const Case& c) {
 
 class SizeProbe {
  public:
-  SizeProbe(Lab& lab, Finding& finding, const Case& base)
-      : lab_(lab),
+  SizeProbe(Prober& prober, Finding& finding, const Case& base)
+      : prober_(prober),
         finding_(finding),
-        space_(lab, base),
+        space_(prober, base),
         base_(space_.sizer().sizes()),
         count_(space_.count()),
         ranges_(count_) {}
@@ -66,7 +66,7 @@ class SizeProbe {
     check_size_conditions(space_, finding_, finding_.notes.size() > notes);
     std::vector<Case> tried;
     for (const auto& [sizes, c] : space_.cases()) tried.push_back(c);
-    finding_.size_map = map_sizes(lab_, finding_.conditions, space_.sizer().base(), tried);
+    finding_.size_map = map_sizes(prober_, finding_.conditions, space_.sizer().base(), tried);
   }
 
  private:
@@ -136,7 +136,7 @@ class SizeProbe {
           return each.second == Sample::fails && admits(with(i, each.first));
         });
         const Boundary edge =
-            find_boundary(lab_, line(i), least != samples.end() ? least->first : base_[i], 1);
+            find_boundary(prober_, line(i), least != samples.end() ? least->first : base_[i], 1);
         ranges_[i].low = if_witnessed(edge);
         moved = moved || edge.fails < base_[i];
         base_[i] = edge.fails;
@@ -210,7 +210,7 @@ class SizeProbe {
       if (sample != Sample::fails && !beyond) beyond = size;
     }
     if (!beyond) return;
-    const Boundary edge = find_boundary(lab_, line(i), greatest, *beyond);
+    const Boundary edge = find_boundary(prober_, line(i), greatest, *beyond);
     samples = space_.along(base_, i);
     const auto witness = samples.find(edge.passes.value_or(0));
     if (witness == samples.end() || witness->second != Sample::passes_faintly)
@@ -265,7 +265,8 @@ class SizeProbe {
       const int64_t least =
           ranges_[j].high ? ceil_div(base_[i] * base_[j], ranges_[j].high->fails) : 1;
       if (!product_low_ || least >= base_[i]) continue;
-      auto& low = ranges_[i].low = if_witnessed(find_boundary(lab_, held(i, j), base_[i], least));
+      auto& low = ranges_[i].low =
+          if_witnessed(find_boundary(prober_, held(i, j), base_[i], least));
       if (!low || !hidden_above_.contains(j)) continue;
       // The pass may have come from the partner's growth, if that has a bound not yet seen.
       const Shape partner_grown = with(i, low->fails, traded(i, *low->passes, j));
@@ -275,7 +276,7 @@ class SizeProbe {
       const size_t j = partner(i);
       const int64_t most = base_[i] * base_[j] / (ranges_[j].low ? ranges_[j].low->fails : 1);
       if (!hidden_above_.contains(i) || most <= base_[i]) continue;
-      ranges_[i].high = if_witnessed(find_boundary(lab_, held(i, j), base_[i], most));
+      ranges_[i].high = if_witnessed(find_boundary(prober_, held(i, j), base_[i], most));
     }
   }
 
@@ -294,7 +295,7 @@ class SizeProbe {
 
   void drop_contradicted() {
     for (const auto& [sizes, c] : space_.cases()) {
-      if (lab_.known(c).sign != Sign::fails) continue;
+      if (prober_.known(c).sign != Sign::fails) continue;
       for (size_t i = 0; i < count_; ++i) {
         Range& range = ranges_[i];
         if (range.low && sizes[i] <= *range.low->passes) range.low.reset();
@@ -375,7 +376,7 @@ class SizeProbe {
   void add_row(const Shape& sizes) {
     const Case* c = space_.at(sizes);
     if (!shown_.insert(sizes).second || sizes == space_.sizer().sizes() || c == nullptr) return;
-    finding_.rows.push_back({"Size", inputs_text(*c), lab_.run_carefully({*c})[0]});
+    finding_.experiments.push_back({"Size", inputs_text(*c), prober_.run_carefully({*c})[0]});
   }
 
   void report() {
@@ -475,7 +476,7 @@ class SizeProbe {
     for (size_t k = 0; k < std::min(points.size(), kMostShown); ++k) add_row(points[k]);
   }
 
-  Lab& lab_;
+  Prober& prober_;
   Finding& finding_;
   SizeSpace space_;
   /// The least sizes that fail.
@@ -493,19 +494,20 @@ class SizeProbe {
 
 }  // namespace
 
-void probe_sizes(Lab& lab, Finding& finding) {
+void probe_sizes(Prober& prober, Finding& finding) {
   // With fewer than two axes, a length and the element count cannot be told apart.
   Case base = finding.general;
   while (rank_of(base) < 2) {
-    auto higher = with_higher_rank(lab, base);
-    if (!higher || rank_of(*higher) == rank_of(base) || lab.run(*higher).sign != Sign::fails) break;
+    auto higher = with_higher_rank(prober, base);
+    if (!higher || rank_of(*higher) == rank_of(base) || prober.run(*higher).sign != Sign::fails)
+      break;
     base = std::move(*higher);
   }
-  SizeProbe(lab, finding, base).run();
+  SizeProbe(prober, finding, base).run();
 }
 
-void trace_curve(Lab& lab, Finding& finding) {
-  const Sizer sizer(lab, finding.general);
+void trace_curve(Prober& prober, Finding& finding) {
+  const Sizer sizer(prober, finding.general);
   if (sizer.sizes().empty()) return;
   Shape sizes = sizer.sizes();
   int64_t& longest = *std::ranges::max_element(sizes);
@@ -513,9 +515,9 @@ void trace_curve(Lab& lab, Finding& finding) {
   for (; longest >= 16 && cases.size() < 8; longest /= 4) {
     if (auto c = sizer.at(sizes)) cases.insert(cases.begin(), std::move(*c));
   }
-  const std::vector<Trial> trials = lab.run(cases);
+  const std::vector<Trial> trials = prober.run(cases);
   for (size_t i = 0; i < cases.size(); ++i) {
-    finding.curve.push_back({largest_tensor(cases[i], *lab.shapes(cases[i])), trials[i].result});
+    finding.curve.push_back({largest_tensor(cases[i], *prober.shapes(cases[i])), trials[i].result});
   }
 }
 

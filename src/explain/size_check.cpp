@@ -9,8 +9,8 @@
 namespace opcliff {
 namespace {
 
-bool case_meets(Lab& lab, const Case& c, const Condition& condition) {
-  const TensorType* type = type_of(c, *lab.shapes(c), {condition.of});
+bool case_meets(Prober& prober, const Case& c, const Condition& condition) {
+  const TensorType* type = type_of(c, *prober.shapes(c), {condition.of});
   return type == nullptr || allows(condition, *type);
 }
 
@@ -28,16 +28,16 @@ std::string sizes_text(const Samples& samples, Sample wanted) {
 }  // namespace
 
 void check_size_conditions(SizeSpace& space, Finding& finding, bool warned) {
-  Lab& lab = space.lab();
+  Prober& prober = space.prober();
   std::vector<const Case*> failing;
   std::vector<const Case*> passing;
   for (const auto& [sizes, c] : space.cases()) {
-    const Sign sign = lab.known(c).sign;
+    const Sign sign = prober.known(c).sign;
     if (sign != Sign::other) (sign == Sign::fails ? failing : passing).push_back(&c);
   }
   const size_t dropped = std::erase_if(finding.conditions, [&](const Condition& condition) {
     const auto refuting = std::ranges::find_if(
-        failing, [&](const Case* c) { return !case_meets(lab, *c, condition); });
+        failing, [&](const Case* c) { return !case_meets(prober, *c, condition); });
     if (refuting == failing.end()) return false;
     finding.notes.push_back(
         fmt::format("No simple condition on sizes fits. Near the reduced case, `{}` needs {}; but "
@@ -47,7 +47,7 @@ void check_size_conditions(SizeSpace& space, Finding& finding, bool warned) {
   });
   const auto unexplained = std::ranges::find_if(passing, [&](const Case* c) {
     return std::ranges::all_of(finding.conditions,
-                               [&](const Condition& each) { return case_meets(lab, *c, each); });
+                               [&](const Condition& each) { return case_meets(prober, *c, each); });
   });
   if (warned || dropped > 0 || unexplained == passing.end()) return;
   finding.notes.push_back(
@@ -57,15 +57,15 @@ void check_size_conditions(SizeSpace& space, Finding& finding, bool warned) {
 
 bool is_chance_bound(SizeSpace& space, const Shape& fails, const Shape& passes) {
   constexpr size_t kDrawsOfAPass = 8;
-  Lab& lab = space.lab();
+  Prober& prober = space.prober();
   const Case* failing = space.at(fails);
   const Case* passing = space.at(passes);
-  if (failing == nullptr || passing == nullptr || space.is_large() || !lab.target().mismatch)
+  if (failing == nullptr || passing == nullptr || space.is_large() || !prober.target().mismatch)
     return false;
   const auto count_failures = [&](const Case& c, size_t draws) {
     std::vector<Case> cases;
     for (size_t draw = 0; draw < draws; ++draw) cases.push_back(redrawn(c, draw));
-    return std::ranges::count(lab.run(cases), Sign::fails, &Trial::sign);
+    return std::ranges::count(prober.run(cases), Sign::fails, &Trial::sign);
   };
   if (count_failures(*passing, 1) > 0) return true;
   // A real threshold can also hide on some values, but the size below it never fails.
@@ -90,7 +90,8 @@ void note_irregular_sizes(SizeSpace& space, const Shape& base, const SizeSurvey&
     const auto is_faded = [&](const auto& each) {
       return each.second == Sample::passes_faintly &&
              std::ranges::all_of(finding.conditions, [&](const Condition& condition) {
-               return case_meets(space.lab(), *space.at(resized(base, i, each.first)), condition);
+               return case_meets(space.prober(), *space.at(resized(base, i, each.first)),
+                                 condition);
              });
     };
     if (std::ranges::any_of(samples, is_faded)) {

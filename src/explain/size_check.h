@@ -1,6 +1,6 @@
 #pragma once
 
-#include "explain/finding.h"
+#include "explain/probes.h"
 #include "explain/size_space.h"
 
 namespace opcliff {

@@ -1,10 +1,10 @@
 #include <algorithm>
 
-#include "explain/finding.h"
+#include "explain/probes.h"
 
 namespace opcliff {
 
-SizeMap map_sizes(Lab& lab, const std::vector<Condition>& conditions, const Case& base,
+SizeMap map_sizes(Prober& prober, const std::vector<Condition>& conditions, const Case& base,
                   const std::vector<Case>& tried) {
   using enum Condition::Quantity;
   if (base.inputs.empty()) return {};
@@ -26,7 +26,7 @@ SizeMap map_sizes(Lab& lab, const std::vector<Condition>& conditions, const Case
   };
   SizeMap map{plain(axes[0]), plain(axes[1])};
   const auto add = [&](const Case& c, Sign sign) {
-    const Evaluation* shapes = sign != Sign::other ? lab.shapes(c) : nullptr;
+    const Evaluation* shapes = sign != Sign::other ? prober.shapes(c) : nullptr;
     const auto type = [&](const Condition& each) {
       return shapes != nullptr ? type_of(c, *shapes, {each.of}) : nullptr;
     };
@@ -41,7 +41,7 @@ SizeMap map_sizes(Lab& lab, const std::vector<Condition>& conditions, const Case
     if (x && y) map.points.insert({*x, *y, sign == Sign::fails});
   };
   add(base, Sign::fails);
-  for (const Case& c : tried) add(c, lab.known(c).sign);
+  for (const Case& c : tried) add(c, prober.known(c).sign);
   // A small case that fails on other values has only passed by luck.
   std::erase_if(map.points, [&](const SizeMap::Point& point) {
     return !point.fails && map.points.contains({point.x, point.y, true});

@@ -4,7 +4,7 @@
 #include <bit>
 #include <numeric>
 
-#include "explain/edge_search.h"
+#include "reduce/edge_search.h"
 
 namespace opcliff {
 namespace {

@@ -6,7 +6,7 @@
 #include <map>
 #include <set>
 
-#include "known/condition.h"
+#include "finding/condition.h"
 
 namespace opcliff {
 

@@ -18,11 +18,11 @@ constexpr double kFadedShare = 1.0 / 8;
 
 }  // namespace
 
-SizeSpace::SizeSpace(Lab& lab, const Case& c)
-    : lab_(lab),
-      sizer_(lab, c),
+SizeSpace::SizeSpace(Prober& prober, const Case& c)
+    : prober_(prober),
+      sizer_(prober, c),
       count_(std::min(sizer_.sizes().size(), kMostGroups)),
-      elements_(std::max<int64_t>(largest_tensor(c, *lab.shapes(c)), 1)),
+      elements_(std::max<int64_t>(largest_tensor(c, *prober.shapes(c)), 1)),
       cases_{{sizer_.sizes(), c}} {}
 
 bool SizeSpace::is_large() const { return elements_ > 8 * kRoom; }
@@ -35,7 +35,7 @@ int64_t SizeSpace::farthest(const Shape& base, size_t i) {
   // A group may be both axes of a square matrix.
   while (times > 2) {
     const auto c = sizer_.at(resized(base, i, size * times));
-    const int64_t excess = c ? largest_tensor(*c, *lab_.shapes(*c)) / room() : 0;
+    const int64_t excess = c ? largest_tensor(*c, *prober_.shapes(*c)) / room() : 0;
     if (excess < 4) break;
     times = std::max<int64_t>(times / std::llround(std::sqrt(static_cast<double>(excess))), 2);
   }
@@ -50,7 +50,7 @@ const Case* SizeSpace::at(const Shape& sizes) {
 
 const TensorType* SizeSpace::type_at(const Shape& sizes, const std::string& name) {
   const Case* c = at(sizes);
-  return c != nullptr ? type_of(*c, *lab_.shapes(*c), {name}) : nullptr;
+  return c != nullptr ? type_of(*c, *prober_.shapes(*c), {name}) : nullptr;
 }
 
 std::vector<Sign> SizeSpace::run(const std::vector<Shape>& points) {
@@ -63,21 +63,21 @@ std::vector<Sign> SizeSpace::run(const std::vector<Shape>& points) {
     }
   }
   std::vector<Sign> signs(points.size(), Sign::other);
-  const std::vector<Trial> trials = lab_.run_carefully(cases);
+  const std::vector<Trial> trials = prober_.run_carefully(cases);
   for (size_t i = 0; i < trials.size(); ++i) signs[places[i]] = trials[i].sign;
   return signs;
 }
 
 Samples SizeSpace::along(const Shape& base, size_t i) const {
   Samples samples = {{base[i], Sample::fails}};
-  double greatest_error = base == sizer_.sizes() ? lab_.target().units : 0;
+  double greatest_error = base == sizer_.sizes() ? prober_.target().units : 0;
   // The error times the size, at the last failure, if the error has been falling. A fixed number of
   // bad terms in a long sum gives an error that falls as 1 / size.
   double fading = 0;
   int64_t first_faint = INT64_MAX;
   for (const auto& [sizes, c] : cases_) {
     if (resized(sizes, i, base[i]) != base) continue;
-    const Trial trial = lab_.known(c);
+    const Trial trial = prober_.known(c);
     const auto size = static_cast<double>(sizes[i]);
     if (trial.sign == Sign::fails) samples[sizes[i]] = Sample::fails;
     if (trial.sign == Sign::passes) {
@@ -137,7 +137,7 @@ std::vector<Shape> fresh_points(SizeSpace& space, const Shape& base,
         growth * static_cast<double>(space.elements()) > static_cast<double>(space.room()))
       continue;
     const Case* c = space.at(sizes);
-    if (c == nullptr || largest_tensor(*c, *space.lab().shapes(*c)) > 2 * space.room()) {
+    if (c == nullptr || largest_tensor(*c, *space.prober().shapes(*c)) > 2 * space.room()) {
       ++rejected;
       continue;
     }

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "explain/size_pattern.h"
-#include "explain/sizing.h"
+#include "reduce/sizing.h"
 
 namespace opcliff {
 
@@ -9,9 +9,9 @@ namespace opcliff {
 class SizeSpace {
  public:
   /// The case must be valid, and fail.
-  SizeSpace(Lab& lab, const Case& c);
+  SizeSpace(Prober& prober, const Case& c);
 
-  Lab& lab() const { return lab_; }
+  Prober& prober() const { return prober_; }
   const Sizer& sizer() const { return sizer_; }
   /// How many of the groups are varied.
   size_t count() const { return count_; }
@@ -34,7 +34,7 @@ class SizeSpace {
   const std::map<Shape, Case>& cases() const { return cases_; }
 
  private:
-  Lab& lab_;
+  Prober& prober_;
   const Sizer sizer_;
   const size_t count_;
   const int64_t elements_;

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "explain/finding.h"
-#include "explain/reducer.h"
+#include "explain/probes.h"
 #include "graph/sweep.h"
+#include "reduce/reducer.h"
 
 namespace opcliff {
 
@@ -15,19 +15,19 @@ bool passes::drop_sweep(Reducer& reducer) {
   std::vector<Case> candidates;
   const int samples = samples_of(c);
   for (int sample = 0; sample < samples; ++sample) {
-    candidates.push_back(with_values_of(c, reducer.lab().seed(), sample));
+    candidates.push_back(with_values_of(c, reducer.prober().seed(), sample));
   }
   for (int sample = 1; sample < samples; ++sample) candidates.push_back(sweeping_only(c, sample));
   return reducer.offer(std::move(candidates));
 }
 
-void probe_sweep(Lab& lab, Finding& finding) {
+void probe_sweep(Prober& prober, Finding& finding) {
   const Case& c = finding.general;
   const Input& first = *std::ranges::find_if(c.inputs, [](auto& x) { return !x.sweep.empty(); });
   const size_t axis = first.sweep.begin()->first;
   const int64_t converted_at = first.spec.type.shape[axis];
   const int64_t failing = first.sweep.begin()->second.back();
-  Experiments experiments(lab, finding, "Size");
+  Experiments experiments(prober, finding, "Size");
   const Case fixed = at_sample(c, samples_of(c) - 1);
   const size_t without = experiments.add(inputs_text(fixed) + ", with no symbolic axis", fixed);
   for (const int64_t size : std::set<int64_t>{1, 2, converted_at + 1, 2 * converted_at, 257}) {

@@ -1,7 +1,7 @@
 #include <algorithm>
 
-#include "explain/finding.h"
-#include "known/rewrites.h"
+#include "explain/probes.h"
+#include "finding/rewrites.h"
 
 namespace opcliff {
 namespace {
@@ -14,7 +14,7 @@ std::vector<std::string> ops_in(const Case& c) {
 
 }  // namespace
 
-void find_workarounds(Lab& lab, const Peers& peers, Finding& finding) {
+void find_workarounds(Prober& prober, const Peers& peers, Finding& finding) {
   const Case& c = finding.reduced;
   // No rewrite of a giant case could be compared with the original.
   if (is_giant(c)) return;
@@ -23,9 +23,9 @@ void find_workarounds(Lab& lab, const Peers& peers, Finding& finding) {
   std::vector<Task> tasks;
   const auto add = [&](const char* advice, const std::optional<Case>& rewritten,
                        bool keeps_outputs) {
-    if (!rewritten || lab.shapes(*rewritten) == nullptr) return;
+    if (!rewritten || prober.shapes(*rewritten) == nullptr) return;
     candidates.push_back({advice, rewritten});
-    tasks.push_back({std::make_shared<const Case>(*rewritten), &lab.backend()});
+    tasks.push_back({std::make_shared<const Case>(*rewritten), &prober.backend()});
     // Held against the original in eager mode, one run shows both that the rewrite computes the
     // same thing and that the backend gets it right.
     if (keeps_outputs && peers.eager) {
@@ -34,18 +34,18 @@ void find_workarounds(Lab& lab, const Peers& peers, Finding& finding) {
     }
   };
   for (const Rewrite& rewrite : rewrites()) {
-    add(rewrite.advice, rewrite.apply(c, *lab.shapes(c)), rewrite.of_output == nullptr);
+    add(rewrite.advice, rewrite.apply(c, *prober.shapes(c)), rewrite.of_output == nullptr);
   }
-  const auto decomposed = lab.export_graph(c, true);
+  const auto decomposed = prober.export_graph(c, true);
   if (decomposed && ops_in(*decomposed) != ops_in(c)) {
     add("Decompose the model into Core ATen operators before converting it", decomposed, true);
   }
-  const std::vector<Trial> trials = lab.run_tasks(tasks);
+  const std::vector<Trial> trials = prober.run_tasks(tasks);
   auto place = finding.workarounds.begin();
   for (size_t i = 0; i < trials.size(); ++i) {
     if (trials[i].result.verdict != Verdict::pass) continue;
     place = finding.workarounds.insert(place, candidates[i]) + 1;
-    finding.rows.push_back({"Workaround", candidates[i].advice, trials[i]});
+    finding.experiments.push_back({"Workaround", candidates[i].advice, trials[i]});
   }
 }
 

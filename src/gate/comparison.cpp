@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <array>
 
+#include "finding/sameness.h"
 #include "gate/evidence.h"
-#include "gate/likeness.h"
 #include "gate/timing.h"
 #include "support/text.h"
 
@@ -14,11 +14,12 @@ namespace opcliff {
 namespace {
 
 using Kind = Change::Kind;
-using Names = std::vector<std::string>;
+using BackendNames = std::vector<std::string>;
 using ByCase = std::map<std::string, const StoredResult*>;
 
 /// By name; then by name without the environment; and two that are each their run's only one.
-std::vector<std::pair<std::string, std::string>> pair_backends(Names& before, Names& after) {
+std::vector<std::pair<std::string, std::string>> pair_backends(BackendNames& before,
+                                                               BackendNames& after) {
   std::vector<std::pair<std::string, std::string>> pairs;
   const bool single = before.size() == 1 && after.size() == 1;
   const auto bare = [](const std::string& name) { return name.substr(0, name.rfind('@')); };
@@ -119,7 +120,7 @@ void add_vanished(const ByCase& old_results, const ByCase& new_results,
   for (const auto& [id, stored] : old_results) {
     if (new_results.contains(id) || stored->added_later) continue;
     // A pack is a result only while it fails.
-    compared.changes.push_back({id.starts_with("pack:") ? Kind::changed : Kind::vanished, id,
+    compared.changes.push_back({id.starts_with(kPackIdPrefix) ? Kind::changed : Kind::vanished, id,
                                 std::string(label_of(*stored)), "(not run)"});
   }
 }
@@ -181,25 +182,27 @@ void compare_findings(const Snapshot& before, const Snapshot& after, const Compa
                       BackendComparison& compared) {
   const auto lacking = [](const Snapshot& own, const std::string& own_name, const Snapshot& other,
                           const std::string& other_name) {
-    std::vector<const Json*> found;
-    for (const StoredFinding& finding : own.findings) {
-      const auto is_it = [&](const StoredFinding& each) {
-        return each.facts.at("backend") == other_name && is_same_finding(each.facts, finding.facts);
+    std::vector<const Finding*> found;
+    for (const StoredFinding& stored : own.findings) {
+      const Finding& finding = stored.finding;
+      const auto is_it = [&](const Finding& each) {
+        return each.backend.name == other_name && sameness(each, finding) >= Sameness::akin;
       };
-      if (finding.facts.at("backend") == own_name && std::ranges::none_of(other.findings, is_it))
-        found.push_back(&finding.facts);
+      if (finding.backend.name == own_name &&
+          std::ranges::none_of(other.findings, is_it, &StoredFinding::finding))
+        found.push_back(&finding);
     }
     return found;
   };
-  for (const Json* facts : lacking(after, compared.new_name, before, compared.old_name)) {
-    const std::string verdict = facts->at("verdict");
-    if (!rules.failing.contains(parse_verdict(verdict).value_or(Verdict::wrong))) continue;
-    compared.changes.push_back({Kind::new_fault, facts->at("title"), "", verdict,
+  for (const Finding* finding : lacking(after, compared.new_name, before, compared.old_name)) {
+    if (!rules.failing.contains(finding->result.verdict)) continue;
+    compared.changes.push_back({Kind::new_fault, finding->title, "",
+                                std::string(name(finding->result.verdict)),
                                 "a finding that the old run did not make"});
   }
-  for (const Json* facts : lacking(before, compared.old_name, after, compared.new_name)) {
+  for (const Finding* finding : lacking(before, compared.old_name, after, compared.new_name)) {
     compared.changes.push_back(
-        {Kind::changed, facts->at("title"), facts->at("verdict"), "not found",
+        {Kind::changed, finding->title, std::string(name(finding->result.verdict)), "not found",
          "the new run did not make this finding, which is no proof of a fix"});
   }
 }
@@ -242,8 +245,8 @@ Comparison compare_snapshots(const Snapshot& before, const Snapshot& after,
     for (const std::string& note : side->notes)
       comparison.notes.push_back(side->source + ": " + note);
   }
-  Names old_names = before.backends();
-  Names new_names = after.backends();
+  BackendNames old_names = before.backends();
+  BackendNames new_names = after.backends();
   auto pairs = pair_backends(old_names, new_names);
   if (pairs.empty()) {
     throw Error(fmt::format("the runs have no backend in common: {} has {}, and {} has {}",

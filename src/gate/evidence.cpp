@@ -2,14 +2,14 @@
 
 namespace opcliff {
 
-void Evidence::add(Verdict verdict, bool accepted) {
+void BackendEvidence::add(Verdict verdict, bool accepted) {
   compared_ = compared_ || was_compared(verdict);
   (accepted ? accepted_ : open_) = true;
 }
 
 std::vector<std::string> backends_without_evidence(
     const Snapshot& run, const std::function<bool(const Result&)>& is_accepted) {
-  std::map<std::string, Evidence> by_backend;
+  std::map<std::string, BackendEvidence> by_backend;
   for (const StoredResult& stored : run.results) {
     if (!stored.added_later)
       by_backend[stored.result.backend].add(stored.result.verdict, is_accepted(stored.result));

@@ -8,7 +8,7 @@ namespace opcliff {
 
 /// Whether one backend's results show anything. A gate must not be green only because the backend
 /// declined every case.
-class Evidence {
+class BackendEvidence {
  public:
   /// `accepted` says that it is a failure which the gate lets through, such as a known one.
   void add(Verdict verdict, bool accepted);
@@ -21,7 +21,7 @@ class Evidence {
   bool compared_ = false, accepted_ = false, open_ = false;
 };
 
-/// The run's backends whose Evidence is lacking.
+/// The run's backends whose BackendEvidence is lacking.
 std::vector<std::string> backends_without_evidence(
     const Snapshot& run, const std::function<bool(const Result&)>& is_accepted);
 

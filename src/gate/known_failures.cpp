@@ -4,11 +4,12 @@
 
 #include <algorithm>
 
-#include "gate/likeness.h"
+#include "finding/sameness.h"
 #include "suite/as_json.h"
 #include "suite/limits.h"
 #include "suite/parse.h"
 #include "suite/scope.h"
+#include "suite/suite.h"
 #include "support/text.h"
 
 namespace opcliff {
@@ -54,23 +55,23 @@ std::string list_text(const std::map<std::pair<std::string, std::string>, Json>&
 
 }  // namespace
 
-Json known_entry(const StoredFinding& finding) {
-  Json entry = {{"id", finding.name}};
+Json known_entry(const Finding& finding) {
+  const Json whole = to_json(finding);
+  Json entry = {{"id", finding.id}};
   for (const char* key : {"title", "backend", "verdict", "ops", "conditions", "failing_siblings",
-                          "complete", "result"}) {
-    if (finding.facts.contains(key)) entry[key] = finding.facts[key];
-  }
-  const TempFolder folder;
-  finding.write(folder.path());
-  entry["suite"] = suite_text({*load_suite(folder.path() / "case.yaml").tests.at(0).sides.at(0)});
+                          "complete", "result"})
+    entry[key] = whole.at(key);
+  entry["suite"] = suite_text({finding.reduced});
   return entry;
 }
 
-KnownFault fault_of_entry(const Json& entry) {
-  const std::string id = entry.at("id");
-  return known_fault(
-      *parse_suite(entry.at("suite").get<std::string>(), id + ".yaml").tests.at(0).sides.at(0),
-      entry);
+Finding finding_of_entry(const Json& entry) {
+  Finding finding = finding_from_json(entry);
+  finding.id = entry.at("id");
+  finding.reduced = *parse_suite(entry.at("suite").get<std::string>(), finding.id + ".yaml")
+                         .tests.at(0)
+                         .sides.at(0);
+  return finding;
 }
 
 KnownFailures::KnownFailures(const fs::path& path) {
@@ -100,7 +101,7 @@ void KnownFailures::read(const suite::Node& root) {
     add_entry(cases_, node, "case");
   if (const auto findings = root.find("findings")) {
     for (const suite::Node node : suite::read_list(*findings, "\"findings\""))
-      fault_of_entry(add_entry(findings_, node, "id"));
+      finding_of_entry(add_entry(findings_, node, "id"));
   }
   others_ = suite::as_json(root);
   for (const char* key : {"format", "cases", "findings"}) others_.erase(key);
@@ -122,23 +123,26 @@ bool KnownFailures::is_fixed(const Result& result) const {
   return found != cases_.end() && !comes_and_goes(found->second);
 }
 
-bool KnownFailures::has(const StoredFinding& finding) const {
-  return std::ranges::any_of(findings_on(finding.facts.at("backend")), [&](const Json& entry) {
-    if (entry.at("result").contains("rate") && !finding.facts.at("result").contains("rate"))
-      return false;  // A fault that comes and goes does not account for one that is always there.
-    // Conditions that merely overlap may be those of a new fault, or of one that has spread.
-    return entry.at("id") == finding.name ||
-           (is_same_finding(entry, finding.facts) &&
-            meet_each_other(fault_of_entry(entry), fault_of_entry(known_entry(finding))));
+bool KnownFailures::has(const StoredFinding& stored) const {
+  const Finding& finding = stored.finding;
+  return std::ranges::any_of(findings_, [&](const auto& entry) {
+    if (entry.first.first != finding.backend.name) return false;
+    // Cases take long to read, so they are read only for a finding that is akin.
+    const Finding known = finding_from_json(entry.second);
+    // A fault that comes and goes does not account for one that is always there.
+    if (known.result.rate && !finding.result.rate) return false;
+    return entry.first.second == finding.id ||
+           (sameness(known, finding) != Sameness::different &&
+            sameness(finding_of_entry(entry.second), stored.with_case()) == Sameness::same);
   });
 }
 
-std::vector<Json> KnownFailures::findings_on(const std::string& backend) const {
-  std::vector<Json> entries;
+std::vector<Finding> KnownFailures::findings_on(const std::string& backend) const {
+  std::vector<Finding> findings;
   for (const auto& [key, entry] : findings_) {
-    if (key.first == backend) entries.push_back(entry);
+    if (key.first == backend) findings.push_back(finding_of_entry(entry));
   }
-  return entries;
+  return findings;
 }
 
 void KnownFailures::update_cases(const Snapshot& snapshot, const std::set<Verdict>& failing,
@@ -168,10 +172,10 @@ KnownFailures::Changes KnownFailures::update(const Snapshot& snapshot,
                                              const std::set<Verdict>& failing) {
   Changes changes;
   update_cases(snapshot, failing, changes);
-  for (const StoredFinding& finding : snapshot.findings) {
-    if (has(finding)) continue;
-    const Json& entry = findings_[Key(finding.facts.at("backend"), finding.name)] =
-        known_entry(finding);
+  for (const StoredFinding& stored : snapshot.findings) {
+    if (has(stored)) continue;
+    const Finding finding = stored.with_case();
+    const Json& entry = findings_[{finding.backend.name, finding.id}] = known_entry(finding);
     changes.added.push_back(entry_line(entry));
   }
   return changes;

@@ -2,7 +2,6 @@
 
 #include <set>
 
-#include "hunt/grouping.h"
 #include "store/snapshot.h"
 #include "suite/tree.h"
 
@@ -14,9 +13,10 @@ inline constexpr int kKnownFailuresFormat = 1;
 inline constexpr std::string_view kKnownCasePrefix = "known:";
 
 /// A finding as an entry of a known-failures file, which is enough to run it and to know it again.
-Json known_entry(const StoredFinding& finding);
+/// The finding must have its case.
+Json known_entry(const Finding& finding);
 /// Throws Error or Json::exception on anything that `known_entry` could not have written.
-KnownFault fault_of_entry(const Json& entry);
+Finding finding_of_entry(const Json& entry);
 
 /// The failures that a team has accepted: cases by id, and findings by their conditions.
 class KnownFailures {
@@ -34,8 +34,8 @@ class KnownFailures {
   bool expects(const Result& result) const;
   /// Whether it is known to fail in every run, and has come out right.
   bool is_fixed(const Result& result) const;
-  bool has(const StoredFinding& finding) const;
-  std::vector<Json> findings_on(const std::string& backend) const;
+  bool has(const StoredFinding& stored) const;
+  std::vector<Finding> findings_on(const std::string& backend) const;
 
   /// Adds the snapshot's failures, and removes what it shows to be fixed. Entries that it says
   /// nothing of stay, and so do keys that the team has added to any.

@@ -2,25 +2,24 @@
 
 #include <algorithm>
 
-#include "gate/likeness.h"
+#include "finding/sameness.h"
 
 namespace opcliff {
 
 std::pair<std::string, std::string> add_distinct(std::vector<StoredFinding>& findings,
-                                                 StoredFinding finding) {
-  const auto depth = [](const StoredFinding& each) {
-    return std::pair(each.facts.value("complete", true), each.facts.at("conditions").size());
+                                                 StoredFinding stored) {
+  const auto depth = [](const Finding& each) {
+    return std::pair(each.depth, each.conditions.size());
   };
-  const auto same = std::ranges::find_if(findings, [&](const StoredFinding& other) {
-    return other.name == finding.name ||
-           (other.facts.at("backend") == finding.facts.at("backend") &&
-            is_same_finding(other.facts, finding.facts));
-  });
-  if (same == findings.end()) {
-    return {findings.emplace_back(std::move(finding)).name, ""};
-  }
-  if (depth(finding) > depth(*same)) std::swap(*same, finding);
-  return {same->name, finding.name};
+  const Finding& finding = stored.finding;
+  const auto is_it = [&](const Finding& other) {
+    return other.id == finding.id || (other.backend.name == finding.backend.name &&
+                                      sameness(other, finding) >= Sameness::akin);
+  };
+  const auto same = std::ranges::find_if(findings, is_it, &StoredFinding::finding);
+  if (same == findings.end()) return {findings.emplace_back(std::move(stored)).finding.id, ""};
+  if (depth(finding) > depth(same->finding)) std::swap(*same, stored);
+  return {same->finding.id, stored.finding.id};
 }
 
 Snapshot merge_snapshots(std::vector<Snapshot> parts) {

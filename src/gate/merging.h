@@ -11,6 +11,6 @@ Snapshot merge_snapshots(std::vector<Snapshot> parts);
 /// Adds a finding to the list, unless that has the fault already and knows as much of it. Gives
 /// the names of the one that is kept, and of the one that is dropped, if any.
 std::pair<std::string, std::string> add_distinct(std::vector<StoredFinding>& findings,
-                                                 StoredFinding finding);
+                                                 StoredFinding stored);
 
 }  // namespace opcliff

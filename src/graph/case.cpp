@@ -122,6 +122,12 @@ Tensor input_values(const Input& input, uint64_t seed, int sample) {
                   hash64(input.stream.empty() ? input.name : input.stream, Random(draw).bits()));
 }
 
+Inputs make_inputs(const Case& c, uint64_t seed, int sample) {
+  Inputs inputs;
+  for (const Input& input : c.inputs) inputs.push_back(input_values(input, seed, sample));
+  return inputs;
+}
+
 bool is_giant(const Case& c) {
   return std::ranges::any_of(
       c.inputs, [](const Input& input) { return numel(input.spec.type.shape) >= kGiantElements; });

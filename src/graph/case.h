@@ -86,6 +86,10 @@ int samples_of(const Case& c);
 /// Sample 0 has the input's own shape, and sample k the k-th sizes of its sweep, over and over.
 Tensor input_values(const Input& input, uint64_t seed, int sample = 0);
 
+/// A value for each of a case's inputs.
+using Inputs = std::vector<Tensor>;
+Inputs make_inputs(const Case& c, uint64_t seed, int sample);
+
 /// Whether any input is giant. See tensor/periodic.h.
 bool is_giant(const Case& c);
 

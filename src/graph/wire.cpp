@@ -156,6 +156,8 @@ Arg arg_from_wire(const Json& arg) { return decode(arg); }
 
 Ref ref_from_wire(const Json& ref) { return {ref.at(0), integers_only(ref.at(1))}; }
 
+std::string wire_text(const Case& c) { return dump(to_wire(c)); }
+
 Step step_from_wire(const Json& step) {
   Step result{step.at("name"), step.value("op", "")};
   for (const Json& arg : step.at("args")) result.args.push_back(decode(arg));

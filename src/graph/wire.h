@@ -10,6 +10,7 @@ namespace opcliff {
 /// A case as a worker reads it: all but the id and the inputs' values.
 /// An argument that JSON has no word for is an object with one key, such as {"ref": ["x", -1]}.
 Json to_wire(const Case& c);
+std::string wire_text(const Case& c);
 
 /// The steps and outputs of a graph that a worker has exported.
 Step step_from_wire(const Json& step);

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <thread>
+#include <utility>
 
 #include "process/interrupt.h"
 #include "support/text.h"
@@ -11,16 +12,17 @@
 namespace opcliff {
 namespace {
 
-/// While there are leads, this share of the time goes to explaining them.
+/// While there are failures, this share of the time goes to explaining them.
 constexpr double kExplainingShare = 0.5;
-/// Causes, workarounds and the least urgent leads get time while explaining has had less than this.
+/// Causes, workarounds and the least urgent failures get time while explaining has had less than
+/// this.
 constexpr double kLeisureShare = 0.1;
 /// The last part of the budget, in which any explaining comes before searching.
 constexpr double kClosingShare = 0.12;
 constexpr double kSecondsForAStage = 90;
 /// With less time left than this, no explanation would get past its reduction.
 constexpr double kSecondsToBegin = 3;
-/// Of the time for explaining, this much goes to conditions however many leads are waiting. They
+/// Of the time for explaining, this much goes to conditions however many failures are waiting. They
 /// keep duplicates away.
 constexpr double kConditionsShare = 0.25;
 /// A round is drawn knowing the verdicts of all but this many before it, so that no job waits.
@@ -39,12 +41,12 @@ auto unlocked(std::unique_lock<std::mutex>& lock, Work work) {
   return work();
 }
 
-bool is_lead(Verdict verdict) {
+bool is_worth_explaining(Verdict verdict) {
   return verdict == Verdict::wrong || verdict == Verdict::crash || verdict == Verdict::hang;
 }
 
-bool runs_alone(const Specimen& specimen) {
-  return specimen.draw.source == Draw::Source::symbolic || input_bytes(*specimen.c) >= 1 << 18;
+bool runs_alone(const DrawnCase& drawn) {
+  return drawn.draw.source == CaseDraw::Source::symbolic || input_bytes(*drawn.c) >= 1 << 18;
 }
 
 }  // namespace
@@ -55,20 +57,28 @@ Hunt::Hunt(Runner& runner, const Backend& backend, Schedule schedule, OpInfo* op
       runner_(runner),
       backend_(backend),
       schedule_(std::move(schedule)),
-      supply_(runner_, backend, schedule_.territory(), opinfo),
+      generator_(runner_, backend, schedule_.territory(), opinfo),
       hooks_(std::move(hooks)) {}
 
-size_t Hunt::add_known(KnownFault fault, bool complete, bool go_on) {
-  Lead reduced =
+Bucket& Hunt::add_known(Fault fault) {
+  Failure reduced =
       traced(runner_, backend_, {std::make_shared<const Case>(fault.reduced), fault.result});
   reduced.cases = 0;
-  fault.bounded = complete || !fault.conditions.empty();
-  if (!go_on) accepted_.push_back(fault);
-  Catch& caught = casebook_.add_known(std::move(reduced), std::move(fault));
-  caught.accepted = !go_on;
-  if (go_on ? !complete : !caught.fault.bounded)
-    caught.inquiry = std::make_shared<Inquiry>(runner_, backend_);
-  return caught.number;
+  return deduplicator_.add_known(std::move(reduced), std::move(fault));
+}
+
+size_t Hunt::resume(Fault fault) {
+  Bucket& bucket = add_known(std::move(fault));
+  if (bucket.fault.depth != Depth::complete)
+    bucket.explainer = std::make_shared<Explainer>(runner_, backend_);
+  return bucket.number;
+}
+
+void Hunt::accept(Fault fault) {
+  accepted_.push_back(fault);
+  Bucket& bucket = add_known(std::move(fault));
+  bucket.accepted = true;
+  if (!bucket.fault.is_bounded()) bucket.explainer = std::make_shared<Explainer>(runner_, backend_);
 }
 
 void Hunt::run(Clock::time_point deadline, int64_t most_cases) {
@@ -79,12 +89,12 @@ void Hunt::run(Clock::time_point deadline, int64_t most_cases) {
   while (std::ssize(threads) < jobs_) threads.emplace_back([this] { work(); });
   for (std::thread& thread : threads) thread.join();
   while (!rounds_.empty()) close_round();
-  if (failure_) std::rethrow_exception(failure_);
+  if (exception_) std::rethrow_exception(exception_);
 }
 
 void Hunt::work() {
   Lock lock(mutex_);
-  while (!failure_ && seconds_left() > 0) {
+  while (!exception_ && seconds_left() > 0) {
     const auto began = Clock::now();
     const double share = explain_seconds_ / std::max(explain_seconds_ + search_seconds_, 1e-3);
     const bool closing = seconds_left() < kClosingShare * budget_seconds_;
@@ -95,7 +105,7 @@ void Hunt::work() {
       if (seconds_left() < kSecondsToBegin) return false;
       ++explaining_;
       bool deepened = deepen_seconds_ < kConditionsShare * explain_seconds_ && deepen(lock, false);
-      const bool followed = !deepened && follow_lead(lock, anything);
+      const bool followed = !deepened && reduce_next(lock, anything);
       deepened = deepened || (!followed && deepen(lock, anything));
       --explaining_;
       if (deepened) deepen_seconds_ += seconds_since(began);
@@ -114,7 +124,7 @@ void Hunt::work() {
       const bool due = closing || (may_explain && share < kExplainingShare);
       did = (due && explain(closing || share < kLeisureShare)) || look() || explain(true);
     } catch (...) {
-      if (!failure_) failure_ = std::current_exception();
+      if (!exception_) exception_ = std::current_exception();
     }
     --working_;
     if (!did && working_ == 0) break;
@@ -141,17 +151,17 @@ bool Hunt::draw_round(Lock& lock) {
   }
   if (full) close_round();
   drawing_ = true;
-  const std::vector<Draw> draws = schedule_.next_round();
+  const std::vector<CaseDraw> draws = schedule_.next_round();
   const int64_t most = cases_to_draw_;
-  std::vector<Specimen> specimens = unlocked(lock, [&] {
-    std::vector<Specimen> made;
+  std::vector<DrawnCase> drawn_cases = unlocked(lock, [&] {
+    std::vector<DrawnCase> made;
     for (size_t i = 0; i < draws.size() && std::ssize(made) < most && seconds_left() > 0; ++i) {
-      if (auto specimen = supply_.make(draws[i])) made.push_back(std::move(*specimen));
+      if (auto drawn = generator_.make(draws[i])) made.push_back(std::move(*drawn));
     }
     return made;
   });
   drawing_ = false;
-  cases_to_draw_ -= std::ssize(specimens);
+  cases_to_draw_ -= std::ssize(drawn_cases);
   Round& round = rounds_.emplace_back();
   const auto packed = static_cast<size_t>(std::clamp(backend_.pack, 16, 72));
   Batch pack{{}, &round};
@@ -159,15 +169,15 @@ bool Hunt::draw_round(Lock& lock) {
     ++round.batches_left;
     batches_.push_back(std::move(batch));
   };
-  for (Specimen& specimen : specimens) {
-    if (runs_alone(specimen)) {
-      queue({{std::move(specimen)}, &round});
+  for (DrawnCase& drawn : drawn_cases) {
+    if (runs_alone(drawn)) {
+      queue({{std::move(drawn)}, &round});
       continue;
     }
-    pack.specimens.push_back(std::move(specimen));
-    if (pack.specimens.size() == packed) queue(std::exchange(pack, {{}, &round}));
+    pack.drawn_cases.push_back(std::move(drawn));
+    if (pack.drawn_cases.size() == packed) queue(std::exchange(pack, {{}, &round}));
   }
-  if (!pack.specimens.empty()) queue(std::move(pack));
+  if (!pack.drawn_cases.empty()) queue(std::move(pack));
   return true;
 }
 
@@ -176,7 +186,7 @@ bool Hunt::search(Lock& lock) {
   const Batch batch = std::move(batches_.front());
   batches_.pop_front();
   hooks_.say(fmt::format("searching {}: {}, {}", backend_.name, plural(cases_, "case"),
-                         plural(std::ssize(casebook_.catches()), "finding")));
+                         plural(std::ssize(deduplicator_.buckets()), "finding")));
   unlocked(lock, [&] { run_batch(batch); });
   --batch.round->batches_left;
   return true;
@@ -184,20 +194,20 @@ bool Hunt::search(Lock& lock) {
 
 void Hunt::run_batch(const Batch& batch) {
   std::vector<Task> tasks;
-  std::vector<const Specimen*> running;
-  for (const Specimen& specimen : batch.specimens) {
-    if (auto result = hooks_.earlier ? hooks_.earlier(*specimen.c) : std::nullopt) {
-      note(specimen, std::move(*result), *batch.round);
+  std::vector<const DrawnCase*> running;
+  for (const DrawnCase& drawn : batch.drawn_cases) {
+    if (auto result = hooks_.earlier ? hooks_.earlier(*drawn.c) : std::nullopt) {
+      note(drawn, std::move(*result), *batch.round);
       continue;
     }
     // A sample runs alone, in case sharing a graph hides a fault.
-    const auto mode = specimen.draw.seed % 64 == 0 ? Task::Mode::alone : Task::Mode::packed;
-    tasks.push_back({.c = specimen.c,
+    const auto mode = drawn.draw.seed % 64 == 0 ? Task::Mode::alone : Task::Mode::packed;
+    tasks.push_back({.c = drawn.c,
                      .backend = &backend_,
                      .mode = mode,
                      .seconds = seconds_left() + kSecondsToBegin,
-                     .revalued = specimen.revalued});
-    running.push_back(&specimen);
+                     .revalued = drawn.revalued});
+    running.push_back(&drawn);
   }
   Listener listener;
   listener.done = [&](size_t task, Result result) {
@@ -218,70 +228,69 @@ void Hunt::run_batch(const Batch& batch) {
 }
 
 /// A death, unlike a wrong result, does not say which set of values it came from.
-Result Hunt::isolate_death(const Specimen& specimen, Result result) {
-  if (!specimen.revalued || result.verdict != Verdict::crash || result.stage != Stage::run ||
+Result Hunt::isolate_death(const DrawnCase& drawn, Result result) {
+  if (!drawn.revalued || result.verdict != Verdict::crash || result.stage != Stage::run ||
       result.rate)
     return result;
-  for (size_t sample = 0; sample <= specimen.revalued->size(); ++sample) {
+  for (size_t sample = 0; sample <= drawn.revalued->size(); ++sample) {
     const auto c =
-        sample == 0 ? specimen.c : std::make_shared<const Case>((*specimen.revalued)[sample - 1]);
-    Result alone;
-    const Task task{c, &backend_, Task::Mode::probe};
-    runner_.run({&task, 1}, {[&](size_t, Result each) { alone = std::move(each); }});
+        sample == 0 ? drawn.c : std::make_shared<const Case>((*drawn.revalued)[sample - 1]);
+    Result alone = run_one(runner_, {c, &backend_, Task::Mode::probe});
     alone.sample = static_cast<int>(sample);
     if (alone.verdict == Verdict::crash) return alone;
   }
   return result;
 }
 
-void Hunt::note(const Specimen& specimen, Result result, Round& round) {
-  Lead lead{specimen.c, {}, specimen.subject, specimen.family};
-  const bool revalued = specimen.revalued && result.sample > 0;
+void Hunt::note(const DrawnCase& drawn, Result result, Round& round) {
+  Failure failure{drawn.c, {}, drawn.subject, drawn.family};
+  const bool revalued = drawn.revalued && result.sample > 0;
   if (revalued) {
-    lead.c =
-        std::make_shared<const Case>(specimen.revalued->at(static_cast<size_t>(result.sample - 1)));
-    result.case_id = lead.c->id;
+    failure.c =
+        std::make_shared<const Case>(drawn.revalued->at(static_cast<size_t>(result.sample - 1)));
+    result.case_id = failure.c->id;
   }
-  hooks_.on_result(*specimen.c, result);
-  const Round::Record record{specimen.draw, result.verdict, result.sample};
-  const bool slow = result.verdict == Verdict::hang && input_bytes(*lead.c) > kLargeBytes;
-  const bool failed = is_lead(result.verdict) && !slow;
+  hooks_.on_result(*drawn.c, result);
+  const Round::Record record{drawn.draw, result.verdict, result.sample};
+  const bool slow = result.verdict == Verdict::hang && input_bytes(*failure.c) > kLargeBytes;
+  const bool failed = is_worth_explaining(result.verdict) && !slow;
   if (revalued) result.sample = 0;
-  lead.result = std::move(result);
-  if (failed) lead = past_accepted(traced(runner_, backend_, std::move(lead)));
+  failure.result = std::move(result);
+  if (failed) failure = past_accepted(traced(runner_, backend_, std::move(failure)));
   const std::scoped_lock lock(mutex_);
   ++cases_;
   too_slow_ += slow ? 1 : 0;
   round.records.push_back(record);
-  if (failed) casebook_.add(std::move(lead));
+  if (failed) deduplicator_.add(std::move(failure));
 }
 
 void Hunt::note_pack(const Case& pack, Result result) {
   Result shown = result;
   shown.message += "; these cases pass alone and fail together";
   hooks_.on_result(pack, shown);
-  if (!is_lead(result.verdict)) return;
-  Lead lead = traced(runner_, backend_,
-                     {std::make_shared<const Case>(pack), std::move(result), "pack", "pack"});
-  lead.needs_pack = true;
+  if (!is_worth_explaining(result.verdict)) return;
+  Failure failure = traced(runner_, backend_,
+                           {std::make_shared<const Case>(pack), std::move(result), "pack", "pack"});
+  failure.needs_pack = true;
   const std::scoped_lock lock(mutex_);
-  casebook_.add(std::move(lead));
+  deduplicator_.add(std::move(failure));
 }
 
 /// A graph that holds an accepted fault fails whatever else is wrong in it. So the rest of it is
-/// run too, and is the lead if it fails.
-Lead Hunt::past_accepted(Lead lead) {
-  Lab lab(runner_, backend_);
-  for (const KnownFault& fault : accepted_) {
-    const auto rest = is_instance(fault, lead) ? rest_of(lab, fault, lead) : std::nullopt;
+/// run too, and is the failure if it fails.
+Failure Hunt::past_accepted(Failure failure) {
+  Prober prober(runner_, backend_);
+  for (const Fault& fault : accepted_) {
+    const auto rest =
+        sameness(fault, failure) == Sameness::same ? rest_of(prober, fault, failure) : std::nullopt;
     if (!rest) continue;
-    Result result = lab.repeat(*rest, 1)[0];
-    if (!is_lead(result.verdict)) break;
-    lead =
-        traced(runner_, backend_,
-               {std::make_shared<const Case>(*rest), std::move(result), lead.subject, lead.family});
+    Result result = prober.repeat(*rest, 1)[0];
+    if (!is_worth_explaining(result.verdict)) break;
+    failure = traced(
+        runner_, backend_,
+        {std::make_shared<const Case>(*rest), std::move(result), failure.subject, failure.family});
   }
-  return lead;
+  return failure;
 }
 
 double Hunt::seconds_for(const Case& c) const {
@@ -290,77 +299,78 @@ double Hunt::seconds_for(const Case& c) const {
   return std::min(seconds_left() - kSecondsToBegin / 2, wanted);
 }
 
-bool Hunt::follow_lead(Lock& lock, bool all) {
-  const std::optional<Lead> lead = casebook_.take_lead(all);
-  if (!lead) return false;
-  hooks_.say(fmt::format("explaining {} on {}", lead->c->id, backend_.name));
-  const auto inquiry = std::make_shared<Inquiry>(runner_, backend_);
-  if (auto regions = casebook_.regions_to_avoid(*lead); !regions.empty()) {
-    inquiry->exclude([regions = std::move(regions)](const Case& c, const Evaluation& shapes) {
+bool Hunt::reduce_next(Lock& lock, bool all) {
+  const std::optional<Failure> failure = deduplicator_.take_failure(all);
+  if (!failure) return false;
+  hooks_.say(fmt::format("explaining {} on {}", failure->c->id, backend_.name));
+  const auto explainer = std::make_shared<Explainer>(runner_, backend_);
+  if (auto regions = deduplicator_.regions_to_avoid(*failure); !regions.empty()) {
+    explainer->exclude([regions = std::move(regions)](const Case& c, const Evaluation& shapes) {
       return std::ranges::any_of(regions, [&](const Pattern& region) {
         return !find_matches(region, c, shapes, Match::lenient, 1).empty();
       });
     });
   }
-  KnownFault fault;
-  std::optional<Lead> reduced = unlocked(lock, [&]() -> std::optional<Lead> {
-    inquiry->open(*lead->c, lead->result);
-    inquiry->reduce(seconds_for(*lead->c) * 2 / 3);
-    if (inquiry->was_interrupted()) throw Interrupted();
-    const Finding& finding = inquiry->finding();
-    if (inquiry->is_only_slow()) return std::nullopt;
-    fault = known_fault(finding);
-    Lead smaller = traced(runner_, backend_,
-                          {std::make_shared<const Case>(finding.reduced), finding.result,
-                           lead->subject, lead->family});
-    smaller.cases = lead->cases;
-    smaller.needs_pack = lead->needs_pack && finding.reduced.outputs.size() > 1;
+  Fault fault;
+  std::optional<Failure> reduced = unlocked(lock, [&]() -> std::optional<Failure> {
+    explainer->open(*failure->c, failure->result);
+    explainer->reduce(seconds_for(*failure->c) * 2 / 3);
+    if (explainer->was_interrupted()) throw Interrupted();
+    const Finding& finding = explainer->finding();
+    if (explainer->is_only_slow()) return std::nullopt;
+    fault = finding;
+    Failure smaller = traced(runner_, backend_,
+                             {std::make_shared<const Case>(finding.reduced), finding.result,
+                              failure->subject, failure->family});
+    smaller.cases = failure->cases;
+    smaller.needs_pack = failure->needs_pack && finding.reduced.outputs.size() > 1;
     return smaller;
   });
-  too_slow_ += inquiry->is_only_slow() ? 1 : 0;
-  Catch* caught = casebook_.settle_lead(*lead, std::move(reduced), std::move(fault));
-  if (caught == nullptr) return true;
-  caught->inquiry = inquiry;
-  if (lead->result.verdict == Verdict::crash) find_more(*caught, lock);
-  publish(*caught, lock);
+  too_slow_ += explainer->is_only_slow() ? 1 : 0;
+  Bucket* bucket = deduplicator_.settle_failure(*failure, std::move(reduced), std::move(fault));
+  if (bucket == nullptr) return true;
+  bucket->explainer = explainer;
+  if (failure->result.verdict == Verdict::crash) find_more(*bucket, lock);
+  publish(*bucket, lock);
   return true;
 }
 
 bool Hunt::deepen(Lock& lock, bool all) {
-  Catch* caught = casebook_.take_catch(all);
-  if (caught == nullptr) return false;
-  hooks_.say(fmt::format("explaining {} on {}", caught->reduced.c->id, backend_.name));
-  find_more(*caught, lock);
-  publish(*caught, lock);
+  Bucket* bucket = deduplicator_.take_bucket(all);
+  if (bucket == nullptr) return false;
+  hooks_.say(fmt::format("explaining {} on {}", bucket->reduced.c->id, backend_.name));
+  find_more(*bucket, lock);
+  publish(*bucket, lock);
   return true;
 }
 
-void Hunt::find_more(Catch& caught, Lock& lock) {
-  Inquiry& inquiry = *caught.inquiry;
-  const Case& c = *caught.reduced.c;
-  auto fault = unlocked(lock, [&]() -> std::optional<KnownFault> {
+void Hunt::find_more(Bucket& bucket, Lock& lock) {
+  Explainer& explainer = *bucket.explainer;
+  const Case& c = *bucket.reduced.c;
+  auto fault = unlocked(lock, [&]() -> std::optional<Fault> {
     // That of an earlier run starts from its reduced case.
-    if (!inquiry.is_open()) {
-      if (!is_fault(inquiry.open(c).verdict)) return std::nullopt;
-      inquiry.reduce(seconds_for(c) / 3);
+    if (!explainer.is_open()) {
+      if (!is_fault(explainer.open(c).verdict)) return std::nullopt;
+      explainer.reduce(seconds_for(c) / 3);
     }
-    if (inquiry.finding().depth == Depth::reduced) {
-      inquiry.find_conditions(seconds_for(c));
+    if (explainer.finding().depth == Depth::reduced) {
+      explainer.find_conditions(seconds_for(c));
     } else {
-      inquiry.find_cause(seconds_for(c), hooks_.peers);
+      explainer.find_cause(seconds_for(c), hooks_.peers);
     }
-    if (inquiry.was_interrupted()) throw Interrupted();
-    return known_fault(inquiry.finding());
+    if (explainer.was_interrupted()) throw Interrupted();
+    return explainer.finding();
   });
   if (!fault) return;
-  for (const size_t number : casebook_.revise(caught, std::move(*fault))) hooks_.on_merged(number);
+  for (const size_t number : deduplicator_.revise(bucket, std::move(*fault)))
+    hooks_.on_merged(number);
 }
 
-void Hunt::publish(Catch& caught, Lock& lock) {
-  const bool open = caught.inquiry->is_open() && !caught.accepted;
-  if (open) unlocked(lock, [&] { hooks_.on_finding(caught.number, caught.inquiry->finding()); });
-  if (!open || !caught.inquiry->can_go_on()) caught.inquiry.reset();
-  caught.busy = false;
+void Hunt::publish(Bucket& bucket, Lock& lock) {
+  const bool open = bucket.explainer->is_open() && !bucket.accepted;
+  if (open) unlocked(lock, [&] { hooks_.on_finding(bucket.number, bucket.explainer->finding()); });
+  if (!open || !bucket.explainer->can_go_on()) bucket.explainer.reset();
+  bucket.busy = false;
 }
 
 }  // namespace opcliff

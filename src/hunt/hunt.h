@@ -4,9 +4,10 @@
 #include <deque>
 #include <mutex>
 
-#include "hunt/casebook.h"
-#include "hunt/supply.h"
-#include "process/child.h"
+#include "hunt/case_generator.h"
+#include "hunt/deduplicator.h"
+#include "hunt/tracing.h"
+#include "support/clock.h"
 
 namespace opcliff {
 
@@ -30,15 +31,17 @@ class Hunt {
   /// `opinfo` may be null.
   Hunt(Runner& runner, const Backend& backend, Schedule schedule, OpInfo* opinfo, HuntHooks hooks);
 
-  /// A fault that an earlier run has found; gives its number. If `go_on`, what is not `complete`
-  /// is studied further. If not, the user has accepted it, and it gets no finding.
-  size_t add_known(KnownFault fault, bool complete, bool go_on = true);
+  /// A fault that an earlier run has found. If it is not complete, it is studied further. Gives the
+  /// number that it has in this hunt.
+  size_t resume(Fault fault);
+  /// A fault that the user has accepted, which gets no finding.
+  void accept(Fault fault);
 
   /// Goes on until the deadline, or until `most_cases` have been run and their faults explained.
   /// Throws Interrupted.
   void run(Clock::time_point deadline, int64_t most_cases);
 
-  const Casebook& casebook() const { return casebook_; }
+  const Deduplicator& deduplicator() const { return deduplicator_; }
   Coverage coverage() const { return schedule_.coverage(); }
   /// Large cases that ran out of time, which is no proof of a hang.
   int64_t too_slow() const { return too_slow_; }
@@ -47,7 +50,7 @@ class Hunt {
   using Lock = std::unique_lock<std::mutex>;
   struct Round {
     struct Record {
-      Draw draw;
+      CaseDraw draw;
       Verdict verdict;
       int sample;
     };
@@ -55,25 +58,26 @@ class Hunt {
     size_t batches_left = 0;
   };
   struct Batch {
-    std::vector<Specimen> specimens;
+    std::vector<DrawnCase> drawn_cases;
     Round* round = nullptr;
   };
 
+  Bucket& add_known(Fault fault);
   void work();
   /// Each gives false if it found nothing to do. They let go of the lock while they work.
   bool draw_round(Lock& lock);
   bool search(Lock& lock);
-  bool follow_lead(Lock& lock, bool all);
+  bool reduce_next(Lock& lock, bool all);
   bool deepen(Lock& lock, bool all);
 
   void close_round();
   void run_batch(const Batch& batch);
-  void note(const Specimen& specimen, Result result, Round& round);
+  void note(const DrawnCase& drawn, Result result, Round& round);
   void note_pack(const Case& pack, Result result);
-  Lead past_accepted(Lead lead);
-  Result isolate_death(const Specimen& specimen, Result result);
-  void find_more(Catch& caught, Lock& lock);
-  void publish(Catch& caught, Lock& lock);
+  Failure past_accepted(Failure failure);
+  Result isolate_death(const DrawnCase& drawn, Result result);
+  void find_more(Bucket& bucket, Lock& lock);
+  void publish(Bucket& bucket, Lock& lock);
   double seconds_left() const { return -seconds_since(deadline_); }
   double seconds_for(const Case& c) const;
 
@@ -81,17 +85,17 @@ class Hunt {
   OneJob runner_;
   const Backend& backend_;
   Schedule schedule_;
-  Supply supply_;
+  CaseGenerator generator_;
   HuntHooks hooks_;
   Clock::time_point deadline_;
   double budget_seconds_ = 0;
   /// Fixed once the hunt runs, so they are read without the lock.
-  std::vector<KnownFault> accepted_;
+  std::vector<Fault> accepted_;
 
   std::mutex mutex_;
   std::condition_variable changed_;
-  std::exception_ptr failure_;
-  Casebook casebook_;
+  std::exception_ptr exception_;
+  Deduplicator deduplicator_;
   /// Those whose verdicts the schedule has not been told yet, oldest first.
   std::deque<Round> rounds_;
   std::deque<Batch> batches_;

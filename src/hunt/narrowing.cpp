@@ -9,7 +9,6 @@
 #include <cmath>
 
 #include "graph/sweep.h"
-#include "support/text.h"
 
 namespace opcliff {
 namespace {
@@ -19,19 +18,20 @@ constexpr int64_t kMostReplayedBytes = 1 << 23;
 /// "float32 for 16-bit[]": alike for both 16-bit floats, for all narrow integers, and for all
 /// shapes but a scalar's.
 std::string wrong_dtype_text(const Mismatch& mismatch) {
-  const auto kind = [](const std::string& type) -> std::string {
-    const std::string dtype = type.substr(0, type.find('['));
-    if (dtype.ends_with("float16")) return "16-bit";
-    return contains(dtype, "int") && dtype != "int64" ? "narrow" : dtype;
+  const auto kind = [](Dtype dtype) -> std::string {
+    if (dtype == Dtype::float16 || dtype == Dtype::bfloat16) return "16-bit";
+    return is_integer(dtype) && dtype != Dtype::int64 ? "narrow" : std::string(name(dtype));
   };
-  const bool scalar = mismatch.expected.ends_with("[]") && contains(mismatch.expected, "float");
-  return kind(mismatch.got) + " for " + kind(mismatch.expected) + (scalar ? "[]" : "");
+  const auto& expected = std::get<TensorType>(mismatch.expected);
+  const bool scalar = expected.shape.empty() && is_float(expected.dtype);
+  return kind(std::get<TensorType>(mismatch.got).dtype) + " for " + kind(expected.dtype) +
+         (scalar ? "[]" : "");
 }
 
-std::optional<int64_t> whole_number(const std::string& text) {
-  if (text.empty() || text.find_first_not_of("-0123456789") != std::string::npos)
-    return std::nullopt;
-  return std::strtoll(text.c_str(), nullptr, 10);
+/// Nothing unless the value is of an integer dtype.
+std::optional<int64_t> whole_number(const std::optional<Scalar>& value) {
+  const auto* integer = value ? std::get_if<int64_t>(&*value) : nullptr;
+  return integer != nullptr ? std::optional(*integer) : std::nullopt;
 }
 
 bool has_input_of(const Case& c, Dtype dtype) {
@@ -50,7 +50,7 @@ class Replay {
 
   /// The true result is out of range, and the backend gives the nearest value that is not.
   bool saturates(Dtype dtype) const {
-    const auto got = whole_number(mismatch_.got);
+    const auto got = whole_number(mismatch_.got_value());
     const int64_t lowest = lowest_integer(dtype);
     const int64_t highest = highest_integer(dtype);
     if (!has_input_of(case_, dtype) || (got != lowest && got != highest)) return false;
@@ -60,20 +60,20 @@ class Replay {
 
   /// Cutting the result, or the inputs too, to 32 bits gives what the backend gave.
   bool has_32_bits() const {
-    const auto got = whole_number(mismatch_.got);
-    const auto expected = whole_number(mismatch_.expected);
+    const auto got = whole_number(mismatch_.got_value());
+    const auto expected = whole_number(mismatch_.expected_value());
     return std::ranges::any_of(std::array{wrapped_to_32, clamped_to_32}, [&](const auto cut) {
       if (got && expected && got == cut(*expected)) return true;
       if (!has_input_of(case_, Dtype::int64)) return false;
-      const std::string text = worst_with(Dtype::int64, cut);
-      const auto number = whole_number(text);
-      return text == mismatch_.got || (number && got == cut(*number));
+      const std::optional<Scalar> replayed = worst_with(Dtype::int64, cut);
+      const auto number = whole_number(replayed);
+      return replayed == mismatch_.got_value() || (number && got == cut(*number));
     });
   }
 
  private:
   /// The worst element in eager mode, once the inputs of this dtype are changed and made int64.
-  std::string worst_with(Dtype dtype, int64_t (*change)(int64_t)) const {
+  std::optional<Scalar> worst_with(Dtype dtype, int64_t (*change)(int64_t)) const {
     if (input_bytes(case_) > kMostReplayedBytes || is_symbolic(case_)) return {};
     Case changed = case_;
     for (Input& input : changed.inputs) {
@@ -89,7 +89,7 @@ class Replay {
     if (!eager || mismatch_.output >= std::ssize(eager->outputs)) return {};
     const Tensor& output = eager->outputs[static_cast<size_t>(mismatch_.output)];
     if (output.shape() != mismatch_.shape || mismatch_.worst >= output.numel()) return {};
-    return scalar_text(output.at(mismatch_.worst), output.dtype());
+    return shortest(output.at(mismatch_.worst), output.dtype());
   }
 
   Runner& runner_;
@@ -106,12 +106,12 @@ std::string narrowing_behind(Runner& runner, const Backend& backend, const Case&
   const Mismatch& mismatch = *result.mismatch;
   if (mismatch.kind == Mismatch::Kind::dtype) return wrong_dtype_text(mismatch);
   if (mismatch.kind != Mismatch::Kind::values) return {};
-  const double got = std::strtod(mismatch.got.c_str(), nullptr);
-  const double expected = std::fabs(std::strtod(mismatch.expected.c_str(), nullptr));
+  const double got = to_double(mismatch.got_value());
+  const double expected = std::fabs(to_double(mismatch.expected_value()));
   const bool is_float32 = round_to(Dtype::float32, got) == got;
   // A few roundings to float32 are about 2^30 units of float64. An exact result has no unit.
   const bool slight = mismatch.units < 0x1p36 || mismatch.error < 0x1p-20 * expected;
-  const bool whole = whole_number(mismatch.expected).has_value();
+  const bool whole = whole_number(mismatch.expected_value()).has_value();
   if (!whole && slight && is_float32 &&
       (has_input_of(c, Dtype::float64) || has_input_of(c, Dtype::complex128)))
     return "float64 in 32 bits";

@@ -212,7 +212,7 @@ size_t Schedule::choose_edge(const Entry& entry, Lane lane) {
   return best;
 }
 
-void Schedule::draw_from(Lane lane, int count, std::vector<Draw>& round) {
+void Schedule::draw_from(Lane lane, int count, std::vector<CaseDraw>& round) {
   for (; count > 0; --count) {
     Entry& entry = *std::ranges::min_element(entries_, {}, [&](const Entry& each) {
       return each.edges[lane].empty() ? HUGE_VAL : each.turn[lane];
@@ -225,13 +225,13 @@ void Schedule::draw_from(Lane lane, int count, std::vector<Draw>& round) {
       turn = turn < 0 ? (turn + 2) / weight(entry, lane) : turn + 1 / weight(entry, lane);
     }
     ++family_draws_[{subjects()[entry.subject].family, edge}];
-    round.push_back({entry.subject, edge, random_.bits() % 1'000'000, Draw::Source::catalog,
+    round.push_back({entry.subject, edge, random_.bits() % 1'000'000, CaseDraw::Source::catalog,
                      lane == kSmall && !entry.fails_revalued});
   }
 }
 
-std::vector<Draw> Schedule::next_round() {
-  std::vector<Draw> round;
+std::vector<CaseDraw> Schedule::next_round() {
+  std::vector<CaseDraw> round;
   const auto is_new = [](const Entry& entry) { return entry.turn[kSmall] < 0; };
   // The costly cases wait until every subject has had a small one; then they go first, so that no
   // job is left with one at the end of a round.
@@ -244,25 +244,25 @@ std::vector<Draw> Schedule::next_round() {
     draw_from(kMedium, kMediumCases, round);
     for (int i = 0; i < kSymbolicCases; ++i) {
       const Entry& entry = entries_[random_.bits() % entries_.size()];
-      const Draw draw{entry.subject, subjects()[entry.subject].edges[0], random_.bits() % 1'000'000,
-                      Draw::Source::symbolic};
+      const CaseDraw draw{entry.subject, subjects()[entry.subject].edges[0],
+                          random_.bits() % 1'000'000, CaseDraw::Source::symbolic};
       if (!entry.tally.is_hopeless()) round.push_back(draw);
     }
   }
   draw_from(kSmall, kSmallCases, round);
   // Loading OpInfo takes seconds, which a short hunt does not have.
   for (int i = 0; rounds_ > 1 && i < kOpInfoCases; ++i) {
-    round.push_back({opinfo_draws_++, 0, random_.bits() % 1'000'000, Draw::Source::opinfo});
+    round.push_back({opinfo_draws_++, 0, random_.bits() % 1'000'000, CaseDraw::Source::opinfo});
   }
   return round;
 }
 
-void Schedule::record(const Draw& draw, Verdict verdict, int sample) {
+void Schedule::record(const CaseDraw& draw, Verdict verdict, int sample) {
   const bool proves_nothing = verdict == Verdict::skipped || verdict == Verdict::inconclusive;
-  if (proves_nothing && draw.source != Draw::Source::catalog) return;
-  if (draw.source == Draw::Source::opinfo) ++opinfo_cases_;
-  if (draw.source == Draw::Source::symbolic) ++symbolic_cases_;
-  if (draw.source != Draw::Source::catalog) return;
+  if (proves_nothing && draw.source != CaseDraw::Source::catalog) return;
+  if (draw.source == CaseDraw::Source::opinfo) ++opinfo_cases_;
+  if (draw.source == CaseDraw::Source::symbolic) ++symbolic_cases_;
+  if (draw.source != CaseDraw::Source::catalog) return;
   // A case that there was no memory for says nothing about its edge.
   if (verdict == Verdict::skipped && edges()[draw.edge].elements > kLaneElements[kLarge]) return;
   Entry& entry = entries_[entry_of_.at(draw.subject)];

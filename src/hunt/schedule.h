@@ -4,13 +4,13 @@
 #include <map>
 
 #include "catalog/catalog.h"
-#include "oracle/verdict.h"
+#include "result/verdict.h"
 #include "support/random.h"
 
 namespace opcliff {
 
 /// What one generated case is made from.
-struct Draw {
+struct CaseDraw {
   enum class Source : uint8_t {
     catalog,
     symbolic,  ///< A case of the catalogue, with one of its axes made symbolic.
@@ -62,9 +62,9 @@ class Schedule {
   /// An `accelerator` runs a giant case in seconds, so it gets many more of them.
   Schedule(Territory territory, uint64_t seed, bool accelerator = false);
 
-  std::vector<Draw> next_round();
+  std::vector<CaseDraw> next_round();
   /// `sample` is the result's. Tallies do not depend on the order of calls.
-  void record(const Draw& draw, Verdict verdict, int sample = 0);
+  void record(const CaseDraw& draw, Verdict verdict, int sample = 0);
 
   const Territory& territory() const { return territory_; }
   Coverage coverage() const;
@@ -94,7 +94,7 @@ class Schedule {
   void set_priors();
   double weight(const Entry& entry, Lane lane) const;
   size_t choose_edge(const Entry& entry, Lane lane);
-  void draw_from(Lane lane, int count, std::vector<Draw>& round);
+  void draw_from(Lane lane, int count, std::vector<CaseDraw>& round);
 
   Territory territory_;
   Random random_;

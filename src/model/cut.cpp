@@ -6,8 +6,8 @@
 
 namespace opcliff {
 
-Cutter::Cutter(Lab& lab, const Case& model, const Evaluation& shapes)
-    : lab_(lab), model_(model), shapes_(shapes) {
+Cutter::Cutter(Prober& prober, const Case& model, const Evaluation& shapes)
+    : prober_(prober), model_(model), shapes_(shapes) {
   for (const Input& input : model.inputs) {
     if (input.spec.constant) constants_.insert(input.name);
   }
@@ -100,7 +100,7 @@ bool Cutter::record(const Part& part, Case& piece) const {
   }
   if (needed.empty()) return true;
   recorder.steps.resize(length);
-  const auto recorded = lab_.values(recorder);
+  const auto recorded = prober_.values(recorder);
   if (!recorded || recorded->outputs.size() < needed.size()) return false;
   for (size_t i = 0; i < needed.size(); ++i) {
     const Ref& ref = needed[i];

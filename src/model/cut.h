@@ -1,6 +1,6 @@
 #pragma once
 
-#include "explain/lab.h"
+#include "reduce/prober.h"
 
 namespace opcliff {
 
@@ -13,7 +13,7 @@ using Part = std::set<size_t>;
 class Cutter {
  public:
   /// `shapes` is the model's trace.
-  Cutter(Lab& lab, const Case& model, const Evaluation& shapes);
+  Cutter(Prober& prober, const Case& model, const Evaluation& shapes);
 
   Part whole() const;
   /// The part with the steps of `among` that feed it, up to `depth` steps back.
@@ -26,7 +26,7 @@ class Cutter {
   /// Adds the inputs that stand for the rest of the model. False if they cannot be had.
   bool record(const Part& part, Case& piece) const;
 
-  Lab& lab_;
+  Prober& prober_;
   const Case& model_;
   const Evaluation& shapes_;
   std::map<std::string, size_t> places_;

@@ -4,10 +4,11 @@
 
 #include <algorithm>
 
-#include "explain/inquiry.h"
-#include "known/pattern.h"
+#include "explain/explainer.h"
+#include "finding/pattern.h"
 #include "model/cut.h"
 #include "process/interrupt.h"
+#include "support/clock.h"
 #include "support/text.h"
 
 namespace opcliff {
@@ -24,32 +25,32 @@ struct Suspect {
   Result result;
 };
 
-class Search {
+class FaultSearch {
  public:
-  Search(Runner& runner, const Model& model, const Backend& backend, const ExplainOptions& options,
-         const Diagnosis& diagnosis)
+  FaultSearch(Runner& runner, const Model& model, const Backend& backend,
+              const ExplainOptions& options, const Diagnosis& diagnosis)
       : runner_(runner),
         model_(model),
         options_(options),
         diagnosis_(diagnosis),
-        lab_(runner, backend),
-        cutter_(lab_, model.graph, model.shapes),
+        prober_(runner, backend),
+        cutter_(prober_, model.graph, model.shapes),
         end_(after(options.budget_seconds)),
         rest_(cutter_.whole()) {
-    lab_.set_deadline(end_);
+    prober_.set_deadline(end_);
   }
 
   void run(const Result& result) {
     std::optional<Suspect> failing = Suspect{rest_, model_.graph, result};
     for (int count = 0; failing && count < kMostFaults; ++count) {
-      lab_.set_target(failing->result);
-      const int runs_before = lab_.runs();
+      prober_.set_target(failing->result);
+      const int runs_before = prober_.runs();
       const Suspect culprit = narrow(std::move(*failing));
       const size_t before = rest_.size();
       if (culprit.result.verdict == Verdict::unsupported) {
         decline(culprit);
       } else {
-        explain_part(culprit, lab_.runs() - runs_before);
+        explain_part(culprit, prober_.runs() - runs_before);
       }
       if (rest_.size() == before) {
         for (const size_t step : culprit.part) rest_.erase(step);
@@ -66,7 +67,7 @@ class Search {
 
   /// Later steps turn wrong values into NaN or a shape, and make a small error a large one.
   bool shows_target(const Trial& trial) const {
-    const Result& target = lab_.target();
+    const Result& target = prober_.target();
     if (target.mismatch) return trial.result.mismatch && trial.result.verdict <= target.verdict;
     return trial.sign == Sign::fails;
   }
@@ -74,7 +75,7 @@ class Search {
   std::optional<Suspect> test(const Part& part) {
     auto c = cutter_.cut(part);
     if (!c) return std::nullopt;
-    const Trial trial = lab_.run(*c);
+    const Trial trial = prober_.run(*c);
     if (!shows_target(trial)) return std::nullopt;
     return Suspect{part, std::move(*c), trial.result};
   }
@@ -112,28 +113,27 @@ class Search {
   }
 
   void explain_part(const Suspect& culprit, int runs) {
-    Inquiry inquiry(runner_, lab_.backend(), options_.say);
-    inquiry.open(culprit.c, culprit.result);
+    Explainer explainer(runner_, prober_.backend(), options_.say);
+    explainer.open(culprit.c, culprit.result);
     // Half of what is left is kept for further faults.
     const auto share = [&](double part) { return -seconds_since(end_) * part; };
-    inquiry.reduce(share(0.3));
-    inquiry.find_conditions(share(0.3));
-    inquiry.find_cause(share(0.2), options_.peers);
-    const bool interrupted = inquiry.was_interrupted();
+    explainer.reduce(share(0.3));
+    explainer.find_conditions(share(0.3));
+    explainer.find_cause(share(0.2), options_.peers);
+    const bool interrupted = explainer.was_interrupted();
     if (interrupted) clear_interrupt();
-    Finding finding = inquiry.finding();
+    Finding finding = explainer.finding();
     finding.runs += runs;
-    finding.runs_to_narrow = 1 + runs + inquiry.runs_to_last_cut();
+    finding.runs_to_narrow = 1 + runs + explainer.runs_to_last_cut();
     add_sites(finding, model_);
     std::set<std::string> gone;
     for (const Step& step : finding.reduced.steps) gone.insert(step.name);
     const std::string last = finding.reduced.steps.back().name;
-    const Pattern pattern{finding.reduced, finding.conditions, finding.failing_siblings};
     // With no conditions looked for, a match would say nothing of another place.
     for (const Binding& match :
          finding.depth == Depth::reduced
              ? std::vector<Binding>()
-             : find_matches(pattern, model_.graph, model_.shapes, Match::lenient)) {
+             : find_matches(finding, model_.graph, model_.shapes, Match::lenient)) {
       for (const Step& step : finding.reduced.steps) {
         const auto bound = match.find(step.name);
         if (bound == match.end() || !gone.insert(bound->second.name).second) continue;
@@ -150,7 +150,7 @@ class Search {
     say("running the rest of the model");
     auto c = cutter_.cut(rest_);
     if (!c) return std::nullopt;
-    const Result result = lab_.run(*c).result;
+    const Result result = prober_.run(*c).result;
     if (is_fault(result.verdict) || result.verdict == Verdict::unsupported) {
       return Suspect{rest_, std::move(*c), result};
     }
@@ -164,7 +164,7 @@ class Search {
   const Model& model_;
   const ExplainOptions& options_;
   const Diagnosis& diagnosis_;
-  Lab lab_;
+  Prober prober_;
   Cutter cutter_;
   Clock::time_point end_;
   /// The steps that no fault has been found in.
@@ -183,7 +183,8 @@ void add_sites(Finding& finding, const Model& model) {
 void diagnose(Runner& runner, const Model& model, const Backend& backend, const Result& result,
               const ExplainOptions& options, const Diagnosis& diagnosis) {
   try {
-    if (!model.graph.steps.empty()) Search(runner, model, backend, options, diagnosis).run(result);
+    if (!model.graph.steps.empty())
+      FaultSearch(runner, model, backend, options, diagnosis).run(result);
   } catch (const OutOfBudget&) {
     diagnosis.note("the budget ended before all of the model was searched; raise --budget");
   }

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "explain/explain.h"
-#include "model/model.h"
+#include "worker/model_file.h"
 
 namespace opcliff {
 

@@ -2,32 +2,27 @@
 
 #include <algorithm>
 
-#include "run/reference.h"
-
 namespace opcliff {
 
-EagerRuns eager_in(WorkerPool& pool, const std::string& python, const Settings& settings) {
-  const auto reference_for = [&pool, python, settings](const Case& c) {
-    return std::make_unique<WorkerReference>(
-        pool, python, Budget{settings.timeout_seconds, settings.memory_limit}, c,
-        make_inputs(c, settings.seed, 0), Dtype::float32);
+EagerRuns eager_in(const Executor& executor, const std::string& python) {
+  const auto run_eagerly = [&executor, python](const Case& c) {
+    return executor.evaluate({c, python, Dtype::float32, executor.budget()},
+                             make_inputs(c, executor.settings().seed, 0), false);
   };
   EagerRuns eager;
-  eager.evaluate = [reference_for](const Case& c) -> std::optional<Evaluation> {
-    auto answer = reference_for(c)->evaluate();
-    if (auto* run = std::get_if<Evaluation>(&answer)) return std::move(*run);
-    return std::nullopt;
+  eager.evaluate = [run_eagerly](const Case& c) {
+    EagerRun run = run_eagerly(c);
+    return run.rejection ? std::nullopt : std::optional(std::move(run.evaluation));
   };
-  eager.compare = [reference_for, tolerance = settings.tolerance](
+  eager.compare = [run_eagerly, tolerance = executor.settings().tolerance](
                       const Case& c, const auto& expected) -> std::optional<Judgement> {
-    const auto reference = reference_for(c);
-    const auto answer = reference->evaluate();
-    const auto* run = std::get_if<Evaluation>(&answer);
-    if (run == nullptr) return std::nullopt;
-    const std::vector<Tensor> baseline = expected(*run);
+    const EagerRun run = run_eagerly(c);
+    if (run.rejection) return std::nullopt;
+    const std::vector<Tensor>& got = run.evaluation.outputs;
+    const std::vector<Tensor> baseline = expected(run.evaluation);
     // An export mostly makes the very calls that its module does, so no noise need be measured.
-    if (std::ranges::equal(run->outputs, baseline, same_bits)) return Judgement{Verdict::pass};
-    return judge(c, *run, run->outputs, {.tolerance = tolerance}, *reference, &baseline);
+    if (std::ranges::equal(got, baseline, same_bits)) return Judgement{Verdict::pass};
+    return judge(c, run.evaluation, got, {.tolerance = tolerance}, *run.reference, &baseline);
   };
   return eager;
 }

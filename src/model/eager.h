@@ -1,6 +1,7 @@
 #pragma once
 
 #include "oracle/oracle.h"
+#include "run/executor.h"
 
 namespace opcliff {
 
@@ -18,10 +19,7 @@ inline bool same_bits(const Tensor& a, const Tensor& b) {
   return a.type() == b.type() && a.bytes() == b.bytes();
 }
 
-class WorkerPool;
-struct Settings;
-
-/// In the pool's workers, in the model's own precision.
-EagerRuns eager_in(WorkerPool& pool, const std::string& python, const Settings& settings);
+/// In the model's own precision.
+EagerRuns eager_in(const Executor& executor, const std::string& python);
 
 }  // namespace opcliff

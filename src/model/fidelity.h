@@ -1,7 +1,7 @@
 #pragma once
 
 #include "model/eager.h"
-#include "model/model.h"
+#include "worker/model_file.h"
 
 // Backends are given a graph, which has been through torch.export and then through opcliff's own
 // copying. Their agreement with it says something of the user's module only if the graph computes

@@ -1,8 +1,10 @@
 #include "model/parity.h"
 
 #include <fmt/format.h>
+#include <nlohmann/json.hpp>
 
 #include <algorithm>
+#include <cmath>
 
 #include "graph/calls.h"
 #include "graph/sweep.h"
@@ -161,6 +163,21 @@ class ParityCheck {
 };
 
 }  // namespace
+
+Case narrowed(Case model, Dtype precision) {
+  if (precision == Dtype::float32) return model;
+  const double largest = precision == Dtype::float16 ? 65504 : 0x1.fep127;
+  for (Step& step : model.steps) {
+    walk(step, [&](Arg& arg) {
+      if (arg == Arg(Dtype::float32)) arg = precision;
+      auto* real = arg.get<double>();
+      if (real != nullptr && std::fabs(*real) == std::numeric_limits<float>::max()) {
+        *real = std::copysign(largest, *real);
+      }
+    });
+  }
+  return model;
+}
 
 StudiedModel study_model(ModelFile& file, const EagerRuns& eager, uint64_t seed) {
   StudiedModel subject{file.read({ModelFile::Form::fixed_sizes})};

@@ -23,6 +23,10 @@ StudiedModel study_model(ModelFile& file, const EagerRuns& eager, uint64_t seed)
 /// A hash of everything in the subject that a verdict depends on.
 std::string content_hash(const StudiedModel& subject);
 
+/// The same model for a backend that holds float32 tensors in `precision`. Export has written the
+/// dtype, and its least value for masks, into the graph.
+Case narrowed(Case model, Dtype precision);
+
 /// How a backend takes a model.
 struct Intake {
   /// The dtype in which it holds float32 tensors.

@@ -94,7 +94,7 @@ class Decomposition {
 };
 
 /// Each vector must be the reference's times a sign or a phase: its partner's, if that is known.
-Leeway check_vectors(const Choice& choice, const Decomposition& all, const Factor& factor) {
+Nondeterminism check_vectors(const Choice& choice, const Decomposition& all, const Factor& factor) {
   const Tensor& got = choice.dispute.got;
   const Factor& partner = &factor == all.factors.data() ? all.factors.back() : all.factors[0];
   const Tensor* partners = choice.got_for(partner.result);
@@ -103,7 +103,8 @@ Leeway check_vectors(const Choice& choice, const Decomposition& all, const Facto
   const double rounding = 8 * kReach * epsilon(choice.dispute.lineage.precision) *
                           std::sqrt(static_cast<double>(factor.length()));
   const auto size = static_cast<size_t>(got.numel());
-  Leeway leeway{std::vector<bool>(size), std::vector<bool>(size), choice.why(kAnotherBasis)};
+  Nondeterminism nondeterminism{std::vector<bool>(size), std::vector<bool>(size),
+                                choice.why(kAnotherBasis)};
   for (int64_t each = 0; each < factor.matrices() * factor.count(); ++each) {
     const int64_t matrix = each / factor.count();
     const int64_t vector = each % factor.count();
@@ -127,14 +128,15 @@ Leeway check_vectors(const Choice& choice, const Decomposition& all, const Facto
       const double gap =
           std::abs(to_complex(got.at(at)) - phase * to_complex(factor.values.at(at))) / scale;
       const bool known = gap <= 0x1p-5 && (!hidden || std::abs(phase - 1.0) <= 0x1p-5);
-      (known ? leeway.right : leeway.open)[static_cast<size_t>(at)] = gap <= allowed;
+      (known ? nondeterminism.right : nondeterminism.open)[static_cast<size_t>(at)] =
+          gap <= allowed;
     }
   }
-  return leeway;
+  return nondeterminism;
 }
 
 /// Turns all vectors; and then those whose number has a certain bit, so that any two part ways.
-Leeway follow_signs(const Choice& choice, const Decomposition& all) {
+Nondeterminism follow_signs(const Choice& choice, const Decomposition& all) {
   std::vector<std::map<int, Tensor>> others;
   const int64_t most = std::max(all.factors[0].count(), all.factors.back().count());
   for (int64_t bit = 0; bit < most; bit = std::max<int64_t>(2 * bit, 1)) {
@@ -170,7 +172,7 @@ bool has_only_free_signs(const Choice& choice, const Decomposition& all) {
 }
 
 /// For eigenvalues that come in any order, and their vectors: the sum of the squares is fixed.
-Leeway check_magnitudes(const Choice& choice) {
+Nondeterminism check_magnitudes(const Choice& choice) {
   const Dispute& dispute = choice.dispute;
   double squares = 0;
   double expected = 0;
@@ -179,12 +181,13 @@ Leeway check_magnitudes(const Choice& choice) {
     expected += std::norm(to_complex(dispute.expected().at(i)));
   }
   const double allowed = std::sqrt(epsilon(dispute.lineage.precision)) * expected;
-  return std::fabs(squares - expected) <= allowed ? choice.all_open(kAnotherBasis) : Leeway{};
+  return std::fabs(squares - expected) <= allowed ? choice.all_open(kAnotherBasis)
+                                                  : Nondeterminism{};
 }
 
 }  // namespace
 
-Leeway allow_bases(const Choice& choice) {
+Nondeterminism allow_bases(const Choice& choice) {
   const std::string_view base = choice.base();
   const auto results = choice.step.module ? std::nullopt : choice.results();
   if (!results || base == "geqrf") return choice.all_open(kAnotherBasis);
@@ -197,14 +200,15 @@ Leeway allow_bases(const Choice& choice) {
     return follow_signs(choice, all);
   }
   // Singular values and a Hermitian matrix's eigenvalues come in one order, and are not free.
-  Leeway leeway;
+  Nondeterminism nondeterminism;
   for (const Factor& factor : all.factors) {
     if (choice.is_output(factor.result)) return check_vectors(choice, all, factor);
     if (!choice.uses(factor.result)) continue;
     const std::vector<bool> every(static_cast<size_t>(factor.values.numel()), true);
-    leeway.merge(choice.follow_anything(factor.result, factor.values, every, kAnotherBasis));
+    nondeterminism.merge(
+        choice.follow_anything(factor.result, factor.values, every, kAnotherBasis));
   }
-  return leeway;
+  return nondeterminism;
 }
 
 }  // namespace opcliff

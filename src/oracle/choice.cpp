@@ -115,22 +115,22 @@ std::string Choice::why(std::string_view because) const {
   return fmt::format("{} {}", call.op, because);
 }
 
-Leeway Choice::all_open(std::string_view because) const {
+Nondeterminism Choice::all_open(std::string_view because) const {
   return {{}, std::vector<bool>(static_cast<size_t>(dispute.got.numel()), true), why(because)};
 }
 
-Leeway Choice::follow(int index, const std::vector<Tensor>& others, bool are_right,
-                      std::string_view because) const {
+Nondeterminism Choice::follow(int index, const std::vector<Tensor>& others, bool are_right,
+                              std::string_view because) const {
   std::vector<std::map<int, Tensor>> each;
   for (const Tensor& other : others) each.push_back({{index, other}});
   return follow(each, are_right, because);
 }
 
-Leeway Choice::follow(const std::vector<std::map<int, Tensor>>& others, bool are_right,
-                      std::string_view because) const {
+Nondeterminism Choice::follow(const std::vector<std::map<int, Tensor>>& others, bool are_right,
+                              std::string_view because) const {
   const auto size = static_cast<size_t>(dispute.got.numel());
   const double rtol = dispute.lineage.exact ? 0 : 2 * epsilon(dispute.lineage.precision);
-  Leeway leeway{std::vector<bool>(size), std::vector<bool>(size), why(because)};
+  Nondeterminism nondeterminism{std::vector<bool>(size), std::vector<bool>(size), why(because)};
   for (const auto& results : others) {
     Case variant = dispute.c;
     for (const auto& [index, other] : results) {
@@ -149,15 +149,16 @@ Leeway Choice::follow(const std::vector<std::map<int, Tensor>>& others, bool are
       const auto at = static_cast<int64_t>(i);
       const Scalar value = outputs->at(dispute.output).at(at);
       if (is_same(value, dispute.expected().at(at))) continue;
-      leeway.open[i] = true;
-      if (are_right && is_same(dispute.got.at(at), value, rtol)) leeway.right[i] = true;
+      nondeterminism.open[i] = true;
+      if (are_right && is_same(dispute.got.at(at), value, rtol)) nondeterminism.right[i] = true;
     }
   }
-  return leeway;
+  return nondeterminism;
 }
 
-Leeway Choice::follow_anything(int index, const Tensor& value, const std::vector<bool>& free,
-                               std::string_view because) const {
+Nondeterminism Choice::follow_anything(int index, const Tensor& value,
+                                       const std::vector<bool>& free,
+                                       std::string_view because) const {
   if (std::ranges::count(free, true) == 0) return {};
   std::vector<Tensor> others;
   // Filled alike, two free elements may cancel. So each probe also meets the one after it.

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "oracle/freedom.h"
+#include "oracle/nondeterminism.h"
 
 namespace opcliff {
 
@@ -41,18 +41,18 @@ struct Choice {
   /// The operator's name, and then `because`.
   std::string why(std::string_view because) const;
   /// Leaves every element of the output open.
-  Leeway all_open(std::string_view because) const;
+  Nondeterminism all_open(std::string_view because) const;
 
   /// Runs the case with each of `others` in place of one of the step's results. The elements of
   /// the output that this changes are open. If `others` are right, so is what they lead to.
-  Leeway follow(int index, const std::vector<Tensor>& others, bool are_right,
-                std::string_view because) const;
+  Nondeterminism follow(int index, const std::vector<Tensor>& others, bool are_right,
+                        std::string_view because) const;
   /// The same, for results that change together. Each is given by its index.
-  Leeway follow(const std::vector<std::map<int, Tensor>>& others, bool are_right,
-                std::string_view because) const;
+  Nondeterminism follow(const std::vector<std::map<int, Tensor>>& others, bool are_right,
+                        std::string_view because) const;
   /// The same, where the elements `free` of that result, `value`, may hold anything.
-  Leeway follow_anything(int index, const Tensor& value, const std::vector<bool>& free,
-                         std::string_view because) const;
+  Nondeterminism follow_anything(int index, const Tensor& value, const std::vector<bool>& free,
+                                 std::string_view because) const;
 };
 
 /// Whether two elements are equal or both NaN; or, for floats, within `rtol`.
@@ -60,10 +60,10 @@ bool is_same(const Scalar& a, const Scalar& b, double rtol = 0);
 Tensor copy_of(const Tensor& tensor);
 
 /// One function for each kind of Freedom that has a file of its own.
-Leeway allow_ties(const Choice& choice);
-Leeway allow_overwrites(const Choice& choice);
-Leeway allow_equality(const Choice& choice);
-Leeway allow_bases(const Choice& choice);
-Leeway allow_methods(const Choice& choice);
+Nondeterminism allow_ties(const Choice& choice);
+Nondeterminism allow_overwrites(const Choice& choice);
+Nondeterminism allow_equality(const Choice& choice);
+Nondeterminism allow_bases(const Choice& choice);
+Nondeterminism allow_methods(const Choice& choice);
 
 }  // namespace opcliff

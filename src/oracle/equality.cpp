@@ -26,7 +26,7 @@ std::optional<Tensor> snapped(const Choice& choice, size_t place, const Ref& ref
   const auto recorded = choice.ask({ref});
   if (!recorded || !is_float(recorded->at(0).dtype())) return std::nullopt;
   const Tensor value = copy_of(recorded->at(0));
-  const std::vector<double> reach = choice.dispute.gauge.reach_of(choice.before({ref}), value);
+  const std::vector<double> reach = choice.dispute.meter.reach_of(choice.before({ref}), value);
   const auto other = counterpart(choice, place, value);
   bool changed = false;
   for (int64_t i = 0; other && i < value.numel(); ++i) {
@@ -40,17 +40,18 @@ std::optional<Tensor> snapped(const Choice& choice, size_t place, const Ref& ref
 
 }  // namespace
 
-Leeway allow_equality(const Choice& choice) {
-  Leeway leeway;
+Nondeterminism allow_equality(const Choice& choice) {
+  Nondeterminism nondeterminism;
   for (size_t place = 0; place < std::min<size_t>(choice.step.args.size(), 2); ++place) {
     const auto* ref = choice.step.args[place].get<Ref>();
     const auto equal = ref != nullptr ? snapped(choice, place, *ref) : std::nullopt;
     const auto results = equal ? choice.results({{*ref, *equal}}) : std::nullopt;
     if (!results) continue;
-    leeway.merge(choice.follow(0, {results->at(0)}, true,
-                               "tests values for equality that are within rounding of each other"));
+    nondeterminism.merge(
+        choice.follow(0, {results->at(0)}, true,
+                      "tests values for equality that are within rounding of each other"));
   }
-  return leeway;
+  return nondeterminism;
 }
 
 }  // namespace opcliff

@@ -84,7 +84,7 @@ enum class Inner : uint8_t {
 /// What an operator adds up.
 enum class Terms : uint8_t { values, products, squares, deviations, exponentials, logarithms };
 
-/// All that a nudge needs to know of an operator.
+/// All that a perturbation needs to know of an operator.
 struct Arithmetic {
   Rounding rounding = Rounding::exact;
   Inner inner = Inner::nothing;
@@ -98,7 +98,7 @@ struct Arithmetic {
 };
 
 /// Says how to disturb a float64 run, to see how far rounding can move the outputs.
-struct Nudge {
+struct Perturbation {
   enum class Reach : uint8_t {
     results,  ///< What each operator gives.
     inner,    ///< That, and what a careful kernel rounds on the way.
@@ -134,7 +134,8 @@ class Reference {
  public:
   virtual ~Reference() = default;
   /// The variant in float64: its outputs, and then the inputs in `observe`.
-  virtual std::optional<std::vector<Tensor>> precise(const Case& variant, const Nudge& nudge,
+  virtual std::optional<std::vector<Tensor>> precise(const Case& variant,
+                                                     const Perturbation& perturbation,
                                                      const std::vector<std::string>& observe) = 0;
   /// The variant in eager mode, with new random numbers.
   virtual std::optional<std::vector<Tensor>> eager(const Case& variant) = 0;

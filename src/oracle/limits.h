@@ -26,8 +26,8 @@ struct Limits {
 /// For an output that is rounded in `precision`, at its coarsest.
 Limits limits_for(Dtype precision, const Lineage& lineage);
 
-/// A nudge of one ULP has about this many times the RMS error of rounding to nearest.
-inline constexpr double kNudgePerRounding = 5;
+/// A perturbation of one ULP has about this many times the RMS error of rounding to nearest.
+inline constexpr double kPerturbationPerRounding = 5;
 /// The RMS error of rounding to nearest, in machine epsilons, rounded up.
 inline constexpr double kOneRounding = 0.25;
 

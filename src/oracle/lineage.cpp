@@ -60,10 +60,10 @@ Lineage lineage_of(const Case& c, const Evaluation& eager, const Ref& output, co
   return lineage;
 }
 
-Nudge nudge_for(const Evaluation& eager, const Rules& rules) {
-  Nudge nudge;
+Perturbation perturbation_for(const Evaluation& eager, const Rules& rules) {
+  Perturbation perturbation;
   for (const auto& [name, trace] : eager.steps) {
-    Nudge::PerStep& step = nudge.steps[name];
+    Perturbation::PerStep& step = perturbation.steps[name];
     step.dtype = Dtype::float64;
     for (const Call& call : trace.calls) {
       step.dtype = coarser(step.dtype, precision_of(call, rules));
@@ -78,7 +78,7 @@ Nudge nudge_for(const Evaluation& eager, const Rules& rules) {
     // So `wrong` begins where half of the significant bits are gone.
     step.function_bound = std::sqrt(epsilon(step.dtype)) / kNarrowWorst;
   }
-  return nudge;
+  return perturbation;
 }
 
 }  // namespace opcliff

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "backend/rules.h"
 #include "oracle/evaluation.h"
-#include "oracle/rules.h"
 
 namespace opcliff {
 
@@ -40,8 +40,8 @@ struct Lineage {
 
 Lineage lineage_of(const Case& c, const Evaluation& eager, const Ref& output, const Rules& rules);
 
-/// A nudge of size 0 that knows each step's operators and precision.
-Nudge nudge_for(const Evaluation& eager, const Rules& rules);
+/// A perturbation of size 0 that knows each step's operators and precision.
+Perturbation perturbation_for(const Evaluation& eager, const Rules& rules);
 
 /// The coarsest dtype in which the call rounds. It widens its operands to its result's first.
 Dtype precision_of(const Call& call, const Rules& rules);

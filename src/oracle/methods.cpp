@@ -205,8 +205,8 @@ std::vector<Ref> open_operands(const Choice& choice) {
   return operands;
 }
 
-Leeway apply(const Choice& choice, const Opening& opening, const Tensor& result,
-             std::string_view because) {
+Nondeterminism apply(const Choice& choice, const Opening& opening, const Tensor& result,
+                     std::string_view because) {
   if (!choice.uses(opening.result)) return {};
   std::vector<bool> open(static_cast<size_t>(result.numel()));
   for (int64_t i = 0; i < result.numel(); ++i) {
@@ -219,15 +219,15 @@ Leeway apply(const Choice& choice, const Opening& opening, const Tensor& result,
 }
 
 /// An interpolation of integers may round either way.
-Leeway allow_rounding(const Choice& choice) {
+Nondeterminism allow_rounding(const Choice& choice) {
   const Tensor& got = choice.dispute.got;
-  Leeway leeway;
+  Nondeterminism nondeterminism;
   if (choice.direct) {
     for (int64_t i = 0; i < got.numel(); ++i) {
       const double gap = to_double(got.at(i)) - to_double(choice.dispute.expected().at(i));
-      leeway.right.push_back(std::fabs(gap) <= 1);
+      nondeterminism.right.push_back(std::fabs(gap) <= 1);
     }
-    return leeway;
+    return nondeterminism;
   }
   const std::string_view because = "may round integers either way";
   const auto results = choice.results();
@@ -237,7 +237,7 @@ Leeway allow_rounding(const Choice& choice) {
 
 /// With antialiasing, eager PyTorch repeats the first row at a width of 1, and is lopsided with
 /// aligned corners. What is left to check is that the result is a blend of the input.
-Leeway allow_antialiasing(const Choice& choice) {
+Nondeterminism allow_antialiasing(const Choice& choice) {
   const std::string_view because =
       "is itself wrong in eager mode at a width of 1, or with align_corners";
   const auto input = choice.ask({refs_of(choice.step).at(0)});
@@ -269,12 +269,12 @@ bool is_wrong_in_eager(const Choice& choice) {
 
 }  // namespace
 
-Leeway allow_methods(const Choice& choice) {
+Nondeterminism allow_methods(const Choice& choice) {
   const Call& call = choice.call;
   const Dispute& dispute = choice.dispute;
   if (is_wrong_in_eager(choice)) return allow_antialiasing(choice);
   if (!call.operands.empty() && !is_inexact(call.operands[0].dtype))
-    return interpolates(call) ? allow_rounding(choice) : Leeway{};
+    return interpolates(call) ? allow_rounding(choice) : Nondeterminism{};
   // Looking costs a run of the reference, which a long graph should not pay for each such step.
   if (!choice.direct && !has_nonfinite(dispute.got) && !has_nonfinite(dispute.expected()) &&
       dispute.lineage.steps.size() > 8) {

@@ -21,7 +21,7 @@ using Values = std::array<double, kBlock>;
 
 /// What some run made of an element.
 enum Seen : uint8_t {
-  kAsGot = 1,     ///< The backend's value, within the run's own nudge.
+  kAsGot = 1,     ///< The backend's value, within the run's own perturbation.
   kNan = 2,       ///< NaN in one run and not in another: it sits at the edge of a domain.
   kInfinite = 4,  ///< Likewise infinite.
   kOverflow = 8,  ///< Not finite in a narrow run.
@@ -129,27 +129,27 @@ void Noise::add_precise(const Tensor& precise) {
   if (fits(precise)) precise_ = comparable(precise);
 }
 
-void Noise::note_move(size_t at, double value, double base, const Nudge& nudge) {
-  const bool narrow = nudge.reach == Nudge::Reach::narrow;
+void Noise::note_move(size_t at, double value, double base, const Perturbation& perturbation) {
+  const bool narrow = perturbation.reach == Perturbation::Reach::narrow;
   if (!least_.empty() && !narrow) {
     least_[at] = std::min({least_[at], value, base});
     most_[at] = std::max({most_[at], value, base});
   } else if (std::isfinite(value) && std::isfinite(base)) {
     double& moved = narrow ? moved_narrow_[at] : moved_[at];
-    moved = std::max(moved, std::fabs(value - base) / (least_.empty() ? nudge.ulps : 1));
+    moved = std::max(moved, std::fabs(value - base) / (least_.empty() ? perturbation.ulps : 1));
   } else if (narrow && !same(value, base)) {
     seen_[at] |= kOverflow;
-  } else if (nudge.ulps > 1 && !same(value, base)) {
+  } else if (perturbation.ulps > 1 && !same(value, base)) {
     seen_[at] |= escape_of(value) | escape_of(base);
   }
 }
 
-void Noise::add_nudged(const Tensor& run, const Nudge& nudge) {
+void Noise::add_perturbed(const Tensor& run, const Perturbation& perturbation) {
   if (!precise_ || !fits(run)) return;
-  const Tensor nudged = comparable(run);
+  const Tensor perturbed = comparable(run);
   const auto total = static_cast<size_t>(expected_.parts().numel());
   const bool floats = is_inexact(expected_.dtype());
-  const bool narrow = nudge.reach == Nudge::Reach::narrow;
+  const bool narrow = perturbation.reach == Perturbation::Reach::narrow;
   seen_.resize(total);
   if (floats || narrow) (narrow ? moved_narrow_ : moved_).resize(total);
   if (!floats) {
@@ -159,20 +159,20 @@ void Noise::add_nudged(const Tensor& run, const Nudge& nudge) {
   Moves moves;
   for_blocks(expected_, [&](size_t first, size_t size) {
     const Values base = read(*precise_, first, size);
-    const Values value = read(nudged, first, size);
+    const Values value = read(perturbed, first, size);
     const Values got = read(got_, first, size);
     const bool sampled = floats && is_sampled(first);
     for (size_t i = 0; i < size; ++i) {
-      note_move(first + i, value[i], base[i], nudge);
-      const double slack = floats ? 4 * nudge.ulps * epsilon(coarsest_) : 0;
+      note_move(first + i, value[i], base[i], perturbation);
+      const double slack = floats ? 4 * perturbation.ulps * epsilon(coarsest_) : 0;
       if (is_close(got[i], value[i], {slack, 0}))
         seen_[first + i] |= narrow ? kAsGotNarrow : kAsGot;
-      const double move = (value[i] - base[i]) / nudge.ulps;
+      const double move = (value[i] - base[i]) / perturbation.ulps;
       if (sampled) moves.push_back(std::isfinite(move) ? move : 0);
     }
   });
-  // The large nudges look for jumps, and say little of the usual error.
-  if (floats && nudge.ulps == 1) (narrow ? narrow_ : nudged_).push_back(std::move(moves));
+  // The large perturbations look for jumps, and say little of the usual error.
+  if (floats && perturbation.ulps == 1) (narrow ? narrow_ : perturbed_).push_back(std::move(moves));
 }
 
 void Noise::excuse(const std::vector<bool>& elements) {
@@ -192,8 +192,8 @@ void Noise::find_units(Block& block) const {
     if (both && !moved_.empty()) own[i] = std::max(own[i], moved_[block.first + i]);
   }
   // The neighbours' unit is capped, so that many huge ones do not hide a small element either.
-  // A sum is what can look quiet by chance, when its nudges happen to cancel. In 16 bits, as much
-  // allowance for that would be the whole value.
+  // A sum is what can look quiet by chance, when its perturbations happen to cancel. In 16 bits, as
+  // much allowance for that would be the whole value.
   const double floor = typical_size(own, block.size);
   const double reach = lineage_.terms > 1 && !is_16_bit(coarsest_) ? 16 : 4;
   const bool complex = is_complex(expected_.dtype());
@@ -312,7 +312,7 @@ bool Noise::is_near(size_t first, size_t size) const {
 /// Every element of a sampled block has a place in the sample, so that those of `Moves` line up.
 void Noise::add_to_sample(const Block& block, ErrorSample& sample) const {
   const size_t width = is_complex(expected_.dtype()) ? 2 : 1;
-  sample.nudged.resize(nudged_.size());
+  sample.perturbed.resize(perturbed_.size());
   sample.narrow.resize(narrow_.size());
   for (size_t i = 0; i < block.size; ++i) {
     const size_t place = sample.value.size();
@@ -326,8 +326,8 @@ void Noise::add_to_sample(const Block& block, ErrorSample& sample) const {
     sample.eager_error.push_back(in_units(block.eager[i] - block.precise[i]));
     sample.ulp.push_back(in_units(
         std::max(epsilon(working_) * std::fabs(right), smallest_step(working_) / kOneRounding)));
-    for (size_t run = 0; run < nudged_.size(); ++run)
-      sample.nudged[run].push_back(in_units(nudged_[run][place]));
+    for (size_t run = 0; run < perturbed_.size(); ++run)
+      sample.perturbed[run].push_back(in_units(perturbed_[run][place]));
     for (size_t run = 0; run < narrow_.size(); ++run)
       sample.narrow[run].push_back(in_units(narrow_[run][place]));
   }
@@ -414,8 +414,8 @@ Grade Noise::grade() const {
   mismatch.kind =
       std::isfinite(mismatch.error) ? Mismatch::Kind::values : Mismatch::Kind::nonfinite;
   mismatch.units = grade.units;
-  mismatch.got = scalar_text(got_.at(mismatch.worst), got_.dtype());
-  mismatch.expected = scalar_text(expected_.at(mismatch.worst), expected_.dtype());
+  mismatch.got = shortest(got_.at(mismatch.worst), got_.dtype());
+  mismatch.expected = shortest(expected_.at(mismatch.worst), expected_.dtype());
   locate(mismatch, all.bad, expected_.shape());
   return grade;
 }

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "oracle/mismatch.h"
 #include "oracle/pooled.h"
+#include "result/mismatch.h"
 
 namespace opcliff {
 
@@ -43,7 +43,7 @@ class Noise {
         const Rules& rules);
 
   void add_precise(const Tensor& precise);
-  void add_nudged(const Tensor& run, const Nudge& nudge);
+  void add_perturbed(const Tensor& run, const Perturbation& perturbation);
   /// Elements that may hold anything.
   void excuse(const std::vector<bool>& elements);
 
@@ -60,7 +60,7 @@ class Noise {
   Tensor comparable(const Tensor& run) const;
   bool is_sampled(size_t first) const;
   bool is_near(size_t first, size_t size) const;
-  void note_move(size_t at, double value, double base, const Nudge& nudge);
+  void note_move(size_t at, double value, double base, const Perturbation& perturbation);
   void find_units(Block& block) const;
   void measure_nonfinite(Block& block, size_t i) const;
   void measure_floats(Block& block) const;
@@ -77,13 +77,13 @@ class Noise {
   Dtype working_, coarsest_;
   Limits limits_;
   std::optional<Tensor> precise_;
-  /// For each real part: how far nudges moved it, and how far the narrow runs did.
+  /// For each real part: how far perturbations moved it, and how far the narrow runs did.
   std::vector<double> moved_, moved_narrow_;
-  /// For each integer: the least and the most that nudges made it.
+  /// For each integer: the least and the most that perturbations made it.
   std::vector<double> least_, most_;
   /// For each real part: what the runs made of it, as flags.
   std::vector<uint8_t> seen_;
-  std::vector<Moves> nudged_, narrow_;
+  std::vector<Moves> perturbed_, narrow_;
   std::vector<bool> excused_;
 };
 

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "oracle/trial.h"
+#include "oracle/examiner.h"
 #include "support/text.h"
 
 namespace opcliff {
@@ -30,15 +30,15 @@ Judgement judge(const Case& c, const Evaluation& eager, const std::vector<Tensor
   const std::vector<Tensor>& expected = baseline != nullptr ? *baseline : eager.outputs;
   for (const size_t count : {expected.size(), eager.outputs.size()}) {
     if (got.size() == count) continue;
-    const Mismatch mismatch{Mismatch::Kind::count, 0, std::to_string(got.size()),
-                            std::to_string(count)};
+    const Mismatch mismatch{Mismatch::Kind::count, 0, Scalar(static_cast<int64_t>(got.size())),
+                            Scalar(static_cast<int64_t>(count))};
     return {Verdict::wrong, describe(mismatch), mismatch};
   }
-  Trial trial(c, eager, got, rules, reference);
+  OutputExaminer examiner(c, eager, got, rules, reference);
   Evidence worst{.message = "the case gives no tensor or number to compare; make it return one"};
   Judgement judgement;
   for (size_t i = 0; i < got.size() && !worst.wrong; ++i) {
-    Evidence next = trial.examine(i, expected[i], baseline == nullptr);
+    Evidence next = examiner.examine(i, expected[i], baseline == nullptr);
     if (!next.mismatch && !next.message.empty() && got.size() > 1) {
       next.message.insert(0, fmt::format("output {}: ", i));
     }

@@ -1,10 +1,10 @@
 #pragma once
 
+#include "backend/rules.h"
 #include "oracle/evaluation.h"
-#include "oracle/mismatch.h"
 #include "oracle/other_values.h"
-#include "oracle/rules.h"
-#include "oracle/verdict.h"
+#include "result/mismatch.h"
+#include "result/verdict.h"
 
 namespace opcliff {
 

@@ -53,7 +53,7 @@ std::vector<Step> trace_writes(const Choice& choice) {
 
 }  // namespace
 
-Leeway allow_overwrites(const Choice& choice) {
+Nondeterminism allow_overwrites(const Choice& choice) {
   std::vector<Step> steps = trace_writes(choice);
   if (steps.empty()) return {};
   const Case tracing = choice.before({{"_from"}, {"_to"}}, std::move(steps));
@@ -69,13 +69,13 @@ Leeway allow_overwrites(const Choice& choice) {
   const Dispute& dispute = choice.dispute;
   if (choice.direct) {
     const double rtol = dispute.lineage.exact ? 0 : kReach * epsilon(dispute.lineage.precision);
-    Leeway leeway{std::vector<bool>(static_cast<size_t>(dispute.got.numel()))};
+    Nondeterminism nondeterminism{std::vector<bool>(static_cast<size_t>(dispute.got.numel()))};
     for (const auto& [place, writers] : rivals) {
       const Scalar got = dispute.got.at(place);
-      leeway.right[static_cast<size_t>(place)] = std::ranges::any_of(
+      nondeterminism.right[static_cast<size_t>(place)] = std::ranges::any_of(
           writers, [&](int64_t writer) { return is_same(got, values.at(writer), rtol); });
     }
-    return leeway;
+    return nondeterminism;
   }
   const std::string_view because = "writes different values to one place, and any may win";
   const auto written = choice.results();
@@ -91,9 +91,9 @@ Leeway allow_overwrites(const Choice& choice) {
       others[turn].set(place, value);
     }
   }
-  Leeway leeway = choice.follow(0, others, true, because);
-  leeway.merge(choice.follow_anything(0, written->at(0), contested, because));
-  return leeway;
+  Nondeterminism nondeterminism = choice.follow(0, others, true, because);
+  nondeterminism.merge(choice.follow_anything(0, written->at(0), contested, because));
+  return nondeterminism;
 }
 
 }  // namespace opcliff

@@ -26,7 +26,7 @@ double mean_length(const std::vector<Series>& runs) {
 PooledError pool_errors(const ErrorSample& sample, const Limits& limits, double epsilon) {
   const double size = length(sample.value);
   const double careful = std::max({length(sample.eager_error), kOneRounding * length(sample.ulp),
-                                   mean_length(sample.nudged) / kNudgePerRounding});
+                                   mean_length(sample.perturbed) / kPerturbationPerRounding});
   if (size == 0 || careful == 0) return {};
   const auto slope = [&](const Series& error) { return dot(error, sample.value) / (size * size); };
   const auto steepest = [&](const std::vector<Series>& runs) {
@@ -41,9 +41,9 @@ PooledError pool_errors(const ErrorSample& sample, const Limits& limits, double 
   const double stray = chance * limits.rms.pass / limits.sums * careful / size;
 
   PooledError pooled{.rms = length(sample.error) / careful, .bias = slope(sample.error)};
-  // A rounding is at most half of a nudge.
+  // A rounding is at most half of a perturbation.
   const double shared =
-      std::max(2 * std::fabs(slope(sample.eager_error)), steepest(sample.nudged) / 2);
+      std::max(2 * std::fabs(slope(sample.eager_error)), steepest(sample.perturbed) / 2);
   const double bias = std::fabs(pooled.bias) - stray;
   const double rms_limit = limits.rms.pass * (1 + chance);
   pooled.noisy = pooled.rms > rms_limit;

@@ -10,8 +10,8 @@ namespace opcliff {
 struct ErrorSample {
   /// The right value; the backend's error; eager PyTorch's; and the size of one ULP.
   std::vector<double> value, error, eager_error, ulp;
-  /// How far each run moved each element. Those of `nudged` are for one ULP.
-  std::vector<std::vector<double>> nudged, narrow;
+  /// How far each run moved each element. Those of `perturbed` are for one ULP.
+  std::vector<std::vector<double>> perturbed, narrow;
 };
 
 /// What is wrong with an output as a whole, where no one element need stand out.

@@ -7,9 +7,9 @@
 #include <cmath>
 #include <numeric>
 
+#include "oracle/draw_statistics.h"
 #include "oracle/novelty.h"
 #include "oracle/promises.h"
-#include "oracle/yardstick.h"
 #include "support/text.h"
 
 namespace opcliff {
@@ -77,7 +77,7 @@ std::optional<Draw> next_draw(const Dispute& dispute) {
 }
 
 /// Whether the reference too is that far out now and then, as when it seldom drops a whole channel.
-bool is_only_rare(const Dispute& dispute, const Yardstick& yardstick,
+bool is_only_rare(const Dispute& dispute, const DrawStatistics& draw_statistics,
                   const std::vector<Statistic>& observed,
                   const std::vector<std::vector<Statistic>>& usual) {
   const std::optional<size_t> partner = partner_of(dispute);
@@ -86,8 +86,8 @@ bool is_only_rare(const Dispute& dispute, const Yardstick& yardstick,
     const auto outputs = dispute.reference.eager(dispute.c);
     if (!outputs || outputs->at(dispute.output).shape() != dispute.got.shape()) break;
     auto wider = usual;
-    wider.push_back(yardstick.measure(draw_from(outputs->at(dispute.output)),
-                                      partner ? draw_from(outputs->at(*partner)) : Draw()));
+    wider.push_back(draw_statistics.measure(draw_from(outputs->at(dispute.output)),
+                                            partner ? draw_from(outputs->at(*partner)) : Draw()));
     if (!first_unlike(wider.back(), usual).empty() && first_unlike(observed, wider).empty())
       return true;
   }
@@ -152,19 +152,19 @@ Likeness check_random(const Dispute& dispute) {
   const Dtype precision =
       coarser(dispute.lineage.precision, floats ? dispute.got.dtype() : Dtype::float32);
   const double rounding = floats ? kReach * epsilon(coarser(precision, Dtype::float32)) : 0;
-  const Yardstick yardstick({draws.data(), kBaseDraws}, dispute.got.parts().shape(), rounding,
-                            is_16_bit(precision));
+  const DrawStatistics draw_statistics({draws.data(), kBaseDraws}, dispute.got.parts().shape(),
+                                       rounding, is_16_bit(precision));
   std::vector<std::vector<Statistic>> usual;
   for (size_t i = kBaseDraws; i < draws.size(); ++i)
-    usual.push_back(yardstick.measure(draws[i], partners[i]));
+    usual.push_back(draw_statistics.measure(draws[i], partners[i]));
 
   Likeness likeness;
-  const std::vector<Statistic> observed = yardstick.measure(got, beside);
+  const std::vector<Statistic> observed = draw_statistics.measure(got, beside);
   if (got.size() >= kFewestElements) likeness.fault = first_unlike(observed, usual);
-  if (!likeness.fault.empty() && is_only_rare(dispute, yardstick, observed, usual))
+  if (!likeness.fault.empty() && is_only_rare(dispute, draw_statistics, observed, usual))
     likeness.fault.clear();
   if (got.size() < kFewestElements ||
-      first_unlike(yardstick.measure(Draw(got.size()), beside), usual).empty()) {
+      first_unlike(draw_statistics.measure(Draw(got.size()), beside), usual).empty()) {
     likeness.doubt =
         "the result is random, and has too few values to tell its distribution; make it larger";
   }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "oracle/freedom.h"
+#include "oracle/nondeterminism.h"
 
 namespace opcliff {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "oracle/rules.h"
+#include "backend/rules.h"
 #include "tensor/tensor.h"
 
 namespace opcliff {

@@ -53,7 +53,7 @@ class Candidates {
       : choice_(choice),
         input_(std::move(input)),
         chosen_(std::move(chosen)),
-        reach_(choice.dispute.gauge.reach_of(choice.before({operand}), input_)),
+        reach_(choice.dispute.meter.reach_of(choice.before({operand}), input_)),
         from_(lanes_of(choice, input_.shape())),
         to_{chosen_.numel() / (input_.numel() / from_.length), from_.inner},
         first_wins_(gives_first_index(choice.call) || choice.integer(SIZE_MAX, "stable", 0) != 0),
@@ -155,12 +155,13 @@ std::vector<int64_t> in_order(const Lanes& lanes, int64_t lane, bool sorted, Key
 }
 
 /// An index is right if it points at the reference's value, and is not used twice.
-Leeway check_indices(const Choice& choice, const Candidates& all, bool any_order) {
+Nondeterminism check_indices(const Choice& choice, const Candidates& all, bool any_order) {
   const Tensor& got = choice.dispute.got;
   const bool distinct = choice.base() == "topk" || contains(choice.base(), "sort");
   const auto size = static_cast<size_t>(got.numel());
-  Leeway leeway{std::vector<bool>(size), std::vector<bool>(size),
-                choice.why("chooses among values that are all within rounding of each other")};
+  Nondeterminism nondeterminism{
+      std::vector<bool>(size), std::vector<bool>(size),
+      choice.why("chooses among values that are all within rounding of each other")};
   for (int64_t lane = 0; lane < got.numel() / all.to().length; ++lane) {
     const auto places = [&](const Tensor& indices) {
       return in_order(all.to(), lane, any_order, [&](int64_t place) {
@@ -170,7 +171,7 @@ Leeway check_indices(const Choice& choice, const Candidates& all, bool any_order
     };
     const std::vector<int64_t> mine = places(got);
     const std::vector<int64_t> theirs = places(all.chosen());
-    std::vector<bool>& flags = all.is_blurred(lane) ? leeway.open : leeway.right;
+    std::vector<bool>& flags = all.is_blurred(lane) ? nondeterminism.open : nondeterminism.right;
     std::map<int64_t, int> uses;
     for (const int64_t place : mine) ++uses[to_integer(got.at(place))];
     for (size_t i = 0; i < mine.size(); ++i) {
@@ -180,13 +181,13 @@ Leeway check_indices(const Choice& choice, const Candidates& all, bool any_order
           all.allows(mine[i], index, to_integer(all.chosen().at(theirs[i])));
     }
   }
-  return leeway;
+  return nondeterminism;
 }
 
 /// Each lane must hold the expected values, in any order.
-Leeway check_unordered(const Dispute& dispute, const Lanes& lanes) {
+Nondeterminism check_unordered(const Dispute& dispute, const Lanes& lanes) {
   const double rtol = dispute.lineage.exact ? 0 : kReach * epsilon(dispute.lineage.precision);
-  Leeway leeway{std::vector<bool>(static_cast<size_t>(dispute.got.numel()))};
+  Nondeterminism nondeterminism{std::vector<bool>(static_cast<size_t>(dispute.got.numel()))};
   for (int64_t lane = 0; lane < dispute.got.numel() / lanes.length; ++lane) {
     const auto places = [&](const Tensor& values) {
       return in_order(lanes, lane, true, [&](int64_t place) { return values.at(place); });
@@ -195,13 +196,13 @@ Leeway check_unordered(const Dispute& dispute, const Lanes& lanes) {
     const bool equal = std::ranges::equal(mine, places(dispute.expected()), [&](auto a, auto b) {
       return is_same(dispute.got.at(a), dispute.expected().at(b), rtol);
     });
-    for (const int64_t place : mine) leeway.right[static_cast<size_t>(place)] = equal;
+    for (const int64_t place : mine) nondeterminism.right[static_cast<size_t>(place)] = equal;
   }
-  return leeway;
+  return nondeterminism;
 }
 
 /// Puts each index's equals in its place, one after another.
-Leeway follow_indices(const Choice& choice, const Candidates& all, int result) {
+Nondeterminism follow_indices(const Choice& choice, const Candidates& all, int result) {
   const std::string_view because = "may break ties either way";
   const Tensor& chosen = all.chosen();
   if (chosen.numel() > kMostSearched / all.from().length) return choice.all_open(because);
@@ -224,8 +225,9 @@ Leeway follow_indices(const Choice& choice, const Candidates& all, int result) {
 }
 
 /// Each lane turned by one place, and then by more.
-Leeway follow_orders(const Choice& choice, const std::vector<Tensor>& results, const Lanes& lanes) {
-  Leeway leeway;
+Nondeterminism follow_orders(const Choice& choice, const std::vector<Tensor>& results,
+                             const Lanes& lanes) {
+  Nondeterminism nondeterminism;
   for (const int result : {0, 1}) {
     const Tensor& value = results.at(static_cast<size_t>(result));
     const int64_t turns = std::min<int64_t>(lanes.length - 1, kMostEquals);
@@ -237,9 +239,9 @@ Leeway follow_orders(const Choice& choice, const std::vector<Tensor>& results, c
         other.set(place, value.at(lanes.position(lanes.lane_of(place), index % lanes.length)));
       }
     }
-    leeway.merge(choice.follow(result, others, false, "gives its results in any order"));
+    nondeterminism.merge(choice.follow(result, others, false, "gives its results in any order"));
   }
-  return leeway;
+  return nondeterminism;
 }
 
 /// Any of a lane's most frequent values is its mode. NaNs may count together, or each alone.
@@ -262,15 +264,15 @@ std::vector<int64_t> modes_of(const Candidates& all, int64_t lane) {
   return modes;
 }
 
-Leeway allow_modes(const Choice& choice, const Candidates& all,
-                   const std::vector<Tensor>& results) {
+Nondeterminism allow_modes(const Choice& choice, const Candidates& all,
+                           const std::vector<Tensor>& results) {
   const Tensor& got = choice.dispute.got;
   std::array<std::vector<Tensor>, 2> others;
-  Leeway leeway;
+  Nondeterminism nondeterminism;
   for (int64_t lane = 0; lane < all.chosen().numel(); ++lane) {
     const std::vector<int64_t> modes = modes_of(all, lane);
     if (choice.direct) {
-      leeway.right.push_back(std::ranges::any_of(modes, [&](int64_t index) {
+      nondeterminism.right.push_back(std::ranges::any_of(modes, [&](int64_t index) {
         return is_same(got.at(lane), choice.is_output(1) ? Scalar(index) : all.value(lane, index));
       }));
       continue;
@@ -286,35 +288,35 @@ Leeway allow_modes(const Choice& choice, const Candidates& all,
   }
   for (const int result : {0, 1}) {
     if (choice.direct || !choice.uses(result)) continue;
-    leeway.merge(choice.follow(result, others.at(static_cast<size_t>(result)), true,
-                               "may pick any of the most frequent values"));
+    nondeterminism.merge(choice.follow(result, others.at(static_cast<size_t>(result)), true,
+                                       "may pick any of the most frequent values"));
   }
-  return leeway;
+  return nondeterminism;
 }
 
 /// Where values and indices are both free, each may be right alone and the pair still be wrong.
-Leeway paired(Leeway leeway, const Choice& choice, const Candidates& all) {
+Nondeterminism paired(Nondeterminism nondeterminism, const Choice& choice, const Candidates& all) {
   const Tensor* values = choice.got_for(0);
   const Tensor* indices = choice.got_for(1);
-  leeway.open.resize(leeway.right.size());
+  nondeterminism.open.resize(nondeterminism.right.size());
   if (values != nullptr && indices != nullptr) {
-    for (int64_t place = 0; place < std::ssize(leeway.right); ++place) {
+    for (int64_t place = 0; place < std::ssize(nondeterminism.right); ++place) {
       if (!all.points_at(place, to_integer(indices->at(place)), values->at(place)))
-        leeway.right[static_cast<size_t>(place)] = false;
+        nondeterminism.right[static_cast<size_t>(place)] = false;
     }
   } else if (choice.is_read(values == nullptr ? 0 : 1)) {
-    for (size_t i = 0; i < leeway.right.size(); ++i)
-      leeway.open[i] = leeway.open[i] || leeway.right[i];
-    leeway.right.clear();
-    leeway.why =
+    for (size_t i = 0; i < nondeterminism.right.size(); ++i)
+      nondeterminism.open[i] = nondeterminism.open[i] || nondeterminism.right[i];
+    nondeterminism.right.clear();
+    nondeterminism.why =
         choice.why("has several right results, and later steps hide the other half of this one");
   }
-  return leeway;
+  return nondeterminism;
 }
 
 }  // namespace
 
-Leeway allow_ties(const Choice& choice) {
+Nondeterminism allow_ties(const Choice& choice) {
   const std::string_view base = choice.base();
   const std::vector<Ref> operands = refs_of(choice.step);
   const int indices = base.starts_with("arg") ? 0 : 1;
@@ -330,17 +332,19 @@ Leeway allow_ties(const Choice& choice) {
   const Candidates all(choice, operands[0], recorded->at(0),
                        results->at(static_cast<size_t>(indices)));
   if (base == "mode") {
-    const Leeway modes = allow_modes(choice, all, *results);
+    const Nondeterminism modes = allow_modes(choice, all, *results);
     return choice.direct ? paired(modes, choice, all) : modes;
   }
   if (choice.direct) {
-    const Leeway alone = choice.is_output(indices) ? check_indices(choice, all, any_order)
-                                                   : check_unordered(choice.dispute, all.to());
+    const Nondeterminism alone = choice.is_output(indices)
+                                     ? check_indices(choice, all, any_order)
+                                     : check_unordered(choice.dispute, all.to());
     return any_order ? paired(alone, choice, all) : alone;
   }
-  Leeway leeway = any_order ? follow_orders(choice, *results, all.to()) : Leeway{};
-  if (choice.uses(indices)) leeway.merge(follow_indices(choice, all, indices));
-  return leeway;
+  Nondeterminism nondeterminism =
+      any_order ? follow_orders(choice, *results, all.to()) : Nondeterminism{};
+  if (choice.uses(indices)) nondeterminism.merge(follow_indices(choice, all, indices));
+  return nondeterminism;
 }
 
 }  // namespace opcliff

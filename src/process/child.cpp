@@ -62,15 +62,6 @@ std::vector<char*> pointers(std::vector<std::string>& words) {
 
 }  // namespace
 
-Clock::time_point after(double seconds) {
-  const std::chrono::duration<double> span(std::min(seconds, 1e8));
-  return Clock::now() + std::chrono::duration_cast<Clock::duration>(span);
-}
-
-double seconds_since(Clock::time_point start) {
-  return std::chrono::duration<double>(Clock::now() - start).count();
-}
-
 Wiring::Wiring() {
   const std::scoped_lock lock(descriptor_mutex);
   std::array<int, 2> ends{};

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <chrono>
 #include <map>
 #include <memory>
 #include <variant>
@@ -8,13 +7,9 @@
 #include "process/backtrace.h"
 #include "process/channel.h"
 #include "process/guardian.h"
+#include "support/clock.h"
 
 namespace opcliff {
-
-using Clock = std::chrono::steady_clock;
-
-Clock::time_point after(double seconds);
-double seconds_since(Clock::time_point start);
 
 /// How a child ended.
 struct Death {
@@ -55,6 +50,7 @@ class Child {
   /// more than `memory_limit` bytes. Throws Interrupted.
   std::variant<Message, Death> wait(Clock::time_point deadline, int64_t memory_limit = INT64_MAX);
 
+  pid_t pid() const { return pid_; }
   bool alive() const { return !reaped_; }
   /// The end of what it has printed since the last call.
   std::string take_output();

@@ -7,18 +7,16 @@
 #include <cmath>
 
 #include "graph/sweep.h"
-#include "hunt/casebook.h"
+#include "process/installation.h"
 #include "report/markdown.h"
 #include "report/repro.h"
 #include "report/wording.h"
-#include "run/environment.h"
-#include "store/stored_finding.h"
 #include "support/text.h"
 
 namespace opcliff {
 namespace {
 
-constexpr size_t kMostFrames = 20;
+constexpr size_t kMostShownFrames = 20;
 
 using markdown::fenced;
 using markdown::plain;
@@ -74,7 +72,7 @@ std::string damage_text(const Result& result) {
       with_commas(numel(m.shape)), m.bad == 1 ? "is" : "are", m.pattern.empty() ? "" : ", ",
       m.pattern, with_commas(m.first), shape_text(unravel(m.first, m.shape)));
   if (m.bad > 1) text += fmt::format("; the worst is at {}", shape_text(unravel(m.worst, m.shape)));
-  text += fmt::format(" (got {}, expected {}).", m.got, m.expected);
+  text += fmt::format(" (got {}, expected {}).", text_of(m.got), text_of(m.expected));
   if (m.bad == numel(m.shape) || m.map.size() < 8) return text;
   std::string strip;
   for (const double share : m.map) strip += share == 0 ? '.' : (share < 0.5 ? '+' : '#');
@@ -113,7 +111,7 @@ std::string conditions_text(const Finding& finding) {
         "rounding noise:\n\n" +
         fenced(curve_text(finding)) + "\n";
   }
-  if (text.empty() && finding.rows.size() > 4 && finding.notes.empty()) {
+  if (text.empty() && finding.experiments.size() > 4 && finding.notes.empty()) {
     text = "At every size, rank and dtype that was tried.\n";
   }
   for (const std::string& note : finding.notes) text += "\n" + plain(note) + "\n";
@@ -126,24 +124,24 @@ std::string conditions_text(const Finding& finding) {
 }
 
 std::string table_text(const Finding& finding) {
-  if (finding.rows.empty()) return {};
+  if (finding.experiments.empty()) return {};
   std::string text =
       "Each row is a run, with one thing changed.\n\n| Changed | To | Result |\n|---|---|---|\n";
   text += fmt::format("| Nothing | {} | **fails** |\n", plain(inputs_text(finding.reduced)));
-  for (const Row& row : finding.rows) {
-    std::string outcome(outcome_word(row.trial));
-    if (row.trial.sign == Sign::fails) outcome = "**fails**";
-    if (row.trial.sign == Sign::other && row.trial.result.verdict != Verdict::unsupported) {
-      outcome += ": " + plain(without_private_paths(headline(row.trial.result)), 90);
+  for (const Experiment& each : finding.experiments) {
+    std::string outcome(outcome_word(each.trial));
+    if (each.trial.sign == Sign::fails) outcome = "**fails**";
+    if (each.trial.sign == Sign::other && each.trial.result.verdict != Verdict::unsupported) {
+      outcome += ": " + plain(without_private_paths(headline(each.trial.result)), 90);
     }
-    text += fmt::format("| {} | {} | {} |\n", row.group, plain(row.change), outcome);
+    text += fmt::format("| {} | {} | {} |\n", each.group, plain(each.change), outcome);
   }
   return text;
 }
 
 std::string death_sections(const Result& result) {
   const auto frames = [](std::vector<std::string> all) {
-    all.resize(std::min(all.size(), kMostFrames));
+    all.resize(std::min(all.size(), kMostShownFrames));
     return all.empty() ? "" : fenced(join(all, "\n"));
   };
   const std::string output = last_lines(result.output, 30);
@@ -187,8 +185,14 @@ std::string environment_text(const Json& environment) {
 
 }  // namespace
 
-std::string finding_report(const Finding& finding, const CheckedRepro& repro,
-                           const Json& environment, const std::string& layout) {
+void put_into_words(Finding& finding) {
+  finding.title = without_private_paths(title_of(finding));
+  finding.inputs = inputs_text(finding.reduced);
+  finding.code = model_text(finding.reduced);
+}
+
+std::string finding_report(const Finding& finding, const std::string& repro,
+                           const std::string& layout) {
   const std::string rate = rate_text(finding);
   const std::string sections = section("Where in the model", sites_text(finding)) +
                                section("When it happens", conditions_text(finding)) +
@@ -198,74 +202,20 @@ std::string finding_report(const Finding& finding, const CheckedRepro& repro,
                                section("Workaround", workarounds_text(finding));
   return without_private_paths(fill_template(
       layout,
-      {{"title", plain(without_private_paths(title_of(finding)), 240)},
+      {{"title", plain(finding.title, 240)},
        {"model", model_block(finding.reduced)},
        {"expected", expected_text(finding)},
        {"actual", plain(headline(finding.result)) + "." + (rate.empty() ? "" : " " + rate)},
        {"sections", sections},
        {"repro_note",
-        repro.fails
+        finding.repro_fails
             ? "This script, `repro.py`, was run in a process of its own, and failed as described."
             : "This script, `repro.py`, did **not** show the fault when it was run in a "
               "process of its own. `case.yaml` does, under `opcliff run`."},
-       {"repro", fenced(repro.script, "python")},
-       {"environment", environment_text(environment)},
+       {"repro", fenced(repro, "python")},
+       {"environment", environment_text(Json::parse(finding.environment))},
        {"version", std::string(version())},
        {"runs", plural(finding.runs, "backend run")}}));
-}
-
-Json finding_json(const Finding& finding, const CheckedRepro& repro, const Json& environment) {
-  Json json = {{"format", kFindingFormat},
-               {"title", without_private_paths(title_of(finding))},
-               {"backend", finding.backend.name},
-               {"verdict", name(finding.result.verdict)}};
-  json["urgency"] = urgency(finding.result, finding.reduced);
-  json["ops"] = operators_of(finding);
-  json["conditions"] = Json::array();
-  for (const Condition& condition : finding.conditions)
-    json["conditions"].push_back(to_json(condition));
-  json["failing_siblings"] = Json::object();
-  for (const auto& [op, sibling] : finding.failing_siblings)
-    json["failing_siblings"][op].push_back(sibling);
-  json["culprit"] = finding.culprit.empty() ? Json() : Json(finding.culprit);
-  json["cause"] = finding.cause;
-  json["inputs"] = inputs_text(finding.reduced);
-  json["code"] = model_text(finding.reduced);
-  json["sites"] = Json::array();
-  for (const Site& site : finding.sites) json["sites"].push_back(to_json(site));
-  for (const Site& site : finding.other_sites) json["other_sites"].push_back(to_json(site));
-  if (finding.runs_to_narrow > 0) json["runs_to_narrow"] = finding.runs_to_narrow;
-  json["rate"] = {{"failures", finding.failures}, {"tries", finding.tries}};
-  json["runs"] = Json::array();
-  for (const Row& row : finding.rows) {
-    json["runs"].push_back({{"group", row.group},
-                            {"change", row.change},
-                            {"outcome", outcome_word(row.trial)},
-                            {"verdict", name(row.trial.result.verdict)}});
-  }
-  json["curve"] = Json::array();
-  for (const auto& [elements, result] : finding.curve) {
-    json["curve"].push_back({{"elements", elements},
-                             {"noise_units", json_number(result.units)},
-                             {"verdict", name(result.verdict)}});
-  }
-  if (const SizeMap& map = finding.size_map; !map.points.empty()) {
-    json["boundary"] = {{"x", to_json(map.x)}, {"y", to_json(map.y)}};
-    for (const auto& [x, y, fails] : map.points)
-      json["boundary"]["points"].push_back({x, y, fails});
-  }
-  json["workarounds"] = Json::array();
-  for (const Workaround& workaround : finding.workarounds)
-    json["workarounds"].push_back(workaround.advice);
-  json["notes"] = finding.notes;
-  json["complete"] = finding.depth == Depth::complete;
-  json["repro_fails"] = repro.fails;
-  json["backend_runs"] = finding.runs;
-  json["seed"] = finding.seed;
-  json["result"] = to_json(finding.result);
-  json["original_result"] = to_json(finding.original_result);
-  json["environment"] = environment;
-  return json;
 }
 
 std::string finding_summary(const Finding& finding) {

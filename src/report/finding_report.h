@@ -1,20 +1,15 @@
 #pragma once
 
-#include "explain/finding.h"
+#include "finding/finding.h"
 
 namespace opcliff {
 
-/// The repro script, and what happened when it was run.
-struct CheckedRepro {
-  std::string script;
-  bool fails = false;
-};
+/// Fills in the finding's `title`, `inputs` and `code`.
+void put_into_words(Finding& finding);
 
-/// report.md, ready to paste into a tracker. `environment` is from `describe_environment`.
-std::string finding_report(const Finding& finding, const CheckedRepro& repro,
-                           const Json& environment, const std::string& layout);
-
-Json finding_json(const Finding& finding, const CheckedRepro& repro, const Json& environment);
+/// report.md, ready to paste into a tracker. `repro` is the text of repro.py.
+std::string finding_report(const Finding& finding, const std::string& repro,
+                           const std::string& layout);
 
 /// The short form, for the terminal.
 std::string finding_summary(const Finding& finding);

@@ -4,8 +4,8 @@
 #include <mutex>
 #include <thread>
 
-#include "process/child.h"
-#include "run/result.h"
+#include "result/result.h"
+#include "support/clock.h"
 
 namespace opcliff {
 

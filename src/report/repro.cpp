@@ -23,7 +23,7 @@ std::string title_comment(const Finding& finding) {
   return replace_all(replace_all(title, "coding:", "coding :"), "coding=", "coding =");
 }
 
-constexpr int64_t kMostLiterals = 64;
+constexpr int64_t kMostScriptLiterals = 64;
 using Lines = std::vector<std::string>;
 
 constexpr std::string_view kStridedSource = R"(def strided(x, strides, offset):
@@ -178,7 +178,7 @@ class Writer {
     const int64_t count = numel(spec.type.shape);
     if (count == 0)
       return fmt::format("torch.zeros({}{})", python_arg(int_list(spec.type.shape)), keyword);
-    if (count <= kMostLiterals) {
+    if (count <= kMostScriptLiterals) {
       int64_t position = 0;
       return fmt::format("torch.tensor({}{})",
                          nested(input_values(input, finding_.seed), 0, position), keyword);
@@ -319,7 +319,7 @@ class Writer {
     lines.push_back(fmt::format("got, expected = got[{0}], expected[{0}]", output));
     if (rules.scalars_as_vectors)
       lines.emplace_back("got, expected = torch.atleast_1d(got, expected)");
-    if (numel(mismatch->shape) <= kMostLiterals) {
+    if (numel(mismatch->shape) <= kMostScriptLiterals) {
       lines.insert(lines.end(), {"print(\"expected:\", expected)", "print(\"got:     \", got)"});
     }
     if (mismatch->bad == 0) {

@@ -1,20 +1,8 @@
 #pragma once
 
-#include "explain/finding.h"
+#include "finding/finding.h"
 
 namespace opcliff {
-
-/// A backend's share of a repro script.
-struct BackendSource {
-  /// Defines `run_backend(model, inputs)`.
-  std::string source;
-  /// It takes a float32 model, whatever its precision.
-  bool takes_float32 = false;
-  /// A model's writes to its inputs take effect on it.
-  bool writes_inputs = false;
-  /// It starts from torch.export.
-  bool exports = false;
-};
 
 /// The text of the script's template, and of the helpers that some scripts have.
 struct ReproLayouts {

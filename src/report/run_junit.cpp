@@ -85,16 +85,16 @@ std::string junit_report(const RunReport& report) {
   std::map<std::string, JunitSuite> suites;
   for (const StoredResult& stored : report.run.results)
     add_to_suite(suites[stored.result.backend], report, stored);
-  for (const StoredFinding& finding : report.run.findings) {
+  for (const StoredFinding& stored : report.run.findings) {
     if (!report.run.is_hunt()) break;
-    const Verdict verdict = result_from_json(finding.facts.at("result")).verdict;
-    const bool known = report.known.has(finding);
-    const std::string backend = finding.facts.at("backend");
-    suites[backend].add(
-        backend, finding.name,
+    const Finding& finding = stored.finding;
+    const Verdict verdict = finding.result.verdict;
+    const bool known = report.known.has(stored);
+    suites[finding.backend.name].add(
+        finding.backend.name, finding.id,
         report.failing.contains(verdict) && !known ? State::failure : State::skipped,
-        fmt::format("{}{}", known ? "known " : "", name(verdict)), finding.facts.at("title"),
-        finding.file("report.md"));
+        fmt::format("{}{}", known ? "known " : "", name(verdict)), finding.title,
+        stored.file("report.md"));
   }
   for (const RunRecord& run : report.run.runs) {
     if (run.status == "complete") continue;

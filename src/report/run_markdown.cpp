@@ -31,10 +31,11 @@ std::string counts_table(const Snapshot& run) {
 
 std::string findings_table(const RunReport& report) {
   TextRows rows;
-  for (const StoredFinding& finding : report.run.findings) {
-    const std::string verdict = finding.facts.at("verdict");
-    rows.push_back({report.known.has(finding) ? verdict + " (known)" : verdict,
-                    finding.facts.at("title"), finding.name});
+  for (const StoredFinding& stored : report.run.findings) {
+    const Finding& finding = stored.finding;
+    const std::string verdict(name(finding.result.verdict));
+    rows.push_back(
+        {report.known.has(stored) ? verdict + " (known)" : verdict, finding.title, finding.id});
   }
   return markdown::table({"Verdict", "Fault", "Folder"}, rows);
 }

@@ -6,9 +6,9 @@
 #include <cmath>
 #include <unordered_map>
 
-#include "known/condition.h"
+#include "finding/condition.h"
+#include "process/installation.h"
 #include "report/run_report.h"
-#include "run/environment.h"
 #include "support/text.h"
 
 namespace opcliff {
@@ -130,26 +130,25 @@ Json results_data(const RunReport& report) {
   return data;
 }
 
-Json finding_data(const StoredFinding& finding, const KnownFailures& known) {
-  const Json& facts = finding.facts;
-  const Result result = result_from_json(facts.at("result"));
-  Json data = {{"name", finding.name},
-               {"known", known.has(finding)},
-               {"headline", headline_with_rate(result)},
-               {"detail", detail_of(result)},
-               {"repro", finding.file("repro.py")},
-               {"report", finding.file("report.md")},
+Json finding_data(const StoredFinding& stored, const KnownFailures& known) {
+  const Finding& finding = stored.finding;
+  const Json facts = to_json(finding);
+  Json data = {{"name", finding.id},
+               {"known", known.has(stored)},
+               {"headline", headline_with_rate(finding.result)},
+               {"detail", detail_of(finding.result)},
+               {"repro", stored.file("repro.py")},
+               {"report", stored.file("report.md")},
                {"needs", Json::array()}};
-  for (const Json& each : facts.at("conditions"))
-    data["needs"].push_back(replace_all(describe(condition_from_json(each)), "`", ""));
+  for (const Condition& each : finding.conditions)
+    data["needs"].push_back(replace_all(describe(each), "`", ""));
   for (const char* key :
        {"title", "backend", "verdict", "ops", "inputs", "code", "cause", "runs", "curve",
         "boundary", "workarounds", "notes", "sites", "complete", "repro_fails"}) {
     data[key] = facts.value(key, Json());
   }
   data["mismatch"] = facts.at("result").at("mismatch");
-  data["original_mismatch"] =
-      facts.value("original_result", Json::object()).value("mismatch", Json());
+  data["original_mismatch"] = facts.at("original_result").at("mismatch");
   return data;
 }
 

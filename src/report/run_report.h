@@ -1,7 +1,7 @@
 #pragma once
 
 #include "gate/known_failures.h"
-#include "run/installation.h"
+#include "process/installation.h"
 
 // A run, in each format of `opcliff report`.
 namespace opcliff {

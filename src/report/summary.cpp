@@ -25,10 +25,10 @@ std::string verdict_counts(const std::map<Verdict, int64_t>& counts) {
 
 }  // namespace
 
-Summary::Summary(const std::vector<Backend>& backends) {
-  for (const Backend& backend : backends) {
-    backends_.emplace_back(backend.name, Counts());
-    evidence_.try_emplace(backend.name);
+Summary::Summary(const std::vector<std::string>& backends) {
+  for (const std::string& backend : backends) {
+    backends_.emplace_back(backend, Counts());
+    evidence_.try_emplace(backend);
   }
 }
 

@@ -5,8 +5,7 @@
 #include <set>
 
 #include "gate/evidence.h"
-#include "run/backend.h"
-#include "run/result.h"
+#include "result/result.h"
 
 namespace opcliff {
 
@@ -20,7 +19,7 @@ class Summary {
     auto operator<=>(const Line&) const = default;
   };
 
-  explicit Summary(const std::vector<Backend>& backends);
+  explicit Summary(const std::vector<std::string>& backends = {});
 
   /// A `known` failure is counted, and gets no line.
   void add(const Result& result, int64_t position, bool known = false);
@@ -44,7 +43,7 @@ class Summary {
   Counts totals_;
   std::multiset<Line> lines_;
   int64_t cached_ = 0, known_ = 0;
-  std::map<std::string, Evidence> evidence_;
+  std::map<std::string, BackendEvidence> evidence_;
 };
 
 }  // namespace opcliff

@@ -3,7 +3,7 @@
 #include <cstdio>
 #include <string>
 
-#include "oracle/verdict.h"
+#include "result/verdict.h"
 
 namespace opcliff {
 

@@ -2,12 +2,11 @@
 
 #include <fmt/format.h>
 #include <pwd.h>
-#include <nlohmann/json.hpp>
 
 #include <algorithm>
 #include <cctype>
 
-#include "known/values.h"
+#include "graph/values.h"
 #include "support/files.h"
 #include "support/text.h"
 
@@ -60,12 +59,6 @@ std::string without_word(std::string text, const std::string& word) {
 
 }  // namespace
 
-std::vector<std::string> operators_of(const Finding& finding) {
-  std::vector<std::string> ops;
-  for (const Step& step : finding.reduced.steps) ops.push_back(target_of(step));
-  return ops;
-}
-
 std::string title_of(const Finding& finding) {
   constexpr size_t kMostNamed = 4;
   std::vector<std::string> names;
@@ -105,19 +98,6 @@ std::string site_text(const Site& site) {
   if (!site.module.empty()) text += fmt::format(" in {} ({})", site.module, site.kind);
   if (!site.file.empty()) text += fmt::format(", {}:{}", site.file, site.line);
   return one_line(text, 600);
-}
-
-Json to_json(const Site& site) {
-  return {{"op", site.op},
-          {"module", site.module},
-          {"class", site.kind},
-          {"file", site.file},
-          {"line", site.line}};
-}
-
-std::string_view outcome_word(const Trial& trial) {
-  if (trial.sign == Sign::fails) return "fails";
-  return trial.result.verdict == Verdict::pass ? "works" : name(trial.result.verdict);
 }
 
 std::string without_private_paths(std::string text) {

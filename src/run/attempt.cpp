@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "graph/sweep.h"
+#include "oracle/difference.h"
 #include "oracle/oracle.h"
 #include "support/text.h"
 
@@ -145,8 +146,7 @@ Attempt assess(const Prepared& prepared, const Execution& execution, const Setti
   Attempt judged = judge_samples(prepared, execution, rules, baseline, settings.differences);
   Result& result = judged.result;
   result.placement = execution.placement;
-  result.off_device =
-      !execution.on_device.empty() && std::ranges::count(execution.on_device, true) == 0;
+  result.off_device = execution.ran_nothing_on_device();
   result.milliseconds = execution.milliseconds;
   if (result.verdict != Verdict::wrong && !execution.clobbered.empty()) {
     result.verdict = Verdict::wrong;

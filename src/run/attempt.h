@@ -1,7 +1,7 @@
 #pragma once
 
 #include "oracle/other_values.h"
-#include "run/executor.h"
+#include "run/prepared.h"
 
 namespace opcliff {
 

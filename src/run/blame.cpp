@@ -11,7 +11,7 @@ namespace {
 
 /// Lower-case letters and digits alone, a space before each word: "aten.max_pool2d" and "MaxPool2d"
 /// both hold " maxpool2d ".
-std::string words_of(std::string_view text) {
+std::string spaced_words(std::string_view text) {
   std::string words = " ";
   for (const char c : text) {
     const auto byte = static_cast<unsigned char>(c);
@@ -22,28 +22,24 @@ std::string words_of(std::string_view text) {
 
 }  // namespace
 
-std::vector<bool> listed(std::span<const Prepared* const> cases, const std::string& message) {
-  constexpr std::string_view kHeading = "\nOutputs affected: ";
-  const size_t start = message.rfind(kHeading);
-  if (start == std::string::npos) return {};
-  const std::string numbers =
-      words_of(message.substr(start, message.find('\n', start + 1) - start));
+std::vector<bool> owners_of(std::span<const Prepared* const> cases,
+                            const std::vector<size_t>& outputs) {
   std::vector<bool> named(cases.size());
   for (size_t i = 0, output = 0; i < cases.size(); ++i) {
     for (const size_t end = output + cases[i]->evaluations[0].outputs.size(); output < end;
          ++output)
-      named[i] = named[i] || contains(numbers, words_of(std::to_string(output)));
+      named[i] = named[i] || std::ranges::count(outputs, output) > 0;
   }
   return std::ranges::count(named, true) > 0 ? named : std::vector<bool>();
 }
 
 std::vector<bool> blamed(std::span<const Prepared* const> cases, const std::string& message) {
-  const std::string words = words_of(message);
+  const std::string words = spaced_words(message);
   const auto by_step = [&](size_t i) { return contains(message, "_" + pack_prefix(i)); };
   const auto by_operator = [&](size_t i, std::string_view before) {
     return std::ranges::any_of(cases[i]->evaluations[0].steps, [&](const auto& step) {
       return std::ranges::any_of(step.second.calls, [&](const Call& call) {
-        return contains(words, std::string(before) + words_of(base_name(call.op)));
+        return contains(words, std::string(before) + spaced_words(base_name(call.op)));
       });
     });
   };

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "run/executor.h"
+#include "run/prepared.h"
 
 namespace opcliff {
 

@@ -1,30 +1,63 @@
 #pragma once
 
-#include "run/footprint.h"
-#include "run/rows.h"
+#include <algorithm>
+#include <memory>
+#include <set>
+#include <span>
 
+#include "backend/backend.h"
+#include "backend/settings.h"
+#include "oracle/evaluation.h"
+#include "result/result.h"
+
+// The seam between the engine's logic and the processes that run frameworks. Workers implement it
+// in worker/, and tests with a stand-in, so that all above it can be tested without Python.
 namespace opcliff {
 
-/// A task, with its inputs and the reference's answer for each sample.
-struct Prepared {
-  Task task;
-  /// Its place among the tasks of the run.
-  size_t index = 0;
-  Rules rules;
-  /// A random case has one more of these than samples: the first again, to see that it varies.
-  std::vector<Inputs> inputs;
-  std::vector<std::unique_ptr<Reference>> references;
-  std::vector<Evaluation> evaluations;
-  /// Set if the reference rejected the case, or it was left out.
+/// What one request may spend.
+struct Budget {
+  double seconds = 0;
+  int64_t memory = INT64_MAX;
+  /// A further limit on the run stage alone.
+  double run_seconds = 1e9;
+};
+
+/// For importing frameworks and warming them up, which no case's time limit covers.
+inline constexpr Budget kStartUp = {600};
+
+/// A case for eager PyTorch. It must outlive any Reference that is made for it.
+struct EagerJob {
+  const Case& c;
+  /// Whose torch is asked.
+  std::string python;
+  /// The dtype in which it holds float32 tensors.
+  Dtype precision;
+  Budget budget;
+};
+
+/// Why eager PyTorch gave no outputs.
+struct Rejection {
+  Outcome outcome;
+  /// It raised an ordinary exception on a case that can be built, so a backend can still try it.
+  bool raised = false;
+  /// It ran out of time or memory.
+  bool overran = false;
+};
+
+/// What eager PyTorch made of one sample of a case's inputs.
+struct EagerRun {
+  /// If this is set, the others are not.
   std::optional<Rejection> rejection;
-  Footprint footprint;
-  /// Set for a giant case that is judged by rows. It has no references, and only a trace.
-  std::optional<RowCheck> rows;
+  Evaluation evaluation;
+  /// For the oracle's further runs on the same inputs.
+  std::unique_ptr<Reference> reference;
 };
 
 /// What a backend made of one graph.
 struct Execution {
   std::optional<Outcome> failure;
+  /// The outputs that the failure is about, if the adapter can tell.
+  std::vector<size_t> affected_outputs;
   /// For each sample. Empty if the model was converted, but cannot run on this platform.
   std::vector<std::vector<Tensor>> outputs;
   /// For each output. Empty if the backend has nothing to fall back to.
@@ -38,6 +71,10 @@ struct Execution {
   /// The worker had run nothing else.
   bool fresh = false;
   double build_seconds = 0, run_seconds = 0;
+
+  bool ran_nothing_on_device() const {
+    return !on_device.empty() && std::ranges::count(on_device, true) == 0;
+  }
 };
 
 /// One conversion of one graph, and a run for each sample.
@@ -54,7 +91,25 @@ struct Job {
   double device_bytes = 0;
 };
 
-/// All that confirmation and packing need of the reference and the backends. Safe from any thread.
+/// Which rows of a giant case are to come back from the backend's device. See run/rows.h.
+struct RowRequest {
+  /// The inputs whose first axis is the rows.
+  std::vector<std::string> batched;
+  /// These, and those that stray from the backend's own results on slices of `slice_rows`.
+  std::set<int64_t> wanted;
+  int64_t slice_rows = 0;
+};
+
+/// An execution whose one sample of outputs holds only some rows.
+struct RowExecution : Execution {
+  Shape rows;
+  /// Of the whole outputs.
+  std::vector<TensorType> types;
+  /// For several distances, furthest first: the first row that strays so far, and how many do.
+  std::vector<std::pair<int64_t, int64_t>> strays;
+};
+
+/// Runs cases on eager PyTorch and on backends, and judges nothing. Safe from any thread.
 class Executor {
  public:
   virtual ~Executor() = default;
@@ -62,9 +117,18 @@ class Executor {
   virtual const Settings& settings() const = 0;
   /// Whether a fresh worker for the backend takes only a moment.
   virtual bool fresh_is_cheap(const Backend& backend) const = 0;
-  /// Generates the inputs and runs the reference.
-  virtual Prepared prepare(const Task& task, size_t index) const = 0;
+
+  /// `schemas` adds each step's overload and parameters to the trace.
+  virtual EagerRun evaluate(const EagerJob& job, const Inputs& inputs, bool schemas) const = 0;
+  /// The steps' traces from meta tensors, which need no memory. Nothing if the case is invalid, or
+  /// has a shape that depends on values.
+  virtual std::optional<Evaluation> trace(const EagerJob& job) const = 0;
+  /// See Runner::export_graph.
+  virtual std::optional<Case> export_graph(const EagerJob& job, const Inputs& inputs,
+                                           bool decompose) const = 0;
+
   virtual Execution execute(const Job& job) const = 0;
+  virtual RowExecution execute_rows(const Job& job, const RowRequest& request) const = 0;
 
   /// For one case, in at most `seconds`.
   Budget budget(double seconds = 1e9) const {

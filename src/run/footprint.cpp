@@ -10,7 +10,7 @@
 namespace opcliff {
 namespace {
 
-/// For each element: the float64 result of a step, nudged; and all that the oracle keeps of an
+/// For each element: the float64 result of a step, perturbed; and all that the oracle keeps of an
 /// output.
 constexpr double kPreciseBytes = 16;
 constexpr double kJudgedBytes = 24;

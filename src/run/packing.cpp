@@ -6,6 +6,7 @@
 #include "run/blame.h"
 #include "run/confirmation.h"
 #include "run/second_opinion.h"
+#include "support/log.h"
 
 namespace opcliff {
 namespace {
@@ -57,15 +58,20 @@ PackSettler::Failures PackSettler::settle_part(Cases cases, bool suspect) {
   if (cases.size() == 1) failures.merge(settle_alone(*cases[0], suspect));
   if (cases.size() <= 1) return failures;
 
+  const std::string& backend = cases[0]->task.backend->name;
   const Execution execution = execute(cases, false);
   if (auto attempts = assess(cases, execution)) {
+    log_line("pack of {} on {}: built in {:.2f} s, ran in {:.2f} s", cases.size(), backend,
+             execution.build_seconds, execution.run_seconds);
     record_.note_success(cases.size(), execution);
     failures.merge(confirm(cases, std::move(*attempts)));
     return failures;
   }
   const Outcome failure = execution.failure.value_or(Outcome{
       Verdict::wrong, Stage::compare, "the wrong number of outputs, or a write to an input"});
-  Failures parts = split(cases, failure);
+  log_line("pack of {} on {}: {}, so it is split: {}", cases.size(), backend, name(failure.verdict),
+           headline(failure));
+  Failures parts = split(cases, failure, execution.affected_outputs);
   if (!accounts_for(parts, failure.verdict)) {
     record_.note_needless_failure();
     keep_failing_pack(cases, failure);
@@ -91,10 +97,11 @@ PackSettler::Failures PackSettler::report(const Prepared& prepared, Result resul
   return {verdict};
 }
 
-PackSettler::Failures PackSettler::split(const Cases& cases, const Outcome& failure) {
+PackSettler::Failures PackSettler::split(const Cases& cases, const Outcome& failure,
+                                         const std::vector<size_t>& affected_outputs) {
   Failures failures;
   std::vector<Cases> parts;
-  if (const std::vector<bool> affected = listed(cases, failure.message); !affected.empty()) {
+  if (const std::vector<bool> affected = owners_of(cases, affected_outputs); !affected.empty()) {
     record_.note_listing();
     Cases rest;
     for (size_t i = 0; i < cases.size(); ++i) {
@@ -249,9 +256,9 @@ void PackSettler::keep_failing_pack(Cases cases, const Outcome& failure) {
   if (repeats && verdict == Verdict::error && cases.size() > kMostCasesOfAnError) return;
 
   auto pack = std::make_shared<Case>(merged(cases));
-  pack->id.insert(0, "pack:");
+  pack->id.insert(0, kPackIdPrefix);
   const Task task{pack, cases[0]->task.backend, Task::Mode::alone};
-  Result result = repeats ? run_alone(executor_, executor_.prepare(task, 0), true) : Result();
+  Result result = repeats ? run_alone(executor_, prepare(executor_, task, 0), true) : Result();
   // It had only overrun the tight budget of a pack.
   if (hung && (result.verdict != verdict || result.stage != Stage::run)) return;
   if (!is_fault(result.verdict)) {

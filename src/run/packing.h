@@ -63,7 +63,8 @@ class PackSettler {
   Failures settle_part(Cases cases, bool suspect);
   Failures settle_alone(const Prepared& prepared, bool suspect);
   Failures report(const Prepared& prepared, Result result);
-  Failures split(const Cases& cases, const Outcome& failure);
+  Failures split(const Cases& cases, const Outcome& failure,
+                 const std::vector<size_t>& affected_outputs);
   Failures confirm(const Cases& cases, std::vector<Attempt> attempts);
   Execution execute(const Cases& cases, bool fresh) const;
   std::optional<std::vector<Attempt>> assess(const Cases& cases, const Execution& execution) const;

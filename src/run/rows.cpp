@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <cstring>
 
-#include "graph/wire.h"
 #include "oracle/oracle.h"
 #include "oracle/scan.h"
 #include "oracle/traits.h"
@@ -34,7 +33,8 @@ Tensor gather_rows(const Tensor& from, const Shape& rows) {
 }
 
 /// From positions among the rows that were judged, to positions in the whole output.
-void place_in_whole(Mismatch& mismatch, const Shape& rows, int64_t all_rows, const Json& strays) {
+void place_in_whole(Mismatch& mismatch, const RowExecution& execution, int64_t all_rows) {
+  const Shape& rows = execution.rows;
   const int64_t width = numel(mismatch.shape) / std::ssize(rows);
   for (int64_t* position : {&mismatch.first, &mismatch.last, &mismatch.worst}) {
     *position = rows.at(static_cast<size_t>(*position / width)) * width + *position % width;
@@ -42,12 +42,11 @@ void place_in_whole(Mismatch& mismatch, const Shape& rows, int64_t all_rows, con
   mismatch.shape[0] = all_rows;
   mismatch.map.clear();
   mismatch.pattern = fmt::format("in the {} rows judged", rows.size());
-  for (const Json& level : strays) {
-    if (level.at("first") != mismatch.first / width) continue;
+  for (const auto& [first, count] : execution.strays) {
+    if (first != mismatch.first / width) continue;
     mismatch.pattern += fmt::format(
         " (the backend disagrees with its own results on small slices in {}, from position {} on)",
-        plural(level.at("count").get<int64_t>(), "row"),
-        with_commas(mismatch.first / width * width));
+        plural(count, "row"), with_commas(mismatch.first / width * width));
     return;
   }
 }
@@ -82,10 +81,10 @@ bool treats_rows_alike(const Evaluation& giant, int64_t all, const Evaluation& s
 
 }  // namespace
 
-std::optional<RowCheck> RowCheck::plan(WorkerPool& pool, const Task& task, const Evaluation& shapes,
-                                       const Rules& rules, const Budget& budget, uint64_t seed) {
+std::optional<RowCheck> RowCheck::plan(const Executor& executor, const Task& task,
+                                       const Evaluation& shapes, const Rules& rules) {
   const Case& c = *task.c;
-  RowCheck check(pool, task, rules, budget, seed);
+  RowCheck check(executor, task, rules);
   for (const Input& input : c.inputs) {
     const Shape& shape = input.spec.type.shape;
     if (numel(shape) < kGiantElements) continue;
@@ -121,8 +120,12 @@ Case RowCheck::on_rows(const Inputs& inputs, const Shape& rows) const {
   return small;
 }
 
-WorkerReference RowCheck::reference_for(const Case& c) const {
-  return {*pool_, task_.backend->python, budget_, c, make_inputs(c, seed_, 0), rules_.precision};
+EagerJob RowCheck::eager_job(const Case& c) const {
+  return {c, task_.backend->python, rules_.precision, executor_->budget(task_.seconds)};
+}
+
+EagerRun RowCheck::evaluate(const Case& c) const {
+  return executor_->evaluate(eager_job(c), make_inputs(c, seed_, 0), false);
 }
 
 /// Eager PyTorch is asked: two shuffled halves of a few rows must give what all of them give.
@@ -142,22 +145,22 @@ bool RowCheck::rows_are_independent(const Evaluation& giant) const {
   }
   const Shape eight = {0, 1, 2, 3, 4, 5, 6, 7};
   // On meta tensors too, since real ones may take a module through other operators.
-  const auto traced = reference_for(on_rows(inputs, eight)).shapes();
+  const auto traced = executor_->trace(eager_job(on_rows(inputs, eight)));
   if (!traced || !treats_rows_alike(giant, rows_, *traced, 8)) return false;
   std::vector<Tensor> whole;
   for (const Shape& rows : {eight, Shape{2, 0, 1}, Shape{7, 4, 6, 3, 5}}) {
     const Case small = on_rows(inputs, rows);
-    const auto answer = reference_for(small).evaluate();
-    const auto* eager = std::get_if<Evaluation>(&answer);
-    if (eager == nullptr || !eager->mutated.empty()) return false;
-    if (whole.empty()) whole = eager->outputs;
+    const EagerRun run = evaluate(small);
+    const Evaluation& eager = run.evaluation;
+    if (run.rejection || !eager.mutated.empty()) return false;
+    if (whole.empty()) whole = eager.outputs;
     for (size_t i = 0; i < whole.size(); ++i) {
       if (whole[i].shape().empty() || whole[i].shape()[0] != 8) return false;
       const Tensor expected = gather_rows(whole[i], rows);
       const double slack =
           is_inexact(expected.dtype()) ? std::sqrt(epsilon(expected.dtype())) / 4 : 0;
-      if (eager->outputs.at(i).type() != expected.type() ||
-          !all_close(eager->outputs[i], expected, {slack, slack})) {
+      if (eager.outputs.at(i).type() != expected.type() ||
+          !all_close(eager.outputs[i], expected, {slack, slack})) {
         return false;
       }
     }
@@ -176,57 +179,53 @@ Attempt RowCheck::run(double device_bytes, bool& fresh) const {
       wanted.insert({std::min(edge / width, rows_ - 1), std::min(edge / width + 1, rows_ - 1)});
     }
   }
-  Parcel parcel;
-  Json request = case_request("rows.execute", c, {&inputs, 1}, rules_.precision, parcel);
-  request["backend"] = to_wire(*task_.backend);
-  request["device_bytes"] = device_bytes;
-  request["wanted"] = wanted;
-  request["slice_rows"] = std::min(kSliceElements / row_elements_, rows_);
+  RowRequest request{{}, std::move(wanted), std::min(kSliceElements / row_elements_, rows_)};
   for (const Input& input : c.inputs) {
-    if (is_batched(input)) request["batched"].push_back(input.name);
+    if (is_batched(input)) request.batched.push_back(input.name);
   }
-  const Reply reply = [&] {
-    const auto worker = pool_->backend_worker(*task_.backend, fresh);
-    fresh = worker->uses++ == 0;
-    return worker->call(request, budget_, parcel.seal());
-  }();
-  return reply.failure ? Attempt{result_for(task_, *reply.failure)} : judge_rows(inputs, reply);
+  const RowExecution execution = executor_->execute_rows({c,
+                                                          {&inputs, 1},
+                                                          *task_.backend,
+                                                          rules_.precision,
+                                                          executor_->budget(task_.seconds),
+                                                          fresh,
+                                                          {},
+                                                          device_bytes},
+                                                         request);
+  fresh = execution.fresh;
+  if (execution.failure) return {result_for(task_, *execution.failure)};
+  return judge_rows(inputs, execution);
 }
 
-Attempt RowCheck::judge_rows(const Inputs& inputs, const Reply& reply) const {
-  const Json& body = reply.body;
-  Result result = result_for(task_);
-  body.at("placement").get_to(result.placement);
-  if (!body.contains("rows")) {
+Attempt RowCheck::judge_rows(const Inputs& inputs, const RowExecution& execution) const {
+  if (execution.outputs.empty()) {
     return {result_for(task_, {Verdict::converted, Stage::load,
                                "converted, but cannot be executed on this platform"})};
   }
+  Result result = result_for(task_);
+  result.placement = execution.placement;
   result.by_rows = true;
-  const Shape rows = body["rows"];
-  const Case small = on_rows(inputs, rows);
-  WorkerReference reference = reference_for(small);
-  const auto answer = reference.evaluate();
-  if (const auto* rejection = std::get_if<Rejection>(&answer)) {
-    return {result_for(task_, rejection->outcome)};
-  }
-  const auto& eager = std::get<Evaluation>(answer);
+  const Case small = on_rows(inputs, execution.rows);
+  const EagerRun run = evaluate(small);
+  if (run.rejection) return {result_for(task_, run.rejection->outcome)};
+  const Evaluation& eager = run.evaluation;
   Rules rules = rules_;
-  if (eager.widened || body.at("float32")) rules.allow_either(rules.precision, Dtype::float32);
-  Judgement judgement = judge(small, eager, reply.tensors, rules, reference);
+  if (eager.widened || execution.took_float32) rules.allow_either(rules.precision, Dtype::float32);
+  Judgement judgement = judge(small, eager, execution.outputs[0], rules, *run.reference);
   result.verdict = judgement.verdict;
   result.units = judgement.units;
   result.message = judgement.message;
   result.mismatch = std::move(judgement.mismatch);
-  result.off_device = body.value("fallback", false);
+  result.off_device = execution.ran_nothing_on_device();
   if (result.mismatch && result.mismatch->bad > 0) {
-    place_in_whole(*result.mismatch, rows, rows_, body.at("strays"));
+    place_in_whole(*result.mismatch, execution, rows_);
     result.message = describe(*result.mismatch);
   } else if (result.mismatch && result.mismatch->kind != Mismatch::Kind::count) {
     const auto output = static_cast<size_t>(result.mismatch->output);
     TensorType expected = eager.outputs.at(output).type();
     expected.shape[0] = rows_;
-    result.mismatch->expected = type_text(expected);
-    result.mismatch->got = type_text(type_from_wire(body.at("types").at(output)));
+    result.mismatch->expected = expected;
+    result.mismatch->got = execution.types.at(output);
     result.message = describe(*result.mismatch);
   } else if (result.verdict == Verdict::pass && result.off_device) {
     result.verdict = Verdict::fallback;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "run/reference.h"
+#include "run/executor.h"
 #include "run/runner.h"
 
 namespace opcliff {
@@ -13,31 +13,30 @@ struct Attempt;
 class RowCheck {
  public:
   /// Nothing if the case is not of that kind. `shapes` is its trace.
-  static std::optional<RowCheck> plan(WorkerPool& pool, const Task& task, const Evaluation& shapes,
-                                      const Rules& rules, const Budget& budget, uint64_t seed);
+  static std::optional<RowCheck> plan(const Executor& executor, const Task& task,
+                                      const Evaluation& shapes, const Rules& rules);
 
   /// Afterwards, `fresh` says whether the worker really was.
   Attempt run(double device_bytes, bool& fresh) const;
 
  private:
-  RowCheck(WorkerPool& pool, Task task, Rules rules, const Budget& budget, uint64_t seed)
-      : pool_(&pool),
+  RowCheck(const Executor& executor, Task task, Rules rules)
+      : executor_(&executor),
         task_(std::move(task)),
         rules_(std::move(rules)),
-        budget_(budget),
-        seed_(seed) {}
+        seed_(executor.settings().seed) {}
 
   bool is_batched(const Input& input) const;
   bool rows_are_independent(const Evaluation& giant) const;
   /// The case on these rows of `inputs`.
   Case on_rows(const Inputs& inputs, const Shape& rows) const;
-  WorkerReference reference_for(const Case& c) const;
-  Attempt judge_rows(const Inputs& inputs, const Reply& reply) const;
+  EagerJob eager_job(const Case& c) const;
+  EagerRun evaluate(const Case& c) const;
+  Attempt judge_rows(const Inputs& inputs, const RowExecution& execution) const;
 
-  WorkerPool* pool_;
+  const Executor* executor_;
   Task task_;
   Rules rules_;
-  Budget budget_;
   uint64_t seed_;
   int64_t rows_ = 0;
   /// The most elements in a row of any tensor.

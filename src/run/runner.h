@@ -4,9 +4,9 @@
 #include <memory>
 #include <span>
 
+#include "backend/backend.h"
 #include "oracle/evaluation.h"
-#include "run/backend.h"
-#include "run/result.h"
+#include "result/result.h"
 
 namespace opcliff {
 
@@ -91,6 +91,9 @@ class OneJob : public Runner {
  private:
   Runner& all_;
 };
+
+/// Runs one task.
+Result run_one(Runner& runner, const Task& task);
 
 /// A result that names the task's case and backend, with the outcome given.
 Result result_for(const Task& task, Outcome outcome = {});

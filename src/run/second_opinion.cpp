@@ -68,10 +68,11 @@ std::optional<Result> try_values(const Executor& executor, const Prepared& prepa
   auto revalued = with_values(values, *task.c, prepared.evaluations[0], prepared.rules,
                               executor.settings().seed);
   if (!revalued) return std::nullopt;
-  Prepared again = executor.prepare({.c = std::make_shared<const Case>(std::move(*revalued)),
-                                     .backend = task.backend,
-                                     .seconds = task.seconds},
-                                    0);
+  Prepared again = prepare(executor,
+                           {.c = std::make_shared<const Case>(std::move(*revalued)),
+                            .backend = task.backend,
+                            .seconds = task.seconds},
+                           0);
   if (again.rejection) return std::nullopt;
   // A kernel that works in another basis, as Winograd's does, is off by a fraction; a lost or
   // misplaced term is off by a whole number.

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "process/child.h"
+#include "support/clock.h"
 #include "support/error.h"
 #include "support/text.h"
 

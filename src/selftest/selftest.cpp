@@ -8,8 +8,8 @@
 #include <future>
 
 #include "process/system.h"
-#include "run/environment.h"
 #include "support/error.h"
+#include "worker/environment.h"
 
 namespace opcliff {
 namespace {
@@ -57,17 +57,17 @@ void Selftest::add(Check check) {
 void Selftest::try_safeguards(const Backend& drills) {
   Settings tight = settings_;
   tight.memory_limit = kDrillMemory;
-  LiveRunner runner(guardian_, installation_, tight);
+  const WorkerExecutor workers(guardian_, installation_, tight);
+  PackingRunner runner(workers);
   check_safeguards(runner, cases_, drills, [&](Check check) { add(std::move(check)); });
 }
 
 void Selftest::try_backend(Backend backend, bool named) {
-  WorkerPool& pool = runner_.pool();
   Facts device;
   try {
     // Most accelerators are missing, which shows without the wait for a warm-up.
-    if (backend.accelerator && !named) pool.probe({&backend, 1});
-    if (backend.problem.empty()) device = pool.device_of(backend);
+    if (backend.accelerator && !named) pool_.probe({&backend, 1});
+    if (backend.problem.empty()) device = pool_.device_of(backend);
   } catch (const Error& problem) {
     backend.problem = problem.what();
     backend.broken = true;
@@ -75,7 +75,7 @@ void Selftest::try_backend(Backend backend, bool named) {
   Check check{backend.name, backend.broken ? Check::State::failed : Check::State::absent,
               backend.problem};
   if (backend.problem.empty()) check = check_backend(runner_, cases_, backend);
-  if (const std::string broken = pool.broken_shortcuts(backend); !broken.empty())
+  if (const std::string broken = pool_.broken_shortcuts(backend); !broken.empty())
     check.message += "; without its shortcuts: " + broken;
   add(std::move(check));
   const std::scoped_lock lock(mutex_);

@@ -1,21 +1,23 @@
 #pragma once
 
-#include "run/live_runner.h"
-#include "run/registry.h"
+#include "run/packing_runner.h"
 #include "selftest/checks.h"
+#include "worker/registry.h"
+#include "worker/worker_executor.h"
 
 namespace opcliff {
 
 /// Shows that opcliff's safeguards and the backends work on this machine.
 class Selftest {
  public:
-  Selftest(const Guardian& guardian, const Installation& installation, const Settings& settings,
-           Registry& registry, LiveRunner& runner)
+  Selftest(const Guardian& guardian, const Installation& installation, Registry& registry,
+           const WorkerExecutor& workers)
       : guardian_(guardian),
         installation_(installation),
-        settings_(settings),
+        settings_(workers.settings()),
         registry_(registry),
-        runner_(runner) {}
+        pool_(workers.pool()),
+        runner_(workers) {}
 
   /// With no `names`, tries each installed runtime on each of its devices. Calls `done` for each
   /// check, from one thread at a time. Throws Error on an unknown name, and Interrupted.
@@ -37,7 +39,8 @@ class Selftest {
   const Installation& installation_;
   const Settings& settings_;
   Registry& registry_;
-  LiveRunner& runner_;
+  WorkerPool& pool_;
+  PackingRunner runner_;
   Suite cases_;
   std::function<void(const Check&)> done_;
   std::mutex mutex_;

@@ -32,11 +32,6 @@ bool is_cacheable(const Case& c) {
   return pinned;
 }
 
-bool is_cacheable(Verdict verdict) {
-  return was_compared(verdict) || verdict == Verdict::inconclusive ||
-         verdict == Verdict::unsupported || verdict == Verdict::converted;
-}
-
 Cache::Cache(fs::path path, Warn warn) : path_(std::move(path)), warn_(std::move(warn)) {
   attempt([&] { database_.emplace(path_, kCacheFormat); });
 }

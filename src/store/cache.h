@@ -3,7 +3,7 @@
 #include <optional>
 
 #include "graph/case.h"
-#include "run/result.h"
+#include "result/result.h"
 #include "store/database.h"
 
 namespace opcliff {
@@ -11,8 +11,6 @@ namespace opcliff {
 /// Whether everything that a case computes is pinned by its content and torch's version. A user's
 /// own module or operator can change through any file that it imports or reads.
 bool is_cacheable(const Case& c);
-/// Whether a verdict depends on the case alone, rather than on the machine's state at the time.
-bool is_cacheable(Verdict verdict);
 
 /// Earlier answers, by a hash of all that they depend on. Trouble with the cache never fails a
 /// run: a damaged one is made anew, and one that cannot be used is left alone.

@@ -1,6 +1,7 @@
 #include "store/finding_folder.h"
 
 #include <fmt/format.h>
+#include <nlohmann/json.hpp>
 
 #include <algorithm>
 #include <atomic>
@@ -79,10 +80,10 @@ fs::path move_into_place(const fs::path& draft, const fs::path& root, const std:
   return folder;
 }
 
-fs::path write_finding(const StoredFinding& finding, const fs::path& root) {
-  const Draft draft{draft_path(root, finding.name)};
-  finding.write(draft.path);
-  return move_into_place(draft.path, root, finding.name);
+fs::path write_finding(const StoredFinding& stored, const fs::path& root) {
+  const Draft draft{draft_path(root, stored.finding.id)};
+  stored.write(draft.path);
+  return move_into_place(draft.path, root, stored.finding.id);
 }
 
 void remove_finding(const fs::path& folder) {

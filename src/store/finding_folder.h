@@ -16,7 +16,7 @@ void write_facts(const fs::path& draft, Json facts);
 fs::path move_into_place(const fs::path& draft, const fs::path& root, const std::string& name);
 
 /// Gives a finding from elsewhere a folder under `root`, on the same terms.
-fs::path write_finding(const StoredFinding& finding, const fs::path& root);
+fs::path write_finding(const StoredFinding& stored, const fs::path& root);
 
 /// Removes a finding's folder, unless the user has changed it.
 void remove_finding(const fs::path& folder);

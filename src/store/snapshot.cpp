@@ -3,24 +3,15 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <fstream>
 #include <set>
+#include <utility>
 
-#include "store/result_lines.h"
 #include "support/text.h"
 
 namespace opcliff {
 namespace {
 
 using Runs = std::vector<RunRecord>;
-
-bool is_sqlite(const fs::path& path) {
-  // What is read from a pipe is gone.
-  if (std::error_code ignored; !fs::is_regular_file(path, ignored)) return false;
-  std::string start(15, '\0');
-  std::ifstream(path, std::ios::binary).read(start.data(), std::ssize(start));
-  return start == "SQLite format 3";
-}
 
 /// A hunt's subject ends in its shard.
 bool are_shards_of_one(const RunRecord& a, const RunRecord& b) {
@@ -69,6 +60,8 @@ Runs choose_runs(Runs runs, const std::string& which, const fs::path& path) {
                           path.string(), which, listed));
 }
 
+}  // namespace
+
 Snapshot read_store(const fs::path& path, const std::string& which) {
   Store store(path, Database::Access::read);
   Runs all = store.runs();
@@ -93,10 +86,12 @@ Snapshot read_store(const fs::path& path, const std::string& which) {
       stored.added_later = run.command == "explain" && snapshot.runs[0].command != "explain";
       snapshot.results.push_back(std::move(stored));
     });
-    for (StoredFinding& finding : store.findings(run.id)) {
-      if (std::ranges::count(snapshot.findings, finding.name, &StoredFinding::name) == 0) {
-        snapshot.findings.push_back(std::move(finding));
-      }
+    for (StoredFinding& stored : store.findings(run.id)) {
+      const auto is_it = [&](const StoredFinding& each) {
+        return each.finding.id == stored.finding.id;
+      };
+      if (std::ranges::none_of(snapshot.findings, is_it))
+        snapshot.findings.push_back(std::move(stored));
     }
     if (run.status == "complete") continue;
     snapshot.cut_short = true;
@@ -108,8 +103,6 @@ Snapshot read_store(const fs::path& path, const std::string& which) {
   if (which != "all") std::ranges::stable_sort(snapshot.results, {}, &StoredResult::position);
   return snapshot;
 }
-
-}  // namespace
 
 std::vector<std::string> Snapshot::backends() const {
   std::set<std::string> names;
@@ -123,30 +116,8 @@ int64_t Snapshot::place_of(const Json& environment) {
   return found - environments.begin();
 }
 
-Snapshot read_snapshot(const fs::path& path, const std::string& which) {
-  std::error_code ignored;
-  if (!fs::exists(path, ignored))
-    throw Error(fmt::format("there is no store at {}", path.string()));
-  if (fs::is_directory(path, ignored))
-    throw Error(fmt::format("{} is a folder, not a store", path.string()));
-  try {
-    if (is_sqlite(path)) return read_store(path, which);
-  } catch (const Json::exception& problem) {
-    throw Error(fmt::format("{} is damaged: {}", path.string(), problem.what()));
-  }
-  if (which != "latest" && which != "all")
-    throw Error(path.string() + " is not a store, so it has no runs to choose from");
-  return read_result_lines(path);
-}
-
 std::string_view label_of(const StoredResult& stored) {
   return stored.judged ? name(stored.result.verdict) : "unjudged";
-}
-
-std::string headline_with_rate(const Result& result) {
-  if (!result.rate) return headline(result);
-  return fmt::format("in {} of {} runs: {}", result.rate->failures, result.rate->runs,
-                     headline(result));
 }
 
 std::pair<int, int> shard_of(const RunRecord& run) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <nlohmann/json.hpp>
+
 #include "store/store.h"
 
 namespace opcliff {
@@ -29,17 +31,13 @@ struct Snapshot {
   bool is_hunt() const { return !runs.empty() && runs[0].command == "hunt"; }
 };
 
-/// Reads a store, a `--results` file or opdiff's JSONL, and changes none. Of a store, `which` is a
-/// run's number, "all" for the newest result of each case on each backend, or one of "latest" and
-/// "previous". Those two take in the run's other shards, and the findings that `explain` added.
-/// Throws Error.
-Snapshot read_snapshot(const fs::path& path, const std::string& which = "latest");
+/// Reads a store, and does not change it. `which` is a run's number, "all" for the newest result of
+/// each case on each backend, or one of "latest" and "previous". Those two take in the run's other
+/// shards, and the findings that `explain` added. Throws Error or Json::exception.
+Snapshot read_store(const fs::path& path, const std::string& which);
 
 /// The verdict's name; or "unjudged", for a result of opdiff's that ran.
 std::string_view label_of(const StoredResult& stored);
-
-/// The result's headline, after how often it failed if that was not in every run.
-std::string headline_with_rate(const Result& result);
 
 /// A run's `--shard I/N`; 1 of 1 if it had none.
 std::pair<int, int> shard_of(const RunRecord& run);

@@ -2,8 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include <array>
-#include <ctime>
+#include "support/clock.h"
 
 namespace opcliff {
 namespace {
@@ -30,14 +29,6 @@ constexpr int64_t kFirstVersionWithFindings = 2;
 constexpr size_t kMostFileBytes = size_t{1} << 29U;
 
 }  // namespace
-
-std::string timestamp() {
-  const std::time_t now = std::time(nullptr);
-  std::tm utc{};
-  ::gmtime_r(&now, &utc);
-  std::array<char, 32> text{};
-  return {text.data(), std::strftime(text.data(), text.size(), "%FT%TZ", &utc)};
-}
 
 Store::Store(const fs::path& path, Database::Access access) : database_(path, kFormat, access) {}
 
@@ -104,13 +95,13 @@ void Store::for_results(int64_t run, const std::function<void(StoredResult)>& ea
       });
 }
 
-void Store::put_finding(int64_t run, const StoredFinding& finding) {
+void Store::put_finding(int64_t run, const StoredFinding& stored) {
   database_.transaction([&] {
-    remove_finding(run, finding.name);
-    for (const auto& [file, content] : finding.files) {
+    remove_finding(run, stored.finding.id);
+    for (const auto& [file, content] : stored.files) {
       if (content.size() > kMostFileBytes) continue;
       database_.execute("INSERT INTO finding_files VALUES (?, ?, ?, CAST(? AS BLOB))",
-                        {run, finding.name, file, content});
+                        {run, stored.finding.id, file, content});
     }
   });
 }

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "run/result.h"
+#include "result/result.h"
 #include "store/database.h"
 #include "store/stored_finding.h"
 
@@ -61,7 +61,7 @@ class Store {
   void for_results(int64_t run, const std::function<void(StoredResult)>& each);
 
   /// In place of the run's finding of that name, if it has one.
-  void put_finding(int64_t run, const StoredFinding& finding);
+  void put_finding(int64_t run, const StoredFinding& stored);
   void remove_finding(int64_t run, const std::string& name);
   std::vector<StoredFinding> findings(int64_t run);
 
@@ -70,8 +70,5 @@ class Store {
  private:
   Database database_;
 };
-
-/// The present time, as "2026-01-31T12:00:00Z".
-std::string timestamp();
 
 }  // namespace opcliff

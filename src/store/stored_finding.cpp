@@ -1,12 +1,15 @@
 #include "store/stored_finding.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
+#include <nlohmann/json.hpp>
 
 #include <charconv>
 #include <set>
 
 #include "suite/as_json.h"
 #include "suite/parse.h"
+#include "suite/suite.h"
 #include "support/error.h"
 
 namespace opcliff {
@@ -20,13 +23,9 @@ void require_plain_name(const std::string& name) {
 }
 
 std::string to_hex(std::string_view bytes) {
-  constexpr std::string_view kDigits = "0123456789abcdef";
-  std::string text;
-  for (const char byte : bytes) {
-    text += kDigits[static_cast<unsigned char>(byte) / 16U];
-    text += kDigits[static_cast<unsigned char>(byte) % 16U];
-  }
-  return text;
+  return fmt::format(
+      "{:02x}",
+      fmt::join(std::span(reinterpret_cast<const uint8_t*>(bytes.data()), bytes.size()), ""));
 }
 
 std::string from_hex(const std::string& text) {
@@ -41,17 +40,30 @@ std::string from_hex(const std::string& text) {
 
 }  // namespace
 
-StoredFinding::StoredFinding(std::string folder_name, Files contents)
-    : name(std::move(folder_name)), files(std::move(contents)) {
+StoredFinding::StoredFinding(const std::string& name, Files contents) : files(std::move(contents)) {
   require_plain_name(name);
   for (const auto& [file_name, content] : files) require_plain_name(file_name);
-  facts = suite::as_json(
+  const Json facts = suite::as_json(
       suite::parse_json_document(file("finding.json"), name + "/finding.json")->root());
   for (const char* key : {"format", "title", "backend", "verdict", "ops", "conditions", "result"}) {
     if (!facts.contains(key))
       throw Error(fmt::format("{}/finding.json is damaged: it has no \"{}\"", name, key));
   }
   if (facts["format"] > kFindingFormat) throw Error("a later opcliff wrote the finding " + name);
+  try {
+    finding = finding_from_json(facts);
+  } catch (const std::exception& problem) {
+    throw Error(fmt::format("{}/finding.json is damaged: {}", name, problem.what()));
+  }
+  finding.id = name;
+}
+
+Finding StoredFinding::with_case() const {
+  const TempFolder folder;
+  write(folder.path());
+  Finding whole = finding;
+  whole.reduced = *load_suite(folder.path() / "case.yaml").tests.at(0).sides.at(0);
+  return whole;
 }
 
 StoredFinding StoredFinding::read(const fs::path& folder) {
@@ -81,9 +93,9 @@ std::vector<fs::path> finding_folders(const fs::path& root) {
   return {folders.begin(), folders.end()};
 }
 
-Json to_json(const StoredFinding& finding) {
-  Json json = {{"name", finding.name}};
-  for (const auto& [name, content] : finding.files) json["hex"][name] = to_hex(content);
+Json to_json(const StoredFinding& stored) {
+  Json json = {{"name", stored.finding.id}};
+  for (const auto& [name, content] : stored.files) json["hex"][name] = to_hex(content);
   return json;
 }
 

@@ -11,16 +11,20 @@
 namespace opcliff {
 namespace {
 
-std::string real_text(double value, Dtype dtype) {
-  if (std::isfinite(value) && is_inexact(dtype)) {
-    // Whole numbers keep every digit: 65504 in float16 must not read as 65500.
-    if (value == std::trunc(value) && std::fabs(value) < 1e15) return float_text(value);
-    for (int digits = 1; digits < 17; ++digits) {
-      const double shorter = std::strtod(fmt::format("{:.{}g}", value, digits).c_str(), nullptr);
-      if (round_to(dtype, shorter) == value) return float_text(shorter);
-    }
+double shortest_real(double value, Dtype dtype) {
+  // Whole numbers keep every digit: 65504 in float16 must not read as 65500.
+  if (!std::isfinite(value) || !is_inexact(dtype) ||
+      (value == std::trunc(value) && std::fabs(value) < 1e15))
+    return value;
+  for (int digits = 1; digits < 17; ++digits) {
+    const double shorter = std::strtod(fmt::format("{:.{}g}", value, digits).c_str(), nullptr);
+    if (round_to(dtype, shorter) == value) return shorter;
   }
-  return float_text(value);
+  return value;
+}
+
+std::string shortest_text(double value, Dtype dtype) {
+  return float_text(shortest_real(value, dtype));
 }
 
 }  // namespace
@@ -41,13 +45,20 @@ int64_t to_integer(const Scalar& value) {
   return real <= -0x1p63 ? INT64_MIN : static_cast<int64_t>(real);
 }
 
+Scalar shortest(const Scalar& value, Dtype dtype) {
+  if (const auto* real = std::get_if<double>(&value)) return shortest_real(*real, dtype);
+  const auto* z = std::get_if<std::complex<double>>(&value);
+  if (z == nullptr) return value;
+  return std::complex(shortest_real(z->real(), dtype), shortest_real(z->imag(), dtype));
+}
+
 std::string scalar_text(const Scalar& value, Dtype dtype) {
   return std::visit(Overloaded{[](bool truth) -> std::string { return truth ? "true" : "false"; },
                                [](int64_t integer) { return std::to_string(integer); },
-                               [&](double real) { return real_text(real, dtype); },
+                               [&](double real) { return shortest_text(real, dtype); },
                                [&](std::complex<double> z) {
-                                 const std::string imaginary = real_text(z.imag(), dtype);
-                                 return fmt::format("{}{}{}j", real_text(z.real(), dtype),
+                                 const std::string imaginary = shortest_text(z.imag(), dtype);
+                                 return fmt::format("{}{}{}j", shortest_text(z.real(), dtype),
                                                     imaginary.starts_with('-') ? "" : "+",
                                                     imaginary);
                                }},

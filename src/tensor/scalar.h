@@ -20,4 +20,7 @@ std::complex<double> to_complex(const Scalar& value);
 /// The shortest text that names the value within `dtype`: "0.1", not "0.10000000149011612".
 std::string scalar_text(const Scalar& value, Dtype dtype);
 
+/// The value with the fewest digits that names it within `dtype`.
+Scalar shortest(const Scalar& value, Dtype dtype);
+
 }  // namespace opcliff

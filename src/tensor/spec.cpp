@@ -14,14 +14,14 @@
 namespace opcliff {
 namespace {
 
-constexpr auto kBlock = static_cast<int64_t>(kDrawBlock);
+constexpr auto kFillBlock = static_cast<int64_t>(kDrawBlock);
 
 /// Calls `fill(block, first, count)` for each block of `total` positions.
 template <class FillBlock>
-void for_blocks(int64_t total, FillBlock fill) {
-  for (int64_t first = 0; first < total; first += kBlock) {
-    fill(static_cast<uint64_t>(first / kBlock), first,
-         static_cast<size_t>(std::min(kBlock, total - first)));
+void for_fill_blocks(int64_t total, FillBlock fill) {
+  for (int64_t first = 0; first < total; first += kFillBlock) {
+    fill(static_cast<uint64_t>(first / kFillBlock), first,
+         static_cast<size_t>(std::min(kFillBlock, total - first)));
   }
 }
 
@@ -29,11 +29,11 @@ void for_blocks(int64_t total, FillBlock fill) {
 template <class Draw>
 void fill_float32(const Tensor& tensor, Draw draw) {
   constexpr int64_t kBuffered = 1 << 16;
-  std::vector<float> buffer(static_cast<size_t>(std::min(kBuffered, tensor.numel() + kBlock)));
-  for_blocks(tensor.numel(), [&](uint64_t block, int64_t first, size_t count) {
+  std::vector<float> buffer(static_cast<size_t>(std::min(kBuffered, tensor.numel() + kFillBlock)));
+  for_fill_blocks(tensor.numel(), [&](uint64_t block, int64_t first, size_t count) {
     const int64_t held = first % kBuffered;
     draw(block, buffer.data() + held);
-    if (held + kBlock < kBuffered && first + kBlock < tensor.numel()) return;
+    if (held + kFillBlock < kBuffered && first + kFillBlock < tensor.numel()) return;
     tensor.memory()->write(
         tensor.offset() + static_cast<size_t>(first - held) * sizeof(float),
         std::as_bytes(std::span(buffer).first(static_cast<size_t>(held) + count)));
@@ -46,7 +46,7 @@ void fill_from_bits(const Tensor& tensor, uint64_t key, Make make) {
   std::array<uint32_t, kDrawBlock> high;
   std::array<uint32_t, kDrawBlock> low;
   std::array<double, kDrawBlock> values;
-  for_blocks(tensor.numel(), [&](uint64_t block, int64_t first, size_t count) {
+  for_fill_blocks(tensor.numel(), [&](uint64_t block, int64_t first, size_t count) {
     draw_bits(key, block, high.data());
     draw_bits(~key, block, low.data());
     for (size_t i = 0; i < count; ++i) {
@@ -78,12 +78,12 @@ void fill_normal(const Tensor& tensor, const Normal& normal, uint64_t key) {
   const double deviation = complex ? normal.deviation / std::numbers::sqrt2 : normal.deviation;
   std::array<float, kDrawBlock> drawn;
   fill_from_bits(real, ~key + 1, [&](int64_t position, uint64_t bits) {
-    if (position % kBlock == 0) {
-      draw_normal(key, static_cast<uint64_t>(position / kBlock), 0, 1, drawn.data());
+    if (position % kFillBlock == 0) {
+      draw_normal(key, static_cast<uint64_t>(position / kFillBlock), 0, 1, drawn.data());
     }
     // The low bits of a float64 are filled too, or a backend that computes in float32 would pass.
     const double value =
-        drawn[static_cast<size_t>(position % kBlock)] * (1 + (unit(bits) - 0.5) * 0x1p-24);
+        drawn[static_cast<size_t>(position % kFillBlock)] * (1 + (unit(bits) - 0.5) * 0x1p-24);
     return (complex && position % 2 == 1 ? 0 : normal.mean) + deviation * value;
   });
 }

@@ -32,21 +32,23 @@ class StandInReference : public Reference {
  public:
   StandInReference(Reals right, Dtype dtype) : right_(std::move(right)), dtype_(dtype) {}
 
-  /// How many ULP a nudge of one moves each value: for a careful kernel, and for a narrow one.
+  /// How many ULP a perturbation of one moves each value: for a careful kernel, and for a narrow
+  /// one.
   double gain = 1, narrow_gain = 1;
   /// Answers for other programs than the case's own, and for random ones.
   std::function<std::optional<std::vector<Tensor>>(const Case&)> variants;
   int precise_runs = 0;
 
-  std::optional<std::vector<Tensor>> precise(const Case& variant, const Nudge& nudge,
+  std::optional<std::vector<Tensor>> precise(const Case& variant, const Perturbation& perturbation,
                                              const std::vector<std::string>& /*observe*/) override {
     ++precise_runs;
-    Random random(nudge.seed);
-    const double size = nudge.ulps * epsilon(dtype_) * (nudge.mirrored ? -1 : 1) *
-                        (nudge.reach == Nudge::Reach::narrow ? narrow_gain : gain);
+    Random random(perturbation.seed);
+    const double size = perturbation.ulps * epsilon(dtype_) * (perturbation.mirrored ? -1 : 1) *
+                        (perturbation.reach == Perturbation::Reach::narrow ? narrow_gain : gain);
     Reals moved = right_;
     for (double& value : moved) {
-      const bool up = nudge.together || nudge.direction > 0 || random.between(0, 1) == 1;
+      const bool up =
+          perturbation.together || perturbation.direction > 0 || random.between(0, 1) == 1;
       value *= 1 + (up ? size : -size);
     }
     return std::vector(variant.outputs.size(), tensor_of(moved, Dtype::float64));

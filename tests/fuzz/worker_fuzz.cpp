@@ -7,7 +7,7 @@
 #include <array>
 
 #include "graph/wire.h"
-#include "run/worker.h"
+#include "worker/worker.h"
 
 namespace opcliff {
 namespace {

@@ -1,7 +1,7 @@
 """Runs a user's own module, so that the engine can compare the exported graph with it.
 
 A recording is made of dicts, lists and tensors alone, so that `torch.load` reads it with
-`weights_only`. src/model/model.h describes its parts, and src/model/fidelity.h its use.
+`weights_only`. src/worker/model_file.h describes its parts, and src/model/fidelity.h its use.
 """
 
 from __future__ import annotations

@@ -65,6 +65,7 @@ def describe(error: BaseException, adapter: Adapter | None) -> Json:
     return {
         "kind": _kind(chain, text, adapter),
         "text": text,
+        "outputs": next(filter(None, (vars(each).get("affected_outputs") for each in chain)), []),
         "status": error.status if isinstance(error, ProgramDiedError) else 0,
         "frames": [f'File "{f.filename}", line {f.lineno} in {f.name}' for f in frames[::-1][:24]],
     }

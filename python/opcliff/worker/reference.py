@@ -16,7 +16,7 @@ from opcliff.torchkit import shared
 from opcliff.worker.channel import Json
 from opcliff.worker.encoding import describe_schema, operator_name
 from opcliff.worker.errors import MalformedCaseError
-from opcliff.worker.nudging import Nudger
+from opcliff.worker.perturbing import Perturber
 from opcliff.worker.program import (
     Precision,
     Program,
@@ -235,11 +235,11 @@ def precise(request: Request) -> Json:
     """The outputs in float64, and then the inputs named in `observe`."""
     program = _program(request, torch.float64)
     values = Values({name: program.tensor(name) for name in program.inputs})
-    nudger = Nudger(request.body["nudge"])
+    perturber = Perturber(request.body["perturbation"])
     with _default_dtype(torch.float64):
         for step in program.case["steps"]:
-            nudger.enter_step(step["name"])
-            values.run(step, program.precision, nudger)
+            perturber.enter_step(step["name"])
+            values.run(step, program.precision, perturber)
         observed = [[name, -1] for name in request.body["observe"]]
         tensors, _ = values.outputs(program.case["outputs"] + observed)
     return {"tensors": shared.write(tensors, request.reply_files)}

@@ -7,7 +7,7 @@
 #include <bit>
 
 #include "explain/explain.h"
-#include "explain/fake_runner.h"
+#include "fake_runner.h"
 #include "support/random.h"
 #include "support/text.h"
 

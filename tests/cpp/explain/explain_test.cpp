@@ -5,8 +5,9 @@
 #include <array>
 #include <iostream>
 
-#include "explain/fake_runner.h"
-#include "explain/signature.h"
+#include "fake_runner.h"
+#include "planted_executor.h"
+#include "run/packing_runner.h"
 #include "support/random.h"
 
 namespace opcliff {
@@ -23,7 +24,7 @@ struct Window {
 };
 
 /// A planted fault: one operator or a fused pair, with conditions on the first one's operand.
-struct Fault {
+struct PlantedFault {
   std::vector<std::string> ops;
   Window count, last_axis, rank;
   std::optional<Dtype> dtype;
@@ -56,7 +57,7 @@ Step step_of(const std::string& name, const std::string& op, const std::string& 
 }
 
 /// The fault's operators amid ten others.
-Case bury(const Fault& fault, const TensorType& type, Random& random) {
+Case bury(const PlantedFault& fault, const TensorType& type, Random& random) {
   Case c{"planted", {{"x", {type}}, {"y", {type}}}};
   std::vector<std::string> ops;
   for (int i = 0; i < 10; ++i)
@@ -75,8 +76,8 @@ int64_t threshold(Random& random, int lowest_power, int highest_power) {
   return random.chance(0.5) ? power + random.between(0, 1) : power + random.between(0, power);
 }
 
-Fault random_fault(Random& random) {
-  Fault fault;
+PlantedFault random_fault(Random& random) {
+  PlantedFault fault;
   fault.ops = {
       random.pick(std::array{"aten::mul", "aten::add", "aten::exp", "aten::sin", "aten::sum"})};
   if (fault.ops[0] != "aten::sum" && random.chance(0.5)) {
@@ -95,7 +96,7 @@ Fault random_fault(Random& random) {
   return fault;
 }
 
-TensorType failing_type(const Fault& fault, Random& random) {
+TensorType failing_type(const PlantedFault& fault, Random& random) {
   while (true) {
     TensorType type{fault.dtype.value_or(Dtype::float32)};
     for (int64_t axis = random.between(2, 5); axis > 0; --axis) {
@@ -120,7 +121,7 @@ bool has_window(const Finding& finding, Quantity quantity, const Window& window,
          (window.max ? brackets(found.max, found.passes_at.back()) : !found.max);
 }
 
-bool is_recovered(const Fault& fault, const Finding& finding) {
+bool is_recovered(const PlantedFault& fault, const Finding& finding) {
   std::vector<std::string> ops;
   for (const Step& step : finding.reduced.steps) ops.push_back(step.op);
   std::vector<std::string> dtypes;
@@ -151,7 +152,7 @@ TEST(Explain, RecoversRandomPlantedFaultsExactly) {
   int recovered = 0;
   int runs = 0;
   for (int round = 0; round < 200; ++round) {
-    const Fault fault = random_fault(random);
+    const PlantedFault fault = random_fault(random);
     const TensorType type = failing_type(fault, random);
     const Finding finding = explained(bury(fault, type, random), fault);
     runs += finding.runs;
@@ -171,7 +172,7 @@ TEST(Explain, RecoversRandomPlantedFaultsExactly) {
 }
 
 TEST(Explain, DoesNotDriftToAnotherFault) {
-  const Fault large{{"aten::exp"}, {1000}};
+  const PlantedFault large{{"aten::exp"}, {1000}};
   Random random(1);
   const Finding finding =
       explained(bury(large, {Dtype::float32, {50, 50}}, random), [&](auto& c, auto& shapes) {
@@ -183,31 +184,25 @@ TEST(Explain, DoesNotDriftToAnotherFault) {
 }
 
 TEST(Explain, KeepsTheCaseWhenTheBudgetIsSpent) {
-  const Fault fault{{"aten::exp"}};
+  const PlantedFault fault{{"aten::exp"}};
   Random random(1);
   const Finding finding = explained(bury(fault, {Dtype::float32, {4}}, random), fault, {-1});
   EXPECT_EQ(finding.reduced.steps.size(), 11U);
   EXPECT_THAT(finding.notes, testing::Contains(testing::HasSubstr("budget")));
 }
 
-TEST(SameFault, TellsAbortsApartByTheirLastWordsButNotByTheirNumbers) {
-  const auto abort_with = [](const char* words) {
-    return Result{
-        {.verdict = Verdict::crash, .stage = Stage::run, .signal = "SIGABRT", .output = words}};
+TEST(Explain, FindsABoundThroughPackingAndConfirmation) {
+  PlantedExecutor executor;
+  executor.plant = [](const Job& job, Execution& execution) {
+    if (has_op(job, "exp") && job.samples[0][0].numel() >= 40) die(execution);
   };
-  EXPECT_TRUE(same_fault(abort_with("axis 4 is out of range"),
-                         abort_with("noise\naxis 12 is out of range\n")));
-  EXPECT_FALSE(
-      same_fault(abort_with("axis 4 is out of range"), abort_with("double free or corruption")));
-}
-
-TEST(Conditions, NameAPowerOfTwo) {
-  EXPECT_EQ(summarise({.quantity = Quantity::numel, .min = 65540, .passes_at = {65536}}),
-            "more than 65,536 (2^16) elements");
-  EXPECT_EQ(summarise({.quantity = Quantity::numel, .min = 256, .passes_at = {255}}),
-            "at least 256 (2^8) elements");
-  EXPECT_EQ(summarise({.quantity = Quantity::numel, .min = 1000, .passes_at = {999}}),
-            "at least 1,000 elements");
+  PackingRunner runner(executor);
+  const Case c = chain_of({"sin", "exp", "cos"}, tensor_of(Reals(64), Dtype::float32)).first;
+  const Finding finding = explain(runner, c, executor.backend, {}).finding.value();
+  ASSERT_EQ(finding.reduced.steps.size(), 1U);
+  EXPECT_EQ(base_name(finding.reduced.steps[0].op), "exp");
+  ASSERT_EQ(finding.conditions.size(), 1U);
+  EXPECT_EQ(finding.conditions[0].min, 40);
 }
 
 }  // namespace

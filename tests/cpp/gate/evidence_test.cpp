@@ -29,9 +29,9 @@ KnownFailures known_from(const std::string& text) {
   return KnownFailures(folder.path() / "known.json");
 }
 
-TEST(Evidence, AKnownFailureDoesNotStandInForTheOtherCases) {
+TEST(BackendEvidence, AKnownFailureDoesNotStandInForTheOtherCases) {
   using enum Verdict;
-  Evidence evidence;
+  BackendEvidence evidence;
   EXPECT_TRUE(evidence.is_lacking());
   evidence.add(crash, true);
   EXPECT_FALSE(evidence.is_lacking());
@@ -43,7 +43,7 @@ TEST(Evidence, AKnownFailureDoesNotStandInForTheOtherCases) {
   EXPECT_FALSE(evidence.is_lacking());
 }
 
-TEST(Evidence, ComparisonFailsOnWhatVanishedOrWasNotCompared) {
+TEST(BackendEvidence, ComparisonFailsOnWhatVanishedOrWasNotCompared) {
   using enum Verdict;
   const Snapshot whole = run_of({{"a", pass}, {"b", pass}});
   Snapshot unfinished = whole;
@@ -59,7 +59,7 @@ TEST(Evidence, ComparisonFailsOnWhatVanishedOrWasNotCompared) {
   EXPECT_FALSE(regresses(whole, two_backends));
 }
 
-TEST(Evidence, WhatNoRunIsBoundToRepeatDoesNotVanish) {
+TEST(BackendEvidence, WhatNoRunIsBoundToRepeatDoesNotVanish) {
   using enum Verdict;
   const Snapshot after = run_of({{"a", pass}});
   EXPECT_FALSE(regresses(run_of({{"a", pass}, {"pack:a+b", wrong}}), after));
@@ -71,7 +71,7 @@ TEST(Evidence, WhatNoRunIsBoundToRepeatDoesNotVanish) {
   EXPECT_FALSE(regresses(hunt, after));
 }
 
-TEST(Evidence, OneGoodRunDoesNotFixAFailureThatComesAndGoes) {
+TEST(BackendEvidence, OneGoodRunDoesNotFixAFailureThatComesAndGoes) {
   Snapshot flaky = run_of({{"a", Verdict::crash}});
   flaky.results[0].result.rate = {1, 8};
   const Snapshot good = run_of({{"a", Verdict::pass}});
@@ -82,7 +82,7 @@ TEST(Evidence, OneGoodRunDoesNotFixAFailureThatComesAndGoes) {
   EXPECT_TRUE(known_from(known.text()).update(good, kFaults).removed.empty());
 }
 
-TEST(Evidence, AnInconclusiveRunFixesNothing) {
+TEST(BackendEvidence, AnInconclusiveRunFixesNothing) {
   KnownFailures known;
   known.update(run_of({{"a", Verdict::wrong}}), kFaults);
   EXPECT_TRUE(known.update(run_of({{"a", Verdict::inconclusive}}), kFaults).removed.empty());

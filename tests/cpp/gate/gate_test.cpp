@@ -1,7 +1,6 @@
 #include <gmock/gmock.h>
 
 #include "gate/comparison.h"
-#include "gate/likeness.h"
 #include "gate/merging.h"
 #include "gate/timing.h"
 #include "support/random.h"
@@ -65,22 +64,6 @@ TEST(Merging, KeepsTheWorseOfTwoAnswersToOneQuestion) {
       merge_snapshots({run_with(Verdict::pass), run_with(Verdict::wrong), run_with(Verdict::pass)});
   ASSERT_EQ(whole.results.size(), 1U);
   EXPECT_EQ(whole.results[0].result.verdict, Verdict::wrong);
-}
-
-TEST(Likeness, NeedsTheSameOperatorsAndConditionsThatAgree) {
-  const auto finding = [](const char* op, const char* condition) {
-    return Json{{"verdict", "wrong"},
-                {"ops", Json::array({op})},
-                {"result", to_json(Result{{Verdict::wrong}})},
-                {"conditions", Json::array({Json::parse(condition)})}};
-  };
-  const char* nan = R"({"quantity": "value_class", "values": ["nan"]})";
-  const char* large = R"({"quantity": "numel", "min": 65540})";
-  EXPECT_TRUE(
-      is_same_finding(finding("aten::sum.default", large),
-                      finding("aten::sum.dim_IntList", R"({"quantity": "numel", "min": 65537})")));
-  EXPECT_FALSE(is_same_finding(finding("aten::sum", large), finding("aten::sum", nan)));
-  EXPECT_FALSE(is_same_finding(finding("aten::sum", nan), finding("aten::amax", nan)));
 }
 
 TEST(StoredFinding, RefusesANameThatLeavesItsFolder) {

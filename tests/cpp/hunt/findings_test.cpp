@@ -2,8 +2,10 @@
 
 #include <gmock/gmock.h>
 
-#include "explain/fake_runner.h"
+#include "fake_runner.h"
 #include "hunt/hunt.h"
+#include "planted_executor.h"
+#include "run/packing_runner.h"
 
 namespace opcliff {
 namespace {
@@ -22,7 +24,7 @@ const TensorType* operand_of(const std::string& op, const Case& c, const Evaluat
 
 Result off_by(double error) {
   Result result{{error != 0 ? Verdict::wrong : Verdict::pass}};
-  if (error != 0) result.mismatch = {.got = std::to_string(1 + error), .expected = "1", .bad = 1};
+  if (error != 0) result.mismatch = {.got = 1 + error, .expected = 1.0, .bad = 1};
   return result;
 }
 
@@ -44,8 +46,8 @@ struct Hunted {
   }
 };
 
-Hunted hunted(Runner& runner, std::vector<std::string> ops,
-              const std::vector<KnownFault>& accepted = {}) {
+Hunted hunted(Runner& runner, std::vector<std::string> ops, const std::vector<Fault>& accepted = {},
+              int64_t cases = 150) {
   std::mutex mutex;
   std::map<size_t, Finding> findings;
   Hunted found;
@@ -57,12 +59,12 @@ Hunted hunted(Runner& runner, std::vector<std::string> ops,
   hooks.on_finding = [&](size_t number, const Finding& finding) { findings[number] = finding; };
   hooks.on_merged = [&](size_t number) { findings.erase(number); };
   hooks.say = [](const std::string&) {};
-  const Backend backend{.name = "fake"};
+  const Backend backend{.name = "fake", .pack = 32};
   OneJob one_job(runner);
   Hunt hunt(one_job, backend, {{std::move(ops)}, 1}, nullptr, hooks);
-  for (const KnownFault& fault : accepted) hunt.add_known(fault, fault.bounded, false);
-  hunt.run(after(600), 150);
-  EXPECT_THAT(hunt.casebook().unexplained(), IsEmpty());
+  for (const Fault& fault : accepted) hunt.accept(fault);
+  hunt.run(after(600), cases);
+  EXPECT_THAT(hunt.deduplicator().unexplained(), IsEmpty());
   for (const auto& [number, finding] : findings) found.findings.push_back(finding);
   return found;
 }
@@ -87,19 +89,19 @@ TEST(Hunt, AnAcceptedFaultHidesNoOtherOfItsOperator) {
   });
   const Hunted first = hunted(runner, {"aten::exp.default"});
   ASSERT_EQ(first.findings.size(), 1U);
-  const KnownFault accepted = known_fault(first.findings[0]);
+  const Fault accepted = first.findings[0];
   EXPECT_THAT(hunted(runner, {"aten::exp.default"}, {accepted}).titles(), IsEmpty());
 
   // Every case of the second fault could be shrunk into one of the first.
   second_fault = true;
   const Hunted later = hunted(runner, {"aten::exp.default"}, {accepted});
   ASSERT_THAT(later.titles(), ElementsAre("exp, at least 200 elements"));
-  EXPECT_FALSE(meet_each_other(accepted, known_fault(later.findings[0])));
-  EXPECT_TRUE(meet_each_other(accepted, accepted));
+  EXPECT_NE(sameness(accepted, later.findings[0]), Sameness::same);
+  EXPECT_EQ(sameness(accepted, accepted), Sameness::same);
   EXPECT_EQ(hunted(runner, {"aten::exp.default"}).findings.size(), 2U);
 
   // A finding that was accepted before its conditions were known gets them first.
-  const KnownFault unstudied{{accepted.reduced}, accepted.result, false};
+  const Fault unstudied{{accepted.reduced}, accepted.result, Depth::reduced};
   EXPECT_EQ(hunted(runner, {"aten::exp.default"}, {unstudied}).findings.size(), 1U);
 }
 
@@ -112,11 +114,12 @@ TEST(Hunt, LooksPastAnAcceptedFaultInALongerGraph) {
                     {"b", "aten::sin", {Ref{"a"}}},
                     {"c", "aten::exp", {Ref{"b"}}}},
                    {{"c"}}};
-  const KnownFault fault{{{"known", {x}, {{"y", "aten::sin", {Ref{"x"}}}}, {{"y"}}}}, off_by(1)};
+  const Fault fault{
+      {{"known", {x}, {{"y", "aten::sin", {Ref{"x"}}}}, {{"y"}}}}, off_by(1), Depth::complete};
   const Backend backend;
-  Lab lab(runner, backend);
+  Prober prober(runner, backend);
   const auto rest_for = [&](const Case& c) {
-    return rest_of(lab, fault,
+    return rest_of(prober, fault,
                    traced(runner, backend, {std::make_shared<const Case>(c), off_by(1)}));
   };
   EXPECT_THAT(rest_for(chain).value().outputs, UnorderedElementsAre(Ref{"a"}, Ref{"c"}));
@@ -162,6 +165,16 @@ TEST(Hunt, ExplainsAFailureThatNeedsAPack) {
   const Hunted found = hunted(runner, {"aten::sin.default", "aten::cos.default"});
   EXPECT_THAT(found.titles(), ElementsAre("sin+cos"));
   EXPECT_THAT(found.case_ids, testing::Contains(testing::StartsWith("pack:")));
+}
+
+TEST(Hunt, FindsACrashAmongPackedCases) {
+  PlantedExecutor executor;
+  executor.plant = [](const Job& job, Execution& execution) {
+    if (has_op(job, "cos.default")) die(execution);
+  };
+  PackingRunner runner(executor);
+  EXPECT_THAT(hunted(runner, {"aten::sin.default", "aten::cos.default"}, {}, 40).titles(),
+              ElementsAre("cos"));
 }
 
 }  // namespace

@@ -2,9 +2,10 @@
 
 #include <cmath>
 
-#include "explain/fake_runner.h"
-#include "hunt/casebook.h"
+#include "fake_runner.h"
+#include "hunt/deduplicator.h"
 #include "hunt/schedule.h"
+#include "hunt/tracing.h"
 
 namespace opcliff {
 namespace {
@@ -13,12 +14,12 @@ TEST(Schedule, GivesEverySubjectACaseBeforeAnyGetsALargeOne) {
   Schedule schedule({}, 1);
   std::set<size_t> seen;
   while (seen.size() < subjects().size()) {
-    for (const Draw& draw : schedule.next_round()) {
+    for (const CaseDraw& draw : schedule.next_round()) {
       ASSERT_LE(edges()[draw.edge].elements, 1 << 15);
       seen.insert(draw.subject);
     }
   }
-  EXPECT_THAT(schedule.next_round(), testing::Contains(testing::Truly([](const Draw& draw) {
+  EXPECT_THAT(schedule.next_round(), testing::Contains(testing::Truly([](const CaseDraw& draw) {
                 return edges()[draw.edge].elements > 1 << 20;
               })));
 }
@@ -27,8 +28,8 @@ TEST(Schedule, StopsSpendingOnWhatIsUnsupported) {
   Schedule schedule({{"aten::sin.default", "aten::cos.default"}}, 1);
   std::map<std::string, int> later_draws;
   for (int round = 0; round < 6; ++round) {
-    for (const Draw& draw : schedule.next_round()) {
-      if (draw.source != Draw::Source::catalog) continue;
+    for (const CaseDraw& draw : schedule.next_round()) {
+      if (draw.source != CaseDraw::Source::catalog) continue;
       const std::string& name = subjects()[draw.subject].name;
       schedule.record(draw, name == "aten::sin.default" ? Verdict::unsupported : Verdict::pass);
       later_draws[name] += round > 1 ? 1 : 0;
@@ -44,10 +45,10 @@ TEST(Territory, ShardsShareTheSubjectsBetweenThem) {
   EXPECT_EQ(total, subjects().size());
 }
 
-TEST(Casebook, JoinsALaterCaseOnlyIfItMeetsTheConditions) {
+TEST(Deduplicator, JoinsALaterCaseOnlyIfItMeetsTheConditions) {
   FakeRunner runner([](const Case&, const Evaluation&) { return Outcome{Verdict::pass}; });
   const Result crash{{Verdict::crash, Stage::run, "", "SIGABRT"}};
-  const auto lead = [&](const char* op, const Shape& shape) {
+  const auto failure = [&](const char* op, const Shape& shape) {
     const Case c{"c",
                  {{"x", {{Dtype::float32, shape}, Normal{}}}},
                  {{"n", "aten::neg", {Ref{"x"}}}, {"y", op, {Ref{"n"}}}},
@@ -58,20 +59,21 @@ TEST(Casebook, JoinsALaterCaseOnlyIfItMeetsTheConditions) {
                      {{"x", {{Dtype::float32, {1, 1, 1}}, Normal{}}}},
                      {{"y", "aten::sin", {Ref{"x"}}}},
                      {{"y"}}};
-  Casebook book;
-  const Catch& caught = book.add_known(
-      lead("aten::sin", {1, 1, 1}),
+  Deduplicator book;
+  const Bucket& bucket = book.add_known(
+      failure("aten::sin", {1, 1, 1}),
       {{reduced, {{.quantity = Condition::Quantity::rank, .of = "x", .min = 3, .passes_at = {2}}}},
-       crash});
-  book.add(lead("aten::sin", {2, 3, 4, 5}));
-  book.add(lead("aten::sin", {2, 3}));
-  book.add(lead("aten::cos", {2, 3, 4}));
-  EXPECT_EQ(caught.reduced.cases, 2);
-  EXPECT_EQ(book.leads().size(), 2U);
+       crash,
+       Depth::complete});
+  book.add(failure("aten::sin", {2, 3, 4, 5}));
+  book.add(failure("aten::sin", {2, 3}));
+  book.add(failure("aten::cos", {2, 3, 4}));
+  EXPECT_EQ(bucket.reduced.cases, 2);
+  EXPECT_EQ(book.waiting().size(), 2U);
 }
 
 /// One call that gave `got` for `expected`.
-Lead wrong_call(const char* op, TensorSpec x, Mismatch mismatch) {
+Failure wrong_call(const char* op, TensorSpec x, Mismatch mismatch) {
   FakeRunner runner([](const Case&, const Evaluation&) { return Outcome{Verdict::pass}; });
   Result result{{Verdict::wrong}};
   mismatch.bad = 1;
@@ -81,19 +83,19 @@ Lead wrong_call(const char* op, TensorSpec x, Mismatch mismatch) {
 }
 
 /// The operators whose failures are taken for that of the first.
-std::set<std::string> grouped(const std::vector<Lead>& leads) {
-  Casebook book;
-  const Catch& caught = book.add_known(leads[0], {{*leads[0].c}, leads[0].result, false});
-  for (const Lead& lead : leads) book.add(lead);
-  return caught.also_in;
+std::set<std::string> grouped(const std::vector<Failure>& failures) {
+  Deduplicator book;
+  const Bucket& bucket = book.add_known(failures[0], {{*failures[0].c}, failures[0].result});
+  for (const Failure& failure : failures) book.add(failure);
+  return bucket.also_in;
 }
 
-TEST(Casebook, JoinsCousinsOnlyOnTheSameSpecialValue) {
+TEST(Deduplicator, JoinsCousinsOnlyOnTheSameSpecialValue) {
   const TensorSpec plain{{Dtype::float32, {8}}, Normal{}};
   TensorSpec with_nan = plain;
   with_nan.sprinkle = {std::nan("")};
-  const Mismatch lost{Mismatch::Kind::nonfinite, 0, "1.0", "nan"};
-  const Mismatch off{Mismatch::Kind::values, 0, "1.0", "2.0"};
+  const Mismatch lost{Mismatch::Kind::nonfinite, 0, 1.0, std::nan("")};
+  const Mismatch off{Mismatch::Kind::values, 0, 1.0, 2.0};
   EXPECT_THAT(
       grouped({wrong_call("aten::relu", with_nan, lost),
                wrong_call("aten::hardtanh", with_nan, lost), wrong_call("aten::clamp", plain, off),
@@ -104,32 +106,32 @@ TEST(Casebook, JoinsCousinsOnlyOnTheSameSpecialValue) {
               testing::ElementsAre("clip"));
 }
 
-TEST(Casebook, AnAcceptedFaultHidesNoOtherOperator) {
+TEST(Deduplicator, AnAcceptedFaultHidesNoOtherOperator) {
   const TensorSpec plain{{Dtype::float32, {8}}, Normal{}};
-  const Mismatch off{Mismatch::Kind::values, 0, "1.0", "2.0"};
-  const Lead known = wrong_call("aten::clamp", plain, off);
-  Casebook book;
-  book.add_known(known, {{*known.c}, known.result}).accepted = true;
+  const Mismatch off{Mismatch::Kind::values, 0, 1.0, 2.0};
+  const Failure known = wrong_call("aten::clamp", plain, off);
+  Deduplicator book;
+  book.add_known(known, {{*known.c}, known.result, Depth::complete}).accepted = true;
   book.add(known);
   book.add(wrong_call("aten::clip", plain, off));
-  ASSERT_EQ(book.leads().size(), 1U);
-  EXPECT_EQ(book.leads().front().c->steps[0].op, "aten::clip");
+  ASSERT_EQ(book.waiting().size(), 1U);
+  EXPECT_EQ(book.waiting().front().c->steps[0].op, "aten::clip");
 }
 
-TEST(Casebook, JoinsAnyOperatorThatNarrowsTheSameDtype) {
+TEST(Deduplicator, JoinsAnyOperatorThatNarrowsTheSameDtype) {
   const TensorSpec wide{{Dtype::float64, {8}}, Normal{}};
-  const auto gives = [](const char* got, double error) {
-    return Mismatch{.got = got, .expected = "2.0000001", .error = error, .units = error * 0x1p52};
+  const auto gives = [](const Scalar& got, double error) {
+    return Mismatch{.got = got, .expected = 2.0000001, .error = error, .units = error * 0x1p52};
   };
   // The error of tan is as small, but no float32 has its value.
-  EXPECT_THAT(grouped({wrong_call("aten::sin", wide, gives("2.0", 1e-7)),
-                       wrong_call("aten::exp", wide, gives("2.0", 1e-7)),
-                       wrong_call("aten::tan", wide, gives("2.0000002", 1e-7)),
-                       wrong_call("aten::cos", wide, gives("2.5", 0.5))}),
+  EXPECT_THAT(grouped({wrong_call("aten::sin", wide, gives(2.0, 1e-7)),
+                       wrong_call("aten::exp", wide, gives(2.0, 1e-7)),
+                       wrong_call("aten::tan", wide, gives(2.0000002, 1e-7)),
+                       wrong_call("aten::cos", wide, gives(2.5, 0.5))}),
               testing::ElementsAre("exp"));
 }
 
-TEST(Casebook, JoinsEightBitResultsOnlyIfBothTrulyOverflow) {
+TEST(Deduplicator, JoinsEightBitResultsOnlyIfBothTrulyOverflow) {
   // In int64, the operators `neg` and `abs` give 200 here, and `sign` gives 1.
   struct Overflowing : FakeRunner {
     using FakeRunner::FakeRunner;
@@ -140,51 +142,52 @@ TEST(Casebook, JoinsEightBitResultsOnlyIfBothTrulyOverflow) {
       return eager;
     }
   } runner([](const Case&, const Evaluation&) { return Outcome{Verdict::pass}; });
-  const auto gives = [&](const char* op, const char* got) {
+  const auto gives = [&](const char* op, const Scalar& got) {
     return traced(runner, {},
                   wrong_call(op, {{Dtype::int8, {8}}, RandInt{0, 9}},
-                             {.got = got, .expected = "-56", .shape = {8}}));
+                             {.got = got, .expected = int64_t{-56}, .shape = {8}}));
   };
-  EXPECT_THAT(grouped({gives("aten::neg", "127"), gives("aten::abs", "127"),
-                       gives("aten::sign", "127"), gives("aten::relu", "-55")}),
+  EXPECT_THAT(grouped({gives("aten::neg", int64_t{127}), gives("aten::abs", int64_t{127}),
+                       gives("aten::sign", int64_t{127}), gives("aten::relu", int64_t{-55})}),
               testing::ElementsAre("abs"));
-  EXPECT_THAT(grouped({gives("aten::sign", "127"), gives("aten::relu", "-55")}),
+  EXPECT_THAT(grouped({gives("aten::sign", int64_t{127}), gives("aten::relu", int64_t{-55})}),
               testing::IsEmpty());
 }
 
-TEST(Casebook, JoinsRelatedOperatorsOnlyOnTheSameDamage) {
+TEST(Deduplicator, JoinsRelatedOperatorsOnlyOnTheSameDamage) {
   const TensorSpec plain{{Dtype::float32, {8}}, Normal{}};
-  const auto gives = [&](const char* op, const char* got, const char* expected) {
+  const auto gives = [&](const char* op, const Scalar& got, const Scalar& expected) {
     return wrong_call(op, plain, {.got = got, .expected = expected});
   };
-  EXPECT_THAT(grouped({gives("aten::var", "3.0", "2.0"), gives("aten::var_mean", "6.0", "4.0"),
-                       gives("aten::std", "0.0", "1.4")}),
+  EXPECT_THAT(grouped({gives("aten::var", 3.0, 2.0), gives("aten::var_mean", 6.0, 4.0),
+                       gives("aten::std", 0.0, 1.4)}),
               testing::ElementsAre("var_mean"));
 }
 
-TEST(Casebook, AnAcceptedFaultHidesNoOtherModeLayoutOrSteadyFailure) {
+TEST(Deduplicator, AnAcceptedFaultHidesNoOtherModeLayoutOrSteadyFailure) {
   const TensorSpec plain{{Dtype::float32, {2, 2, 2, 2}}, Normal{}};
-  const Lead other = wrong_call("aten::sin", plain, {.got = "1.0", .expected = "2.0"});
-  const auto is_hidden_by = [&](const std::function<void(KnownFault&)>& narrow) {
-    KnownFault fault{{*other.c}, other.result};
+  const Failure other = wrong_call("aten::sin", plain, {.got = 1.0, .expected = 2.0});
+  const auto is_hidden_by = [&](const std::function<void(Fault&)>& narrow) {
+    Fault fault{{*other.c}, other.result, Depth::complete};
     narrow(fault);
-    Casebook book;
+    Deduplicator book;
     book.add_known(other, fault).accepted = true;
     book.add(other);
-    return book.leads().empty();
+    return book.waiting().empty();
   };
-  EXPECT_TRUE(is_hidden_by([](KnownFault&) {}));
+  EXPECT_TRUE(is_hidden_by([](Fault&) {}));
   EXPECT_FALSE(is_hidden_by(
-      [](KnownFault& fault) { fault.reduced.steps[0].args.emplace_back(std::string("mean")); }));
-  EXPECT_FALSE(is_hidden_by([](KnownFault& fault) {
+      [](Fault& fault) { fault.reduced.steps[0].args.emplace_back(std::string("mean")); }));
+  EXPECT_FALSE(is_hidden_by([](Fault& fault) {
     fault.conditions = {{.quantity = Condition::Quantity::layout, .of = "x"}};
   }));
-  EXPECT_FALSE(is_hidden_by([](KnownFault& fault) { fault.result.rate = {1, 20}; }));
+  EXPECT_FALSE(is_hidden_by([](Fault& fault) { fault.result.rate = {1, 20}; }));
 }
 
 TEST(Schedule, CountsNoInconclusiveCaseAsCompared) {
   Schedule schedule({{"aten::sin.default"}}, 1);
-  for (const Draw& draw : schedule.next_round()) schedule.record(draw, Verdict::inconclusive, 1);
+  for (const CaseDraw& draw : schedule.next_round())
+    schedule.record(draw, Verdict::inconclusive, 1);
   EXPECT_THAT(schedule.coverage().unsupported, testing::Contains("aten::sin.default"));
 }
 

@@ -13,7 +13,7 @@ using testing::HasSubstr;
 class Confirmation : public testing::Test {
  protected:
   Result run(const std::string& op = "sin") {
-    return run_alone(executor, executor.prepare(executor.task(op), 0), false);
+    return run_alone(executor, prepare(executor, executor.task(op), 0), false);
   }
   /// The case's own values are so ill-conditioned that rounding explains anything.
   void take_power_from(const std::function<bool(const Case&)>& is_affected) {
@@ -87,7 +87,7 @@ TEST_F(Confirmation, OtherValuesEarnThePassOnlyIfItsOwnResultsLookRight) {
   Case faint = *executor.task("sin").c;
   faint.inputs[0].spec.fill = Normal{0, 1e-6};
   const Task task{std::make_shared<const Case>(faint), &executor.backend};
-  const Result result = run_alone(executor, executor.prepare(task, 0), false);
+  const Result result = run_alone(executor, prepare(executor, task, 0), false);
   EXPECT_EQ(result.verdict, Verdict::pass);
   EXPECT_THAT(result.message, HasSubstr("normal distribution"));
 }
@@ -117,7 +117,7 @@ TEST_F(Confirmation, ADeathOfTheFloat32ProgramLeavesDoubtWhateverOtherValuesShow
   narrow.inputs[0].spec.type.dtype = Dtype::float16;
   narrow.inputs[0].spec.fill = Normal{};
   const Prepared prepared =
-      executor.prepare({std::make_shared<const Case>(narrow), &executor.backend}, 0);
+      prepare(executor, {std::make_shared<const Case>(narrow), &executor.backend}, 0);
   const auto after = [&](Verdict verdict) {
     executor.plant = [verdict](const Job& job, Execution& execution) {
       if (job.c.inputs[0].spec.type.dtype == Dtype::float32) die(execution, verdict);

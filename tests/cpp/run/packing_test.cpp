@@ -19,7 +19,7 @@ class Packing : public testing::Test {
     std::deque<Prepared> prepared;
     PackSettler::Cases cases;
     for (const char* op : {"sin", "tan", "exp", "log", "erf", "cos", "tanh", "sqrt"}) {
-      cases.push_back(&prepared.emplace_back(executor.prepare(executor.task(op), cases.size())));
+      cases.push_back(&prepared.emplace_back(prepare(executor, executor.task(op), cases.size())));
     }
     const Listener listener = {[&](size_t, const Result& result) {
                                  EXPECT_TRUE(results.emplace(result.case_id, result).second);

@@ -1,6 +1,6 @@
 #include <gmock/gmock.h>
 
-#include "explain/fake_runner.h"
+#include "fake_runner.h"
 #include "selftest/selftest.h"
 
 namespace opcliff {

@@ -1,6 +1,7 @@
 #include "store/finding_folder.h"
 
 #include <gmock/gmock.h>
+#include <nlohmann/json.hpp>
 
 #include "support/text.h"
 

@@ -16,7 +16,7 @@ TEST(Store, GivesBackAResultWhole) {
   Result result{
       {Verdict::wrong, Stage::compare, "why"}, "x'); DROP TABLE results; --", "b", {"aten::abs"}};
   result.units = INFINITY;
-  result.mismatch = {.got = "nan", .expected = "1.0", .shape = {3}, .bad = 1, .error = NAN};
+  result.mismatch = {.got = std::nan(""), .expected = 1.0, .shape = {3}, .bad = 1, .error = NAN};
   result.baseline = Outcome{.verdict = Verdict::pass, .milliseconds = {1.5}};
   result.rate = {2, 9};
   {

@@ -44,7 +44,7 @@ class Blame:
 
     @contextlib.contextmanager
     def noting(self) -> Iterator[None]:
-        """Adds a note such as "Outputs affected: 0 3" to an error that names operators."""
+        """Gives an error that names operators the attribute `affected_outputs`."""
         try:
             yield
         except Exception as error:
@@ -55,6 +55,5 @@ class Blame:
             if "not in Core ATen" in str(error):
                 outputs |= self._outside_core
             if 0 < len(outputs) < self._count:
-                note = "Outputs affected: " + " ".join(map(str, sorted(outputs)))
-                vars(error).setdefault("__notes__", []).append(note)
+                vars(error)["affected_outputs"] = sorted(outputs)
             raise

@@ -1,0 +1,153 @@
+"""Runs operators in float64, disturbed as the engine says. See Perturbation in src/oracle."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+from torch.utils._pytree import tree_leaves, tree_map, tree_map_only
+
+from opcliff.torchkit.tiling import tiles_of
+from opcliff.worker.accumulating import Loss, accumulation_loss
+from opcliff.worker.channel import Json
+from opcliff.worker.program import wide_dtype, widen
+
+#: A larger tensor reuses its coins. This is a prime, so that no axis lines up with them.
+_MOST_COINS = 1_048_573
+#: A module may take another path in float64, through operators that the engine never saw.
+_UNSEEN = {"rounding": "smooth", "inner": "steps", "length": 1}
+
+
+def _inexact(value: Any) -> bool:
+    return isinstance(value, torch.Tensor) and (value.is_floating_point() or value.is_complex())
+
+
+def _written(function: Callable[..., Any], args: Sequence[Any], kwargs: Json) -> list[Any]:
+    """The arguments that the call writes to."""
+    schema = getattr(function, "_schema", None)
+    if schema is None:
+        return [kwargs["out"]] if "out" in kwargs else [*args[: function.__name__.endswith("_")]]
+    return [
+        args[place] if place < len(args) else kwargs.get(each.name)
+        for place, each in enumerate(schema.arguments)
+        if each.alias_info is not None and each.alias_info.is_write
+    ]
+
+
+class Perturber:
+    """Stands between a case and its operators."""
+
+    def __init__(self, perturbation: Json) -> None:
+        self._perturbation = perturbation
+        self._narrow = perturbation["reach"] == "narrow"
+        self._random = torch.Generator().manual_seed(perturbation["seed"])
+        self._step: Json = {"ops": {}}
+        self._dtype = torch.float64
+        self._ulp = 0.0
+
+    def enter_step(self, name: str) -> None:
+        self._step = self._perturbation["steps"][name]
+        self._dtype = getattr(torch, self._step["dtype"])
+        self._ulp = torch.finfo(self._dtype).eps
+
+    def __call__(
+        self, op: str, function: Callable[..., Any], args: Sequence[Any], kwargs: Json
+    ) -> Any:
+        args, kwargs = tree_map_only(torch.dtype, wide_dtype, (args, kwargs))
+        args, kwargs = tree_map_only(torch.Tensor, widen, (args, kwargs))
+        how = self._step["ops"].get(op, _UNSEEN)
+        is_view = op not in self._step["ops"] and getattr(function, "is_view", False)
+        if self._perturbation["ulps"] == 0 or how["rounding"] == "exact" or is_view:
+            return function(*args, **kwargs)
+        written = _written(function, args, kwargs)
+        # Batch norm writes to its running statistics, whether or not its schema says so.
+        silent = args[1:] if "batch_norm" in op or "instance_norm" in op else ()
+        kept = {id(each) for each in tree_leaves((written, silent))}
+        loss = Loss()
+        if self._narrow and self._dtype.itemsize == 2 and how["length"] > 1:
+            operands = list(filter(_inexact, tree_leaves((args, kwargs))))
+            loss = accumulation_loss(how, operands, self._dtype)
+        bounded = self._narrow and how["inner"] == "nothing"
+        needs_plain = (how["rounding"] == "rounded" or bounded) and not written
+        plain = function(*args, **kwargs) if needs_plain else None
+
+        def move(operand: Any) -> Any:
+            if not _inexact(operand) or id(operand) in kept:
+                return operand
+            return self._operand(how, operand, loss)
+
+        def disturb(value: Any, unmoved: Any) -> Any:
+            if not _inexact(value):
+                return value
+            moved = self._bounded(value, unmoved) if bounded and needs_plain else value
+            moved = self._result(how, moved, unmoved, loss)
+            return value.copy_(moved) if id(value) in kept else moved
+
+        result = function(*tree_map(move, args), **tree_map(move, kwargs))
+        return tree_map(disturb, result, result if plain is None else plain)
+
+    def _operand(self, how: Json, value: torch.Tensor, loss: Loss) -> torch.Tensor:
+        if how["rounding"] == "quotient":
+            # Round values are left alone: 6 // 2 is 3 on every backend.
+            return torch.where((value * 16).frac() == 0, value, self._move(value, self._ulp))
+        if self._narrow:
+            return self._move(value, min(self._ulp + loss.operands, 1 / self._perturbation["ulps"]))
+        if self._perturbation["reach"] == "results" or how["inner"] == "nothing":
+            return value
+        careful = self._step["careful_ulp"]
+        return self._move(value, self._ulp if how["inner"] == "terms" else careful)
+
+    def _bounded(self, moved: torch.Tensor, plain: torch.Tensor) -> torch.Tensor:
+        bound = plain.abs().clamp_min(1) * (self._step["function_bound"] * self._perturbation["ulps"])
+        shift = moved - plain
+        return torch.where(
+            shift.isfinite(), plain + shift.sgn() * shift.abs().minimum(bound), plain
+        )
+
+    def _result(
+        self, how: Json, value: torch.Tensor, plain: torch.Tensor, loss: Loss
+    ) -> torch.Tensor:
+        if how["rounding"] == "quotient":
+            return value
+        if loss.overflows and self._perturbation["mirrored"]:
+            return value * torch.inf
+        moved = self._move(value, self._ulp, self._perturbation["together"])
+        if loss.each or loss.shared:
+            # In a result of one element, the two might cancel in every run.
+            each = 0 if self._perturbation["together"] else loss.each
+            share = self._steps(value, each) + self._steps(value, loss.shared, together=True)
+            moved = moved + share if how["terms"] == "logarithms" else moved * share.exp()
+        if how["rounding"] == "saturating":
+            # A tail may be flushed to 0, but a sigmoid is never negative.
+            tail = moved + self._steps(value, self._ulp / 2)
+            return tail if value.is_complex() else torch.where(tail * value < 0, 0, tail)
+        if how["rounding"] == "rounded" and not value.is_complex():
+            return torch.where(plain.to(self._dtype) == plain, plain, moved)
+        return moved
+
+    def _steps(self, like: torch.Tensor, size: float, together: bool = False) -> torch.Tensor:
+        size *= -self._perturbation["ulps"] if self._perturbation["mirrored"] else self._perturbation["ulps"]
+        if self._perturbation["direction"] != 0:
+            return torch.tensor(size * self._perturbation["direction"], dtype=torch.float64)
+        count = 1 if together else like.numel()
+        coins = torch.empty(min(count, _MOST_COINS), dtype=torch.int8)
+        steps = coins.random_(0, 2, generator=self._random).double().mul_(2 * size).sub_(size)
+        if count > _MOST_COINS:
+            steps = steps.repeat(count // _MOST_COINS + 1)[:count]
+        return steps.view(() if together else like.shape)
+
+    def _move(self, value: torch.Tensor, size: float, together: bool = False) -> torch.Tensor:
+        if tiles := tiles_of(value):
+            return tiles.changed(lambda source: self._move(source, size)).mapped()
+        if value.is_complex():
+            return torch.complex(*(self._move(x, size, together) for x in (value.real, value.imag)))
+        moved = value * self._steps(value, size, together).add_(1)
+        if self._dtype != torch.float16:
+            return moved
+        # Below its smallest normal value, float16 has a fixed step.
+        smallest = torch.finfo(torch.float16).smallest_normal
+        tiny = (value.abs() < smallest) & (value != 0)
+        return torch.where(
+            tiny, (value.abs() + smallest * self._steps(value, size)).abs() * value.sign(), moved
+        )

@@ -1,0 +1,82 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "backend/rules.h"
+#include "support/json.h"
+
+namespace opcliff {
+
+using Facts = std::map<std::string, std::string>;
+
+struct BackendOption {
+  std::string name;
+  std::string value;
+  std::string default_value;
+  /// Empty for free text.
+  std::vector<std::string> choices;
+  /// It is the optimisation level, and its choices go from least to most.
+  bool level = false;
+  std::string help;
+  /// A value other than the default can choose another device, and so turns packing off.
+  bool unpacks = false;
+};
+
+/// A runtime on a device at a precision, with its options, in one Python environment.
+struct Backend {
+  /// As the user wrote it: `onnx_cpu_fp32[optimization=none]@old`.
+  std::string name;
+  /// That, without the options and the environment.
+  std::string base_name;
+  /// What follows the `@`, if anything.
+  std::string environment;
+  std::string python;
+
+  std::string runtime, title, device, precision;
+  std::vector<BackendOption> options;
+  /// Options whose choices reach different kernels.
+  std::vector<std::string> varied;
+  /// The names of this backend with each other choice of those, where the user has made none.
+  std::vector<std::string> variants;
+  bool hunts_variants = true;
+  bool custom = false;
+  bool accelerator = false;
+  bool cacheable = false;
+  /// It reads an input where it lies, so that a periodic one takes no memory.
+  bool maps_inputs = false;
+  int pack = 1;
+  Rules rules;
+  /// Of Python, torch, and the runtime's packages.
+  Facts versions;
+  /// If not empty: why it cannot run here, and what to do about that.
+  std::string problem;
+  /// The problem is a failure, rather than a device or package that is missing.
+  bool broken = false;
+};
+
+/// A backend's share of a repro script.
+struct BackendSource {
+  /// Defines `run_backend(model, inputs)`.
+  std::string source;
+  /// It takes a float32 model, whatever its precision.
+  bool takes_float32 = false;
+  /// A model's writes to its inputs take effect on it.
+  bool writes_inputs = false;
+  /// It starts from torch.export.
+  bool exports = false;
+};
+
+/// Sets an option, and leaves the name. Throws Error on an unknown option or value.
+void set_option(Backend& backend, const std::string& option, const std::string& value);
+/// The backend with one option changed, under a name that says so.
+Backend with_option(Backend backend, const std::string& option, const std::string& value);
+std::vector<std::string> names_of(const std::vector<Backend>& backends);
+/// The base name, the options that are not at their defaults, and the environment.
+std::string full_name(const Backend& backend);
+
+/// What a worker needs to make the adapter.
+Json to_wire(const Backend& backend);
+
+}  // namespace opcliff

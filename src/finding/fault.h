@@ -1,0 +1,51 @@
+#pragma once
+
+#include <memory>
+
+#include "finding/pattern.h"
+#include "result/result.h"
+
+namespace opcliff {
+
+/// How far a finding has been taken: to a small case; to its conditions; to its cause and
+/// workarounds.
+enum class Depth : uint8_t { reduced, bounded, complete };
+
+/// As much of a finding as it takes to know its fault again: the smallest case that shows it, what
+/// it needs, and how it fails.
+struct Fault : Pattern {
+  Result result;
+  Depth depth = Depth::reduced;
+  /// See Failure. Only a hunt fills it in, and it is not saved.
+  std::string narrowing;
+
+  /// Whether its conditions have been looked for.
+  bool is_bounded() const { return depth != Depth::reduced; }
+  /// False if it was read from finding.json alone. `reduced` is then only a step for each operator.
+  bool has_case() const { return !reduced.outputs.empty(); }
+};
+
+/// A case that was `wrong`, `crash` or `hang`, and that no fault accounts for yet.
+struct Failure {
+  std::shared_ptr<const Case> c;
+  Result result;
+  /// The operator, layer or chain that it was generated for, and the family of that.
+  std::string subject, family;
+  /// The case as operators, and its trace.
+  Case graph;
+  Evaluation shapes;
+  /// How the backend holds a dtype, if that accounts for the failure. See hunt/narrowing.h.
+  std::string narrowing;
+  /// How many cases it stands for.
+  int64_t cases = 1;
+  /// It is made of cases that each pass alone.
+  bool needs_pack = false;
+};
+
+inline constexpr int kLeastUrgent = 4;
+
+/// From 0, for a crash, to kLeastUrgent: wrong results on ordinary values; hangs; NaN, empty
+/// tensors and dtypes; and last, infinite, huge and denormal values.
+int urgency(const Result& result, const Case& c);
+
+}  // namespace opcliff

@@ -1,0 +1,27 @@
+#include "finding/finding.h"
+
+#include "graph/sweep.h"
+#include "support/text.h"
+
+namespace opcliff {
+
+std::string_view outcome_word(const Trial& trial) {
+  if (trial.sign == Sign::fails) return "fails";
+  return trial.result.verdict == Verdict::pass ? "works" : name(trial.result.verdict);
+}
+
+Case failing_sample(const Finding& finding) {
+  const Case& c = finding.reduced;
+  if (!is_symbolic(c)) return c;
+  // A death does not say which sample it was, and reduction has left only one besides the first.
+  const int sample = finding.result.mismatch ? finding.result.sample : samples_of(c) - 1;
+  return with_values_of(c, finding.seed, sample);
+}
+
+std::string inputs_text(const Case& c) {
+  std::vector<std::string> parts;
+  for (const Input& input : c.inputs) parts.push_back(input.name + ": " + swept_type_text(input));
+  return join(parts, ", ");
+}
+
+}  // namespace opcliff

@@ -1,0 +1,158 @@
+#include "finding/pattern.h"
+
+#include <algorithm>
+
+#include "graph/python_text.h"
+#include "graph/values.h"
+#include "oracle/traits.h"
+#include "support/text.h"
+
+namespace opcliff {
+namespace {
+
+class Matcher {
+ public:
+  using Quantity = Condition::Quantity;
+
+  Matcher(const Pattern& pattern, const Case& c, const Evaluation& shapes, Match match, size_t most)
+      : pattern_(pattern),
+        case_(c),
+        shapes_(shapes),
+        strict_(match == Match::strict),
+        most_(most) {}
+
+  std::vector<Binding> run() {
+    const auto& conditions = pattern_.conditions;
+    const auto varying =
+        std::ranges::find(conditions, Quantity::data_dependent, &Condition::quantity);
+    // A fault of an output's kind has no operator in particular as its cause.
+    const bool by_kind = varying != conditions.end() &&
+                         std::ranges::count(conditions, varying->of, &Condition::of) > 1;
+    if (by_kind) match_outputs(varying->of);
+    if (!pattern_.reduced.steps.empty() && (!by_kind || (!strict_ && found_.empty()))) embed(0, {});
+    return std::move(found_);
+  }
+
+ private:
+  /// Binds the pattern's steps from `index` on, in every way that keeps their wiring.
+  void embed(size_t index, const Binding& so_far) {
+    if (index == pattern_.reduced.steps.size()) return keep_if_met(so_far);
+    const Step& wanted = pattern_.reduced.steps[index];
+    for (const Step& step : case_.steps) {
+      if (found_.size() == most_ || !stands_for(step, wanted)) continue;
+      Binding binding = so_far;
+      if (bind(wanted, step, binding)) embed(index + 1, binding);
+    }
+  }
+
+  void match_outputs(const std::string& name) {
+    const bool any_varies =
+        samples_of(case_) > 1 || std::ranges::any_of(shapes_.steps, [](const auto& step) {
+          return std::ranges::any_of(step.second.calls, has_data_dependent_shape);
+        });
+    for (const Ref& output : case_.outputs) {
+      const auto trace = shapes_.steps.find(output.name);
+      if (trace == shapes_.steps.end() ||
+          !(strict_ ? std::ranges::any_of(trace->second.calls, &Call::data_dependent)
+                    : any_varies)) {
+        continue;
+      }
+      const bool several = is_several(shapes_, output);
+      for (int index = 0; index < (several ? std::ssize(trace->second.results) : 1); ++index) {
+        keep_if_met({{name, several ? Ref{output.name, index} : output}});
+      }
+    }
+  }
+
+  bool stands_for(const Step& step, const Step& wanted) const {
+    const auto [first, end] = pattern_.siblings.equal_range(std::string(base_name(wanted.op)));
+    const std::string own = stem(step);
+    return own == stem(wanted) || std::any_of(first, end, [&](const auto& sibling) {
+             return glob_match(sibling.second, own);
+           });
+  }
+
+  bool bind(const Step& wanted, const Step& step, Binding& binding) const {
+    const std::vector<Ref> needs = refs_of(wanted);
+    const std::vector<Ref> has = refs_of(step);
+    for (size_t i = 0; i < needs.size(); ++i) {
+      if (find_step(pattern_.reduced, needs[i].name) != nullptr) {
+        if (std::ranges::count(has, binding.at(needs[i].name).name, &Ref::name) == 0) return false;
+      } else if (i < has.size()) {
+        binding.emplace(needs[i].name, has[i]);
+      }
+    }
+    binding[wanted.name] = {step.name};
+    return true;
+  }
+
+  bool has_attribute(const Condition& condition, const Step& step) const {
+    const StepTrace& trace = shapes_.steps.at(step.name);
+    const auto parameter = std::ranges::find(trace.parameters, condition.name, &Parameter::name);
+    if (parameter == trace.parameters.end()) return !strict_;
+    const Arg* given =
+        find_arg(step, static_cast<size_t>(parameter - trace.parameters.begin()), condition.name);
+    if (given == nullptr) return false;
+    if (condition.values != std::vector<std::string>{kLastAxis}) {
+      return std::ranges::count(condition.passes_with, python_arg(*given)) == 0 &&
+             *given != parameter->default_value;
+    }
+    const int64_t last = std::ssize(trace.calls.at(0).operands.at(0).shape) - 1;
+    return std::ranges::any_of(Shape{-1, last}, [&](int64_t axis) {
+      return *given == Arg(axis) || *given == int_list({axis});
+    });
+  }
+
+  bool meets(const Condition& condition, const Ref& ref) const {
+    const Input* input = find_input(case_, ref.name);
+    const TensorType* type = type_of(case_, shapes_, ref);
+    switch (condition.quantity) {
+      case Quantity::value_class:
+        // What a step computes is not known here, so it is given the benefit of the doubt.
+        return strict_ || input == nullptr ||
+               std::ranges::count(value_classes(*input), condition.values.at(0)) > 0;
+      case Quantity::symbolic: return samples_of(case_) > 1;
+      case Quantity::attribute: return has_attribute(condition, *find_step(case_, ref.name));
+      case Quantity::constant: return input == nullptr || input->spec.constant;
+      case Quantity::layout:
+        // A model's graph does not show the layouts that its callers will use.
+        return strict_ || input == nullptr || input->spec.layout != Layout::contiguous;
+      case Quantity::dtype:
+        if (strict_ && type != nullptr)
+          return std::ranges::count(condition.values, name(type->dtype)) > 0;
+        [[fallthrough]];
+      default: return type == nullptr || allows(condition, *type);
+    }
+  }
+
+  void keep_if_met(const Binding& binding) {
+    const bool met = std::ranges::all_of(pattern_.conditions, [&](const Condition& condition) {
+      const auto bound = binding.find(condition.of);
+      return bound == binding.end() || meets(condition, bound->second);
+    });
+    if (met && found_.size() < most_) found_.push_back(binding);
+  }
+
+  const Pattern& pattern_;
+  const Case& case_;
+  const Evaluation& shapes_;
+  const bool strict_;
+  const size_t most_;
+  std::vector<Binding> found_;
+};
+
+}  // namespace
+
+std::string stem(const Step& step) {
+  std::string name(step.module ? step.module->path : base_name(step.op));
+  if (name.ends_with('_') && !name.ends_with("__")) name.pop_back();
+  if (name.ends_with("_copy")) name.resize(name.size() - 5);
+  return name;
+}
+
+std::vector<Binding> find_matches(const Pattern& pattern, const Case& c, const Evaluation& shapes,
+                                  Match match, size_t most) {
+  return Matcher(pattern, c, shapes, match, most).run();
+}
+
+}  // namespace opcliff

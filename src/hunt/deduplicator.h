@@ -1,0 +1,70 @@
+#pragma once
+
+#include <list>
+
+#include "explain/explainer.h"
+#include "finding/sameness.h"
+
+namespace opcliff {
+
+/// One fault, and the cases that have shown it.
+struct Bucket {
+  /// Its place among the hunt's findings, for good.
+  size_t number = 0;
+  Fault fault;
+  /// The reduced case, and the count of all cases.
+  Failure reduced;
+  /// Null once there is nothing more to find out.
+  std::shared_ptr<Explainer> explainer;
+  /// Those that joined it before its conditions were known, and may yet turn out to be others.
+  std::vector<Failure> on_trust;
+  /// Other operators whose failures it has taken in.
+  std::set<std::string> also_in;
+  /// The user has accepted it, so it must not take in a new fault that only resembles it.
+  bool accepted = false;
+  bool busy = false;
+};
+
+/// Sorts a hunt's failures into faults, and says which deserves work next. It runs nothing.
+class Deduplicator {
+ public:
+  /// Counts the failure towards a known fault, or keeps it to be explained.
+  void add(Failure failure);
+  /// The most promising failure that is unlike those being worked on, which it then counts among.
+  /// Unless `all`, one of the lowest urgency is left waiting.
+  std::optional<Failure> take_failure(bool all);
+  /// Ends the work on a failure. Gives its new bucket, which is busy; or null if `reduced` is
+  /// nothing, or a fault that is known.
+  Bucket* settle_failure(const Failure& failure, std::optional<Failure> reduced, Fault fault = {});
+  /// A fault that an earlier run has found.
+  Bucket& add_known(Failure reduced, Fault fault);
+
+  /// The most urgent bucket that has more to find out, which becomes busy. Conditions come first.
+  /// Unless `all`, it is only they, and not for the lowest urgency.
+  Bucket* take_bucket(bool all);
+  /// Takes in what is now known of the bucket. Gives the numbers of those that it shows to be the
+  /// same fault, which are gone.
+  std::vector<size_t> revise(Bucket& bucket, Fault fault);
+
+  /// The cases of the known faults that the failure is not, but could be reduced to.
+  std::vector<Pattern> regions_to_avoid(const Failure& failure) const;
+  /// The failures that no finding accounts for yet.
+  std::vector<const Failure*> unexplained() const;
+
+  const std::list<Bucket>& buckets() const { return buckets_; }
+  const std::list<Failure>& waiting() const { return waiting_; }
+
+ private:
+  bool join(Failure& failure);
+  void absorb_waiting(Bucket& bucket);
+
+  std::list<Bucket> buckets_;
+  std::list<Failure> waiting_;
+  size_t numbers_ = 0;
+  /// The family and the result of each failure being worked on.
+  std::multimap<std::string, Result> in_hand_;
+  /// How many failures of each subject, and of each family, have been followed.
+  std::map<std::string, int> followed_;
+};
+
+}  // namespace opcliff

@@ -1,0 +1,48 @@
+#include "hunt/tracing.h"
+
+#include <algorithm>
+
+#include "finding/places.h"
+#include "graph/sweep.h"
+#include "hunt/narrowing.h"
+#include "reduce/reducer.h"
+
+namespace opcliff {
+
+Failure traced(Runner& runner, const Backend& backend, Failure failure) {
+  // Findings are about operators, so a layer is matched by its graph.
+  const bool has_layer = std::ranges::any_of(
+      failure.c->steps, [](const Step& step) { return step.module.has_value(); });
+  failure.graph =
+      has_layer ? runner.export_graph(*failure.c, backend, false).value_or(*failure.c) : *failure.c;
+  if (auto shapes = runner.evaluate(failure.graph, backend, false))
+    failure.shapes.steps = std::move(shapes->steps);
+  // A case that eager PyTorch rejects has no trace, and is matched on its inputs alone.
+  for (const Step& step : failure.graph.steps) failure.shapes.steps.try_emplace(step.name);
+  failure.narrowing = narrowing_behind(runner, backend, *failure.c, failure.result);
+  return failure;
+}
+
+std::optional<Case> rest_of(Prober& prober, const Fault& fault, const Failure& failure) {
+  std::set<std::string> taken;
+  for (const Binding& place : places_of(fault, failure.graph, failure.shapes)) {
+    for (const Step& step : fault.reduced.steps) {
+      if (place.contains(step.name)) taken.insert(place.at(step.name).name);
+    }
+  }
+  Case rest = failure.graph;
+  std::erase_if(rest.outputs, [&](const Ref& ref) { return taken.contains(ref.name); });
+  // What fed those steps would be seen by nothing.
+  for (const std::string& name : taken) {
+    for (const Ref& ref : refs_of(*find_step(rest, name))) {
+      if (find_step(rest, ref.name) != nullptr && !taken.contains(ref.name) &&
+          std::ranges::count(rest.outputs, ref) == 0)
+        rest.outputs.push_back(ref);
+    }
+  }
+  if (taken.empty() || rest.outputs.empty() || is_symbolic(rest)) return std::nullopt;
+  rest.id += "+rest";
+  return with_recorded(prober, rest, taken);
+}
+
+}  // namespace opcliff

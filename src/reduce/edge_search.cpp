@@ -1,0 +1,150 @@
+#include "reduce/edge_search.h"
+
+#include <algorithm>
+#include <bit>
+#include <cstdlib>
+#include <set>
+
+namespace opcliff {
+namespace {
+
+/// If the error drops by less than this while the size falls to a quarter, it is fading.
+constexpr double kFadingRatio = 64;
+
+class Search {
+ public:
+  Search(Prober& prober, const Line& line, int64_t failing, int64_t limit)
+      : prober_(prober),
+        line_(line),
+        step_(limit < failing ? -1 : 1),
+        bad_(failing),
+        good_(limit + step_) {}
+
+  Boundary run() {
+    bad_units_ = prober_.target().units;
+    // Most quantities do not matter at all, and one run at the far end shows it.
+    if (open()) measure({good_ - step_});
+    while (open() && !fading()) measure(next_points());
+    if (fading()) return {bad_, std::nullopt, true};
+    return {bad_, witness_};
+  }
+
+ private:
+  bool open() const { return std::llabs(good_ - bad_) > 1; }
+  int64_t low() const { return std::min(good_, bad_); }
+  int64_t high() const { return std::max(good_, bad_); }
+
+  bool fading() const {
+    return step_ < 0 && bad_units_ > 0 && bad_ * line_.elements >= 64 && good_ * 4 >= bad_ &&
+           good_units_ > 4 && good_units_ * kFadingRatio > bad_units_;
+  }
+
+  /// Powers of two first; then their neighbours, as `>` and `>=` differ by one; then halving.
+  std::vector<int64_t> next_points() {
+    std::set<int64_t> landmarks;
+    for (int64_t power = 1; power / line_.elements < high() && power < int64_t{1} << 60;
+         power *= 2) {
+      for (const int64_t value : {power, power / line_.elements}) {
+        if (value > low() && value < high()) landmarks.insert(value);
+      }
+    }
+    const auto ways = static_cast<int64_t>(std::min<size_t>(prober_.jobs(), 4)) + 1;
+    std::set<int64_t> points;
+    if (landmarks.empty() && !std::exchange(tried_neighbours_, true))
+      return {low() + 1, high() - 1};
+    for (int64_t i = 1; i < ways; ++i) {
+      points.insert(landmarks.empty()
+                        ? std::max(low() + 1, low() + (high() - low()) * i / ways)
+                        : *std::next(landmarks.begin(), std::ssize(landmarks) * i / ways));
+    }
+    return {points.begin(), points.end()};
+  }
+
+  /// The case at `value`, or at a value a little nearer to the failure where sizes must divide.
+  std::optional<std::pair<int64_t, Case>> feasible_near(int64_t value) const {
+    std::set<int64_t> distances = {0, 1, 2, 3};
+    for (const int64_t divisor : {4, 6, 8, 9, 16, 32, 64}) {
+      distances.insert(step_ < 0 ? (divisor - value % divisor) % divisor : value % divisor);
+    }
+    for (const int64_t distance : distances) {
+      const int64_t near = value - step_ * distance;
+      if (near <= low() || near >= high()) break;
+      if (line_.admits && !line_.admits(near)) continue;
+      if (auto c = line_.at(near)) return std::pair(near, std::move(*c));
+    }
+    return std::nullopt;
+  }
+
+  /// Each point moved to an admitted value that is still in doubt, if there is one.
+  std::vector<int64_t> admitted_near(const std::vector<int64_t>& points) const {
+    std::set<int64_t> moved;
+    for (const int64_t point : points) {
+      for (const int64_t step : {-step_, step_}) {
+        const auto near = next_admitted(line_.admits, point, step);
+        if (!near || *near <= low() || *near >= high()) continue;
+        moved.insert(*near);
+        break;
+      }
+    }
+    return {moved.begin(), moved.end()};
+  }
+
+  void measure(std::vector<int64_t> points) {
+    if (line_.admits) points = admitted_near(points);
+    if (points.empty()) good_ = bad_ + step_;
+    if (step_ < 0) std::ranges::reverse(points);
+    std::vector<Case> cases;
+    std::vector<int64_t> values;
+    std::optional<int64_t> infeasible;
+    for (const int64_t point : points) {
+      auto found = feasible_near(point);
+      if (!found && !infeasible) infeasible = point;
+      if (!found || infeasible) continue;
+      values.push_back(found->first);
+      cases.push_back(std::move(found->second));
+    }
+    const std::vector<Trial> trials =
+        line_.careful ? prober_.run_carefully(cases) : prober_.run(cases);
+    for (size_t i = 0; i < trials.size(); ++i) {
+      if (trials[i].sign == Sign::fails) {
+        bad_ = values[i];
+        bad_units_ = trials[i].result.units;
+        continue;
+      }
+      good_ = values[i];
+      good_units_ = was_compared(trials[i].result.verdict) ? trials[i].result.units : 0;
+      witness_ = trials[i].sign == Sign::passes ? std::optional(good_) : std::nullopt;
+      return;
+    }
+    // An infeasible value narrows the search, and leaves the last pass as the nearest one.
+    if (infeasible) good_ = *infeasible;
+  }
+
+  Prober& prober_;
+  const Line& line_;
+  const int64_t step_;
+  int64_t bad_, good_;
+  double bad_units_ = 0, good_units_ = 0;
+  std::optional<int64_t> witness_;
+  bool tried_neighbours_ = false;
+};
+
+}  // namespace
+
+std::optional<int64_t> next_admitted(const std::function<bool(int64_t)>& admits, int64_t value,
+                                     int64_t step) {
+  if (value < 1) return std::nullopt;
+  for (int64_t near = value; near > 0 && std::llabs(near - value) <= kLongestPeriod; near += step) {
+    if (admits(near)) return near;
+  }
+  const auto size = static_cast<uint64_t>(value);
+  const auto power = static_cast<int64_t>(step > 0 ? std::bit_ceil(size) : std::bit_floor(size));
+  return admits(power) ? std::optional(power) : std::nullopt;
+}
+
+Boundary find_boundary(Prober& prober, const Line& line, int64_t failing, int64_t limit) {
+  if (failing == limit) return {failing};
+  return Search(prober, line, failing, limit).run();
+}
+
+}  // namespace opcliff

@@ -1,0 +1,93 @@
+#pragma once
+
+#include <chrono>
+#include <exception>
+
+#include "finding/finding.h"
+#include "run/runner.h"
+
+namespace opcliff {
+
+class OutOfBudget : public std::exception {
+ public:
+  const char* what() const noexcept override { return "the budget is spent"; }
+};
+
+/// A search cannot wait out the full time limit for every candidate that still hangs.
+inline constexpr double kHangProbeSeconds = 15;
+
+/// The case with other random values for its recipes; each `draw` gives different ones.
+Case redrawn(Case c, size_t draw);
+
+/// Runs experiments on one fault: in parallel, each at most once, and within a budget.
+class Prober {
+ public:
+  using Deadline = std::chrono::steady_clock::time_point;
+
+  Prober(Runner& runner, const Backend& backend) : runner_(runner), backend_(backend) {}
+
+  /// The failure that trials are held against.
+  const Result& target() const { return target_; }
+  void set_target(Result result) { target_ = std::move(result); }
+  /// From then on, any new run throws OutOfBudget.
+  void set_deadline(Deadline deadline) { deadline_ = deadline; }
+  Deadline deadline() const { return deadline_; }
+  /// For an unstable fault: how often a case must pass before that is believed.
+  void set_tries(int tries);
+  /// Cases that are known to fail for another fault. They are not run, as they would say nothing
+  /// of this one, and a search must not slip from this one to that.
+  using Exclusion = std::function<bool(const Case&, const Evaluation&)>;
+  void exclude(Exclusion exclusion) { exclusion_ = std::move(exclusion); }
+  bool is_excluded(const Case& c);
+
+  std::vector<Trial> run(const std::vector<Case>& cases);
+  Trial run(const Case& c) { return run(std::vector{c})[0]; }
+  /// Like `run`, but a small case that passes is tried on other values too, as it may have been
+  /// lucky: a wrong formula can give the right result for a few elements.
+  std::vector<Trial> run_carefully(const std::vector<Case>& cases);
+  /// What an earlier run of the case showed, on any values; `other` if there was none.
+  Trial known(const Case& c) const;
+  /// Runs again up to `most` of the cases that have passed, and says whether each still does.
+  bool passes_repeat(size_t most);
+  /// Any tasks, on any backend.
+  std::vector<Trial> run_tasks(std::vector<Task> tasks);
+  /// The same case several times, under the full time limit. A single run is confirmed.
+  std::vector<Result> repeat(const Case& c, int times);
+
+  /// The steps' traces; null if eager PyTorch rejects the case.
+  const Evaluation* shapes(const Case& c);
+  /// With the outputs too.
+  std::optional<Evaluation> values(const Case& c) { return runner_.evaluate(c, backend_, true); }
+  std::optional<Case> export_graph(const Case& c, bool decompose) {
+    return runner_.export_graph(c, backend_, decompose);
+  }
+
+  const Backend& backend() const { return backend_; }
+  size_t jobs() const { return static_cast<size_t>(runner_.jobs()); }
+  uint64_t seed() const { return runner_.seed(); }
+  /// How many times a backend has been run.
+  int runs() const { return runs_; }
+  /// How many of the cases were right only because they did not run on the faulty device.
+  int evasions() const;
+
+ private:
+  std::vector<Result> execute(const std::vector<Task>& tasks);
+  bool has_evaded(const Result& result) const;
+  Sign sign_of(const Result& result) const;
+  void check_budget() const;
+
+  Runner& runner_;
+  const Backend& backend_;
+  Result target_;
+  Deadline deadline_ = Deadline::max();
+  int tries_ = 1;
+  int runs_ = 0;
+  Exclusion exclusion_;
+  std::map<std::string, Result> results_;
+  /// For cases that passed on their own values, the failure on other values.
+  std::map<std::string, Result> redrawn_failures_;
+  std::vector<Task> passed_;
+  std::map<std::string, std::optional<Evaluation>> shapes_;
+};
+
+}  // namespace opcliff

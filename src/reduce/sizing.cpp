@@ -1,0 +1,183 @@
+#include "reduce/sizing.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "catalog/family.h"
+#include "finding/condition.h"
+#include "graph/sweep.h"
+#include "graph/values.h"
+
+namespace opcliff {
+namespace {
+
+constexpr size_t kMostSites = 48;
+constexpr size_t kMostSubsets = 256;
+
+}  // namespace
+
+void set_shape(Input& input, const Shape& shape, bool from_end) {
+  TensorSpec& spec = input.spec;
+  if (auto* given = std::get_if<Given>(&spec.fill); given != nullptr && shape != spec.type.shape) {
+    if (shape.size() == spec.type.shape.size()) {
+      given->values = cut_or_repeat(given->values, shape, from_end);
+    } else {
+      const Tensor flat = given->values.reshaped({given->values.numel()});
+      given->values = cut_or_repeat(flat, {numel(shape)}, from_end).reshaped(shape);
+    }
+  }
+  const bool keeps_layout = spec.layout == Layout::strided ? shape.size() == spec.type.shape.size()
+                                                           : shape.size() == 4 || shape.size() == 5;
+  if (!keeps_layout) spec.layout = Layout::contiguous;
+  spec.type.shape = shape;
+}
+
+int64_t rank_of(const Case& c) {
+  int64_t rank = 0;
+  for (const Input& input : c.inputs)
+    rank = std::max<int64_t>(rank, std::ssize(input.spec.type.shape));
+  return rank;
+}
+
+int64_t largest_tensor(const Case& c, const Evaluation& shapes) {
+  int64_t largest = 0;
+  for (const Input& input : c.inputs) largest = std::max(largest, numel(input.spec.type.shape));
+  for (const auto& [name, step] : shapes.steps) {
+    for (const TensorType& type : step.results) largest = std::max(largest, numel(type.shape));
+  }
+  return largest;
+}
+
+std::optional<Case> refitted(Prober& prober, const Case& base, Case changed) {
+  const Evaluation* before = prober.shapes(base);
+  for (size_t i = 0; i < changed.steps.size() && before != nullptr; ++i) {
+    Step& step = changed.steps[i];
+    const std::vector<Ref> operands = refs_of(step);
+    if (!follows_shapes(step) || operands.empty()) continue;
+    Case prefix = changed;
+    prefix.steps.resize(i);
+    prefix.outputs = {operands[0]};
+    const Evaluation none;
+    const Evaluation* now =
+        find_input(prefix, operands[0].name) != nullptr ? &none : prober.shapes(prefix);
+    if (now == nullptr) return std::nullopt;
+    const TensorType* was = type_of(base, *before, operands[0]);
+    const TensorType* is = type_of(prefix, *now, operands[0]);
+    if (was != nullptr && is != nullptr) refit(step, {*was}, {*is});
+  }
+  if (prober.shapes(changed) == nullptr) return std::nullopt;
+  return changed;
+}
+
+Sizer::Sizer(Prober& prober, Case base) : prober_(prober), base_(std::move(base)) {
+  std::vector<std::pair<Site, int64_t>> open;
+  for (const Input& input : base_.inputs) {
+    const Shape& shape = input.spec.type.shape;
+    for (size_t axis = 0; axis < shape.size(); ++axis)
+      open.push_back({{input.name, axis}, shape[axis]});
+  }
+  for (Step& step : base_.steps) {
+    const Args* sizes = own_sizes(step);
+    for (size_t axis = 0; sizes != nullptr && axis < sizes->size(); ++axis) {
+      const auto* size = (*sizes)[axis].get<int64_t>();
+      if (size != nullptr && *size > 1) open.push_back({{step.name, axis}, *size});
+    }
+  }
+  if (open.size() > kMostSites) open.resize(kMostSites);
+  while (!open.empty()) {
+    const auto [site, size] = open.front();
+    Group equal;
+    for (size_t i = 1; i < open.size(); ++i) {
+      if (open[i].second == size) equal.push_back(open[i].first);
+    }
+    const Group group = coupled_with(site, equal, size);
+    open.erase(open.begin());
+    for (const Site& member : group) {
+      std::erase_if(open, [&](const auto& entry) {
+        return entry.first.owner == member.owner && entry.first.axis == member.axis;
+      });
+    }
+    if (group.empty()) continue;
+    groups_.push_back(group);
+    sizes_.push_back(size);
+  }
+}
+
+/// The fewest of the `equal` sites that must change along with `site`; empty if it cannot change.
+Sizer::Group Sizer::coupled_with(const Site& site, const Group& equal, int64_t size) const {
+  const auto accepts = [&](const Group& group, int64_t value) {
+    std::vector<std::pair<Site, int64_t>> changes;
+    for (const Site& member : group) changes.emplace_back(member, value);
+    return with(changes, false).has_value();
+  };
+  const auto from_end = [&](const Site& each) -> int64_t {
+    const Input* input = find_input(base_, each.owner);
+    return input != nullptr ? std::ssize(input->spec.type.shape) - static_cast<int64_t>(each.axis)
+                            : 0;
+  };
+  // Sites that broadcasting lines up are the usual answer. Size 1 could always change alone.
+  Group aligned = {site};
+  std::ranges::copy_if(equal, std::back_inserter(aligned),
+                       [&](const Site& other) { return from_end(other) == from_end(site); });
+  if (size == 1 && accepts(aligned, 2)) return aligned;
+
+  std::vector<Group> candidates = {{site}, aligned};
+  const size_t subsets = size_t{1} << std::min<size_t>(equal.size(), 12);
+  for (int count = 1; count <= std::ssize(equal) && candidates.size() < kMostSubsets; ++count) {
+    for (size_t mask = 1; mask < subsets && candidates.size() < kMostSubsets; ++mask) {
+      if (std::popcount(mask) != count) continue;
+      Group& group = candidates.emplace_back(Group{site});
+      for (size_t i = 0; i < equal.size(); ++i) {
+        if ((mask >> i & 1U) != 0) group.push_back(equal[i]);
+      }
+    }
+  }
+  // One that can both grow and shrink; failing that, one that can do either.
+  const int64_t larger = std::max<int64_t>(2 * size, 2);
+  const int64_t smaller = size > 3 && size % 2 == 0 ? size / 2 : size - 1;
+  Group partial;
+  for (const Group& group : candidates) {
+    const bool grows = accepts(group, larger);
+    const bool shrinks = smaller > 1 && (grows || partial.empty()) && accepts(group, smaller);
+    if (grows && (shrinks || smaller <= 1)) return group;
+    if (partial.empty() && (grows || shrinks)) partial = group;
+  }
+  return partial;
+}
+
+std::optional<Case> Sizer::at(const Shape& sizes, bool from_end) const {
+  std::vector<std::pair<Site, int64_t>> changes;
+  for (size_t i = 0; i < groups_.size(); ++i) {
+    if (sizes[i] == sizes_[i]) continue;
+    for (const Site& site : groups_[i]) changes.emplace_back(site, sizes[i]);
+  }
+  auto changed = with(changes, from_end);
+  if (changed && prober_.is_excluded(*changed)) return std::nullopt;
+  return changed;
+}
+
+std::optional<Case> Sizer::with(const std::vector<std::pair<Site, int64_t>>& changes,
+                                bool from_end) const {
+  Case changed = base_;
+  int64_t shrunk_to = INT64_MAX;
+  for (Input& input : changed.inputs) {
+    Shape shape = input.spec.type.shape;
+    for (const auto& [site, size] : changes) {
+      if (site.owner != input.name) continue;
+      if (size < shape[site.axis]) shrunk_to = std::min(shrunk_to, size);
+      shape[site.axis] = size;
+    }
+    set_shape(input, shape, from_end);
+  }
+  for (Step& step : changed.steps) {
+    for (const auto& [site, size] : changes) {
+      if (site.owner == step.name) own_sizes(step)->at(site.axis) = size;
+    }
+  }
+  if (auto valid = refitted(prober_, base_, changed)) return valid;
+  // Integer inputs may be indices into the axis that has shrunk.
+  if (shrunk_to == INT64_MAX || !limit_indices(changed, shrunk_to)) return std::nullopt;
+  return refitted(prober_, base_, changed);
+}
+
+}  // namespace opcliff

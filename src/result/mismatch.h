@@ -1,0 +1,62 @@
+#pragma once
+
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "backend/rules.h"
+#include "tensor/tensor.h"
+
+namespace opcliff {
+
+/// What one side of a mismatch had: an element, with no more digits than its dtype needs, or a
+/// count; the type of an output; or the name of an input.
+using Observed = std::variant<Scalar, TensorType, std::string>;
+
+std::string text_of(const Observed& observed);
+
+/// How one output differs from the reference's.
+struct Mismatch {
+  enum class Kind : uint8_t {
+    count,  ///< Too many or too few outputs.
+    shape,
+    dtype,
+    values,
+    nonfinite,  ///< The worst element is NaN or infinite on one side only.
+    clobbered,  ///< The backend wrote to an input that the model leaves alone.
+  };
+  Kind kind = Kind::values;
+  int output = 0;
+  /// The worst element's values; the two types, or counts; or, in `got`, the clobbered input.
+  Observed got = std::string(), expected = std::string();
+
+  Shape shape;
+  int64_t bad = 0;
+  /// Row-major positions of bad elements.
+  int64_t first = 0, last = 0, worst = 0;
+  /// Such as "from position 65,536 on". Empty if there is none.
+  std::string pattern;
+  /// The share of bad elements in each of up to 64 equal stretches of the output.
+  std::vector<double> map;
+
+  /// The worst element's distance from the reference: plain, and in noise units.
+  double error = 0, units = 0;
+  /// A tolerance that rounding stays within, over the whole output and at the worst element.
+  Tolerance tolerance;
+  double tolerance_at_worst = 0;
+
+  /// For the kinds `values` and `nonfinite`.
+  const Scalar& got_value() const { return std::get<Scalar>(got); }
+  const Scalar& expected_value() const { return std::get<Scalar>(expected); }
+};
+
+std::string_view name(Mismatch::Kind kind);
+Mismatch::Kind parse_mismatch_kind(std::string_view text);
+
+/// Fills in `shape`, `bad`, `first`, `last`, `pattern` and `map` from one flag for each element.
+void locate(Mismatch& mismatch, const std::vector<bool>& bad, const Shape& shape);
+
+/// "3 of 243 elements; worst [0,1,4]: got 0.45, expected 2.03".
+std::string describe(const Mismatch& mismatch);
+
+}  // namespace opcliff

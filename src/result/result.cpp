@@ -1,0 +1,28 @@
+#include "result/result.h"
+
+#include <fmt/format.h>
+
+#include "process/backtrace.h"
+#include "support/text.h"
+
+namespace opcliff {
+
+std::string headline(const Outcome& outcome) {
+  std::string line = outcome.message.substr(0, outcome.message.find("\nwhich led to"));
+  const std::string function = faulting_function(outcome.backtrace);
+  if (outcome.verdict == Verdict::crash && !function.empty()) line += ", in " + function;
+  return one_line(line, 400);
+}
+
+std::string headline_with_rate(const Result& result) {
+  if (!result.rate) return headline(result);
+  return fmt::format("in {} of {} runs: {}", result.rate->failures, result.rate->runs,
+                     headline(result));
+}
+
+std::vector<std::string> members_of_pack(const Result& result) {
+  if (!result.case_id.starts_with(kPackIdPrefix)) return {};
+  return split(std::string_view(result.case_id).substr(kPackIdPrefix.size()), '+');
+}
+
+}  // namespace opcliff

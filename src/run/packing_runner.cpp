@@ -1,0 +1,164 @@
+#include "run/packing_runner.h"
+
+#include <algorithm>
+#include <deque>
+#include <thread>
+
+#include "process/interrupt.h"
+#include "run/confirmation.h"
+
+namespace opcliff {
+namespace {
+
+constexpr int64_t kLargeCaseBytes = int64_t{1} << 28U;
+
+}  // namespace
+
+/// Hands out tasks one backend after another, so that few frameworks are in memory at a time.
+class PackingRunner::Queue {
+ public:
+  Queue(PackingRunner& runner, std::span<const Task> tasks, int jobs)
+      : runner_(runner), tasks_(tasks), jobs_(static_cast<size_t>(jobs)) {
+    const std::scoped_lock lock(runner.records_mutex_);
+    for (size_t i = 0; i < tasks.size(); ++i) {
+      auto lane = std::ranges::find(lanes_, tasks[i].backend, &Lane::backend);
+      if (lane == lanes_.end()) {
+        lane = lanes_.insert(lane, {tasks[i].backend, &runner.records_[tasks[i].backend->name]});
+      }
+      lane->waiting.push_back(i);
+    }
+  }
+
+  struct Batch {
+    std::vector<size_t> tasks;
+    PackingRecord* record = nullptr;
+  };
+
+  /// Empty once there is nothing left, or a job has failed.
+  Batch next() {
+    const std::scoped_lock lock(mutex_);
+    const auto lane =
+        std::ranges::find_if(lanes_, [](const Lane& l) { return !l.waiting.empty(); });
+    if (lane == lanes_.end() || failure_) return {};
+    const Settings& settings = runner_.executor_.settings();
+    size_t size = 1;
+    if (settings.pack && settings.repeats == 0) {
+      // Near the end, what is left is shared among the jobs.
+      const size_t share = std::max<size_t>((lane->waiting.size() + jobs_ - 1) / jobs_, 8);
+      size = lane->record->next_size(std::min(share, static_cast<size_t>(lane->backend->pack)));
+    }
+    Batch batch{{}, lane->record};
+    while (batch.tasks.size() < size && !lane->waiting.empty()) {
+      const Task& task = tasks_[lane->waiting.front()];
+      const bool alone = task.mode != Task::Mode::packed || task.baseline != nullptr ||
+                         input_bytes(*task.c) >= static_cast<int64_t>(Memory::kLarge);
+      batch.tasks.push_back(lane->waiting.front());
+      lane->waiting.pop_front();
+      if (alone && (batch.tasks.size() == 1 || task.mode != Task::Mode::packed)) break;
+    }
+    return batch;
+  }
+
+  void fail(std::exception_ptr failure) {
+    const std::scoped_lock lock(mutex_);
+    if (!failure_) failure_ = std::move(failure);
+  }
+
+  void rethrow() const {
+    if (failure_) std::rethrow_exception(failure_);
+  }
+
+ private:
+  struct Lane {
+    const Backend* backend;
+    PackingRecord* record;
+    std::deque<size_t> waiting;
+  };
+  PackingRunner& runner_;
+  std::span<const Task> tasks_;
+  size_t jobs_;
+  std::vector<Lane> lanes_;
+  std::mutex mutex_;
+  std::exception_ptr failure_;
+};
+
+int PackingRunner::jobs() const {
+  return executor_.settings().repeats > 0 ? 1 : executor_.settings().jobs;
+}
+
+void PackingRunner::run(std::span<const Task> tasks, const Listener& listener) {
+  std::mutex turn;
+  Listener in_turn = {[&](size_t task, Result result) {
+    const std::scoped_lock lock(turn);
+    listener.done(task, std::move(result));
+  }};
+  if (listener.failing_pack) {
+    in_turn.failing_pack = [&](const Case& pack, const Backend& backend, Result result) {
+      const std::scoped_lock lock(turn);
+      listener.failing_pack(pack, backend, std::move(result));
+    };
+  }
+  Queue queue(*this, tasks, jobs());
+  std::vector<std::thread> threads;
+  while (threads.size() < std::min(tasks.size(), static_cast<size_t>(jobs()))) {
+    threads.emplace_back([&] {
+      try {
+        work(queue, tasks, in_turn);
+      } catch (...) {
+        queue.fail(std::current_exception());
+      }
+    });
+  }
+  for (std::thread& thread : threads) thread.join();
+  queue.rethrow();
+}
+
+void PackingRunner::run_serially(std::span<const Task> tasks, const Listener& listener) {
+  Queue queue(*this, tasks, 1);
+  work(queue, tasks, listener);
+}
+
+void PackingRunner::work(Queue& queue, std::span<const Task> tasks, const Listener& listener) {
+  for (auto batch = queue.next(); !batch.tasks.empty(); batch = queue.next()) {
+    std::deque<Prepared> pack;
+    for (const size_t index : batch.tasks) {
+      throw_if_interrupted();
+      std::unique_lock large(large_case_, std::defer_lock);
+      if (input_bytes(*tasks[index].c) >= kLargeCaseBytes) large.lock();
+      Prepared prepared = prepare(executor_, tasks[index], index);
+      if (is_packable(prepared)) {
+        pack.push_back(std::move(prepared));
+      } else {
+        // A large case is too slow to run twice, so it starts where a failure can be believed.
+        const bool fresh = input_bytes(*tasks[index].c) >= kLargeCaseBytes / 8 &&
+                           executor_.fresh_is_cheap(*tasks[index].backend);
+        listener.done(index, run_alone(executor_, prepared,
+                                       fresh || tasks[index].mode == Task::Mode::suspect));
+      }
+    }
+    PackSettler::Cases cases;
+    for (const Prepared& prepared : pack) cases.push_back(&prepared);
+    PackSettler(executor_, *batch.record, listener).settle(cases);
+  }
+}
+
+std::optional<Evaluation> PackingRunner::evaluate(const Case& c, const Backend& backend,
+                                                  bool values) {
+  const EagerJob job{c, backend.python, backend.rules.precision, executor_.budget()};
+  // Real tensors are the better judge of validity, and are cheaper than meta tensors when small.
+  const bool large = input_bytes(c) > static_cast<int64_t>(Memory::kLarge) || may_be_large(c);
+  if (is_giant(c) || (!values && large)) {
+    auto shapes = executor_.trace(job);
+    if (shapes || is_giant(c) || input_bytes(c) > kLargeCaseBytes) return shapes;
+  }
+  EagerRun run = executor_.evaluate(job, make_inputs(c, seed(), 0), true);
+  return run.rejection ? std::nullopt : std::optional(std::move(run.evaluation));
+}
+
+std::optional<Case> PackingRunner::export_graph(const Case& c, const Backend& backend,
+                                                bool decompose) {
+  return executor_.export_graph({c, backend.python, Dtype::float32, executor_.budget()},
+                                make_inputs(c, seed(), 0), decompose);
+}
+
+}  // namespace opcliff

@@ -1,0 +1,30 @@
+#pragma once
+
+#include "run/packing.h"
+
+namespace opcliff {
+
+/// Runs tasks on an executor, in packs where it can, with a thread for each job.
+class PackingRunner : public Runner {
+ public:
+  explicit PackingRunner(const Executor& executor) : executor_(executor) {}
+
+  void run(std::span<const Task> tasks, const Listener& listener) override;
+  void run_serially(std::span<const Task> tasks, const Listener& listener) override;
+  std::optional<Evaluation> evaluate(const Case& c, const Backend& backend, bool values) override;
+  std::optional<Case> export_graph(const Case& c, const Backend& backend, bool decompose) override;
+  int jobs() const override;
+  uint64_t seed() const override { return executor_.settings().seed; }
+
+ private:
+  class Queue;
+  void work(Queue& queue, std::span<const Task> tasks, const Listener& listener);
+
+  const Executor& executor_;
+  std::mutex records_mutex_;
+  std::map<std::string, PackingRecord> records_;
+  /// Held while a case that takes a good part of the machine's memory runs.
+  std::mutex large_case_;
+};
+
+}  // namespace opcliff

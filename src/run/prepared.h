@@ -1,0 +1,28 @@
+#pragma once
+
+#include "run/footprint.h"
+#include "run/rows.h"
+
+namespace opcliff {
+
+/// A task, with its inputs and the reference's answer for each sample.
+struct Prepared {
+  Task task;
+  /// Its place among the tasks of the run.
+  size_t index = 0;
+  Rules rules;
+  /// A random case has one more of these than samples: the first again, to see that it varies.
+  std::vector<Inputs> inputs;
+  std::vector<std::unique_ptr<Reference>> references;
+  std::vector<Evaluation> evaluations;
+  /// Set if the reference rejected the case, or it was left out.
+  std::optional<Rejection> rejection;
+  Footprint footprint;
+  /// Set for a giant case that is judged by rows. It has no references, and only a trace.
+  std::optional<RowCheck> rows;
+};
+
+/// Generates the inputs and runs the reference.
+Prepared prepare(const Executor& executor, const Task& task, size_t index);
+
+}  // namespace opcliff

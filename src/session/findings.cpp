@@ -1,0 +1,179 @@
+#include "session/findings.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cctype>
+
+#include "graph/wire.h"
+#include "report/finding_report.h"
+#include "report/repro.h"
+#include "report/terminal.h"
+#include "support/error.h"
+#include "support/hash.h"
+#include "support/text.h"
+#include "tensor/npy.h"
+#include "worker/requests.h"
+
+namespace opcliff {
+namespace {
+
+bool shows_fault_when_warm(Session& session, const Finding& finding, const fs::path& script) {
+  const Budget budget{session.settings.timeout_seconds + 300, session.settings.memory_limit};
+  const auto failure = run_script(session.pool(), finding.backend, script, budget);
+  if (!failure || failure->verdict != Verdict::crash) return false;
+  if (finding.result.mismatch) return contains(failure->output, "AssertionError");
+  return failure->signal == finding.result.signal;
+}
+
+/// Whether the script fails as the case did, and not because it is broken.
+bool shows_fault(Session& session, const Finding& finding, const fs::path& script) {
+  const auto child = Child::spawn(session.guardian, {finding.backend.python, "-u", script},
+                                  {{"TMPDIR", session.guardian.scratch()},
+                                   {"PYTHONDONTWRITEBYTECODE", "1"},
+                                   {"PYTHONUTF8", "1"}});
+  const auto event =
+      child->wait(after(session.settings.timeout_seconds + 300), session.settings.memory_limit);
+  const auto* death = std::get_if<Death>(&event);
+  if (death == nullptr) return false;
+  const std::string output = child->take_output();
+  const Result& result = finding.result;
+  if (death->cause == Death::Cause::memory) return result.verdict == Verdict::out_of_memory;
+  if (death->cause == Death::Cause::signalled) return result.verdict == Verdict::crash;
+  if (death->status == 0) return false;
+  if (result.mismatch) return contains(output, "AssertionError");
+  if (result.verdict == Verdict::hang) return contains(output, "Timeout (");
+  if (result.exit_status == 0) return contains(output, "BrokenProcessPool");
+  // An exception, a failed command or a device error, raised from inside the backend's part.
+  return death->status == result.exit_status || contains(output, ", in run_backend");
+}
+
+std::string folder_name(const Finding& finding) {
+  const Backend& backend = finding.backend;
+  std::string words =
+      backend.custom ? fs::path(backend.base_name).stem().string() : backend.base_name;
+  for (size_t i = 0; i < std::min<size_t>(finding.reduced.steps.size(), 3); ++i) {
+    const Step& step = finding.reduced.steps[i];
+    words +=
+        "-" + std::string(step.module
+                              ? step.module->path.substr(step.module->path.find_last_of(".:") + 1)
+                              : std::string(base_name(step.op)));
+  }
+  std::ranges::replace_if(
+      words, [](char c) { return c != '-' && std::isalnum(static_cast<unsigned char>(c)) == 0; },
+      '_');
+  return fmt::format("{}-{}-{}", words.substr(0, 80), name(finding.result.verdict),
+                     digest(backend.name + content_hash(finding.general)).substr(0, 6));
+}
+
+/// The repro script, and whether it failed when it was run.
+struct CheckedRepro {
+  std::string script;
+  bool fails = false;
+};
+
+CheckedRepro write_checked_repro(Session& session, const Finding& finding, const fs::path& folder,
+                                 bool warm, std::map<std::string, bool>& tried) {
+  const BackendSource source =
+      source_of(session.pool(), finding.backend, samples_of(finding.reduced) > 1);
+  const Installation& installed = session.installation;
+  const ReproLayouts layouts{installed.template_text("repro.py.in"),
+                             installed.template_text("symbolic.py.in"),
+                             installed.template_text("periodic.py.in")};
+  // Only a wrong result and a signal look the same in a worker as in a plain Python.
+  warm = warm && (finding.result.mismatch || !finding.result.signal.empty());
+  // A worker can be told only a name that is UTF-8.
+  if (const std::string place = fs::absolute(folder); valid_utf8(place) != place) warm = false;
+  CheckedRepro checked;
+  for (const bool exact_values : {false, true}) {
+    const Repro repro =
+        write_repro(finding, source, layouts, exact_values, session.settings.timeout_seconds);
+    if (checked.fails || repro.script == checked.script) break;
+    write_file(folder / "repro.py", repro.script);
+    for (const auto& [file, values] : repro.files) write_npy(folder / file, values);
+    // The first line is the title, which grows as more is found out.
+    const std::string code = digest(repro.script.substr(repro.script.find('\n')));
+    if (!tried.contains(code)) {
+      // A compiler that dies is a signal to the worker, and an exception to the script.
+      const fs::path script = folder / "repro.py";
+      tried[code] = (warm && shows_fault_when_warm(session, finding, script)) ||
+                    ((!warm || !finding.result.mismatch) && shows_fault(session, finding, script));
+    }
+    checked = {repro.script, tried[code]};
+  }
+  return checked;
+}
+
+}  // namespace
+
+Peers peers_of(Session& session, const Backend& backend) {
+  Peers peers{session.registry.relatives(backend)};
+  session.pool().probe(peers.relatives);
+  std::erase_if(peers.relatives, [](const Backend& other) { return !other.problem.empty(); });
+  const auto named = [&](const char* runtime, const char* options) {
+    return session.registry.resolve(fmt::format("{}_cpu_{}{}{}{}", runtime, backend.precision,
+                                                options, backend.environment.empty() ? "" : "@",
+                                                backend.environment));
+  };
+  peers.eager = named("torch", "");
+  if (backend.runtime != "torch" && backend.runtime != "export") {
+    peers.exported = named("export", "");
+    peers.decomposed = named("export", "[decompose=true]");
+  }
+  return peers;
+}
+
+std::map<fs::path, Finding> load_findings(const fs::path& root) {
+  std::map<fs::path, Finding> findings;
+  for (const fs::path& folder : finding_folders(root)) {
+    try {
+      Finding finding = StoredFinding::read(folder).finding;
+      finding.reduced = *load_suite(folder / "case.yaml").tests.at(0).sides.at(0);
+      findings.emplace(folder, std::move(finding));
+    } catch (const std::exception& problem) {
+      warn(fmt::format("cannot read the finding in {}: {}", folder.string(), problem.what()));
+    }
+  }
+  return findings;
+}
+
+void check_findings_folder(const fs::path& root) {
+  fs::path nearest = fs::absolute(root);
+  while (!fs::exists(nearest)) nearest = nearest.parent_path();
+  if (!fs::is_directory(nearest)) {
+    throw Error(fmt::format("--findings takes a folder, and {} is a file", nearest.string()));
+  }
+  if (::access(nearest.c_str(), W_OK) != 0) throw_errno("write findings in " + nearest.string());
+}
+
+SavedFinding save_finding(Session& session, Finding finding, const fs::path& root, bool warm,
+                          const SavedFinding& earlier) {
+  const std::string name = folder_name(finding);
+  const Draft draft{draft_path(root, name)};
+  make_folder(draft.path);
+  Case saved = finding.reduced;
+  saved.id = finding.original.id;
+  // A suite has no seed of its own, so values that another seed drew are saved as they are.
+  for (Input& input : saved.inputs) {
+    if (finding.seed == 0 || byte_size(input.spec.type) > 1 << 24) continue;
+    input.spec.fill = Given{input_values(input, finding.seed)};
+    input.spec.sprinkle.clear();
+  }
+  save_suite(draft.path / "case.yaml", {saved});
+  auto tried = earlier.tried;
+  const CheckedRepro repro = write_checked_repro(session, finding, draft.path, warm, tried);
+  finding.repro_fails = repro.fails;
+  finding.urgency = urgency(finding.result, finding.reduced);
+  finding.environment = dump(session.environment_of(finding.backend));
+  put_into_words(finding);
+  write_file(
+      draft.path / "report.md",
+      finding_report(finding, repro.script, session.installation.template_text("report.md.in")));
+  write_facts(draft.path, to_json(finding));
+
+  const fs::path folder = move_into_place(draft.path, root, name);
+  if (!earlier.folder.empty() && earlier.folder != folder) remove_finding(earlier.folder);
+  return {folder, repro.fails, std::move(tried)};
+}
+
+}  // namespace opcliff

@@ -1,0 +1,64 @@
+#pragma once
+
+#include "model/diagnose.h"
+#include "model/parity.h"
+#include "session/recorder.h"
+#include "session/session.h"
+
+namespace opcliff {
+
+/// What `opcliff check` is to do.
+struct CheckOrder {
+  std::string model;
+  /// Files: of the model's inputs, and of its recorded calls.
+  std::vector<std::string> inputs;
+  std::string recording;
+  fs::path findings;
+  /// For finding the faults on each backend. With 0, there are only verdicts.
+  double seconds = 0;
+  /// The flags that a verdict depends on, which a resumed run must have had too.
+  std::string flags;
+};
+
+/// Hears what a check does, in order.
+struct CheckObserver {
+  /// What is being done: as it begins, and as it changes too often for a log.
+  Say begin, say;
+  std::function<void(const Result&, const Model&)> on_verdict;
+  /// A variant of the backend, which nobody has asked for, has shown no fault.
+  std::function<void(const Result&)> on_variant;
+  std::function<void(const Finding&, const fs::path& folder)> on_finding;
+  std::function<void(const Site&, const Result&)> on_declined;
+  /// Lines that are ready to print.
+  Say show;
+};
+
+/// One `opcliff check`.
+class ModelCheck {
+ public:
+  /// Loads the model, starts the backends, and begins the recorder's run. Throws Error.
+  ModelCheck(Session& session, Recorder& recorder, CheckOrder order, CheckObserver observer,
+             const std::vector<Backend>& backends);
+
+  /// Unless the backend shows a fault, its variants are tried too. Throws Interrupted.
+  void check_on(const Backend& backend);
+
+ private:
+  Verdict verdict_on(const Backend& backend, bool named);
+  Parity parity_on(const Backend& backend);
+  void examine(const Backend& backend, const Parity& parity, StoredResult& stored);
+  void find_faults(const Model& model, const Backend& backend, StoredResult& stored);
+  void file(StoredResult stored, bool finished);
+
+  Session& session_;
+  Recorder& recorder_;
+  const CheckOrder order_;
+  const CheckObserver observer_;
+  StudiedModel subject_;
+  /// All but the backend that a result depends on.
+  std::string common_key_;
+  /// The results of the runs being resumed, by their keys.
+  std::map<std::string, Result> earlier_;
+};
+
+}  // namespace opcliff

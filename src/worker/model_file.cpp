@@ -1,0 +1,127 @@
+#include "worker/model_file.h"
+
+#include <fmt/format.h>
+
+#include "graph/sweep.h"
+#include "graph/wire.h"
+#include "support/error.h"
+#include "tensor/strides.h"
+#include "worker/reference.h"
+
+namespace opcliff {
+namespace {
+
+/// A function may download weights.
+constexpr Budget kLoading = {3600};
+
+/// "resnet" for both "models/resnet.pt2" and "file:models.py::resnet".
+std::string id_of(const std::string& path) {
+  return path.starts_with("file:") ? path.substr(path.rfind(':') + 1)
+                                   : fs::path(path).stem().string();
+}
+
+Input input_from(const Json& entry, const std::vector<Tensor>& tensors) {
+  Input input{entry.at("name"), {type_from_wire(entry.at("type"))}};
+  TensorSpec& spec = input.spec;
+  spec.constant = entry.at("constant");
+  // Integers with no example are most often indices or masks, for which 0 and 1 are valid.
+  spec.fill = is_integer(spec.type.dtype) ? RandInt{0, 2} : default_fill(spec.type.dtype);
+  if (entry.contains("tensor")) spec.fill = Given{tensors.at(entry["tensor"])};
+  if (entry.value("channels_last", false)) spec.layout = Layout::channels_last;
+  if (entry.contains("strides")) {
+    spec.layout = Layout::strided;
+    spec.strides = {spec.type.shape, entry["strides"], entry.at("offset")};
+  }
+  set_sweep(input, entry.value("sweep", std::vector<Shape>()));
+  return input;
+}
+
+std::optional<Recording> recording_from(const Reply& reply) {
+  if (!reply.body.contains("calls")) return std::nullopt;
+  Recording recording{{}, reply.body.at("paths"), reply.body.at("uncompared")};
+  for (const Json& each : reply.body["calls"]) {
+    RecordedCall call{each.at("sample"), each.at("second"), {}, {}, each.at("difference")};
+    for (const Json& place : each.at("outputs")) call.outputs.push_back(reply.tensors.at(place));
+    for (const auto& [name, place] : each.at("written").items()) {
+      call.written.emplace(name, reply.tensors.at(place));
+    }
+    recording.calls.push_back(std::move(call));
+  }
+  return recording;
+}
+
+}  // namespace
+
+ModelFile::ModelFile(const Guardian& guardian, const Installation& installation, std::string path,
+                     const std::vector<std::string>& inputs,
+                     const std::optional<std::string>& recording)
+    : path_(std::move(path)), worker_(Worker::spawn(guardian, installation, installation.python)) {
+  Json request = {{"do", "models.load"}, {"path", path_}, {"inputs", inputs}};
+  if (recording) request["recording"] = *recording;
+  symbolic_ = ask(request).body.at("symbolic");
+}
+
+ModelFile::~ModelFile() = default;
+
+std::optional<Recording> ModelFile::module_calls() {
+  return recording_from(ask({{"do", "models.module_calls"}}));
+}
+
+std::optional<Recording> ModelFile::program_calls() {
+  return recording_from(ask({{"do", "models.program_calls"}}));
+}
+
+Reply ModelFile::ask(const Json& request) {
+  Reply reply = worker_->call(request, kLoading, {}, Stage::load);
+  if (!reply.failure) return reply;
+  const Outcome& failure = *reply.failure;
+  if (reply.error_kind == "model") throw Error(failure.message);
+  throw Error(fmt::format(
+      "cannot use {}: {}", path_,
+      is_death(failure.verdict) ? "its process ended: " + headline(failure) : failure.message));
+}
+
+Model ModelFile::read(const View& view) {
+  constexpr std::array kForms = {"as_is", "fixed_sizes", "decomposed"};
+  const Reply reply = ask({{"do", "models.graph"},
+                           {"form", kForms.at(static_cast<size_t>(view.form))},
+                           {"values", view.values},
+                           {"sizes", view.largest ? "most" : "example"}});
+  const Json& body = reply.body;
+  Model model{{id_of(path_)}, {.steps = traces_from(body.at("trace"))}};
+  model.uncompared = body.at("uncompared");
+  for (const Json& entry : body.at("inputs")) {
+    Input& input = model.graph.inputs.emplace_back(input_from(entry, reply.tensors));
+    const std::string label = entry.at("label");
+    model.labels[input.name] = label;
+    if (input.spec.layout == Layout::strided && may_overlap(input.spec.strides)) {
+      input.spec.layout = Layout::contiguous;
+      model.uncompared.push_back("the overlapping strides of " + label +
+                                 ", which opcliff cannot keep (give a .contiguous() copy)");
+    }
+  }
+  for (const Json& ref : body.at("outputs")) model.graph.outputs.push_back(ref_from_wire(ref));
+  for (const Json& each : body.at("steps")) {
+    const Step& step = model.graph.steps.emplace_back(step_from_wire(each));
+    const Json& site = body.at("sites").at(step.name);
+    model.sites[step.name] = {target_of(step), site.at("module"), site.at("class"), site.at("file"),
+                              site.at("line")};
+  }
+  return model;
+}
+
+void ModelFile::apply(const std::vector<Patch>& patches, bool decompose) {
+  Json request = {{"do", "models.patch"}, {"decompose", decompose}, {"patches", Json::array()}};
+  for (const Patch& patch : patches) {
+    Json entry = {{"step", patch.step}, {"steps", to_wire(Case{.steps = patch.steps}).at("steps")}};
+    if (patch.output) entry["output"] = *patch.output;
+    request["patches"].push_back(std::move(entry));
+  }
+  ask(request);
+}
+
+void ModelFile::save(const fs::path& path) {
+  ask({{"do", "models.save"}, {"path", path.string()}});
+}
+
+}  // namespace opcliff

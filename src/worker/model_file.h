@@ -1,0 +1,100 @@
+#pragma once
+
+#include <memory>
+
+#include "graph/site.h"
+#include "oracle/evaluation.h"
+#include "process/guardian.h"
+#include "process/installation.h"
+#include "support/json.h"
+
+namespace opcliff {
+
+class Worker;
+struct Reply;
+
+/// A user's model as a graph.
+struct Model {
+  Case graph;
+  /// From the shapes that the model has recorded, so nothing has been run.
+  Evaluation shapes;
+  /// For each step.
+  std::map<std::string, Site> sites;
+  /// The user's own name for each input, such as "the buffer layers.0.cache" or "the input x".
+  std::map<std::string, std::string> labels;
+  /// What the graph could not keep of the model's inputs, each with what to change.
+  std::vector<std::string> uncompared;
+};
+
+/// What one call gave, in the process that holds the user's own objects.
+struct RecordedCall {
+  /// It had the sizes of this sample of the model's sweep.
+  int sample = 0;
+  /// It came straight after another call with the same inputs.
+  bool second = false;
+  std::vector<Tensor> outputs;
+  /// The inputs and weights that it changed, by their names in the graph.
+  std::map<std::string, Tensor> written;
+  /// If not empty: how its result differs from the export's in something other than a tensor.
+  std::string difference;
+};
+
+struct Recording {
+  std::vector<RecordedCall> calls;
+  /// Where each output is in the result, such as "result[1].keys".
+  std::vector<std::string> paths;
+  /// What the calls gave or changed that no graph can, each with what to change.
+  std::vector<std::string> uncompared;
+};
+
+/// A change to a model: steps in place of one, or after one of its outputs.
+struct Patch {
+  std::string step;
+  std::optional<size_t> output;
+  /// See Replacement in finding/rewrites.h.
+  std::vector<Step> steps;
+};
+
+/// A `.pt2` file or a `file:` function, open in a worker of its own, since either runs the user's
+/// code. Every failure is an Error that names the cause.
+class ModelFile {
+ public:
+  enum class Form : uint8_t {
+    as_is,        ///< An input with symbolic axes has a sweep.
+    fixed_sizes,  ///< At the sizes of its inputs.
+    decomposed,
+  };
+  struct View {
+    Form form = Form::as_is;
+    /// Without values, every input is a recipe, weights too.
+    bool values = true;
+    /// Each symbolic axis that has an upper bound is at it.
+    bool largest = false;
+  };
+
+  /// `inputs` are files that hold values for the model's inputs. With `recording`, the user's
+  /// module is run as well as exported; or, if that is not empty, it is the file of such a run.
+  ModelFile(const Guardian& guardian, const Installation& installation, std::string path,
+            const std::vector<std::string>& inputs = {},
+            const std::optional<std::string>& recording = std::nullopt);
+  ~ModelFile();
+
+  bool is_symbolic() const { return symbolic_; }
+  Model read(const View& view);
+  /// Calls of the user's own module. Nothing if there is only an exported program.
+  std::optional<Recording> module_calls();
+  /// The same calls of the exported program. Nothing if an input has no values.
+  std::optional<Recording> program_calls();
+  /// The patches name the steps of the decomposed form if `decompose`, and that form is kept.
+  void apply(const std::vector<Patch>& patches, bool decompose);
+  void save(const fs::path& path);
+
+ private:
+  Reply ask(const Json& request);
+
+  std::string path_;
+  std::unique_ptr<Worker> worker_;
+  bool symbolic_ = false;
+};
+
+}  // namespace opcliff

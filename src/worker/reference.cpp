@@ -1,0 +1,190 @@
+#include "worker/reference.h"
+
+#include <algorithm>
+
+#include "graph/wire.h"
+
+namespace opcliff {
+namespace {
+
+std::vector<TensorType> types_from(const Json& list) {
+  std::vector<TensorType> types;
+  for (const Json& type : list) types.push_back(type_from_wire(type));
+  return types;
+}
+
+Json arithmetic_json(const Arithmetic& arithmetic) {
+  constexpr std::array kRoundings = {"exact", "rounded", "quotient", "smooth", "saturating"};
+  constexpr std::array kInners = {"nothing", "terms", "steps"};
+  constexpr std::array kTerms = {"values",     "products",     "squares",
+                                 "deviations", "exponentials", "logarithms"};
+  return {{"rounding", kRoundings.at(static_cast<size_t>(arithmetic.rounding))},
+          {"inner", kInners.at(static_cast<size_t>(arithmetic.inner))},
+          {"length", arithmetic.length},
+          {"terms", kTerms.at(static_cast<size_t>(arithmetic.terms))},
+          {"root", arithmetic.root},
+          {"undivided", arithmetic.undivided}};
+}
+
+Json perturbation_json(const Perturbation& perturbation) {
+  constexpr std::array kReaches = {"results", "inner", "narrow"};
+  Json steps = Json::object();
+  for (const auto& [step_name, step] : perturbation.steps) {
+    Json ops = Json::object();
+    for (const auto& [op, arithmetic] : step.ops) ops[op] = arithmetic_json(arithmetic);
+    steps[step_name] = {{"dtype", name(step.dtype)},
+                        {"ops", std::move(ops)},
+                        {"careful_ulp", step.careful_ulp},
+                        {"function_bound", step.function_bound}};
+  }
+  return {{"ulps", perturbation.ulps},
+          {"direction", perturbation.direction},
+          {"seed", perturbation.seed},
+          {"reach", kReaches.at(static_cast<size_t>(perturbation.reach))},
+          {"together", perturbation.together},
+          {"mirrored", perturbation.mirrored},
+          {"steps", std::move(steps)}};
+}
+
+/// A death in a worker that has run other cases may be their doing, so it is tried again.
+Reply ask_reference(WorkerPool& pool, const std::string& python, const Budget& budget,
+                    const Json& request, const std::vector<int>& files) {
+  for (bool fresh = false;; fresh = true) {
+    const auto worker = pool.reference_worker(python, fresh);
+    const bool used = worker->uses++ > 0;
+    Reply reply = worker->call(request, budget, files, Stage::run);
+    if (!used || !reply.failure || reply.failure->verdict != Verdict::crash) return reply;
+  }
+}
+
+}  // namespace
+
+std::map<std::string, StepTrace> traces_from(const Json& steps) {
+  std::map<std::string, StepTrace> traces;
+  for (const auto& [name, step] : steps.items()) {
+    StepTrace& trace = traces[name];
+    for (const Json& call : step.at("calls")) {
+      trace.calls.push_back({call.at("op"), types_from(call.at("operands")),
+                             types_from(call.at("results")), call.at("random"),
+                             call.at("data_dependent"), call.value("pointwise", false),
+                             call.value("integers", std::vector<int64_t>())});
+      trace.calls.back().reals = call.value("reals", std::vector<double>());
+      if (call.contains("number")) trace.calls.back().number = call["number"].get<double>();
+    }
+    trace.results = types_from(step.at("results"));
+    trace.several = step.at("several");
+    if (!step.contains("overload")) continue;
+    trace.overload = step["overload"];
+    for (const Json& parameter : step.at("parameters")) {
+      trace.parameters.push_back({parameter.at(0)});
+      if (parameter.size() > 1) trace.parameters.back().default_value = arg_from_wire(parameter[1]);
+    }
+  }
+  return traces;
+}
+
+Json case_request(const char* what, const Case& c, std::span<const Inputs> samples,
+                  Dtype rounded_to, Parcel& parcel) {
+  Json request = {{"do", what}, {"rounded_to", name(rounded_to)}};
+  request["case"] = to_wire(c);
+  for (const Inputs& inputs : samples) {
+    Json places = Json::array();
+    for (const Tensor& tensor : inputs) places.push_back(parcel.add(tensor));
+    request["samples"].push_back(std::move(places));
+  }
+  return request;
+}
+
+WorkerReference::WorkerReference(WorkerPool& pool, const EagerJob& job, Inputs inputs)
+    : pool_(pool),
+      python_(job.python),
+      budget_(job.budget),
+      case_(job.c),
+      inputs_(std::move(inputs)),
+      precision_(job.precision),
+      held_in_(job.precision) {}
+
+Reply WorkerReference::ask(const char* what, const Case& c, const Json& more) {
+  Parcel parcel;
+  Inputs inputs = inputs_;
+  for (size_t i = inputs.size(); i < c.inputs.size(); ++i)
+    inputs.push_back(input_values(c.inputs[i], 0));
+  Json request = case_request(what, c, {&inputs, 1}, precision_, parcel);
+  request["held_in"] = name(held_in_);
+  request.update(more);
+  return ask_reference(pool_, python_, budget_, request, parcel.seal());
+}
+
+EagerRun WorkerReference::evaluate(bool schemas) {
+  const Json more = {{"draw", 0}, {"schemas", schemas}};
+  Reply reply = ask("reference.evaluate", case_, more);
+  std::string refusal;
+  if (reply.failure && reply.error_kind == "error" && held_in_ != Dtype::float32) {
+    refusal = reply.failure->message;
+    held_in_ = Dtype::float32;
+    reply = ask("reference.evaluate", case_, more);
+  }
+  if (reply.failure) {
+    Outcome outcome = *reply.failure;
+    if (reply.error_kind != "malformed") {
+      outcome.message.insert(0, is_death(outcome.verdict) ? "eager PyTorch dies on the case: "
+                                                          : "eager PyTorch rejects the case: ");
+    }
+    const bool overran = is_death(outcome.verdict) && outcome.verdict != Verdict::crash;
+    outcome.verdict = Verdict::invalid;
+    return {Rejection{outcome, reply.error_kind == "error", overran}};
+  }
+  Evaluation eager{std::move(reply.tensors)};
+  for (const Json& source : reply.body.at("sources"))
+    eager.sources.push_back(ref_from_wire(source));
+  reply.body.at("mutated").get_to(eager.mutated);
+  eager.steps = traces_from(reply.body.at("steps"));
+  eager.widened = held_in_ != precision_;
+  eager.refusal = std::move(refusal);
+  eager.uncompared = reply.body.at("uncompared");
+  return {std::nullopt, std::move(eager)};
+}
+
+std::optional<std::vector<Tensor>> WorkerReference::precise(
+    const Case& variant, const Perturbation& perturbation,
+    const std::vector<std::string>& observe) {
+  Reply reply = ask("reference.precise", variant,
+                    {{"perturbation", perturbation_json(perturbation)}, {"observe", observe}});
+  if (reply.failure) return std::nullopt;
+  return std::move(reply.tensors);
+}
+
+std::optional<std::vector<Tensor>> WorkerReference::eager(const Case& variant) {
+  Reply reply = ask("reference.evaluate", variant, {{"draw", ++draws_}});
+  if (reply.failure) return std::nullopt;
+  return std::move(reply.tensors);
+}
+
+std::optional<Case> WorkerReference::export_graph(bool decompose) {
+  const Reply reply = ask("exporting.graph", case_, {{"decompose", decompose}});
+  if (reply.failure) return std::nullopt;
+  Case graph{case_.id};
+  std::ranges::copy_if(case_.inputs, std::back_inserter(graph.inputs),
+                       [](const Input& input) { return !input.spec.constant; });
+  for (size_t i = 0; i < reply.tensors.size(); ++i) {
+    const Tensor& weight = reply.tensors[i];
+    graph.inputs.push_back({reply.body.at("weights").at(i),
+                            {.type = weight.type(), .fill = Given{weight}, .constant = true}});
+  }
+  for (const Json& step : reply.body.at("steps")) graph.steps.push_back(step_from_wire(step));
+  for (const Json& ref : reply.body.at("outputs")) graph.outputs.push_back(ref_from_wire(ref));
+  return graph;
+}
+
+std::optional<Evaluation> WorkerReference::shapes() {
+  Json types = Json::array();
+  for (const Input& input : case_.inputs) types.push_back(to_wire(input.spec.type));
+  const Json request = {{"do", "reference.shapes"},        {"case", to_wire(case_)},
+                        {"samples", Json::array({types})}, {"rounded_to", name(precision_)},
+                        {"held_in", name(precision_)},     {"schemas", true}};
+  const Reply reply = ask_reference(pool_, python_, budget_, request, {});
+  if (reply.failure) return std::nullopt;
+  return Evaluation{.steps = traces_from(reply.body.at("steps"))};
+}
+
+}  // namespace opcliff

@@ -1,0 +1,79 @@
+#include "worker/requests.h"
+
+#include "graph/wire.h"
+#include "support/error.h"
+#include "worker/reference.h"
+
+namespace opcliff {
+namespace {
+
+Json body_of(Reply reply, const char* problem) {
+  if (reply.failure) throw Error(problem + reply.failure->message);
+  return std::move(reply.body);
+}
+
+Reply profile(WorkerPool& pool, const char* what, const EagerJob& job, const Case& narrow) {
+  Parcel parcel;
+  const Inputs inputs = make_inputs(job.c, 0, 0);
+  Json request = case_request(what, job.c, {&inputs, 1}, job.precision, parcel);
+  request["narrow"] = to_wire(narrow);
+  return pool.reference_worker(job.python, false)
+      ->call(request, job.budget, parcel.seal(), Stage::run);
+}
+
+}  // namespace
+
+BackendSource source_of(WorkerPool& pool, const Backend& backend, bool symbolic) {
+  const Json request = {
+      {"do", "backend.repro"}, {"backend", to_wire(backend)}, {"symbolic", symbolic}};
+  const Json body = body_of(pool.backend_worker(backend, false)->call(request, kStartUp),
+                            "cannot write a repro script: ");
+  return {body.at("source"), body.at("float32"), body.at("writes_inputs"), body.at("exports")};
+}
+
+std::optional<Outcome> run_script(WorkerPool& pool, const Backend& backend, const fs::path& script,
+                                  const Budget& budget) {
+  const Json request = {{"do", "backend.script"}, {"path", fs::absolute(script).string()}};
+  return pool.backend_worker(backend, true)->call(request, budget).failure;
+}
+
+std::map<std::string, std::vector<std::string>> operator_parameters(WorkerPool& pool,
+                                                                    const std::string& python) {
+  return body_of(
+             pool.reference_worker(python, false)->call({{"do", "schemas.parameters"}}, kStartUp),
+             "cannot check the rules' operators: ")
+      .at("operators");
+}
+
+std::map<std::string, OperatorHints> unknown_operators(WorkerPool& pool, const std::string& python,
+                                                       const std::set<std::string>& names) {
+  const Json request = {{"do", "reference.operators"}, {"names", names}};
+  const Json body = body_of(pool.reference_worker(python, false)->call(request, kStartUp),
+                            "cannot check the operators: ");
+  std::map<std::string, OperatorHints> unknown;
+  for (const auto& [op, hints] : body.at("unknown").items())
+    unknown[op] = {hints.at("overloads"), hints.at("others")};
+  return unknown;
+}
+
+std::vector<Drift> measure_drift(WorkerPool& pool, const EagerJob& job, const Case& narrow) {
+  const Reply reply = profile(pool, "profiling.drift", job, narrow);
+  std::vector<Drift> drifts;
+  if (reply.failure) return drifts;
+  for (const auto& [step, found] : reply.body.at("drift").items())
+    drifts.push_back({step, found.at("error"), found.at("largest"), found.at("overflows")});
+  return drifts;
+}
+
+ValueRanges measure_ranges(WorkerPool& pool, const EagerJob& job) {
+  const Reply reply = profile(pool, "profiling.ranges", job, job.c);
+  if (reply.failure) throw Error("eager PyTorch cannot run the model: " + headline(*reply.failure));
+  ValueRanges ranges;
+  for (const auto& [name, results] : reply.body.at("ranges").items()) {
+    for (const Json& each : results)
+      ranges[name].push_back({each.at(0), each.at(1), each.at(2), each.at(3)});
+  }
+  return ranges;
+}
+
+}  // namespace opcliff

@@ -1,0 +1,49 @@
+#pragma once
+
+#include "worker/pool.h"
+
+// What commands ask of a worker, beside running cases. Each throws Error if the worker fails.
+namespace opcliff {
+
+/// The backend's part of a repro script, and how it takes its model.
+BackendSource source_of(WorkerPool& pool, const Backend& backend, bool symbolic = false);
+
+/// Runs a Python script in a fresh worker of the backend, which has its imports done. Gives how
+/// that failed, if it did.
+std::optional<Outcome> run_script(WorkerPool& pool, const Backend& backend, const fs::path& script,
+                                  const Budget& budget);
+
+/// The names of each operator's parameters, by its name without "aten::" and an overload.
+std::map<std::string, std::vector<std::string>> operator_parameters(WorkerPool& pool,
+                                                                    const std::string& python);
+
+/// What a name that is no operator may have been meant for.
+struct OperatorHints {
+  /// Those of the same operator, if only the overload is unknown; and else other operators.
+  std::vector<std::string> overloads, others;
+};
+std::map<std::string, OperatorHints> unknown_operators(WorkerPool& pool, const std::string& python,
+                                                       const std::set<std::string>& names);
+
+/// One step in a lower precision, against itself in float32.
+struct Drift {
+  std::string step;
+  /// The norm of the difference, over that of the result.
+  double error = 0;
+  /// The largest magnitude in float32.
+  double largest = 0;
+  bool overflows = false;
+};
+
+/// For each step that gives floats, in order. `narrow` is the model written for the job's
+/// precision. Empty if eager PyTorch cannot run it so.
+std::vector<Drift> measure_drift(WorkerPool& pool, const EagerJob& job, const Case& narrow);
+
+struct ValueRange {
+  double least = 0, greatest = 0, mean = 0, deviation = 0;
+};
+/// For each input, and for each result of each step.
+using ValueRanges = std::map<std::string, std::vector<ValueRange>>;
+ValueRanges measure_ranges(WorkerPool& pool, const EagerJob& job);
+
+}  // namespace opcliff

@@ -1,0 +1,86 @@
+#include "worker/worker_executor.h"
+
+#include "graph/wire.h"
+#include "worker/reference.h"
+
+namespace opcliff {
+namespace {
+
+/// Sends the job, with the keys of `more`, and fills in what every kind of execution has.
+Reply send_job(WorkerPool& pool, const char* what, const Job& job, const Json& more,
+               Execution& execution) {
+  Parcel parcel;
+  Json request = case_request(what, job.c, job.samples, job.rounded_to, parcel);
+  request["backend"] = to_wire(job.backend);
+  request["device_bytes"] = job.device_bytes;
+  request.update(more);
+  const auto worker = pool.backend_worker(job.backend, job.fresh);
+  execution.fresh = worker->uses++ == 0;
+  Reply reply = worker->call(request, job.budget, parcel.seal());
+  execution.failure = std::move(reply.failure);
+  execution.affected_outputs = std::move(reply.affected_outputs);
+  if (execution.failure) return reply;
+  reply.body.at("placement").get_to(execution.placement);
+  execution.took_float32 = reply.body.at("float32");
+  execution.build_seconds = reply.build_seconds;
+  execution.run_seconds = reply.run_seconds;
+  return reply;
+}
+
+}  // namespace
+
+EagerRun WorkerExecutor::evaluate(const EagerJob& job, const Inputs& inputs, bool schemas) const {
+  auto reference = std::make_unique<WorkerReference>(pool_, job, inputs);
+  EagerRun run = reference->evaluate(schemas);
+  if (!run.rejection) run.reference = std::move(reference);
+  return run;
+}
+
+std::optional<Evaluation> WorkerExecutor::trace(const EagerJob& job) const {
+  return WorkerReference(pool_, job, {}).shapes();
+}
+
+std::optional<Case> WorkerExecutor::export_graph(const EagerJob& job, const Inputs& inputs,
+                                                 bool decompose) const {
+  return WorkerReference(pool_, job, inputs).export_graph(decompose);
+}
+
+Execution WorkerExecutor::execute(const Job& job) const {
+  Execution execution;
+  const Reply reply =
+      send_job(pool_, "backend.execute", job,
+               {{"observe", job.observe}, {"repeats", settings_.repeats}}, execution);
+  if (execution.failure) return execution;
+  const Json& body = reply.body;
+  execution.on_device = body.value("on_device", std::vector<bool>());
+  execution.clobbered = body.value("clobbered", std::vector<std::string>());
+  execution.milliseconds = body.value("milliseconds", std::vector<double>());
+  size_t next = 0;
+  for (const size_t count : body.value("counts", std::vector<size_t>())) {
+    auto& outputs = execution.outputs.emplace_back();
+    for (size_t i = 0; i < count; ++i) outputs.push_back(reply.tensors.at(next++));
+  }
+  return execution;
+}
+
+RowExecution WorkerExecutor::execute_rows(const Job& job, const RowRequest& request) const {
+  RowExecution execution;
+  const Reply reply = send_job(pool_, "rows.execute", job,
+                               {{"wanted", request.wanted},
+                                {"slice_rows", request.slice_rows},
+                                {"batched", request.batched}},
+                               execution);
+  const Json& body = reply.body;
+  if (execution.failure || !body.contains("rows")) return execution;
+  execution.outputs = {reply.tensors};
+  execution.on_device = {!body.value("fallback", false)};
+  body.at("rows").get_to(execution.rows);
+  for (const Json& type : body.at("types")) execution.types.push_back(type_from_wire(type));
+  for (const Json& level : body.at("strays")) {
+    if (!level.at("first").is_null())
+      execution.strays.emplace_back(level["first"], level.at("count"));
+  }
+  return execution;
+}
+
+}  // namespace opcliff

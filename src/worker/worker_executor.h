@@ -1,0 +1,33 @@
+#pragma once
+
+#include "run/executor.h"
+#include "worker/pool.h"
+
+namespace opcliff {
+
+/// Runs cases in the Python workers of a pool.
+class WorkerExecutor : public Executor {
+ public:
+  WorkerExecutor(const Guardian& guardian, const Installation& installation,
+                 const Settings& settings)
+      : pool_(guardian, installation, settings), settings_(settings) {}
+
+  const Settings& settings() const override { return settings_; }
+  bool fresh_is_cheap(const Backend& backend) const override {
+    return pool_.fresh_is_cheap(backend);
+  }
+  EagerRun evaluate(const EagerJob& job, const Inputs& inputs, bool schemas) const override;
+  std::optional<Evaluation> trace(const EagerJob& job) const override;
+  std::optional<Case> export_graph(const EagerJob& job, const Inputs& inputs,
+                                   bool decompose) const override;
+  Execution execute(const Job& job) const override;
+  RowExecution execute_rows(const Job& job, const RowRequest& request) const override;
+
+  WorkerPool& pool() const { return pool_; }
+
+ private:
+  mutable WorkerPool pool_;
+  Settings settings_;
+};
+
+}  // namespace opcliff
