@@ -7,9 +7,10 @@ export CCACHE_BASEDIR ?= $(CURDIR)
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 # The engine is built in place by CMake, so pip installs only the Python half.
 INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt -C wheel.cmake=false
+QUICK_TESTS := shared symbols released
 CPP_FILES = $(shell find src tests bench -name '*.cpp' -o -name '*.h')
 
-.PHONY: demo test engine everything lint format sanitize fuzz bench packing shortcuts faultless macos-check arm-test clean
+.PHONY: demo test quick engine everything lint format sanitize races fuzz bench packing shortcuts faultless macos-check arm-test clean
 
 demo: engine
 	$(BIN)/opcliff hunt --backends onnx_cpu_fp32 --budget 2m --fail-on none
@@ -18,6 +19,10 @@ demo: engine
 test: everything
 	$(BIN)/ctest --preset dev
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
+
+quick: everything
+	$(BIN)/ctest --preset dev
+	$(BIN)/pytest --quiet $(addprefix tests/python/test_,$(addsuffix .py,$(QUICK_TESTS)))
 
 engine: .venv/.onnx build/dev/build.ninja
 	$(BIN)/cmake --build --preset dev --target opcliff-engine opcliff_crash
@@ -30,6 +35,7 @@ lint: .venv/.all build/dev/build.ninja
 	$(BIN)/ruff format --check .
 	$(BIN)/ruff check .
 	$(BIN)/lint-imports --no-cache
+	$(BIN)/python scripts/check-layers.py
 	$(BIN)/mypy
 	$(BIN)/python scripts/tidy.py build/dev
 
@@ -42,6 +48,17 @@ sanitize: .venv/.base
 	$(BIN)/cmake --preset sanitize
 	$(BIN)/cmake --build --preset sanitize --target unit_tests
 	$(BIN)/ctest --preset sanitize
+
+# The engine under ThreadSanitizer, in a copy of the package, on workers that crash and hang.
+races: engine
+	$(BIN)/cmake --preset races
+	$(BIN)/cmake --build --preset races --target opcliff-engine run_test
+	rm -rf build/races/opcliff
+	cp -R python/opcliff build/races
+	cp build/races/opcliff-engine build/races/opcliff/_native
+	build/races/run_test
+	PYTHONPATH=$(CURDIR)/build/races TSAN_OPTIONS=halt_on_error=1 $(BIN)/pytest \
+	  tests/python/test_isolation.py tests/python/test_packing.py tests/python/test_hunt.py
 
 # Needs clang with libFuzzer (on Debian: clang and libclang-rt-dev).
 FUZZ_SECONDS ?= 300

@@ -9,19 +9,21 @@ namespace opcliff {
 
 /// One fault, and the cases that have shown it.
 struct Bucket {
-  /// Its place among the hunt's findings, for good.
+  /// Names it to the hunt's hooks, and never changes.
   size_t number = 0;
   Fault fault;
-  /// The reduced case, and the count of all cases.
+  /// The reduced case. Its `cases` counts all the failures in the bucket.
   Failure reduced;
   /// Null once there is nothing more to find out.
   std::shared_ptr<Explainer> explainer;
-  /// Those that joined it before its conditions were known, and may yet turn out to be others.
+  /// Failures that joined it before its conditions were known. They are checked again once those
+  /// are, as they may be of another fault.
   std::vector<Failure> on_trust;
   /// Other operators whose failures it has taken in.
   std::set<std::string> also_in;
   /// The user has accepted it, so it must not take in a new fault that only resembles it.
   bool accepted = false;
+  /// A job is working on it.
   bool busy = false;
 };
 

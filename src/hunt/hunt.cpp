@@ -14,18 +14,19 @@ namespace {
 
 /// While there are failures, this share of the time goes to explaining them.
 constexpr double kExplainingShare = 0.5;
-/// Causes, workarounds and the least urgent failures get time while explaining has had less than
-/// this.
+/// Causes, workarounds and the least urgent failures get time only while explaining has had less
+/// than this share of it.
 constexpr double kLeisureShare = 0.1;
 /// The last part of the budget, in which any explaining comes before searching.
 constexpr double kClosingShare = 0.12;
 constexpr double kSecondsForAStage = 90;
 /// With less time left than this, no explanation would get past its reduction.
 constexpr double kSecondsToBegin = 3;
-/// Of the time for explaining, this much goes to conditions however many failures are waiting. They
-/// keep duplicates away.
+/// Of the time for explaining, this much goes to finding conditions however many failures are
+/// waiting, since a fault's conditions let its later cases be recognised without reducing them.
 constexpr double kConditionsShare = 0.25;
-/// A round is drawn knowing the verdicts of all but this many before it, so that no job waits.
+/// The schedule draws a round of cases while this many earlier rounds may still be running, so that
+/// no job waits for their verdicts.
 constexpr size_t kOpenRounds = 3;
 constexpr int64_t kLargeBytes = 1 << 23;
 
@@ -98,7 +99,8 @@ void Hunt::work() {
     const auto began = Clock::now();
     const double share = explain_seconds_ / std::max(explain_seconds_ + search_seconds_, 1e-3);
     const bool closing = seconds_left() < kClosingShare * budget_seconds_;
-    // Time is counted when a piece of work ends, so until then one job is kept searching.
+    // A piece of work counts towards `share` only when it ends. So one job is kept for searching,
+    // or all of them could begin long explanations at once.
     const bool may_explain =
         closing || jobs_ == 1 || explaining_ + 1 < jobs_ || share < kLeisureShare;
     const auto explain = [&](bool anything) {
@@ -200,7 +202,7 @@ void Hunt::run_batch(const Batch& batch) {
       note(drawn, std::move(*result), *batch.round);
       continue;
     }
-    // A sample runs alone, in case sharing a graph hides a fault.
+    // One case in 64 runs alone, in case sharing a graph hides a fault.
     const auto mode = drawn.draw.seed % 64 == 0 ? Task::Mode::alone : Task::Mode::packed;
     tasks.push_back({.c = drawn.c,
                      .backend = &backend_,
@@ -211,7 +213,7 @@ void Hunt::run_batch(const Batch& batch) {
   }
   Listener listener;
   listener.done = [&](size_t task, Result result) {
-    // From here on, a time limit was the hunt's rather than the case's.
+    // Past the deadline, a `hang` means only that the hunt's budget cut the case short.
     const bool late = seconds_left() < 0;
     if (!late || result.verdict == Verdict::wrong || result.verdict == Verdict::crash)
       note(*running[task], isolate_death(*running[task], std::move(result)), *batch.round);
@@ -348,7 +350,7 @@ void Hunt::find_more(Bucket& bucket, Lock& lock) {
   Explainer& explainer = *bucket.explainer;
   const Case& c = *bucket.reduced.c;
   auto fault = unlocked(lock, [&]() -> std::optional<Fault> {
-    // That of an earlier run starts from its reduced case.
+    // A fault from an earlier run has no open study, so one starts from its reduced case.
     if (!explainer.is_open()) {
       if (!is_fault(explainer.open(c).verdict)) return std::nullopt;
       explainer.reduce(seconds_for(c) / 3);

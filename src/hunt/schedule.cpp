@@ -24,7 +24,7 @@ constexpr int kOpInfoCases = 24;
 constexpr int kRoundsForAGiant = 12;
 constexpr int kGiantsOnAccelerator = 4;
 
-/// Families in which one result gathers many elements, so that sizes matter most.
+/// Families in which one result depends on many elements, so that sizes matter most.
 bool gathers(const std::string& family) {
   return contains(" sum moment extreme scan softmax norm product fold pool loss ",
                   " " + family + " ") ||
@@ -33,23 +33,24 @@ bool gathers(const std::string& family) {
 
 /// How likely an edge is to show something that the others do not.
 double edge_prior(const std::string& name) {
-  // What fails from some size on fails just above each edge; below one, only a window shows.
+  // A fault that starts at some size shows just above a power of two. Just below one, only a fault
+  // of a narrow range of sizes can show.
   if (contains(name, "below")) return 0.125;
   const auto among = [&](std::string_view names) { return contains(names, " " + name + " "); };
-  // These come with every other small case too. See `revalued`.
+  // Every small case is also run on these values, so they need few of their own. See `revalued`.
   if (among(" values/nan values/infinity values/negative values/signed_zero values/ties "))
     return 0.3;
-  // Ordinary cases often meet these; and few models, those.
+  // Ordinary cases often have these ranks and sizes anyway, and few models use these dtypes.
   if (among(" rank/1 rank/2 rank/3 rank/4 weights/input weights/constant attributes/negative_axis "
             "size/above_2^8 size/above_2^11 ") ||
       among(" dtype/int16 dtype/uint16 dtype/uint32 dtype/uint64 dtype/complex128 ")) {
     return 0.5;
   }
-  // These select a kernel, or a rewrite, of their own.
+  // Backends often have a separate kernel or rewrite for each of these.
   if (among(
           " dtype/uint8 dtype/int8 layout/transposed attributes/non_default attributes/scalar_0 "))
     return 2;
-  // Each of these is past several limits at once.
+  // One such case crosses several size limits at once, such as 2^16 and 2^31.
   return among(" size/long_by_short size/above_2^32 ") ? 4 : 1;
 }
 
@@ -144,8 +145,9 @@ Schedule::Schedule(Territory territory, uint64_t seed, bool accelerator)
   set_priors();
 }
 
-/// A family's members share kernels, so the costlier a lane, the more it is spread over families
-/// before members; and within one, the more goes to the first rows, which models use most.
+/// Gives each subject its share of each lane. The members of a family, such as `sum` and `mean`,
+/// share kernels, so costly cases are spread evenly over families rather than over operators. Within
+/// a family, they go mostly to the members listed first, which models use most.
 void Schedule::set_priors() {
   constexpr std::array<double, kLanes> kFamilyPower = {0.6, 0.5, 0, 0};
   constexpr std::array<double, kLanes> kPlacePower = {0.3, 1, 1.2, 1.2};
@@ -166,7 +168,8 @@ void Schedule::set_priors() {
         const Subject::Kind kind = subjects()[entry->subject].kind;
         double share = std::pow(count, kFamilyPower[lane]) / total;
         if (gathers(family)) share *= lane >= kLarge ? 5 : 2;
-        // Fusions give way at sizes that a medium case reaches, and a layer calls an operator.
+        // Faults of fusion mostly show by medium sizes, so chains get few larger cases. A layer
+        // only calls operators that have cases of their own.
         if (kind == Subject::Kind::chain && lane != kSmall) share *= lane == kMedium ? 2 : 0.25;
         if (kind == Subject::Kind::layer) share /= 2;
         entry->prior[lane] *= share;
@@ -204,7 +207,8 @@ size_t Schedule::choose_edge(const Entry& entry, Lane lane) {
                    (0.5 + random_.unit());
     if (in_family != family_draws_.end()) score /= std::sqrt(1 + in_family->second);
     if (own != entry.by_edge.end()) score *= own->second.support();
-    // The few costly edges each hold many shapes, so a promising one is drawn again sooner.
+    // A small edge is repeated only once all have been tried. There are few costly edges, and each
+    // stands for many shapes, so one that finds faults is repeated sooner.
     if (drawn != entry.drawn.end())
       score /= lane == kSmall ? 1000.0 * drawn->second : 1 + drawn->second;
     if (score > best_score) std::tie(best, best_score) = std::pair(edge, score);
@@ -266,7 +270,7 @@ void Schedule::record(const CaseDraw& draw, Verdict verdict, int sample) {
   // A case that there was no memory for says nothing about its edge.
   if (verdict == Verdict::skipped && edges()[draw.edge].elements > kLaneElements[kLarge]) return;
   Entry& entry = entries_[entry_of_.at(draw.subject)];
-  // A fault on other values is not held against the edge, which has been compared.
+  // A sample above 0 has other values than the edge's own, and the edge's own have passed.
   if (sample > 0 && is_fault(verdict)) {
     entry.fails_revalued = true;
     verdict = Verdict::pass;

@@ -55,8 +55,10 @@ struct Territory {
 /// Decides which cases a hunt runs. The sequence depends on the seed and on the verdicts so far,
 /// never on time or on the number of jobs.
 ///
-/// Small, medium, large and giant cases each have a lane, with a fixed share of every round. In a
-/// lane, subjects take turns in proportion to a weight, and each takes its most promising edge.
+/// A subject is an operator, a layer or a chain, and an edge is a way to stress it, such as
+/// "size/above_2^16". Small, medium, large and giant cases each have a lane, with a fixed share of
+/// every round. In a lane, subjects take turns in proportion to a weight. A subject's turn goes to
+/// an edge that it has not met, and most likely to one at which other subjects have failed.
 class Schedule {
  public:
   /// An `accelerator` runs a giant case in seconds, so it gets many more of them.
@@ -87,7 +89,7 @@ class Schedule {
     std::map<size_t, int> drawn;
     std::map<size_t, Tally> by_edge;
     Tally tally;
-    /// Other values have failed on it, and would only fail again.
+    /// It has failed on NaN, infinities or the like, so its later cases leave those values out.
     bool fails_revalued = false;
   };
 

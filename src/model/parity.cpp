@@ -86,7 +86,7 @@ class ParityCheck {
     parity_ = {std::move(result), fails ? shown_by : std::nullopt};
   }
 
-  /// The sizes are opcliff's choice, so the model owes no answer at each, but must take one.
+  /// opcliff chooses the other sizes, so the model may reject some of them, but must accept one.
   void sweep(Model model) {
     const Case all = model.graph;
     const Result whole = run_(all);

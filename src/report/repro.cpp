@@ -43,7 +43,8 @@ std::string indented(const Lines& lines, std::string_view indent) {
   return text;
 }
 
-/// A case's name, unless the script needs that one itself.
+/// The name of an input or a step in the script: its own, unless the script uses that for another
+/// purpose.
 std::string variable(const std::string& name) {
   static const std::set<std::string> kTaken = {
       "torch",    "np",    "self",     "complex", "dict",   "model", "inputs", "got",   "os",

@@ -13,7 +13,8 @@ namespace {
 
 using Cases = PackSettler::Cases;
 
-/// An exception that takes more cases than this says more about the pack's size than about them.
+/// If an exception needs more cases than this together, the backend most likely has a limit on the
+/// size of a graph, which is not worth reporting.
 constexpr size_t kMostCasesOfAnError = 4;
 
 Case merged(const Cases& cases) {
@@ -118,7 +119,7 @@ PackSettler::Failures PackSettler::split(const Cases& cases, const Outcome& fail
       parts[named[i] ? std::min<size_t>(parts[0].size(), 1) : 2].push_back(cases[i]);
     }
   } else {
-    // Each level of a hang's search costs a wait, so there are few of them.
+    // Each split of a pack that hangs costs one more time limit, so it is cut into eight at once.
     parts = cut(cases, failure.verdict == Verdict::hang || cases.size() == 3 ? 8 : 2);
   }
   for (const Cases& part : parts) {
@@ -151,7 +152,8 @@ PackSettler::Failures PackSettler::confirm(const Cases& cases, std::vector<Attem
     }
     return failures;
   }
-  // Damage has landed on another case than its cause, so no pass of this pack can be trusted.
+  // A case was wrong in the pack and is right alone, so another case has damaged it. That one may
+  // have passed in the pack, so all the others are run alone too.
   record_.note_needless_failure();
   Failures causes;
   for (const size_t i : others) causes.merge(settle_alone(*cases[i], false));

@@ -9,7 +9,8 @@ namespace {
 constexpr int64_t kLargestPackedTensor = 1 << 15;
 constexpr size_t kMostPackedCalls = 64;
 constexpr size_t kFirstPack = 32;
-/// About where a pack's fixed cost equals that of converting it again for each error.
+/// The least size of a pack on a backend whose errors name the outputs at fault. Below about this,
+/// the fixed cost of each conversion outweighs converting a pack again after an error.
 constexpr size_t kListedPack = 16;
 constexpr size_t kTimingsKept = 16;
 

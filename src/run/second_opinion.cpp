@@ -54,8 +54,8 @@ std::optional<Result> after_float32(const Prepared& prepared, const Attempt& fir
   return in_doubt(first.result, found);
 }
 
-/// Whether the backend failed outright. The user's wish to refuse zeros is for the case's own
-/// values.
+/// Whether the backend failed outright. An `error` at the compare stage comes from
+/// --no-allow-all-zero-output, which is about the case's own values only.
 bool is_failure(const Result& result) {
   if (result.verdict == Verdict::error) return result.stage != Stage::compare;
   return result.verdict == Verdict::wrong || is_death(result.verdict);
@@ -112,7 +112,8 @@ Result reconsider(const Executor& executor, const Prepared& prepared, Attempt fi
   }
   std::optional<Result> worst;
   for (const OtherValues values : first.worth_trying) {
-    // Once new values have given a verdict, only the case's own have more to say.
+    // Once new values have given a verdict, further ones add nothing. The float32 and frozen runs
+    // keep the case's own values, so they can still show a fault of those.
     if (worst && !worst->other_values.empty() && values != OtherValues::float32 &&
         values != OtherValues::frozen)
       continue;
