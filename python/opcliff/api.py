@@ -8,9 +8,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from opcliff.errors import ModelError
+from opcliff.errors import ModelError, OpcliffError
 from opcliff.launcher import call_engine, flag_words
-from opcliff.results import Report, failing_verdicts, read_finding, read_results
+from opcliff.results import Report, read_finding, read_results
 
 if TYPE_CHECKING:
     import torch
@@ -78,7 +78,10 @@ def check(
     at fault; `findings` names a folder to keep those in. `fail_on` lists the verdicts that make the
     report false: by default all but `pass` and `fallback`. Bad input raises OpcliffError.
     """
-    failing = failing_verdicts(fail_on)
+    listed = fail_on if fail_on is None or isinstance(fail_on, str) else ",".join(fail_on)
+    # The engine would take an empty list for its own default, which accepts more than ours.
+    if listed is not None and not any(map(str.isalpha, listed)):
+        raise OpcliffError(f'fail_on takes verdicts, or "none"; not {fail_on!r}')
     with tempfile.TemporaryDirectory(prefix="opcliff-") as scratch:
         folder = Path(scratch)
         model = _save(module, inputs, kwargs or {}, dynamic_shapes, folder)
@@ -95,13 +98,15 @@ def check(
             ("jobs", jobs),
             ("rtol", rtol),
             ("atol", atol),
-            ("fail-on", "none"),
+            ("fail-on", listed),
         ]
         call_engine(["check", *model, *flag_words(flags)], echo=verbose)
         results = read_results(folder / "results.jsonl")
         folders = [Path(each) for result in results for each in result.details.get("findings", ())]
         found = [read_finding(each, kept=findings is not None) for each in folders]
-    return Report(tuple(results), tuple(found), failing)
+    key = "ok" if fail_on is None else "accepted"
+    ok = bool(results) and all(result.details[key] for result in results)
+    return Report(tuple(results), tuple(found), ok)
 
 
 def assert_parity(

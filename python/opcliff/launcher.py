@@ -23,8 +23,9 @@ def flag_words(flags: Iterable[tuple[str, object]]) -> list[str]:
 
 
 def call_engine(arguments: Sequence[str], echo: bool = False) -> str:
-    """Gives what the command prints. Raises OpcliffError unless its status is 0.
+    """Gives what the command prints. Raises OpcliffError unless it ran to its end.
 
+    Status 1 is such an end: it says that a verdict fails, and the results say which.
     With `echo`, its output goes through Python's standard error too, so that a notebook shows it.
     """
     import subprocess
@@ -53,7 +54,7 @@ def call_engine(arguments: Sequence[str], echo: bool = False) -> str:
         except BaseException:
             engine.terminate()
             raise
-    if engine.returncode != 0:
+    if engine.returncode not in (0, 1):
         cause = problem.removeprefix("error: ").strip()
         raise OpcliffError(cause or f"the engine ended with status {engine.returncode}")
     return output

@@ -17,12 +17,14 @@ import pytest
 
 from opcliff.errors import OpcliffError
 from opcliff.launcher import call_engine, flag_words
-from opcliff.results import COMPARED, FAILING, VERDICTS, Result, read_results
+from opcliff.results import Result, read_results
 
 #: Beyond this, naming the selected tests on a command line could pass the system's limit.
 _MOST_NAMED = 500
 #: An id that `--test-ids` takes as it is.
 _PLAIN_ID = re.compile(r"[\w.:=+/-]+", re.ASCII)
+#: The value of `opcliff_fail_on` that leaves the choice to the engine.
+_DEFAULT = "default"
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -36,7 +38,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         default=["*.opcliff.yaml", "*.opcliff.yml", "*.opcliff.json"],
     )
     parser.addini("opcliff_flags", "further flags for `opcliff run`", type="args", default=[])
-    parser.addini("opcliff_fail_on", "the verdicts that fail a test", default=",".join(FAILING))
+    parser.addini("opcliff_fail_on", "the verdicts that fail a test", default=_DEFAULT)
 
 
 def pytest_configure(config: pytest.Config) -> None:
@@ -118,36 +120,27 @@ class SuiteFile(pytest.File):
                 ("backends", backend),
                 ("results", results),
                 ("store", Path(scratch, "store.sqlite")),
-                ("fail-on", "none"),
+                ("fail-on", _fail_on(self.config)),
                 *(("test-ids", case) for case in cases),
             ]
             more = self.config.getini("opcliff_flags")
             call_engine(["run", str(self.path), *flag_words(flags), *more])
-            return _worst_of_each(read_results(results), _failing(self.config))
+            return _worst_of_each(read_results(results))
 
 
-def _failing(config: pytest.Config) -> set[str]:
-    listed = set(re.findall(r"\w+", config.getini("opcliff_fail_on")))
-    if unknown := listed - VERDICTS:
-        raise pytest.UsageError(f'opcliff_fail_on takes verdicts, and "{min(unknown)}" is none')
-    return listed
+def _fail_on(config: pytest.Config) -> str | None:
+    listed = ",".join(re.findall(r"\w+", config.getini("opcliff_fail_on")))
+    return None if listed == _DEFAULT else listed or "none"
 
 
-def _worst_of_each(results: list[Result], failing: set[str]) -> dict[str, Result]:
+def _worst_of_each(results: list[Result]) -> dict[str, Result]:
     """The worst result for each id. An id may be used twice, or be part of a failing pack."""
-
-    def rank(result: Result) -> tuple[bool, ...]:
-        verdict = result.verdict
-        return verdict in failing, verdict in FAILING, verdict not in COMPARED, verdict != "pass"
-
-    ranked = sorted(results, key=rank)
-    worst = {result.case: result for result in ranked}
-    for pack in (result for result in results if result.case.startswith("pack:")):
-        members = f"+{pack.case.removeprefix('pack:')}+"
-        worst |= {
-            case: max(worst[case], pack, key=rank) for case in worst if f"+{case}+" in members
-        }
-    return worst
+    ranked = sorted(results, key=lambda result: result.details["severity"])
+    return {
+        case: result
+        for result in ranked
+        for case in (result.case, *result.details.get("members", ()))
+    }
 
 
 class CaseItem(pytest.Item):
@@ -159,14 +152,15 @@ class CaseItem(pytest.Item):
     def runtest(self) -> None:
         assert isinstance(self.parent, SuiteFile)
         result = self.parent.result(self.case, self.backend)
-        if result.verdict in _failing(self.config):
+        outcome = result.details["test_outcome"]
+        if outcome == "failed":
             words = [os.path.relpath(self.path), "--case", self.case, "--backend", self.backend]
             lines = [str(result), *result.details["backtrace"][:8], result.details["stderr"]]
             if rate := result.details.get("rate"):
                 lines.insert(1, f"it failed in {rate[0]} of {rate[1]} runs")
             lines.append(f"next: opcliff explain {shlex.join(words)}")
             pytest.fail("\n".join(filter(None, lines)), pytrace=False)
-        if result.verdict not in COMPARED - FAILING:
+        if outcome != "passed":
             pytest.skip(str(result))
 
     def reportinfo(self) -> tuple[Path, int, str]:

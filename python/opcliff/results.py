@@ -3,34 +3,10 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
-
-from opcliff.errors import OpcliffError
-
-#: The verdicts that fail a run, unless `--fail-on` says otherwise.
-FAILING = frozenset({"wrong", "crash", "hang", "out_of_memory", "error", "invalid"})
-#: The verdicts given after comparing the backend's outputs with the reference's.
-COMPARED = frozenset({"pass", "imprecise", "wrong", "fallback"})
-VERDICTS = FAILING | COMPARED | {"inconclusive", "unsupported", "skipped", "converted"}
-#: The verdicts that say that the backend was compared in full, and agreed.
-RIGHT = frozenset({"pass", "fallback"})
-
-
-def failing_verdicts(fail_on: str | Iterable[str] | None) -> frozenset[str]:
-    """Reads `fail_on`: a list of verdicts, or text as `--fail-on` takes it."""
-    if fail_on is None:
-        return VERDICTS - RIGHT
-    words = [word.strip() for word in (fail_on.split(",") if isinstance(fail_on, str) else fail_on)]
-    if words == ["none"]:
-        return frozenset()
-    if not words or not VERDICTS.issuperset(words):
-        raise OpcliffError(
-            f'fail_on takes "none" alone, or any of {", ".join(sorted(VERDICTS))}; not {fail_on!r}'
-        )
-    return frozenset(words)
 
 
 @dataclass(frozen=True)
@@ -48,7 +24,7 @@ class Result:
     @property
     def ok(self) -> bool:
         """Whether the backend was compared in full, and agreed."""
-        return self.verdict in RIGHT
+        return bool(self.details["ok"])
 
     def __bool__(self) -> bool:
         return self.ok
@@ -98,15 +74,8 @@ class Report:
 
     results: tuple[Result, ...]
     findings: tuple[Finding, ...]
-    #: The verdicts that keep it from being `ok`. Unless this is empty, so does any verdict that
-    #: is not in `COMPARED`.
-    fail_on: frozenset[str] = field(default=VERDICTS - RIGHT, repr=False)
-
-    @property
-    def ok(self) -> bool:
-        """Whether every backend was compared, and none has a verdict of `fail_on`."""
-        allowed = COMPARED - self.fail_on if self.fail_on else VERDICTS
-        return bool(self.results) and all(each.verdict in allowed for each in self.results)
+    #: Whether every backend was compared, and none has a verdict of `fail_on`.
+    ok: bool = field(repr=False)
 
     def __bool__(self) -> bool:
         return self.ok

@@ -15,8 +15,6 @@
 namespace opcliff {
 namespace {
 
-bool is_right(Verdict verdict) { return verdict == Verdict::pass || verdict == Verdict::fallback; }
-
 std::string entry_line(const Json& entry) {
   const std::string backend = entry.at("backend");
   const std::string what = entry.at(entry.contains("title") ? "title" : "case");

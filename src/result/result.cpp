@@ -20,9 +20,4 @@ std::string headline_with_rate(const Result& result) {
                      headline(result));
 }
 
-std::vector<std::string> members_of_pack(const Result& result) {
-  if (!result.case_id.starts_with(kPackIdPrefix)) return {};
-  return split(std::string_view(result.case_id).substr(kPackIdPrefix.size()), '+');
-}
-
 }  // namespace opcliff

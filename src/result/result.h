@@ -84,6 +84,8 @@ struct Result : Outcome {
   std::optional<Rate> rate;
   /// It is one of the cases that have failed together, so it must be run with them again.
   bool in_failing_pack = false;
+  /// For the result of such a pack: the ids of its cases.
+  std::vector<std::string> members;
 };
 
 Json to_json(const Result& result);
@@ -98,7 +100,5 @@ std::string headline_with_rate(const Result& result);
 /// Cases that pass alone and fail together get one more result. Its id is this, followed by their
 /// ids joined by "+".
 inline constexpr std::string_view kPackIdPrefix = "pack:";
-/// The ids of the cases in such a pack. Empty for any other result.
-std::vector<std::string> members_of_pack(const Result& result);
 
 }  // namespace opcliff

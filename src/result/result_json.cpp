@@ -113,6 +113,7 @@ Json to_json(const Result& result) {
   json["cached"] = result.cached;
   if (result.sample > 0) json["sample"] = result.sample;
   if (!result.findings.empty()) json["findings"] = result.findings;
+  if (!result.members.empty()) json["members"] = result.members;
   if (result.off_device) json["off_device"] = true;
   if (result.by_rows) json["by_rows"] = true;
   for (const Difference& difference : result.differences) {
@@ -137,6 +138,7 @@ Result result_from_json(const Json& json) {
   result.cached = json.at("cached");
   result.sample = json.value("sample", 0);
   result.findings = json.value("findings", std::vector<std::string>());
+  result.members = json.value("members", std::vector<std::string>());
   result.off_device = json.value("off_device", false);
   result.by_rows = json.value("by_rows", false);
   for (const Json& each : json.value("differences", Json::array())) {

@@ -13,6 +13,7 @@ enum Meaning : uint8_t {
   kCached = 8,
   kLimited = 16,
   kFails = 32,
+  kRight = 64,
 };
 
 struct VerdictInfo {
@@ -30,11 +31,11 @@ constexpr std::array<VerdictInfo, 13> kVerdicts = {{
     {"invalid", kFails | kLimited},
     {"imprecise", kFault | kCompared | kCached},
     {"inconclusive", kCached | kLimited},
-    {"fallback", kCompared | kCached},
+    {"fallback", kRight | kCompared | kCached},
     {"unsupported", kCached},
     {"skipped", kLimited},
     {"converted", kCached},
-    {"pass", kCompared | kCached},
+    {"pass", kRight | kCompared | kCached},
 }};
 constexpr std::array<std::string_view, 5> kStages = {"export", "convert", "load", "run", "compare"};
 
@@ -66,6 +67,7 @@ std::vector<std::string> verdict_names() {
 bool is_fault(Verdict verdict) { return means(verdict, kFault); }
 bool is_death(Verdict verdict) { return means(verdict, kDeath); }
 bool was_compared(Verdict verdict) { return means(verdict, kCompared); }
+bool is_right(Verdict verdict) { return means(verdict, kRight); }
 bool is_cacheable(Verdict verdict) { return means(verdict, kCached); }
 bool may_be_due_to_limits(Verdict verdict) { return means(verdict, kLimited); }
 

@@ -40,6 +40,8 @@ bool is_fault(Verdict verdict);
 bool is_death(Verdict verdict);
 /// Whether the backend's outputs were compared with the reference's.
 bool was_compared(Verdict verdict);
+/// Whether they were compared in full, and agreed.
+bool is_right(Verdict verdict);
 /// Whether it depends on the case alone, rather than on the machine's state at the time.
 bool is_cacheable(Verdict verdict);
 /// Whether another limit on time or memory could give another verdict.

@@ -268,6 +268,7 @@ void PackSettler::keep_failing_pack(Cases cases, const Outcome& failure) {
     result.rate = {rate.failures, rate.runs + (repeats ? 1 : 0)};
   }
   for (const Prepared* member : cases) {
+    result.members.push_back(member->task.c->id);
     if (held_.contains(member->index)) held_.at(member->index).in_failing_pack = true;
   }
   listener_.failing_pack(*pack, *task.backend, std::move(result));

@@ -14,7 +14,7 @@ namespace {
 void forget_failing_packs(std::map<std::string, Result>& earlier) {
   std::set<std::string> ids;
   for (const auto& [key, result] : earlier) {
-    for (std::string& id : members_of_pack(result)) ids.insert(std::move(id));
+    ids.insert(result.members.begin(), result.members.end());
   }
   std::erase_if(earlier, [&](const auto& each) { return ids.contains(each.second.case_id); });
 }

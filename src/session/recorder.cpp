@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "result/result_line.h"
+
 namespace opcliff {
 
 Recorder::Recorder(OutputOptions options, std::vector<std::string> arguments, FailsOn fails_on)
@@ -54,7 +56,7 @@ void Recorder::file(const StoredResult& stored, const std::string& replaces) {
 void Recorder::count(const Result& result, int64_t position) {
   const bool known = gate_.add(result);
   summary_.add(result, position, known && fails_on_.results);
-  if (results_) results_->add(dump(to_json(result)));
+  if (results_) results_->add(dump(result_line(result, failing_)));
 }
 
 void Recorder::add(const StoredResult& stored) {

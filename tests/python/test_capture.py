@@ -7,11 +7,9 @@ import types
 import pytest
 import torch
 
-from opcliff import OpcliffError, Report, Result
 from opcliff.capture.export import capture
 from opcliff.capture.flattening import flatten
 from opcliff.capture.recording import record_module
-from opcliff.results import failing_verdicts
 from opcliff.torchkit import layouts
 
 X = torch.tensor([1.0, 2.0, 3.0])
@@ -123,28 +121,3 @@ def test_a_layout_is_rebuilt_exactly(view):
     assert made.equal(x)
     for each in made, layouts.moved(made, "meta"):
         assert (each.stride(), each.storage_offset()) == (x.stride(), x.storage_offset())
-
-
-@pytest.mark.parametrize(
-    "verdicts, fail_on, ok",
-    [
-        (["pass", "fallback"], None, True),
-        (["pass", "imprecise"], None, False),
-        (["pass", "inconclusive"], None, False),
-        ([], None, False),
-        (["imprecise"], ["wrong"], True),
-        (["unsupported"], ["wrong"], False),
-        (["fallback"], "wrong,fallback", False),
-        (["wrong"], "none", True),
-    ],
-)
-def test_a_report_is_true_only_on_evidence(verdicts, fail_on, ok):
-    results = tuple(Result("m", "b", verdict, "compare", "", {}) for verdict in verdicts)
-    assert bool(Report(results, (), failing_verdicts(fail_on))) is ok
-    assert [bool(each) for each in results] == [each in ("pass", "fallback") for each in verdicts]
-
-
-@pytest.mark.parametrize("fail_on", [["wrnog"], [], ["none", "wrong"]])
-def test_a_slip_in_fail_on_is_an_error(fail_on):
-    with pytest.raises(OpcliffError, match="fail_on takes"):
-        failing_verdicts(fail_on)

@@ -132,6 +132,21 @@ def test_the_api_takes_a_module_that_no_other_process_can_import():
         api.check(module, inputs, backends="onnx_cpu_fp23")
 
 
+def test_a_report_is_true_only_on_evidence(tmp_path):
+    (tmp_path / "b.py").write_text("def compile(program):\n    raise NotImplementedError('all')\n")
+
+    def report(fail_on):
+        backends = ["torch_cpu_fp32", f"file:{tmp_path / 'b.py'}::compile"]
+        return api.check(torch.nn.ReLU(), torch.ones(2), backends, explain=False, fail_on=fail_on)
+
+    strict = report(["wrong"])
+    assert not strict and [bool(each) for each in strict.results] == [True, False]
+    assert report("none")
+    for slip in ["wrnog"], [], ["none", "wrong"]:
+        with pytest.raises(api.OpcliffError, match=r"fail.on takes"):
+            report(slip)
+
+
 def verdicts(folder, model, *backends, flags=()):
     _, results, _ = check(folder, model, ",".join(backends), "--budget", 0, *flags)
     return [(result["verdict"], result["message"]) for result in results]

@@ -25,6 +25,16 @@ def test_a_repeated_id_fails_if_either_case_does(tmp_path):
     assert done.returncode == 1 and "SIGSEGV" in done.stdout
 
 
+def test_a_failing_pack_fails_each_of_its_cases(tmp_path):
+    cases = [call("a+b", "sin", tensor(3)), *good_cases(2), call("c", "cos", tensor(3))]
+    write_suite(tmp_path, cases, "pack.opcliff.json")
+    command = [sys.executable, "-m", "pytest", "-q", "-o", "opcliff_flags=--jobs 1"]
+    command += ["--opcliff-backends", planted("deaths", "only_together")]
+    for flags, counts in ([], "2 failed, 2 passed"), (["-o", "opcliff_fail_on=wrong"], "2 skipped"):
+        done = subprocess.run(command + flags, cwd=tmp_path, capture_output=True, text=True)
+        assert counts in done.stdout
+
+
 def test_a_session_that_compared_nothing_fails_and_odd_ids_are_kept(tmp_path):
     (tmp_path / "b.py").write_text("def compile(program):\n    raise NotImplementedError('all')\n")
     cases = [call(id, "neg", tensor(2)) for id in ("two\nlines", "warning: x")]

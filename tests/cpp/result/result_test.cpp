@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 #include <nlohmann/json.hpp>
 
+#include "result/result_line.h"
 #include "result/symptoms.h"
 
 namespace opcliff {
@@ -39,6 +40,37 @@ TEST(Verdicts, OnlyWhatTheCaseAloneDecidesIsCached) {
   using enum Verdict;
   EXPECT_EQ(default_failing_verdicts(),
             (std::set{crash, wrong, hang, out_of_memory, error, invalid}));
+}
+
+Json line_of(Verdict verdict, const std::set<Verdict>& failing = default_failing_verdicts()) {
+  return result_line({{verdict}}, failing);
+}
+
+TEST(ResultLine, AcceptsOnlyOnEvidence) {
+  using enum Verdict;
+  for (const std::string& word : verdict_names()) {
+    const Verdict verdict = parse_verdict(word).value();
+    EXPECT_EQ(line_of(verdict)["ok"], verdict == pass || verdict == fallback) << word;
+    EXPECT_EQ(line_of(verdict, {wrong, fallback})["accepted"],
+              verdict == pass || verdict == imprecise)
+        << word;
+    EXPECT_EQ(line_of(verdict, {})["accepted"], true) << word;
+  }
+}
+
+TEST(ResultLine, AFailureThatIsLetThroughIsSkippedAndRanksBelowOneThatIsNot) {
+  using enum Verdict;
+  int above = 100;
+  for (const auto& [verdict, outcome] :
+       {std::pair(fallback, "failed"), std::pair(crash, "skipped"), std::pair(wrong, "skipped"),
+        std::pair(inconclusive, "skipped"), std::pair(imprecise, "passed"),
+        std::pair(pass, "passed")}) {
+    const Json line = line_of(verdict, {fallback});
+    EXPECT_EQ(line["test_outcome"], outcome) << name(verdict);
+    const int severity = line["severity"];
+    EXPECT_LT(severity, above) << name(verdict);
+    above = severity;
+  }
 }
 
 TEST(SameSymptom, TellsAbortsApartByTheirLastWordsButNotByTheirNumbers) {
