@@ -98,6 +98,10 @@ struct RowRequest {
   /// These, and those that stray from the backend's own results on slices of `slice_rows`.
   std::set<int64_t> wanted;
   int64_t slice_rows = 0;
+  /// Relative distances, furthest first. The first row that strays further than each comes back.
+  std::vector<double> stray_levels = {0.1, 0.01, 1e-4, 0};
+  /// So does the furthest row of each of this many slices, those in which it is furthest.
+  int worst_rows = 4;
 };
 
 /// An execution whose one sample of outputs holds only some rows.
@@ -105,7 +109,7 @@ struct RowExecution : Execution {
   Shape rows;
   /// Of the whole outputs.
   std::vector<TensorType> types;
-  /// For several distances, furthest first: the first row that strays so far, and how many do.
+  /// For each of the `stray_levels` that a row exceeds: the first that does, and how many do.
   std::vector<std::pair<int64_t, int64_t>> strays;
 };
 

@@ -7,6 +7,10 @@
 namespace opcliff {
 namespace {
 
+/// A value of this size or more is left out of ranges and drift. It stands for infinity, as a
+/// dtype's least value does in an attention mask, and so must not count as an overflow.
+constexpr double kInfinityStandIn = 1e30;
+
 Json body_of(Reply reply, const char* problem) {
   if (reply.failure) throw Error(problem + reply.failure->message);
   return std::move(reply.body);
@@ -17,6 +21,7 @@ Reply profile(WorkerPool& pool, const char* what, const EagerJob& job, const Cas
   const Inputs inputs = make_inputs(job.c, 0, 0);
   Json request = case_request(what, job.c, {&inputs, 1}, job.precision, parcel);
   request["narrow"] = to_wire(narrow);
+  request["below"] = kInfinityStandIn;
   return pool.reference_worker(job.python, false)
       ->call(request, job.budget, parcel.seal(), Stage::run);
 }

@@ -21,6 +21,7 @@ Reply send_job(WorkerPool& pool, const char* what, const Job& job, const Json& m
   execution.affected_outputs = std::move(reply.affected_outputs);
   if (execution.failure) return reply;
   reply.body.at("placement").get_to(execution.placement);
+  execution.on_device = reply.body.value("on_device", std::vector<bool>());
   execution.took_float32 = reply.body.at("float32");
   execution.build_seconds = reply.build_seconds;
   execution.run_seconds = reply.run_seconds;
@@ -52,7 +53,6 @@ Execution WorkerExecutor::execute(const Job& job) const {
                {{"observe", job.observe}, {"repeats", settings_.repeats}}, execution);
   if (execution.failure) return execution;
   const Json& body = reply.body;
-  execution.on_device = body.value("on_device", std::vector<bool>());
   execution.clobbered = body.value("clobbered", std::vector<std::string>());
   execution.milliseconds = body.value("milliseconds", std::vector<double>());
   size_t next = 0;
@@ -68,12 +68,13 @@ RowExecution WorkerExecutor::execute_rows(const Job& job, const RowRequest& requ
   const Reply reply = send_job(pool_, "rows.execute", job,
                                {{"wanted", request.wanted},
                                 {"slice_rows", request.slice_rows},
+                                {"stray_levels", request.stray_levels},
+                                {"worst_rows", request.worst_rows},
                                 {"batched", request.batched}},
                                execution);
   const Json& body = reply.body;
   if (execution.failure || !body.contains("rows")) return execution;
   execution.outputs = {reply.tensors};
-  execution.on_device = {!body.value("fallback", false)};
   body.at("rows").get_to(execution.rows);
   for (const Json& type : body.at("types")) execution.types.push_back(type_from_wire(type));
   for (const Json& level : body.at("strays")) {

@@ -18,10 +18,10 @@ def _run(program: Program, values: Values, step: Json) -> list[torch.Tensor]:
     return leaves(values[step["name"]])
 
 
-def _range(tensor: torch.Tensor) -> list[float]:
-    """The least, the greatest, the mean and the deviation of its values below 1e30 in size."""
+def _range(tensor: torch.Tensor, below: float) -> list[float]:
+    """The least, the greatest, the mean and the deviation of its values under `below` in size."""
     real = (tensor.real if tensor.is_complex() else tensor).double().flatten()
-    real = real[real.abs() < 1e30]
+    real = real[real.abs() < below]
     if real.numel() == 0:
         return [0, 0, 0, 0]
     return [float(x) for x in (real.min(), real.max(), real.mean(), real.std(correction=0))]
@@ -32,15 +32,15 @@ def ranges(request: Request) -> Json:
     """For each input and step, the range of each of its tensors."""
     program = Program(request.body, request.files, Precision())
     values = Values({name: program.tensor(name) for name in program.inputs})
-    found = {name: [_range(tensor)] for name, tensor in values.items()}
+    below = request.body["below"]
+    found = {name: [_range(tensor, below)] for name, tensor in values.items()}
     for step in program.case["steps"]:
-        found[step["name"]] = [_range(tensor) for tensor in _run(program, values, step)]
+        found[step["name"]] = [_range(tensor, below) for tensor in _run(program, values, step)]
     return {"ranges": found}
 
 
-def _compare(narrow: torch.Tensor, wide: torch.Tensor) -> Json:
-    # Masks use the dtype's least value for minus infinity. That must not count as an overflow.
-    ordinary = wide.abs() < 1e30
+def _compare(narrow: torch.Tensor, wide: torch.Tensor, below: float) -> Json:
+    ordinary = wide.abs() < below
     overflowed = ordinary & ~narrow.isfinite()
     both = ordinary & ~overflowed
     error = (narrow.float() - wide)[both].norm() / wide[both].norm().clamp_min(1e-30)
@@ -66,5 +66,5 @@ def drift(request: Request) -> Json:
     for steps in zip(*(each.case["steps"] for each in programs), strict=True):
         wide, narrow = (_run(*each) for each in zip(programs, values, steps, strict=True))
         if wide and wide[0].is_floating_point() and wide[0].shape == narrow[0].shape:
-            found[steps[0]["name"]] = _compare(narrow[0], wide[0].float())
+            found[steps[0]["name"]] = _compare(narrow[0], wide[0].float(), request.body["below"])
     return {"drift": found}

@@ -16,10 +16,6 @@ from opcliff.worker.channel import Json
 from opcliff.worker.program import Program
 from opcliff.worker.request import Request
 
-#: The first row that is further off than each of these is picked. Furthest first.
-_LEVELS = (0.1, 0.01, 1e-4, 0.0)
-_WORST_ROWS = 4
-
 
 def _distances(whole: torch.Tensor, sliced: torch.Tensor) -> torch.Tensor:
     """For each row, its largest difference relative to the size of the values."""
@@ -40,21 +36,23 @@ def _distances(whole: torch.Tensor, sliced: torch.Tensor) -> torch.Tensor:
 class _Strays:
     """The rows that differ, as slices go by."""
 
-    def __init__(self) -> None:
-        self.levels: list[Json] = [{"first": None, "count": 0} for _ in _LEVELS]
+    def __init__(self, limits: Sequence[float]) -> None:
+        self._limits = limits
+        self.levels: list[Json] = [{"first": None, "count": 0} for _ in limits]
         self._worst: list[tuple[float, int]] = []
 
     def add(self, start: int, distances: torch.Tensor) -> None:
         self._worst.append((float(distances.max()), start + int(distances.argmax())))
-        for level, found in zip(_LEVELS, self.levels, strict=True):
+        for level, found in zip(self._limits, self.levels, strict=True):
             beyond = (distances > level).nonzero()
             found["count"] += len(beyond)
             if len(beyond) > 0 and found["first"] is None:
                 found["first"] = start + int(beyond[0])
 
-    def rows(self) -> set[int]:
+    def rows(self, worst: int) -> set[int]:
+        """The first row beyond each limit, and the furthest of each of the `worst` slices."""
         firsts = {found["first"] for found in self.levels} - {None}
-        return firsts | {row for _, row in sorted(self._worst)[-_WORST_ROWS:]}
+        return firsts | {row for _, row in sorted(self._worst, reverse=True)[:worst]}
 
 
 def execute(request: Request) -> Json:
@@ -88,7 +86,7 @@ def _execute(request: Request, adapter: Adapter, program: Program) -> Json:
     given = devices.move_inputs(inputs(), device)
     outputs = run_giant(given)
     count = len(given[program.arguments.index(body["batched"][0])])
-    strays = _Strays()
+    strays = _Strays(body["stray_levels"])
     for first in range(0, count, height):
         # The last slice overlaps the one before it, so that all have one shape.
         start = min(first, count - height)
@@ -101,7 +99,7 @@ def _execute(request: Request, adapter: Adapter, program: Program) -> Json:
         if distances:
             strays.add(first, torch.stack(distances).amax(0))
 
-    rows = sorted(strays.rows() | set(body["wanted"]))
+    rows = sorted(strays.rows(body["worst_rows"]) | set(body["wanted"]))
     picked = [
         torch.stack([each[row] for row in rows]).cpu()
         if each.shape[:1] == (count,)
@@ -112,6 +110,6 @@ def _execute(request: Request, adapter: Adapter, program: Program) -> Json:
         "rows": rows,
         "strays": strays.levels,
         "types": [shared.type_of(each) for each in outputs],
-        "fallback": giant.on_device is not None and not any(giant.on_device),
+        "on_device": [bool(each) for each in giant.on_device or ()],
         "tensors": shared.write(picked, request.reply_files),
     }
