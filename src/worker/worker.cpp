@@ -139,6 +139,10 @@ Reply Worker::receive(const Budget& budget, Stage stage) {
     try {
       reply.body = Json::parse(message.text);
       broken_shortcuts = reply.body.value("broken_shortcuts", broken_shortcuts);
+      if (reply.body.contains("question")) {
+        child_->send(dump({{"answer", on_question(reply.body["question"])}}), {});
+        continue;
+      }
       if (reply.body.contains("stage")) {
         if (reply.body.contains("restart")) deadline = after(budget.seconds);
         stage = parse_stage(reply.body["stage"].get<std::string>()).value_or(stage);
@@ -148,7 +152,7 @@ Reply Worker::receive(const Budget& budget, Stage stage) {
       }
       reply.run_seconds = seconds_since(began) - reply.build_seconds;
       if (reply.body.contains("error")) {
-        reply.error_kind = reply.body["error"].at("kind");
+        reply.error_kind = error_kind(reply.body["error"]);
         reply.failure = failure_from(reply.body["error"], stage);
         reply.affected_outputs = reply.body["error"].value("outputs", std::vector<size_t>());
         if (reply.error_kind == "device" || reply.error_kind == "memory") break;
@@ -185,7 +189,7 @@ Outcome Worker::failure_from(const Death& death, Stage stage, const Budget& budg
 }
 
 Outcome Worker::failure_from(const Json& error, Stage stage) {
-  const std::string kind = error.at("kind");
+  const std::string kind = error_kind(error);
   Outcome outcome{Verdict::error, stage, error.at("text")};
   error.at("frames").get_to(outcome.python_backtrace);
   if (kind == "died")

@@ -3,18 +3,21 @@
 #include <nlohmann/json.hpp>
 
 #include <array>
+#include <functional>
 
 #include "process/child.h"
 #include "process/installation.h"
 #include "run/executor.h"
+#include "worker/errors.h"
 
 namespace opcliff {
 
-/// Tensors on their way to a worker. Large ones are shared where they lie; small ones are
-/// copied into one file.
+/// The tensors of one request. A large one is already in shared memory, whose descriptor is sent;
+/// the small ones are copied into one file.
 class Parcel {
  public:
-  /// Gives the place by which the worker finds the tensor.
+  /// Returns the JSON by which the worker finds the tensor: its type, its file's index and its
+  /// offset.
   Json add(const Tensor& tensor);
   /// The descriptors to send. Nothing can be added afterwards.
   std::vector<int> seal();
@@ -28,7 +31,7 @@ class Parcel {
 struct Reply {
   /// Set if the worker raised or died. The verdict is what that would mean of a backend.
   std::optional<Outcome> failure;
-  /// The worker's own word for what it raised, such as "malformed" or "unavailable".
+  /// The kind of exception that it raised, such as "malformed" or "unavailable". See errors.h.
   std::string error_kind;
   /// See Execution.
   std::vector<size_t> affected_outputs;
@@ -55,7 +58,7 @@ class Worker {
   std::unique_ptr<Worker> fork(const Guardian& guardian);
 
   void send(const Json& request, std::vector<int> files = {});
-  /// `stage` holds until the worker announces another.
+  /// Waits for the reply. A failure is put down to `stage`, until the worker announces another.
   Reply receive(const Budget& budget, Stage stage = Stage::exporting);
   Reply call(const Json& request, const Budget& budget, std::vector<int> files = {},
              Stage stage = Stage::exporting) {
@@ -69,6 +72,8 @@ class Worker {
   int uses = 0;
   /// How its shortcuts through private APIs failed. Empty if it has reported no such thing.
   std::string broken_shortcuts;
+  /// Answers a yes-or-no question that the worker asks in the middle of a request.
+  std::function<bool(const Json&)> on_question = should_retry_without_shortcuts;
 
  private:
   Outcome failure_from(const Death& death, Stage stage, const Budget& budget);
@@ -78,7 +83,7 @@ class Worker {
   pid_t pid_;
 };
 
-/// The outcome of a failed start-up, in words for an Error.
+/// Describes a worker's failure to start, as the text of an Error.
 std::string start_up_problem(const Outcome& failure);
 
 }  // namespace opcliff

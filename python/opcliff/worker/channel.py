@@ -33,6 +33,11 @@ class Channel:
         header += self._read(4 - len(header))
         return json.loads(self._read(int.from_bytes(header, "little"))), files
 
+    def ask(self, question: Json) -> bool:
+        """Has the engine decide something in the middle of a request, and waits for its answer."""
+        self.send({"question": question})
+        return bool(self.receive()[0]["answer"])
+
     def _read(self, size: int) -> bytes:
         data = bytearray()
         while len(data) < size:

@@ -1,4 +1,7 @@
-"""Turns an exception into the kind, the text and the frames that the engine gets in a reply."""
+"""Turns an exception into the kind, the text and the frames that the engine gets in a reply.
+
+The engine makes a verdict of them. See src/worker/errors.h.
+"""
 
 from __future__ import annotations
 
@@ -10,10 +13,6 @@ from opcliff.errors import ModelError
 from opcliff.torchkit.errors import DeviceFaultError, LimitError, ProgramDiedError, UnavailableError
 from opcliff.worker.channel import Json
 
-_NO_MEMORY = re.compile(
-    r"bad_alloc|can't allocate memory|Cannot allocate memory|out of memory"
-    r"|Failed to allocate memory|Invalid buffer size: [\d.]+ [KMG]i?B"
-)
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 
 
@@ -51,8 +50,6 @@ def _kind(chain: list[BaseException], text: str, adapter: Adapter | None) -> str
     ):
         if isinstance(chain[0], known):
             return kind
-    if _NO_MEMORY.search(text):
-        return "memory"
     return "unsupported" if adapter and adapter.unsupported(chain[0], text) else "error"
 
 

@@ -1,7 +1,8 @@
 """Keeps a broken shortcut (see torchkit/shortcuts.py) from being taken for a backend's fault.
 
-A conversion that fails with shortcuts is repeated without them. If it then works, it is tried with
-them once more, to tell a broken shortcut from a backend that fails only now and then.
+A conversion that fails with shortcuts is repeated without them, if the engine says so. If it then
+works, it is tried with them once more, to tell a broken shortcut from a backend that fails only now
+and then.
 """
 
 from __future__ import annotations
@@ -11,7 +12,6 @@ from collections.abc import Callable
 from opcliff.backends.base import Loaded
 from opcliff.torchkit.shortcut_switch import SHORTCUT_FILES, SWITCH
 from opcliff.worker import errors
-from opcliff.worker.channel import Json
 from opcliff.worker.request import Request
 
 
@@ -21,7 +21,7 @@ def build(request: Request, stages: Callable[[], Loaded]) -> Loaded:
     try:
         return stages()
     except Exception as error:
-        if SWITCH.uses == uses or not _in_doubt(errors.describe(error, request.adapter)):
+        if SWITCH.uses == uses or not _should_retry(request, error):
             raise
         first, stage = error, request.stage
     # Outside the handler, so that an error from here on does not name the first as its cause.
@@ -38,15 +38,11 @@ def build(request: Request, stages: Callable[[], Loaded]) -> Loaded:
     raise first
 
 
-def _in_doubt(failure: Json) -> bool:
-    """Whether a shortcut may be the cause. For `unsupported`, only if a shortcut's file raised it.
-
-    An eighth of the catalogue is refused by ONNX Runtime. Repeating those conversions without
-    shortcuts would triple the time of a run.
-    """
-    if failure["kind"] == "unsupported":
-        return any(file in frame for frame in failure["frames"][:1] for file in SHORTCUT_FILES)
-    return bool(failure["kind"] == "error")
+def _should_retry(request: Request, error: Exception) -> bool:
+    """Asks `should_retry_without_shortcuts`, in src/worker/errors.h."""
+    failure = errors.describe(error, request.adapter)
+    inside = any(file in frame for frame in failure["frames"][:1] for file in SHORTCUT_FILES)
+    return request.channel.ask({"error": failure, "raised_in_shortcut": inside})
 
 
 def _again(request: Request, stages: Callable[[], Loaded]) -> Loaded:

@@ -72,7 +72,6 @@ def test_a_decline_is_unsupported_on_mps_only(message):
 @pytest.mark.parametrize(
     ("message", "kind"),
     [
-        ("Invalid buffer size: 16.00 GiB", "memory"),
         ("Placeholder storage has not been allocated on MPS device!", "error"),
         ('INTERNAL ASSERT FAILED at "mps/MPSFallback.mm":98', "error"),
     ],

@@ -30,10 +30,10 @@ def plant(monkeypatch, *shortcut):
 
 
 @torch.no_grad()
-def build(adapter, function=torch.neg):
-    """The result for an input of 1, and the messages to the engine."""
+def build(adapter, function=torch.neg, retry=lambda question: True):
+    """The result for an input of 1, and the messages to the engine. `retry` gives its answers."""
     sent = []
-    channel = SimpleNamespace(send=sent.append)
+    channel = SimpleNamespace(send=sent.append, ask=retry)
     request = SimpleNamespace(adapter=adapter, stage="export", channel=channel)
     loaded = backend.build(request, adapter, lambda: as_module(function), lambda: [torch.ones(1)])
     return loaded.run([torch.ones(1)])[0].item(), sent
@@ -132,19 +132,24 @@ def test_a_backend_that_fails_now_and_then_is_not_excused():
     assert SWITCH.on
 
 
+def if_raised_in_shortcut(question):
+    assert question["error"]["kind"] == "unsupported"
+    return question["raised_in_shortcut"]
+
+
 @pytest.mark.parametrize(
     ("error", "decomposes"), [(NotImplementedError(), True), (RuntimeError(), False)]
 )
 def test_a_refusal_or_an_error_without_shortcuts_is_not_tried_again(error, decomposes):
     with pytest.raises(type(error)):
-        build(Scripted(error, None, error, decomposes=decomposes))
+        build(Scripted(error, None, error, decomposes=decomposes), retry=if_raised_in_shortcut)
 
 
 def test_a_refusal_that_a_shortcut_raises_is_not_believed(monkeypatch):
     monkeypatch.setattr(shortcuts._Memo, "refresh", lambda self: self.get([], list))
     adapter = Scripted(None)
     adapter.unsupported = lambda error, text: "unhashable" in text
-    assert build(adapter)[0] == -1
+    assert build(adapter, retry=if_raised_in_shortcut)[0] == -1
     assert "unhashable" in SWITCH.problem
 
 
