@@ -85,7 +85,6 @@ void add_backends(const Json& runtime, const Json& answer, Backend backend,
   }
   backend.runtime = runtime.at("key");
   backend.title = runtime.at("title");
-  backend.pack = runtime.at("pack");
   backend.maps_inputs = runtime.at("maps_inputs");
   backend.cacheable = runtime.at("cacheable");
   runtime.at("versions").get_to(backend.versions);
@@ -98,6 +97,8 @@ void add_backends(const Json& runtime, const Json& answer, Backend backend,
   for (const auto& [device_name, device] : runtime.at("devices").items()) {
     backend.device = device_name;
     backend.accelerator = device.at("accelerator");
+    const std::set<std::string> unpacked_on = device.at("unpacked_on");
+    backend.pack = unpacked_on.contains(answer.at("platform")) ? 1 : runtime.at("pack").get<int>();
     device.at("varied").get_to(backend.varied);
     backend.hunts_variants = device.at("hunts_variants");
     backend.problem = problem_of(runtime, device, answer.at("platform"), backend);
@@ -122,6 +123,13 @@ void add_backends(const Json& runtime, const Json& answer, Backend backend,
 }
 
 }  // namespace
+
+std::vector<Backend> backends_in(const Json& description, const Backend& common) {
+  std::vector<Backend> backends;
+  for (const Json& runtime : description.at("runtimes"))
+    add_backends(runtime, description, common, backends);
+  return backends;
+}
 
 Registry::Registry(const Guardian& guardian, Installation installation, Facts environments)
     : guardian_(guardian),
@@ -153,11 +161,7 @@ const std::vector<Backend>& Registry::describe(const std::string& environment,
   if (reply.failure) {
     throw Error(fmt::format("cannot use {}: {}", python, start_up_problem(*reply.failure)));
   }
-  std::vector<Backend> backends;
-  for (const Json& runtime : reply.body.at("runtimes")) {
-    add_backends(runtime, reply.body, {.environment = environment, .python = python}, backends);
-  }
-  return described_[key] = std::move(backends);
+  return described_[key] = backends_in(reply.body, {.environment = environment, .python = python});
 }
 
 std::vector<Backend> Registry::all(const std::string& environment) {

@@ -10,6 +10,10 @@
 
 namespace opcliff {
 
+/// A backend for each runtime, device and precision in a worker's reply to `describe`. Each starts
+/// as a copy of `common`.
+std::vector<Backend> backends_in(const Json& description, const Backend& common);
+
 /// Turns names into backends. It asks each Python environment once what it has, which takes a
 /// tenth of a second, as nothing is imported.
 class Registry {

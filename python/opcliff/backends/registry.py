@@ -6,7 +6,6 @@ import dataclasses
 import functools
 import importlib
 import importlib.metadata
-import itertools
 import json
 import os
 import pkgutil
@@ -14,7 +13,6 @@ import platform
 import shutil
 import subprocess
 import sys
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -41,25 +39,11 @@ def make_adapter(spec: dict[str, Any]) -> Adapter:
 
 def describe(files: list[str]) -> dict[str, Any]:
     """Every runtime of this Python, and those at the `file:` paths given."""
-    described = [
-        _describe(name, part) for name, each in runtimes().items() for part in _parts(each)
-    ]
+    described = [_describe(name, each) for name, each in runtimes().items()]
     for point in importlib.metadata.entry_points(group=ENTRY_POINT_GROUP):
         described.append(_describe_custom(point.name, point.value))
     described += [_describe_custom(path, path) for path in files]
     return {"python": platform.python_version(), "platform": sys.platform, "runtimes": described}
-
-
-def _parts(runtime: Runtime) -> Iterator[Runtime]:
-    """Splits off the devices on which this platform must convert cases one by one.
-
-    The engine reads one `pack` limit from each description, so those need their own, with 1.
-    """
-    devices = runtime.devices.items()
-    for unpacked, alike in itertools.groupby(devices, lambda d: sys.platform in d[1].unpacked_on):
-        yield dataclasses.replace(
-            runtime, devices=dict(alike), pack=1 if unpacked else runtime.pack
-        )
 
 
 def _describe_custom(name: str, reference: str) -> dict[str, Any]:

@@ -2,16 +2,14 @@
 
 import subprocess
 import sys
-from types import SimpleNamespace
 
 import pytest
 
 from opcliff.backends import registry
 
 
-def described(monkeypatch, platform):
+def described():
     """Each device's runtime and itself, under a name such as "onnx_cpu"."""
-    monkeypatch.setattr(registry, "sys", SimpleNamespace(platform=platform))
     return {
         f"{runtime['key']}_{name}": (runtime, device)
         for runtime in registry.describe([])["runtimes"]
@@ -19,22 +17,21 @@ def described(monkeypatch, platform):
     }
 
 
-def test_cases_are_not_packed_where_core_ml_chooses_their_device(monkeypatch):
-    linux, mac = described(monkeypatch, "linux"), described(monkeypatch, "darwin")
-    assert list(linux) == list(mac)
-    changed = {
-        name: mac[name][0]["pack"] for name in mac if mac[name][0]["pack"] != linux[name][0]["pack"]
+def test_cases_are_not_packed_where_core_ml_chooses_their_device():
+    found = described()
+    unpacked = {
+        name: each["unpacked_on"] for name, (_, each) in found.items() if each["unpacked_on"]
     }
-    assert changed == dict.fromkeys(
-        ["coreml_gpu", "coreml_ane", "coreml_any", "executorch_coreml", "onnx_coreml"], 1
+    assert unpacked == dict.fromkeys(
+        ["coreml_gpu", "coreml_ane", "coreml_any", "executorch_coreml", "onnx_coreml"], ("darwin",)
     )
-    assert mac["coreml_cpu"][0]["options"]["compute_units"]["unpacks"]
-    assert mac["onnx_cpu"][0]["options"]["providers"]["unpacks"]
+    assert found["coreml_cpu"][0]["options"]["compute_units"]["unpacks"]
+    assert found["onnx_cpu"][0]["options"]["providers"]["unpacks"]
 
 
 @pytest.mark.parametrize("name", ["coreml_gpu", "coreml_converter", "executorch_coreml"])
-def test_both_tables_are_searched_and_the_default_stays_pytorchs(name, monkeypatch):
-    runtime, device = described(monkeypatch, "linux")[name]
+def test_both_tables_are_searched_and_the_default_stays_pytorchs(name):
+    runtime, device = described()[name]
     [option] = [runtime["options"][each] for each in device["varied"]]
     assert (option["default"], option["choices"]) == ("true", ("true", "false"))
 
