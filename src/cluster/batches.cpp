@@ -7,7 +7,7 @@
 namespace opcliff {
 namespace {
 
-/// Each thread gets about this many batches, so that they end together.
+/// Each thread gets about this many batches, so that the threads finish at about the same time.
 constexpr size_t kBatchesForAThread = 4;
 constexpr size_t kSmallestBatch = 8;
 constexpr size_t kLargestBatch = 256;

@@ -15,7 +15,8 @@ struct RemoteListener {
 /// Gives each task exactly one result. Throws Error and Interrupted.
 void run_batches(Cluster& cluster, std::span<const Task> tasks, const RemoteListener& listener);
 
-/// Runs one batch on this host. `baseline` is the backend that the request names so, or null.
+/// Runs one batch on this host. `baseline` is the request's baseline backend, or null if it has
+/// none.
 void answer_batch(const Json& request, Runner& runner, const Backend& backend,
                   const Backend* baseline, const std::function<void(const Json&)>& send);
 

@@ -20,12 +20,15 @@ Cluster::Cluster(const Guardian& guardian, const Installation& installation,
                  const ClusterAddress& where, int local_workers,
                  const std::vector<std::string>& agent_arguments)
     : bridge_(Worker::spawn(guardian, installation, installation.python)) {
+  // The bridge asks whether it may use each worker that joins the cluster.
+  bridge_->on_question = [insecure = where.insecure](const Json& question) {
+    return insecure || is_safe_address(question.at("worker").get<std::string>());
+  };
   ask({{"do", "cluster.connect"},
-       {"address", where.address},
+       {"address", checked_address(where)},
        {"ca_file", where.ca_file},
        {"certificate", where.certificate},
        {"key", where.key},
-       {"insecure", where.insecure},
        {"local_workers", local_workers},
        {"arguments", agent_arguments},
        {"version", version()}});

@@ -1,18 +1,10 @@
 #pragma once
 
 #include "backend/backend.h"
+#include "cluster/address.h"
 #include "worker/worker.h"
 
 namespace opcliff {
-
-/// How to reach a Dask scheduler.
-struct ClusterAddress {
-  /// Such as "tls://host:8786"; or "local", which starts one on loopback.
-  std::string address;
-  std::string ca_file, certificate, key;
-  /// Allows plain TCP beyond loopback.
-  bool insecure = false;
-};
 
 /// A Dask cluster, reached through a Python bridge. Each of its threads runs `opcliff agent`, and
 /// Dask decides which gets a job. One thread at a time may use this.
@@ -23,8 +15,8 @@ class Cluster {
     std::vector<std::string> needs;
     /// For the agent. See session/agent.cpp.
     Json request;
-    /// Whether its events come as they happen. Those of a job that is run again, after its worker
-    /// has died, then come twice. Otherwise they come together, exactly once.
+    /// Whether its events are delivered as they happen. If so, they come twice when its worker dies
+    /// and the job is run again. If not, they come together at its end, exactly once.
     bool streams = false;
   };
   /// `environment` is that of the worker which sent the event.
@@ -37,7 +29,8 @@ class Cluster {
   Cluster& operator=(const Cluster&) = delete;
   ~Cluster();
 
-  /// Enough of a backend to name it and plan for it. Throws Error if no worker has it.
+  /// A Backend with only its names, pack size, variants and versions, which is enough to plan a
+  /// run. Throws Error if no worker has it.
   Backend resolve(const std::string& name);
 
   /// Of a backend that has been resolved: its environment on the first worker that has it; how many
@@ -66,7 +59,7 @@ class Cluster {
   std::map<std::string, Offer> offers_;
 };
 
-/// What an agent says of a backend that it has.
+/// An agent's description of a backend that it has, which Cluster::resolve reads.
 Json offer_json(const Backend& backend, const Json& environment);
 
 }  // namespace opcliff

@@ -16,7 +16,7 @@ from distributed import Security
 
 from kit import OPCLIFF, call, good_cases, opcliff, planted, read_lines, run, tensor, write_suite
 from opcliff import OpcliffError
-from opcliff.cluster import addresses, bridge
+from opcliff.cluster import bridge
 
 CHANGING = planted("host", "changing")
 CASES = [*good_cases(30), *(call(op, op, tensor(3)) for op in ("sinh", "cos", "tan"))]
@@ -163,17 +163,6 @@ def test_a_hunt_on_a_local_cluster_listens_on_loopback_and_brings_its_findings_h
     )
 
 
-def test_beyond_loopback_tls_is_required_unless_it_is_declined():
-    """The check alone, which connects to nothing."""
-    for address in "tcp://127.0.0.1:1", "localhost:1", "tcp://[::1]:1", "tls://scheduler.invalid:1":
-        assert addresses.checked(address, False, False).endswith(address)
-    for address in "scheduler.invalid:1", "tcp://0.0.0.0:1", "ws://127.0.0.1.invalid:1":
-        with pytest.raises(OpcliffError, match="--no-tls"):
-            addresses.checked(address, False, False)
-        assert addresses.checked(address, False, True).endswith(address)
-    assert addresses.checked("scheduler.invalid:1", True, False) == "tls://scheduler.invalid:1"
-
-
 def test_an_address_without_a_port_is_refused(tmp_path):
     suite = write_suite(tmp_path, good_cases(1))
     done = opcliff(tmp_path, "run", suite, "--backends", "torch_cpu_fp32", "--cluster", "localhost")
@@ -194,7 +183,7 @@ def test_a_timeout_waits_for_a_lost_result_unless_the_job_raised_it(dask_timeout
     monkeypatch.setattr(bridge, "_connect", lambda options: client)
     monkeypatch.setattr(bridge.dask, "config", mock.Mock())
     monkeypatch.setattr(distributed, "Queue", mock.MagicMock())
-    ours = bridge.Bridge({"insecure": False, "version": "0", "arguments": []})
+    ours = bridge.Bridge({"version": "0", "arguments": []}, lambda worker: True)
     ours._running[future] = job = bridge.Job(0, (), "", False)
     assert ours.poll() == {"parcels": [], "busy": True}
     assert ours.poll() == {"parcels": ["done"], "busy": False}
@@ -204,8 +193,19 @@ def test_a_timeout_waits_for_a_lost_result_unless_the_job_raised_it(dask_timeout
         ours.poll()
 
 
+def test_a_worker_that_the_engine_refuses_gets_no_job(monkeypatch):
+    client = mock.MagicMock(status="running", **{"nthreads.return_value": {"tcp://a.invalid:1": 1}})
+    monkeypatch.setattr(bridge, "_connect", lambda options: client)
+    monkeypatch.setattr(bridge.dask, "config", mock.Mock())
+    monkeypatch.setattr(distributed, "Queue", mock.MagicMock())
+    ours = bridge.Bridge({"version": "0", "arguments": []}, lambda worker: False)
+    with pytest.raises(OpcliffError, match="--no-tls"):
+        ours.survey("torch_cpu_fp32")
+    client.submit.assert_not_called()
+
+
 def test_a_timeout_while_connecting_names_the_scheduler(dask_timeout, monkeypatch):
     monkeypatch.setattr(distributed, "Client", mock.Mock(side_effect=dask_timeout))
-    options = dict.fromkeys(("ca_file", "certificate", "key", "insecure"))
+    options = dict.fromkeys(("ca_file", "certificate", "key"))
     with pytest.raises(OpcliffError, match="cannot reach a Dask scheduler"):
         bridge._connect(options | {"address": "tcp://127.0.0.1:1"})

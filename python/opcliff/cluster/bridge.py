@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import json
 import logging
 import os
@@ -10,13 +11,14 @@ import tempfile
 import time
 import uuid
 from collections import deque
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
 import dask
 import distributed
 
-from opcliff.cluster import addresses, agents
+from opcliff.cluster import agents
 from opcliff.errors import OpcliffError
 
 #: How long to wait for a worker, at the start or after the last one with a backend has gone.
@@ -39,19 +41,13 @@ class Job:
 
 def _security(options: Json) -> distributed.Security | None:
     """The TLS settings from the flags. None leaves them to Dask's own configuration."""
-    paths = {key: options[key] or None for key in ("ca_file", "certificate", "key")}
-    for path in filter(None, paths.values()):
-        if not os.path.isfile(path):
-            raise OpcliffError(f"there is no file {path}")
-    if not any(paths.values()):
+    if not options["certificate"]:
         return None
-    if not (paths["ca_file"] and paths["certificate"]):
-        raise OpcliffError("TLS needs both --tls-ca-file and --tls-cert")
     return distributed.Security(
         require_encryption=True,
-        tls_ca_file=paths["ca_file"],
-        tls_client_cert=paths["certificate"],
-        tls_client_key=paths["key"],
+        tls_ca_file=options["ca_file"],
+        tls_client_cert=options["certificate"],
+        tls_client_key=options["key"] or None,
     )
 
 
@@ -69,8 +65,8 @@ def _connect(options: Json) -> distributed.Client:
             silence_logs=logging.ERROR,
         )
         return distributed.Client(cluster)
-    security = _security(options)
-    address = addresses.checked(options["address"], security is not None, options["insecure"])
+    # The engine has checked both. See src/cluster/address.h.
+    address, security = options["address"], _security(options)
     try:
         return distributed.Client(address, security=security, timeout=15, direct_to_workers=False)
     except (OSError, TypeError, distributed.TimeoutError) as error:
@@ -81,7 +77,8 @@ def _connect(options: Json) -> distributed.Client:
 class Bridge:
     """Dask places each job, and runs it again if its worker dies."""
 
-    def __init__(self, options: Json) -> None:
+    def __init__(self, options: Json, may_use: Callable[[str], bool]) -> None:
+        """`may_use` says whether jobs may go to the worker at an address."""
         # Dask's default would tie the frameworks to one thread, and change what a run measures.
         dask.config.set(
             {
@@ -96,7 +93,7 @@ class Bridge:
             }
         )
         self._client = _connect(options)
-        self._insecure, self._version = options["insecure"], options["version"]
+        self._may_use, self._version = functools.cache(may_use), options["version"]
         self._setup = agents.Setup(uuid.uuid4().hex, tuple(options["arguments"]), os.getcwd())
         self._queue = distributed.Queue(self._setup.token, self._client)
         #: By backend and worker: the pending query of whether the worker has the backend; and,
@@ -141,7 +138,7 @@ class Bridge:
         self._threads = self._client.nthreads()
         for key in [(backend, worker) for backend in backends for worker in self._threads]:
             backend, worker = key
-            if not (self._insecure or addresses.is_safe(worker)):
+            if not self._may_use(worker):
                 self._problems[key] = "it is beyond loopback without TLS; --no-tls allows that"
             if key not in self._problems and key not in self._asked:
                 request = json.dumps({"do": "offer", "backend": backend})

@@ -19,11 +19,11 @@ if TYPE_CHECKING:
 _bridges: list[Bridge] = []
 
 
-def _handler(work: Callable[[Json], Json | None]) -> Callable[[Request], Json]:
+def _handler(work: Callable[[Request], Json | None]) -> Callable[[Request], Json]:
     @functools.wraps(work)
     def handle(request: Request) -> Json:
         try:
-            return work(request.body) or {}
+            return work(request) or {}
         except OpcliffError as error:
             return {"problem": str(error)}
 
@@ -31,7 +31,7 @@ def _handler(work: Callable[[Json], Json | None]) -> Callable[[Request], Json]:
 
 
 @_handler
-def connect(body: Json) -> None:
+def connect(request: Request) -> None:
     if importlib.util.find_spec("distributed") is None:
         raise OpcliffError(
             f"--cluster needs Dask; run `{shlex.quote(sys.executable)} -m pip install "
@@ -39,26 +39,27 @@ def connect(body: Json) -> None:
         )
     from opcliff.cluster.bridge import Bridge
 
-    _bridges.append(Bridge(body))
+    _bridges.append(Bridge(request.body, lambda at: request.channel.ask({"worker": at})))
 
 
 @_handler
-def survey(body: Json) -> Json:
-    return _bridges[0].survey(body["backend"])
+def survey(request: Request) -> Json:
+    return _bridges[0].survey(request.body["backend"])
 
 
 @_handler
-def submit(body: Json) -> None:
+def submit(request: Request) -> None:
     from opcliff.cluster.bridge import Job
 
+    body = request.body
     _bridges[0].add(Job(body["job"], tuple(body["needs"]), body["request"], body["streams"]))
 
 
 @_handler
-def poll(body: Json) -> Json:
+def poll(request: Request) -> Json:
     return _bridges[0].poll()
 
 
 @_handler
-def close(body: Json) -> None:
+def close(request: Request) -> None:
     _bridges.pop().close()
