@@ -6,6 +6,7 @@
 #include "run/blame.h"
 #include "run/confirmation.h"
 #include "run/second_opinion.h"
+#include "support/chunk_search.h"
 #include "support/log.h"
 
 namespace opcliff {
@@ -222,22 +223,12 @@ bool PackSettler::fails_together(const Cases& cases, Verdict verdict) const {
 
 Cases PackSettler::fewest_that_fail(Cases cases, Verdict verdict) const {
   constexpr int kMostTries = 48;
-  int tries = 0;
-  for (size_t chunk = cases.size() / 2; chunk > 0; chunk /= 2) {
-    for (size_t first = 0;
-         first < cases.size() && cases.size() >= chunk + 2 && tries < kMostTries;) {
-      Cases fewer = cases;
-      const auto start = fewer.begin() + static_cast<ptrdiff_t>(first);
-      fewer.erase(start, start + static_cast<ptrdiff_t>(std::min(chunk, fewer.size() - first)));
-      ++tries;
-      if (fails_together(fewer, verdict)) {
-        cases = std::move(fewer);
-      } else {
-        first += chunk;
-      }
-    }
+  const size_t half = cases.size() / 2;
+  ChunkSearch search(std::move(cases), half, /*fewest=*/2);
+  for (int tries = 0; tries < kMostTries && search.next(); ++tries) {
+    if (fails_together(search.candidate(), verdict)) search.accept();
   }
-  return cases;
+  return search.kept();
 }
 
 void PackSettler::keep_failing_pack(Cases cases, const Outcome& failure) {
