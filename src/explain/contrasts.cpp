@@ -7,8 +7,9 @@
 
 #include "catalog/family.h"
 #include "explain/probes.h"
+#include "graph/wire.h"
 #include "oracle/scan.h"
-#include "reduce/reducer.h"
+#include "reduce/variants.h"
 #include "result/symptoms.h"
 
 namespace opcliff {
@@ -16,6 +17,37 @@ namespace {
 
 constexpr size_t kMostSteps = 6;
 constexpr size_t kMostSiblings = 5;
+
+/// A part of the pipeline that can be at fault: its key in finding.json, and a sentence on it.
+struct Culprit {
+  const char* key;
+  const char* cause;
+};
+constexpr Culprit kExportFault = {
+    "export", "torch.export is at fault: its graph fails in the same way under eager PyTorch."};
+constexpr Culprit kDecompositionFault = {
+    "decomposition",
+    "A decomposition is at fault: the decomposed graph fails in the same way under eager PyTorch."};
+constexpr Culprit kReferenceFault = {
+    "reference",
+    "The reference may be the wrong one: the backend agrees with PyTorch's decomposition of the "
+    "operator, and that disagrees with PyTorch's eager kernel. One of those two is at fault."};
+constexpr Culprit kConversionFault = {
+    "conversion", "The conversion is at fault, not the execution of the converted model."};
+constexpr Culprit kExecutionFault = {
+    "execution", "The execution of the converted model is at fault, not its conversion."};
+constexpr Culprit kOptimizationFault = {"optimization", "An optimisation is at fault"};
+
+void set_culprit(Finding& finding, const Culprit& culprit) {
+  finding.culprit = culprit.key;
+  finding.cause = culprit.cause;
+}
+
+/// Whether the option chooses what runs the converted model, such as ONNX's reference evaluator.
+bool chooses_executor(const BackendOption& option) { return option.name == "executor"; }
+
+/// Whether the backend replays the converted model itself, and uses none of the runtime's devices.
+bool is_converter_only(const Backend& backend) { return backend.device == "converter"; }
 
 Task task_on(const Backend& backend, const Case& c) {
   return {std::make_shared<const Case>(c), &backend};
@@ -44,9 +76,10 @@ void contrast_options(Prober& prober, Finding& finding) {
       if (trials[i].sign == Sign::fails) condition.values.push_back(choice);
       if (trials[i].result.verdict == Verdict::pass) condition.passes_with.push_back(choice);
     }
-    if (option.name == "executor") {
-      if (condition.values.size() > 1) finding.culprit = "conversion";
-      if (!condition.passes_with.empty() && finding.culprit.empty()) finding.culprit = "execution";
+    if (chooses_executor(option)) {
+      if (condition.values.size() > 1) set_culprit(finding, kConversionFault);
+      if (!condition.passes_with.empty() && finding.culprit.empty())
+        set_culprit(finding, kExecutionFault);
       continue;
     }
     if (condition.passes_with.empty() || condition.values.empty()) continue;
@@ -54,11 +87,9 @@ void contrast_options(Prober& prober, Finding& finding) {
     finding.workarounds.push_back(
         {fmt::format("Set the backend's {} to {}", option.name, condition.passes_with.back())});
     if (option.level && trials[0].sign == Sign::passes) {
-      finding.culprit = "optimization";
-      finding.cause = fmt::format(
-          "An optimisation is at fault: the case passes at level \"{}\", and first fails at "
-          "\"{}\".",
-          condition.passes_with.back(), condition.values.front());
+      set_culprit(finding, kOptimizationFault);
+      finding.cause += fmt::format(": the case passes at level \"{}\", and first fails at \"{}\".",
+                                   condition.passes_with.back(), condition.values.front());
     }
   }
 }
@@ -71,11 +102,11 @@ void contrast_relatives(Prober& prober, const Peers& peers, Finding& finding) {
     const Backend& other = peers.relatives[i];
     finding.experiments.push_back({"Backend", other.name, trials[i]});
     if (other.device == prober.backend().device) continue;
-    if (other.device == "converter") {
-      if (trials[i].sign == Sign::fails) finding.culprit = "conversion";
-      if (trials[i].sign == Sign::passes && finding.culprit.empty()) finding.culprit = "execution";
-    } else if (trials[i].result.verdict == Verdict::pass &&
-               prober.backend().device != "converter") {
+    if (is_converter_only(other)) {
+      if (trials[i].sign == Sign::fails) set_culprit(finding, kConversionFault);
+      if (trials[i].sign == Sign::passes && finding.culprit.empty())
+        set_culprit(finding, kExecutionFault);
+    } else if (trials[i].result.verdict == Verdict::pass && !is_converter_only(prober.backend())) {
       finding.workarounds.push_back({"Run it on " + other.name});
     }
   }
@@ -136,22 +167,22 @@ void contrast_stages(Prober& prober, const Peers& peers, Finding& finding) {
   finding.experiments.push_back({"Stage", "the exported graph, run by eager PyTorch", trials[0]});
   finding.experiments.push_back({"Stage", "the decomposed graph, run by eager PyTorch", trials[1]});
   if (trials[0].sign == Sign::fails) {
-    finding.culprit = "export";
+    set_culprit(finding, kExportFault);
   } else if (trials[1].sign == Sign::fails) {
-    finding.culprit = "decomposition";
+    set_culprit(finding, kDecompositionFault);
     Task versus = task_on(prober.backend(), c);
     versus.baseline = &*peers.decomposed;
     versus.baseline_case = versus.c;
     const Trial trial = prober.run_tasks({versus})[0];
     finding.experiments.push_back({"Stage", "the backend, against the decomposed graph", trial});
-    if (trial.sign == Sign::passes) finding.culprit = "reference";
+    if (trial.sign == Sign::passes) set_culprit(finding, kReferenceFault);
   } else if (finding.culprit.empty() && trials[0].sign == Sign::passes) {
-    const Stage stage = finding.result.stage;
-    if (stage == Stage::convert) finding.culprit = "conversion";
-    if (stage == Stage::load || stage == Stage::run) finding.culprit = "execution";
     finding.cause =
         "PyTorch's exported graph is right, so the fault is in the backend's conversion or "
         "execution.";
+    const Stage stage = finding.result.stage;
+    if (stage == Stage::convert) set_culprit(finding, kConversionFault);
+    if (stage == Stage::load || stage == Stage::run) set_culprit(finding, kExecutionFault);
   }
 }
 
@@ -192,7 +223,7 @@ void contrast_operators(Prober& prober, Finding& finding) {
     // A sibling may have a fault of its own, so that it fails is not enough to call it this one.
     if (swapped.sign(i) == Sign::fails &&
         (has_telling_needs(finding) ||
-         same_damage(prober.run(c).result, prober.known(variants[i]).result)))
+         same_damage(prober.run(c).result, prober.known(content_hash(variants[i])).result)))
       finding.siblings.insert(swaps[i]);
   }
 }
@@ -201,17 +232,6 @@ void contrast_backends(Prober& prober, const Peers& peers, Finding& finding) {
   contrast_options(prober, finding);
   contrast_relatives(prober, peers, finding);
   contrast_stages(prober, peers, finding);
-  static const std::map<std::string, std::string> kCauses = {
-      {"export", "torch.export is at fault: its graph fails in the same way under eager PyTorch."},
-      {"decomposition",
-       "A decomposition is at fault: the decomposed graph fails in the same way under eager "
-       "PyTorch."},
-      {"reference",
-       "The reference may be the wrong one: the backend agrees with PyTorch's decomposition of the "
-       "operator, and that disagrees with PyTorch's eager kernel. One of those two is at fault."},
-      {"conversion", "The conversion is at fault, not the execution of the converted model."},
-      {"execution", "The execution of the converted model is at fault, not its conversion."}};
-  if (kCauses.contains(finding.culprit)) finding.cause = kCauses.at(finding.culprit);
 }
 
 }  // namespace opcliff

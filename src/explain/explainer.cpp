@@ -28,7 +28,7 @@ constexpr int kMostTries = 40;
 constexpr size_t kRecheckedPasses = 8;
 /// A case with more input than this is too slow to repeat.
 constexpr int64_t kMostRepeatedBytes = 1 << 23;
-/// No operator takes long over so little input.
+/// A case with at most this much input cannot be merely slow: if it times out, it hangs.
 constexpr int64_t kQuickBytes = 1 << 12;
 constexpr int64_t kFewestSureElements = 256;
 /// What tidying and confirming get, beyond the time for reduction.
@@ -307,7 +307,8 @@ bool Explainer::has_slipped() {
   return more.failures < more.runs;
 }
 
-/// Searches reuse workers and cut time limits, so the reduced case is run once more in earnest.
+/// A search reuses workers and shortens time limits, so the reduced case is run once more without
+/// either.
 void Explainer::confirm() {
   const bool was_steady = finding_.failures == finding_.tries;
   const auto began = Clock::now();

@@ -10,8 +10,8 @@
 #include "graph/python_text.h"
 #include "graph/values.h"
 #include "oracle/traits.h"
-#include "reduce/reducer.h"
 #include "reduce/sizing.h"
+#include "reduce/variants.h"
 #include "support/text.h"
 
 namespace opcliff {
@@ -95,6 +95,25 @@ bool depends_on_data(const Evaluation& shapes) {
   });
 }
 
+/// The axes of the first output whose lengths change with the inputs' values.
+std::set<size_t> value_dependent_axes(Prober& prober, const Case& c) {
+  const Evaluation* shapes = prober.shapes(c);
+  const TensorType* type = shapes != nullptr ? type_of(c, *shapes, c.outputs[0]) : nullptr;
+  if (type == nullptr || !depends_on_data(*shapes)) return {};
+  std::set<size_t> axes;
+  for (const double value : {-1.0, 0.0, 1.0}) {
+    Case other = c;
+    for (Input& input : other.inputs) input.spec = {input.spec.type, Full{value}};
+    const Evaluation* moved = prober.shapes(other);
+    const TensorType* now = moved != nullptr ? type_of(other, *moved, other.outputs[0]) : nullptr;
+    if (now == nullptr) continue;
+    for (size_t axis = 0; axis < std::min(type->shape.size(), now->shape.size()); ++axis) {
+      if (now->shape[axis] != type->shape[axis]) axes.insert(axis);
+    }
+  }
+  return axes;
+}
+
 /// "int64[u0,2]": u0 stands for a length that changes with the inputs' values.
 std::string output_text(Prober& prober, const Case& c) {
   const Evaluation* shapes = prober.shapes(c);
@@ -102,16 +121,7 @@ std::string output_text(Prober& prober, const Case& c) {
   if (type == nullptr) return {};
   std::vector<std::string> sizes;
   for (const int64_t size : type->shape) sizes.push_back(std::to_string(size));
-  for (const double value : {-1.0, 0.0, 1.0}) {
-    Case other = c;
-    for (Input& input : other.inputs) input.spec = {input.spec.type, Full{value}};
-    const Evaluation* moved = depends_on_data(*shapes) ? prober.shapes(other) : nullptr;
-    const TensorType* now = moved != nullptr ? type_of(other, *moved, other.outputs[0]) : nullptr;
-    for (size_t axis = 0; now != nullptr && axis < std::min(sizes.size(), now->shape.size());
-         ++axis) {
-      if (now->shape[axis] != type->shape[axis]) sizes[axis] = "u0";
-    }
-  }
+  for (const size_t axis : value_dependent_axes(prober, c)) sizes[axis] = "u0";
   return fmt::format("{}[{}]", name(type->dtype), join(sizes, ","));
 }
 
@@ -275,7 +285,7 @@ void probe_output(Prober& prober, Finding& finding) {
   const Ref& output = single.outputs[0];
   const TensorType* type = type_of(c, shapes, output);
   if (type == nullptr || c.outputs.size() > 1) return;
-  const bool varies = contains(output_text(prober, single), "u0");
+  const bool varies = !value_dependent_axes(prober, single).empty();
   Experiments experiments(prober, finding, "Output");
   const auto add = [&](const Case& variant, const std::string& how) {
     return experiments.add(fmt::format("{}, {}", output_text(prober, variant), how), variant);

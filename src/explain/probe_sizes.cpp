@@ -64,9 +64,7 @@ class SizeProbe {
     note_irregular_sizes(space_, base_, survey_, finding_);
     test_on_fresh_shapes();
     check_size_conditions(space_, finding_, finding_.notes.size() > notes);
-    std::vector<Case> tried;
-    for (const auto& [sizes, c] : space_.cases()) tried.push_back(c);
-    finding_.size_map = map_sizes(prober_, finding_.conditions, space_.sizer().base(), tried);
+    finding_.size_map = map_sizes(space_, finding_.conditions);
   }
 
  private:
@@ -95,8 +93,8 @@ class SizeProbe {
   }
 
   std::optional<Case> make(const Shape& sizes) {
-    const Case* c = space_.at(sizes);
-    return c != nullptr ? std::optional(*c) : std::nullopt;
+    const SizedCase* sized = space_.at(sizes);
+    return sized != nullptr ? std::optional(sized->c) : std::nullopt;
   }
 
   /// Group i at `value`. A case too large to grow gives up as much of its longest other member.
@@ -294,8 +292,8 @@ class SizeProbe {
   }
 
   void drop_contradicted() {
-    for (const auto& [sizes, c] : space_.cases()) {
-      if (prober_.known(c).sign != Sign::fails) continue;
+    for (const auto& [sizes, sized] : space_.cases()) {
+      if (prober_.known(sized.hash).sign != Sign::fails) continue;
       for (size_t i = 0; i < count_; ++i) {
         Range& range = ranges_[i];
         if (range.low && sizes[i] <= *range.low->passes) range.low.reset();
@@ -374,9 +372,10 @@ class SizeProbe {
   }
 
   void add_row(const Shape& sizes) {
-    const Case* c = space_.at(sizes);
-    if (!shown_.insert(sizes).second || sizes == space_.sizer().sizes() || c == nullptr) return;
-    finding_.experiments.push_back({"Size", inputs_text(*c), prober_.run_carefully({*c})[0]});
+    const SizedCase* sized = space_.at(sizes);
+    if (!shown_.insert(sizes).second || sizes == space_.sizer().sizes() || sized == nullptr) return;
+    finding_.experiments.push_back(
+        {"Size", inputs_text(sized->c), prober_.run_carefully({sized->c})[0]});
   }
 
   void report() {

@@ -7,9 +7,6 @@ namespace opcliff {
 
 /// Each adds conditions, rows or workarounds for `finding.general`.
 void probe_sizes(Prober& prober, Finding& finding);
-/// From cases that have been run, once the size conditions are known.
-SizeMap map_sizes(Prober& prober, const std::vector<Condition>& conditions, const Case& base,
-                  const std::vector<Case>& tried);
 void trace_curve(Prober& prober, Finding& finding);
 void probe_sweep(Prober& prober, Finding& finding);
 void probe_rank(Prober& prober, Finding& finding);

@@ -9,8 +9,8 @@
 namespace opcliff {
 namespace {
 
-bool case_meets(Prober& prober, const Case& c, const Condition& condition) {
-  const TensorType* type = type_of(c, *prober.shapes(c), {condition.of});
+bool case_meets(const SizedCase& sized, const Condition& condition) {
+  const TensorType* type = sized.type(condition.of);
   return type == nullptr || allows(condition, *type);
 }
 
@@ -29,37 +29,37 @@ std::string sizes_text(const Samples& samples, Sample wanted) {
 
 void check_size_conditions(SizeSpace& space, Finding& finding, bool warned) {
   Prober& prober = space.prober();
-  std::vector<const Case*> failing;
-  std::vector<const Case*> passing;
-  for (const auto& [sizes, c] : space.cases()) {
-    const Sign sign = prober.known(c).sign;
-    if (sign != Sign::other) (sign == Sign::fails ? failing : passing).push_back(&c);
+  std::vector<const SizedCase*> failing;
+  std::vector<const SizedCase*> passing;
+  for (const auto& [sizes, sized] : space.cases()) {
+    const Sign sign = prober.known(sized.hash).sign;
+    if (sign != Sign::other) (sign == Sign::fails ? failing : passing).push_back(&sized);
   }
   const size_t dropped = std::erase_if(finding.conditions, [&](const Condition& condition) {
     const auto refuting = std::ranges::find_if(
-        failing, [&](const Case* c) { return !case_meets(prober, *c, condition); });
+        failing, [&](const SizedCase* c) { return !case_meets(*c, condition); });
     if (refuting == failing.end()) return false;
     finding.notes.push_back(
         fmt::format("No simple condition on sizes fits. Near the reduced case, `{}` needs {}; but "
                     "{} fails too.",
-                    condition.of, summarise(condition), inputs_text(**refuting)));
+                    condition.of, summarise(condition), inputs_text((*refuting)->c)));
     return true;
   });
-  const auto unexplained = std::ranges::find_if(passing, [&](const Case* c) {
+  const auto unexplained = std::ranges::find_if(passing, [&](const SizedCase* c) {
     return std::ranges::all_of(finding.conditions,
-                               [&](const Condition& each) { return case_meets(prober, *c, each); });
+                               [&](const Condition& each) { return case_meets(*c, each); });
   });
   if (warned || dropped > 0 || unexplained == passing.end()) return;
   finding.notes.push_back(
       fmt::format("The conditions do not explain every run: {} meets them, and passes.",
-                  inputs_text(**unexplained)));
+                  inputs_text((*unexplained)->c)));
 }
 
 bool is_chance_bound(SizeSpace& space, const Shape& fails, const Shape& passes) {
   constexpr size_t kDrawsOfAPass = 8;
   Prober& prober = space.prober();
-  const Case* failing = space.at(fails);
-  const Case* passing = space.at(passes);
+  const SizedCase* failing = space.at(fails);
+  const SizedCase* passing = space.at(passes);
   if (failing == nullptr || passing == nullptr || space.is_large() || !prober.target().mismatch)
     return false;
   const auto count_failures = [&](const Case& c, size_t draws) {
@@ -67,9 +67,9 @@ bool is_chance_bound(SizeSpace& space, const Shape& fails, const Shape& passes) 
     for (size_t draw = 0; draw < draws; ++draw) cases.push_back(redrawn(c, draw));
     return std::ranges::count(prober.run(cases), Sign::fails, &Trial::sign);
   };
-  if (count_failures(*passing, 1) > 0) return true;
+  if (count_failures(passing->c, 1) > 0) return true;
   // A real threshold can also hide on some values, but the size below it never fails.
-  return count_failures(*failing, 2) < 2 && count_failures(*passing, kDrawsOfAPass) > 0;
+  return count_failures(failing->c, 2) < 2 && count_failures(passing->c, kDrawsOfAPass) > 0;
 }
 
 void note_irregular_sizes(SizeSpace& space, const Shape& base, const SizeSurvey& survey,
@@ -86,12 +86,11 @@ void note_irregular_sizes(SizeSpace& space, const Shape& base, const SizeSurvey&
           fmt::format("No simple condition on {} fits: it fails at {}, and passes at {}.", axis,
                       sizes_text(samples, Sample::fails), sizes_text(samples, Sample::passes)));
     }
-    // A pass that a pattern or a bound accounts for needs no excuse.
+    // A faint pass gets a note only if no pattern or bound accounts for it.
     const auto is_faded = [&](const auto& each) {
       return each.second == Sample::passes_faintly &&
              std::ranges::all_of(finding.conditions, [&](const Condition& condition) {
-               return case_meets(space.prober(), *space.at(resized(base, i, each.first)),
-                                 condition);
+               return case_meets(*space.at(resized(base, i, each.first)), condition);
              });
     };
     if (std::ranges::any_of(samples, is_faded)) {

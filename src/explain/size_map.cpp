@@ -1,12 +1,14 @@
+// Chooses two sizes as the axes of a finding's plot, and places every run on it.
+
 #include <algorithm>
 
-#include "explain/probes.h"
+#include "explain/size_space.h"
 
 namespace opcliff {
 
-SizeMap map_sizes(Prober& prober, const std::vector<Condition>& conditions, const Case& base,
-                  const std::vector<Case>& tried) {
+SizeMap map_sizes(const SizeSpace& space, const std::vector<Condition>& conditions) {
   using enum Condition::Quantity;
+  const Case& base = space.sizer().base();
   if (base.inputs.empty()) return {};
   std::vector<Condition> axes;
   for (const Condition& each : conditions) {
@@ -25,11 +27,9 @@ SizeMap map_sizes(Prober& prober, const std::vector<Condition>& conditions, cons
     return {each.axes.size() == 1 ? dim : product, each.of, each.axes};
   };
   SizeMap map{plain(axes[0]), plain(axes[1])};
-  const auto add = [&](const Case& c, Sign sign) {
-    const Evaluation* shapes = sign != Sign::other ? prober.shapes(c) : nullptr;
-    const auto type = [&](const Condition& each) {
-      return shapes != nullptr ? type_of(c, *shapes, {each.of}) : nullptr;
-    };
+  const auto add = [&](const SizedCase& sized, Sign sign) {
+    if (sign == Sign::other) return;
+    const auto type = [&](const Condition& each) { return sized.type(each.of); };
     if (std::ranges::any_of(axes, [&](const Condition& each) { return type(each) == nullptr; }))
       return;
     // A pass that is owed to a third condition would contradict the picture.
@@ -40,8 +40,9 @@ SizeMap map_sizes(Prober& prober, const std::vector<Condition>& conditions, cons
     const auto y = measure(map.y, type(map.y)->shape);
     if (x && y) map.points.insert({*x, *y, sign == Sign::fails});
   };
-  add(base, Sign::fails);
-  for (const Case& c : tried) add(c, prober.known(c).sign);
+  add(space.cases().at(space.sizer().sizes()), Sign::fails);
+  for (const auto& [sizes, sized] : space.cases())
+    add(sized, space.prober().known(sized.hash).sign);
   // A small case that fails on other values has only passed by luck.
   std::erase_if(map.points, [&](const SizeMap::Point& point) {
     return !point.fails && map.points.contains({point.x, point.y, true});

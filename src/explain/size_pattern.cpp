@@ -56,6 +56,15 @@ std::vector<std::pair<int64_t, int64_t>> turns_of(const std::map<int64_t, bool>&
 
 std::optional<Condition> fit_remainders(const Samples& inner, int64_t modulus) {
   const std::map<int64_t, bool> fails = by_remainder(inner, modulus);
+  // This is the test of `explains_samples`, made before the pattern is built: a long pattern lists
+  // thousands of remainders, and nearly every modulus is ruled out here.
+  int accounted = 0;
+  for (const auto& [size, sample] : inner) {
+    const bool allowed = fails.at(size % modulus);
+    if (allowed && sample == Sample::passes) return std::nullopt;
+    accounted += allowed ? 0 : 1;
+  }
+  if (accounted < 2) return std::nullopt;
   const size_t turns = turns_of(fails, modulus).size();
   if (turns == 0 || (turns > 2 && modulus > kShortPeriod)) return std::nullopt;
   const bool most_fail =
@@ -71,7 +80,7 @@ std::optional<Condition> fit_remainders(const Samples& inner, int64_t modulus) {
     if (above->second == below->second ? above->second : most_fail)
       pattern.remainders.push_back(remainder);
   }
-  return explains_samples(pattern, inner) ? std::optional(pattern) : std::nullopt;
+  return pattern;
 }
 
 /// Every short period; and of the long ones, tile sizes and those that the samples suggest.

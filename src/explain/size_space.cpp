@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
+#include "graph/wire.h"
 #include "support/random.h"
 
 namespace opcliff {
@@ -18,12 +20,15 @@ constexpr double kFadedShare = 1.0 / 8;
 
 }  // namespace
 
+SizedCase::SizedCase(Prober& prober, Case valid)
+    : c(std::move(valid)), hash(content_hash(c)), shapes(prober.shapes(c)) {}
+
 SizeSpace::SizeSpace(Prober& prober, const Case& c)
     : prober_(prober),
       sizer_(prober, c),
       count_(std::min(sizer_.sizes().size(), kMostGroups)),
       elements_(std::max<int64_t>(largest_tensor(c, *prober.shapes(c)), 1)),
-      cases_{{sizer_.sizes(), c}} {}
+      cases_{{sizer_.sizes(), SizedCase(prober, c)}} {}
 
 bool SizeSpace::is_large() const { return elements_ > 8 * kRoom; }
 
@@ -42,23 +47,23 @@ int64_t SizeSpace::farthest(const Shape& base, size_t i) {
   return size * times;
 }
 
-const Case* SizeSpace::at(const Shape& sizes) {
+const SizedCase* SizeSpace::at(const Shape& sizes) {
   if (const auto known = cases_.find(sizes); known != cases_.end()) return &known->second;
   auto c = sizer_.at(sizes);
-  return c ? &cases_.emplace(sizes, std::move(*c)).first->second : nullptr;
+  return c ? &cases_.try_emplace(sizes, prober_, std::move(*c)).first->second : nullptr;
 }
 
 const TensorType* SizeSpace::type_at(const Shape& sizes, const std::string& name) {
-  const Case* c = at(sizes);
-  return c != nullptr ? type_of(*c, *prober_.shapes(*c), {name}) : nullptr;
+  const SizedCase* sized = at(sizes);
+  return sized != nullptr ? sized->type(name) : nullptr;
 }
 
 std::vector<Sign> SizeSpace::run(const std::vector<Shape>& points) {
   std::vector<Case> cases;
   std::vector<size_t> places;
   for (size_t i = 0; i < points.size(); ++i) {
-    if (const Case* c = at(points[i])) {
-      cases.push_back(*c);
+    if (const SizedCase* sized = at(points[i])) {
+      cases.push_back(sized->c);
       places.push_back(i);
     }
   }
@@ -75,9 +80,9 @@ Samples SizeSpace::along(const Shape& base, size_t i) const {
   // bad terms in a long sum gives an error that falls as 1 / size.
   double fading = 0;
   int64_t first_faint = INT64_MAX;
-  for (const auto& [sizes, c] : cases_) {
+  for (const auto& [sizes, sized] : cases_) {
     if (resized(sizes, i, base[i]) != base) continue;
-    const Trial trial = prober_.known(c);
+    const Trial trial = prober_.known(sized.hash);
     const auto size = static_cast<double>(sizes[i]);
     if (trial.sign == Sign::fails) samples[sizes[i]] = Sample::fails;
     if (trial.sign == Sign::passes) {
@@ -115,13 +120,15 @@ std::vector<Shape> fresh_points(SizeSpace& space, const Shape& base,
   /// Each costs a trace by eager PyTorch, which rejects most shapes of some operators.
   constexpr int kMostRejected = 60;
   std::vector<Shape> seen;
-  for (const auto& [sizes, c] : space.cases()) seen.push_back(sizes);
+  for (const auto& [sizes, sized] : space.cases()) seen.push_back(sizes);
   // How many are wanted that miss each rule; and last, that miss none.
   std::vector<int> wanted(rules.size() + 1, space.is_large() ? 1 : 3);
   ++wanted.back();
   Random random(1);
   std::vector<Shape> points;
-  for (int draw = 0, rejected = 0; draw < kDraws && rejected < kMostRejected; ++draw) {
+  const auto all_wanted = static_cast<size_t>(std::reduce(wanted.begin(), wanted.end()));
+  for (int draw = 0, rejected = 0;
+       draw < kDraws && rejected < kMostRejected && points.size() < all_wanted; ++draw) {
     Shape sizes = base;
     double growth = 1;
     for (size_t i = 0; i < space.count(); ++i) {
@@ -136,8 +143,8 @@ std::vector<Shape> fresh_points(SizeSpace& space, const Shape& base,
     if (left == 0 || std::ranges::count_if(rules, misses) > 1 || space.cases().contains(sizes) ||
         growth * static_cast<double>(space.elements()) > static_cast<double>(space.room()))
       continue;
-    const Case* c = space.at(sizes);
-    if (c == nullptr || largest_tensor(*c, *space.prober().shapes(*c)) > 2 * space.room()) {
+    const SizedCase* sized = space.at(sizes);
+    if (sized == nullptr || largest_tensor(sized->c, *sized->shapes) > 2 * space.room()) {
       ++rejected;
       continue;
     }

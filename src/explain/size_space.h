@@ -5,6 +5,19 @@
 
 namespace opcliff {
 
+/// The case at one point of a SizeSpace. The searches look at each point many times, and hashing a
+/// case is slow, so its hash and its trace are kept with it.
+struct SizedCase {
+  SizedCase(Prober& prober, Case valid);
+
+  /// Null if the case has no such input or step.
+  const TensorType* type(const std::string& name) const { return type_of(c, *shapes, {name}); }
+
+  Case c;
+  std::string hash;
+  const Evaluation* shapes;
+};
+
 /// One case at all the sizes that have been tried. A point has a size for each of a Sizer's groups.
 class SizeSpace {
  public:
@@ -25,20 +38,20 @@ class SizeSpace {
   int64_t farthest(const Shape& base, size_t i);
 
   /// Null if PyTorch rejects these sizes.
-  const Case* at(const Shape& sizes);
+  const SizedCase* at(const Shape& sizes);
   const TensorType* type_at(const Shape& sizes, const std::string& name);
   /// `other` for a point that has no case.
   std::vector<Sign> run(const std::vector<Shape>& points);
   /// What is known of the points that differ from `base` in group i alone.
   Samples along(const Shape& base, size_t i) const;
-  const std::map<Shape, Case>& cases() const { return cases_; }
+  const std::map<Shape, SizedCase>& cases() const { return cases_; }
 
  private:
   Prober& prober_;
   const Sizer sizer_;
   const size_t count_;
   const int64_t elements_;
-  std::map<Shape, Case> cases_;
+  std::map<Shape, SizedCase> cases_;
 };
 
 /// The sizes, with another for group i.
@@ -63,6 +76,9 @@ struct SizeSurvey {
 
 /// Samples each group far to both sides of the case's own size. `hints` are sizes worth trying.
 SizeSurvey survey_sizes(SizeSpace& space, const std::set<int64_t>& hints);
+
+/// Plots the points that have been run, once the conditions on sizes are known.
+SizeMap map_sizes(const SizeSpace& space, const std::vector<Condition>& conditions);
 
 /// Points that no search has seen: a few that meet every rule, and for each rule a few that miss it
 /// alone. `base` meets them all.

@@ -1,25 +1,11 @@
-// Reducing and probing a case that is converted with symbolic axes.
+// Finds whether the fault of a case with symbolic axes needs them.
 
 #include <algorithm>
 
 #include "explain/probes.h"
 #include "graph/sweep.h"
-#include "reduce/reducer.h"
 
 namespace opcliff {
-
-/// Most faults of such a case need no symbolic axis, and the rest need only one other size.
-bool passes::drop_sweep(Reducer& reducer) {
-  const Case& c = reducer.best();
-  if (!is_symbolic(c)) return false;
-  std::vector<Case> candidates;
-  const int samples = samples_of(c);
-  for (int sample = 0; sample < samples; ++sample) {
-    candidates.push_back(with_values_of(c, reducer.prober().seed(), sample));
-  }
-  for (int sample = 1; sample < samples; ++sample) candidates.push_back(sweeping_only(c, sample));
-  return reducer.offer(std::move(candidates));
-}
 
 void probe_sweep(Prober& prober, Finding& finding) {
   const Case& c = finding.general;

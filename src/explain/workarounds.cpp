@@ -1,3 +1,5 @@
+// Runs each rewrite of the reduced case, and keeps as a workaround those that pass.
+
 #include <algorithm>
 
 #include "explain/probes.h"

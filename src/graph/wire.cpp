@@ -16,8 +16,10 @@ namespace {
 
 Json encode(const Arg& arg);
 
-Json tagged(const std::string& tag, Json value) {
+/// `room` is for the keys that will be added: an object that outgrows it copies all its values.
+Json tagged(const std::string& tag, Json value, size_t room = 1) {
   Json object = Json::object();
+  object.get_ref<Json::object_t&>().reserve(room);
   object[tag] = std::move(value);
   return object;
 }
@@ -139,13 +141,13 @@ Json to_wire(const Case& c) {
   }
   Json steps = Json::array();
   for (const Step& step : c.steps) {
-    Json entry = tagged("name", step.name);
+    Json entry = tagged("name", step.name, 4);
     entry[step.module ? "module" : "op"] = step.module ? encode(*step.module) : Json(step.op);
     entry["args"] = encode(step.args);
     entry["kwargs"] = encode(step.kwargs);
     steps.push_back(std::move(entry));
   }
-  Json wire = tagged("inputs", std::move(inputs));
+  Json wire = tagged("inputs", std::move(inputs), 4);
   wire["steps"] = std::move(steps);
   for (const Ref& ref : c.outputs) wire["outputs"].push_back(encode(ref));
   for (const Ref& ref : c.first_outputs) wire["first_outputs"].push_back(encode(ref));

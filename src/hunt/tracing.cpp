@@ -5,7 +5,7 @@
 #include "finding/places.h"
 #include "graph/sweep.h"
 #include "hunt/narrowing.h"
-#include "reduce/reducer.h"
+#include "reduce/variants.h"
 
 namespace opcliff {
 

@@ -55,7 +55,7 @@ Sign Prober::sign_of(const Result& result) const {
   if (same_symptom(result, target_)) return Sign::fails;
   if (has_evaded(result)) return Sign::other;
   const bool right = result.verdict == Verdict::pass || result.verdict == Verdict::fallback;
-  // Where nothing can be executed, getting through conversion is all the passing there is.
+  // A backend that can only convert on this machine passes by converting.
   return right || result.verdict == Verdict::converted ? Sign::passes : Sign::other;
 }
 
@@ -133,8 +133,8 @@ std::vector<Trial> Prober::run_carefully(const std::vector<Case>& cases) {
   return trials;
 }
 
-Trial Prober::known(const Case& c) const {
-  const std::string key = backend_.name + content_hash(c);
+Trial Prober::known(const std::string& hash) const {
+  const std::string key = backend_.name + hash;
   for (const auto* results : {&redrawn_failures_, &results_}) {
     if (const auto found = results->find(key); found != results->end())
       return {sign_of(found->second), found->second};

@@ -26,7 +26,7 @@ class Prober {
 
   Prober(Runner& runner, const Backend& backend) : runner_(runner), backend_(backend) {}
 
-  /// The failure that trials are held against.
+  /// The failure that a run must repeat to count as failing.
   const Result& target() const { return target_; }
   void set_target(Result result) { target_ = std::move(result); }
   /// From then on, any new run throws OutOfBudget.
@@ -45,8 +45,9 @@ class Prober {
   /// Like `run`, but a small case that passes is tried on other values too, as it may have been
   /// lucky: a wrong formula can give the right result for a few elements.
   std::vector<Trial> run_carefully(const std::vector<Case>& cases);
-  /// What an earlier run of the case showed, on any values; `other` if there was none.
-  Trial known(const Case& c) const;
+  /// What an earlier run of the case with this `content_hash` showed, on any values; `other` if
+  /// there was none.
+  Trial known(const std::string& hash) const;
   /// Runs again up to `most` of the cases that have passed, and says whether each still does.
   bool passes_repeat(size_t most);
   /// Any tasks, on any backend.
@@ -54,7 +55,7 @@ class Prober {
   /// The same case several times, under the full time limit. A single run is confirmed.
   std::vector<Result> repeat(const Case& c, int times);
 
-  /// The steps' traces; null if eager PyTorch rejects the case.
+  /// The steps' traces, which last as long as the prober; null if eager PyTorch rejects the case.
   const Evaluation* shapes(const Case& c);
   /// With the outputs too.
   std::optional<Evaluation> values(const Case& c) { return runner_.evaluate(c, backend_, true); }

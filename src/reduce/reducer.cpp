@@ -1,33 +1,67 @@
 #include "reduce/reducer.h"
 
-#include <array>
-
 #include "graph/wire.h"
+#include "support/log.h"
+#include "support/text.h"
 
 namespace opcliff {
-namespace {
 
-using Pass = bool (*)(Reducer&);
+Reducer::Reducer(Prober& prober, const Case& c, std::span<const Pass> passes)
+    : prober_(prober),
+      passes_(passes),
+      original_(c),
+      best_(c),
+      shapes_(prober.shapes(c)),
+      cost_(cost_of(c, *shapes_)) {}
 
-/// Cheap and far-reaching first: each step dropped makes all later tries faster.
-constexpr std::array<Pass, 14> kPasses = {
-    passes::drop_sweep,        passes::export_modules,    passes::drop_outputs,
-    passes::cut_tail,          passes::cut_head,          passes::bypass_steps,
-    passes::generalise_values, passes::plain_inputs,      passes::plain_dtypes,
-    passes::reset_attributes,  passes::lower_rank,        passes::shrink_dimensions,
-    passes::gather_sizes,      passes::keep_worst_element};
+void Reducer::reduce() {
+  for (int before = -1; before != changes_;) {
+    before = changes_;
+    run_phase(Pass::Phase::search);
+  }
+  run_phase(Pass::Phase::naming);
+}
 
-}  // namespace
+void Reducer::run_phase(Pass::Phase phase) {
+  for (const Pass& pass : passes_) {
+    if (pass.phase == phase) run_pass(pass);
+  }
+}
+
+void Reducer::run_pass(const Pass& pass) {
+  pass_ = &pass;
+  const Cost first_cost = cost_;
+  const int first_change = changes_;
+  const int first_run = prober_.runs();
+  const auto log_gain = [&](const char* ending) {
+    const int runs = prober_.runs() - first_run;
+    // Most passes have nothing to try in most rounds, and a line for each would hide the others.
+    if (!is_verbose() || (runs == 0 && changes_ == first_change)) return;
+    std::string gain = cost_change_text(first_cost, cost_);
+    if (gain.empty()) gain = changes_ > first_change ? "changed the case" : "no gain";
+    log_pass(fmt::format("{}, in {}{}", gain, plural(runs, "run"), ending));
+  };
+  try {
+    for (bool again = true; again;) {
+      const int before = changes_;
+      pass.run(*this);
+      again = changes_ > before && pass.phase == Pass::Phase::search;
+    }
+  } catch (...) {
+    log_gain(", and was cut short");
+    throw;
+  }
+  log_gain("");
+}
 
 bool Reducer::offer(std::vector<Case> candidates, bool any_mismatch) {
+  if (candidates.empty()) return false;
   std::set<std::string> seen = {content_hash(best_)};
   for (size_t next = 0; next < candidates.size();) {
     std::vector<Case> batch;
     for (; next < candidates.size() && batch.size() < prober_.jobs(); ++next) {
       Case& c = candidates[next];
-      if (!c.steps.empty() && seen.insert(content_hash(c)).second && prober_.shapes(c) != nullptr) {
-        batch.push_back(std::move(c));
-      }
+      if (seen.insert(content_hash(c)).second && is_worth_running(c)) batch.push_back(std::move(c));
     }
     const std::vector<Trial> trials = prober_.run(batch);
     for (size_t i = 0; i < trials.size(); ++i) {
@@ -35,27 +69,37 @@ bool Reducer::offer(std::vector<Case> candidates, bool any_mismatch) {
       const bool also_wrong =
           result.verdict == Verdict::wrong && prober_.target().verdict == Verdict::wrong;
       if (trials[i].sign != Sign::fails && !(any_mismatch && also_wrong)) continue;
-      if (batch[i].steps.size() < best_.steps.size()) runs_to_last_cut_ = prober_.runs();
-      best_ = std::move(batch[i]);
-      // A crash is always held against the first one, so that small differences cannot add up.
-      if (result.mismatch) prober_.set_target(result);
+      keep(std::move(batch[i]), result);
       return true;
     }
   }
   return false;
 }
 
-void Reducer::reduce() {
-  for (bool changed = true; changed;) {
-    changed = false;
-    for (const Pass pass : kPasses) {
-      while (pass(*this)) changed = true;
-    }
-  }
-  passes::name_overloads(*this);
-  passes::plain_names(*this);
+bool Reducer::is_worth_running(const Case& candidate) {
+  const Evaluation* shapes = candidate.steps.empty() ? nullptr : prober_.shapes(candidate);
+  if (shapes == nullptr) return false;
+  const Cost cost = cost_of(candidate, *shapes);
+  if (cost < cost_ || free_changes_[pass_] < pass_->free_changes) return true;
+  const std::string change = cost_change_text(cost_, cost);
+  log_pass("refused a candidate that costs no less" + (change.empty() ? "" : ": " + change));
+  return false;
 }
 
-void Reducer::tidy() { passes::literal_values(*this); }
+void Reducer::keep(Case candidate, const Result& result) {
+  shapes_ = prober_.shapes(candidate);
+  Cost cost = cost_of(candidate, *shapes_);
+  if (cost >= cost_) ++free_changes_[pass_];
+  if (cost.steps < cost_.steps) runs_to_last_cut_ = prober_.runs();
+  best_ = std::move(candidate);
+  cost_ = std::move(cost);
+  ++changes_;
+  // A crash is always compared with the first one, so that small differences cannot add up.
+  if (result.mismatch) prober_.set_target(result);
+}
+
+void Reducer::log_pass(const std::string& text) const {
+  log_line("{} on {}: pass {}: {}", original_.id, prober_.backend().name, pass_->name, text);
+}
 
 }  // namespace opcliff

@@ -49,7 +49,8 @@ int64_t largest_tensor(const Case& c, const Evaluation& shapes) {
 }
 
 std::optional<Case> refitted(Prober& prober, const Case& base, Case changed) {
-  const Evaluation* before = prober.shapes(base);
+  const Evaluation* before =
+      std::ranges::any_of(changed.steps, follows_shapes) ? prober.shapes(base) : nullptr;
   for (size_t i = 0; i < changed.steps.size() && before != nullptr; ++i) {
     Step& step = changed.steps[i];
     const std::vector<Ref> operands = refs_of(step);
