@@ -32,8 +32,8 @@ std::string frame_text(const std::string& symbol, const fs::path& module, uint64
   return symbol.empty() ? place : fmt::format("{} ({})", one_line(demangle(symbol), 300), place);
 }
 
-/// The interpreter's frames say nothing that the Python backtrace does not say better. Its module
-/// is `libpython`, the program itself, or in a macOS framework `Python`.
+/// Drops the Python interpreter's frames after the fourth frame, as the Python backtrace describes
+/// them better. Its module is `libpython`, the program itself, or in a macOS framework `Python`.
 bool is_worth_keeping(const fs::path& module, size_t kept) {
   const std::string name = module.filename();
   const bool interpreter = std::ranges::any_of(
@@ -55,7 +55,8 @@ Backtrace parse_backtrace(const std::string& report) {
   bool other_thread = false;
   for (const std::string& line : split(report, '\n')) {
     if (line.starts_with("@signal ")) {
-      // An earlier report is that of a helper program whose death the worker survived.
+      // Keep only the last report. An earlier one is from a helper program whose death the worker
+      // survived.
       trace = {static_cast<int>(std::strtol(line.c_str() + 8, nullptr, 10)), {}, {}};
     } else if (line.starts_with("@frame ")) {
       std::vector<std::string> fields = split(std::string_view(line).substr(7), '\t');
@@ -75,7 +76,7 @@ Backtrace parse_backtrace(const std::string& report) {
 }
 
 std::vector<std::string> ips_frames(const std::string& report, pid_t process) {
-  // One line of metadata, and then the report proper.
+  // An .ips file is one line of metadata, followed by the report as JSON.
   const Json body = Json::parse(report.substr(report.find('\n') + 1), nullptr, false);
   std::vector<std::string> frames;
   try {

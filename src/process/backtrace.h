@@ -22,14 +22,15 @@ Backtrace parse_backtrace(const std::string& report);
 /// The crashed thread's frames in a macOS .ips report, if it is about `process`.
 std::vector<std::string> ips_frames(const std::string& report, pid_t process);
 
-/// The frames from the first that is not a system library's own way of aborting.
+/// The frames without the leading ones, such as `raise` and `abort`, by which a system library ends
+/// the process.
 std::vector<std::string> telling_frames(const std::vector<std::string>& native);
 
-/// The function of the first such frame, without its arguments or template arguments; else its
-/// library; else nothing.
+/// The function of the first frame after those, without its arguments or template arguments. If it
+/// has no name, its library; and if there is no such frame, "".
 std::string faulting_function(const std::vector<std::string>& native);
 
-/// "SIGSEGV".
+/// Such as "SIGSEGV".
 std::string signal_name(int signal);
 
 }  // namespace opcliff

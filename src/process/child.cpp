@@ -27,10 +27,12 @@ constexpr auto kTick = 20ms;
 constexpr size_t kOutputKept = 16 << 10;
 constexpr size_t kReportKept = 256 << 10;
 
-/// Held while a descriptor is not yet close-on-exec, and while spawning.
+/// Held while spawning, and while a new descriptor is not yet close-on-exec, so that no child
+/// inherits another child's pipes.
 std::mutex descriptor_mutex;
 
-/// Reads a bounded amount, so that a flood cannot keep the caller from its deadline.
+/// Reads the pipe, and keeps the last `kept` bytes in `tail`. It reads at most 2 MiB a call, so
+/// that a child that prints without end cannot keep the caller from its deadline.
 void drain(Fd& pipe, std::string& tail, size_t kept) {
   std::array<char, 1 << 16> chunk;
   for (int round = 0; pipe && round < 32; ++round) {
@@ -129,7 +131,7 @@ void Child::send(std::string_view text, std::vector<int> files) {
 std::variant<Message, Death> Child::wait(Clock::time_point deadline, int64_t memory_limit) {
   while (true) {
     throw_if_interrupted();
-    // In this order: a message sent just before death still counts.
+    // Check for an exit before reading, so that a message sent just before death is not lost.
     const bool exited = has_exited();
     if (auto message = channel_.pump()) return std::move(*message);
     if (exited) return end(Death::Cause::exited);
@@ -149,7 +151,7 @@ void Child::listen(std::chrono::milliseconds at_most) {
   if (lines[2].revents != 0) drain(report_pipe_, report_, kReportKept);
 }
 
-/// Leaves the child unreaped, so that its id still names its group.
+/// Leaves the child unreaped, so that its id cannot be reused before its process group is killed.
 bool Child::has_exited() const {
   siginfo_t info{};
   return ::waitid(P_PID, static_cast<id_t>(pid_), &info, WEXITED | WNOHANG | WNOWAIT) != 0 ||
@@ -164,12 +166,13 @@ bool Child::over_memory(int64_t limit) {
     next_census_ = now + 300ms;
   }
   const bool over = uses_more_than(family_, limit);
-  // Weighing a large process is slow, and stalls it meanwhile.
+  // Measuring a large process's memory is slow and stalls it, so wait longer after a slow
+  // measurement.
   next_weighing_ = now + std::clamp<Clock::duration>(4 * (Clock::now() - now), kTick, 500ms);
   return over;
 }
 
-/// Asks for a backtrace, but does not wait long for it.
+/// Sends SIGABRT so that the child writes a backtrace, and kills it after at most 250 ms.
 Death Child::stop_hung() {
   ::kill(pid_, SIGABRT);
   for (const auto grace = Clock::now() + 250ms; !has_exited() && Clock::now() < grace;) {

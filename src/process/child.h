@@ -19,8 +19,8 @@ struct Death {
   Backtrace backtrace;
 };
 
-/// The three lines to a child. It gets `output` as descriptors 1 and 2, `control` as 3 and
-/// `report`, for its backtrace, as 4.
+/// The socket and the two pipes that connect a child to the engine. It gets `output` as descriptors
+/// 1 and 2, `control` as 3 and `report`, for its backtrace, as 4.
 struct Wiring {
   struct Ends {
     Fd control, output, report;
@@ -29,8 +29,8 @@ struct Wiring {
   Ends ours, theirs;
 };
 
-/// A child process that leads its own session. Destroying this kills the child's whole family.
-/// One thread at a time may use it.
+/// A child process that leads its own session. Destroying this kills the child and all of its
+/// descendants. One thread at a time may use it.
 class Child {
  public:
   /// Starts a program, with `environment` laid over this process's. Throws Error.
@@ -46,8 +46,8 @@ class Child {
 
   void send(std::string_view text, std::vector<int> files = {});
 
-  /// The child's next message, or its end. It is killed at `deadline`, or when its family holds
-  /// more than `memory_limit` bytes. Throws Interrupted.
+  /// The child's next message, or how it ended. It is killed at `deadline`, or when it and its
+  /// descendants hold more than `memory_limit` bytes. Throws Interrupted.
   std::variant<Message, Death> wait(Clock::time_point deadline, int64_t memory_limit = INT64_MAX);
 
   pid_t pid() const { return pid_; }

@@ -11,12 +11,12 @@ namespace opcliff {
 /// The reports that macOS writes on crashed processes, some seconds after they have ended.
 class CrashReports {
  public:
-  /// With an empty `folder`, there are none.
+  /// `folder` is empty on a system that writes no reports. `patience` is how long to wait for one.
   CrashReports(fs::path folder, std::chrono::milliseconds patience)
       : folder_(std::move(folder)), patience_(patience) {}
 
-  /// Takes the native frames from the process's report, if its own name no caller. Safe from any
-  /// thread. Throws Interrupted.
+  /// If the backtrace has at most one native frame, replaces its frames with those of the system's
+  /// report on the process. Safe from any thread. Throws Interrupted.
   void complete(Backtrace& backtrace, pid_t process);
 
  private:
@@ -24,7 +24,8 @@ class CrashReports {
 
   fs::path folder_;
   std::chrono::milliseconds patience_;
-  /// How many waits in a row were in vain, as all are where reporting is off.
+  /// How many waits in a row found no report. After two, reporting is taken to be off, and
+  /// `complete` no longer waits.
   std::atomic<int> misses_ = 0;
 };
 

@@ -16,7 +16,8 @@ namespace opcliff {
 namespace {
 
 [[noreturn]] void guard(const Fd& lifeline, const fs::path& scratch) {
-  // Out of reach of whatever is sent to the engine's process group or terminal.
+  // Start a new session, so that signals to the engine's process group or terminal miss the
+  // guardian.
   ::setsid();
   for (const int signal : {SIGINT, SIGTERM, SIGHUP}) (void)std::signal(signal, SIG_IGN);
   std::set<pid_t> groups;
@@ -39,7 +40,8 @@ namespace {
   ::_exit(0);
 }
 
-/// Children inherit both: crashes are routine here, and each shared tensor holds a descriptor.
+/// Turns core dumps off, as crashes are routine here; and raises the limit on open files, as each
+/// shared tensor holds a descriptor. Children inherit both limits.
 void set_process_limits() {
   rlimit limit{};
   ::getrlimit(RLIMIT_CORE, &limit);
@@ -53,7 +55,7 @@ void set_process_limits() {
 }  // namespace
 
 std::vector<pid_t> kill_family(pid_t leader) {
-  ::kill(-leader, SIGSTOP);  // So that the family does not grow while it is listed.
+  ::kill(-leader, SIGSTOP);  // No new child may start while they are listed.
   std::vector<pid_t> family = family_of(leader);
   ::kill(-leader, SIGKILL);
   for (const pid_t member : family) ::kill(member, SIGKILL);

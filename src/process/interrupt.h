@@ -14,7 +14,7 @@ class Interrupted : public std::exception {
 void catch_interrupts();
 bool interrupted();
 void throw_if_interrupted();
-/// Lets children run again, so that a command can finish off what it has.
+/// Clears the request to stop, so that a command can use workers to finish what it has.
 void clear_interrupt();
 
 }  // namespace opcliff

@@ -22,7 +22,7 @@ short spawn_close_flag();
 
 /// A session's leader, the session's other processes, and their descendants.
 std::vector<pid_t> family_of(pid_t leader);
-/// Whether the processes hold more than `limit` bytes, counting a shared page once.
+/// Whether the processes together hold more than `limit` bytes, counting a shared page once.
 bool uses_more_than(const std::vector<pid_t>& processes, int64_t limit);
 /// How often the system has killed a process for lack of memory.
 int64_t system_memory_kills();

@@ -76,7 +76,8 @@ std::vector<pid_t> family_of(pid_t leader) {
 }
 
 bool uses_more_than(const std::vector<pid_t>& processes, int64_t limit) {
-  // The resident size is cheap to read and never too low; the proportional size walks every page.
+  // Try the resident size (RSS) first: it is cheap to read and never too low. The proportional size
+  // (PSS) counts a shared page once, but reading it walks every page.
   if (total_kib(processes, "/status", "VmRSS") <= limit / 1024) return false;
   const int64_t proportional = total_kib(processes, "/smaps_rollup", "Pss:");
   if (proportional > 0) return proportional > limit / 1024;

@@ -21,7 +21,7 @@ std::string sysctl_text(const char* name) {
   return ::sysctlbyname(name, value.data(), &size, nullptr, 0) == 0 ? value.data() : "";
 }
 
-/// A 32-bit value fills the low half, as every Mac is little-endian.
+/// Reads a 32-bit or a 64-bit value. The first fills the low half, as every Mac is little-endian.
 int64_t sysctl_number(const char* name) {
   int64_t value = 0;
   size_t size = sizeof(value);

@@ -32,7 +32,8 @@ class Examiner {
                             result.message.empty() ? "" : ": " + headline(result)));
   }
 
-  /// `work` gives what it has seen.
+  /// Runs and times one check. `work` returns the message for a success, and throws Error on a
+  /// failure.
   Check check(std::string name, const std::function<std::string()>& work) {
     Check check{std::move(name)};
     const auto began = Clock::now();
@@ -55,7 +56,7 @@ class Examiner {
 
 std::string describe_backtraces(const std::optional<Result>& crash) {
   if (!crash) throw Error("there was no crash to look at");
-  // The faulting function, and the callers that lead out of it through ctypes.
+  // Three frames at least: the faulting function, and its callers in ctypes.
   if (crash->backtrace.size() < 3) {
     throw Error(fmt::format("a crash left {}; the crash library did not catch it, or cannot unwind",
                             plural(std::ssize(crash->backtrace), "native frame")));

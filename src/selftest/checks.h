@@ -3,7 +3,8 @@
 #include "run/runner.h"
 #include "suite/suite.h"
 
-// Each runs cases whose verdicts are known, and says whether those came.
+// The checks of `opcliff selftest`. Each runs cases whose verdicts are known, and fails if it gets
+// others.
 namespace opcliff {
 
 struct Check {
@@ -21,15 +22,16 @@ std::string_view name(Check::State state);
 /// The memory limit that the runner of `check_safeguards` must have.
 inline constexpr int64_t kDrillMemory = int64_t{3} << 29U;
 
-/// Shared memory, isolation, backtraces, and the limits on time and memory. `cases` and `drills`
-/// are those in python/opcliff/selftest. Calls `done` for each.
+/// Checks shared memory, isolation, backtraces, and the limits on time and memory, and calls `done`
+/// for each. `drills` is the backend in python/opcliff/selftest that fails on purpose, and `cases`
+/// is the suite beside it.
 void check_safeguards(Runner& runner, const Suite& cases, const Backend& drills,
                       const std::function<void(Check)>& done);
 
 /// Whether a giant input reaches a backend that reads it in place.
 Check check_giant_inputs(Runner& runner, const Suite& cases, const Backend& backend);
 
-/// Whether the backend gets a case right, and a difference in its results is seen.
+/// Whether the backend gets a case right, and whether opcliff notices when its results differ.
 Check check_backend(Runner& runner, const Suite& cases, const Backend& backend);
 
 }  // namespace opcliff

@@ -16,7 +16,7 @@ namespace {
 
 constexpr int kSelftestFormat = 1;
 
-/// Runs the pieces in order, so many at a time.
+/// Runs the functions on `jobs` threads, starting them in order.
 void side_by_side(const std::vector<std::function<void()>>& pieces, int jobs) {
   std::atomic<size_t> next = 0;
   std::vector<std::future<void>> threads;
@@ -65,7 +65,7 @@ void Selftest::try_safeguards(const Backend& drills) {
 void Selftest::try_backend(Backend backend, bool named) {
   Facts device;
   try {
-    // Most accelerators are missing, which shows without the wait for a warm-up.
+    // Most machines lack most accelerators. A probe finds that out without a slow warm-up.
     if (backend.accelerator && !named) pool_.probe({&backend, 1});
     if (backend.problem.empty()) device = pool_.device_of(backend);
   } catch (const Error& problem) {

@@ -25,7 +25,7 @@ class Selftest {
 
   const std::vector<Check>& checks() const { return checks_; }
   bool passed() const;
-  /// All that was seen, and the machine. It may still hold private text.
+  /// The checks, their results and the machine, as JSON. Private text has not been removed from it.
   Json record() const;
 
  private:
@@ -48,7 +48,7 @@ class Selftest {
   std::map<std::string, std::pair<Backend, Facts>> devices_;
 };
 
-/// One backend for each runtime and device, at the precision that is meant for it.
+/// One backend for each runtime and device: in float32, or in float16 for the Neural Engine.
 std::vector<Backend> one_per_device(const std::vector<Backend>& all);
 
 }  // namespace opcliff

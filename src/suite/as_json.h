@@ -5,9 +5,9 @@
 
 namespace opcliff::suite {
 
-/// A parsed value as JSON. With this, known failures, findings, rules and overrides are read by
-/// the suite's parser, which takes what people type and names the place of what it cannot.
-/// Throws Error on a key that is given twice.
+/// A parsed value as JSON. Known failures, findings, rules and overrides are read through this,
+/// because the suite's parser accepts comments and trailing commas, and gives the line and column
+/// of an error. Throws Error on a key that is given twice.
 Json as_json(Node node);
 
 /// Throws Error unless the value of a file's "format" is a number from 1 to `newest`.

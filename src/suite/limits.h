@@ -9,20 +9,21 @@ namespace opcliff::suite {
 inline constexpr int64_t kFormatVersion = 1;
 
 inline constexpr int64_t kMaxFileBytes = int64_t{256} * 1024 * 1024;
-/// Of lists and mappings, also through aliases and presets.
+/// The depth of lists and mappings, counted through aliases and presets too.
 inline constexpr int kMaxNesting = 100;
 inline constexpr int kMaxIncludeDepth = 64;
 inline constexpr int kMaxIncludes = 10'000;
-/// The values that the aliases of one file stand for, together.
+/// The number of values that the aliases of one file expand to, in total.
 inline constexpr int64_t kMaxAliasedValues = 20'000'000;
-/// The bytes of their text.
+/// The bytes of text in those values.
 inline constexpr int64_t kMaxAliasedBytes = kMaxFileBytes;
-/// Of long texts and of tensors, each time that a preset, list, template or include repeats one.
+/// The bytes of long texts and tensors, counted again each time that a preset, list, template or
+/// include repeats one.
 inline constexpr int64_t kMaxSuiteBytes = 2 * kMaxFileBytes;
 /// Arguments and their parts, once presets and lists are expanded. Tensor elements do not count.
 inline constexpr int64_t kMaxTestValues = 250'000;
 inline constexpr int64_t kMaxSuiteValues = 30'000'000;
-/// Once templates are expanded.
+/// The number of tests once templates are expanded.
 inline constexpr int64_t kMaxTests = 1'000'000;
 inline constexpr int kMaxRank = 64;
 inline constexpr int64_t kMaxElements = uint64_t{1} << 40U;

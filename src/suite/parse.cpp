@@ -40,14 +40,14 @@ class Events : public YAML::EventHandler {
   explicit Events(Document& document) : document_(document), builder_(document) {}
 
   void OnDocumentStart(const YAML::Mark& mark) override {
-    // yaml-cpp reports empty documents for ever at some stray characters.
+    // At some stray characters, yaml-cpp reports empty documents in an endless loop.
     if (mark.pos == start_) document_.fail(offset_of(mark), "not valid YAML: a stray character");
     start_ = mark.pos;
   }
   void OnDocumentEnd() override {}
 
   void OnNull(const YAML::Mark& mark, YAML::anchor_t anchor) override {
-    // The mark of a value that is left out is that of whatever follows it.
+    // yaml-cpp gives an omitted value the position of the next token, which may be on a later line.
     if (depth_ > 0)
       builder_.scalar(mark.line > last_.line ? offset_of(last_) : enter(mark), Kind::null, "",
                       anchor);
@@ -142,7 +142,7 @@ struct TextBuffer : std::streambuf {
   }
 };
 
-/// What to do about a syntax error at `offset`.
+/// Advice to add to the message of a syntax error at `offset`.
 std::string syntax_hint(std::string_view text, size_t offset) {
   const std::string_view line = text.substr(text.substr(0, offset).rfind('\n') + 1);
   if (contains(line.substr(0, line.find_first_not_of(" \t")), "\t"))
@@ -154,7 +154,8 @@ std::string syntax_hint(std::string_view text, size_t offset) {
 
 void parse_yaml(std::string& text, Document& document) {
   const size_t size = text.size();
-  // Without a last line, yaml-cpp lets an unclosed quote swallow the rest of the file.
+  // End with a comment line. Otherwise yaml-cpp accepts an unclosed quote, and takes the rest of
+  // the file for its text.
   text += text.ends_with('\n') ? "#" : "\n#";
   TextBuffer buffer(text);
   std::istream stream(&buffer);
@@ -192,7 +193,8 @@ std::unique_ptr<Document> parse_json_document(std::string bytes, const std::stri
 std::unique_ptr<Document> parse_document(std::string bytes, const std::string& file) {
   std::string text = decoded_text(std::move(bytes));
   auto document = empty_document(text, file);
-  // YAML cannot read all of JSON, and yaml-cpp would hold every token of it at once.
+  // Try our JSON parser first: yaml-cpp rejects some valid JSON, and would keep all of its tokens
+  // in memory at once.
   if (trim(text).find_first_of("{[/") == 0) {
     try {
       parse_json(text, *document);

@@ -9,7 +9,7 @@ namespace opcliff::suite {
 
 enum class Kind : uint8_t { null, boolean, integer, real, text, list, map };
 
-/// What `text` is when written without quotes.
+/// The kind of scalar that `text` is when it is written without quotes.
 Kind plain_kind(std::string_view text);
 
 /// For text of Kind::boolean.

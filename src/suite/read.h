@@ -7,9 +7,9 @@ namespace opcliff::suite {
 
 /// A `tensor`, `scalar_tensor` or `const_tensor` node, as an input that has no name yet.
 Input read_tensor(const Scope& scope, Node node);
-/// The fields of such a node.
+/// The fields of a tensor node.
 Fields tensor_fields(const Scope& scope, Node node);
-/// From `dtype`, or else `kind`.
+/// A node's dtype: from its `dtype` key, or else from its `kind`.
 std::optional<Dtype> declared_dtype(const Fields& fields);
 /// A `low` or `high` of whole numbers. Outside graph tests a fraction is dropped, with a warning.
 int64_t whole_number(const Scope& scope, Node node, std::string_view what);

@@ -7,7 +7,7 @@
 namespace opcliff::suite {
 namespace {
 
-/// Names end up as variables of a Python script.
+/// A name must be valid in Python, since it becomes a variable of a repro script.
 bool is_python_keyword(std::string_view name) {
   return is_one_of(
       name,
@@ -92,7 +92,8 @@ class GraphReader {
   }
 
   void read_steps(Node node) {
-    // All the names that are given come first, so that a default name never takes one.
+    // Reserve the names that the suite gives first, so that a generated name never clashes with
+    // one.
     std::vector<Fields> steps;
     for (const Node step : read_list(node, "\"graph\"")) {
       steps.emplace_back(scope_, step, "a step", Words{"name", "op", "module", "args", "kwargs"});

@@ -47,7 +47,8 @@ class CallReader {
     case_.id = id;
   }
 
-  /// A case whose one step has its arguments, and as yet nothing to call.
+  /// A case with one step that has the test's arguments. The caller sets the step's operator or
+  /// module.
   Case read_call(const Fields& test) {
     Step step{.name = "out"};
     step.args = read_inputs(test.need("in"), "\"in\"", 0);
@@ -61,7 +62,7 @@ class CallReader {
     return std::move(case_);
   }
 
-  /// The `path`, `args` and `kwargs` of `fields`, over those of `common` if there is one.
+  /// Reads `path`, `args` and `kwargs` from `fields`. If there is a `common`, it supplies defaults.
   Construct read_construct(const Fields& fields, const Fields* common = nullptr, int depth = 0) {
     Construct construct{read_path(fields.need("path"), scope_.context())};
     auto args = fields.get("args");
@@ -89,7 +90,8 @@ class CallReader {
     }
   }
 
-  /// Plain data. Among a constructor's arguments, `constructs` are built.
+  /// Reads plain data. With `constructs`, as in a constructor's arguments, it may hold nested
+  /// constructors.
   Arg read_literal(Node node, bool constructs, int depth) {
     scope_.count(node, depth);
     node = scope_.resolve(node);
@@ -177,7 +179,8 @@ class CallReader {
     return items;
   }
 
-  /// `elem` as written, since read_input tells a variable from a bare literal.
+  /// `elem` without resolving a variable, since read_input treats a variable and a bare literal
+  /// differently.
   static Node element_of(const Fields& fields) {
     const auto elem = fields.written("elem");
     return elem ? *elem : fields.need("elem");
@@ -186,7 +189,7 @@ class CallReader {
   Arg read_optional(const Fields& fields, int depth) {
     const auto p_none = fields.get("p_none");
     const bool none = p_none && random_.chance(scope_.probability(*p_none, "\"p_none\""));
-    // The element is read either way, so that a mistake in it shows with every seed.
+    // Read the element even if this seed draws None, so that a mistake in it shows with every seed.
     const size_t inputs = case_.inputs.size();
     Arg element = read_input(element_of(fields), depth + 1);
     if (!none) return element;

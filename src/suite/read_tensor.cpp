@@ -293,7 +293,7 @@ class TensorReader {
     return Full{int64_t{method == "ones" ? 1 : 0}};
   }
 
-  /// Objects to every key about values that is not `used`.
+  /// Reports each key that describes values, such as `mean`, but is not among `used`.
   void allow_only(Words used, const std::string& reason) const {
     for (const std::string_view key :
          {"values", "init", "value", "low", "high", "mean", "std", "p"}) {
@@ -319,7 +319,8 @@ class TensorReader {
     Normal normal{real_or("mean", Normal{}.mean), real_or("std", Normal{}.deviation)};
     if (normal.deviation < 0) fields_.need("std").fail("\"std\" must be 0 or more");
     if (is_complex(dtype()) && scope_.dialect() == Dialect::opdiff) {
-      // opdiff gives each part that deviation, where torch.randn gives it to the whole number.
+      // In opdiff, `std` is that of the real and of the imaginary part. In torch.randn, it is that
+      // of the whole number, which is sqrt(2) times as large.
       normal.deviation *= std::numbers::sqrt2;
       if (normal.mean != 0) {
         scope_.object(fields_.key("mean"),
@@ -368,7 +369,8 @@ class TensorReader {
     scope_.context().count_bytes(*node, spec_.sprinkle.size() * sizeof(Scalar));
   }
 
-  /// Later shapes; an axis at which any of them differs is symbolic.
+  /// Reads `sweep`, the input's shapes in later samples. An axis at which any of them differs is
+  /// symbolic.
   Sweep read_sweep() const {
     const auto node = fields_.get("sweep");
     if (!node) return {};

@@ -52,7 +52,7 @@ std::string real_text(double value, Dtype dtype = Dtype::float64) {
   if (std::isnan(value)) return ".nan";
   if (std::isinf(value)) return value > 0 ? ".inf" : "-.inf";
   std::string text = scalar_text(value, dtype);
-  // To other YAML readers, 1e-05 is text.
+  // Write 1.0e-05, since other YAML 1.1 readers take 1e-05 for a string.
   if (!contains(text, ".")) text.insert(text.find('e'), ".0");
   return text;
 }
@@ -99,7 +99,8 @@ fs::path seen_from(const fs::path& folder, const fs::path& file) {
   const auto shared = std::distance(
       base.begin(), std::mismatch(base.begin(), base.end(), target.begin(), target.end()).first);
   const fs::path relative = target.lexically_relative(base);
-  // The loader looks in the working directory first.
+  // The loader looks in the working directory first, so a file there could shadow the relative
+  // path.
   const bool shadowed = fs::exists(relative, failure) && !fs::equivalent(relative, target, failure);
   return shared > 1 && !shadowed ? relative : target;
 }

@@ -81,7 +81,7 @@ void Context::warn(Node where, const std::string& message) {
 }
 
 void Context::count_bytes(Node where, size_t size) {
-  // The limits on values and tests already bound what short texts can come to.
+  // Short texts are not counted: the limits on values and tests already bound their total size.
   constexpr size_t kShortText = 64;
   if (size <= kShortText) return;
   bytes += static_cast<int64_t>(size);

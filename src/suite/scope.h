@@ -27,7 +27,8 @@ struct Context {
   /// Tensors that are read once however often they are named: by path, and by Node::identity.
   std::map<std::string, Tensor> tensor_files;
   std::map<const void*, Tensor> tensor_literals;
-  /// Those of files in another dtype, by the memory of the original.
+  /// Tensors from files that were converted to another dtype, by the original's address and that
+  /// dtype.
   std::map<std::pair<const void*, Dtype>, Tensor> converted_tensors;
   std::set<fs::path> code_files;
   std::set<std::string> warned;
@@ -53,7 +54,8 @@ class Scope {
   Context& context() const { return context_; }
   Dialect dialect() const { return dialect_; }
 
-  /// An error or a warning, according to the dialect.
+  /// Reports a doubtful key or value: as an error in a graph test, and as a warning in opdiff's
+  /// language.
   void object(Node where, const std::string& message) const;
   /// Counts one value, which lies inside `depth` others, against the limits.
   void count(Node node, int depth);
@@ -90,9 +92,10 @@ class Fields {
   /// The key's value, resolved.
   std::optional<Node> get(std::string_view key) const;
   Node need(std::string_view key) const;
-  /// The value unresolved: for a mapping whose keys the user names, and may name `var`.
+  /// The key's value without resolving `{var: x}`. For a mapping whose keys the user chooses, where
+  /// one may be called `var`.
   std::optional<Node> written(std::string_view key) const;
-  /// The key itself, to point at.
+  /// The key's own node, for a message that points at the key.
   Node key(std::string_view key) const;
 
  private:

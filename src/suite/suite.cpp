@@ -23,7 +23,7 @@ std::string read_suite_file(const fs::path& path) {
   return read_file(path, kMaxFileBytes);
 }
 
-/// The same for every spelling of one file's path.
+/// A string that is the same for every path to one file.
 std::string identity_of(const fs::path& path) {
   std::error_code failure;
   const fs::path canonical = fs::weakly_canonical(path, failure);
@@ -101,7 +101,8 @@ class Loader {
     if (const auto tests = section("tests")) add_tests(*tests);
   }
 
-  /// A slip that would leave tests out is an error. Any other is a warning.
+  /// Checks the top-level keys. A misspelling that would leave tests out is an error, and any other
+  /// a warning.
   void check_keys(Node root) {
     const Words keys = {"version", "include", "dims", "presets", "tests"};
     std::vector<Node> repeated;

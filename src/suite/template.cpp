@@ -78,7 +78,8 @@ std::vector<Bindings> read_cases(const Scope& scope, const Fields& fields, const
   return cases;
 }
 
-/// Stops just past the limit.
+/// The number of tests that the variables expand to. Counting stops once it exceeds the limit on
+/// tests.
 int64_t combinations(const Choices& choices, const Bindings& fixed) {
   int64_t count = 1;
   for (const auto& [name, values] : choices) {
@@ -87,7 +88,7 @@ int64_t combinations(const Choices& choices, const Bindings& fixed) {
   return count;
 }
 
-/// The last variable varies fastest.
+/// The combination of values with this number. The last variable varies fastest.
 Variant nth_variant(const Choices& choices, const Bindings& fixed, size_t number) {
   Variant variant{fixed};
   for (auto choice = choices.rbegin(); choice != choices.rend(); ++choice) {

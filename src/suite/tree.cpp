@@ -15,7 +15,7 @@ namespace {
 constexpr uint32_t kLastOffset = (1U << 28U) - 1;
 static_assert(kMaxFileBytes - 1 <= kLastOffset);
 
-/// Most mappings have no more.
+/// Most mappings have at most this many entries.
 constexpr size_t kFewEntries = 8;
 
 /// Entries with distinct keys, in the order in which the keys first came.
@@ -166,7 +166,7 @@ bool same_value(Node a, Node b) {
 }
 
 std::string in_quotes(std::string_view text) {
-  // The quotes go on first, so that spaces at either end show.
+  // Quote before `one_line` trims the text, so that spaces at either end show.
   const std::string line = one_line('"' + std::string(text) + '"', 120);
   return line.ends_with('"') ? line : line + '"';
 }

@@ -73,7 +73,7 @@ class Document {
   std::string place(size_t offset) const;
   [[noreturn]] void fail(size_t offset, const std::string& message) const;
 
-  /// Its offset, if the file is JSON and has one.
+  /// The offset of the first comment, if the file is JSON and has one.
   std::optional<size_t> first_comment;
 
  private:
@@ -96,7 +96,7 @@ class Document {
   std::string file_;
   std::vector<uint32_t> line_starts_;
   std::deque<Cell> cells_;
-  /// Each text follows its length. Most texts that repeat are stored once.
+  /// The scalars' texts, each after its length. Most texts that repeat are stored once.
   std::string texts_;
 };
 
@@ -104,7 +104,7 @@ class Document {
 /// An `anchor` is a positive number, or 0 for none.
 class Builder {
  public:
-  /// Drops what the document held.
+  /// Empties the document first.
   explicit Builder(Document& document);
 
   void scalar(size_t offset, Kind kind, std::string_view text, size_t anchor = 0);

@@ -9,7 +9,8 @@ uint32_t byte_at(std::string_view text, size_t at) {
   return at < text.size() ? static_cast<unsigned char>(text[at]) : 0;
 }
 
-/// A broken unit comes out as bytes that are not UTF-8, at its place.
+/// Converts to UTF-8. A lone surrogate or an odd last byte becomes invalid UTF-8, so that the
+/// parser reports its place.
 std::string from_utf16(std::string_view bytes, bool big_endian) {
   const auto unit = [&](size_t at) {
     return byte_at(bytes, big_endian ? at : at + 1) << 8U |

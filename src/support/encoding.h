@@ -11,7 +11,8 @@ namespace opcliff {
 /// with "\n" at the end of each line.
 std::string decoded_text(std::string text);
 
-/// The bytes of the first character of `text`, which is not empty; 0 if they are not UTF-8.
+/// The length in bytes of the first character of `text`, which must not be empty; 0 if it is not
+/// valid UTF-8.
 size_t character_length(std::string_view text);
 
 /// Appends a code point as UTF-8.

@@ -65,8 +65,8 @@ void write_content(const Fd& fd, const Content& content, const fs::path& shown) 
   if (::close(::dup(fd.get())) != 0 && errno != EINTR) throw_errno("write " + shown.string());
 }
 
-/// Writes a draft beside the file, and renames it. Gives false, having changed nothing, if the new
-/// file could not stand in for `old`: if that has a second name, or an owner that we cannot give.
+/// Writes a temporary file beside `path`, and renames it over `path`. Returns false, having changed
+/// nothing, if that would lose something of `old`: a hard link, or an owner that we cannot set.
 bool replace_by_draft(const fs::path& path, const struct stat* old, const Content& content) {
   static std::atomic<int> drafts = 0;
   const fs::path target = resolved_path(path);
@@ -74,7 +74,8 @@ bool replace_by_draft(const fs::path& path, const struct stat* old, const Conten
   const Draft draft{target.parent_path() /
                     fmt::format(".opcliff.{}.{}.part", ::getpid(), drafts++)};
   const Fd fd = open_for_writing(draft.path, O_TRUNC, path, old != nullptr ? 0600 : 0666);
-  // Even a draft that is not used shows that the disk has room, before the old content goes.
+  // Write the draft even if it may not be used: that shows that the disk has room, before the
+  // caller truncates the old file.
   write_content(fd, content, path);
   if (old != nullptr && (old->st_nlink != 1 || ::fchown(fd.get(), old->st_uid, old->st_gid) != 0 ||
                          ::fchmod(fd.get(), old->st_mode & 07777U) != 0)) {
@@ -90,7 +91,7 @@ void put_content(const fs::path& path, const Content& content) {
   if (const Fd stream = own_stream_at(path)) return write_content(stream, content, path);
   struct stat old{};
   const bool exists = ::stat(path.c_str(), &old) == 0;
-  // A rename would get past a read-only mode.
+  // Check the permission here, since a rename would replace even a read-only file.
   if (exists && ::access(path.c_str(), W_OK) != 0) throw_errno("write " + path.string());
   const bool special = exists && !S_ISREG(old.st_mode);
   if (special || !replace_by_draft(path, exists ? &old : nullptr, content))

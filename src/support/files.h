@@ -29,8 +29,8 @@ void write_file(const fs::path& path, std::string_view content);
 /// The same, with the content of the file `original`.
 void write_copy(const fs::path& path, const fs::path& original);
 
-/// Hands all the bytes to `write`, which works like the system's call. macOS refuses 2 GiB at once.
-/// False on a failure, with `errno` set.
+/// Passes all the bytes to `write`, which works like write(2), in pieces of at most 1 GiB: macOS
+/// refuses 2 GiB at once. False on a failure, with `errno` set.
 bool write_in_pieces(std::string_view bytes, const std::function<int64_t(std::string_view)>& write);
 
 /// Whether the file is on one of this machine's own disks, or in its memory.
@@ -50,7 +50,8 @@ class LineFile {
  private:
   fs::path path_;
   Fd fd_;
-  /// It is standard output or standard error, which the shell has emptied if that was wanted.
+  /// The file is standard output or standard error. `clear` leaves it, as the shell's `>` or `>>`
+  /// has already chosen whether to empty it.
   bool is_own_stream_;
 };
 

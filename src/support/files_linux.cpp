@@ -7,7 +7,7 @@
 
 namespace opcliff {
 
-// Network file systems are many, and new ones hide behind FUSE, so the local ones are listed.
+// Lists the local file systems rather than the network ones, which are many, and may use FUSE.
 bool is_local(const fs::path& path) {
   constexpr uint32_t kZfs = 0x2fc12fc1;
   struct statfs system{};

@@ -20,7 +20,7 @@ void set_verbose(bool verbose) { verbose_is_on = verbose; }
 bool is_verbose() { return verbose_is_on; }
 
 void write_log(std::string_view line) {
-  // On a terminal, a progress bar may be on the line.
+  // On a terminal, first erase any progress bar from the line.
   const std::string text =
       fmt::format("{}[{:7.2f}] {}\n", ::isatty(STDERR_FILENO) != 0 ? "\r\x1b[K" : "",
                   seconds_since(kProgramStart), one_line(line, 400));

@@ -9,8 +9,9 @@
 
 namespace opcliff {
 
-/// How a small file stands for `size` bytes: its first `period` bytes come over and over, and the
-/// rest of it is patches, which lie over those. All but `size` are multiples of the page size.
+/// How a small file is mapped to make `size` bytes. Its first `period` bytes are mapped repeatedly.
+/// The rest of it is patches of `patch` bytes, each mapped over those at one of `patch_starts`. All
+/// but `size` are multiples of the page size.
 struct Tiling {
   size_t size = 0, period = 0, patch = 0;
   std::vector<size_t> patch_starts;
@@ -29,7 +30,7 @@ class Memory {
   /// The content of a file that another process made. A small one is copied, and closed.
   static std::shared_ptr<Memory> adopt(Fd file);
 
-  /// Read-only, and holding no more pages than the shared `source` does.
+  /// A read-only mapping of the shared `source`, laid out by `tiling`. It uses no further memory.
   static std::shared_ptr<Memory> tiled(std::shared_ptr<Memory> source, Tiling tiling);
 
   Memory() = default;
@@ -37,7 +38,8 @@ class Memory {
   Memory& operator=(const Memory&) = delete;
   ~Memory();
 
-  /// For new shared memory, about twice as fast as a copy to `data`, which faults on every page.
+  /// Copies bytes in. For new shared memory this is about twice as fast as a copy to `data`, which
+  /// faults on every page.
   void write(size_t offset, std::span<const std::byte> bytes);
 
   std::byte* data() const { return data_; }

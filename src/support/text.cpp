@@ -1,6 +1,7 @@
 #include "support/text.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <array>
@@ -45,7 +46,7 @@ std::pair<double, std::string> number_and_unit(std::string_view text) {
   return {std::isfinite(number) && number > 0 ? number : 0, unit};
 }
 
-/// The bytes of the control character or line separator that `text` starts with; 0 if none.
+/// The length in bytes of the control character or line separator that starts `text`; 0 if none.
 size_t control_length(std::string_view text) {
   const auto first = static_cast<unsigned char>(text[0]);
   if (first < ' ' || first == 0x7f) return 1;
@@ -89,12 +90,7 @@ std::vector<std::string> split(std::string_view text, char separator) {
 }
 
 std::string join(const std::vector<std::string>& parts, std::string_view separator) {
-  std::string text;
-  for (const auto& part : parts) {
-    if (&part != parts.data()) text += separator;
-    text += part;
-  }
-  return text;
+  return fmt::to_string(fmt::join(parts, separator));
 }
 
 std::string replace_all(std::string_view text, std::string_view from, std::string_view to) {

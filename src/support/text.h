@@ -8,7 +8,8 @@
 
 namespace opcliff {
 
-/// `; did you mean "x"?` for the candidate that `word` is a likely slip for, else nothing.
+/// `; did you mean "x"?` for the candidate of which `word` is a likely misspelling; "" if there is
+/// none.
 std::string did_you_mean(std::string_view word, const std::vector<std::string>& candidates);
 
 std::string_view trim(std::string_view text);
@@ -29,8 +30,8 @@ std::string fill_template(std::string_view text, const std::map<std::string, std
 /// One line of at most `width` bytes, safe on a terminal: control characters become spaces.
 std::string one_line(std::string_view text, size_t width);
 
-/// Safe on a terminal, with nothing left out: a control character that is not in `except`, and a
-/// byte that is not UTF-8, become such as `\n` and `\x1b`.
+/// `text` made safe on a terminal, with nothing left out. A control character that is not in
+/// `except`, and a byte that is not UTF-8, become escapes such as `\n` and `\x1b`.
 std::string escape_controls(std::string_view text, std::string_view except = "");
 
 /// `word` as one argument of a POSIX shell command.

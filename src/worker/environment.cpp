@@ -35,7 +35,7 @@ bool steers_a_framework(std::string_view name) {
   return matches_any(kSteering, name);
 }
 
-/// Errs towards yes, as that only keeps a variable out of reports.
+/// Errs towards true, since a false alarm only keeps a variable out of reports.
 bool may_be_secret(std::string name, std::string_view value) {
   static const std::vector<std::string> kSecret =
       split("*TOKEN* *SECRET* *KEY* *PASS* *PWD* *CREDENTIAL* *AUTH* *URL* *URI*", ' ');
@@ -45,7 +45,8 @@ bool may_be_secret(std::string name, std::string_view value) {
   return matches_any(kSecret, name) || contains(value, "://");
 }
 
-/// A restarted job seldom keeps the place of its log, and no result depends on that.
+/// Whether a variable seems to name a log file. Such a variable does not stop `--resume`: a
+/// restarted job usually logs to a new path, and no result depends on it.
 bool names_a_log(std::string_view name, const fs::path& value) {
   static const std::vector<std::string> kEndings = {"", ".log", ".txt", ".out", ".csv", ".jsonl"};
   std::error_code ignored;
@@ -64,14 +65,15 @@ Facts all_variables() {
   return variables;
 }
 
-/// A custom backend, the programs that options and LD_PRELOAD name, and what Python would load from
-/// PYTHONPATH at start-up or in place of a framework.
+/// The text of the user's code that can change a result: a custom backend, the programs that
+/// options and LD_PRELOAD name, and what Python would load from PYTHONPATH at start-up or in place
+/// of a framework.
 std::string own_code_of(const Backend& backend) {
   std::string code = backend.custom ? source_named_by(backend.runtime) : "";
   std::string words = all_variables()["LD_PRELOAD"];
   for (const BackendOption& option : backend.options) words += " " + option.value;
   for (const fs::path& program : programs_named_in(words)) {
-    // Only a script is worth searching for the names of variables.
+    // A script's text is kept, to be searched for the names of variables. A binary is only hashed.
     const std::string content = read_if_present(program);
     code += content.find('\0') == std::string::npos ? content : digest(content);
   }
@@ -129,7 +131,8 @@ std::string resuming_text(Json environment) {
 }
 
 std::string judging_text(const Settings& settings) {
-  // Every member is named, so that a new setting does not compile until it has been decided on.
+  // Binding every member makes a new setting a compile error here, until someone decides whether it
+  // can change a verdict.
   const auto& [jobs, threads, start_method, timeout_seconds, memory_limit, pack, seed, samples,
                tolerance, repeats, differences, allow_all_zero] = settings;
   // No verdict depends on `jobs`. By default `memory_limit` follows the free memory, and so is

@@ -11,7 +11,7 @@
 namespace opcliff {
 namespace {
 
-/// A function may download weights.
+/// An hour, since the user's function may download weights.
 constexpr Budget kLoading = {3600};
 
 /// "resnet" for both "models/resnet.pt2" and "file:models.py::resnet".

@@ -16,19 +16,19 @@ struct Reply;
 /// A user's model as a graph.
 struct Model {
   Case graph;
-  /// From the shapes that the model has recorded, so nothing has been run.
+  /// The steps' traces, from the shapes that the export recorded. Nothing has been run.
   Evaluation shapes;
-  /// For each step.
+  /// Where each step is in the user's source, by the step's name.
   std::map<std::string, Site> sites;
   /// The user's own name for each input, such as "the buffer layers.0.cache" or "the input x".
   std::map<std::string, std::string> labels;
-  /// What the graph could not keep of the model's inputs, each with what to change.
+  /// Properties of the model's inputs that the graph lost, each with advice for the user.
   std::vector<std::string> uncompared;
 };
 
 /// What one call gave, in the process that holds the user's own objects.
 struct RecordedCall {
-  /// It had the sizes of this sample of the model's sweep.
+  /// Which sample of the model's sweep gave the sizes of its inputs.
   int sample = 0;
   /// It came straight after another call with the same inputs.
   bool second = false;
@@ -43,7 +43,8 @@ struct Recording {
   std::vector<RecordedCall> calls;
   /// Where each output is in the result, such as "result[1].keys".
   std::vector<std::string> paths;
-  /// What the calls gave or changed that no graph can, each with what to change.
+  /// Results and side effects of the calls that no graph can express, each with advice for the
+  /// user.
   std::vector<std::string> uncompared;
 };
 
@@ -66,14 +67,15 @@ class ModelFile {
   };
   struct View {
     Form form = Form::as_is;
-    /// Without values, every input is a recipe, weights too.
+    /// Whether to read the tensors' values. If not, inputs and weights get generated ones.
     bool values = true;
-    /// Each symbolic axis that has an upper bound is at it.
+    /// Sets each symbolic axis to its upper bound, if it has one.
     bool largest = false;
   };
 
-  /// `inputs` are files that hold values for the model's inputs. With `recording`, the user's
-  /// module is run as well as exported; or, if that is not empty, it is the file of such a run.
+  /// `inputs` are files that hold values for the model's inputs. `recording` is the file in which
+  /// `opcliff.check` saved calls of the user's module; if it is "", the worker makes those calls,
+  /// and without it nothing does.
   ModelFile(const Guardian& guardian, const Installation& installation, std::string path,
             const std::vector<std::string>& inputs = {},
             const std::optional<std::string>& recording = std::nullopt);

@@ -12,7 +12,7 @@
 namespace opcliff {
 namespace {
 
-/// Frameworks leak, so a backend's worker does not live for ever.
+/// Frameworks leak memory, so a backend's worker is replaced after this many cases.
 constexpr int kMostUses = 200;
 constexpr double kProbeSeconds = 120;
 

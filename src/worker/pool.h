@@ -17,11 +17,12 @@ struct Reply;
 
 /// Keeps warm workers. Safe from any thread.
 ///
-/// To fork, there is one server for each Python, which has imported torch, and below it one for
-/// each runtime, which has also converted a model. To spawn, each worker does all that itself.
+/// With StartMethod::fork, workers are forked from fork servers: one for each Python, which has
+/// imported torch, and forked from that one for each runtime, which has also converted a model.
+/// With StartMethod::spawn, each worker does the imports and the conversion itself.
 class WorkerPool {
  public:
-  /// A worker on loan. It goes back to the pool unless it has died or been retired.
+  /// A worker on loan. It goes back to the pool unless it has died or has had `most_uses` cases.
   class Lease {
    public:
     Lease(WorkerPool& pool, std::string key, int most_uses, std::unique_ptr<Worker> worker);
@@ -49,14 +50,15 @@ class WorkerPool {
   /// What the backend says of its device. Starts a worker if none has been started yet.
   Facts device_of(const Backend& backend);
 
-  /// Asks the same of backends of one runtime, in a worker that is not warmed up and is thrown
-  /// away. Sets the `problem` of each that cannot run, and skips those that have one.
+  /// Like `device_of` for backends of one runtime, but in a worker that is not warmed up and is
+  /// then discarded. Sets the `problem` of each that cannot run, and skips those that have one.
   std::vector<Facts> probe(std::span<Backend> backends);
 
   /// How the backend's shortcuts through private APIs failed, at a warm-up or on a case so far, so
   /// that its workers took the public ones. Empty if they have not, or are switched off.
   std::string broken_shortcuts(const Backend& backend);
-  /// Called with that, from any thread, when it is first known of a backend.
+  /// Called from any thread when a backend's shortcuts are first found broken, with how they
+  /// failed.
   std::function<void(const std::string&)> on_broken_shortcuts = [](const std::string&) {};
 
   /// Whether a fresh worker for the backend takes only a moment.

@@ -17,15 +17,16 @@ std::optional<Outcome> run_script(WorkerPool& pool, const Backend& backend, cons
 std::map<std::string, std::vector<std::string>> operator_parameters(WorkerPool& pool,
                                                                     const std::string& python);
 
-/// What a name that is no operator may have been meant for.
+/// Suggestions for an unknown operator's name.
 struct OperatorHints {
-  /// Those of the same operator, if only the overload is unknown; and else other operators.
+  /// If only the overload is unknown, the operator's `overloads`; otherwise `others`, the names of
+  /// other operators.
   std::vector<std::string> overloads, others;
 };
 std::map<std::string, OperatorHints> unknown_operators(WorkerPool& pool, const std::string& python,
                                                        const std::set<std::string>& names);
 
-/// One step in a lower precision, against itself in float32.
+/// How far one step's result in a lower precision is from its result in float32.
 struct Drift {
   std::string step;
   /// The norm of the difference, over that of the result.
@@ -35,8 +36,8 @@ struct Drift {
   bool overflows = false;
 };
 
-/// For each step that gives floats, in order. `narrow` is the model written for the job's
-/// precision. Empty if eager PyTorch cannot run it so.
+/// The drift of each step that gives floats, in order. `narrow` is the model rewritten for the
+/// job's precision. Empty if eager PyTorch cannot run it in that precision.
 std::vector<Drift> measure_drift(WorkerPool& pool, const EagerJob& job, const Case& narrow);
 
 struct ValueRange {

@@ -32,7 +32,8 @@ class ImportWalk {
     files_.push_back(file);
     for (const std::string& line : split(read_if_present(file), '\n')) {
       if (!contains(line, "import")) continue;
-      // A word that is no module's name finds nothing, so the statement need not be parsed.
+      // Every word of the statement is tried as a module's name. Other words find no file, so the
+      // statement need not be parsed.
       const std::vector<std::string> words = words_between(line, "\t\r,;:.()\"'");
       if (std::ranges::count(words, "import") + std::ranges::count(words, "import_module") == 0)
         continue;
