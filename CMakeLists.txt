@@ -22,8 +22,8 @@ include(cmake/Modules.cmake)
 # over every element; the work for every case; and the rest, which mostly waits for workers.
 opcliff_unit(numeric -O2 support tensor graph ops backend result oracle)
 opcliff_unit(running -O1 process suite run worker store)
-opcliff_unit(searching -O0 catalog finding reduce explain hunt)
-opcliff_unit(commands -O0 gate report model cluster compat selftest session lint cli)
+opcliff_unit(searching -Og catalog finding reduce explain hunt)
+opcliff_unit(commands -Og gate report model cluster compat selftest session lint cli)
 
 include(cmake/Engine.cmake)
 if(OPCLIFF_TESTS)

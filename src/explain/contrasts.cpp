@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <deque>
 
-#include "catalog/family.h"
 #include "explain/probes.h"
 #include "graph/wire.h"
+#include "ops/kin.h"
 #include "oracle/scan.h"
 #include "reduce/variants.h"
 #include "result/symptoms.h"

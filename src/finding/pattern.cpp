@@ -144,10 +144,7 @@ class Matcher {
 }  // namespace
 
 std::string stem(const Step& step) {
-  std::string name(step.module ? step.module->path : base_name(step.op));
-  if (name.ends_with('_') && !name.ends_with("__")) name.pop_back();
-  if (name.ends_with("_copy")) name.resize(name.size() - 5);
-  return name;
+  return std::string(plain_name(step.module ? step.module->path : base_name(step.op)));
 }
 
 std::vector<Binding> find_matches(const Pattern& pattern, const Case& c, const Evaluation& shapes,

@@ -5,6 +5,7 @@
 
 #include "finding/condition.h"
 #include "graph/edit.h"
+#include "ops/operator.h"
 #include "oracle/traits.h"
 #include "support/text.h"
 
@@ -87,7 +88,7 @@ Replacement fold_to_lower_rank(const Case& c, const Step& step, const Evaluation
                                int64_t /*most*/) {
   const Call* call = call_of(step, shapes);
   if (call == nullptr || call->operands[0].shape.size() < 3) return {};
-  const std::string base(base_name(step.op));
+  const ops::Operator& row = ops::row_of(step.op);
   const Shape& shape = call->operands[0].shape;
   const int64_t rank = std::ssize(shape);
   const std::vector<int64_t> axes = axes_of(step, rank);
@@ -95,14 +96,12 @@ Replacement fold_to_lower_rank(const Case& c, const Step& step, const Evaluation
     return numel({shape.begin() + from, shape.begin() + to});
   };
   const bool several = shapes.steps.at(step.name).several;
-  const bool by_channel =
-      base == "instance_norm" || base == "group_norm" || contains(base, "batch_norm");
   const bool pointwise = terms_of(*call) == 1 && call->operands.size() == 1 &&
                          step.args.size() == 1 && rounding_of(*call) != Rounding::exact &&
                          call->results[0].shape == shape;
   Steps steps(c, step);
   Args args = step.args;
-  if ((by_channel && rank > 3) || (pointwise && !several)) {
+  if ((row.has(ops::kMergesSpace) && rank > 3) || (pointwise && !several)) {
     // Norms of images are what backends know best, so a volume becomes one.
     const int64_t from = pointwise ? 0 : rank > 4 ? 3 : 2;
     args[0] = steps.add("folded", "aten::flatten.using_ints", {args[0], from});
@@ -112,9 +111,7 @@ Replacement fold_to_lower_rank(const Case& c, const Step& step, const Evaluation
     return steps.done();
   }
   if (rank == 3 || several || step.args.size() < 2 || axes.empty() ||
-      axes.back() - axes[0] + 1 != std::ssize(axes) ||
-      !contains(" sum mean amax amin var std softmax log_softmax cumsum logsumexp ",
-                " " + base + " ")) {
+      axes.back() - axes[0] + 1 != std::ssize(axes) || !row.has(ops::kMergesAxes)) {
     return {};
   }
   const Shape folded = {product(0, axes[0]), product(axes[0], axes.back() + 1),

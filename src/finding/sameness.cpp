@@ -91,8 +91,8 @@ std::vector<Arg> axis_arguments(const Case& c, const Evaluation& shapes) {
 /// The fault with other operators allowed in the places of its own, where they would be the same.
 Fault widened(Fault fault, bool relatives_too, bool cousins_too) {
   for (const Step& step : fault.reduced.steps) {
-    const auto allow = [&](std::vector<std::string> globs) {
-      for (std::string& glob : globs) fault.siblings.emplace(base_name(step.op), std::move(glob));
+    const auto allow = [&](std::vector<std::string> kin) {
+      for (std::string& other : kin) fault.siblings.emplace(base_name(step.op), std::move(other));
     };
     allow(namesakes(stem(step)));
     if (relatives_too) allow(relatives(stem(step)));

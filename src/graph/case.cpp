@@ -31,9 +31,20 @@ const Input* find_input(const Case& c, std::string_view name) { return find_name
 Input* find_input(Case& c, std::string_view name) { return find_named(c.inputs, name); }
 const Step* find_step(const Case& c, std::string_view name) { return find_named(c.steps, name); }
 
-std::string_view base_name(std::string_view op) {
+std::string_view short_name(std::string_view op) {
   if (op.starts_with("aten::")) op.remove_prefix(6);
+  return op;
+}
+
+std::string_view base_name(std::string_view op) {
+  op = short_name(op);
   return op.substr(0, op.find('.'));
+}
+
+std::string_view plain_name(std::string_view base) {
+  if (base.ends_with('_') && !base.ends_with("__")) base.remove_suffix(1);
+  if (base.ends_with("_copy")) base.remove_suffix(5);
+  return base;
 }
 
 const std::string& target_of(const Step& step) { return step.module ? step.module->path : step.op; }

@@ -54,8 +54,13 @@ const Input* find_input(const Case& c, std::string_view name);
 Input* find_input(Case& c, std::string_view name);
 const Step* find_step(const Case& c, std::string_view name);
 
-/// "aten::add.Tensor" gives "add". Another namespace than aten is kept: "prims::add".
+/// "aten::add.Tensor" gives "add.Tensor". Another namespace than aten is kept: "prims::add".
+std::string_view short_name(std::string_view op);
+/// The same without the overload: "add".
 std::string_view base_name(std::string_view op);
+/// A base name without the suffix of an in-place or a copying form: "add" for "add_", and "view"
+/// for "view_copy".
+std::string_view plain_name(std::string_view base);
 /// The operator, or the module's path.
 const std::string& target_of(const Step& step);
 

@@ -4,7 +4,6 @@
 #include <cmath>
 
 #include "oracle/choice.h"
-#include "support/text.h"
 
 namespace opcliff {
 namespace {
@@ -46,16 +45,17 @@ struct Factor {
 /// An SVD, a Hermitian eigendecomposition or a QR decomposition, as eager PyTorch gave it.
 class Decomposition {
  public:
-  Decomposition(std::string_view base, const std::vector<Tensor>& results)
-      : is_qr_(base.ends_with("qr")), values_(results.at(contains(base, "eigh") ? 0 : 1)) {
+  Decomposition(ops::Basis basis, const std::vector<Tensor>& results)
+      : is_qr_(basis == ops::Basis::qr), values_(results.at(basis == ops::Basis::eigh ? 0 : 1)) {
     const auto add = [&](int result, bool by_rows) {
       const Tensor& values = results.at(static_cast<size_t>(result));
       if (values.shape().size() > 1 && values.numel() > 0)
         factors.push_back({result, by_rows, values});
     };
-    add(contains(base, "eigh") ? 1 : 0, false);
+    add(basis == ops::Basis::eigh ? 1 : 0, false);
     if (is_qr_) add(1, true);
-    if (contains(base, "svd")) add(2, contains(base, "linalg"));
+    if (basis == ops::Basis::svd) add(2, false);
+    if (basis == ops::Basis::svd_vh) add(2, true);
   }
 
   std::vector<Factor> factors;
@@ -188,14 +188,14 @@ Nondeterminism check_magnitudes(const Choice& choice) {
 }  // namespace
 
 Nondeterminism allow_bases(const Choice& choice) {
-  const std::string_view base = choice.base();
+  const ops::Basis basis = choice.row().basis;
   const auto results = choice.step.module ? std::nullopt : choice.results();
-  if (!results || base == "geqrf") return choice.all_open(kAnotherBasis);
+  if (!results || basis == ops::Basis::reflectors) return choice.all_open(kAnotherBasis);
   if (choice.dispute.got.numel() == 0) return {};
-  if (base.starts_with("linalg_eig") && base != "linalg_eigh") {
+  if (basis == ops::Basis::eig) {
     return choice.direct ? check_magnitudes(choice) : choice.all_open(kAnotherBasis);
   }
-  const Decomposition all(base, *results);
+  const Decomposition all(basis, *results);
   if (!choice.direct && !all.factors.empty() && has_only_free_signs(choice, all)) {
     return follow_signs(choice, all);
   }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "ops/operator.h"
 #include "oracle/nondeterminism.h"
 
 namespace opcliff {
@@ -12,7 +13,7 @@ struct Choice {
   /// Whether the output is this step's own result.
   bool direct;
 
-  std::string_view base() const { return base_name(call.op); }
+  const ops::Operator& row() const { return ops::row_of(call.op); }
   /// The integer or bool argument at `position` or by `keyword`.
   int64_t integer(size_t position, std::string_view keyword, int64_t otherwise) const;
 

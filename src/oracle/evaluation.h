@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "graph/case.h"
+#include "ops/traits.h"
 
 namespace opcliff {
 
@@ -80,9 +81,6 @@ enum class Inner : uint8_t {
   terms,    ///< The terms that it adds up, each of which may be rounded as its result is.
   steps,    ///< Steps of a formula, which 16-bit kernels commonly keep in float32.
 };
-
-/// What an operator adds up.
-enum class Terms : uint8_t { values, products, squares, deviations, exponentials, logarithms };
 
 /// All that a perturbation needs to know of an operator.
 struct Arithmetic {

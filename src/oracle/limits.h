@@ -42,4 +42,24 @@ inline constexpr double kMostBlind = 1.0 / 16, kMostAdrift = 1.0 / 1024;
 /// side.
 inline constexpr double kReach = 8;
 
+// The reference worker applies the rest, which are sent with each perturbation.
+
+/// A quotient's operand is not moved if it is a multiple of this: 6 // 2 is 3 on every backend.
+inline constexpr double kRoundValueStep = 1.0 / 16;
+/// How far a saturating function's tail may be off, in ULP of 1.
+inline constexpr double kTailUlps = 0.5;
+/// For an operator that a module calls only in float64, so that its eager trace does not have it.
+inline constexpr Arithmetic kUnseenArithmetic{Rounding::smooth, Inner::steps};
+
+/// To see what a 16-bit accumulator loses, sums are tried until they have this many terms in all.
+inline constexpr int64_t kMostTermsTried = 1 << 17;
+/// A longer sum is cut to this length, by which any 16-bit accumulator has lost all that it can.
+inline constexpr int64_t kLongestSumTried = 1 << 22;
+/// The largest share of a sum that counts as lost, so that the factor it is off by stays finite.
+inline constexpr double kMostOfSumLost = 1 - 0x1p-14;
+/// The sums' typical error is their RMS error, or the worst one's over this if that is more.
+inline constexpr double kWorstSumPerTypical = 3;
+/// A sum may overflow in another order if it comes within this factor of its dtype's largest value.
+inline constexpr double kOverflowMargin = 4;
+
 }  // namespace opcliff

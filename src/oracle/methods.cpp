@@ -6,7 +6,6 @@
 
 #include "oracle/choice.h"
 #include "oracle/traits.h"
-#include "support/text.h"
 
 namespace opcliff {
 namespace {
@@ -95,9 +94,9 @@ struct Special {
 };
 
 Opening open_pointwise(const Special& special) {
-  const std::string_view base = special.choice.base();
+  const ops::Nonfinite formula = special.choice.row().nonfinite;
   const auto x = special.broadcast(0);
-  if (base.starts_with("sign") || base.starts_with("sgn") || base.starts_with("heaviside")) {
+  if (formula == ops::Nonfinite::sign) {
     if (is_complex(special.result.dtype())) {
       return {[z = special.operands[0]](int64_t i) { return !is_finite(z.at(i)); }};
     }
@@ -109,14 +108,14 @@ Opening open_pointwise(const Special& special) {
             }};
   }
   // As in C, only the exponent is open.
-  if (base == "frexp")
+  if (formula == ops::Nonfinite::exponent)
     return {.is_open = [=](int64_t i) { return !std::isfinite(x(i)); }, .result = 1};
-  if (contains(base, "div")) {
+  if (formula == ops::Nonfinite::floor_division || formula == ops::Nonfinite::rounded_division) {
     // Eager PyTorch follows Python, and the documentation gives this formula too.
     const auto y = special.broadcast(1);
     const Arg* mode = find_kwarg(special.choice.step.kwargs, "rounding_mode");
-    const bool floors =
-        mode == nullptr ? contains(base, "floor") : *mode == Arg(std::string("floor"));
+    const bool floors = mode == nullptr ? formula == ops::Nonfinite::floor_division
+                                        : *mode == Arg(std::string("floor"));
     return {[=](int64_t i) { return floors && (std::isinf(x(i)) || std::isinf(y(i))); },
             [=](int64_t i, double got) { return is_same(got, std::floor(x(i) / y(i))); }};
   }
@@ -128,7 +127,7 @@ Opening open_pointwise(const Special& special) {
 /// A row with plus infinity is NaN by the formula, and has a limit. A NaN must be passed on.
 Opening open_softmax(const Special& special) {
   const Tensor without = special.with(0, [](const Scalar& x) { return to_double(x) == HUGE_VAL; });
-  const bool logarithm = contains(special.choice.base(), "log");
+  const bool logarithm = special.choice.row().sum.terms == Terms::logarithms;
   const auto x = special.broadcast(0);
   return {[=, result = special.result](int64_t i) {
             return std::isnan(to_double(result.at(i))) && !std::isnan(to_double(without.at(i)));
@@ -175,32 +174,35 @@ Opening open_distance(const Special& special) {
 
 Opening find_opening(const Special& special) {
   const Choice& choice = special.choice;
-  const std::string_view base = choice.base();
   const size_t rank = special.result.shape().size();
   // Of a module, only the input and the result can be seen.
   if (choice.step.module) return open_weighted(special, 0);
-  if (contains(base, "softmax")) return open_softmax(special);
-  if (contains(base, "add")) return open_product(special);
-  if (contains(base, "attention")) return open_weighted(special, rank - 2);
-  if (interpolates(choice.call)) return open_weighted(special, special.operands.size() > 1 ? 1 : 2);
-  if (!contains(base, "dist")) return open_pointwise(special);
-  return open_distance(special);
+  switch (choice.row().nonfinite) {
+    case ops::Nonfinite::softmax: return open_softmax(special);
+    case ops::Nonfinite::scaled_product: return open_product(special);
+    case ops::Nonfinite::attention: return open_weighted(special, rank - 2);
+    case ops::Nonfinite::interpolation:
+      return open_weighted(special, special.operands.size() > 1 ? 1 : 2);
+    case ops::Nonfinite::distance: return open_distance(special);
+    default: return open_pointwise(special);
+  }
 }
 
 /// The operands in which NaN and infinities have no promised effect.
 std::vector<Ref> open_operands(const Choice& choice) {
   std::vector<Ref> operands = refs_of(choice.step);
-  const std::string_view base = choice.base();
-  if (contains(base, "add")) {
+  const ops::Nonfinite formula = choice.row().nonfinite;
+  if (formula == ops::Nonfinite::scaled_product) {
     const Arg* alpha = find_kwarg(choice.step.kwargs, "alpha");
     if (alpha == nullptr || operands.empty() || (*alpha != Arg(0.0) && *alpha != Arg(int64_t{0})))
       return {};
     operands.erase(operands.begin());
   }
   // Only the distance that counts differences, with p=0, has no case for a NaN.
-  if (contains(base, "dist") && std::ranges::count(choice.step.args, Arg(0.0)) == 0) return {};
+  if (formula == ops::Nonfinite::distance && std::ranges::count(choice.step.args, Arg(0.0)) == 0)
+    return {};
   // Infinities in a mask are its ordinary use.
-  const size_t most = choice.step.module ? 1 : contains(base, "attention") ? 3 : 2;
+  const size_t most = choice.step.module ? 1 : formula == ops::Nonfinite::attention ? 3 : 2;
   operands.resize(std::min(operands.size(), most));
   return operands;
 }
@@ -250,7 +252,7 @@ Nondeterminism allow_antialiasing(const Choice& choice) {
     most = std::fmax(most, to_double(input->at(0).at(i)));
   }
   const double margin =
-      (contains(choice.call.op, "cubic") ? (most - least) / 2 : 0) + std::max(most, -least) / 32;
+      (choice.row().has(ops::kOvershoots) ? (most - least) / 2 : 0) + std::max(most, -least) / 32;
   const bool finite = !has_nonfinite(input->at(0));
   const auto is_blend = [&](int64_t, double got) {
     return !finite || (got >= least - margin && got <= most + margin);
@@ -260,7 +262,7 @@ Nondeterminism allow_antialiasing(const Choice& choice) {
 
 bool is_wrong_in_eager(const Choice& choice) {
   const Call& call = choice.call;
-  if (!contains(call.op, "_aa.") || call.results.empty() || refs_of(choice.step).empty())
+  if (!choice.row().has(ops::kAntialiased) || call.results.empty() || refs_of(choice.step).empty())
     return false;
   const Shape& shape = call.results[0].shape;
   return choice.integer(2, "align_corners", 0) != 0 ||

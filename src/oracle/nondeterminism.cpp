@@ -7,14 +7,13 @@
 
 #include "oracle/choice.h"
 #include "oracle/traits.h"
-#include "support/text.h"
 
 namespace opcliff {
 namespace {
 
 Nondeterminism allow_casts(const Choice& choice) {
   const std::vector<Ref> operands = refs_of(choice.step);
-  const bool copies = choice.base().starts_with("copy");
+  const bool copies = choice.row().has(ops::kCastsLast);
   const Ref source = copies ? operands.back() : operands.front();
   const Shape& shape = choice.call.results.at(0).shape;
   const auto recorded = choice.broadcast(source, shape);
@@ -52,8 +51,8 @@ Nondeterminism allow_uninitialised(const Choice& choice) {
 /// A layer that is one pooling of its input, with at most an axis added before and dropped after.
 bool is_pooling_layer(const Choice& choice) {
   const auto& calls = choice.dispute.eager.steps.at(choice.step.name).calls;
-  return contains(choice.call.op, "pool") && std::ranges::all_of(calls, [&](const Call& call) {
-           return &call == &choice.call || contains(call.op, "squeeze");
+  return choice.row().pools.axes > 0 && std::ranges::all_of(calls, [&](const Call& call) {
+           return &call == &choice.call || ops::row_of(call.op).has(ops::kUnitAxis);
          });
 }
 

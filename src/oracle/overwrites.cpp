@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "oracle/choice.h"
-#include "support/text.h"
 
 namespace opcliff {
 namespace {
@@ -14,14 +13,14 @@ constexpr size_t kMostRivals = 16;
 /// Steps that give, for each value written, its place (`_to`) and the value (`_from`). They read
 /// with the operator that is the write's inverse, from a tensor of positions.
 std::vector<Step> trace_writes(const Choice& choice) {
-  const std::string_view base = choice.base();
+  const ops::Writes writes = choice.row().writes;
   const Args& args = choice.step.args;
   const TensorType& self = choice.call.operands.at(0);
   std::vector<Step> steps = {
       {"_flat", "aten::arange.default", {numel(self.shape)}},
       {"_places", "aten::view.default", {Ref{"_flat"}, int_list(self.shape)}}};
   const Ref places{"_places"};
-  if (base.starts_with("scatter") && args.size() == 4 && choice.call.operands.size() == 3 &&
+  if (writes == ops::Writes::scatter && args.size() == 4 && choice.call.operands.size() == 3 &&
       find_kwarg(choice.step.kwargs, "reduce") == nullptr) {
     steps.push_back({"_to", "aten::gather.default", {places, args[1], args[2]}});
     steps.push_back({"_from", "aten::alias.default", {args[3]}});
@@ -33,16 +32,16 @@ std::vector<Step> trace_writes(const Choice& choice) {
     }
     return steps;
   }
-  if (base.starts_with("index_copy") && args.size() == 4) {
+  if (writes == ops::Writes::index_copy && args.size() == 4) {
     steps.push_back({"_to", "aten::index_select.default", {places, args[1], args[2]}});
     steps.push_back({"_from", "aten::alias.default", {args[3]}});
     return steps;
   }
   if (args.size() < 3 || choice.integer(3, "accumulate", 0) != 0) return {};
-  if (base.starts_with("put")) {
+  if (writes == ops::Writes::put) {
     steps.push_back({"_to", "aten::take.default", {places, args[1]}});
     steps.push_back({"_from", "aten::alias.default", {args[2]}});
-  } else if (contains(base, "index_put")) {
+  } else if (writes == ops::Writes::index_put) {
     steps.push_back({"_to", "aten::index.Tensor", {places, args[1]}});
     steps.push_back({"_from", "aten::expand_as.default", {args[2], Ref{"_to"}}});
   } else {

@@ -6,7 +6,6 @@
 
 #include "oracle/choice.h"
 #include "oracle/traits.h"
-#include "support/text.h"
 
 namespace opcliff {
 namespace {
@@ -27,20 +26,17 @@ struct Lanes {
   }
 };
 
-int64_t pooled_axes(const Choice& choice) {
-  const size_t place = choice.base().find("pool");
-  return place == std::string_view::npos ? 0 : choice.base()[place + 4] - '0';
-}
-
 Lanes lanes_of(const Choice& choice, const Shape& shape) {
-  const std::string_view base = choice.base();
+  const ops::Ties ties = choice.row().ties;
   if (shape.empty()) return {};
   const auto product_from = [&](int64_t axis) {
     return numel({shape.begin() + axis, shape.end()});
   };
-  if (pooled_axes(choice) > 0) return {product_from(std::ssize(shape) - pooled_axes(choice)), 1};
-  const int64_t unnamed = base.starts_with("argm") ? INT64_MAX : -1;
-  int64_t axis = choice.integer(base == "topk" || base == "kthvalue" ? 2 : 1, "dim", unnamed);
+  if (const int pooled = choice.row().pools.axes; pooled > 0)
+    return {product_from(std::ssize(shape) - pooled), 1};
+  const int64_t unnamed = ties == ops::Ties::argmax ? INT64_MAX : -1;
+  int64_t axis =
+      choice.integer(ties == ops::Ties::topk || ties == ops::Ties::kth ? 2 : 1, "dim", unnamed);
   if (axis == INT64_MAX) return {numel(shape), 1};
   if (axis < 0) axis += std::ssize(shape);
   return {shape.at(static_cast<size_t>(axis)), product_from(axis + 1)};
@@ -70,7 +66,7 @@ class Candidates {
   /// Whether `index` may stand at `place` of the result, where eager PyTorch has `right`.
   bool allows(int64_t place, int64_t index, int64_t right) const {
     const int64_t lane = to_.lane_of(place);
-    const bool scans = choice_.base().starts_with("cum");
+    const bool scans = choice_.row().ties == ops::Ties::scan;
     const int64_t end = scans ? place / to_.inner % to_.length + 1 : from_.length;
     if (index < 0 || index >= end || right < 0 || right >= from_.length) return false;
     if (index == right) return true;
@@ -108,7 +104,7 @@ class Candidates {
   /// Pooling a coordinate, and its negative, gives the bounds of each window.
   void find_windows(const Ref& operand) {
     int64_t stride = 1;
-    for (int64_t back = 1; back <= pooled_axes(choice_); ++back) {
+    for (int64_t back = 1; back <= choice_.row().pools.axes; ++back) {
       const int64_t size =
           input_.shape().at(static_cast<size_t>(std::ssize(input_.shape()) - back));
       for (const int64_t sign : {1, -1}) {
@@ -157,7 +153,9 @@ std::vector<int64_t> in_order(const Lanes& lanes, int64_t lane, bool sorted, Key
 /// An index is right if it points at the reference's value, and is not used twice.
 Nondeterminism check_indices(const Choice& choice, const Candidates& all, bool any_order) {
   const Tensor& got = choice.dispute.got;
-  const bool distinct = choice.base() == "topk" || contains(choice.base(), "sort");
+  const ops::Ties ties = choice.row().ties;
+  const bool distinct =
+      ties == ops::Ties::topk || ties == ops::Ties::sort || ties == ops::Ties::argsort;
   const auto size = static_cast<size_t>(got.numel());
   Nondeterminism nondeterminism{
       std::vector<bool>(size), std::vector<bool>(size),
@@ -317,21 +315,21 @@ Nondeterminism paired(Nondeterminism nondeterminism, const Choice& choice, const
 }  // namespace
 
 Nondeterminism allow_ties(const Choice& choice) {
-  const std::string_view base = choice.base();
+  const ops::Ties ties = choice.row().ties;
   const std::vector<Ref> operands = refs_of(choice.step);
-  const int indices = base.starts_with("arg") ? 0 : 1;
-  const bool any_order = base == "topk" && choice.integer(4, "sorted", 1) == 0;
+  const int indices = ties == ops::Ties::argmax || ties == ops::Ties::argsort ? 0 : 1;
+  const bool any_order = ties == ops::Ties::topk && choice.integer(4, "sorted", 1) == 0;
   const auto& types = choice.dispute.eager.steps.at(choice.step.name).results;
   if (operands.empty() || std::ssize(types) <= indices || choice.dispute.got.numel() == 0)
     return {};
-  if (!any_order && base != "mode" && !choice.uses(indices)) return {};
+  if (!any_order && ties != ops::Ties::mode && !choice.uses(indices)) return {};
   const auto recorded = choice.ask({operands[0]});
   const auto results = choice.results();
   if (!recorded || !results || recorded->at(0).numel() == 0 || results->at(0).numel() == 0)
     return {};
   const Candidates all(choice, operands[0], recorded->at(0),
                        results->at(static_cast<size_t>(indices)));
-  if (base == "mode") {
+  if (ties == ops::Ties::mode) {
     const Nondeterminism modes = allow_modes(choice, all, *results);
     return choice.direct ? paired(modes, choice, all) : modes;
   }

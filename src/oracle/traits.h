@@ -2,8 +2,8 @@
 
 #include "oracle/evaluation.h"
 
-// What the oracle knows about PyTorch's operators. An operator that is not listed is taken to be
-// smooth, with one right result.
+// What the oracle needs to know of a call: the traits in its operator's row (ops/operator.h), as
+// they apply to the call's dtypes, shapes and arguments.
 namespace opcliff {
 
 /// Why an operator may have more than one right result.
@@ -17,17 +17,6 @@ enum class Freedom : uint8_t {
   random,
   method,  ///< What its documentation leaves to the kernel, such as an infinity's effect.
   basis,   ///< The signs and order of eigenvectors and the like.
-};
-
-/// The values that a random operator may draw.
-enum class Support : uint8_t {
-  any,
-  unit,  ///< From 0 to 1.
-  not_negative,
-  from_to,  ///< Between its arguments `from` and `to`.
-  permutation,
-  coin,      ///< 0 or 1, by the probability in its operand.
-  category,  ///< An index, by the weights in its operand.
 };
 
 Rounding rounding_of(const Call& call);

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "catalog/family.h"
+#include "ops/refit.h"
 #include "reduce/sizing.h"
 #include "support/text.h"
 

@@ -2,7 +2,8 @@
 
 #include <algorithm>
 
-#include "catalog/family.h"
+#include "ops/operator.h"
+#include "ops/refit.h"
 #include "reduce/sizing.h"
 
 namespace opcliff {
@@ -69,7 +70,7 @@ void change_arguments(Step& step, const StepTrace& trace, const AxisChange& chan
     const std::string& name = trace.parameters[i].name;
     auto* arg = const_cast<Arg*>(find_arg(step, i, name));
     if (arg == nullptr || !kAxisNames.contains(name)) continue;
-    change_axis_argument(*arg, change, base_name(step.op).starts_with("permute"));
+    change_axis_argument(*arg, change, ops::row_of(step.op).has(ops::kPermutes));
   }
   Args* sizes = own_sizes(step);
   if (sizes == nullptr || std::ssize(*sizes) != change.rank) return;

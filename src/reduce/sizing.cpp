@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <bit>
 
-#include "catalog/family.h"
 #include "finding/condition.h"
 #include "graph/sweep.h"
 #include "graph/values.h"
+#include "ops/refit.h"
 
 namespace opcliff {
 namespace {

@@ -1,10 +1,8 @@
 #include "run/footprint.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 
-#include "support/text.h"
+#include "ops/operator.h"
 #include "tensor/periodic.h"
 
 namespace opcliff {
@@ -14,9 +12,6 @@ namespace {
 /// output.
 constexpr double kPreciseBytes = 16;
 constexpr double kJudgedBytes = 24;
-
-constexpr std::string_view kViews =
-    " alias detach expand narrow permute select slice squeeze t transpose unsqueeze view ";
 
 double bytes_of(const TensorType& type) { return static_cast<double>(byte_size(type)); }
 
@@ -59,7 +54,7 @@ Footprint estimate_footprint(const Task& task, const Evaluation* shapes, int sam
   double judging = 3 * results;
   for (const Step& step : shapes != nullptr ? c.steps : std::vector<Step>()) {
     const bool output = std::ranges::count(c.outputs, step.name, &Ref::name) > 0;
-    if (!output && contains(kViews, fmt::format(" {} ", base_name(step.op)))) continue;
+    if (!output && ops::row_of(step.op).has(ops::kView)) continue;
     for (const TensorType& type : shapes->steps.at(step.name).results) {
       results += bytes_of(type);
       judging +=

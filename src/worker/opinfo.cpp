@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "graph/wire.h"
+#include "ops/opinfo_entries.h"
 #include "support/error.h"
 #include "support/text.h"
 #include "worker/worker.h"
@@ -62,8 +63,11 @@ const std::vector<OpInfo::Entry>& WorkerOpInfo::entries() {
   try {
     const Reply reply = worker().call({{"do", "opinfo.entries"}}, kStartUp);
     if (reply.failure) throw Error(start_up_problem(*reply.failure));
-    for (const Json& entry : reply.body.at("entries"))
-      entries_.push_back({entry.at("name"), entry.at("ops")});
+    for (const Json& entry : reply.body.at("entries")) {
+      const std::string name = entry.at("name");
+      if (entry.at("nondeterministic").get<bool>() || is_opinfo_left_out(name)) continue;
+      entries_.push_back({name, entry.at("ops")});
+    }
   } catch (const Error& error) {
     problem_ = "PyTorch's OpInfo samples are left out: " + one_line(error.what(), 300);
     worker_.reset();

@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "graph/wire.h"
+#include "ops/operator.h"
+#include "oracle/limits.h"
 
 namespace opcliff {
 namespace {
@@ -26,6 +28,21 @@ Json arithmetic_json(const Arithmetic& arithmetic) {
           {"undivided", arithmetic.undivided}};
 }
 
+Json limits_json() {
+  return {{"round_value_step", kRoundValueStep}, {"tail_ulps", kTailUlps},
+          {"most_terms_tried", kMostTermsTried}, {"longest_sum_tried", kLongestSumTried},
+          {"most_of_sum_lost", kMostOfSumLost},  {"worst_sum_per_typical", kWorstSumPerTypical},
+          {"overflow_margin", kOverflowMargin}};
+}
+
+/// The operators that have each trait that a worker acts on. A module may call any of them.
+const Json& traits_json() {
+  static const Json kNames = {{"writes_silently", ops::names_with(ops::kWritesSilently)},
+                              {"trusts_channels", ops::names_with(ops::kTrustsChannels)},
+                              {"reads_strides", ops::names_with(ops::kReadsStrides)}};
+  return kNames;
+}
+
 Json perturbation_json(const Perturbation& perturbation) {
   constexpr std::array kReaches = {"results", "inner", "narrow"};
   Json steps = Json::object();
@@ -43,6 +60,8 @@ Json perturbation_json(const Perturbation& perturbation) {
           {"reach", kReaches.at(static_cast<size_t>(perturbation.reach))},
           {"together", perturbation.together},
           {"mirrored", perturbation.mirrored},
+          {"limits", limits_json()},
+          {"unseen", arithmetic_json(kUnseenArithmetic)},
           {"steps", std::move(steps)}};
 }
 
@@ -85,7 +104,7 @@ std::map<std::string, StepTrace> traces_from(const Json& steps) {
 
 Json case_request(const char* what, const Case& c, std::span<const Inputs> samples,
                   Dtype rounded_to, Parcel& parcel) {
-  Json request = {{"do", what}, {"rounded_to", name(rounded_to)}};
+  Json request = {{"do", what}, {"rounded_to", name(rounded_to)}, {"traits", traits_json()}};
   request["case"] = to_wire(c);
   for (const Inputs& inputs : samples) {
     Json places = Json::array();
@@ -181,7 +200,8 @@ std::optional<Evaluation> WorkerReference::shapes() {
   for (const Input& input : case_.inputs) types.push_back(to_wire(input.spec.type));
   const Json request = {{"do", "reference.shapes"},        {"case", to_wire(case_)},
                         {"samples", Json::array({types})}, {"rounded_to", name(precision_)},
-                        {"held_in", name(precision_)},     {"schemas", true}};
+                        {"held_in", name(precision_)},     {"schemas", true},
+                        {"traits", traits_json()}};
   const Reply reply = ask_reference(pool_, python_, budget_, request, {});
   if (reply.failure) return std::nullopt;
   return Evaluation{.steps = traces_from(reply.body.at("steps"))};

@@ -5,7 +5,6 @@ from __future__ import annotations
 import functools
 import itertools
 import random
-import re
 import warnings
 from collections.abc import Sequence
 from typing import Any
@@ -19,12 +18,6 @@ from opcliff.worker.channel import Json
 from opcliff.worker.encoding import encode, operator_name
 from opcliff.worker.request import Request
 
-#: Results that depend on storage or on chance, and operators of one device, layout or library.
-_LEFT_OUT = re.compile(
-    r"as_strided|empty|^resize|jiterator|sparse|^torch\.|^_(?!softmax|unsafe|upsample)|rand|dropout"
-    r"|^(normal|uniform|cauchy|exponential|geometric|log_normal|bernoulli|multinomial|chalf)\b"
-    r"|rrelu|fractional|lowrank|hash_tensor|chunked"
-)
 #: float32 comes up most, as it does in models.
 _DTYPES = [torch.float32] * 6 + [torch.int64, torch.int32, torch.float16, torch.bool, torch.uint8]
 _MOST_SAMPLES = 64
@@ -37,19 +30,18 @@ def _database() -> dict[str, Any]:
     warnings.simplefilter("ignore")
     from torch.testing._internal.common_methods_invocations import op_db
 
-    return {
-        info.full_name: info
-        for info in op_db
-        if not _LEFT_OUT.search(info.full_name)
-        and not getattr(info, "has_nondeterministic_output", False)
-    }
+    return {info.full_name: info for info in op_db}
 
 
 def entries(request: Request) -> Json:
-    """Each entry's name, and the operator that it is about."""
+    """Each entry's name, the operator that it is about, and whether its results vary."""
     return {
         "entries": [
-            {"name": name, "ops": [f"aten::{info.aten_name.rpartition('.')[2]}.default"]}
+            {
+                "name": name,
+                "ops": [f"aten::{info.aten_name.rpartition('.')[2]}.default"],
+                "nondeterministic": getattr(info, "has_nondeterministic_output", False),
+            }
             for name, info in _database().items()
         ]
     }

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -12,22 +13,28 @@ from opcliff.torchkit.tiling import tiles_of
 from opcliff.worker.accumulating import Loss, accumulation_loss
 from opcliff.worker.channel import Json
 from opcliff.worker.program import wide_dtype, widen
+from opcliff.worker.traits import Traits
 
 #: A larger tensor reuses its coins. This is a prime, so that no axis lines up with them.
 _MOST_COINS = 1_048_573
-#: A module may take another path in float64, through operators that the engine never saw.
-_UNSEEN = {"rounding": "smooth", "inner": "steps", "length": 1}
 
 
 def _inexact(value: Any) -> bool:
     return isinstance(value, torch.Tensor) and (value.is_floating_point() or value.is_complex())
 
 
+@functools.cache
+def _is_in_place(packet: Any) -> bool:
+    """Whether every overload of an operator writes to its first argument."""
+    schemas = (getattr(packet, each)._schema for each in packet.overloads())
+    return all(schema.arguments and schema.arguments[0].is_write for schema in schemas)
+
+
 def _written(function: Callable[..., Any], args: Sequence[Any], kwargs: Json) -> list[Any]:
     """The arguments that the call writes to."""
     schema = getattr(function, "_schema", None)
     if schema is None:
-        return [kwargs["out"]] if "out" in kwargs else [*args[: function.__name__.endswith("_")]]
+        return [kwargs["out"]] if "out" in kwargs else [*args[: _is_in_place(function)]]
     return [
         args[place] if place < len(args) else kwargs.get(each.name)
         for place, each in enumerate(schema.arguments)
@@ -38,8 +45,10 @@ def _written(function: Callable[..., Any], args: Sequence[Any], kwargs: Json) ->
 class Perturber:
     """Stands between a case and its operators."""
 
-    def __init__(self, perturbation: Json) -> None:
+    def __init__(self, perturbation: Json, traits: Traits) -> None:
         self._perturbation = perturbation
+        self._limits = perturbation["limits"]
+        self._traits = traits
         self._narrow = perturbation["reach"] == "narrow"
         self._random = torch.Generator().manual_seed(perturbation["seed"])
         self._step: Json = {"ops": {}}
@@ -56,18 +65,19 @@ class Perturber:
     ) -> Any:
         args, kwargs = tree_map_only(torch.dtype, wide_dtype, (args, kwargs))
         args, kwargs = tree_map_only(torch.Tensor, widen, (args, kwargs))
-        how = self._step["ops"].get(op, _UNSEEN)
+        # A module may take another path in float64, through operators that the engine never saw.
+        how = self._step["ops"].get(op, self._perturbation["unseen"])
         is_view = op not in self._step["ops"] and getattr(function, "is_view", False)
         if self._perturbation["ulps"] == 0 or how["rounding"] == "exact" or is_view:
             return function(*args, **kwargs)
         written = _written(function, args, kwargs)
         # Batch norm writes to its running statistics, whether or not its schema says so.
-        silent = args[1:] if "batch_norm" in op or "instance_norm" in op else ()
+        silent = args[1:] if op in self._traits.writes_silently else ()
         kept = {id(each) for each in tree_leaves((written, silent))}
         loss = Loss()
         if self._narrow and self._dtype.itemsize == 2 and how["length"] > 1:
             operands = list(filter(_inexact, tree_leaves((args, kwargs))))
-            loss = accumulation_loss(how, operands, self._dtype)
+            loss = accumulation_loss(how, operands, self._dtype, self._limits)
         bounded = self._narrow and how["inner"] == "nothing"
         needs_plain = (how["rounding"] == "rounded" or bounded) and not written
         plain = function(*args, **kwargs) if needs_plain else None
@@ -90,7 +100,8 @@ class Perturber:
     def _operand(self, how: Json, value: torch.Tensor, loss: Loss) -> torch.Tensor:
         if how["rounding"] == "quotient":
             # Round values are left alone: 6 // 2 is 3 on every backend.
-            return torch.where((value * 16).frac() == 0, value, self._move(value, self._ulp))
+            is_round = (value / self._limits["round_value_step"]).frac() == 0
+            return torch.where(is_round, value, self._move(value, self._ulp))
         if self._narrow:
             return self._move(value, min(self._ulp + loss.operands, 1 / self._perturbation["ulps"]))
         if self._perturbation["reach"] == "results" or how["inner"] == "nothing":
@@ -99,7 +110,9 @@ class Perturber:
         return self._move(value, self._ulp if how["inner"] == "terms" else careful)
 
     def _bounded(self, moved: torch.Tensor, plain: torch.Tensor) -> torch.Tensor:
-        bound = plain.abs().clamp_min(1) * (self._step["function_bound"] * self._perturbation["ulps"])
+        bound = plain.abs().clamp_min(1) * (
+            self._step["function_bound"] * self._perturbation["ulps"]
+        )
         shift = moved - plain
         return torch.where(
             shift.isfinite(), plain + shift.sgn() * shift.abs().minimum(bound), plain
@@ -120,14 +133,18 @@ class Perturber:
             moved = moved + share if how["terms"] == "logarithms" else moved * share.exp()
         if how["rounding"] == "saturating":
             # A tail may be flushed to 0, but a sigmoid is never negative.
-            tail = moved + self._steps(value, self._ulp / 2)
+            tail = moved + self._steps(value, self._ulp * self._limits["tail_ulps"])
             return tail if value.is_complex() else torch.where(tail * value < 0, 0, tail)
         if how["rounding"] == "rounded" and not value.is_complex():
             return torch.where(plain.to(self._dtype) == plain, plain, moved)
         return moved
 
     def _steps(self, like: torch.Tensor, size: float, together: bool = False) -> torch.Tensor:
-        size *= -self._perturbation["ulps"] if self._perturbation["mirrored"] else self._perturbation["ulps"]
+        size *= (
+            -self._perturbation["ulps"]
+            if self._perturbation["mirrored"]
+            else self._perturbation["ulps"]
+        )
         if self._perturbation["direction"] != 0:
             return torch.tensor(size * self._perturbation["direction"], dtype=torch.float64)
         count = 1 if together else like.numel()

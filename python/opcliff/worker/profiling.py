@@ -11,6 +11,7 @@ from opcliff.worker.channel import Json
 from opcliff.worker.program import Precision, Program, leaves
 from opcliff.worker.reference import Values
 from opcliff.worker.request import Request
+from opcliff.worker.traits import Traits
 
 
 def _run(program: Program, values: Values, step: Json) -> list[torch.Tensor]:
@@ -31,7 +32,7 @@ def _range(tensor: torch.Tensor, below: float) -> list[float]:
 def ranges(request: Request) -> Json:
     """For each input and step, the range of each of its tensors."""
     program = Program(request.body, request.files, Precision())
-    values = Values({name: program.tensor(name) for name in program.inputs})
+    values = Values(Traits(request.body), {name: program.tensor(name) for name in program.inputs})
     below = request.body["below"]
     found = {name: [_range(tensor, below)] for name, tensor in values.items()}
     for step in program.case["steps"]:
@@ -61,7 +62,10 @@ def drift(request: Request) -> Json:
             request.body | {"case": request.body["narrow"]}, request.files, Precision(half, half)
         ),
     ]
-    values = [Values({name: each.tensor(name) for name in each.inputs}) for each in programs]
+    traits = Traits(request.body)
+    values = [
+        Values(traits, {name: each.tensor(name) for name in each.inputs}) for each in programs
+    ]
     found: dict[str, Any] = {}
     for steps in zip(*(each.case["steps"] for each in programs), strict=True):
         wide, narrow = (_run(*each) for each in zip(programs, values, steps, strict=True))

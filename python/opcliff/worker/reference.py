@@ -26,6 +26,7 @@ from opcliff.worker.program import (
     leaves,
 )
 from opcliff.worker.request import Request
+from opcliff.worker.traits import Traits
 from opcliff.worker.unaliasing import written_out
 
 #: Makes one call, given the operator's name, the operator, and its arguments.
@@ -55,7 +56,7 @@ def _tags(function: Any) -> frozenset[torch.Tag]:
 
 def _check_channels(op: str, args: Sequence[Any]) -> None:
     """The native batch norms trust their caller, and read past a parameter that is too short."""
-    if "batch_norm" not in op or "backward" in op or not args or not torch.is_tensor(args[0]):
+    if not args or not torch.is_tensor(args[0]):
         return
     channels = args[0].shape[1:2]
     if any(torch.is_tensor(each) and each.shape != channels for each in args[1:5]):
@@ -65,13 +66,15 @@ def _check_channels(op: str, args: Sequence[Any]) -> None:
 class Recorder:
     """Makes each operator call, and records it in the form of the engine's `Call`."""
 
-    def __init__(self) -> None:
+    def __init__(self, traits: Traits) -> None:
+        self._traits = traits
         self.calls: list[Json] = []
 
     def __call__(
         self, op: str, function: Callable[..., Any], args: Sequence[Any], kwargs: Json
     ) -> Any:
-        _check_channels(op, args)
+        if op in self._traits.trusts_channels:
+            _check_channels(op, args)
         tags = _tags(function)
         call: Json = {"op": op, "operands": _tensor_types([args, list(kwargs.values())])}
         # Attention and dropout are tagged as random, but are not when their rate is 0.
@@ -95,21 +98,24 @@ class Recorder:
 class _Intercept(TorchDispatchMode):
     """Sends a module's operators through a Caller."""
 
-    def __init__(self, caller: Caller) -> None:
+    def __init__(self, caller: Caller, traits: Traits) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
         self._caller = caller
+        self._traits = traits
 
     def __torch_dispatch__(
         self, func: Any, types: Any, args: Sequence[Any] = (), kwargs: Json | None = None
     ) -> Any:
-        return self._caller(operator_name(func), func, written_out(func, args), kwargs or {})
+        args = written_out(func, args, self._traits)
+        return self._caller(operator_name(func), func, args, kwargs or {})
 
 
 class Values(dict[str, Any]):
     """A case's inputs, and the results of its steps so far."""
 
-    def __init__(self, inputs: Mapping[str, Any] | None = None) -> None:
+    def __init__(self, traits: Traits, inputs: Mapping[str, Any] | None = None) -> None:
         super().__init__(inputs or {})
+        self.traits = traits
         #: In words, each result or buffer of a module that no backend returns to be compared.
         self.uncompared: list[str] = []
 
@@ -130,7 +136,7 @@ class Values(dict[str, Any]):
             with _default_dtype(torch.float32):
                 module = build_module(step["module"], precision).to(device)
             before = {name: each.clone() for name, each in module.named_buffers()}
-            with _Intercept(caller):
+            with _Intercept(caller, self.traits):
                 self[step["name"]] = module(*args, **kwargs)
             self.uncompared += [
                 f"the buffer {name} of {step['name']}"
@@ -139,7 +145,8 @@ class Values(dict[str, Any]):
             ]
         else:
             function = find_operator(step["op"])
-            self[step["name"]] = caller(step["op"], function, written_out(function, args), kwargs)
+            operands = written_out(function, args, self.traits)
+            self[step["name"]] = caller(step["op"], function, operands, kwargs)
 
     def outputs(self, refs: Sequence[Any]) -> tuple[list[torch.Tensor], list[Any]]:
         """The flat outputs, and where each is from."""
@@ -173,7 +180,7 @@ def _default_dtype(dtype: torch.dtype) -> Iterator[None]:
 def _trace(program: Program, values: Values, schemas: bool, device: str = "cpu") -> Json:
     steps = {}
     for step in program.case["steps"]:
-        recorder = Recorder()
+        recorder = Recorder(values.traits)
         values.run(step, program.precision, recorder, device)
         result = values[step["name"]]
         steps[step["name"]] = {
@@ -195,12 +202,11 @@ def _program(request: Request, held_in: torch.dtype | None = None) -> Program:
 def _mutated(program: Program, values: Values, versions: Json, steps: Json) -> list[str]:
     """The inputs that were written to, weights first."""
     # Batch norm updates its running statistics without saying so.
-    norms = [
-        call["op"] for step in steps.values() for call in step["calls"] if "norm" in call["op"]
-    ]
-    silent = set(program.arguments if norms else ())
-    if any("batch_norm" in op or "instance_norm" in op for op in norms):
-        silent.update(name for name in program.inputs if len(program.samples[0][name][0][1]) == 1)
+    silent: set[str] = set()
+    calls = (call for step in steps.values() for call in step["calls"])
+    if any(call["op"] in values.traits.writes_silently for call in calls):
+        vectors = (name for name in program.inputs if len(program.samples[0][name][0][1]) == 1)
+        silent.update(program.arguments, vectors)
     weights = [name for name in program.inputs if name not in program.arguments]
     return [
         name
@@ -214,7 +220,7 @@ def _mutated(program: Program, values: Values, versions: Json, steps: Json) -> l
 def evaluate(request: Request) -> Json:
     """The outputs, the inputs that were written to, and what each step did."""
     program = _program(request)
-    values = Values({name: program.tensor(name) for name in program.inputs})
+    values = Values(Traits(request.body), {name: program.tensor(name) for name in program.inputs})
     versions = {name: tensor._version for name, tensor in values.items()}
     torch.default_generator.manual_seed(request.body["draw"])
     steps = _trace(program, values, request.body.get("schemas", False))
@@ -234,8 +240,8 @@ def evaluate(request: Request) -> Json:
 def precise(request: Request) -> Json:
     """The outputs in float64, and then the inputs named in `observe`."""
     program = _program(request, torch.float64)
-    values = Values({name: program.tensor(name) for name in program.inputs})
-    perturber = Perturber(request.body["perturbation"])
+    values = Values(Traits(request.body), {name: program.tensor(name) for name in program.inputs})
+    perturber = Perturber(request.body["perturbation"], values.traits)
     with _default_dtype(torch.float64):
         for step in program.case["steps"]:
             perturber.enter_step(step["name"])
@@ -249,7 +255,7 @@ def precise(request: Request) -> Json:
 def shapes(request: Request) -> Json:
     """What each step would do, from meta tensors, which hold no data."""
     program = _program(request)
-    values = Values()
+    values = Values(Traits(request.body))
     for name, (dtype, shape) in program.samples[0].items():
         blank = torch.empty(shape, dtype=getattr(torch, dtype), device="meta")
         values[name] = program.arrange(name, program.precision.apply(blank))

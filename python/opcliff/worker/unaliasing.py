@@ -11,9 +11,10 @@ from typing import Any
 
 import torch
 
+from opcliff.worker.encoding import operator_name
+from opcliff.worker.traits import Traits
+
 _MOST_ELEMENTS = 1 << 26
-#: These look at strides, or write to an operand without saying so.
-_LEFT_ALONE = ("stride", "contiguous", "alias", "batch_norm", "instance_norm")
 
 
 def _is_expanded(value: Any) -> bool:
@@ -33,15 +34,16 @@ def _is_expanded(value: Any) -> bool:
 def _only_reads(function: Any) -> bool:
     if isinstance(function, torch._ops.OpOverloadPacket):
         return all(_only_reads(getattr(function, each)) for each in function.overloads())
-    schema = function._schema
-    positional = [each for each in schema.arguments if not each.kwarg_only]
-    return all(each.alias_info is None for each in positional) and not any(
-        word in schema.name for word in _LEFT_ALONE
+    return all(
+        each.alias_info is None for each in function._schema.arguments if not each.kwarg_only
     )
 
 
-def written_out(function: Any, args: Sequence[Any]) -> Sequence[Any]:
+def written_out(function: Any, args: Sequence[Any], traits: Traits) -> Sequence[Any]:
     """The arguments, with a full copy of each expanded one if the operator only reads values."""
     if not any(map(_is_expanded, args)) or not _only_reads(function):
+        return args
+    op = operator_name(function)
+    if op in traits.reads_strides or op in traits.writes_silently:
         return args
     return [each.clone() if _is_expanded(each) else each for each in args]

@@ -7,6 +7,7 @@ on it tell the engine which cases to take out, and save it from bisecting the pa
 from __future__ import annotations
 
 import contextlib
+import functools
 import re
 from collections import defaultdict
 from collections.abc import Iterator
@@ -18,9 +19,14 @@ from torch.export import ExportedProgram
 from opcliff.backends.common.functional import output_nodes
 
 
+@functools.cache
 def _stem(name: str) -> str:
     """A converter may report `view` as `view_copy`, its functional form."""
-    return name.removesuffix("_copy")
+    packet = getattr(torch.ops.aten, name, None)
+    copies_a_view = isinstance(packet, torch._ops.OpOverloadPacket) and any(
+        torch.Tag.view_copy in getattr(packet, each).tags for each in packet.overloads()
+    )
+    return name.removesuffix("_copy") if copies_a_view else name
 
 
 class Blame:

@@ -1,13 +1,11 @@
 #pragma once
 
-#include <string>
 #include <vector>
 
 #include "graph/case.h"
 
-// What an existing step's operator family knows: which of its arguments follow from its operands'
-// shapes, and which operators could stand in its place. PyTorch alone says whether a result is
-// valid.
+// Keeps a step's arguments in step with its operands' shapes when a case is resized. The operator's
+// row says which arguments those are. PyTorch alone says whether the result is valid.
 namespace opcliff {
 
 /// Whether `refit` could ever change the step.
@@ -18,8 +16,5 @@ void refit(Step& step, const std::vector<TensorType>& before, const std::vector<
 
 /// Where the step has a list of sizes that are its own, as `expand` and `zeros` do; else null.
 Args* own_sizes(Step& step);
-
-/// The step with other operators of its family, which take the same arguments; nearest first.
-std::vector<Step> siblings(const Step& step);
 
 }  // namespace opcliff

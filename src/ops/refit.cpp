@@ -1,9 +1,8 @@
-#include "catalog/family.h"
+#include "ops/refit.h"
 
 #include <algorithm>
-#include <map>
 
-#include "support/text.h"
+#include "ops/operator.h"
 
 namespace opcliff {
 namespace {
@@ -113,8 +112,7 @@ void refit_layer_norm(const ShapeChange& change) {
       int_list({change.after.end() - static_cast<ptrdiff_t>(count), change.after.end()});
 }
 
-void refit_group_norm(const ShapeChange& change) {
-  const bool native = base_name(change.step.op).starts_with("native");
+void refit_group_norm(const ShapeChange& change, bool native) {
   int64_t* groups = native ? change.integer(6, "group") : change.integer(1, "num_groups");
   if (groups == nullptr || *groups <= 0 || change.after.size() < 2) return;
   if (change.after[1] % *groups != 0) *groups = 1;
@@ -182,117 +180,34 @@ void refit_split(const ShapeChange& change) {
   *change.arg(1, "split_sizes") = int_list(parts);
 }
 
-using Refit = void (*)(const ShapeChange&);
-
-Refit refit_for(const Step& step) {
-  static const std::map<std::string_view, Refit> kRefits = {{"view", refit_reshape},
-                                                            {"reshape", refit_reshape},
-                                                            {"view_copy", refit_reshape},
-                                                            {"_unsafe_view", refit_reshape},
-                                                            {"unflatten", refit_unflatten},
-                                                            {"expand", refit_expand},
-                                                            {"expand_copy", refit_expand},
-                                                            {"broadcast_to", refit_expand},
-                                                            {"layer_norm", refit_layer_norm},
-                                                            {"native_layer_norm", refit_layer_norm},
-                                                            {"rms_norm", refit_layer_norm},
-                                                            {"group_norm", refit_group_norm},
-                                                            {"native_group_norm", refit_group_norm},
-                                                            {"col2im", refit_fold},
-                                                            {"topk", refit_top},
-                                                            {"kthvalue", refit_top},
-                                                            {"select", refit_select},
-                                                            {"narrow", refit_narrow},
-                                                            {"split_with_sizes", refit_split}};
-  const auto found = kRefits.find(base_name(step.op));
-  return found != kRefits.end() ? found->second : nullptr;
-}
-
-/// Within a row, each operator takes the arguments of the others.
-constexpr std::string_view kSiblings[] = {
-    "mul add sub div maximum minimum",
-    "mul_ add_ sub_ div_",
-    "remainder fmod floor_divide",
-    "pow atan2 hypot logaddexp",
-    "maximum minimum fmax fmin",
-    "bitwise_and bitwise_or bitwise_xor",
-    "bitwise_left_shift bitwise_right_shift",
-    "logical_and logical_or logical_xor",
-    "eq ne lt le gt ge",
-    "relu abs neg sign",
-    "floor ceil round trunc",
-    "sigmoid tanh erf erfc",
-    "gelu silu mish hardswish log_sigmoid softplus",
-    "exp expm1 exp2 sinh cosh",
-    "log log2 log10 log1p",
-    "sqrt rsqrt reciprocal square",
-    "sin cos tan asin acos atan",
-    "isnan isinf isfinite",
-    "sum mean amax amin prod logsumexp",
-    "max min",
-    "argmax argmin",
-    "any all",
-    "var std",
-    "cumsum cumprod logcumsumexp",
-    "cummax cummin",
-    "softmax log_softmax",
-    "_softmax _log_softmax",
-    "mm matmul",
-    "bmm matmul",
-    "layer_norm rms_norm",
-    "instance_norm batch_norm",
-    "max_pool1d avg_pool1d",
-    "max_pool2d avg_pool2d",
-    "max_pool3d avg_pool3d",
-    "adaptive_avg_pool2d adaptive_max_pool2d",
-    "reflection_pad1d replication_pad1d",
-    "reflection_pad2d replication_pad2d constant_pad_nd",
-    "upsample_bilinear2d upsample_bicubic2d _upsample_bilinear2d_aa _upsample_bicubic2d_aa",
-    "scatter scatter_add",
-    "index_add index_copy",
-    "tril triu",
-    "nonzero argwhere",
-    "where nonzero_numpy",
-    "cat stack",
-    "fft_fft fft_ifft fft_rfft",
-};
-
 }  // namespace
 
-bool follows_shapes(const Step& step) { return refit_for(step) != nullptr; }
+bool follows_shapes(const Step& step) { return ops::row_of(step.op).refit != ops::Refit::none; }
 
 void refit(Step& step, const std::vector<TensorType>& before,
            const std::vector<TensorType>& after) {
-  const Refit rule = refit_for(step);
-  if (rule == nullptr || before.empty() || after.empty() || before[0].shape == after[0].shape)
-    return;
-  rule({step, before[0].shape, after[0].shape});
+  if (before.empty() || after.empty() || before[0].shape == after[0].shape) return;
+  const ShapeChange change{step, before[0].shape, after[0].shape};
+  switch (ops::row_of(step.op).refit) {
+    case ops::Refit::none: return;
+    case ops::Refit::reshape: return refit_reshape(change);
+    case ops::Refit::unflatten: return refit_unflatten(change);
+    case ops::Refit::expand: return refit_expand(change);
+    case ops::Refit::layer_norm: return refit_layer_norm(change);
+    case ops::Refit::group_norm: return refit_group_norm(change, false);
+    case ops::Refit::native_group_norm: return refit_group_norm(change, true);
+    case ops::Refit::fold: return refit_fold(change);
+    case ops::Refit::top: return refit_top(change);
+    case ops::Refit::select: return refit_select(change);
+    case ops::Refit::narrow: return refit_narrow(change);
+    case ops::Refit::split: return refit_split(change);
+  }
 }
 
 Args* own_sizes(Step& step) {
-  static const std::map<std::string_view, size_t> kPositions = {
-      {"zeros", 0},     {"ones", 0},        {"full", 0},        {"empty", 0},
-      {"new_zeros", 1}, {"new_ones", 1},    {"new_full", 1},    {"new_empty", 1},
-      {"expand", 1},    {"expand_copy", 1}, {"broadcast_to", 1}};
-  const auto found = kPositions.find(base_name(step.op));
-  if (found == kPositions.end() || found->second >= step.args.size()) return nullptr;
-  return const_cast<Args*>(items_of(step.args[found->second]));
-}
-
-std::vector<Step> siblings(const Step& step) {
-  const std::string_view base = base_name(step.op);
-  std::vector<Step> others;
-  for (const std::string_view row : kSiblings) {
-    const std::vector<std::string> names = split(row, ' ');
-    if (std::ranges::count(names, base) == 0) continue;
-    for (const std::string& name : names) {
-      if (name == base || std::ranges::count(others, "aten::" + name, &Step::op) > 0) continue;
-      // Overloads are named unevenly, so torch picks one from the arguments.
-      others.push_back(step);
-      others.back().op = "aten::" + name;
-    }
-  }
-  return others;
+  const int position = ops::row_of(step.op).sizes.position;
+  if (position < 0 || position >= std::ssize(step.args)) return nullptr;
+  return const_cast<Args*>(items_of(step.args[static_cast<size_t>(position)]));
 }
 
 }  // namespace opcliff
