@@ -7,6 +7,7 @@ export CCACHE_BASEDIR ?= $(CURDIR)
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 # The engine is built in place by CMake, so pip installs only the Python half.
 INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt -C wheel.cmake=false
+# The Python tests that start no worker.
 QUICK_TESTS := shared symbols released
 CPP_FILES = $(shell find src tests bench -name '*.cpp' -o -name '*.h')
 
@@ -22,7 +23,7 @@ test: everything
 
 quick: everything
 	$(BIN)/ctest --preset dev
-	$(BIN)/pytest --quiet $(addprefix tests/python/test_,$(addsuffix .py,$(QUICK_TESTS)))
+	$(BIN)/pytest --quiet -k 'not test_workers' $(addprefix tests/python/test_,$(addsuffix .py,$(QUICK_TESTS)))
 
 engine: .venv/.onnx build/dev/build.ninja
 	$(BIN)/cmake --build --preset dev --target opcliff-engine opcliff_crash

@@ -56,7 +56,9 @@ function(opcliff_unit name optimisation)
   list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
   add_library(${name} OBJECT ${sources})
   target_link_libraries(${name} PUBLIC opcliff_libraries)
-  target_compile_options(${name} PRIVATE $<$<CONFIG:Release>:${optimisation}>)
+  target_compile_options(${name} PRIVATE $<$<CONFIG:Release>:${optimisation}>
+    # GCC spends a quarter of its time collecting garbage, which saves little memory in a unit.
+    $<$<CXX_COMPILER_ID:GNU>:--param=ggc-min-heapsize=600000>)
   opcliff_unite(${name} ${sources})
   target_link_libraries(engine INTERFACE $<TARGET_OBJECTS:${name}>)
 endfunction()

@@ -7,11 +7,12 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-# Warning flags that only GCC knows.
+# The build has flags that only GCC knows.
 TIDY = [
     Path(sys.executable).parent / "clang-tidy",
     "--quiet",
     "--extra-arg=-Wno-unknown-warning-option",
+    "--extra-arg=-Qunused-arguments",
 ]
 
 

@@ -146,8 +146,8 @@ Schedule::Schedule(Territory territory, uint64_t seed, bool accelerator)
 }
 
 /// Gives each subject its share of each lane. The members of a family, such as `sum` and `mean`,
-/// share kernels, so costly cases are spread evenly over families rather than over operators. Within
-/// a family, they go mostly to the members listed first, which models use most.
+/// share kernels, so costly cases are spread evenly over families rather than over operators.
+/// Within a family, they go mostly to the members listed first, which models use most.
 void Schedule::set_priors() {
   constexpr std::array<double, kLanes> kFamilyPower = {0.6, 0.5, 0, 0};
   constexpr std::array<double, kLanes> kPlacePower = {0.3, 1, 1.2, 1.2};

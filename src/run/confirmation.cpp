@@ -16,8 +16,8 @@ Attempt confirm_failure(const Executor& executor, const Prepared& prepared, Atte
   };
   std::vector<Attempt> runs;
   runs.push_back(in_fresh_worker());
-  // The fresh worker's verdict stands alone in two cases. The used worker ran out of memory while it
-  // still held what other cases had left. Or this is a probe, whose worker has run variants of a
+  // The fresh worker's verdict stands alone in two cases. The used worker ran out of memory while
+  // it still held what other cases had left. Or this is a probe, whose worker has run variants of a
   // known fault, any of which may have corrupted it.
   if (runs[0].result.verdict == first.result.verdict ||
       first.result.verdict == Verdict::out_of_memory || prepared.task.mode == Task::Mode::probe) {

@@ -1,6 +1,7 @@
 import json
 import os
 import pty
+import re
 import shutil
 import sqlite3
 import subprocess
@@ -129,6 +130,16 @@ def test_shards_share_out_a_suite_and_a_store_keeps_the_environment(tmp_path):
         environment = json.loads(store.execute("SELECT json FROM environments").fetchone()[0])
     assert environment["host"].keys() >= {"os", "cpu", "virtual"}
     assert environment["packages"].keys() >= {"python", "torch"}
+
+
+def test_verbose_shows_each_worker_and_pack(tmp_path):
+    done = run(tmp_path, good_cases(5), "torch_cpu_fp32", "--verbose")
+    started, ended = (
+        set(re.findall(rf"worker (\d+) {what}", done.stderr)) for what in ("started", "ended")
+    )
+    assert started and started == ended
+    assert re.search(r"pack of \d+ on torch_cpu_fp32: built", done.stderr)
+    assert "worker" not in done.stdout
 
 
 def test_a_terminal_gets_a_bar_and_a_log_does_not(tmp_path):
