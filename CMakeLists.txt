@@ -18,12 +18,12 @@ include(cmake/Dependencies.cmake)
 include(cmake/Modules.cmake)
 
 # Most of a build's time goes to the same templates again in each translation unit, and then to
-# optimising. So the engine is a few large units, each optimised only as far as it pays: the loops
-# over every element; the work for every case; and the rest, which mostly waits for workers.
-opcliff_unit(numeric -O2 support tensor graph ops backend result oracle)
-opcliff_unit(running -O1 process suite run worker store)
-opcliff_unit(searching -Og catalog finding reduce explain hunt)
+# optimising. So the engine is a few large units, and only the loops over every element or byte are
+# fully optimised. The rest mostly waits for workers, and -Og builds it no slower than -O0.
+opcliff_unit(numeric -O2 support tensor oracle)
 opcliff_unit(commands -Og gate report model cluster compat selftest session lint cli)
+opcliff_unit(running -Og graph ops backend result process suite run worker store)
+opcliff_unit(searching -Og catalog finding reduce explain hunt)
 
 include(cmake/Engine.cmake)
 if(OPCLIFF_TESTS)

@@ -133,12 +133,12 @@ def test_shards_share_out_a_suite_and_a_store_keeps_the_environment(tmp_path):
 
 
 def test_verbose_shows_each_worker_and_pack(tmp_path):
-    done = run(tmp_path, good_cases(5), "torch_cpu_fp32", "--verbose")
+    done = run(tmp_path, good_cases(5), planted("float64"), "--verbose")
     started, ended = (
         set(re.findall(rf"worker (\d+) {what}", done.stderr)) for what in ("started", "ended")
     )
     assert started and started == ended
-    assert re.search(r"pack of \d+ on torch_cpu_fp32: built", done.stderr)
+    assert re.search(r"pack of \d+ on file:.*: built", done.stderr)
     assert "worker" not in done.stdout
 
 
