@@ -25,8 +25,9 @@ size_t unwind_by_tables(const Registers& registers, std::span<uintptr_t> callers
   const auto end = frames.begin() + ::backtrace(frames.data(), frames.size());
   // Before the interrupted function come the handlers and the system's trampoline.
   auto next = std::find(frames.begin(), end, std::bit_cast<void*>(registers.instruction));
+  if (next == end) return 0;
   size_t count = 0;
-  while (next != end && ++next != end && count < callers.size())
+  for (++next; next != end && count < callers.size(); ++next)
     callers[count++] = std::bit_cast<uintptr_t>(*next);
   return count;
 }

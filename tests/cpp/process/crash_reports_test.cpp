@@ -29,6 +29,7 @@ TEST(CrashReports, WaitsForAReportThatComesLate) {
   });
   Backtrace trace;
   CrashReports(folder.path(), 10min).complete(trace, 7);
+  late.wait();
   EXPECT_THAT(trace.native, testing::ElementsAre("bind (MPSCore+0x10)"));
 }
 
