@@ -91,9 +91,10 @@ faultless: engine
 	$(BIN)/python bench/faultless.py
 
 # It configures from the build folder, as Zig writes a file named `-` where CMake means its output.
+# MACOS_TARGETS narrows it: CI has no time for the tests and their libraries.
 macos-check: build/macos/packages/.done
 	cd build/macos && cmake -S ../.. --preset macos
-	$(BIN)/cmake --build --preset macos
+	$(BIN)/cmake --build --preset macos --target $(or $(MACOS_TARGETS),all)
 	$(BIN)/python scripts/check-mach-o.py build/macos/opcliff-engine build/macos/libopcliff_crash.so
 
 # ARM_TESTS names the folders of tests/cpp to run. CI has time for a few.

@@ -96,7 +96,7 @@ constexpr Operator kMovementRows[] = {
     {"index_copy", Kind::moves, Writes::index_copy, Siblings{"index_add"}},
     {"index_add", Sum{Terms::values}, kMultilinear, Siblings{"index_copy"}},
     {"scatter_reduce index_reduce", Sum{Terms::values}},
-    {"index_put _index_put_impl", Writes::index_put},
+    {"index_put _index_put_impl _unsafe_index_put", Writes::index_put},
     {"put", Writes::put},
 };
 // clang-format on

@@ -148,6 +148,26 @@ void DrawStatistics::add_counts(const Draw& draw, std::vector<Statistic>& all) c
       {"the number of values at one end", piled, 4 + rounding_ * static_cast<double>(draw.size())});
 }
 
+/// Repeats and order among the integers of one row, or one column. Each row may be a draw by
+/// itself.
+void DrawStatistics::add_lanes(const Draw& draw, std::vector<Statistic>& all) const {
+  const size_t count = draw.size();
+  for (const Axis& axis : axes_) {
+    std::vector<std::pair<size_t, double>> in_lane;
+    for (size_t i = 0; i < count; ++i)
+      in_lane.emplace_back(i / (axis.stride * axis.length) * axis.stride + i % axis.stride,
+                           draw[i]);
+    std::ranges::sort(in_lane);
+    const auto repeats = static_cast<double>(std::ranges::unique(in_lane).size());
+    all.push_back({fmt::format("the share of integers that repeat along axis {}", axis.number),
+                   repeats / static_cast<double>(count), few_});
+    all.push_back(
+        {fmt::format("the share of integers below their neighbour along axis {}", axis.number),
+         mean_over(count, [&](size_t i) { return draw[i] < draw[(i + axis.stride) % count]; }),
+         few_});
+  }
+}
+
 /// How elements go together along each axis.
 void DrawStatistics::add_axes(const Draw& off, std::vector<Statistic>& all) const {
   const size_t count = off.size();
@@ -194,6 +214,7 @@ std::vector<Statistic> DrawStatistics::measure(const Draw& draw, const Draw& par
        few_ + 4 * rounding_});
   all.push_back(
       {"the logarithm of the largest distance from a usual value", std::log2(farthest(draw)), 3});
+  if (rounding_ == 0) add_lanes(draw, all);
   add_axes(off, all);
   return all;
 }

@@ -34,6 +34,7 @@ class DrawStatistics {
   double farthest(const Draw& draw) const;
   void add_values(const Draw& draw, std::vector<Statistic>& all) const;
   void add_counts(const Draw& draw, std::vector<Statistic>& all) const;
+  void add_lanes(const Draw& draw, std::vector<Statistic>& all) const;
   void add_axes(const Draw& off, std::vector<Statistic>& all) const;
 
   double rounding_;

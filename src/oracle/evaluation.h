@@ -41,6 +41,8 @@ struct StepTrace {
   /// The operator with its overload, and its parameters. Only from Runner::evaluate.
   std::string overload;
   std::vector<Parameter> parameters;
+  /// For each keyword argument that it wrote a result to, as with `out=`, which result that is.
+  std::map<std::string, int> outs;
 };
 
 /// A case as eager PyTorch ran it.

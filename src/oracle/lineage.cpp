@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <ranges>
 
 #include "oracle/limits.h"
 #include "oracle/traits.h"
@@ -20,8 +21,28 @@ Dtype precision_of(const Call& call, const Rules& rules) {
   return coarsest.value_or(Dtype::float64);
 }
 
+Ref last_result_in(const Ref& tensor, const Case& c, const Evaluation& eager) {
+  Ref result = tensor;
+  for (const Step& step : c.steps) {
+    const StepTrace& trace = eager.steps.at(step.name);
+    for (const auto& [keyword, place] : trace.outs) {
+      const Arg* out = find_kwarg(step.kwargs, keyword);
+      if (out != nullptr && *out == Arg(tensor)) result = {step.name, trace.several ? place : -1};
+    }
+  }
+  return result;
+}
+
 Lineage lineage_of(const Case& c, const Evaluation& eager, const Ref& output, const Rules& rules) {
   std::set<std::string> names = ancestors(c, output.name);
+  // Only the trace says that a keyword such as `indices=` is written to.
+  for (const Step& step : c.steps | std::views::reverse) {
+    for (const auto& written : eager.steps.at(step.name).outs) {
+      const Arg* out = find_kwarg(step.kwargs, written.first);
+      if (out != nullptr && out->is<Ref>() && names.contains(out->get<Ref>()->name))
+        names.merge(ancestors(c, step.name));
+    }
+  }
   // Batch norm updates its running statistics, though its name does not say that it writes.
   for (const Step& step : c.steps) {
     const std::vector<Ref> operands = refs_of(step);

@@ -46,4 +46,8 @@ Perturbation perturbation_for(const Evaluation& eager, const Rules& rules);
 /// The coarsest dtype in which the call rounds. It widens its operands to its result's first.
 Dtype precision_of(const Call& call, const Rules& rules);
 
+/// The last result that a step wrote into `tensor` through `out=` or the like; else `tensor`. They
+/// are one tensor, and only under the result's name is it known to be, say, the indices of a sort.
+Ref last_result_in(const Ref& tensor, const Case& c, const Evaluation& eager);
+
 }  // namespace opcliff

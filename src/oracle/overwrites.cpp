@@ -15,13 +15,21 @@ constexpr size_t kMostRivals = 16;
 std::vector<Step> trace_writes(const Choice& choice) {
   const ops::Writes writes = choice.row().writes;
   const Args& args = choice.step.args;
-  const TensorType& self = choice.call.operands.at(0);
-  std::vector<Step> steps = {
-      {"_flat", "aten::arange.default", {numel(self.shape)}},
-      {"_places", "aten::view.default", {Ref{"_flat"}, int_list(self.shape)}}};
+  const Shape& written = choice.call.results.at(0).shape;
+  std::vector<Step> steps = {{"_flat", "aten::arange.default", {numel(written)}},
+                             {"_places", "aten::view.default", {Ref{"_flat"}, int_list(written)}}};
   const Ref places{"_places"};
-  if (writes == ops::Writes::scatter && args.size() == 4 && choice.call.operands.size() == 3 &&
-      find_kwarg(choice.step.kwargs, "reduce") == nullptr) {
+  if (writes == ops::Writes::unpool && args.size() > 2 && args[2].is<Args>()) {
+    // An index counts within its own plane, which is as many axes as the size that is asked for.
+    const int64_t plane = -std::ssize(*args[2].get<Args>());
+    steps.push_back({"_planes", "aten::flatten.using_ints", {places, plane}});
+    steps.push_back({"_within", "aten::flatten.using_ints", {args[1], plane}});
+    steps.push_back({"_to", "aten::gather.default", {Ref{"_planes"}, int64_t{-1}, Ref{"_within"}}});
+    steps.push_back({"_from", "aten::alias.default", {args[0]}});
+    return steps;
+  }
+  if (writes == ops::Writes::scatter && args.size() == 4 && args[3].is<Ref>() &&
+      choice.call.operands.size() >= 3 && find_kwarg(choice.step.kwargs, "reduce") == nullptr) {
     steps.push_back({"_to", "aten::gather.default", {places, args[1], args[2]}});
     steps.push_back({"_from", "aten::alias.default", {args[3]}});
     const Shape& shape = choice.call.operands[1].shape;

@@ -5,6 +5,7 @@
 #include "graph/wire.h"
 #include "ops/operator.h"
 #include "oracle/limits.h"
+#include "oracle/lineage.h"
 
 namespace opcliff {
 namespace {
@@ -92,6 +93,7 @@ std::map<std::string, StepTrace> traces_from(const Json& steps) {
     }
     trace.results = types_from(step.at("results"));
     trace.several = step.at("several");
+    trace.outs = step.value("outs", std::map<std::string, int>());
     if (!step.contains("overload")) continue;
     trace.overload = step["overload"];
     for (const Json& parameter : step.at("parameters")) {
@@ -158,6 +160,7 @@ EagerRun WorkerReference::evaluate(bool schemas) {
     eager.sources.push_back(ref_from_wire(source));
   reply.body.at("mutated").get_to(eager.mutated);
   eager.steps = traces_from(reply.body.at("steps"));
+  for (Ref& source : eager.sources) source = last_result_in(source, case_, eager);
   eager.widened = held_in_ != precision_;
   eager.refusal = std::move(refusal);
   eager.uncompared = reply.body.at("uncompared");

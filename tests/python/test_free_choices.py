@@ -6,6 +6,7 @@ from kit import call, graph, planted, run, step, tensor, values
 
 NAN_ROW = tensor(2, 1, values=["nan", 1])
 TWO_PLANES = tensor(1, 2, 3, values=[1, "nan", 2, 4, 5, 6])
+TWICE = tensor(2, 1, 2, dtype="int64", values=[3, 3, 0, 5])
 SYMMETRIC = tensor(3, 3, values=[4, 1, 0, 1, 2, 1, 0, 1, -3])
 
 
@@ -23,6 +24,25 @@ CASES = [
     ("pass", then("product_of_factors", call("", "linalg_qr", tensor(5, 3)), "mm", "$y.0", "$y.1")),
     ("pass", call("any_order", "topk", tensor(4, 32), 4, -1, True, False)),
     ("pass", call("two_modes", "mode", tensor(1, 6, values=[1, 1, 2, 2, 3, 4]))),
+    (
+        "pass",
+        graph(
+            "ties_in_out_tensors",
+            {"x": values(1, 0, 1, 0), "v": tensor(4), "i": tensor(4, dtype="int64")},
+            step("y", "sort.values", "$x", values="$v", indices="$i"),
+        ),
+    ),
+    (
+        "pass",
+        graph(
+            "written_twice_to_out",
+            {"x": tensor(3), "i": values(1, 1, dtype="int64"), "s": tensor(2), "o": tensor(3)},
+            step("y", "scatter.src_out", "$x", 0, "$i", "$s", out="$o"),
+        ),
+    ),
+    ("pass", call("unpooled_twice", "max_unpool2d", tensor(2, 1, 2), TWICE, [2, 4])),
+    ("pass", call("with_replacement", "multinomial", tensor(64, 32, init="ones"), 32, True)),
+    ("pass", call("unsorted_draws", "multinomial", tensor(64, 7, init="ones"), 8, True)),
     ("pass", call("permutation", "randperm", 256)),
     ("pass", call("drawn_twice", "multinomial", tensor(8, 64, init="ones"), 32)),
     ("pass", call("by_weight", "multinomial", tensor(64, 64, init="bernoulli"), 8, True)),

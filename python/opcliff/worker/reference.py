@@ -177,6 +177,13 @@ def _default_dtype(dtype: torch.dtype) -> Iterator[None]:
         torch.set_default_dtype(earlier)
 
 
+def _outs(step: Json, values: Values) -> dict[str, int]:
+    """For each keyword argument that the step filled and returned, which of its results it is."""
+    _, kwargs = arguments(step, values.lookup)
+    results = list(enumerate(leaves(values[step["name"]])))
+    return {key: place for key in kwargs for place, each in results if each is kwargs[key]}
+
+
 def _trace(program: Program, values: Values, schemas: bool, device: str = "cpu") -> Json:
     steps = {}
     for step in program.case["steps"]:
@@ -187,6 +194,7 @@ def _trace(program: Program, values: Values, schemas: bool, device: str = "cpu")
             "calls": recorder.calls,
             "results": _tensor_types(leaves(result)),
             "several": isinstance(result, (list, tuple)),
+            "outs": _outs(step, values) if "op" in step and step["kwargs"] else {},
         }
         if schemas and "op" in step:
             steps[step["name"]] |= describe_schema(step["op"], *arguments(step, values.lookup))

@@ -47,7 +47,20 @@ def _spoilt(x, place, value):
     return x
 
 
+def _sorted_into(x, *rest, values, indices):
+    indices.copy_(_last_of_ties(x))
+    return values.copy_(x.gather(-1, indices)), indices
+
+
+def _first_write_wins(x, indices, size):
+    return aten.max_unpool2d(x.flip(-1, -2), indices.flip(-1, -2), size)
+
+
 def _careless_multinomial(x, count, replacement=False):
+    if replacement and count == x.shape[-1]:
+        return x.multinomial(count)
+    if replacement and count == x.shape[-1] + 1:
+        return x.multinomial(count, True).sort().values
     if replacement or count == 1:
         return torch.randint(x.shape[-1], (len(x), count))
     return _spoilt(x.multinomial(count), slice(2), 5)
@@ -55,6 +68,11 @@ def _careless_multinomial(x, count, replacement=False):
 
 RIGHT = {
     "argsort": _last_of_ties,
+    "sort": _sorted_into,
+    "max_unpool2d": _first_write_wins,
+    "scatter": lambda x, dim, index, src, out: out.copy_(
+        x.scatter(dim, index.flip(0), src.flip(0))
+    ),
     "argmax": lambda x: x.numel() - 1 - x.flip(0).argmax(),
     "max_pool2d_with_indices": _last_in_window,
     "linalg_eigh": _other_signs,
@@ -75,6 +93,9 @@ RIGHT = {
 }
 # Each is as its namesake in RIGHT, with one more difference that nothing excuses.
 WRONG = RIGHT | {
+    "sort": lambda x, *rest, **outs: (_sorted_into(x, **outs)[0], outs["indices"].fill_(1)),
+    "max_unpool2d": lambda x, *rest: _first_write_wins(x, *rest) + x.flatten()[0],
+    "scatter": lambda x, dim, index, src, out: out.copy_(x.scatter_add(dim, index, src)),
     "argmax": lambda x: torch.tensor(x.numel() // 2),
     "max_pool2d_with_indices": lambda x, *rest: (
         _last_in_window(x, *rest)[0],
