@@ -51,15 +51,18 @@ sanitize: .venv/.base
 	$(BIN)/ctest --preset sanitize
 
 # The engine under ThreadSanitizer, in a copy of the package, on workers that crash and hang.
+# The hunts over dtypes reach tensors so large that they would take many minutes there.
 races: engine
 	$(BIN)/cmake --preset races
 	$(BIN)/cmake --build --preset races --target opcliff-engine run_test
-	rm -rf build/races/opcliff
+	rm -rf build/races/opcliff build/races/report.*
 	cp -R python/opcliff build/races
 	cp build/races/opcliff-engine build/races/opcliff/_native
 	build/races/run_test
-	PYTHONPATH=$(CURDIR)/build/races TSAN_OPTIONS=halt_on_error=1 $(BIN)/pytest \
-	  tests/python/test_isolation.py tests/python/test_packing.py tests/python/test_hunt.py
+	ENGINE_UNDER_TEST=$(CURDIR)/build/races/opcliff/_native/opcliff-engine \
+	  OPCLIFF_PYTHON=$(CURDIR)/$(BIN)/python TSAN_OPTIONS=log_path=$(CURDIR)/build/races/report \
+	  $(BIN)/pytest -k 'not dtype' $(addprefix tests/python/test_,isolation.py packing.py hunt.py)
+	! grep -s . build/races/report.*
 
 # Needs clang with libFuzzer (on Debian: clang and libclang-rt-dev).
 FUZZ_SECONDS ?= 300

@@ -8,7 +8,8 @@ import sysconfig
 from dataclasses import dataclass
 from pathlib import Path
 
-OPCLIFF = str(Path(sys.executable).parent / "opcliff")
+#: `make races` names another build of the engine.
+OPCLIFF = os.environ.get("ENGINE_UNDER_TEST", str(Path(sys.executable).parent / "opcliff"))
 PLANTED = Path(__file__).parent / "planted"
 ROOT = Path(__file__).parents[2]
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"

@@ -49,8 +49,14 @@ TEST_F(ChildTest, AGrandchildThatHoldsThePipesDoesNotHideTheDeath) {
   EXPECT_EQ(run("sleep 1000 & exit 1").status, 1);
 }
 
-TEST_F(ChildTest, AMissingProgramIsAnError) {
-  EXPECT_THROW(Child::spawn(guardian, {"/no/such/program"}), Error);
+// POSIX lets `posix_spawn` report it either way, and under qemu it is the status.
+TEST_F(ChildTest, AMissingProgramIsAnErrorOrStatus127) {
+  try {
+    const auto child = Child::spawn(guardian, {"/no/such/program"});
+    EXPECT_EQ(std::get<Death>(child->wait(after(60))).status, 127);
+  } catch (const Error& error) {
+    EXPECT_THAT(error.what(), HasSubstr("start /no/such/program"));
+  }
 }
 
 TEST(Channel, CarriesALongMessageWithItsFiles) {
