@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import copy
+import dataclasses
 import os
+import sys
 import tempfile
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
@@ -15,6 +18,8 @@ from opcliff.results import Report, read_finding, read_results
 if TYPE_CHECKING:
     import torch
 
+    from opcliff.capture.calls import Use
+
 
 class ParityError(AssertionError):
     """A backend does not agree with eager PyTorch."""
@@ -24,34 +29,73 @@ class ParityError(AssertionError):
         self.report = report
 
 
-def _save(
-    module: object, inputs: Any, kwargs: Mapping[str, Any], dynamic_shapes: Any, folder: Path
-) -> list[str]:
-    """Writes the model, and what the module itself gives. Returns the arguments that name them."""
+def _use_of(
+    module: object,
+    inputs: Any,
+    kwargs: Mapping[str, Any],
+    calls: Any,
+    dynamic_shapes: Any,
+    autocast: Any,
+) -> Use:
     import torch
 
-    from opcliff.capture.export import capture, split_inputs
-    from opcliff.capture.recording import record_module
+    from opcliff.capture.calls import Use, split_inputs, use_of
 
     args, keywords = split_inputs(inputs)
-    model = folder / f"{type(module).__name__}.pt2"
-    words = [str(model)]
-    if not isinstance(module, torch.export.ExportedProgram):
-        captured = capture(module, args, {**keywords, **kwargs}, dynamic_shapes)
-        program = captured.program
-        torch.save(record_module(captured), folder / "recording.pt")
-        words += flag_words([("recording", folder / "recording.pt")])
-    elif args or keywords or kwargs or dynamic_shapes is not None:
-        raise ModelError(
-            "an ExportedProgram is run on its own example inputs and dynamic shapes; give no others"
-        )
-    else:
-        program = module
+    has_inputs = bool(args or keywords or kwargs)
+    if autocast is None and torch.is_autocast_enabled("cpu"):
+        autocast = torch.get_autocast_dtype("cpu")
+    if isinstance(module, torch.export.ExportedProgram):
+        if has_inputs or dynamic_shapes is not None:
+            raise ModelError(
+                "an ExportedProgram is run on its own example inputs and dynamic shapes; "
+                "give no others"
+            )
+        if calls is None and autocast is None:
+            return Use(module, [])
+    if calls is not None and has_inputs:
+        raise ModelError("give inputs or calls, not both")
+    use = use_of(module, [()] if calls is None else calls, dynamic_shapes, autocast)
+    if calls is not None:
+        return use
+    first = module.example_inputs if isinstance(module, torch.export.ExportedProgram) else None
+    return dataclasses.replace(use, calls=[first or (args, {**keywords, **kwargs})])
+
+
+def _save(use: Use, grad: bool, folder: Path) -> list[str]:
+    """Writes the model, and what was learnt of it here. Returns the arguments that name them."""
+    import torch
+
+    from opcliff.capture.study import describe_calls, study
+
+    model = folder / f"{type(use.model).__name__}.pt2"
+    program, learnt = use.model, None
+    with torch.autocast("cpu", enabled=False):
+        if not isinstance(program, torch.export.ExportedProgram):
+            program, learnt = study(use, grad, folder / "module.pt")
+        elif use.calls:
+            program = copy.copy(program)
+            program.example_inputs = use.calls[0]
+            learnt = {"calling": describe_calls(use, program)[0]}
     try:
-        torch.export.save(program, model)
+        if program is not None:
+            torch.export.save(program, model)
     except Exception as error:
-        raise ModelError(f"torch.export cannot save the model: {error}") from error
-    return words
+        refusal = f"torch.export cannot save the model: {error}"
+        if learnt is None or not learnt["calling"]["module"]:
+            raise ModelError(refusal) from error
+        learnt["calling"] |= {"no_graph": refusal, "cannot_export": True}
+        learnt["recording"]["calls"] = []
+    if learnt is None:
+        return [str(model)]
+    torch.save(learnt, folder / "recording.pt")
+    return [str(model), *flag_words([("recording", folder / "recording.pt")])]
+
+
+def _own_folders() -> list[str]:
+    """Those on this process's path that are not Python's. A module's classes may be in them."""
+    installed = tuple(os.path.join(each, "") for each in (sys.prefix, sys.base_prefix))
+    return [each for each in map(os.path.abspath, sys.path) if not each.startswith(installed)]
 
 
 def check(
@@ -60,7 +104,12 @@ def check(
     backends: str | Sequence[str] = "onnx_cpu_fp32",
     *,
     kwargs: Mapping[str, Any] | None = None,
+    calls: Iterable[Sequence[Any] | Mapping[str, Any]] | None = None,
     dynamic_shapes: Any = None,
+    grad: bool = False,
+    autocast: torch.dtype | None = None,
+    compare_strides: bool = False,
+    imports: str | Sequence[str] = (),
     findings: str | os.PathLike[str] | None = None,
     explain: bool = True,
     budget_s: float | None = None,
@@ -74,9 +123,11 @@ def check(
     """Runs the module on each backend, in processes of their own, and compares it with eager mode.
 
     `inputs` is a tensor, the arguments, or the keywords; an ExportedProgram brings its own.
-    `dynamic_shapes` is as for torch.export. With `explain`, a failure is cut down to the operators
-    at fault; `findings` names a folder to keep those in. `fail_on` lists the verdicts that make the
-    report false: by default all but `pass` and `fallback`. Bad input raises OpcliffError.
+    Or else `calls` lists several, which go in order through one loaded model. `dynamic_shapes` is
+    as for torch.export. `grad`, `compare_strides` and `imports` are as on the command line.
+    With `explain`, a failure is cut down to the operators at fault; `findings` names a folder to
+    keep those in. `fail_on` lists the verdicts that make the report false: by default all but
+    `pass` and `fallback`. Bad input raises OpcliffError.
     """
     listed = fail_on if fail_on is None or isinstance(fail_on, str) else ",".join(fail_on)
     # The engine would take an empty list for its own default, which accepts more than ours.
@@ -84,13 +135,16 @@ def check(
         raise OpcliffError(f'fail_on takes verdicts, or "none"; not {fail_on!r}')
     with tempfile.TemporaryDirectory(prefix="opcliff-") as scratch:
         folder = Path(scratch)
-        model = _save(module, inputs, kwargs or {}, dynamic_shapes, folder)
+        use = _use_of(module, inputs, kwargs or {}, calls, dynamic_shapes, autocast)
+        model = _save(use, grad, folder)
+        model += ["--grad"] * grad + ["--compare-strides"] * compare_strides
         flags: list[tuple[str, object]] = [
             *(
                 ("backends", name)
                 for name in ([backends] if isinstance(backends, str) else backends)
             ),
             ("findings", folder / "findings" if findings is None else os.fspath(findings)),
+            *(("import", name) for name in ([imports] if isinstance(imports, str) else imports)),
             ("results", folder / "results.jsonl"),
             ("store", folder / "store.sqlite"),
             ("budget", budget_s if explain else 0),
@@ -100,7 +154,7 @@ def check(
             ("atol", atol),
             ("fail-on", listed),
         ]
-        call_engine(["check", *model, *flag_words(flags)], echo=verbose)
+        call_engine(["check", *model, *flag_words(flags)], echo=verbose, path=_own_folders())
         results = read_results(folder / "results.jsonl")
         folders = [Path(each) for result in results for each in result.details.get("findings", ())]
         found = [read_finding(each, kept=findings is not None) for each in folders]

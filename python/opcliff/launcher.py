@@ -22,18 +22,23 @@ def flag_words(flags: Iterable[tuple[str, object]]) -> list[str]:
     return [f"--{name}={value}" for name, value in flags if value is not None]
 
 
-def call_engine(arguments: Sequence[str], echo: bool = False) -> str:
+def call_engine(arguments: Sequence[str], echo: bool = False, path: Sequence[str] = ()) -> str:
     """Gives what the command prints. Raises OpcliffError unless it ran to its end.
 
     Status 1 is such an end: it says that a verdict fails, and the results say which.
     With `echo`, its output goes through Python's standard error too, so that a notebook shows it.
+    Its workers look for modules in the folders of `path` too.
     """
     import subprocess
     import warnings
 
+    environment = engine_environment()
+    if path:
+        folders = filter(None, [environment.get("PYTHONPATH"), *path])
+        environment["PYTHONPATH"] = os.pathsep.join(folders)
     with subprocess.Popen(
         [ENGINE, *arguments],
-        env=engine_environment(),
+        env=environment,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         encoding="utf-8",

@@ -46,6 +46,11 @@ struct Backend {
   bool cacheable = false;
   /// It reads an input where it lies, so that a periodic one takes no memory.
   bool maps_inputs = false;
+  /// It starts from torch.export, which fixes every Python number but, perhaps, an integer.
+  bool exports = false;
+  bool takes_integers = false;
+  /// It takes and gives torch tensors, so its results have strides and may have gradients.
+  bool has_torch_tensors = false;
   int pack = 1;
   Rules rules;
   /// Of Python, torch, and the runtime's packages.
@@ -58,14 +63,12 @@ struct Backend {
 
 /// A backend's share of a repro script.
 struct BackendSource {
-  /// Defines `run_backend(model, inputs)`.
+  /// Defines `load_backend(model, inputs)`.
   std::string source;
   /// It takes a float32 model, whatever its precision.
   bool takes_float32 = false;
   /// A model's writes to its inputs take effect on it.
   bool writes_inputs = false;
-  /// It starts from torch.export.
-  bool exports = false;
 };
 
 /// Sets an option, and leaves the name. Throws Error on an unknown option or value.

@@ -29,6 +29,8 @@ struct Settings {
   /// Whether results carry plain error measures, however large the outputs.
   bool differences = false;
   bool allow_all_zero = true;
+  /// What every worker imports first: a module's name, or "file:PATH".
+  std::vector<std::string> imports;
 };
 
 }  // namespace opcliff

@@ -40,7 +40,7 @@ std::string verdict_line(const Result& result, const Model& model) {
   // What was left out, and what to change, is too long for a headline.
   std::string what = result.verdict == Verdict::inconclusive ? one_line(result.message, 2000)
                                                              : headline_with_rate(result);
-  if (result.verdict == Verdict::pass)
+  if (result.verdict == Verdict::pass && !model.graph.steps.empty())
     what = plural(std::ssize(model.graph.steps), "operator") + (what.empty() ? "" : "; " + what);
   return fmt::format("{}  {}  {}\n", verdict_label(result.verdict, 0, stdout),
                      one_line(result.backend, 300), what);
@@ -77,7 +77,7 @@ int check(const CheckFlags& given) {
                          given.recording,
                          given.findings,
                          verdicts_only ? 0 : parse_seconds(given.budget),
-                         given.engine.as_words()};
+                         given.engine.as_words(), given.engine.demands()};
   const auto [shard, shards] = given.output.shard_of();
   check_findings_folder(given.findings);
   std::vector<fs::path> inputs = given.model.files();

@@ -25,7 +25,7 @@ struct ExplainFlags {
   explicit ExplainFlags(const Flags& flags) {
     flags.required("suite", suite, "SUITE", "A YAML or JSON file, or a built-in suite's name");
     flags.text("--case", id, "ID", "The test to explain; not needed if the suite has one");
-    flags.required("--backend", backend, "BACKEND", "The backend on which it fails");
+    flags.required("--backend,--backends", backend, "BACKEND", "The backend on which it fails");
     flags.text("--findings", findings, "DIR",
                "Where the finding's folder goes (default: findings)");
     flags.text("--budget", budget, "TIME", "Stop searching after this long (default: 10m)");
@@ -79,7 +79,7 @@ int explain_case(const ExplainFlags& given) {
   Recorder recorder(given.output, command_line(), {.findings = false, .no_evidence = false});
   Session session(given.engine);
   const Suite suite = open_suite(given.suite, session.settings.seed);
-  const Case c = find_case(given, suite);
+  const Case c = with_demands(find_case(given, suite), given.engine.demands());
   refuse_overwriting(suite.files, outputs_of(given.output));
   const Backend backend = session.registry.resolve(given.backend);
 

@@ -135,7 +135,7 @@ int hunt(const HuntFlags& given) {
   Settings settings = given.engine.settings();
   if (!given.engine.timeout) settings.timeout_seconds = kTimeoutSeconds;
   // The seed picks the cases. Their values then come from the seed that a saved suite gets.
-  const HuntOrder order{{given.ops, shard, shards},
+  const HuntOrder order{{given.ops, shard, shards, given.engine.demands()},
                         std::exchange(settings.seed, 0),
                         0,
                         given.cases.value_or(INT64_MAX)};

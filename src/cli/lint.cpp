@@ -18,7 +18,7 @@ struct LintFlags {
 
   explicit LintFlags(const Flags& flags) {
     add_flags(flags, model);
-    flags.list("--target", targets, "The backend that it will ship on, which need not run here",
+    flags.list("--target,--backends", targets, "The backend that it will ship on, which need not run here",
                true);
     flags.texts("--rules,--findings", rules, "PATH",
                 "Further rules: a folder of findings, or a JSON file");

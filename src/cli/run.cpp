@@ -115,7 +115,9 @@ int run(const RunFlags& given) {
   const Overrides overrides(given.overrides_file, given.overrides_json);
   Recorder recorder(given.output, command_line(), {});
   Session session(given.engine, given.settings());
-  Plan plan(given.selection, session.settings.seed, given.output.shard_of());
+  Selection selection = given.selection;
+  selection.demands = given.engine.demands();
+  Plan plan(selection, session.settings.seed, given.output.shard_of());
   refuse_overwriting(plan.files(), outputs_of(given.output, {{"--out", given.out}}));
   const auto cluster = session.connect(given.cluster, given.engine, overrides.text());
   const auto resolve = [&](const std::string& name) {

@@ -37,12 +37,14 @@ std::string suggestion(const std::string& op, const OperatorHints& hints) {
 int validate(const SuiteFlags& given) {
   const std::vector<Test> tests = given.tests();
   std::set<std::string> names;
+  std::set<std::string> imports;
   for (const Test& test : tests) {
+    imports.insert(test.sides[0]->imports.begin(), test.sides[0]->imports.end());
     for (const OperatorUse& use : test.operators) names.insert(use.op);
   }
   if (names.empty()) return 0;
   Session session;
-  const auto unknown = unknown_operators(session.pool(), session.installation.python, names);
+  const auto unknown = unknown_operators(session.pool(), session.installation.python, names, imports);
   std::set<std::string> places;
   for (const Test& test : tests) {
     for (const OperatorUse& use : test.operators) {

@@ -125,7 +125,7 @@ bool has_telling_needs(const Finding& finding) {
 
 /// Whether eager PyTorch gives about the same in float64. Nothing if that cannot be run.
 std::optional<bool> agrees_in_float64(Prober& prober, const Case& c) {
-  if (is_giant(c) || samples_of(c) > 1) return std::nullopt;
+  if (is_giant(c) || samples_of(c) > 1 || !c.later_calls.empty() || c.autocast) return std::nullopt;
   Case wide = c;
   bool widened = false;
   for (Input& input : wide.inputs) {

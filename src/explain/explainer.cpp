@@ -97,8 +97,8 @@ Result Explainer::open(const Case& c, const std::optional<Result>& known) {
   if (!is_fault(result.verdict)) return result;
 
   // What only shows plainly on other values is explained on those.
-  Case start = c;
-  if (auto other = on_values(prober_, c, result.other_values)) {
+  Case start = prober_.with_chosen_gradients(c);
+  if (auto other = on_values(prober_, start, result.other_values)) {
     if (Result plain = prober_.repeat(*other, 1)[0]; plain.verdict == result.verdict) {
       start = std::move(*other);
       result = std::move(plain);
@@ -183,6 +183,7 @@ bool Explainer::probe() {
     probes.erase(probes.begin());
     probes[0] = {"probing symbolic sizes", probe_sweep};
   }
+  probes.insert(probes.begin(), {"probing calls and gradients", probe_calling});
   for (const auto& [activity, each] : probes) {
     if (!attempt(activity, [&, run = each] { run(prober_, finding_); })) return false;
     drop_chance_bounds(finding_);

@@ -174,7 +174,7 @@ void probe_dtypes(Prober& prober, Finding& finding) {
   std::set<Dtype> done;
   for (const Input& first : c.inputs) {
     const Dtype own = first.spec.type.dtype;
-    if (!done.insert(own).second) continue;
+    if (first.number || !done.insert(own).second) continue;
     std::vector<Dtype> others = {Dtype::float16, Dtype::bfloat16, Dtype::float32,
                                  Dtype::float64, Dtype::int32,    Dtype::int64};
     if (is_integer(own)) others.insert(others.end(), {Dtype::int16, Dtype::int8, Dtype::uint8});
@@ -185,13 +185,9 @@ void probe_dtypes(Prober& prober, Finding& finding) {
       std::optional<Case> variant = c;
       std::vector<std::string> names;
       for (size_t i = 0; i < c.inputs.size() && variant; ++i) {
-        if (c.inputs[i].spec.type.dtype != own) continue;
+        if (c.inputs[i].spec.type.dtype != own || c.inputs[i].number) continue;
         names.push_back(c.inputs[i].name);
-        if (auto input = retyped(c.inputs[i], dtype)) {
-          variant->inputs[i] = std::move(*input);
-        } else {
-          variant.reset();
-        }
+        if (!retype(*variant, c.inputs[i].name, dtype)) variant.reset();
       }
       experiments.add(fmt::format("{} as {}", join(names, ", "), name(dtype)), variant);
     }
@@ -212,6 +208,7 @@ void probe_values(Prober& prober, Finding& finding) {
   std::vector<Condition> candidates;
   for (size_t i = 0; i < c.inputs.size(); ++i) {
     const Input& input = c.inputs[i];
+    if (input.number) continue;
     const auto add = [&](const std::string& change, Input changed, Quantity quantity,
                          std::string value) {
       Case variant = c;
@@ -284,7 +281,10 @@ void probe_output(Prober& prober, Finding& finding) {
   if (is_several(shapes, c.outputs[0])) single.outputs[0].index = 0;
   const Ref& output = single.outputs[0];
   const TensorType* type = type_of(c, shapes, output);
-  if (type == nullptr || c.outputs.size() > 1) return;
+  // One more step after a result says nothing of its memory, or of a gradient.
+  const auto& mismatch = prober.target().mismatch;
+  const bool of_memory = mismatch && mismatch->kind >= Mismatch::Kind::aliasing;
+  if (type == nullptr || c.outputs.size() > 1 || of_memory || c.backward) return;
   const bool varies = !value_dependent_axes(prober, single).empty();
   Experiments experiments(prober, finding, "Output");
   const auto add = [&](const Case& variant, const std::string& how) {

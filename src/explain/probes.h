@@ -6,6 +6,7 @@
 namespace opcliff {
 
 /// Each adds conditions, rows or workarounds for `finding.general`.
+void probe_calling(Prober& prober, Finding& finding);
 void probe_sizes(Prober& prober, Finding& finding);
 void trace_curve(Prober& prober, Finding& finding);
 void probe_sweep(Prober& prober, Finding& finding);

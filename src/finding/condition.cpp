@@ -15,9 +15,9 @@ namespace {
 
 using Quantity = Condition::Quantity;
 
-constexpr std::array<std::string_view, 14> kNames = {
+constexpr std::array<std::string_view, 20> kNames = {
     "numel",     "dim",         "product", "rank",     "remainder", "dtype",    "data_dependent",
-    "attribute", "value_class", "layout",  "constant", "option",    "symbolic", "power_of_two"};
+    "attribute", "value_class", "layout",  "constant", "option",    "symbolic", "power_of_two", "calls", "gradient", "shared_memory", "changes", "autocast", "region"};
 
 std::vector<std::string> texts_of(const std::vector<int64_t>& numbers) {
   std::vector<std::string> texts;
@@ -103,6 +103,28 @@ bool is_pattern(const Condition& c) {
   return c.quantity == Quantity::remainder || c.quantity == Quantity::power_of_two;
 }
 
+std::string ordinal(const std::string& number) {
+  static const std::map<std::string, std::string> kWords = {
+      {"2", "second"}, {"3", "third"}, {"4", "fourth"}, {"5", "fifth"}};
+  if (kWords.contains(number)) return kWords.at(number);
+  const bool teen = number.size() > 1 && number[number.size() - 2] == '1';
+  for (const std::string_view end : {"1st", "2nd", "3rd"}) {
+    if (!teen && number.ends_with(end[0])) return number + std::string(end.substr(1));
+  }
+  return number + "th";
+}
+
+std::string need_text(const Condition& c) {
+  if (c.quantity == Quantity::gradient && !c.of.empty())
+    return fmt::format("It shows only in the gradient of `{}`", c.of);
+  if (c.quantity == Quantity::changes) return fmt::format("`{}` changes between calls", c.of);
+  if (c.quantity == Quantity::region)
+    return fmt::format("`{}` is a region of {}", c.of, either(c.values));
+  if (c.quantity != Quantity::shared_memory) return "It needs " + summarise(c);
+  return fmt::format("`{}` shares memory with {}", c.of,
+                     c.values.empty() ? "itself in another call" : "`" + join(c.values, "` and `") + "`");
+}
+
 }  // namespace
 
 std::string_view name(Quantity quantity) { return kNames.at(static_cast<size_t>(quantity)); }
@@ -165,7 +187,14 @@ std::string summarise(const Condition& c) {
     case Quantity::dtype: return "dtype " + either(c.values);
     case Quantity::data_dependent: return "a shape that depends on values";
     case Quantity::value_class: return either(c.values, " and ") + " values";
-    case Quantity::layout: return "layout " + either(c.values);
+    case Quantity::layout:
+      return c.name == kUpstream ? either(c.values) + " upstream gradients" : "layout " + either(c.values);
+    case Quantity::calls: return "a " + ordinal(either(c.values)) + " call";
+    case Quantity::gradient: return c.of.empty() ? "a backward pass" : "the gradient of " + c.of;
+    case Quantity::shared_memory: return "inputs that share memory";
+    case Quantity::changes: return fmt::format("a change of {} between calls", c.of);
+    case Quantity::autocast: return "autocast to " + either(c.values);
+    case Quantity::region: return "a region of " + either(c.values);
     case Quantity::constant: return "constant values, as a weight";
     case Quantity::symbolic: return "a symbolic " + axis_text(c);
     case Quantity::attribute:
@@ -176,7 +205,7 @@ std::string summarise(const Condition& c) {
 
 std::string describe(const Condition& c) {
   const std::string subject = c.of.empty() ? "The backend" : "`" + c.of + "`";
-  std::string text = fmt::format("{} has {}", subject, summarise(c));
+  std::string text = is_on_program(c) ? need_text(c) : fmt::format("{} has {}", subject, summarise(c));
   std::vector<int64_t> edges;
   if (c.min) edges.push_back(*c.min);
   if (c.max && c.max != c.min) edges.push_back(*c.max);

@@ -27,6 +27,13 @@ struct Condition {
     option,        ///< Of the backend.
     symbolic,      ///< An axis that the model was converted without knowing.
     power_of_two,  ///< Of a size. Its one value is "true" if the powers fail, and else "false".
+    // Of the whole program. See `is_on_program`.
+    calls,          ///< Its one value is the fewest that fail.
+    gradient,       ///< The backward pass; `of` is the input whose gradient is wrong, if one is.
+    shared_memory,  ///< Its values are the other inputs in the storage.
+    changes,        ///< An argument differs between calls.
+    autocast,       ///< Around the call.
+    region,         ///< Its one value is the kind, such as "while_loop".
   };
   Quantity quantity = Quantity::numel;
   /// An input or a step.
@@ -49,6 +56,14 @@ struct Condition {
 
 /// As an attribute's one value: the last axis of the first operand, however that is written.
 inline constexpr const char* kLastAxis = "last";
+
+/// As the `name` of a condition on a layout: that of the upstream gradients.
+inline constexpr const char* kUpstream = "upstream";
+
+/// Whether it is about how a program is called or put together, and not about one tensor's type.
+inline bool is_on_program(const Condition& condition) {
+  return condition.quantity >= Condition::Quantity::calls || condition.name == kUpstream;
+}
 
 std::string_view name(Condition::Quantity quantity);
 Json to_json(const Condition& condition);

@@ -1,5 +1,6 @@
 #include "finding/finding.h"
 
+#include "graph/python_text.h"
 #include "graph/sweep.h"
 #include "support/text.h"
 
@@ -20,8 +21,13 @@ Case failing_sample(const Finding& finding) {
 
 std::string inputs_text(const Case& c) {
   std::vector<std::string> parts;
-  for (const Input& input : c.inputs) parts.push_back(input.name + ": " + swept_type_text(input));
+  for (const Input& input : c.inputs) parts.push_back(input.name + ": " + input_text(input));
   return join(parts, ", ");
+}
+
+std::string input_text(const Input& input) {
+  if (!input.number) return swept_type_text(input);
+  return python_scalar(input_values(input, 0).at(0), Dtype::float64);
 }
 
 }  // namespace opcliff

@@ -116,5 +116,7 @@ Case failing_sample(const Finding& finding);
 
 /// The types of a case's inputs: "x: float32[2,3], y: int64[3]".
 std::string inputs_text(const Case& c);
+/// That of one; or its value, if it is a Python number.
+std::string input_text(const Input& input);
 
 }  // namespace opcliff

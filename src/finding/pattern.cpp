@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "graph/calls.h"
 #include "graph/python_text.h"
 #include "graph/values.h"
 #include "oracle/traits.h"
@@ -125,8 +126,24 @@ class Matcher {
     }
   }
 
+  /// A model's graph does not show how often, or on what memory, its callers will call it.
+  bool is_called_so(const Condition& condition) const {
+    const auto is_shared = [](const Input& input) { return !input.storage.empty(); };
+    switch (condition.quantity) {
+      case Quantity::calls:
+      case Quantity::changes: return strict_ || !case_.later_calls.empty();
+      case Quantity::shared_memory:
+        return strict_ || std::ranges::any_of(case_.inputs, is_shared) ||
+               std::ranges::any_of(later_inputs(case_), is_shared);
+      case Quantity::autocast: return case_.autocast.has_value();
+      case Quantity::region: return true;
+      default: return case_.backward.has_value();
+    }
+  }
+
   void keep_if_met(const Binding& binding) {
     const bool met = std::ranges::all_of(pattern_.conditions, [&](const Condition& condition) {
+      if (is_on_program(condition)) return is_called_so(condition);
       const auto bound = binding.find(condition.of);
       return bound == binding.end() || meets(condition, bound->second);
     });

@@ -1,7 +1,9 @@
 #include "graph/case.h"
 
 #include <algorithm>
+#include <array>
 
+#include "graph/calls.h"
 #include "graph/sweep.h"
 #include "support/hash.h"
 #include "support/random.h"
@@ -23,9 +25,55 @@ void close_over(const Case& c, std::set<std::string>& names) {
     if (!names.contains(step->name)) continue;
     for (const Ref& ref : refs_of(*step)) names.insert(ref.name);
   }
+  for (const Input& input : c.inputs) {
+    if (input.storage.empty() || !names.contains(input.name)) continue;
+    for (const Input& other : c.inputs) {
+      if (other.storage == input.storage) names.insert(other.name);
+    }
+  }
+}
+
+template <class StepType, class ArgType>
+void walk_step(StepType& step, const std::function<void(ArgType&)>& visit) {
+  for (auto& arg : step.args) walk(arg, visit);
+  for (auto& kwarg : step.kwargs) walk(kwarg.value, visit);
+  for (auto& body : step.bodies) {
+    const std::function<void(ArgType&)> visit_outer = [&](ArgType& arg) {
+      const Ref* ref = arg.template get<Ref>();
+      if (ref == nullptr || (std::ranges::count(body.parameters, ref->name) == 0 &&
+                             find_named(body.steps, ref->name) == nullptr)) {
+        visit(arg);
+      }
+    };
+    for (auto& inner : body.steps) walk_step(inner, visit_outer);
+    for (auto& output : body.outputs) walk(output, visit_outer);
+  }
 }
 
 }  // namespace
+
+std::string_view name(Upstream upstream) {
+  constexpr std::array kNames = {"each", "contiguous", "transposed", "expanded"};
+  return kNames.at(static_cast<size_t>(upstream));
+}
+
+Case with_demands(Case c, const Demands& demands) {
+  if (demands.gradients && !c.backward) c.backward.emplace();
+  c.compare_strides = c.compare_strides || demands.strides;
+  for (const std::string& each : demands.imports) {
+    if (std::ranges::count(c.imports, each) == 0) c.imports.push_back(each);
+  }
+  return c;
+}
+
+Case as_given(Case c) {
+  const std::shared_ptr<const Original> original = std::move(c.original);
+  if (!original) return c;
+  c.steps = original->steps;
+  c.outputs = original->outputs;
+  if (original->weights) std::erase_if(c.inputs, [](const auto& x) { return x.spec.constant; });
+  return with_demands(std::move(c), {.imports = original->imports});
+}
 
 const Input* find_input(const Case& c, std::string_view name) { return find_named(c.inputs, name); }
 Input* find_input(Case& c, std::string_view name) { return find_named(c.inputs, name); }
@@ -53,14 +101,19 @@ const Arg* find_arg(const Step& step, size_t position, std::string_view keyword)
   return position < step.args.size() ? &step.args[position] : find_kwarg(step.kwargs, keyword);
 }
 
-void walk(Step& step, const std::function<void(Arg&)>& visit) {
-  for (Arg& arg : step.args) walk(arg, visit);
-  for (NamedArg& kwarg : step.kwargs) walk(kwarg.value, visit);
+bool is_operator(const Step& step) {
+  return !step.module && step.bodies.empty() && !step.op.starts_with(kOwnNamespace);
 }
 
+bool is_custom(const Step& step) {
+  return is_operator(step) && step.op.find("::") != std::string::npos &&
+         !step.op.starts_with("aten::") && !step.op.starts_with("prims::");
+}
+
+void walk(Step& step, const std::function<void(Arg&)>& visit) { walk_step(step, visit); }
+
 void walk(const Step& step, const std::function<void(const Arg&)>& visit) {
-  for (const Arg& arg : step.args) walk(arg, visit);
-  for (const NamedArg& kwarg : step.kwargs) walk(kwarg.value, visit);
+  walk_step(step, visit);
 }
 
 std::vector<Ref> refs_of(const Step& step) {
@@ -83,7 +136,9 @@ std::set<std::string> ancestors(const Case& c, const std::string& name) {
   for (bool grew = true; grew;) {
     grew = false;
     for (const Step& step : c.steps) {
-      if (names.contains(step.name) || !(step.module || writes_in_place(step))) continue;
+      const bool may_write =
+          step.module || !step.bodies.empty() || is_custom(step) || writes_in_place(step);
+      if (names.contains(step.name) || !may_write) continue;
       std::set<std::string> touched = {step.name};
       close_over(c, touched);
       if (std::ranges::any_of(touched, [&](const auto& each) { return names.contains(each); })) {
@@ -101,10 +156,14 @@ Case merge(std::span<const Case* const> cases) {
   Case pack;
   for (size_t i = 0; i < cases.size(); ++i) {
     const std::string prefix = pack_prefix(i);
+    pack.backward = cases[i]->backward;
+    pack.compare_strides = cases[i]->compare_strides;
+    pack.imports = cases[i]->imports;
     pack.id += (i == 0 ? "" : "+") + cases[i]->id;
     for (Input input : cases[i]->inputs) {
       if (input.stream.empty()) input.stream = input.name;
       input.name.insert(0, prefix);
+      if (!input.storage.empty()) input.storage.insert(0, prefix);
       pack.inputs.push_back(std::move(input));
     }
     for (Step step : cases[i]->steps) {
@@ -136,6 +195,7 @@ Tensor input_values(const Input& input, uint64_t seed, int sample) {
 Inputs make_inputs(const Case& c, uint64_t seed, int sample) {
   Inputs inputs;
   for (const Input& input : c.inputs) inputs.push_back(input_values(input, seed, sample));
+  for (const Input& input : later_inputs(c)) inputs.push_back(input_values(input, seed, sample));
   return inputs;
 }
 
@@ -153,6 +213,9 @@ int64_t input_bytes(const Case& c) {
       if (__builtin_add_overflow(total, bytes, &total)) return INT64_MAX;
     }
     most = std::max(most, total);
+  }
+  for (const Input& input : later_inputs(c)) {
+    if (__builtin_add_overflow(most, byte_size(input.spec.type), &most)) return INT64_MAX;
   }
   return most;
 }

@@ -1,5 +1,8 @@
 #include "graph/edit.h"
 
+#include "graph/calls.h"
+#include "graph/regions.h"
+
 namespace opcliff {
 namespace {
 
@@ -18,13 +21,20 @@ Case pruned(Case c) {
   std::set<std::string> live;
   for (const Ref& output : c.outputs) live.merge(ancestors(c, output.name));
   std::erase_if(c.steps, [&](const Step& step) { return !live.contains(step.name); });
-  std::erase_if(c.inputs, [&](const Input& input) { return !live.contains(input.name); });
+  const auto is_dead = [&](const Input& input) { return !live.contains(input.name); };
+  std::erase_if(c.inputs, is_dead);
+  for (std::vector<Input>& call : c.later_calls) std::erase_if(call, is_dead);
   return c;
 }
 
 std::string unused_name(const Case& c, const std::string& wanted) {
+  std::set<std::string_view> taken;
+  for (const Step* step : all_steps(c.steps)) {
+    taken.insert(step->name);
+    for (const Body& body : step->bodies) taken.insert(body.parameters.begin(), body.parameters.end());
+  }
   std::string name = wanted;
-  for (int number = 2; find_input(c, name) != nullptr || find_step(c, name) != nullptr; ++number) {
+  for (int number = 2; find_input(c, name) != nullptr || taken.contains(name); ++number) {
     name = wanted + std::to_string(number);
   }
   return name;
@@ -43,10 +53,10 @@ void rename(Case& c, const std::string& from, const std::string& to) {
   for (Step& step : c.steps) {
     if (step.name == from) step.name = to;
   }
-  if (Input* input = find_input(c, from)) {
-    if (input->stream.empty()) input->stream = from;
-    input->name = to;
-  }
+  for_each_call(c, from, [&](Input& input) {
+    if (input.stream.empty()) input.stream = input.name;
+    input.name = to;
+  });
 }
 
 Case with_output_step(Case c, std::string op, Args args) {

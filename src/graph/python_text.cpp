@@ -19,11 +19,6 @@ bool is_identifier(std::string_view text) {
          });
 }
 
-std::string attribute(const std::string& owner, const std::string& name) {
-  if (is_identifier(name)) return owner + "." + name;
-  return fmt::format("getattr({}, {})", owner, python_string(name));
-}
-
 std::string real_text(double value, Dtype dtype) {
   if (std::isnan(value)) return "torch.nan";
   if (std::isinf(value)) return value < 0 ? "-torch.inf" : "torch.inf";
@@ -40,6 +35,11 @@ std::string python_string(std::string_view text) {
     literal += byte < ' ' || byte == 0x7f ? fmt::format("\\x{:02x}", byte) : std::string(1, c);
   }
   return literal + "\"";
+}
+
+std::string python_attribute(const std::string& owner, const std::string& name) {
+  if (is_identifier(name)) return owner + "." + name;
+  return fmt::format("getattr({}, {})", owner, python_string(name));
 }
 
 std::string python_scalar(const Scalar& value, Dtype dtype) {
@@ -65,20 +65,26 @@ std::string python_arguments(const Args& args, const Kwargs& kwargs, const NameO
   return join(parts, ", ");
 }
 
+bool is_saved_module(const std::string& path) {
+  return path.starts_with("file:") && path.substr(0, path.rfind("::")).ends_with(".pt");
+}
+
 std::string python_symbol(const std::string& path) {
   std::string expression;
   std::vector<std::string> names = split(path, '.');
   if (path.starts_with("file:")) {
     const size_t end = path.rfind("::");
     names = split(path.substr(end + 2), '.');
-    expression = fmt::format("runpy.run_path({})[{}]", python_string(path.substr(5, end - 5)),
-                             python_string(names.at(0)));
+    // A saved module lies beside the script, which defines a function that loads it.
+    if (is_saved_module(path)) return "load_saved_module";
+    expression = python_attribute("import_file(" + python_string(path.substr(5, end - 5)) + ")",
+                                  names.at(0));
   } else if (names.at(0) == "torch") {
     expression = "torch";
   } else {
     return fmt::format("pkgutil.resolve_name({})", python_string(path));
   }
-  for (size_t i = 1; i < names.size(); ++i) expression = attribute(expression, names[i]);
+  for (size_t i = 1; i < names.size(); ++i) expression = python_attribute(expression, names[i]);
   return expression;
 }
 
@@ -90,7 +96,7 @@ std::string python_arg(const Arg& arg, const NameOf& name_of) {
                  [](Dtype dtype) { return "torch." + std::string(name(dtype)); },
                  [](const Symbol& symbol) {
                    return symbol.kind == "device" ? python_string(symbol.name)
-                                                  : attribute("torch", symbol.name);
+                                                  : python_attribute("torch", symbol.name);
                  },
                  [&](const Ref& ref) {
                    return name_of(ref.name) + (ref.index < 0 ? "" : fmt::format("[{}]", ref.index));

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include "graph/calls.h"
 
 namespace opcliff {
 namespace {
@@ -176,6 +177,16 @@ std::optional<Input> retyped(Input input, Dtype dtype) {
     if (std::ranges::count(classes, needed) > std::ranges::count(now, needed)) return std::nullopt;
   }
   return input;
+}
+
+bool retype(Case& c, const std::string& input, Dtype dtype) {
+  bool done = true;
+  for_each_call(c, input, [&](Input& each) {
+    auto changed = retyped(each, dtype);
+    done = done && changed;
+    if (changed) each = std::move(*changed);
+  });
+  return done;
 }
 
 bool limit_indices(Case& c, int64_t size) {

@@ -21,6 +21,9 @@ std::vector<Input> generalisations(const Input& input);
 /// The input in another dtype. Nothing if its special values have no counterpart there.
 std::optional<Input> retyped(Input input, Dtype dtype);
 
+/// The same for an input in each call of a case. False if that cannot be done.
+bool retype(Case& c, const std::string& input, Dtype dtype);
+
 /// Wraps the values of int32 and int64 inputs into [0, size). False if there are none.
 bool limit_indices(Case& c, int64_t size);
 

@@ -5,6 +5,9 @@
 
 #include <algorithm>
 
+#include "graph/calls.h"
+#include "graph/forward_text.h"
+#include "graph/regions.h"
 #include "graph/sweep.h"
 #include "support/error.h"
 #include "support/hash.h"
@@ -127,30 +130,61 @@ std::string recipe_text(const TensorSpec& spec) {
   return fmt::format("|{} {} {}", type_text(spec.type), spec.fill.index(), text);
 }
 
+Json encode_steps(const std::vector<Step>& steps) {
+  Json list = Json::array();
+  for (const Step& step : steps) {
+    Json entry = tagged("name", step.name, 5);
+    entry[step.module ? "module" : "op"] = step.module ? encode(*step.module) : Json(step.op);
+    entry["args"] = encode(step.args);
+    entry["kwargs"] = encode(step.kwargs);
+    for (const Body& body : step.bodies) {
+      entry["bodies"].push_back({{"parameters", body.parameters},
+                                 {"steps", encode_steps(body.steps)},
+                                 {"outputs", encode(body.outputs)}});
+    }
+    list.push_back(std::move(entry));
+  }
+  return list;
+}
+
+Json encode_input(const Case& c, const Input& input) {
+  Json entry = tagged("name", input.name);
+  if (input.spec.constant) entry["constant"] = true;
+  if (input.spec.layout == Layout::channels_last) entry["channels_last"] = true;
+  if (const auto strides = strides_of(input.spec)) {
+    entry["strided"] = strides_by_sample(input, samples_of(c));
+    if (may_overlap(*strides)) entry["overlaps_itself"] = true;
+  }
+  for (const auto& [axis, sizes] : input.sweep) entry["sweep"][std::to_string(axis)] = sizes;
+  for (const auto& [axis, most] : axes_that_vary(c, input)) entry["varies"].push_back(axis);
+  if (!input.storage.empty()) entry["storage"] = input.storage;
+  if (input.number) entry["number"] = true;
+  if (input.differentiated) entry["differentiated"] = true;
+  return entry;
+}
+
+/// The first call as a Python function, also of a case that is unrolled.
+std::string source_of_first_call(Case c) {
+  const auto is_added = [](const auto& each) { return each.name.find('@') != std::string::npos; };
+  std::erase_if(c.inputs, is_added);
+  std::erase_if(c.steps, is_added);
+  std::erase_if(c.outputs, is_added);
+  return fmt::format("def forward({}):\n{}\n", forward_parameters(c), forward_lines(c, "    "));
+}
+
 }  // namespace
 
 Json to_wire(const Case& c) {
   Json inputs = Json::array();
-  for (const Input& input : c.inputs) {
-    Json entry = tagged("name", input.name);
-    if (input.spec.constant) entry["constant"] = true;
-    if (input.spec.layout == Layout::channels_last) entry["channels_last"] = true;
-    if (strides_of(input.spec)) entry["strided"] = strides_by_sample(input, samples_of(c));
-    for (const auto& [axis, sizes] : input.sweep) entry["sweep"][std::to_string(axis)] = sizes;
-    inputs.push_back(std::move(entry));
-  }
-  Json steps = Json::array();
-  for (const Step& step : c.steps) {
-    Json entry = tagged("name", step.name, 4);
-    entry[step.module ? "module" : "op"] = step.module ? encode(*step.module) : Json(step.op);
-    entry["args"] = encode(step.args);
-    entry["kwargs"] = encode(step.kwargs);
-    steps.push_back(std::move(entry));
-  }
+  for (const Input& input : c.inputs) inputs.push_back(encode_input(c, input));
+  for (const Input& input : later_inputs(c)) inputs.push_back(encode_input(c, input));
   Json wire = tagged("inputs", std::move(inputs), 4);
-  wire["steps"] = std::move(steps);
+  wire["steps"] = encode_steps(c.steps);
   for (const Ref& ref : c.outputs) wire["outputs"].push_back(encode(ref));
-  for (const Ref& ref : c.first_outputs) wire["first_outputs"].push_back(encode(ref));
+  if (!c.later_calls.empty()) wire["calls"] = calls_of(c);
+  if (c.autocast) wire["autocast"] = name(*c.autocast);
+  if (!c.imports.empty()) wire["imports"] = c.imports;
+  if (has_regions(c)) wire["source"] = source_of_first_call(c);
   return wire;
 }
 
@@ -167,6 +201,11 @@ Step step_from_wire(const Json& step) {
   for (const auto& [name, value] : step.at("kwargs").items()) {
     result.kwargs.push_back({name, decode(value)});
   }
+  for (const Json& each : step.value("bodies", Json::array())) {
+    Body& body = result.bodies.emplace_back(Body{each.at("parameters")});
+    for (const Json& inner : each.at("steps")) body.steps.push_back(step_from_wire(inner));
+    for (const Json& output : each.at("outputs")) body.outputs.push_back(decode(output));
+  }
   return result;
 }
 
@@ -178,9 +217,14 @@ TensorType type_from_wire(const Json& type) {
 
 std::string content_hash(const Case& c) {
   std::string text = dump(to_wire(c));
-  for (const Input& input : c.inputs) {
+  const auto add = [&](const Input& input) {
     text += recipe_text(input.spec) + " " + (input.stream.empty() ? input.name : input.stream);
-  }
+  };
+  std::ranges::for_each(c.inputs, add);
+  std::ranges::for_each(later_inputs(c), add);
+  if (c.backward) text += fmt::format("|{} {}", name(c.backward->upstream), c.backward->chosen);
+  if (c.compare_strides) text += "|strides";
+  if (c.original) text += dump(encode_steps(c.original->steps));
   return digest(text);
 }
 

@@ -3,7 +3,10 @@
 #include <algorithm>
 
 #include "graph/sweep.h"
+#include "graph/values.h"
 #include "reduce/sizing.h"
+#include "run/footprint.h"
+#include "run/unrolling.h"
 
 namespace opcliff {
 namespace {
@@ -26,10 +29,34 @@ bool is_same_program(const Case& base, const Case& other) {
          std::ranges::equal(base.inputs, other.inputs, same_input);
 }
 
+/// Choosing a case's gradients runs it while other jobs may be waiting, so it must not be large.
+/// And at a NaN or an infinity there is no derivative to compare.
+bool may_have_gradients(const Case& c) {
+  const auto is_nonfinite = [](const Input& input) {
+    const std::vector<std::string> classes = extreme_classes(input);
+    return std::ranges::count(classes, "nan") + std::ranges::count(classes, "infinite") > 0;
+  };
+  return !may_be_large(c) && std::ranges::none_of(c.inputs, is_nonfinite);
+}
+
 }  // namespace
 
 std::optional<DrawnCase> CaseGenerator::make(const CaseDraw& draw) {
-  if (draw.source == CaseDraw::Source::opinfo) return from_opinfo(draw);
+  auto drawn = draw.source == CaseDraw::Source::opinfo ? from_opinfo(draw) : from_catalog(draw);
+  const Demands& demands = territory_.demands;
+  if (!drawn || (!demands.gradients && !demands.strides && demands.imports.empty())) return drawn;
+  if (demands.gradients && !may_have_gradients(*drawn->c)) return std::nullopt;
+  Case c = choose_gradients(with_demands(*drawn->c, demands), runner_, backend_);
+  if (demands.gradients && !c.backward) return std::nullopt;
+  drawn->c = std::make_shared<const Case>(std::move(c));
+  // A backward pass has its own further samples.
+  std::vector<Case> others = drawn->revalued && !demands.gradients ? *drawn->revalued : std::vector<Case>();
+  for (Case& other : others) other = with_demands(std::move(other), demands);
+  drawn->revalued = others.empty() ? nullptr : std::make_shared<const std::vector<Case>>(std::move(others));
+  return drawn;
+}
+
+std::optional<DrawnCase> CaseGenerator::from_catalog(const CaseDraw& draw) {
   const Subject& subject = subjects()[draw.subject];
   auto c = make_case(subject, draw.edge, draw.seed);
   const auto is_wanted = [&](const Step& step) { return territory_.has(target_of(step)); };

@@ -26,6 +26,7 @@ class CaseGenerator {
   std::optional<DrawnCase> make(const CaseDraw& draw);
 
  private:
+  std::optional<DrawnCase> from_catalog(const CaseDraw& draw);
   std::optional<DrawnCase> from_opinfo(const CaseDraw& draw);
   std::optional<Case> made_symbolic(const Case& c, uint64_t seed);
 

@@ -43,6 +43,8 @@ struct Territory {
   std::vector<std::string> patterns;
   /// A shard gets every `shards`-th subject.
   size_t shard = 0, shards = 1;
+  /// With gradients, only cases that have some are run.
+  Demands demands;
 
   /// "aten::sum" and "sum" mean each of its overloads.
   bool has(const std::string& name) const;

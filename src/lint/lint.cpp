@@ -10,7 +10,7 @@ namespace {
 
 using Form = ModelFile::Form;
 
-struct Place {
+struct RulePlace {
   const Rule& rule;
   const Pattern& pattern;
   Binding binding;
@@ -25,8 +25,8 @@ struct Place {
   }
 };
 
-std::vector<Place> places_in(const Model& model, const std::vector<Rule>& rules) {
-  std::vector<Place> places;
+std::vector<RulePlace> places_in(const Model& model, const std::vector<Rule>& rules) {
+  std::vector<RulePlace> places;
   for (const Rule& rule : rules) {
     for (const Pattern& pattern : rule.patterns) {
       for (Binding& binding : find_matches(pattern, model.graph, model.shapes, Match::strict)) {
@@ -37,7 +37,7 @@ std::vector<Place> places_in(const Model& model, const std::vector<Rule>& rules)
   return places;
 }
 
-Hit hit_at(const Model& model, const Place& place) {
+Hit hit_at(const Model& model, const RulePlace& place) {
   Hit hit{&place.rule};
   for (const Ref& ref : place.steps()) hit.sites.push_back(model.sites.at(ref.name));
   for (const Condition& condition : place.pattern.conditions) {
@@ -81,7 +81,7 @@ int64_t safe_size(const Pattern& pattern) {
 }
 
 /// The first of the rule's fixes that applies to the place.
-std::optional<std::pair<const Rewrite*, Patch>> patch_for(const Model& model, const Place& place) {
+std::optional<std::pair<const Rewrite*, Patch>> patch_for(const Model& model, const RulePlace& place) {
   const Case& c = model.graph;
   std::vector<Ref> steps = place.steps();
   std::ranges::reverse(steps);
@@ -110,7 +110,7 @@ std::vector<Hit> lint(ModelFile& file, const std::vector<Rule>& rules) {
   for (const Form form : {Form::as_is, Form::decomposed}) {
     for (const auto& [view, model] : views_of(file, form)) {
       const size_t earlier = hits.size();
-      for (const Place& place : places_in(model, rules)) {
+      for (const RulePlace& place : places_in(model, rules)) {
         Hit hit = hit_at(model, place);
         const auto same = [&](const Hit& other) {
           const Site& a = other.sites.back();
@@ -133,7 +133,7 @@ Fixes fix(ModelFile& file, const std::vector<Rule>& rules) {
   for (const Form form : {Form::as_is, Form::decomposed}) {
     std::vector<Patch> patches;
     for (const auto& [view, model] : views_of(file, form)) {
-      for (const Place& place : places_in(model, rules)) {
+      for (const RulePlace& place : places_in(model, rules)) {
         const auto found = patch_for(model, place);
         if (!found) continue;
         const Patch& patch = found->second;

@@ -98,7 +98,7 @@ Condition read_condition(suite::Node node) {
 
 void check_subject(suite::Node node, const Condition& condition, const Pattern& pattern) {
   using enum Condition::Quantity;
-  if (condition.quantity == option) return;
+  if (condition.quantity == option || is_on_program(condition)) return;
   std::vector<std::string> names;
   for (const Step& step : pattern.reduced.steps) {
     names.push_back(step.name);

@@ -54,7 +54,7 @@ std::optional<Case> Cutter::cut(Part part) const {
   }
   part = with_producers(std::move(part), numbers, SIZE_MAX);
 
-  Case piece{model_.id};
+  Case piece{.id = model_.id, .compare_strides = model_.compare_strides, .imports = model_.imports};
   std::set<std::string> read;
   const auto expose = [&](const Ref& ref) {
     const auto place = places_.find(ref.name);
@@ -81,7 +81,7 @@ std::optional<Case> Cutter::cut(Part part) const {
 
 bool Cutter::record(const Part& part, Case& piece) const {
   // Each value is copied just before the part first reads it, as a later step may write to it.
-  Case recorder{model_.id, model_.inputs};
+  Case recorder{.id = model_.id, .inputs = model_.inputs, .imports = model_.imports};
   std::vector<Ref> needed;
   size_t length = 0;
   for (size_t i = 0; i <= *part.rbegin(); ++i) {

@@ -6,6 +6,8 @@
 
 #include "explain/explainer.h"
 #include "finding/pattern.h"
+#include "graph/calls.h"
+#include "graph/sweep.h"
 #include "model/cut.h"
 #include "process/interrupt.h"
 #include "support/clock.h"
@@ -171,6 +173,15 @@ class FaultSearch {
   Part rest_;
 };
 
+void explain_whole(Runner& runner, const Case& c, const Model& model, const Backend& backend,
+                   const ExplainOptions& options, const Diagnosis& diagnosis) {
+  auto finding = explain(runner, c, backend, options).finding;
+  if (!finding) return;
+  // A graph that was made of the module afterwards has other names than the model's.
+  if (&c == &model.graph) add_sites(*finding, model);
+  diagnosis.found(*finding);
+}
+
 }  // namespace
 
 void add_sites(Finding& finding, const Model& model) {
@@ -182,12 +193,32 @@ void add_sites(Finding& finding, const Model& model) {
 
 void diagnose(Runner& runner, const Model& model, const Backend& backend, const Result& result,
               const ExplainOptions& options, const Diagnosis& diagnosis) {
+  const Case& graph = model.graph;
+  // A recorded value has one size, one call, no memory in common with another, and no gradient.
+  const bool can_be_cut =
+      !is_symbolic(graph) && is_one_call(graph) && !graph.autocast &&
+      std::ranges::all_of(graph.inputs, [](const Input& x) { return x.storage.empty(); }) &&
+      !(result.mismatch && result.mismatch->kind >= Mismatch::Kind::aliasing);
+  if (!can_be_cut) return explain_whole(runner, graph, model, backend, options, diagnosis);
   try {
-    if (!model.graph.steps.empty())
-      FaultSearch(runner, model, backend, options, diagnosis).run(result);
+    if (!graph.steps.empty()) FaultSearch(runner, model, backend, options, diagnosis).run(result);
   } catch (const OutOfBudget&) {
     diagnosis.note("the budget ended before all of the model was searched; raise --budget");
   }
+}
+
+void diagnose_through_graph(Runner& runner, const Model& model, const Case& itself,
+                            const Backend& backend, const Result& result,
+                            const ExplainOptions& options, const Diagnosis& diagnosis) {
+  if (!model.graph.outputs.empty()) {
+    const Task task{std::make_shared<const Case>(model.graph), &backend, Task::Mode::suspect};
+    const Result own = run_one(runner, task);
+    if (own.verdict == result.verdict) return diagnose(runner, model, backend, own, options, diagnosis);
+    diagnosis.note(fmt::format(
+        "the verdict is on the model itself, and stands; the graph that opcliff rebuilds to cut it "
+        "down does not show this ({})", name(own.verdict)));
+  }
+  explain_whole(runner, itself, model, backend, options, diagnosis);
 }
 
 }  // namespace opcliff

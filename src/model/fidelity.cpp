@@ -6,6 +6,7 @@
 
 #include "graph/calls.h"
 #include "graph/sweep.h"
+#include "model/state.h"
 
 namespace opcliff {
 namespace {
@@ -18,20 +19,19 @@ struct Agreement {
 };
 
 /// The call's outputs, and then what it left in each input that the graph wrote to.
-std::vector<Tensor> expected_of(const RecordedCall& call, const Case& c, const Evaluation& graph,
-                                const std::string& prefix) {
+std::vector<Tensor> expected_of(const RecordedCall& call, const Case& c, const Evaluation& graph) {
   std::vector<Tensor> expected = call.outputs;
   size_t place = graph.outputs.size() - graph.mutated.size();
   for (const std::string& name : graph.mutated) {
     const Tensor& own = graph.outputs[place++];
     const Input& input = *find_input(c, name);
+    const Place written_in = place_of_written(c, name);
     // What the first of two calls wrote to its own inputs was compared in that call by itself.
-    if (call.second && !input.spec.constant && !name.starts_with(prefix)) {
+    if (call.second && !input.spec.constant && written_in.call == 0) {
       expected.push_back(own);
       continue;
     }
-    const auto written =
-        call.written.find(name.starts_with(prefix) ? name.substr(prefix.size()) : name);
+    const auto written = call.written.find(written_in.of);
     expected.push_back(written != call.written.end() ? written->second : input_values(input, 0));
   }
   return expected;
@@ -45,8 +45,15 @@ std::string place_of(const RecordedCall& call, const Case& graph) {
 void compare_call(const Model& model, const RecordedCall& call, const EagerRuns& eager,
                   Agreement& agreement) {
   Case c = at_sample(model.graph, call.sample);
-  const std::string prefix = second_call_prefix(c);
-  if (call.second) c = called_twice(c, arguments_of(c));
+  // At other sizes, the module was given tensors that share nothing.
+  for (Input& input : c.inputs) {
+    if (call.sample > 0) input.storage.clear();
+  }
+  if (call.second) {
+    const auto results = static_cast<ptrdiff_t>(c.outputs.size());
+    c = unroll(with_second_call(c, {})).flat;
+    c.outputs.erase(c.outputs.begin(), c.outputs.begin() + results);
+  }
   const auto expected = [&](const Evaluation& graph) {
     for (const auto& [name, values] : call.written) {
       if (call.second || call.sample > 0 || std::ranges::count(graph.mutated, name) > 0) continue;
@@ -54,7 +61,7 @@ void compare_call(const Model& model, const RecordedCall& call, const EagerRuns&
           model.labels.at(name) +
           ", which the model writes to and its graph does not (write to it in place, with copy_)");
     }
-    return expected_of(call, c, graph, prefix);
+    return expected_of(call, c, graph);
   };
   std::optional<Judgement> found = call.difference.empty()
                                        ? eager.compare(c, expected)

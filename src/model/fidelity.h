@@ -3,9 +3,10 @@
 #include "model/eager.h"
 #include "worker/model_file.h"
 
-// Backends are given a graph, which has been through torch.export and then through opcliff's own
-// copying. Their agreement with it says something of the user's module only if the graph computes
-// what that module does. So the graph is run in eager mode, against recorded calls of the module.
+// The oracle and the reduction work on a graph, which has been through torch.export and then through
+// opcliff's own copying. To tell a fault of the export from a backend's, that graph is run in eager
+// mode, against recorded calls of the user's module.
+
 namespace opcliff {
 
 struct Fidelity {

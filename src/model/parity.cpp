@@ -1,15 +1,10 @@
 #include "model/parity.h"
 
 #include <fmt/format.h>
-#include <nlohmann/json.hpp>
 
 #include <algorithm>
-#include <cmath>
 
-#include "graph/calls.h"
 #include "graph/sweep.h"
-#include "graph/wire.h"
-#include "support/hash.h"
 #include "support/text.h"
 
 namespace opcliff {
@@ -38,15 +33,17 @@ bool was_not_run(Verdict verdict) {
 
 class ParityCheck {
  public:
-  ParityCheck(const StudiedModel& subject, const Intake& intake,
-              const std::function<Result(const Case&)>& run)
-      : subject_(subject), intake_(intake), run_(run), uncompared_(subject.fidelity.uncompared) {}
+  ParityCheck(const StudiedModel& subject, const Demands& demands, const Intake& intake)
+      : subject_(subject), demands_(demands), intake_(intake), uncompared_(subject.fidelity.uncompared) {}
 
   Parity check() {
     const Model fixed = for_backend(subject_.fixed);
-    take(run_(fixed.graph), fixed);
-    if (subject_.symbolic && got_through(verdict())) sweep(for_backend(*subject_.symbolic));
-    if (got_through(verdict())) call_again(fixed);
+    const bool several = subject_.calling.calls.size() > 1;
+    const Model called = several ? with_later_calls() : fixed;
+    take(run(called), called);
+    if (subject_.symbolic && subject_.calling.has_dynamic_shapes && got_through(verdict()))
+      sweep(for_backend(*subject_.symbolic));
+    if (!several && got_through(verdict())) call_again(fixed);
     if (const auto& fault = subject_.fidelity.export_fault) blame_export(*fault);
     if (!uncompared_.empty() && got_through(verdict()) && verdict() != Verdict::converted) {
       std::string& message = parity_.result.message;
@@ -61,37 +58,72 @@ class ParityCheck {
   Verdict verdict() const { return parity_.result.verdict; }
 
   Model for_backend(Model model) const {
-    model.graph = narrowed(std::move(model.graph), intake_.held_in);
+    model.graph = with_demands(narrowed(std::move(model.graph), intake_.held_in), demands_);
+    if (model.graph.backward) model.graph.backward->marked_weights = true;
+    model.graph.autocast = subject_.calling.autocast;
     return model;
   }
 
-  /// The oracle numbers outputs, and the user knows them by name.
+  Model with_later_calls() const {
+    Model model = for_backend(subject_.symbolic ? *subject_.symbolic : subject_.fixed);
+    for (Input& input : model.graph.inputs) input.sweep.clear();
+    const auto& calls = subject_.calling.calls;
+    model.graph.later_calls.assign(calls.begin() + 1, calls.end());
+    return model;
+  }
+
+  Handover run(const Model& model) {
+    Handover handover = hand_over(model, subject_.calling, intake_);
+    if (!handover.uncompared.empty() && std::ranges::count(uncompared_, handover.uncompared) == 0)
+      uncompared_.push_back(handover.uncompared);
+    std::string& message = handover.result.message;
+    if (!handover.remark.empty()) message += (message.empty() ? "" : "; ") + handover.remark;
+    name_output(handover.result);
+    return handover;
+  }
+
+  std::string own_name(const std::string& name) const {
+    const auto own = subject_.fixed.own_names.find(name);
+    if (own != subject_.fixed.own_names.end()) return own->second;
+    return name.starts_with(kModulePrefix) ? name.substr(kModulePrefix.size()) : name;
+  }
+
+  /// The oracle numbers outputs and has the graph's names for weights. The user knows their own.
   void name_output(Result& result) const {
     if (!result.mismatch) return;
-    const auto place = static_cast<size_t>(result.mismatch->output);
+    const Where& where = result.mismatch->where;
+    const std::string text = where_text(result.mismatch->output, where);
+    const auto place = static_cast<size_t>(where.result.value_or(result.mismatch->output));
     const size_t outputs = subject_.fixed.graph.outputs.size();
     const std::vector<std::string>& written = subject_.state.written;
     std::string name = place < subject_.paths.size() ? subject_.paths[place] : "";
-    if (place >= outputs && place - outputs < written.size()) {
+    if (!where.result && place >= outputs && place - outputs < written.size())
       name = subject_.fixed.labels.at(written[place - outputs]) + ", after the call";
+    std::string named = text;
+    if (const std::string& of = where.written.empty() ? where.gradient_of : where.written; !of.empty()) {
+      Where own = where;
+      (where.written.empty() ? own.gradient_of : own.written) = own_name(of);
+      named = where_text(0, own);
+    } else if (place > 0 && !name.empty()) {
+      named.insert(named.size() - 2, " (" + name + ")");
     }
-    if (name.empty()) return;
-    result.message = replace_all(result.message, fmt::format("output {}: ", place),
-                                 fmt::format("output {} ({}): ", place, name));
+    if (named != text) result.message = replace_all(result.message, text, named);
   }
 
-  void take(Result result, const std::optional<Model>& shown_by) {
-    name_output(result);
-    const bool fails = is_fault(result.verdict) || result.verdict == Verdict::unsupported;
-    parity_ = {std::move(result), fails ? shown_by : std::nullopt};
+  void take(Handover handover, const Model& shown_by) {
+    const Verdict verdict = handover.result.verdict;
+    parity_ = {std::move(handover.result)};
+    if (!is_fault(verdict) && verdict != Verdict::unsupported) return;
+    parity_.failing = shown_by;
+    parity_.itself = std::move(handover.itself);
   }
 
   /// opcliff chooses the other sizes, so the model may reject some of them, but must accept one.
   void sweep(Model model) {
     const Case all = model.graph;
-    const Result whole = run_(all);
-    if (!was_not_run(whole.verdict)) {
-      if (whole.verdict < verdict()) take(whole, model);
+    const Handover whole = run(model);
+    if (!was_not_run(whole.result.verdict)) {
+      if (whole.result.verdict < verdict()) take(whole, model);
       return;
     }
     bool ran = false;
@@ -101,19 +133,19 @@ class ParityCheck {
       };
       if (std::ranges::none_of(all.inputs, is_resized)) continue;
       model.graph = sweeping_only(all, sample);
-      const Result one = run_(model.graph);
-      if (was_not_run(one.verdict)) continue;
+      const Handover one = run(model);
+      if (was_not_run(one.result.verdict)) continue;
       ran = true;
-      if (one.verdict < verdict()) take(one, model);
+      if (one.result.verdict < verdict()) take(one, model);
     }
     if (ran) return;
     uncompared_.push_back(fmt::format(
         "any other size of the dynamic axes, as {} (narrow dynamic_shapes to sizes that the model "
         "takes, or leave it out)",
-        one_line(headline(whole), 200)));
+        one_line(headline(whole.result), 200)));
   }
 
-  void call_again(const Model& model) {
+  void call_again(Model model) {
     const ModelState& state = subject_.state;
     std::vector<std::string> untested;
     for (const std::string& name : state.untested) untested.push_back(model.labels.at(name));
@@ -124,85 +156,46 @@ class ParityCheck {
           first_few(untested, ", ")));
     }
     if (!state.second || verdict() == Verdict::converted) return;
-    Result again = run_(called_twice(model.graph, state.second->inputs));
+    model.graph = with_second_call(std::move(model.graph), *state.second);
+    Handover second = run(model);
+    Result& again = second.result;
     if (was_not_run(again.verdict)) {
       uncompared_.push_back("a second call, as " + one_line(headline(again), 200));
     } else if (again.verdict < verdict()) {
       const std::string& change = state.second->change;
-      again.message.insert(
-          0, fmt::format("in a second call{}, which depends on what the first wrote: ",
-                         change.empty() ? "" : " with " + change));
-      take(std::move(again), std::nullopt);
+      again.message = fmt::format("in a second call{}, which depends on what the first wrote: {}",
+                                  change.empty() ? "" : " with " + change,
+                                  replace_all(replace_all(again.message, "call 2: ", ""), "call 2, ", ""));
+      take(std::move(second), model);
     }
   }
 
   void blame_export(const Judgement& fault) {
-    if (!intake_.exports) {
-      uncompared_.insert(
-          uncompared_.begin(),
-          fmt::format("the module itself, as opcliff gives every backend the exported graph, and "
-                      "that differs from the module ({}; make the module export faithfully)",
-                      fault.message));
-    } else if (fault.verdict < verdict()) {
-      Result result = parity_.result;
-      result.verdict = fault.verdict;
-      result.stage = Stage::exporting;
-      result.message = "torch.export's graph differs from the module: " + fault.message;
-      result.mismatch = fault.mismatch;
-      result.units = fault.units;
-      result.differences.clear();
-      take(std::move(result), std::nullopt);
-    }
+    const Calling& calling = subject_.calling;
+    if (!intake_.exports || fault.verdict > verdict()) return;
+    // The user's own calls have been made, and they are all that is asked about.
+    if (calling.calls.size() > 1 && !calling.module.empty() && fault.verdict < verdict()) return;
+    if (fault.verdict < verdict()) parity_ = {std::move(parity_.result)};
+    Result& result = parity_.result;
+    result.verdict = fault.verdict;
+    result.stage = Stage::exporting;
+    result.message = "torch.export's graph differs from the module: " + fault.message;
+    result.mismatch = fault.mismatch;
+    result.units = fault.units;
+    result.differences.clear();
   }
 
   const StudiedModel& subject_;
-  Intake intake_;
-  const std::function<Result(const Case&)>& run_;
+  const Demands& demands_;
+  const Intake& intake_;
   std::vector<std::string> uncompared_;
   Parity parity_;
 };
 
 }  // namespace
 
-Case narrowed(Case model, Dtype precision) {
-  if (precision == Dtype::float32) return model;
-  const double largest = precision == Dtype::float16 ? 65504 : 0x1.fep127;
-  for (Step& step : model.steps) {
-    walk(step, [&](Arg& arg) {
-      if (arg == Arg(Dtype::float32)) arg = precision;
-      auto* real = arg.get<double>();
-      if (real != nullptr && std::fabs(*real) == std::numeric_limits<float>::max()) {
-        *real = std::copysign(largest, *real);
-      }
-    });
-  }
-  return model;
-}
-
-StudiedModel study_model(ModelFile& file, const EagerRuns& eager, uint64_t seed) {
-  StudiedModel subject{file.read({ModelFile::Form::fixed_sizes})};
-  if (file.is_symbolic()) subject.symbolic = file.read({ModelFile::Form::as_is});
-  const std::optional<Recording> of_module = file.module_calls();
-  if (of_module) subject.paths = of_module->paths;
-  subject.fidelity = check_fidelity(
-      subject.symbolic ? *subject.symbolic : subject.fixed, of_module,
-      [&] { return file.program_calls(); }, eager);
-  subject.state = find_state(subject.fixed.graph, eager, seed);
-  return subject;
-}
-
-std::string content_hash(const StudiedModel& subject) {
-  const auto& fault = subject.fidelity.export_fault;
-  return digest(dump(Json::array({content_hash(subject.fixed.graph),
-                                  subject.symbolic ? content_hash(subject.symbolic->graph) : "",
-                                  fault ? fault->message : "", subject.fidelity.uncompared,
-                                  subject.paths, subject.state.written, subject.state.untested,
-                                  subject.state.second.has_value()})));
-}
-
-Parity check_parity(const StudiedModel& subject, const Intake& intake,
-                    const std::function<Result(const Case&)>& run_on_backend) {
-  return ParityCheck(subject, intake, run_on_backend).check();
+Parity check_parity(const StudiedModel& subject, const Demands& demands, const Intake& intake) {
+  return ParityCheck(subject, demands, intake).check();
 }
 
 }  // namespace opcliff

@@ -4,8 +4,6 @@
 
 #include <algorithm>
 
-#include "graph/calls.h"
-
 namespace opcliff {
 namespace {
 
@@ -45,7 +43,10 @@ double span_of(const Tensor& integers) {
 
 /// The same inputs; other floats; and those with one integer input moved, or all of them.
 std::vector<SecondCall> second_calls(const Case& model, uint64_t seed) {
-  SecondCall varied{arguments_of(model)};
+  SecondCall varied;
+  for (const Input& input : model.inputs) {
+    if (!input.spec.constant) varied.inputs.push_back(input.spec);
+  }
   std::vector<SecondCall> calls = {varied};
   std::vector<std::tuple<size_t, std::string, Tensor>> integers;
   size_t place = 0;
@@ -54,7 +55,7 @@ std::vector<SecondCall> second_calls(const Case& model, uint64_t seed) {
     const Tensor values = input_values(input, seed);
     calls[0].inputs[place].fill = Given{values};
     varied.inputs[place].fill =
-        Given{is_inexact(values.dtype()) ? halved_and_rotated(values) : values};
+        Given{is_inexact(values.dtype()) && !input.number ? halved_and_rotated(values) : values};
     if (is_inexact(values.dtype())) varied.change = "other floats";
     if (is_integer(values.dtype())) integers.emplace_back(place, input.name, values);
     ++place;
@@ -149,6 +150,17 @@ class StateProbe {
 };
 
 }  // namespace
+
+Case with_second_call(Case model, const SecondCall& second) {
+  std::vector<Input>& call = model.later_calls.emplace_back();
+  for (Input input : model.inputs) {
+    if (input.spec.constant) continue;
+    if (call.size() < second.inputs.size()) input.spec = second.inputs[call.size()];
+    if (!input.storage.empty()) input.storage += "_again";
+    call.push_back(std::move(input));
+  }
+  return model;
+}
 
 ModelState find_state(const Case& model, const EagerRuns& eager, uint64_t seed) {
   const auto first = eager.evaluate(model);

@@ -9,7 +9,7 @@
 namespace opcliff {
 
 struct SecondCall {
-  /// One for each input that is not a weight.
+  /// One for each input that is not a weight; or none, if they are as in the first call.
   std::vector<TensorSpec> inputs;
   /// How they differ from the first call's, such as "pos + 1". Empty if they do not.
   std::string change;
@@ -23,6 +23,9 @@ struct ModelState {
   /// The weights that a backend could forget between those calls without it showing.
   std::vector<std::string> untested;
 };
+
+/// The model with that call after its first, in memory of its own.
+Case with_second_call(Case model, const SecondCall& second);
 
 ModelState find_state(const Case& model, const EagerRuns& eager, uint64_t seed);
 

@@ -52,13 +52,17 @@ constexpr Operator kInternalRows[] = {
      "_embedding_bag_per_sample_weights_backward _embedding_bag_sparse_backward "
      "_nested_sum_backward _sparse_sum_backward nll_loss_backward nll_loss2d_backward",
      Sum{Terms::values}},
+    // What moves one value to several places has a gradient that adds them up.
     {"adaptive_max_pool2d_backward adaptive_max_pool3d_backward max_pool2d_backward "
-     "max_pool2d_with_indices_backward max_pool3d_with_indices_backward", Kind::selects},
-    {"reflection_pad1d_backward reflection_pad2d_backward reflection_pad3d_backward "
+     "max_pool2d_with_indices_backward max_pool3d_with_indices_backward "
+     "reflection_pad1d_backward reflection_pad2d_backward reflection_pad3d_backward "
      "replication_pad1d_backward replication_pad2d_backward replication_pad3d_backward "
-     "upsample_nearest1d_backward upsample_nearest2d_backward upsample_nearest3d_backward "
+     "unfold_backward", kFewTerms},
+    {"upsample_nearest1d_backward upsample_nearest2d_backward upsample_nearest3d_backward "
      "_upsample_nearest_exact1d_backward _upsample_nearest_exact2d_backward "
-     "_upsample_nearest_exact3d_backward", Kind::moves},
+     "_upsample_nearest_exact3d_backward embedding_dense_backward", Sum{Terms::values}},
+    {"select_backward slice_backward diagonal_backward", Kind::moves},
+    {"threshold_backward hardtanh_backward hardshrink_backward softshrink_backward", Kind::selects},
     {"upsample_linear1d_backward upsample_bilinear2d_backward upsample_trilinear3d_backward "
      "_upsample_bilinear2d_aa_backward grid_sampler_2d_backward grid_sampler_3d_backward",
      Nonfinite::interpolation},

@@ -25,8 +25,11 @@ constexpr Operator kMovementRows[] = {
     {"narrow", kViewOf, Refit::narrow},
     {"view", kReshapes, kView, kBitCast},
     {"view_copy", kReshapes, kBitCast},
-    {"reshape _unsafe_view", kReshapes},
-    {"view_as reshape_as", Kind::moves, Namesake{"view"}},
+    {"reshape", kReshapes, kMayCopy},
+    {"_unsafe_view", kReshapes},
+    {"view_as", Kind::moves, Namesake{"view"}},
+    {"reshape_as", Kind::moves, kMayCopy, Namesake{"view"}},
+    {"contiguous flatten ravel", Kind::moves, kMayCopy},
     {"unflatten", Kind::moves, Refit::unflatten},
     {"expand", kExpands, kView},
     {"expand_copy broadcast_to", kExpands},
@@ -36,8 +39,8 @@ constexpr Operator kMovementRows[] = {
     {"swapaxes swapdims mT", kTransposes},
     {"movedim moveaxis", Kind::moves, Namesake{"movedim"}, Relative{"permute"}},
     {"numpy_T", Kind::moves, Relative{"permute"}},
-    {"as_strided atleast_1d atleast_2d atleast_3d broadcast_tensors clone contiguous flatten "
-     "lift_fresh ravel unfold", Kind::moves},
+    {"as_strided atleast_1d atleast_2d atleast_3d broadcast_tensors clone "
+     "lift_fresh unfold", Kind::moves},
     {"alias_copy as_strided_copy", Kind::moves, kReadsStrides},
     {"as_strided_scatter _reshape_alias_copy is_contiguous stride sym_is_contiguous sym_stride "
      "is_strides_like_format", kReadsStrides},
@@ -95,7 +98,7 @@ constexpr Operator kMovementRows[] = {
     {"scatter_add", Sum{Terms::values}, kMultilinear, Siblings{"scatter"}},
     {"index_copy", Kind::moves, Writes::index_copy, Siblings{"index_add"}},
     {"index_add", Sum{Terms::values}, kMultilinear, Siblings{"index_copy"}},
-    {"scatter_reduce index_reduce", Sum{Terms::values}},
+    {"scatter_reduce index_reduce", Sum{Terms::values}, kKinks},
     {"index_put _index_put_impl _unsafe_index_put", Writes::index_put},
     {"put", Writes::put},
 };

@@ -9,8 +9,8 @@ constexpr Siblings kLikeBilinear{
     "upsample_bilinear2d upsample_bicubic2d _upsample_bilinear2d_aa _upsample_bicubic2d_aa"};
 
 constexpr std::tuple kConvolves{Sum{Terms::products, Length::convolution}, kMultilinear};
-constexpr std::tuple kMaxPool{Kind::selects, Namesake{"max_pool2d"}, Cousin{"max_pool2d"}};
-constexpr std::tuple kAdaptiveMaxPool{Kind::selects, Ties::any, Namesake{"adaptive_max_pool2d"},
+constexpr std::tuple kMaxPool{Kind::selects, kKinks, Namesake{"max_pool2d"}, Cousin{"max_pool2d"}};
+constexpr std::tuple kAdaptiveMaxPool{Kind::selects, kKinks, Ties::any, Namesake{"adaptive_max_pool2d"},
                                       Cousin{"max_pool2d"}};
 constexpr std::tuple kAvgPool{Sum{Terms::values, Length::window}, Namesake{"avg_pool2d"}};
 constexpr std::tuple kAdaptiveAvgPool{Sum{Terms::values}, Namesake{"adaptive_avg_pool2d"}};
@@ -43,7 +43,7 @@ constexpr Operator kNetworkRows[] = {
     {"adaptive_max_pool1d", kAdaptiveMaxPool, Pools{1}},
     {"adaptive_max_pool2d", kAdaptiveMaxPool, Pools{2}, Siblings{"adaptive_avg_pool2d"}},
     {"adaptive_max_pool3d", kAdaptiveMaxPool, Pools{3}},
-    {"fractional_max_pool2d fractional_max_pool3d", Sum{Terms::values}, Cousin{"max_pool2d"}},
+    {"fractional_max_pool2d fractional_max_pool3d", Sum{Terms::values}, kKinks, Cousin{"max_pool2d"}},
     {"max_unpool2d max_unpool3d", Kind::selects, Writes::unpool},
     {"avg_pool1d", kAvgPool, Pools{1}, Siblings{"max_pool1d"}},
     {"avg_pool2d", kAvgPool, Pools{2}, Siblings{"max_pool2d"}},
@@ -64,7 +64,7 @@ constexpr Operator kNetworkRows[] = {
     {"_upsample_bilinear2d_aa", kAntialiases, kLikeBilinear},
     {"_upsample_bicubic2d_aa", kAntialiases, kOvershoots, kLikeBilinear},
     {"_upsample_lanczos2d_aa", Sum{Terms::values}, Relative{"_upsample_bilinear2d_aa"}},
-    {"grid_sampler grid_sampler_2d grid_sampler_3d", Nonfinite::interpolation,
+    {"grid_sampler grid_sampler_2d grid_sampler_3d", Nonfinite::interpolation, kKinks,
      Namesake{"grid_sampler"}},
 
     // Normalisation.
@@ -106,16 +106,16 @@ constexpr Operator kNetworkRows[] = {
     {"_native_multi_head_attention", Sum{Terms::exponentials, Length::attention}},
 
     // Embeddings and recurrent layers.
-    {"embedding_bag _embedding_bag", Sum{Terms::values}, Namesake{"embedding_bag"}},
+    {"embedding_bag _embedding_bag", Sum{Terms::values}, kKinks, Namesake{"embedding_bag"}},
     {"_embedding_bag_forward_only", Sum{Terms::values}},
     {"lstm lstm_cell gru gru_cell rnn_relu rnn_relu_cell rnn_tanh rnn_tanh_cell mkldnn_rnn_layer",
-     Sum{Terms::squares}},
+     Sum{Terms::squares}, kKinks},
 
     // Losses.
     {"cosine_embedding_loss ctc_loss _ctc_loss hinge_embedding_loss huber_loss kl_div l1_loss "
      "margin_ranking_loss mse_loss multi_margin_loss multilabel_margin_loss smooth_l1_loss "
-     "soft_margin_loss triplet_margin_loss", Sum{Terms::squares}, Cousin{"mean"}},
-    {"multilabel_margin_loss_forward", Sum{Terms::squares}},
+     "soft_margin_loss triplet_margin_loss", Sum{Terms::squares}, kKinks, Cousin{"mean"}},
+    {"multilabel_margin_loss_forward", Sum{Terms::squares}, kKinks},
     {"nll_loss nll_loss_nd", Sum{Terms::values}, Namesake{"nll_loss"}, Cousin{"mean"}},
     {"nll_loss2d", Sum{Terms::values}, Namesake{"nll_loss"}},
     {"nll_loss_forward nll_loss2d_forward", Sum{Terms::values}},

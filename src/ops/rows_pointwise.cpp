@@ -19,7 +19,7 @@ constexpr Siblings kLikeSqrt{"sqrt rsqrt reciprocal square"};
 constexpr std::tuple kAdds{Kind::rounded, kFewTerms};
 constexpr std::tuple kMultiplies{Kind::rounded, kOneFunction, kProportional};
 constexpr std::tuple kTrueDivision{kOneFunction, kProportional, Namesake{"div"}, Relative{"div"}};
-constexpr std::tuple kClamps{Kind::selects, Relative{"clamp"}, Cousin{"clamp"}};
+constexpr std::tuple kClamps{Kind::selects, kKinks, Relative{"clamp"}, Cousin{"clamp"}};
 constexpr std::tuple kLogical{Kind::selects, kTestsZero, Cousin{"any"}};
 constexpr std::tuple kUnwritten{Kind::selects, kUninitialised};
 
@@ -39,17 +39,18 @@ constexpr Operator kPointwiseRows[] = {
      "divide.Scalar_mode divide.out_mode",
      Kind::quotient, kOneFunction, kDivides, Nonfinite::rounded_division},
     {"floor_divide", Kind::quotient, Nonfinite::floor_division, kLikeRemainder, Relative{"div"}},
-    {"remainder fmod", Kind::quotient, kLikeRemainder},
+    {"remainder fmod", Kind::quotient, kKinks, kLikeRemainder},
     {"addcmul addcdiv lerp", kFewTerms},
     {"neg", Kind::moves, kLikeRelu},
     {"negative positive", Kind::moves},
-    {"abs", Kind::selects, kLikeRelu},
+    {"abs", Kind::selects, kKinks, kLikeRelu},
     {"sign", Kind::selects, Nonfinite::sign, kLikeRelu, Relative{"sign"}},
     {"sgn", Kind::selects, Nonfinite::sign, Relative{"sign"}},
     {"heaviside", Kind::selects, Nonfinite::sign},
     {"floor ceil round trunc", Kind::selects, kLikeFloor},
     {"round.decimals round.decimals_out", Kind::quotient},
-    {"absolute copysign fix frac nan_to_num signbit", Kind::selects},
+    {"absolute copysign", Kind::selects, kKinks},
+    {"fix frac nan_to_num signbit", Kind::selects},
     {"frexp", Kind::selects, Nonfinite::exponent},
     {"nextafter", Kind::selects, kNextFloat},
 
@@ -58,7 +59,7 @@ constexpr Operator kPointwiseRows[] = {
     {"sqrt rsqrt reciprocal", kProportional, kLikeSqrt},
     {"pow atan2", kOneFunction, kLikePow},
     {"float_power arctan2", kOneFunction},
-    {"hypot", kLikePow},
+    {"hypot", kKinks, kLikePow},
     {"logaddexp", kLikePow, Cousin{"exp"}},
     {"logaddexp2", Cousin{"exp"}},
     {"exp exp2", kExponential, kLikeExp, Cousin{"exp"}},
@@ -75,21 +76,23 @@ constexpr Operator kPointwiseRows[] = {
     {"sigmoid erfc", Kind::saturating, kLikeSigmoid},
     {"tanh erf", kLikeSigmoid},
     {"gelu silu mish softplus", Kind::saturating, kLikeGelu},
-    {"hardswish", Kind::saturating, kLikeGelu, Cousin{"clamp"}},
+    {"hardswish", Kind::saturating, kKinks, kLikeGelu, Cousin{"clamp"}},
     {"log_sigmoid", kLikeGelu},
-    {"celu hardsigmoid", Kind::saturating, Cousin{"clamp"}},
-    {"elu selu glu special_erfc special_expit special_ndtr", Kind::saturating},
-    {"relu", Kind::selects, kLikeRelu, Cousin{"clamp"}},
-    {"relu6 hardtanh", Kind::selects, Cousin{"clamp"}},
-    {"hardshrink threshold", Kind::selects},
+    {"celu hardsigmoid", Kind::saturating, kKinks, Cousin{"clamp"}},
+    {"elu selu", Kind::saturating, kKinks},
+    {"leaky_relu prelu _prelu_kernel rrelu rrelu_with_noise softshrink logit special_logit", kKinks},
+    {"glu special_erfc special_expit special_ndtr", Kind::saturating},
+    {"relu", Kind::selects, kKinks, kLikeRelu, Cousin{"clamp"}},
+    {"relu6 hardtanh", Kind::selects, kKinks, Cousin{"clamp"}},
+    {"hardshrink threshold", Kind::selects, kKinks},
     {"dropout native_dropout", Namesake{"dropout"}},
 
     // Bounds, comparisons and logic.
     {"clamp clip", kClamps, Namesake{"clamp"}},
     {"clamp_min clamp_max", kClamps},
-    {"maximum minimum", Kind::selects, Siblings{"mul add sub div maximum minimum fmax fmin"},
+    {"maximum minimum", Kind::selects, kKinks, Siblings{"mul add sub div maximum minimum fmax fmin"},
      Cousin{"clamp"}},
-    {"fmax fmin", Kind::selects, Siblings{"maximum minimum fmax fmin"}},
+    {"fmax fmin", Kind::selects, kKinks, Siblings{"maximum minimum fmax fmin"}},
     {"eq ne", Kind::selects, kTestsEquality, kLikeEq},
     {"not_equal", Kind::selects, kTestsEquality},
     {"lt le gt ge", Kind::selects, kLikeEq},

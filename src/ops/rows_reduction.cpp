@@ -10,10 +10,10 @@ constexpr Siblings kLikeCumsum{"cumsum cumprod logcumsumexp"};
 
 constexpr std::tuple kPlainSum{Sum{Terms::values}, kMultilinear};
 constexpr std::tuple kVariance{Sum{Terms::deviations}, Relative{"var"}, Cousin{"mean"}};
-constexpr std::tuple kVectorNorm{Sum{Terms::squares, Length::norm}, kRoot};
-constexpr std::tuple kDistance{Sum{Terms::squares}, kRoot};
-constexpr std::tuple kExtreme{Kind::selects, Cousin{"amax"}};
-constexpr std::tuple kOrders{Kind::selects, Cousin{"sort"}};
+constexpr std::tuple kVectorNorm{Sum{Terms::squares, Length::norm}, kRoot, kKinks};
+constexpr std::tuple kDistance{Sum{Terms::squares}, kRoot, kKinks};
+constexpr std::tuple kExtreme{Kind::selects, kKinks, Cousin{"amax"}};
+constexpr std::tuple kOrders{Kind::selects, kKinks, Cousin{"sort"}};
 constexpr std::tuple kMatmul{Sum{Terms::products, Length::product}, kMultilinear};
 constexpr std::tuple kFourier{Sum{Terms::products}, Relative{"fft_fft"}};
 /// A routine whose terms are not known is taken to add up squares.
@@ -32,9 +32,9 @@ constexpr Operator kReductionRows[] = {
     {"logsumexp", Sum{Terms::logarithms}, kMergesAxes, kLikeSum, Cousin{"exp"}},
     {"special_logsumexp", Sum{Terms::logarithms}},
     {"var", kVariance, kMergesAxes, Siblings{"std"}},
-    {"std", kVariance, kRoot, kMergesAxes, Siblings{"var"}},
+    {"std", kVariance, kRoot, kKinks, kMergesAxes, Siblings{"var"}},
     {"var_mean", kVariance},
-    {"std_mean", kVariance, kRoot},
+    {"std_mean", kVariance, kRoot, kKinks},
     {"cartesian_prod cov corrcoef cosine_similarity trapezoid", kAlgebra},
     {"cross diff", kFewTerms},
     {"bincount", Varies::always},
@@ -64,7 +64,7 @@ constexpr Operator kReductionRows[] = {
     {"cumsum", kPlainSum, kMergesAxes, kLikeCumsum},
     {"cumprod", kAlgebra, kLikeCumsum},
     {"logcumsumexp", Sum{Terms::logarithms}, kLikeCumsum, Cousin{"exp"}},
-    {"cummax cummin", Kind::selects, Ties::scan, Siblings{"cummax cummin"}},
+    {"cummax cummin", Kind::selects, kKinks, Ties::scan, Siblings{"cummax cummin"}},
 
     // Order.
     {"sort", kOrders, Ties::sort, Relative{"sort"}},
@@ -73,8 +73,8 @@ constexpr Operator kReductionRows[] = {
     {"topk", kOrders, Ties::topk, Refit::top},
     {"kthvalue", kOrders, Ties::kth, Refit::top},
     {"median nanmedian", kOrders, Ties::any},
-    {"quantile nanquantile", Cousin{"sort"}},
-    {"mode", Kind::selects, Ties::mode},
+    {"quantile nanquantile", kKinks, Cousin{"sort"}},
+    {"mode", Kind::selects, kKinks, Ties::mode},
     {"bucketize searchsorted", Kind::selects},
     {"_unique _unique2 unique_consecutive unique_dim unique_dim_consecutive", Kind::selects,
      Varies::always},

@@ -157,6 +157,10 @@ enum Flag : uint32_t {
   kWritesSilently = 1U << 25U,  ///< It may update operands after the first, whatever its schema.
   kTrustsChannels = 1U << 26U,  ///< It reads past a per-channel parameter that is too short.
   kReadsStrides = 1U << 27U,    ///< It is no view, yet depends on its operand's strides.
+
+  // Gradients and memory.
+  kKinks = 1U << 28U,    ///< It has several derivatives at some points, such as ties.
+  kMayCopy = 1U << 29U,  ///< Its operand's strides decide whether its result is a view.
 };
 
 /// It pools over so many trailing axes.

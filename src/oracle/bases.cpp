@@ -189,7 +189,7 @@ Nondeterminism check_magnitudes(const Choice& choice) {
 
 Nondeterminism allow_bases(const Choice& choice) {
   const ops::Basis basis = choice.row().basis;
-  const auto results = choice.step.module ? std::nullopt : choice.results();
+  const auto results = !is_operator(choice.step) ? std::nullopt : choice.results();
   if (!results || basis == ops::Basis::reflectors) return choice.all_open(kAnotherBasis);
   if (choice.dispute.got.numel() == 0) return {};
   if (basis == ops::Basis::eig) {

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "graph/calls.h"
 #include "graph/edit.h"
 #include "oracle/scan.h"
 
@@ -78,7 +79,8 @@ const Tensor* Choice::got_for(int index) const {
 
 bool Choice::is_read(int index) const {
   return std::ranges::any_of(dispute.c.steps,
-                             [&](const Step& later) { return reads(later, step, index); });
+                             [&](const Step& later) {
+    return !later.op.starts_with(kOwnNamespace) && reads(later, step, index); });
 }
 
 Case Choice::before(std::vector<Ref> wanted, std::vector<Step> extra) const {

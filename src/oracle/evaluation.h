@@ -1,11 +1,13 @@
 #pragma once
 
+#include <algorithm>
 #include <map>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "graph/case.h"
+#include "graph/place.h"
 #include "ops/traits.h"
 
 namespace opcliff {
@@ -24,6 +26,8 @@ struct Call {
   std::optional<double> number;
   /// Its finite float arguments.
   std::vector<double> reals;
+  /// It gave an operand's memory back, though its schema does not promise to.
+  bool happens_to_alias = false;
 };
 
 /// One parameter of an operator's schema.
@@ -45,21 +49,55 @@ struct StepTrace {
   std::map<std::string, int> outs;
 };
 
+/// Where a torch tensor lay, in the process that made it.
+struct View {
+  /// The address of its first byte, and the one past its last. They are equal if it has none.
+  uint64_t begin = 0, end = 0;
+  Shape strides;
+  /// Autograd can take a gradient back from it.
+  bool tracked = false;
+
+  bool meets(const View& other) const {
+    return std::max(begin, other.begin) < std::min(end, other.end);
+  }
+};
+
+/// Of one run: of each output, and of each argument. Empty for a backend without torch tensors.
+struct Views {
+  std::vector<View> outputs;
+  std::map<std::string, View> arguments;
+};
+
 /// A case as eager PyTorch ran it.
 struct Evaluation {
   /// The case's outputs, flattened; then each input that it wrote to.
   std::vector<Tensor> outputs;
   /// Where each of those came from.
   std::vector<Ref> sources;
-  /// The inputs that it wrote to.
+  /// The inputs that it wrote to, and its modules' buffers, such as "net.cache".
   std::vector<std::string> mutated;
   std::map<std::string, StepTrace> steps;
   /// Eager PyTorch cannot run the case in the backend's precision, so it ran in float32.
   bool widened = false;
   /// If so: the exception with which it refused.
   std::string refusal;
-  /// What the case gives or writes that is not among `outputs`, such as "the buffer cache".
+  /// What the case gives or writes that is not among `outputs`, and what to do about that.
   std::vector<std::string> uncompared;
+  /// For each output, which of the case's outputs it is a part of; past those, for a write.
+  std::vector<size_t> origins;
+  /// What each output is. Empty for a case that is one forward call. See graph/calls.h.
+  std::vector<Place> places;
+  /// What a call's gradients are of, in order; and how the upstream gradients lay.
+  std::vector<std::string> differentiated;
+  Upstream upstream = Upstream::contiguous;
+  Views views;
+
+  Place place_of(size_t output) const {
+    if (!places.empty()) return places.at(output);
+    const size_t results = outputs.size() - mutated.size();
+    if (output >= results) return {Place::Role::written, 0, mutated.at(output - results)};
+    return {.index = static_cast<int>(output)};
+  }
 };
 
 /// Whether `ref` names, whole, a step that has several results.
@@ -95,6 +133,8 @@ struct Arithmetic {
   bool root = false;
   /// The result is the sum itself, so whether it overflows is up to the order of the terms.
   bool undivided = false;
+  /// It may have several derivatives at a point.
+  bool kinks = false;
 };
 
 /// Says how to disturb a float64 run, to see how far rounding can move the outputs.
@@ -114,6 +154,9 @@ struct Perturbation {
   bool together = false;
   /// Every random choice is reversed, so that two runs between them try both sides of each jump.
   bool mirrored = false;
+  /// Moves the operands of each operator that has kinks by far less than any rounding, so that its
+  /// derivative is taken on one side. `mirrored` reverses the move.
+  enum class Nudge : uint8_t { none, up, ramp, random } nudge = Nudge::none;
   /// For each step: the dtype whose ULP is meant, and how each of its operators rounds.
   struct PerStep {
     Dtype dtype = Dtype::float32;

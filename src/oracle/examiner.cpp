@@ -18,8 +18,10 @@ constexpr double kFewUlps = 4;
 /// An error beyond this, in noise units, passes only because a long sum explains it.
 constexpr double kPlainRounding = 9;
 
-Evidence wrong_type(Mismatch::Kind kind, size_t output, const Tensor& got, const Tensor& expected) {
-  const Mismatch mismatch{kind, static_cast<int>(output), got.type(), expected.type()};
+Evidence wrong_type(Mismatch::Kind kind, const Evaluation& eager, size_t output, const Tensor& got,
+                    const Tensor& expected) {
+  Mismatch mismatch{kind, static_cast<int>(output), got.type(), expected.type()};
+  mismatch.where = where_of(eager, output);
   return {.mismatch = mismatch, .wrong = true, .message = describe(mismatch)};
 }
 
@@ -63,8 +65,10 @@ Evidence agreement(const Tensor& expected, const Lineage& lineage, const Grade& 
 }
 
 /// For an output that is further off than a careful kernel's.
-Evidence disagreement(Grade grade, size_t output, const Lineage& lineage) {
-  grade.mismatch.output = static_cast<int>(output);
+Evidence disagreement(Grade grade, const Dispute& dispute) {
+  const Lineage& lineage = dispute.lineage;
+  grade.mismatch.output = static_cast<int>(dispute.output);
+  grade.mismatch.where = where_of(dispute.eager, dispute.output);
   Evidence evidence{.mismatch = grade.mismatch,
                     .wrong = grade.wrong,
                     .message = describe(grade.mismatch),
@@ -94,10 +98,25 @@ Evidence disagreement(Grade grade, size_t output, const Lineage& lineage) {
 
 }  // namespace
 
+Where where_of(const Evaluation& eager, size_t output) {
+  if (eager.places.empty()) return {};
+  const Place& place = eager.places.at(output);
+  const bool several = std::ranges::any_of(eager.places, &Place::call);
+  Where where{.call = several ? place.call + 1 : 0};
+  switch (place.role) {
+    case Place::Role::result: where.result = place.index; break;
+    case Place::Role::written: where.written = place.of; break;
+    case Place::Role::gradient:
+      where.gradient_of = place.of;
+      where.upstream = name(eager.upstream);
+  }
+  return where;
+}
+
 bool OutputExaminer::is_saved_statistic(size_t index) const {
   const Ref& source = eager_.sources[index];
   const auto step = eager_.steps.find(source.name);
-  return source.index > 0 && step != eager_.steps.end() && step->second.calls.size() == 1 &&
+  return eager_.place_of(index).role != Place::Role::gradient && source.index > 0 && step != eager_.steps.end() && step->second.calls.size() == 1 &&
          saves_statistics(step->second.calls[0]);
 }
 
@@ -114,7 +133,7 @@ Evidence OutputExaminer::examine(size_t index, Tensor expected, bool against_eag
   if (got.shape() != expected.shape()) return examine_shape(index, lineage, got, expected);
   if (got.dtype() != expected.dtype()) {
     if (!may_substitute(rules_, expected.dtype(), got.dtype())) {
-      return wrong_type(Mismatch::Kind::dtype, index, got, expected);
+      return wrong_type(Mismatch::Kind::dtype, eager_, index, got, expected);
     }
     const bool floats = is_inexact(got.dtype()) && is_inexact(expected.dtype());
     if (floats) expected = expected.to(coarser(expected.dtype(), got.dtype()));
@@ -168,7 +187,7 @@ Evidence OutputExaminer::examine_shape(size_t index, const Lineage& lineage, con
     near = got.shape()[axis] >= 2 * least - most - (most > least ? 2 : 0) &&
            got.shape()[axis] <= 2 * most - least + (most > least ? 2 : 0);
   }
-  if (!near) return wrong_type(Mismatch::Kind::shape, index, got, expected);
+  if (!near) return wrong_type(Mismatch::Kind::shape, eager_, index, got, expected);
   return not_compared("its shape depends on rounding or chance",
                       "use values that are not at the edge of the condition");
 }
@@ -184,11 +203,12 @@ Evidence OutputExaminer::examine_random(const Dispute& dispute, Noise& noise) co
   }
   Mismatch mismatch = noise.grade().mismatch;
   mismatch.output = static_cast<int>(dispute.output);
+  mismatch.where = where_of(eager_, dispute.output);
   return {.mismatch = mismatch,
           .wrong = true,
           .message = fmt::format(
               "{}not random as in eager mode: {}",
-              dispute.output > 0 ? fmt::format("output {}: ", dispute.output) : "", likeness.fault),
+              where_text(mismatch.output, mismatch.where), likeness.fault),
           .units = mismatch.units};
 }
 
@@ -219,7 +239,7 @@ Evidence OutputExaminer::examine_values(const Dispute& dispute, Noise& noise) {
   }
   if (grade.beyond) {
     if (measured && grade.wrong) grade = meter_.measure_narrow(dispute.output, lineage, noise);
-    return disagreement(std::move(grade), dispute.output, lineage);
+    return disagreement(std::move(grade), dispute);
   }
   if (grade.has_power()) return agreement(dispute.expected(), lineage, grade);
   const std::string share =

@@ -23,6 +23,8 @@ struct Evidence {
   bool varies = false;
 };
 
+Where where_of(const Evaluation& eager, size_t output);
+
 /// Examines the outputs of one run, which share their runs of the reference.
 class OutputExaminer {
  public:

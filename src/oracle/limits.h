@@ -51,6 +51,10 @@ inline constexpr double kTailUlps = 0.5;
 /// For an operator that a module calls only in float64, so that its eager trace does not have it.
 inline constexpr Arithmetic kUnseenArithmetic{Rounding::smooth, Inner::steps};
 
+/// A nudge off a kink is this share of the value, and at least the smaller figure. It is far below
+/// what float32 resolves, and far above what float64 does.
+inline constexpr double kNudgeShare = 0x1p-40, kLeastNudge = 0x1p-100;
+
 /// To see what a 16-bit accumulator loses, sums are tried until they have this many terms in all.
 inline constexpr int64_t kMostTermsTried = 1 << 17;
 /// A longer sum is cut to this length, by which any 16-bit accumulator has lost all that it can.

@@ -94,6 +94,7 @@ Perturbation perturbation_for(const Evaluation& eager, const Rules& rules) {
       if (std::pair(found.rounding, found.length) > std::pair(known.rounding, known.length)) {
         known = found;
       }
+      known.kinks = found.kinks;
     }
     step.careful_ulp = std::min(epsilon(step.dtype), epsilon(Dtype::float32));
     // So `wrong` begins where half of the significant bits are gone.

@@ -176,7 +176,7 @@ Opening find_opening(const Special& special) {
   const Choice& choice = special.choice;
   const size_t rank = special.result.shape().size();
   // Of a module, only the input and the result can be seen.
-  if (choice.step.module) return open_weighted(special, 0);
+  if (!is_operator(choice.step)) return open_weighted(special, 0);
   switch (choice.row().nonfinite) {
     case ops::Nonfinite::softmax: return open_softmax(special);
     case ops::Nonfinite::scaled_product: return open_product(special);
@@ -202,7 +202,7 @@ std::vector<Ref> open_operands(const Choice& choice) {
   if (formula == ops::Nonfinite::distance && std::ranges::count(choice.step.args, Arg(0.0)) == 0)
     return {};
   // Infinities in a mask are its ordinary use.
-  const size_t most = choice.step.module ? 1 : formula == ops::Nonfinite::attention ? 3 : 2;
+  const size_t most = !is_operator(choice.step) ? 1 : formula == ops::Nonfinite::attention ? 3 : 2;
   operands.resize(std::min(operands.size(), most));
   return operands;
 }

@@ -17,6 +17,8 @@ class NoiseMeter {
   /// Gathers that of a kernel with narrow steps and sums, until the output is not `wrong`.
   Grade measure_narrow(size_t output, const Lineage& lineage, Noise& noise);
 
+  Perturbation undisturbed() const { return perturbation_for(eager_, rules_); }
+
   /// The output's shapes when computed values land on the far side of any jump within reach.
   std::vector<Shape> shapes_within_reach(size_t output, const Lineage& lineage);
 

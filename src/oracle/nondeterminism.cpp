@@ -5,7 +5,9 @@
 #include <algorithm>
 #include <cmath>
 
+#include "graph/calls.h"
 #include "oracle/choice.h"
+#include "oracle/derivatives.h"
 #include "oracle/traits.h"
 
 namespace opcliff {
@@ -58,10 +60,16 @@ bool is_pooling_layer(const Choice& choice) {
 
 Nondeterminism allow(const Choice& choice) {
   const Freedom freedom = freedom_of(choice.call);
+  // A tie's gradient has a check of its own, unless the program goes on with the indices.
+  const Dispute& dispute = choice.dispute;
+  if (freedom == Freedom::ties && choice.call.results.size() > 1 && !choice.is_read(1) &&
+      dispute.eager.place_of(dispute.output).role == Place::Role::gradient) {
+    return {};
+  }
   if (freedom == Freedom::method) return allow_methods(choice);
   if (freedom == Freedom::basis) return allow_bases(choice);
-  // A module's inner values cannot be looked at here. `explain` exports it, and then they can.
-  if (choice.step.module && !is_pooling_layer(choice)) return {};
+  // The inner values of a module or a region cannot be looked at here. `explain` exports it, and then they can.
+  if (!is_operator(choice.step) && !(choice.step.module && is_pooling_layer(choice))) return {};
   switch (freedom) {
     case Freedom::ties: return allow_ties(choice);
     case Freedom::overwrites: return allow_overwrites(choice);
@@ -89,7 +97,10 @@ void Nondeterminism::merge(const Nondeterminism& other) {
 Nondeterminism find_nondeterminism(const Dispute& dispute) {
   const Ref& source = dispute.eager.sources[dispute.output];
   Nondeterminism total;
+  if (dispute.eager.place_of(dispute.output).role == Place::Role::gradient)
+    total = allow_derivatives(dispute);
   for (const Step* step : dispute.lineage.steps) {
+    if (step->op == kGradients) continue;
     const std::vector<Ref> operands = refs_of(*step);
     const bool last = step == dispute.lineage.steps.back();
     const bool wrote_it = writes_in_place(*step) && !operands.empty() &&

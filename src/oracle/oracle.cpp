@@ -1,7 +1,5 @@
 #include "oracle/oracle.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 
 #include "oracle/examiner.h"
@@ -40,15 +38,15 @@ Judgement judge(const Case& c, const Evaluation& eager, const std::vector<Tensor
   for (size_t i = 0; i < got.size() && !worst.wrong; ++i) {
     Evidence next = examiner.examine(i, expected[i], baseline == nullptr);
     if (!next.mismatch && !next.message.empty() && got.size() > 1) {
-      next.message.insert(0, fmt::format("output {}: ", i));
+      const std::string where = where_text(static_cast<int>(i), where_of(eager, i));
+      next.message.insert(0, where.empty() ? "output 0: " : where);
     }
     add_worth_trying(judgement.worth_trying, next.worth_trying);
     if (next.varies) judgement.varying.push_back(i);
     if (i == 0 || is_worse(next, worst)) worst = std::move(next);
   }
   if (!eager.uncompared.empty() && !worst.mismatch) {
-    worst = {.message = fmt::format("{} could not be compared; return its tensors from the model",
-                                    join(eager.uncompared, " and "))};
+    worst = {.message = "not compared: " + join(eager.uncompared, "; ")};
   }
   judgement.verdict = verdict_on(worst);
   judgement.message = std::move(worst.message);

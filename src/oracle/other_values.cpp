@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
+#include "graph/calls.h"
 #include "graph/edit.h"
+#include "graph/regions.h"
 #include "oracle/lineage.h"
 #include "oracle/traits.h"
 
@@ -16,14 +18,19 @@ constexpr double kSparseTerms = 32;
 /// Nothing if the case has no such input to fill.
 std::optional<Case> refilled(Case c, const Fill& fill, bool weights_too) {
   bool changed = false;
-  for (Input& input : c.inputs) {
-    if (!is_inexact(input.spec.type.dtype) || (input.spec.constant && !weights_too)) continue;
+  const auto refill = [&](Input& input) {
+    if (!is_inexact(input.spec.type.dtype) || input.number) return;
+    if (input.spec.constant && !weights_too) return;
     input.spec.fill = fill;
     input.spec.sprinkle.clear();
     // Its own recipe may be this very one.
     input.stream = (input.stream.empty() ? input.name : input.stream) + "_other";
     changed = true;
-  }
+  };
+  std::ranges::for_each(c.inputs, refill);
+  for (std::vector<Input>& call : c.later_calls) std::ranges::for_each(call, refill);
+  // A module holds its weights itself.
+  if (weights_too) c.original.reset();
   return changed ? std::optional(std::move(c)) : std::nullopt;
 }
 
@@ -38,10 +45,11 @@ bool has_fractional_literal(const Step& step) {
 }
 
 std::optional<Case> with_exact_values(const Case& c, const Evaluation& eager, const Rules& rules) {
+  if (!is_one_call(c)) return std::nullopt;
   // With inputs of -1, 0 and 1, this bounds the sum of the terms' magnitudes.
   std::map<std::string, double> bounds;
   for (const Step& step : c.steps) {
-    if (step.module || has_fractional_literal(step)) return std::nullopt;
+    if (!is_operator(step) || has_fractional_literal(step)) return std::nullopt;
     const Call& call = eager.steps.at(step.name).calls.at(0);
     if (!keeps_integers_exact(call)) return std::nullopt;
     double product = 1;
@@ -73,7 +81,9 @@ std::optional<Case> with_sparse_values(const Case& c, const Evaluation& eager) {
 }
 
 std::optional<Case> in_float32(Case c, const Rules& rules, uint64_t seed) {
-  if (rules.precision != Dtype::float32) return std::nullopt;
+  if (rules.precision != Dtype::float32 || !c.later_calls.empty()) return std::nullopt;
+  if (uses_autocast(c)) return std::nullopt;
+  c.original.reset();
   bool changed = false;
   const auto is_narrow = [&](Dtype dtype) {
     changed = changed || is_16_bit(dtype);
@@ -99,9 +109,10 @@ std::optional<Case> in_float32(Case c, const Rules& rules, uint64_t seed) {
 /// both halves are judged in full.
 std::optional<Case> with_frozen_draws(const Case& c, const Evaluation& eager) {
   Case frozen = c;
+  frozen.original.reset();
   for (const Step& step : c.steps) {
     const StepTrace& trace = eager.steps.at(step.name);
-    if (std::ranges::none_of(trace.calls, &Call::random) || writes_in_place(step)) continue;
+    if (std::ranges::none_of(trace.calls, &Call::random) || writes_in_place(step) || !step.bodies.empty()) continue;
     for (size_t i = 0; i < trace.results.size(); ++i) {
       const Ref drawn{step.name, trace.several ? static_cast<int>(i) : -1};
       const auto reads_it = [&](const Step& later) {
@@ -120,7 +131,7 @@ std::optional<Case> with_frozen_draws(const Case& c, const Evaluation& eager) {
     }
   }
   const bool suits =
-      frozen.inputs.size() > c.inputs.size() && samples_of(c) == 1 && c.first_outputs.empty();
+      frozen.inputs.size() > c.inputs.size() && samples_of(c) == 1 && c.later_calls.empty();
   return suits ? std::optional(std::move(frozen)) : std::nullopt;
 }
 

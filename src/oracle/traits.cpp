@@ -140,7 +140,7 @@ int64_t terms_of(const Call& call) {
 }
 
 Arithmetic arithmetic_of(const Call& call) {
-  Arithmetic arithmetic{rounding_of(call)};
+  Arithmetic arithmetic{.rounding = rounding_of(call), .kinks = has_kinks(call)};
   if (arithmetic.rounding == Rounding::exact) return arithmetic;
   if (arithmetic.rounding == Rounding::smooth && halves(call))
     arithmetic.rounding = Rounding::rounded;
@@ -168,6 +168,10 @@ bool keeps_integers_exact(const Call& call) {
   const ops::Operator& row = row_for(call);
   return !call.random && (row.kind == ops::Kind::moves || row.kind == ops::Kind::rounded ||
                           row.has(ops::kMultilinear));
+}
+
+bool has_kinks(const Call& call) {
+  return row_for(call).has(ops::kKinks) || is_custom({.op = call.op});
 }
 
 bool is_cast(const Call& call) { return row_for(call).kind == ops::Kind::casts; }

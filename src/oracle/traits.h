@@ -29,6 +29,9 @@ Arithmetic arithmetic_of(const Call& call);
 
 /// Whether the call only moves, adds and multiplies, so that small integers stay exact.
 bool keeps_integers_exact(const Call& call);
+
+/// Whether it may have several derivatives at a point. Nothing is known of a custom operator.
+bool has_kinks(const Call& call);
 bool is_cast(const Call& call);
 /// Whether its error is in proportion to its result on any kernel, as a product's is.
 bool errs_in_proportion(const Call& call);

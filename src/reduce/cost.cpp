@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "graph/calls.h"
+#include "graph/regions.h"
 #include "ops/refit.h"
 #include "reduce/sizing.h"
 #include "support/text.h"
@@ -18,6 +20,19 @@ void add_input_cost(Cost& cost, const TensorSpec& spec) {
   cost.weights += spec.constant ? 1 : 0;
   cost.other_floats += is_float(spec.type.dtype) && spec.type.dtype != Dtype::float32 ? 1 : 0;
   cost.lengths.insert(cost.lengths.end(), spec.type.shape.begin(), spec.type.shape.end());
+}
+
+void add_calling_cost(Cost& cost, const Case& c) {
+  cost.gradients = std::ranges::count(c.inputs, true, &Input::differentiated);
+  const Upstream upstream = c.backward ? c.backward->upstream : Upstream::contiguous;
+  if (upstream != Upstream::contiguous) cost.upstream_layouts = upstream == Upstream::each ? 2 : 1;
+  cost.modes = (c.autocast ? 1 : 0) + (c.compare_strides ? 1 : 0);
+  const auto is_shared = [](const Input& input) { return !input.storage.empty(); };
+  cost.shared_inputs = std::ranges::count_if(c.inputs, is_shared);
+  for (const std::vector<Input>& call : c.later_calls) {
+    cost.changed_arguments += std::ssize(call);
+    cost.shared_inputs += std::ranges::count_if(call, is_shared);
+  }
 }
 
 void add_step_cost(Cost& cost, const Step& step, const StepTrace& trace) {
@@ -40,10 +55,16 @@ void add_step_cost(Cost& cost, const Step& step, const StepTrace& trace) {
 
 Cost cost_of(const Case& c, const Evaluation& shapes) {
   Cost cost{.samples = samples_of(c),
-            .steps = std::ssize(c.steps),
+            .calls = calls_of(c),
+            .backward_passes = c.backward ? 1 : 0,
             .outputs = std::ssize(c.outputs),
             .inputs = std::ssize(c.inputs),
             .elements = largest_tensor(c, shapes)};
+  add_calling_cost(cost, c);
+  for (const Step* step : all_steps(c.steps)) {
+    ++cost.steps;
+    cost.regions += step->bodies.empty() ? 0 : 1;
+  }
   for (const Ref& ref : c.outputs) cost.unsplit_outputs += is_several(shapes, ref) ? 1 : 0;
   for (const Input& input : c.inputs) add_input_cost(cost, input.spec);
   for (const Step& step : c.steps) add_step_cost(cost, step, shapes.steps.at(step.name));
@@ -55,11 +76,19 @@ Cost cost_of(const Case& c, const Evaluation& shapes) {
 std::string cost_change_text(const Cost& before, const Cost& after) {
   static constexpr std::pair<int64_t Cost::*, const char*> kCounts[] = {
       {&Cost::samples, "samples"},
+      {&Cost::calls, "calls"},
+      {&Cost::backward_passes, "backward passes"},
       {&Cost::modules, "modules"},
+      {&Cost::regions, "regions"},
       {&Cost::steps, "steps"},
       {&Cost::unsplit_outputs, "unsplit outputs"},
       {&Cost::outputs, "outputs"},
       {&Cost::inputs, "inputs"},
+      {&Cost::gradients, "gradients"},
+      {&Cost::upstream_layouts, "upstream layouts"},
+      {&Cost::modes, "modes"},
+      {&Cost::changed_arguments, "changed arguments"},
+      {&Cost::shared_inputs, "inputs that share memory"},
       {&Cost::given_inputs, "inputs with given values"},
       {&Cost::special_values, "special values"},
       {&Cost::strided_inputs, "strided inputs"},

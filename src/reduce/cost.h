@@ -12,13 +12,22 @@ namespace opcliff {
 struct Cost {
   /// The sets of sizes that a symbolic case is run at; else 1.
   int64_t samples = 0;
+  int64_t calls = 0, backward_passes = 0;
   /// Steps that call Python, not one operator.
   int64_t modules = 0;
+  int64_t regions = 0;
+  /// Those in regions too.
   int64_t steps = 0;
   /// Outputs that stand for all the results of a step that has several.
   int64_t unsplit_outputs = 0;
   int64_t outputs = 0;
   int64_t inputs = 0;
+  /// Inputs that are differentiated; and the layouts of upstream gradients that are not contiguous.
+  int64_t gradients = 0, upstream_layouts = 0;
+  /// Autocast around the calls, and a comparison of strides.
+  int64_t modes = 0;
+  /// Arguments that a later call changes, and arguments that share a storage, in all the calls.
+  int64_t changed_arguments = 0, shared_inputs = 0;
   /// Inputs that list their values, and have no recipe that works at any size.
   int64_t given_inputs = 0;
   /// Values that are sprinkled over the inputs, such as NaN.

@@ -2,12 +2,15 @@
 // ones, as that would undo a fusion.
 
 #include <algorithm>
+#include <climits>
 #include <cmath>
 #include <numeric>
 
+#include "graph/calls.h"
 #include "graph/edit.h"
 #include "graph/sweep.h"
 #include "graph/values.h"
+#include "reduce/calling.h"
 #include "reduce/edge_search.h"
 #include "reduce/reducer.h"
 #include "reduce/sizing.h"
@@ -59,8 +62,8 @@ void drop_outputs(Reducer& reducer) {
     candidates.push_back(pruned(std::move(smaller)));
   };
   const auto& mismatch = reducer.prober().target().mismatch;
-  if (outputs.size() > 1 && mismatch && mismatch->output < std::ssize(outputs))
-    keep({outputs[static_cast<size_t>(mismatch->output)]});
+  const int wrong = mismatch ? mismatch->where.result.value_or(mismatch->output) : INT_MAX;
+  if (outputs.size() > 1 && wrong < std::ssize(outputs)) keep({outputs[static_cast<size_t>(wrong)]});
   for (ChunkSearch search(outputs, (outputs.size() + 1) / 2); search.next();)
     keep(search.candidate());
   reducer.offer(std::move(candidates));
@@ -141,6 +144,7 @@ void generalise_values(Reducer& reducer) {
   const Case& c = reducer.best();
   std::vector<Case> candidates = {c};
   for (const Input& input : c.inputs) {
+    if (input.number) continue;
     const std::vector<Input> plainer = generalisations(input);
     if (!plainer.empty()) candidates[0] = with_input(candidates[0], plainer[0]);
     for (const Input& each : plainer) candidates.push_back(with_input(c, each));
@@ -167,11 +171,9 @@ void plain_dtypes(Reducer& reducer) {
   Case plain = reducer.best();
   // A large case may fail in float32 too, by losing precision in its own way.
   if (input_bytes(plain) > kSmallBytes) return;
-  for (Input& input : plain.inputs) {
-    if (!is_float(input.spec.type.dtype)) continue;
-    auto changed = retyped(input, Dtype::float32);
-    if (!changed) return;
-    input = std::move(*changed);
+  for (const Input& input : reducer.best().inputs) {
+    if (is_float(input.spec.type.dtype) && !input.number && !retype(plain, input.name, Dtype::float32))
+      return;
   }
   reducer.offer({plain});
 }
@@ -277,7 +279,7 @@ void gather_sizes(Reducer& reducer) {
 void keep_worst_element(Reducer& reducer) {
   Case single = reducer.best();
   const auto& mismatch = reducer.prober().target().mismatch;
-  if (!mismatch || numel(mismatch->shape) < 3 || is_symbolic(single) ||
+  if (!mismatch || numel(mismatch->shape) < 3 || is_symbolic(single) || !single.later_calls.empty() ||
       input_bytes(single) > kSmallBytes) {
     return;
   }
@@ -324,7 +326,7 @@ void literal_values(Reducer& reducer) {
   int64_t counter = 0;
   for (size_t i = 0; i < c.inputs.size(); ++i) {
     const TensorType& type = c.inputs[i].spec.type;
-    if (numel(type.shape) > kMostLiterals || !c.inputs[i].sweep.empty()) continue;
+    if (numel(type.shape) > kMostLiterals || !c.inputs[i].sweep.empty() || c.inputs[i].number) continue;
     const Tensor values = input_values(c.inputs[i], reducer.prober().seed());
     const Tensor counting(type.dtype, type.shape);
     const Tensor rounded(type.dtype, type.shape);
@@ -350,13 +352,18 @@ void literal_values(Reducer& reducer) {
 /// Cheap and far-reaching first: each step dropped makes all later runs faster.
 constexpr Pass kPasses[] = {
     {"drop_sweep", drop_sweep},
+    {"drop_calls", drop_calls},
+    {"drop_gradients", drop_gradients},
+    {"plain_calls", plain_calls},
     // Arithmetic on symbolic sizes is exported as calls of Python functions, which count as
     // modules. So an export may not lower the cost, and a later round exports such a graph again.
     {"export_modules", export_modules, Pass::Phase::search, 8},
     {"drop_outputs", drop_outputs},
+    {"inline_regions", inline_regions},
     {"cut_tail", cut_tail},
     {"cut_head", cut_head},
     {"bypass_steps", bypass_steps},
+    {"shrink_bodies", shrink_bodies},
     {"generalise_values", generalise_values},
     {"plain_inputs", plain_inputs},
     {"plain_dtypes", plain_dtypes},

@@ -4,7 +4,7 @@
 #include <exception>
 
 #include "finding/finding.h"
-#include "run/runner.h"
+#include "run/unrolling.h"
 
 namespace opcliff {
 
@@ -62,6 +62,9 @@ class Prober {
   std::optional<Case> export_graph(const Case& c, bool decompose) {
     return runner_.export_graph(c, backend_, decompose);
   }
+
+  /// With each input marked that eager PyTorch can differentiate, if the case leaves that open.
+  Case with_chosen_gradients(const Case& c) { return choose_gradients(c, runner_, backend_); }
 
   const Backend& backend() const { return backend_; }
   size_t jobs() const { return static_cast<size_t>(runner_.jobs()); }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "graph/calls.h"
 #include "ops/operator.h"
 #include "ops/refit.h"
 #include "reduce/sizing.h"
@@ -26,25 +27,23 @@ struct AxisChange {
   bool removes(int64_t index) const { return !adds && (index < 0 ? index + rank : index) == axis; }
 };
 
-void change_inputs(Case& c, const AxisChange& change) {
-  for (Input& input : c.inputs) {
-    Shape shape = input.spec.type.shape;
-    const int64_t missing = change.rank - std::ssize(shape);
-    if (missing > (change.broadcasts ? change.axis : 0)) continue;
-    const auto place = shape.begin() + (change.axis - missing);
-    if (change.adds) {
-      shape.insert(place, 1);
-    } else {
-      if (change.joins) {
-        place[1] *= *place;
-      } else if (*place > 1) {
-        *place = 1;
-        set_shape(input, shape);
-      }
-      shape.erase(place);
+void change_input(Input& input, const AxisChange& change) {
+  Shape shape = input.spec.type.shape;
+  const int64_t missing = change.rank - std::ssize(shape);
+  if (input.number || missing < 0 || missing > (change.broadcasts ? change.axis : 0)) return;
+  const auto place = shape.begin() + (change.axis - missing);
+  if (change.adds) {
+    shape.insert(place, 1);
+  } else {
+    if (change.joins) {
+      place[1] *= *place;
+    } else if (*place > 1) {
+      *place = 1;
+      set_shape(input, shape);
     }
-    set_shape(input, shape);
+    shape.erase(place);
   }
+  set_shape(input, shape);
 }
 
 void change_axis_argument(Arg& arg, const AxisChange& change, bool is_order) {
@@ -85,7 +84,8 @@ std::optional<Case> with_change(Prober& prober, const Case& c, const AxisChange&
   const Evaluation* shapes = prober.shapes(c);
   if (shapes == nullptr) return std::nullopt;
   Case changed = c;
-  change_inputs(changed, change);
+  for (const Input& first : c.inputs)
+    for_each_call(changed, first.name, [&](Input& input) { change_input(input, change); });
   for (Step& step : changed.steps) change_arguments(step, shapes->steps.at(step.name), change);
   return refitted(prober, c, std::move(changed));
 }

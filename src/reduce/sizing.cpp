@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "finding/condition.h"
+#include "graph/calls.h"
 #include "graph/sweep.h"
 #include "graph/values.h"
 #include "ops/refit.h"
@@ -55,7 +56,7 @@ std::optional<Case> refitted(Prober& prober, const Case& base, Case changed) {
     Step& step = changed.steps[i];
     const std::vector<Ref> operands = refs_of(step);
     if (!follows_shapes(step) || operands.empty()) continue;
-    Case prefix = changed;
+    Case prefix = forward_only(changed);
     prefix.steps.resize(i);
     prefix.outputs = {operands[0]};
     const Evaluation none;
@@ -161,14 +162,20 @@ std::optional<Case> Sizer::with(const std::vector<std::pair<Site, int64_t>>& cha
                                 bool from_end) const {
   Case changed = base_;
   int64_t shrunk_to = INT64_MAX;
-  for (Input& input : changed.inputs) {
-    Shape shape = input.spec.type.shape;
-    for (const auto& [site, size] : changes) {
-      if (site.owner != input.name) continue;
-      if (size < shape[site.axis]) shrunk_to = std::min(shrunk_to, size);
-      shape[site.axis] = size;
-    }
-    set_shape(input, shape, from_end);
+  for (const Input& first : base_.inputs) {
+    // A later call follows where it has the size that the first has.
+    for_each_call(changed, first.name, [&](Input& input) {
+      Shape shape = input.spec.type.shape;
+      for (const auto& [site, size] : changes) {
+        if (site.owner != input.name || site.axis >= shape.size() ||
+            shape[site.axis] != first.spec.type.shape[site.axis]) {
+          continue;
+        }
+        if (size < shape[site.axis]) shrunk_to = std::min(shrunk_to, size);
+        shape[site.axis] = size;
+      }
+      set_shape(input, shape, from_end);
+    });
   }
   for (Step& step : changed.steps) {
     for (const auto& [site, size] : changes) {

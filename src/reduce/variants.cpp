@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "graph/calls.h"
 #include "graph/edit.h"
 
 namespace opcliff {
@@ -21,7 +22,7 @@ std::optional<Case> with_recorded(Prober& prober, const Case& c,
   }
   if (needed.empty()) return pruned(rest);
   // The run stops at the last of them, before a later step can write to what it gave.
-  Case recorder = c;
+  Case recorder = forward_only(c);
   while (!steps.contains(recorder.steps.back().name)) recorder.steps.pop_back();
   recorder.outputs.assign(needed.begin(), needed.end());
   const auto recorded = prober.values(recorder);
@@ -43,6 +44,12 @@ std::optional<Case> with_recorded(Prober& prober, const Case& c,
         ref.index < 0 ? ref.name : unused_name(c, ref.name + "_" + std::to_string(ref.index));
     rest.inputs.push_back(
         {name, {.type = values.type(), .fill = Given{values}, .constant = constant}});
+    rest.inputs.back().differentiated =
+        is_inexact(values.dtype()) && c.backward &&
+        std::ranges::any_of(ancestors(c, ref.name), [&](const std::string& each) {
+          return find_input(c, each) != nullptr ? find_input(c, each)->differentiated
+                                                : find_step(c, each)->module.has_value();
+        });
     redirect(rest, ref, {name});
   }
   return pruned(rest);

@@ -6,12 +6,12 @@
 #include <algorithm>
 #include <cmath>
 
-#include "graph/sweep.h"
+#include "graph/forward_text.h"
 #include "process/installation.h"
 #include "report/markdown.h"
-#include "report/repro.h"
 #include "report/wording.h"
 #include "support/text.h"
+#include "tensor/strides.h"
 
 namespace opcliff {
 namespace {
@@ -29,16 +29,40 @@ std::string last_lines(std::string_view text, size_t count) {
   return join(lines, "\n");
 }
 
-std::string model_text(const Case& c) {
-  std::vector<std::string> parameters;
-  std::string comments;
-  for (const Input& input : c.inputs) {
-    if (!input.spec.constant) parameters.push_back(input.name);
-    comments += fmt::format("# {}{}{}: {}\n", input.spec.constant ? "self." : "", input.name,
-                            input.spec.constant ? "_" : "", swept_type_text(input));
+/// An input's type, with all that is unusual in how it is passed.
+std::string passing_text(const Input& input) {
+  std::string text = input_text(input);
+  if (input.spec.layout == Layout::channels_last) text += ", channels last";
+  if (const auto strides = strides_of(input.spec)) {
+    text += ", strides " + shape_text(strides->steps);
+    if (strides->offset != 0) text += fmt::format(", offset {}", strides->offset);
   }
-  parameters.insert(parameters.begin(), "self");
-  return comments + "def forward(" + join(parameters, ", ") + "):\n" + forward_lines(c, "    ");
+  if (!input.storage.empty()) text += ", in the storage " + input.storage;
+  return text + (input.differentiated ? ", requires grad" : "");
+}
+
+/// Comments on a case's inputs, and on how it is called.
+std::string calling_lines(const Case& c, std::string_view indent) {
+  std::vector<std::string> lines;
+  for (const Input& input : c.inputs) {
+    lines.push_back((input.spec.constant ? "self." + input.name + "_" : input.name) + ": " +
+                    passing_text(input));
+  }
+  for (size_t call = 0; call < c.later_calls.size(); ++call) {
+    std::vector<std::string> changes;
+    for (const Input& input : c.later_calls[call])
+      changes.push_back(input.name + ": " + passing_text(input));
+    lines.push_back(fmt::format("call {}: {}", call + 2, changes.empty() ? "the same" : join(changes, "; ")));
+  }
+  if (c.autocast) lines.push_back(fmt::format("called under autocast to {}", name(*c.autocast)));
+  std::string text;
+  for (const std::string& line : lines) text += fmt::format("{}# {}\n", indent, line);
+  return text;
+}
+
+std::string model_text(const Case& c) {
+  return calling_lines(c, "") + "def forward(" + forward_parameters(c) + "):\n" +
+         forward_lines(c, "    ");
 }
 
 std::string model_block(const Case& c) { return fenced(model_text(c), "python"); }
@@ -47,7 +71,13 @@ std::string expected_text(const Finding& finding) {
   if (!finding.eager) return "an exception, as from eager PyTorch.";
   if (finding.eager->outputs.empty()) return "what eager PyTorch gives.";
   std::vector<std::string> outputs;
+  const auto& mismatch = finding.result.mismatch;
   for (const Tensor& output : finding.eager->outputs) {
+    // Of a program with several calls or gradients, only the output that is wrong is shown.
+    if (mismatch && !finding.eager->places.empty() &&
+        &output - finding.eager->outputs.data() != mismatch->output) {
+      continue;
+    }
     std::vector<std::string> values;
     for (int64_t i = 0; output.numel() <= 8 && i < output.numel(); ++i) {
       values.push_back(scalar_text(output.at(i), output.dtype()));
@@ -219,10 +249,7 @@ std::string finding_report(const Finding& finding, const std::string& repro,
 }
 
 std::string finding_summary(const Finding& finding) {
-  std::string text = title_of(finding) + "\n\n";
-  for (const Input& input : finding.reduced.inputs) {
-    text += fmt::format("    # {}: {}\n", input.name, swept_type_text(input));
-  }
+  std::string text = title_of(finding) + "\n\n" + calling_lines(finding.reduced, "    ");
   if (finding.reduced.steps.size() <= 12) text += forward_lines(finding.reduced, "    ") + "\n";
   text += '\n';
   const auto add = [&](std::string_view label, const std::string& line) {

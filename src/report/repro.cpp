@@ -3,14 +3,18 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 
+#include "graph/calls.h"
+#include "graph/forward_text.h"
 #include "graph/python_text.h"
+#include "graph/regions.h"
 #include "graph/sweep.h"
+#include "report/repro_calls.h"
 #include "report/wording.h"
-#include "support/overloaded.h"
+#include "support/files.h"
 #include "support/text.h"
-#include "tensor/periodic.h"
 #include "tensor/strides.h"
 
 namespace opcliff {
@@ -23,17 +27,7 @@ std::string title_comment(const Finding& finding) {
   return replace_all(replace_all(title, "coding:", "coding :"), "coding=", "coding =");
 }
 
-constexpr int64_t kMostScriptLiterals = 64;
 using Lines = std::vector<std::string>;
-
-constexpr std::string_view kStridedSource = R"(def strided(x, strides, offset):
-    shape = [min(size, 1) if step == 0 else size for size, step in zip(x.shape, strides)]
-    storage = x.new_zeros(offset + 1 + sum(max(n - 1, 0) * step for n, step in zip(shape, strides)))
-    storage.as_strided(shape, strides, offset).copy_(x[tuple(map(slice, shape))])
-    return storage.as_strided(x.shape, strides, offset).detach()
-
-
-)";
 
 std::string indented(const Lines& lines, std::string_view indent) {
   std::string text;
@@ -41,31 +35,6 @@ std::string indented(const Lines& lines, std::string_view indent) {
     text += (text.empty() ? "" : "\n") + (line.empty() ? line : std::string(indent) + line);
   }
   return text;
-}
-
-/// The name of an input or a step in the script: its own, unless the script uses that for another
-/// purpose.
-std::string variable(const std::string& name) {
-  static const std::set<std::string> kTaken = {
-      "torch",    "np",    "self",     "complex", "dict",   "model", "inputs", "got",   "os",
-      "pkgutil",  "runpy", "expected", "zip",     "len",    "list",  "print",  "range", "getattr",
-      "periodic", "row",   "slice",    "given",   "copies", "copy",  "strided"};
-  return kTaken.contains(name) ? name + "_" : name;
-}
-
-NameOf names_in(const Case& c) {
-  return [&c](const std::string& name) {
-    const Input* input = find_input(c, name);
-    return input != nullptr && input->spec.constant ? "self." + name + "_" : variable(name);
-  };
-}
-
-std::string nested(const Tensor& values, size_t axis, int64_t& position) {
-  if (axis == values.shape().size()) return python_scalar(values.at(position++), values.dtype());
-  Lines items;
-  for (int64_t i = 0; i < values.shape()[axis]; ++i)
-    items.push_back(nested(values, axis + 1, position));
-  return "[" + join(items, ", ") + "]";
 }
 
 /// Two digits, rounded up.
@@ -80,32 +49,39 @@ class Writer {
   Writer(const Finding& finding, const BackendSource& backend, const ReproLayouts& layouts,
          bool exact_values)
       : finding_(finding),
-        case_(failing_sample(finding)),
+        case_(finding.backend.exports ? with_fixed_numbers_inlined(failing_sample(finding), finding.seed)
+                                      : failing_sample(finding)),
         backend_(backend),
         layouts_(layouts),
-        exact_(exact_values) {}
+        values_(finding.seed, finding.backend.rules.precision, backend.takes_float32, exact_values) {}
 
   Repro write(double timeout) {
-    const std::string model = helpers() + model_class();
-    const std::string body = indented(main_body(timeout), "    ");
+    std::string model = model_class();
+    const bool observes = needs_observer(finding_, case_);
+    if (observes) {
+      model += "\n\n\ndef observe(load, device):\n" +
+               indented(observer_lines(finding_, case_, backend_, values_), "    ");
+    }
+    const std::string body = indented(observes ? observing_body(timeout) : main_body(timeout), "    ");
     const std::string entry = indented(entry_lines(), "    ");
-    const std::string all = model + body + entry + backend_.source;
+    model = import_lines() + model;
+    model = helpers(model + body) + model;
     Lines imports;
     for (const char* module : {"concurrent.futures", "copy", "faulthandler", "multiprocessing",
-                               "pathlib", "pkgutil", "runpy"}) {
+                               "pathlib", "pkgutil"}) {
       if (contains(model + body + entry, module + std::string(".")))
         imports.push_back(fmt::format("import {}", module));
     }
     if (!imports.empty()) imports.emplace_back();
-    if (contains(all, "np.")) imports.emplace_back("import numpy as np");
+    if (contains(model + body + backend_.source, "np.")) imports.emplace_back("import numpy as np");
     imports.emplace_back("import torch");
-    repro_.script = fill_template(layouts_.script, {{"title", title_comment(finding_)},
+    return {fill_template(layouts_("repro.py.in"), {{"title", title_comment(finding_)},
                                                     {"imports", join(imports, "\n")},
                                                     {"backend", std::string(trim(backend_.source))},
                                                     {"model", model},
                                                     {"body", body},
-                                                    {"entry", entry}});
-    return std::move(repro_);
+                                                    {"entry", entry}}),
+            values_.files()};
   }
 
  private:
@@ -114,132 +90,51 @@ class Writer {
         case_.inputs, [](const Input& input) { return strides_of(input.spec).has_value(); });
   }
 
-  /// What a symbolic case's backend part, and a giant case's inputs, are written with.
-  std::string helpers() const {
-    std::string text;
-    if (is_symbolic(finding_.reduced)) {
-      Lines inputs;
-      for (const Input& input : finding_.reduced.inputs) {
-        Lines axes;
-        for (const auto& [axis, sizes] : input.sweep) {
-          const int64_t first = input.spec.type.shape[axis];
-          axes.push_back(
-              fmt::format("{}: ({}, {})", axis, first, std::max(first, std::ranges::max(sizes))));
-        }
-        if (!input.spec.constant) inputs.push_back("{" + join(axes, ", ") + "}");
+  /// For each argument, its symbolic axes; None for an integer.
+  std::string symbolic_axes() const {
+    Lines inputs;
+    for (const Input& own : case_.inputs) {
+      const Input& input = *find_input(finding_.reduced, own.name);
+      std::map<size_t, int64_t> largest = axes_that_vary(case_, input);
+      for (const auto& [axis, sizes] : input.sweep) largest[axis] = std::ranges::max(sizes);
+      Lines axes;
+      for (const auto& [axis, most] : largest) {
+        const int64_t first = input.spec.type.shape[axis];
+        axes.push_back(fmt::format("{}: ({}, {})", axis, first, std::max(first, most)));
       }
-      text += fill_template(layouts_.symbolic, {{"axes", join(inputs, ", ")}}) + "\n\n";
+      if (!input.spec.constant) inputs.push_back(input.number ? "None" : "{" + join(axes, ", ") + "}");
     }
-    if (has_strides()) text += kStridedSource;
-    const bool periodic = std::ranges::any_of(case_.inputs, is_periodic, &Input::spec);
-    return periodic ? text + layouts_.periodic + "\n\n" : text;
+    return join(inputs, ", ");
   }
 
-  /// Empty if no expression has the recipe's distribution.
-  static std::string drawn(const TensorSpec& spec, const std::string& dtype) {
-    const std::string shape = python_arg(int_list(spec.type.shape));
-    const auto scaled = [](std::string text, double scale, double shift) {
-      if (scale != 1) text += " * " + fmt::format("{:.9g}", scale);
-      return shift == 0 ? text
-                        : text + fmt::format(" {} {:.9g}", shift < 0 ? '-' : '+', std::fabs(shift));
-    };
-    return std::visit(
-        Overloaded{
-            [&](const Normal& n) {
-              return scaled(fmt::format("torch.randn({}{})", shape, dtype), n.deviation, n.mean);
-            },
-            [&](const Uniform& u) {
-              return scaled(fmt::format("torch.rand({}{})", shape, dtype), u.high - u.low, u.low);
-            },
-            [&](const RandInt& r) {
-              return fmt::format("torch.randint({}, {}, {}).to(torch.{})", r.low, r.high, shape,
-                                 name(spec.type.dtype));
-            },
-            [&](const Bernoulli& b) {
-              return fmt::format("(torch.rand({}) < {}).to(torch.{})", shape, b.p,
-                                 name(spec.type.dtype));
-            },
-            [&](const Arange&) {
-              return fmt::format("torch.arange({}).to(torch.{}).view({})", numel(spec.type.shape),
-                                 name(spec.type.dtype), shape);
-            },
-            [&](const Full& full) {
-              return fmt::format("torch.full({}, {}, dtype=torch.{})", shape,
-                                 python_scalar(full.value, Dtype::float64), name(spec.type.dtype));
-            },
-            [](const Given&) { return std::string(); }},
-        spec.fill);
+  /// The functions that `code` calls. Each has a template of its name, and may call later ones.
+  std::string helpers(const std::string& code) const {
+    std::string text;
+    for (const std::string name : {"load_saved_module", "import_file", "periodic", "strided", "write_into",
+                                   "backward", "gradient_of", "share_memory", "run_eagerly"}) {
+      const bool called = std::ranges::any_of(std::array{" ", "(", "\n"}, [&](const char* before) {
+        return contains("\n" + code + text, before + name + "(") || contains(code, "(" + name + ",");
+      });
+      if (called) text += layouts_("repro/" + name + ".py.in") + "\n\n";
+    }
+    if (!has_symbolic_repro(finding_)) return text;
+    return fill_template(layouts_("repro/symbolic.py.in"), {{"axes", symbolic_axes()}}) + "\n\n" + text;
   }
 
-  std::string values_of(const Input& input) {
-    const TensorSpec& spec = input.spec;
-    const Dtype dtype = spec.type.dtype;
-    const std::string keyword =
-        dtype == Dtype::float32 ? "" : fmt::format(", dtype=torch.{}", name(dtype));
-    const int64_t count = numel(spec.type.shape);
-    if (count == 0)
-      return fmt::format("torch.zeros({}{})", python_arg(int_list(spec.type.shape)), keyword);
-    if (count <= kMostScriptLiterals) {
-      int64_t position = 0;
-      return fmt::format("torch.tensor({}{})",
-                         nested(input_values(input, finding_.seed), 0, position), keyword);
+  std::string import_lines() const {
+    std::string text;
+    for (const std::string& each : case_.imports) {
+      text += each.starts_with("file:")
+                  ? "import_file(" + python_string(resolved_path(each.substr(5)).string()) + ")\n"
+                  : "pkgutil.resolve_name(" + python_string(each) + ")\n";
     }
-    const bool random = spec.fill.index() < Fill(Arange{}).index();
-    if (std::string text = drawn(spec, keyword);
-        !text.empty() && spec.sprinkle.empty() && !(random && exact_)) {
-      seeded_ = seeded_ || random;
-      return text;
-    }
-    const std::string file = "repro_" + input.name + ".npy";
-    repro_.files.emplace(file, input_values(input, finding_.seed));
-    return fmt::format("torch.from_numpy(np.load(pathlib.Path(__file__).parent / {})){}",
-                       python_string(file), dtype == Dtype::bfloat16 ? ".bfloat16()" : "");
-  }
-
-  /// What turns a float32 tensor or module into the backend's precision.
-  std::string narrowing() const {
-    const Dtype precision = finding_.backend.rules.precision;
-    if (precision == Dtype::float32) return {};
-    return std::string(precision == Dtype::float16 ? ".half()" : ".bfloat16()") +
-           (backend_.takes_float32 ? ".float()" : "");
-  }
-
-  std::string expression(const Input& input) {
-    if (const auto strides = strides_of(input.spec)) {
-      Input dense = input;
-      dense.spec.layout = Layout::contiguous;
-      return fmt::format("strided({}, {}, {})", expression(dense),
-                         python_arg(int_list(strides->steps)), strides->offset);
-    }
-    std::string after = input.spec.type.dtype == Dtype::float32 ? narrowing() : "";
-    if (input.spec.layout == Layout::channels_last) {
-      after += fmt::format(".contiguous(memory_format=torch.channels_last{})",
-                           input.spec.type.shape.size() == 5 ? "_3d" : "");
-    }
-    if (is_periodic(input.spec)) {
-      const std::vector<TensorSpec> parts = periodic_parts(input.spec);
-      const std::string block = expression({input.name, parts.front()});
-      const std::string last = expression({input.name + "_last", parts.back()});
-      return fmt::format("periodic({}, {}, {}){}", block, last,
-                         python_arg(int_list(input.spec.type.shape)), after);
-    }
-    const std::string text = values_of(input);
-    return after.empty() || text.ends_with(')') ? text + after : "(" + text + ")" + after;
-  }
-
-  /// The written inputs that the model has to return; or else those that are read where they lie.
-  Lines mutated(bool returned) const {
-    Lines names = finding_.eager ? finding_.eager->mutated : Lines();
-    std::erase_if(names, [&](const std::string& name) {
-      return returned != (!backend_.writes_inputs || find_input(case_, name)->spec.constant);
-    });
-    return names;
+    return text.empty() ? text : text + "\n\n";
   }
 
   Lines arguments() const {
     Lines names;
     for (const Input& input : case_.inputs) {
-      if (!input.spec.constant) names.push_back(variable(input.name));
+      if (!input.spec.constant) names.push_back(python_variable(input.name));
     }
     return names;
   }
@@ -247,7 +142,7 @@ class Writer {
   /// By Python's convention a capital letter names a class, and anything else a plain function.
   std::string callable(const Construct& module) const {
     const char first = module.path.at(module.path.find_last_of(".:") + 1);
-    if (first >= 'A' && first <= 'Z') return python_arg(module) + narrowing();
+    if (first >= 'A' && first <= 'Z') return python_arg(module) + values_.narrowing();
     const std::string own = python_arguments(module.args, module.kwargs, std::identity());
     return fmt::format("lambda *inputs: {}(*inputs{})", python_symbol(module.path),
                        own.empty() ? "" : ", " + own);
@@ -257,16 +152,18 @@ class Writer {
     Lines setup;
     for (const Input& input : case_.inputs) {
       if (!input.spec.constant) continue;
-      setup.push_back(
-          fmt::format("self.register_buffer(\"{}_\", {})", input.name, expression(input)));
+      const std::string values = values_.expression(input);
+      setup.push_back(input.differentiated
+                          ? fmt::format("self.{}_ = torch.nn.Parameter({})", input.name, values)
+                          : fmt::format("self.register_buffer(\"{}_\", {})", input.name, values));
     }
-    for (const Step& step : case_.steps) {
-      if (!step.module) continue;
+    for (const Step* step : all_steps(case_.steps)) {
+      if (!step->module) continue;
       setup.emplace_back("torch.manual_seed(0)");
-      setup.push_back(fmt::format("self.{}_ = {}", step.name, callable(*step.module)));
+      setup.push_back(fmt::format("self.{}_ = {}", step->name, callable(*step->module)));
     }
     Case returning = case_;
-    for (const std::string& name : mutated(true)) returning.outputs.push_back({name});
+    for (const std::string& name : returned_writes(finding_, case_, backend_)) returning.outputs.push_back({name});
     // Each result of a step that has several is named, so that the model returns a flat tuple.
     for (auto ref = returning.outputs.begin(); finding_.eager && ref != returning.outputs.end();
          ++ref) {
@@ -276,15 +173,14 @@ class Writer {
       for (int index = 1; index < count; ++index)
         ref = returning.outputs.insert(ref + 1, {ref->name, index});
     }
+    several_ = returning.outputs.size() > 1;
+    if (finding_.backend.exports) returning = with_autocast_inside(std::move(returning));
     std::string text = "class Model(torch.nn.Module):\n";
     if (!setup.empty()) {
       text += "    def __init__(self):\n        super().__init__()\n" +
               indented(setup, "        ") + "\n\n";
     }
-    Lines parameters = arguments();
-    parameters.insert(parameters.begin(), "self");
-    several_ = returning.outputs.size() > 1;
-    return text + "    def forward(" + join(parameters, ", ") + "):\n" +
+    return text + "    def forward(" + forward_parameters(case_) + "):\n" +
            forward_lines(returning, "        ");
   }
 
@@ -302,22 +198,31 @@ class Writer {
 
   Lines comparison() const {
     const auto& mismatch = finding_.result.mismatch;
-    const Rules& rules = finding_.backend.rules;
     if (mismatch && mismatch->kind == Mismatch::Kind::clobbered) {
       return {"for after, before in zip(given, inputs):",
               "    torch.testing.assert_close(after, before, rtol=0, atol=0, equal_nan=True)"};
     }
     Lines lines;
-    for (const std::string& name : mutated(false)) {
-      const Lines names = arguments();
-      const auto place = std::ranges::find(names, variable(name)) - names.begin();
+    const Lines names = arguments();
+    for (const std::string& name : finding_.eager->mutated) {
+      const auto place = std::ranges::find(names, python_variable(name)) - names.begin();
+      if (!backend_.writes_inputs || place == std::ssize(names)) continue;
       lines.push_back(
           fmt::format("got, expected = [*got, given[{0}]], [*expected, copies[{0}]]", place));
     }
     lines.emplace_back("assert len(got) == len(expected), \"the number of outputs differs\"");
     if (!mismatch || mismatch->kind == Mismatch::Kind::count) return lines;
+    lines.push_back(fmt::format("got, expected = got[{0}], expected[{0}]", mismatch->output));
+    std::ranges::move(comparison_of_one(), std::back_inserter(lines));
+    return lines;
+  }
+
+  /// Of the tensors `got` and `expected`, which are the output that is wrong.
+  Lines comparison_of_one() const {
+    const auto& mismatch = finding_.result.mismatch;
+    const Rules& rules = finding_.backend.rules;
     const auto output = static_cast<size_t>(mismatch->output);
-    lines.push_back(fmt::format("got, expected = got[{0}], expected[{0}]", output));
+    Lines lines;
     if (rules.scalars_as_vectors)
       lines.emplace_back("got, expected = torch.atleast_1d(got, expected)");
     if (numel(mismatch->shape) <= kMostScriptLiterals) {
@@ -350,27 +255,7 @@ class Writer {
     return lines;
   }
 
-  Lines main_body(double timeout) {
-    Lines lines;
-    for (const Input& input : case_.inputs) {
-      if (!input.spec.constant) lines.push_back(variable(input.name) + " = " + expression(input));
-    }
-    if (seeded_) lines.insert(lines.begin(), "torch.manual_seed(0)");
-    lines.push_back("model, inputs = Model().eval(), [" + join(arguments(), ", ") + "]");
-    if (const auto row = judged_row()) {
-      lines.push_back(fmt::format(
-          "row = slice({}, {})  # Rows are independent, and this one is wrong.", *row, *row + 1));
-      lines.push_back(fmt::format(
-          "copies, given = [t[row] if t.shape[:1] == ({},) else t for t in inputs], inputs",
-          finding_.result.mismatch->shape[0]));
-    } else if (is_giant(case_) && std::ranges::none_of(case_.steps, writes_in_place)) {
-      lines.emplace_back("copies = given = inputs");
-    } else if (has_strides()) {
-      lines.emplace_back("copies, given = copy.deepcopy(inputs), copy.deepcopy(inputs)");
-    } else {
-      lines.emplace_back(
-          "copies, given = [t.clone() for t in inputs], [t.clone() for t in inputs]");
-    }
+  void add_time_limit(Lines& lines, double timeout) const {
     if (finding_.result.verdict == Verdict::hang) {
       lines.push_back(
           fmt::format("faulthandler.dump_traceback_later({:g}, exit=True)", timeout + 15));
@@ -386,14 +271,61 @@ class Writer {
                       "timer.daemon = True", "timer.start()"});
       }
     }
+  }
+
+  Lines observing_body(double timeout) const {
+    const auto& mismatch = finding_.result.mismatch;
+    Lines lines;
+    if (!case_.backward) lines.emplace_back("torch.set_grad_enabled(False)");
+    add_time_limit(lines, timeout);
+    const std::string on_backend =
+        fmt::format("observe(load_backend, {})", finding_.backend.exports ? "\"cpu\"" : "DEVICE");
+    if (!mismatch) {
+      lines.push_back(on_backend);
+      return lines;
+    }
+    lines.insert(lines.end(), {"expected = observe(run_eagerly, \"cpu\")", "got = " + on_backend});
+    if (mismatch->kind == Mismatch::Kind::count || mismatch->kind >= Mismatch::Kind::aliasing) {
+      lines.emplace_back(R"(assert got == expected, f"got {got}, expected {expected}")");
+    } else if (mismatch->kind == Mismatch::Kind::clobbered) {
+      lines.emplace_back("torch.testing.assert_close(got, expected, rtol=0, atol=0, equal_nan=True)");
+    } else {
+      std::ranges::move(comparison_of_one(), std::back_inserter(lines));
+    }
+    return lines;
+  }
+
+  Lines main_body(double timeout) {
+    Lines lines;
+    for (const Input& input : case_.inputs) {
+      if (!input.spec.constant) lines.push_back(python_variable(input.name) + " = " + values_.expression(input));
+    }
+    if (values_.is_seeded()) lines.insert(lines.begin(), "torch.manual_seed(0)");
+    lines.insert(lines.begin(), "torch.set_grad_enabled(False)");
+    lines.push_back("model, inputs = Model().eval(), [" + join(arguments(), ", ") + "]");
+    if (const auto row = judged_row()) {
+      lines.push_back(fmt::format(
+          "row = slice({}, {})  # Rows are independent, and this one is wrong.", *row, *row + 1));
+      lines.push_back(fmt::format(
+          "copies, given = [t[row] if t.shape[:1] == ({},) else t for t in inputs], inputs",
+          finding_.result.mismatch->shape[0]));
+    } else if (is_giant(case_) && std::ranges::none_of(case_.steps, writes_in_place)) {
+      lines.emplace_back("copies = given = inputs");
+    } else if (has_strides()) {
+      lines.emplace_back("copies, given = copy.deepcopy(inputs), copy.deepcopy(inputs)");
+    } else {
+      lines.emplace_back(
+          "copies, given = [t.clone() for t in inputs], [t.clone() for t in inputs]");
+    }
+    add_time_limit(lines, timeout);
     if (!finding_.eager) {
       lines.insert(lines.end(),
-                   {"try:", "    run_backend(model, given)", "except Exception as error:",
+                   {"try:", "    load_backend(model, given)(given)", "except Exception as error:",
                     "    print(\"An exception is what eager PyTorch gives too:\", error)"});
       return lines;
     }
     if (is_giant(case_) && !finding_.result.mismatch) {
-      lines.emplace_back("run_backend(model, given)");
+      lines.emplace_back("load_backend(model, given)(given)");
       return lines;
     }
     const bool widened = finding_.eager->widened && !backend_.takes_float32;
@@ -406,8 +338,8 @@ class Writer {
             ? "Model().eval().float()(*[x.float() if x.is_floating_point() else x for x in copies])"
             : own_call;
     lines.push_back(several_ ? "expected = list(" + call + ")" : "expected = [" + call + "]");
-    lines.emplace_back(judged_row() ? "got = [y[row] for y in run_backend(model, given)]"
-                                    : "got = run_backend(model, given)");
+    lines.emplace_back(judged_row() ? "got = [y[row].cpu() for y in load_backend(model, given)(given)]"
+                                    : "got = [y.cpu() for y in load_backend(model, given)(given)]");
     std::ranges::move(comparison(), std::back_inserter(lines));
     return lines;
   }
@@ -434,25 +366,22 @@ class Writer {
   const Case case_;
   const BackendSource& backend_;
   const ReproLayouts& layouts_;
-  const bool exact_;
-  Repro repro_;
-  bool seeded_ = false, several_ = false;
+  ValueWriter values_;
+  bool several_ = false;
 };
 
 }  // namespace
 
-std::string forward_lines(const Case& c, std::string_view indent) {
-  const NameOf name_of = names_in(c);
-  Lines lines;
-  for (const Step& step : c.steps) {
-    const std::string target = step.module
-                                   ? "self." + step.name + "_"
-                                   : python_symbol("torch.ops." + replace_all(step.op, "::", "."));
-    lines.push_back(fmt::format("{} = {}({})", variable(step.name), target,
-                                python_arguments(step.args, step.kwargs, name_of)));
-  }
-  lines.push_back("return " + python_arguments({c.outputs.begin(), c.outputs.end()}, {}, name_of));
-  return indented(lines, indent);
+bool has_symbolic_repro(const Finding& finding) {
+  const Case& c = finding.reduced;
+  const auto changes = [&](const Input& input) {
+    return input.number ? varies(c, input, finding.seed) : !axes_that_vary(c, input).empty();
+  };
+  return is_symbolic(c) || (finding.backend.exports && std::ranges::any_of(c.inputs, changes));
+}
+
+bool is_users_module(const Case& c) {
+  return c.steps.size() == 1 && is_saved_module(target_of(c.steps[0]));
 }
 
 Repro write_repro(const Finding& finding, const BackendSource& backend, const ReproLayouts& layouts,

@@ -4,10 +4,14 @@
 
 namespace opcliff {
 
-/// The text of the script's template, and of the helpers that some scripts have.
-struct ReproLayouts {
-  std::string script, symbolic, periodic;
-};
+/// Gives the text of a file among the templates: the script's, or that of one of its helpers.
+using ReproLayouts = std::function<std::string(const std::string& file)>;
+
+/// Whether the backend is to convert the case with symbolic sizes or integers.
+bool has_symbolic_repro(const Finding& finding);
+
+/// Whether the case is a user's own module, as `check` saves it.
+bool is_users_module(const Case& c);
 
 /// A script that needs nothing of opcliff, and the tensors that it loads, by file name.
 struct Repro {
@@ -15,12 +19,8 @@ struct Repro {
   std::map<std::string, Tensor> files;
 };
 
-/// Small inputs are literals. Larger ones are seeded expressions, which draw other values than the
-/// engine did; or, with `exact_values`, files.
+/// See ValueWriter for `exact_values`.
 Repro write_repro(const Finding& finding, const BackendSource& backend, const ReproLayouts& layouts,
                   bool exact_values, double timeout_seconds);
-
-/// A case's steps as the lines of a Python function, each after `indent`.
-std::string forward_lines(const Case& c, std::string_view indent);
 
 }  // namespace opcliff

@@ -27,7 +27,10 @@ std::string symptom_of(const Result& result) {
     case Mismatch::Kind::shape: return "gives the wrong shape";
     case Mismatch::Kind::dtype: return "gives the wrong dtype";
     case Mismatch::Kind::clobbered: return "overwrites its input";
-    default: return "gives wrong values";
+    case Mismatch::Kind::aliasing:
+      return text_of(result.mismatch->got).empty() ? "gives a copy for a view" : "gives a view for a copy";
+    case Mismatch::Kind::strides: return "gives other strides";
+    default: return result.mismatch->where.gradient_of.empty() ? "gives wrong values" : "gives a wrong gradient";
   }
 }
 
@@ -71,7 +74,10 @@ std::string title_of(const Finding& finding) {
   for (const Condition& condition : finding.conditions) {
     const bool slight = condition.min && *condition.min <= 2 && !condition.max;
     const std::string words = summarise(condition);
-    if (slight || condition.quantity == Condition::Quantity::option ||
+    // The symptom and the operators say these already.
+    const bool said = condition.quantity == Condition::Quantity::region ||
+                      (condition.quantity == Condition::Quantity::gradient && !condition.of.empty());
+    if (slight || said || condition.quantity == Condition::Quantity::option ||
         std::ranges::count(when, words) > 0)
       continue;
     when.insert(

@@ -12,8 +12,8 @@
 namespace opcliff {
 namespace {
 
-constexpr std::array<std::string_view, 6> kKinds = {"count",  "shape",     "dtype",
-                                                    "values", "nonfinite", "clobbered"};
+constexpr std::array<std::string_view, 8> kKinds = {"count",  "shape",     "dtype",
+                                                    "values", "nonfinite", "clobbered", "aliasing", "strides"};
 
 /// Whether a region of `size` elements is mostly bad. Wrong values are sometimes right by chance.
 bool fills(const Mismatch& mismatch, int64_t size) { return mismatch.bad * 4 >= size * 3; }
@@ -72,6 +72,20 @@ std::string text_of(const Observed& observed) {
       observed);
 }
 
+std::string where_text(int output, const Where& where) {
+  std::vector<std::string> parts;
+  if (where.call > 0) parts.push_back(fmt::format("call {}", where.call));
+  if (!where.gradient_of.empty()) {
+    parts.push_back("the gradient of " + where.gradient_of);
+    if (where.upstream != "contiguous") parts.push_back("from " + where.upstream + " gradients");
+  } else if (!where.written.empty()) {
+    parts.push_back(where.written + " after the call");
+  } else if (where.result.value_or(output) > 0) {
+    parts.push_back(fmt::format("output {}", where.result.value_or(output)));
+  }
+  return parts.empty() ? "" : join(parts, ", ") + ": ";
+}
+
 std::string_view name(Mismatch::Kind kind) { return kKinds.at(static_cast<size_t>(kind)); }
 
 Mismatch::Kind parse_mismatch_kind(std::string_view text) {
@@ -107,14 +121,22 @@ void locate(Mismatch& mismatch, const std::vector<bool>& bad, const Shape& shape
 
 std::string describe(const Mismatch& mismatch) {
   using Kind = Mismatch::Kind;
-  const std::string which = mismatch.output > 0 ? fmt::format("output {}: ", mismatch.output) : "";
+  const std::string which = where_text(mismatch.output, mismatch.where);
   const std::string values =
       fmt::format("got {}, expected {}", text_of(mismatch.got), text_of(mismatch.expected));
   if (mismatch.kind == Kind::count) return "number of outputs: " + values;
   if (mismatch.kind == Kind::clobbered) {
     return fmt::format("wrote to input {}, which the model only reads", text_of(mismatch.got));
   }
-  if (mismatch.kind == Kind::shape || mismatch.kind == Kind::dtype) {
+  if (mismatch.kind == Kind::aliasing) {
+    const std::string shared = text_of(mismatch.got);
+    return which + (shared.empty()
+                        ? fmt::format("does not share memory with {}, as it does in eager mode",
+                                      text_of(mismatch.expected))
+                        : fmt::format("shares memory with {}, and does not in eager mode", shared));
+  }
+  if (mismatch.kind == Kind::shape || mismatch.kind == Kind::dtype ||
+      mismatch.kind == Kind::strides) {
     return fmt::format("{}wrong {}: {}", which, name(mismatch.kind), values);
   }
   const int64_t total = numel(mismatch.shape);

@@ -15,6 +15,22 @@ using Observed = std::variant<Scalar, TensorType, std::string>;
 
 std::string text_of(const Observed& observed);
 
+/// Which output of a program with several calls or a backward pass is meant. Otherwise empty.
+struct Where {
+  /// From 1; 0 if the program makes only one call.
+  int call = 0;
+  /// Its position among that call's results, if it is one of those.
+  std::optional<int> result;
+  /// The input or weight that it is the gradient of, and the layout of the upstream gradients.
+  std::string gradient_of, upstream;
+  /// The input or weight that it is, after the call.
+  std::string written;
+};
+
+/// What a message about the output starts with: "output 2: " or "call 3, the gradient of w: ".
+/// Nothing for the first output of a single call.
+std::string where_text(int output, const Where& where);
+
 /// How one output differs from the reference's.
 struct Mismatch {
   enum class Kind : uint8_t {
@@ -24,10 +40,13 @@ struct Mismatch {
     values,
     nonfinite,  ///< The worst element is NaN or infinite on one side only.
     clobbered,  ///< The backend wrote to an input that the model leaves alone.
+    aliasing,   ///< It shares memory with an input or a result on one side only.
+    strides,
   };
   Kind kind = Kind::values;
   int output = 0;
-  /// The worst element's values; the two types, or counts; or, in `got`, the clobbered input.
+  /// The worst element's values; the two types, or counts; in `got`, the clobbered input;
+  /// what it shares memory with, such as "input x", or nothing; or the two lists of strides.
   Observed got = std::string(), expected = std::string();
 
   Shape shape;
@@ -44,6 +63,7 @@ struct Mismatch {
   /// A tolerance that rounding stays within, over the whole output and at the worst element.
   Tolerance tolerance;
   double tolerance_at_worst = 0;
+  Where where;
 
   /// For the kinds `values` and `nonfinite`.
   const Scalar& got_value() const { return std::get<Scalar>(got); }

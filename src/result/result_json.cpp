@@ -41,6 +41,11 @@ Json mismatch_json(const Mismatch& m) {
                {"output", m.output},
                {"got", text_of(m.got)},
                {"expected", text_of(m.expected)}};
+  if (m.where.call > 0) json["call"] = m.where.call;
+  if (m.where.result) json["result"] = *m.where.result;
+  if (!m.where.written.empty()) json["written"] = m.where.written;
+  if (!m.where.gradient_of.empty())
+    json.update(Json{{"gradient_of", m.where.gradient_of}, {"upstream", m.where.upstream}});
   if (m.bad == 0) return json;
   json.update(Json{{"shape", m.shape},
                    {"bad", m.bad},
@@ -77,7 +82,7 @@ TensorType type_from(const std::string& text) {
 }
 
 Observed observed_from(Mismatch::Kind kind, const std::string& text) {
-  if (kind == Mismatch::Kind::clobbered) return text;
+  if (kind >= Mismatch::Kind::clobbered) return text;
   if (kind == Mismatch::Kind::shape || kind == Mismatch::Kind::dtype) return type_from(text);
   return scalar_from(text);
 }
@@ -86,6 +91,9 @@ Mismatch mismatch_from(const Json& json, double units) {
   const Mismatch::Kind kind = parse_mismatch_kind(json.at("kind").get<std::string>());
   Mismatch m{kind, json.at("output"), observed_from(kind, json.at("got")),
              observed_from(kind, json.at("expected"))};
+  m.where = {json.value("call", 0), std::nullopt, json.value("gradient_of", ""),
+             json.value("upstream", ""), json.value("written", "")};
+  if (json.contains("result")) m.where.result = json["result"].get<int>();
   if (!json.contains("bad")) return m;
   json.at("shape").get_to(m.shape);
   m.bad = json.at("bad");

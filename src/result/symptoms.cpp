@@ -84,7 +84,10 @@ bool same_damage(const Result& a, const Result& b) {
 
 bool same_symptom(const Result& a, const Result& b) {
   if (a.verdict != b.verdict || a.stage != b.stage) return false;
-  if (a.mismatch && b.mismatch) return a.mismatch->kind == b.mismatch->kind;
+  if (a.mismatch && b.mismatch) {
+    return a.mismatch->kind == b.mismatch->kind &&
+           a.mismatch->where.gradient_of.empty() == b.mismatch->where.gradient_of.empty();
+  }
   if (a.verdict == Verdict::crash) {
     // An abort's frames are the C library's and the interpreter's; its message tells it apart.
     const bool speaks = a.signal.empty() || a.signal == "SIGABRT";

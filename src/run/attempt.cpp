@@ -5,9 +5,12 @@
 #include <algorithm>
 #include <utility>
 
+#include "graph/regions.h"
 #include "graph/sweep.h"
 #include "oracle/difference.h"
 #include "oracle/oracle.h"
+#include "oracle/views.h"
+#include "run/unrolling.h"
 #include "support/text.h"
 
 namespace opcliff {
@@ -62,12 +65,12 @@ Attempt judge_samples(const Prepared& prepared, const Execution& execution, cons
     const Evaluation& eager = prepared.evaluations[sample];
     const auto& got = execution.outputs.at(sample);
     const auto* expected = baseline != nullptr ? &baseline->outputs.at(sample) : nullptr;
-    Judgement judgement = judge(c, eager, got, rules, *prepared.references[sample], expected);
+    Judgement judgement = judge(*prepared.unrolled[sample], eager, got, rules, *prepared.references[sample], expected);
     if (sample == 0 && judgement.verdict != Verdict::wrong &&
         prepared.inputs.size() > prepared.evaluations.size()) {
       check_variety(eager, got, execution.outputs.back(), judgement);
     }
-    const bool revalued = prepared.task.revalued && sample > 0;
+    const bool revalued = sample >= prepared.own_samples;
     const auto is_small = [](const Tensor& each) { return each.numel() <= kMostMeasuredElements; };
     if (differences || (!revalued && std::ranges::all_of(got, is_small))) {
       result.differences.push_back(
@@ -80,7 +83,7 @@ Attempt judge_samples(const Prepared& prepared, const Execution& execution, cons
     add_worth_trying(worst.worth_trying, judgement.worth_trying);
     if (sample > 0 && judgement.verdict >= result.verdict) continue;
     result.verdict = judgement.verdict;
-    result.sample = static_cast<int>(sample);
+    result.sample = prepared.task.revalued ? static_cast<int>(sample) : prepared.draws[sample];
     result.message = judgement.message.empty()
                          ? ""
                          : sample_prefix(c, revalued ? 0 : result.sample) + judgement.message;
@@ -91,26 +94,65 @@ Attempt judge_samples(const Prepared& prepared, const Execution& execution, cons
   return worst;
 }
 
-Execution execute_side(const Executor& executor, const Prepared& prepared, const Case& c,
-                       const Backend& backend, bool fresh) {
-  std::vector<Inputs> samples = prepared.inputs;
-  for (size_t sample = 0; &c != prepared.task.c.get() && sample < samples.size(); ++sample) {
-    samples[sample] = make_inputs(c, executor.settings().seed, static_cast<int>(sample));
+/// The names of inputs and weights, as what the backend is given has them.
+std::vector<std::string> names_as_given(const Case& c, std::vector<std::string> names) {
+  if (!c.original || !c.original->weights) return names;
+  for (std::string& name : names) {
+    const auto there = c.original->weights->find(name);
+    if (there != c.original->weights->end()) name = there->second;
   }
-  std::vector<std::string> observe;
-  if (!prepared.evaluations.empty()) observe = prepared.evaluations[0].mutated;
-  std::erase_if(observe, [&](const auto& name) { return find_input(c, name) == nullptr; });
-  return executor.execute({c, samples, backend, prepared.rules.precision,
-                           executor.budget(prepared.task.seconds), fresh, observe,
-                           prepared.footprint.device});
+  return names;
 }
 
-Attempt against_baseline(const Prepared& prepared, const Execution& execution,
-                         const Execution& baseline, const Settings& settings) {
+Execution execute_side(const Executor& executor, const Prepared& prepared, const Case& c,
+                       const Backend& backend, bool fresh) {
+  std::optional<Case> original;
+  if (c.original || c.autocast) original = as_given(c);
+  if (original && backend.exports) original = with_autocast_inside(std::move(*original));
+  const Case& given = original ? *original : c;
+  const bool own = &c == prepared.task.c.get();
+  std::vector<Inputs> samples = prepared.inputs;
+  for (size_t sample = 0; (!own || c.original) && sample < samples.size(); ++sample)
+    samples[sample] = make_inputs(given, executor.settings().seed, prepared.draws[sample]);
+  Job job{given, samples, backend, prepared.rules.precision, executor.budget(prepared.task.seconds),
+          fresh};
+  job.device_bytes = prepared.footprint.device;
+  if (!prepared.evaluations.empty()) {
+    const Evaluation& eager = prepared.evaluations[0];
+    job.observe = names_as_given(c, eager.mutated);
+    job.backward = {names_as_given(c, eager.differentiated), prepared.upstreams};
+  }
+  // The other side of a pair may have other inputs.
+  std::erase_if(job.observe, [&](const auto& name) {
+    return !own && find_input(*prepared.task.c, name) != nullptr && find_input(c, name) == nullptr;
+  });
+  return executor.execute(job);
+}
+
+/// What is wrong with the memory of the results or the inputs, though no value is.
+std::optional<Mismatch> misuse_of_memory(const Executor& executor, const Prepared& prepared,
+                                         const Execution& execution) {
+  if (!execution.clobbered.empty())
+    return Mismatch{.kind = Mismatch::Kind::clobbered, .got = execution.clobbered[0]};
+  const auto keeps_views = [&] { return executor.keeps_views(*prepared.task.backend); };
+  for (size_t i = 0; i < std::min(prepared.own_samples, execution.views.size()); ++i) {
+    const Evaluation& eager = prepared.evaluations[i];
+    // In another dtype than the backend's, a cast is a copy on one side only.
+    if (eager.widened) continue;
+    auto found = find_aliasing(*prepared.unrolled[i], eager, execution.views[i], keeps_views);
+    if (!found && prepared.task.c->compare_strides)
+      found = find_other_strides(eager, execution.views[i]);
+    if (found) return found;
+  }
+  return std::nullopt;
+}
+
+Attempt against_baseline(const Executor& executor, const Prepared& prepared,
+                         const Execution& execution, const Execution& baseline) {
   const Task& task = prepared.task;
   const std::optional<Outcome> other = early_end(baseline);
   if (!other || early_end(execution)) {
-    Attempt compared = assess(prepared, execution, settings, &baseline);
+    Attempt compared = assess(executor, prepared, execution, &baseline);
     // The format of results says `pass` of a baseline that ran.
     compared.result.baseline =
         other.value_or(Outcome{.verdict = Verdict::pass, .milliseconds = baseline.milliseconds});
@@ -130,14 +172,20 @@ Attempt against_baseline(const Prepared& prepared, const Execution& execution,
 
 }  // namespace
 
-Attempt assess(const Prepared& prepared, const Execution& execution, const Settings& settings,
+Attempt assess(const Executor& executor, const Prepared& prepared, const Execution& execution,
                const Execution* baseline) {
+  const Settings& settings = executor.settings();
   const Evaluation& eager = prepared.evaluations[0];
   if (const auto end = early_end(execution)) {
     Result result = result_for(prepared.task, *end);
     result.placement = execution.placement;
     if (refuses_alike(result, eager)) result.verdict = Verdict::unsupported;
     return {std::move(result)};
+  }
+  if (prepared.task.backend->custom && has_tracked_result(eager, eager.views) &&
+      !has_tracked_result(eager, execution.views.at(0))) {
+    return {result_for(prepared.task, {Verdict::unsupported, Stage::run,
+                                       "its results are outside autograd, so have no gradients"})};
   }
   Rules rules = prepared.rules;
   if (eager.widened || execution.took_float32 || (baseline != nullptr && baseline->took_float32)) {
@@ -148,10 +196,12 @@ Attempt assess(const Prepared& prepared, const Execution& execution, const Setti
   result.placement = execution.placement;
   result.off_device = execution.ran_nothing_on_device();
   result.milliseconds = execution.milliseconds;
-  if (result.verdict != Verdict::wrong && !execution.clobbered.empty()) {
+  if (auto misuse = result.verdict == Verdict::wrong
+                        ? std::nullopt
+                        : misuse_of_memory(executor, prepared, execution)) {
     result.verdict = Verdict::wrong;
-    result.mismatch = {.kind = Mismatch::Kind::clobbered, .got = execution.clobbered[0]};
-    result.message = describe(*result.mismatch);
+    result.message = describe(*misuse);
+    result.mismatch = std::move(misuse);
   }
   if (is_fault(result.verdict)) return judged;
   if (!settings.allow_all_zero && all_zero(execution.outputs[0])) {
@@ -175,11 +225,11 @@ Attempt attempt(const Executor& executor, const Prepared& prepared, bool& fresh)
     if (died) result.message += ", on a case that eager PyTorch rejects with an exception";
     return {std::move(result)};
   }
-  if (task.baseline == nullptr) return assess(prepared, execution, executor.settings());
+  if (task.baseline == nullptr) return assess(executor, prepared, execution);
   const Execution baseline =
       execute_side(executor, prepared, *task.baseline_case, *task.baseline, asked_for_fresh);
   fresh = fresh && baseline.fresh;
-  return against_baseline(prepared, execution, baseline, executor.settings());
+  return against_baseline(executor, prepared, execution, baseline);
 }
 
 }  // namespace opcliff

@@ -16,7 +16,7 @@ struct Attempt {
 };
 
 /// The verdict on an execution of the prepared case.
-Attempt assess(const Prepared& prepared, const Execution& execution, const Settings& settings,
+Attempt assess(const Executor& executor, const Prepared& prepared, const Execution& execution,
                const Execution* baseline = nullptr);
 
 /// Runs the case by itself, once. Afterwards, `fresh` says whether the worker really was.

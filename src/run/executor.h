@@ -51,6 +51,8 @@ struct EagerRun {
   Evaluation evaluation;
   /// For the oracle's further runs on the same inputs.
   std::unique_ptr<Reference> reference;
+  /// The case that was run, if that is not the job's own. See run/unrolling.h.
+  std::shared_ptr<const Case> unrolled;
 };
 
 /// What a backend made of one graph.
@@ -60,6 +62,8 @@ struct Execution {
   std::vector<size_t> affected_outputs;
   /// For each sample. Empty if the model was converted, but cannot run on this platform.
   std::vector<std::vector<Tensor>> outputs;
+  /// For each sample, if the backend has torch tensors.
+  std::vector<Views> views;
   /// For each output. Empty if the backend has nothing to fall back to.
   std::vector<bool> on_device;
   /// Inputs that it wrote to and should not have.
@@ -77,7 +81,17 @@ struct Execution {
   }
 };
 
-/// One conversion of one graph, and a run for each sample.
+/// The backward pass that follows each call of a job.
+struct BackwardJob {
+  /// The inputs and weights whose gradients follow the call's results. Empty for no backward pass.
+  std::vector<std::string> of;
+  /// For each sample.
+  std::vector<Upstream> layouts;
+  /// For each result, the seed of its upstream gradient. By default that is its position.
+  std::vector<int> seeds;
+};
+
+/// One conversion of one graph, and a run of its calls for each sample.
 struct Job {
   const Case& c;
   std::span<const Inputs> samples;
@@ -89,6 +103,7 @@ struct Job {
   /// The inputs that the model writes to.
   std::vector<std::string> observe;
   double device_bytes = 0;
+  BackwardJob backward;
 };
 
 /// Which rows of a giant case are to come back from the backend's device. See run/rows.h.
@@ -122,6 +137,11 @@ class Executor {
   /// Whether a fresh worker for the backend takes only a moment.
   virtual bool fresh_is_cheap(const Backend& backend) const = 0;
 
+  /// Whether a result that is a view or a write in eager mode is ever one on the backend. A custom
+  /// backend may well copy all its results.
+  virtual bool keeps_views(const Backend& /*backend*/) const { return true; }
+
+  /// The case must be one forward call; run/unrolling.h takes any.
   /// `schemas` adds each step's overload and parameters to the trace.
   virtual EagerRun evaluate(const EagerJob& job, const Inputs& inputs, bool schemas) const = 0;
   /// The steps' traces from meta tensors, which need no memory. Nothing if the case is invalid, or

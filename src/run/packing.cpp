@@ -5,6 +5,7 @@
 
 #include "run/blame.h"
 #include "run/confirmation.h"
+#include "run/pack_outputs.h"
 #include "run/second_opinion.h"
 #include "support/chunk_search.h"
 #include "support/log.h"
@@ -176,35 +177,19 @@ Execution PackSettler::execute(const Cases& cases, bool fresh) const {
   }
   return executor_.execute({merged(cases), samples, *cases[0]->task.backend,
                             cases[0]->rules.precision,
-                            record_.budget(executor_.budget(), cases.size()), fresh});
+                            record_.budget(executor_.budget(), cases.size()), fresh, {}, 0,
+ backward_of_pack(cases)});
 }
 
 /// Nothing if the outputs cannot be handed back to their cases.
 std::optional<std::vector<Attempt>> PackSettler::assess(const Cases& cases,
                                                         const Execution& execution) const {
-  size_t total = 0;
-  for (const Prepared* prepared : cases) total += prepared->evaluations[0].outputs.size();
-  const auto complete = [&](const auto& outputs) { return outputs.size() == total; };
-  if (execution.failure || !execution.clobbered.empty() ||
-      !std::ranges::all_of(execution.outputs, complete) ||
-      !(execution.on_device.empty() || complete(execution.on_device))) {
-    return std::nullopt;
-  }
+  const auto shares = shares_of(cases, execution);
+  if (!shares) return std::nullopt;
   std::vector<Attempt> attempts;
-  ptrdiff_t first = 0;
-  for (const Prepared* prepared : cases) {
-    const ptrdiff_t end = first + std::ssize(prepared->evaluations[0].outputs);
-    Execution share{.took_float32 = execution.took_float32};
-    for (const auto& outputs : execution.outputs) {
-      share.outputs.emplace_back(outputs.begin() + first, outputs.begin() + end);
-    }
-    if (!execution.on_device.empty()) {
-      share.on_device.assign(execution.on_device.begin() + first,
-                             execution.on_device.begin() + end);
-    }
-    attempts.push_back(opcliff::assess(*prepared, share, executor_.settings()));
+  for (size_t i = 0; i < cases.size(); ++i) {
+    attempts.push_back(opcliff::assess(executor_, *cases[i], shares->at(i)));
     attempts.back().result.packed = static_cast<int>(cases.size());
-    first = end;
   }
   return attempts;
 }

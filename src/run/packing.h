@@ -10,6 +10,8 @@ namespace opcliff {
 /// Whether a case can share a graph without that hiding or distorting anything.
 bool is_packable(const Prepared& prepared);
 
+bool may_share_a_pack(const Case& a, const Case& b);
+
 /// What a run has learnt about packing for one backend. Safe from any thread.
 class PackingRecord {
  public:

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "graph/regions.h"
 #include "oracle/traits.h"
 #include "run/packing.h"
 
@@ -33,6 +34,13 @@ bool is_packable(const Prepared& prepared) {
       prepared.task.baseline != nullptr || samples_of(*prepared.task.c) > 1) {
     return false;
   }
+  // A pack is one call, with no mode of its own, and tries every layout of upstream gradients.
+  const Case& c = *prepared.task.c;
+  if (!c.later_calls.empty() || c.autocast || c.original || has_regions(c) ||
+      (c.backward && c.backward->upstream != Upstream::each) ||
+      std::ranges::any_of(c.inputs, &Input::number)) {
+    return false;
+  }
   // Alone, a case of constants is a graph with no input, which converters fold in their own way.
   const auto is_weight = [](const Input& input) { return input.spec.constant; };
   if (std::ranges::all_of(prepared.task.c->inputs, is_weight)) return false;
@@ -52,6 +60,11 @@ bool is_packable(const Prepared& prepared) {
   }
   return calls <= kMostPackedCalls && eager.mutated.empty() && !eager.outputs.empty() &&
          !eager.widened && input_bytes(*prepared.task.c) <= 64 * kLargestPackedTensor;
+}
+
+bool may_share_a_pack(const Case& a, const Case& b) {
+  return a.backward.has_value() == b.backward.has_value() && a.imports == b.imports &&
+         a.compare_strides == b.compare_strides;
 }
 
 size_t PackingRecord::next_size(size_t limit) const {

@@ -6,11 +6,23 @@
 
 #include "process/interrupt.h"
 #include "run/confirmation.h"
+#include "run/unrolling.h"
 
 namespace opcliff {
 namespace {
 
 constexpr int64_t kLargeCaseBytes = int64_t{1} << 28U;
+
+std::vector<PackSettler::Cases> alike_together(const std::deque<Prepared>& all) {
+  std::vector<PackSettler::Cases> packs;
+  for (const Prepared& prepared : all) {
+    const auto alike = std::ranges::find_if(packs, [&](const PackSettler::Cases& pack) {
+      return may_share_a_pack(*pack[0]->task.c, *prepared.task.c);
+    });
+    (alike != packs.end() ? *alike : packs.emplace_back()).push_back(&prepared);
+  }
+  return packs;
+}
 
 }  // namespace
 
@@ -136,9 +148,8 @@ void PackingRunner::work(Queue& queue, std::span<const Task> tasks, const Listen
                                        fresh || tasks[index].mode == Task::Mode::suspect));
       }
     }
-    PackSettler::Cases cases;
-    for (const Prepared& prepared : pack) cases.push_back(&prepared);
-    PackSettler(executor_, *batch.record, listener).settle(cases);
+    for (const PackSettler::Cases& cases : alike_together(pack))
+      PackSettler(executor_, *batch.record, listener).settle(cases);
   }
 }
 
@@ -151,7 +162,7 @@ std::optional<Evaluation> PackingRunner::evaluate(const Case& c, const Backend& 
     auto shapes = executor_.trace(job);
     if (shapes || is_giant(c) || input_bytes(c) > kLargeCaseBytes) return shapes;
   }
-  EagerRun run = executor_.evaluate(job, make_inputs(c, seed(), 0), true);
+  EagerRun run = evaluate_unrolled(executor_, job, make_inputs(c, seed(), 0), true);
   return run.rejection ? std::nullopt : std::optional(std::move(run.evaluation));
 }
 

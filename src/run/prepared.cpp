@@ -4,8 +4,11 @@
 
 #include <algorithm>
 
+#include "graph/calls.h"
 #include "graph/sweep.h"
 #include "process/system.h"
+#include "run/admission.h"
+#include "run/unrolling.h"
 #include "support/text.h"
 
 namespace opcliff {
@@ -50,10 +53,12 @@ void size_up(const Executor& executor, Prepared& prepared) {
   }
   auto shapes =
       executor.trace({*task.c, task.backend->python, prepared.rules.precision, executor.budget()});
-  if (shapes && is_giant(*task.c))
+  if (shapes && is_giant(*task.c) && is_one_call(*task.c) && !task.c->original)
     prepared.rows = RowCheck::plan(executor, task, *shapes, prepared.rules);
-  prepared.footprint = estimate_footprint(task, shapes ? &*shapes : nullptr,
-                                          std::max(settings.samples, samples_of(*task.c)),
+  // A backward pass holds about as much again, and is run for each layout of its gradients.
+  const int runs = (std::max(settings.samples, samples_of(*task.c)) + (task.c->backward ? 3 : 0)) *
+                   calls_of(*task.c);
+  prepared.footprint = estimate_footprint(task, shapes ? &*shapes : nullptr, runs,
                                           prepared.rows.has_value());
   if (prepared.rows) prepared.evaluations.push_back(std::move(*shapes));
   const int64_t free = available_memory();
@@ -70,17 +75,79 @@ void size_up(const Executor& executor, Prepared& prepared) {
                    bytes_text(allowed), allowed == free ? "free" : "the limit")}};
 }
 
-std::optional<Rejection> add_sample(const Executor& executor, Prepared& prepared,
-                                    const Case& values, int sample) {
+void add_inputs(Prepared& prepared, Inputs inputs, int sample, Upstream upstream) {
+  prepared.inputs.push_back(std::move(inputs));
+  prepared.draws.push_back(sample);
+  prepared.upstreams.push_back(upstream);
+}
+
+EagerJob eager_job_for(const Executor& executor, const Prepared& prepared, const Case& c) {
   const Task& task = prepared.task;
-  prepared.inputs.push_back(make_inputs(values, executor.settings().seed, sample));
-  EagerRun run = executor.evaluate(
-      {*task.c, task.backend->python, prepared.rules.precision, executor.budget(task.seconds)},
-      prepared.inputs.back(), false);
+  return {c, task.backend->python, prepared.rules.precision, executor.budget(task.seconds)};
+}
+
+/// The inputs are added even if the reference rejects them.
+std::optional<Rejection> add_sample(const Executor& executor, Prepared& prepared, Inputs inputs,
+                                    int sample, Upstream upstream = Upstream::contiguous) {
+  const Task& task = prepared.task;
+  EagerRun run =
+      evaluate_unrolled(executor, eager_job_for(executor, prepared, *task.c), inputs, false, upstream);
+  add_inputs(prepared, std::move(inputs), sample, run.evaluation.upstream);
   if (run.rejection) return std::move(run.rejection);
+  prepared.unrolled.push_back(run.unrolled ? std::move(run.unrolled) : task.c);
   prepared.references.push_back(std::move(run.reference));
   prepared.evaluations.push_back(std::move(run.evaluation));
   return std::nullopt;
+}
+
+void add_further_samples(const Executor& executor, Prepared& prepared) {
+  const Case& c = *prepared.task.c;
+  const uint64_t seed = executor.settings().seed;
+  const auto add = [&](Inputs inputs, Upstream upstream) {
+    if (prepared.rejection || !add_sample(executor, prepared, std::move(inputs), 0, upstream)) return;
+    // Where the reference rejects it, the case's own sample stands in.
+    prepared.inputs.pop_back();
+    prepared.draws.pop_back();
+    prepared.upstreams.pop_back();
+    prepared.rejection = add_sample(executor, prepared, prepared.inputs[0], 0);
+  };
+  for (const Case& other : prepared.task.revalued ? *prepared.task.revalued : std::vector<Case>())
+    add(make_inputs(other, seed, 0), Upstream::contiguous);
+  if (prepared.rejection) return;
+  if (c.backward && c.backward->upstream == Upstream::each) {
+    for (const Upstream each : {Upstream::transposed, Upstream::expanded})
+      add(prepared.inputs[0], each);
+  }
+  if (is_random(prepared.evaluations[0]))
+    add_inputs(prepared, prepared.inputs[0], 0, prepared.upstreams[0]);
+}
+
+/// Makes the task's case one that its backends can be given, or else leaves it out. Gives why eager
+/// PyTorch has no gradient, if one was asked for.
+std::string admit(const Executor& executor, Prepared& prepared) {
+  Task& task = prepared.task;
+  const uint64_t seed = executor.settings().seed;
+  const bool has_numbers = std::ranges::any_of(task.c->inputs, &Input::number);
+  if (!task.c->backward && !has_numbers && !task.backend->accelerator && task.baseline == nullptr)
+    return {};
+  const bool pair = task.baseline != nullptr && task.baseline == task.backend;
+  if (pair && task.c->backward) {
+    prepared.rejection = {{Verdict::skipped, Stage::exporting, "opcliff compares no gradients of a pair"}};
+    return {};
+  }
+  auto [c, refusal] = choose_gradients(*task.c, [&](const Case& trial) {
+    return evaluate_unrolled(executor, eager_job_for(executor, prepared, trial),
+                             make_inputs(trial, seed, 0));
+  });
+  for (const Backend* backend : {task.backend, task.baseline}) {
+    if (backend == nullptr || prepared.rejection) continue;
+    if (auto outcome = refusal_of(*backend, c, seed)) prepared.rejection = {std::move(*outcome)};
+    if (backend->exports) c = with_fixed_numbers_inlined(std::move(c), seed);
+  }
+  const bool shared = task.baseline_case == task.c;
+  task.c = std::make_shared<const Case>(std::move(c));
+  if (shared) task.baseline_case = task.c;
+  return refusal;
 }
 
 }  // namespace
@@ -88,25 +155,23 @@ std::optional<Rejection> add_sample(const Executor& executor, Prepared& prepared
 Prepared prepare(const Executor& executor, const Task& task, size_t index) {
   const Settings& settings = executor.settings();
   Prepared prepared{task, index, rules_of_task(task, settings)};
-  const Case& c = *task.c;
-  if (may_be_large(c)) size_up(executor, prepared);
-  if (prepared.rows) return prepared;
+  if (may_be_large(*task.c)) size_up(executor, prepared);
+  if (prepared.rows || prepared.rejection) return prepared;
+  const std::string no_gradient = admit(executor, prepared);
+  const Case& c = *prepared.task.c;
   const int samples = std::max(settings.samples, samples_of(c));
   for (int sample = 0; sample < samples && !prepared.rejection; ++sample) {
-    prepared.rejection = add_sample(executor, prepared, c, sample);
+    prepared.rejection = add_sample(executor, prepared, make_inputs(c, settings.seed, sample), sample);
     if (prepared.rejection) prepared.rejection->outcome.message.insert(0, sample_prefix(c, sample));
   }
   if (prepared.rejection && prepared.footprint.host > 0 && prepared.rejection->overran) {
     prepared.rejection->outcome.verdict = Verdict::skipped;
   }
-  for (const Case& other : task.revalued ? *task.revalued : std::vector<Case>()) {
-    // Where the reference rejects the other values, the case's own stand in for them.
-    if (prepared.rejection || !add_sample(executor, prepared, other, 0)) continue;
-    prepared.inputs.pop_back();
-    prepared.rejection = add_sample(executor, prepared, c, 0);
-  }
-  if (!prepared.rejection && is_random(prepared.evaluations[0])) {
-    prepared.inputs.push_back(prepared.inputs[0]);
+  prepared.own_samples = prepared.evaluations.size();
+  add_further_samples(executor, prepared);
+  if (!prepared.rejection && !no_gradient.empty()) {
+    prepared.evaluations[0].uncompared.push_back(
+        fmt::format("any gradient, as {} (leave out --grad)", one_line(no_gradient, 200)));
   }
   return prepared;
 }

@@ -3,8 +3,10 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <cctype>
 
+#include "graph/python_text.h"
 #include "graph/wire.h"
 #include "report/finding_report.h"
 #include "report/repro.h"
@@ -17,6 +19,9 @@
 
 namespace opcliff {
 namespace {
+
+/// A user's module, in the folder of a finding that needs it. The repro script loads it from there.
+constexpr const char* kSavedModuleFile = "saved_module.pt";
 
 bool shows_fault_when_warm(Session& session, const Finding& finding, const fs::path& script) {
   const Budget budget{session.settings.timeout_seconds + 300, session.settings.memory_limit};
@@ -45,7 +50,9 @@ bool shows_fault(Session& session, const Finding& finding, const fs::path& scrip
   if (result.verdict == Verdict::hang) return contains(output, "Timeout (");
   if (result.exit_status == 0) return contains(output, "BrokenProcessPool");
   // An exception, a failed command or a device error, raised from inside the backend's part.
-  return death->status == result.exit_status || contains(output, ", in run_backend");
+  return death->status == result.exit_status ||
+         std::ranges::any_of(std::array{", in load_backend", ", in run_backend", ", in backward"},
+                             [&](const char* frame) { return contains(output, frame); });
 }
 
 std::string folder_name(const Finding& finding) {
@@ -75,11 +82,10 @@ struct CheckedRepro {
 CheckedRepro write_checked_repro(Session& session, const Finding& finding, const fs::path& folder,
                                  bool warm, std::map<std::string, bool>& tried) {
   const BackendSource source =
-      source_of(session.pool(), finding.backend, samples_of(finding.reduced) > 1);
-  const Installation& installed = session.installation;
-  const ReproLayouts layouts{installed.template_text("repro.py.in"),
-                             installed.template_text("symbolic.py.in"),
-                             installed.template_text("periodic.py.in")};
+      source_of(session.pool(), finding.backend, has_symbolic_repro(finding), is_users_module(finding.reduced));
+  const ReproLayouts layouts = [&](const std::string& file) {
+    return session.installation.template_text(file);
+  };
   // Only a wrong result and a signal look the same in a worker as in a plain Python.
   warm = warm && (finding.result.mismatch || !finding.result.signal.empty());
   // A worker can be told only a name that is UTF-8.
@@ -154,10 +160,18 @@ SavedFinding save_finding(Session& session, Finding finding, const fs::path& roo
   Case saved = finding.reduced;
   saved.id = finding.original.id;
   // A suite has no seed of its own, so values that another seed drew are saved as they are.
-  for (Input& input : saved.inputs) {
-    if (finding.seed == 0 || byte_size(input.spec.type) > 1 << 24) continue;
+  const auto keep_values = [&](Input& input) {
+    if (finding.seed == 0 || byte_size(input.spec.type) > 1 << 24) return;
     input.spec.fill = Given{input_values(input, finding.seed)};
     input.spec.sprinkle.clear();
+  };
+  std::ranges::for_each(saved.inputs, keep_values);
+  for (std::vector<Input>& call : saved.later_calls) std::ranges::for_each(call, keep_values);
+  for (Step& step : saved.steps) {
+    if (!step.module || !is_saved_module(step.module->path)) continue;
+    std::string& path = step.module->path;
+    fs::copy_file(path.substr(5, path.rfind("::") - 5), draft.path / kSavedModuleFile);
+    path = "file:" + (draft.path / kSavedModuleFile).string() + path.substr(path.rfind("::"));
   }
   save_suite(draft.path / "case.yaml", {saved});
   auto tried = earlier.tried;

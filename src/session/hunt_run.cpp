@@ -26,8 +26,8 @@ class HuntRecorder {
                const std::vector<Backend>& backends)
       : recorder_(recorder), order_(order), root_(root) {
     const RunRecord run{0, "hunt",
-                        fmt::format("{} {} {}", order.seed, join(order.territory.patterns, ","),
-                                    recorder.options().shard)};
+                        fmt::format("{} {} {}{}", order.seed, join(order.territory.patterns, ","),
+                                    recorder.options().shard, order.territory.demands.gradients ? " grad" : "")};
     for (const RunRecord& each : recorder.resumable(run)) {
       if (!earlier_.empty()) break;
       recorder.store().for_results(each.id, [&](StoredResult stored) {

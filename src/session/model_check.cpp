@@ -2,11 +2,14 @@
 
 #include <fmt/format.h>
 
-#include "graph/sweep.h"
+#include <algorithm>
+
+#include "graph/wire.h"
 #include "model/drift_report.h"
 #include "session/findings.h"
 #include "support/hash.h"
 #include "worker/environment.h"
+#include "worker/sources.h"
 
 namespace opcliff {
 
@@ -18,12 +21,17 @@ ModelCheck::ModelCheck(Session& session, Recorder& recorder, CheckOrder order,
       observer_(std::move(observer)) {
   observer_.begin("loading " + order_.model);
   ModelFile file(session.guardian, session.installation, order_.model, order_.inputs,
-                 order_.recording);
+                 order_.demands.imports, {{order_.recording, order_.demands.gradients}});
   subject_ = study_model(file, eager_in(session.workers, session.installation.python),
-                         session.settings.seed);
+                         order_.demands, session.settings.seed);
+  const Calling& calling = subject_.calling;
+  if (calling.cannot_export && (calling.module.empty() || std::ranges::all_of(backends, &Backend::exports)))
+    throw Error(calling.no_graph);
   common_key_ = session.installation.fingerprint() + content_hash(subject_) +
                 judging_text(session.settings) + order_.flags +
                 fmt::format(" {} {}", session.settings.threads, order_.seconds > 0);
+  for (const std::string& each : order_.demands.imports) common_key_ += source_named_by(each);
+  for (const std::string& each : calling.imports) common_key_ += source_named_by(each);
   for (const Backend& backend : backends) {
     observer_.begin("starting " + backend.name);
     session.pool().device_of(backend);
@@ -78,10 +86,19 @@ Parity ModelCheck::parity_on(const Backend& backend) {
   observer_.begin(fmt::format("running {} on {}", subject_.fixed.graph.id, backend.name));
   const BackendSource source = source_of(session_.pool(), backend);
   const Dtype taken = source.takes_float32 ? Dtype::float32 : backend.rules.precision;
-  return check_parity(subject_, {taken, source.exports}, [&](const Case& c) {
-    return run_one(session_.runner,
-                   {std::make_shared<const Case>(c), &backend, Task::Mode::suspect});
-  });
+  const auto run_on = [&](const Backend& target, const Case& c) {
+    return run_one(session_.runner, {std::make_shared<const Case>(c), &target, Task::Mode::suspect});
+  };
+  const auto run_eagerly = [&](const Case& c) {
+    const Backend eager = session_.registry.resolve(
+        fmt::format("torch_cpu_{}{}{}", source.takes_float32 ? "fp32" : backend.precision,
+                    backend.environment.empty() ? "" : "@", backend.environment));
+    const std::string key = eager.name + content_hash(c);
+    if (!eager_results_.contains(key)) eager_results_[key] = run_on(eager, c);
+    return eager_results_[key];
+  };
+  return check_parity(subject_, order_.demands,
+                      {taken, backend.exports, [&](const Case& c) { return run_on(backend, c); }, run_eagerly});
 }
 
 /// The result is filed at once, and again whenever it gains a finding.
@@ -91,24 +108,24 @@ void ModelCheck::examine(const Backend& backend, const Parity& parity, StoredRes
   const bool searches = order_.seconds > 0 && parity.failing;
   file(stored, !searches);
   observer_.on_verdict(stored.result, model);
-  if (precision != Dtype::float32) {
+  if (precision != Dtype::float32 && !model.graph.steps.empty()) {
     const EagerJob job{model.graph, backend.python, precision, session_.workers.budget()};
     observer_.show(drift_text(
         model, measure_drift(session_.pool(), job, narrowed(model.graph, precision)), precision));
   }
   if (searches) {
-    find_faults(*parity.failing, backend, stored);
+    find_faults(parity, backend, stored);
     file(stored, true);
   } else if (order_.seconds > 0 && is_fault(parity.result.verdict)) {
     observer_.show(
-        "\nno finding was written, as one call of the exported graph does not show this\n");
+        "\nno finding was written, as only the module's own calls show this\n");
   }
   observer_.show("\n");
 }
 
-void ModelCheck::find_faults(const Model& model, const Backend& backend, StoredResult& stored) {
+void ModelCheck::find_faults(const Parity& parity, const Backend& backend, StoredResult& stored) {
   const Result result = stored.result;
-  ExplainOptions options{order_.seconds, [&] { return peers_of(session_, backend); },
+  const ExplainOptions options{order_.seconds, [&] { return peers_of(session_, backend); },
                          observer_.say};
   const auto found = [&](const Finding& finding) {
     const fs::path folder = save_finding(session_, finding, order_.findings, true).folder;
@@ -118,15 +135,9 @@ void ModelCheck::find_faults(const Model& model, const Backend& backend, StoredR
     observer_.on_finding(finding, folder);
   };
   const auto note = [&](const std::string& text) { observer_.show("\n" + text + "\n"); };
-  if (!is_symbolic(model.graph))
-    return diagnose(session_.runner, model, backend, result, options,
-                    {found, observer_.on_declined, note});
-  // A recorded value has one size, so a model with symbolic sizes is only cut from its end.
-  options.known = result;
-  if (auto finding = explain(session_.runner, model.graph, backend, options).finding) {
-    add_sites(*finding, model);
-    found(*finding);
-  }
+  const Diagnosis diagnosis{found, observer_.on_declined, note};
+  if (!parity.itself) return diagnose(session_.runner, *parity.failing, backend, result, options, diagnosis);
+  diagnose_through_graph(session_.runner, *parity.failing, *parity.itself, backend, result, options, diagnosis);
 }
 
 /// Until its faults have been searched for, a result has a key that `--resume` does not match.

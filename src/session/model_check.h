@@ -18,6 +18,7 @@ struct CheckOrder {
   double seconds = 0;
   /// The flags that a verdict depends on, which a resumed run must have had too.
   std::string flags;
+  Demands demands;
 };
 
 /// Hears what a check does, in order.
@@ -47,7 +48,7 @@ class ModelCheck {
   Verdict verdict_on(const Backend& backend, bool named);
   Parity parity_on(const Backend& backend);
   void examine(const Backend& backend, const Parity& parity, StoredResult& stored);
-  void find_faults(const Model& model, const Backend& backend, StoredResult& stored);
+  void find_faults(const Parity& parity, const Backend& backend, StoredResult& stored);
   void file(StoredResult stored, bool finished);
 
   Session& session_;
@@ -59,6 +60,8 @@ class ModelCheck {
   std::string common_key_;
   /// The results of the runs being resumed, by their keys.
   std::map<std::string, Result> earlier_;
+  /// What eager PyTorch has made of the module against its graph, which backends share.
+  std::map<std::string, Result> eager_results_;
 };
 
 }  // namespace opcliff

@@ -39,9 +39,22 @@ Settings EngineOptions::settings() const {
     throw Error("--start-method fork is not safe on macOS; leave it out");
   }
   settings.pack = !no_pack;
+  settings.imports = demands().imports;
   settings.seed = static_cast<uint64_t>(seed.value_or(0));
   if (rtol || atol) settings.tolerance = {rtol.value_or(0), atol.value_or(0)};
   return settings;
+}
+
+Demands EngineOptions::demands() const {
+  Demands demands{grad, compare_strides};
+  for (const std::string& each : imports) {
+    const bool is_file = each.starts_with("file:") || each.ends_with(".py") || contains(each, "/");
+    const fs::path file = each.starts_with("file:") ? each.substr(5) : each;
+    if (is_file && !fs::is_regular_file(file))
+      throw Error(fmt::format("--import names {}, and there is no such file", file.string()));
+    demands.imports.push_back(is_file ? "file:" + fs::canonical(file).string() : each);
+  }
+  return demands;
 }
 
 std::vector<std::string> EngineOptions::as_arguments() const {
@@ -56,6 +69,9 @@ std::vector<std::string> EngineOptions::as_arguments() const {
   if (atol) add("--atol", *atol);
   if (!memory_limit.empty()) add("--memory-limit", memory_limit);
   for (const std::string& each : environments) add("--env", each);
+  for (const std::string& each : imports) add("--import", each);
+  if (grad) words.emplace_back("--grad");
+  if (compare_strides) words.emplace_back("--compare-strides");
   return words;
 }
 

@@ -3,6 +3,7 @@
 #include <set>
 
 #include "backend/settings.h"
+#include "graph/case.h"
 #include "result/verdict.h"
 #include "support/files.h"
 
@@ -14,11 +15,13 @@ struct EngineOptions {
   std::optional<int64_t> jobs, threads, seed;
   std::optional<double> timeout, rtol, atol;
   std::string memory_limit, start_method;
-  std::vector<std::string> environments;
-  bool no_pack = false, no_cache = false;
+  std::vector<std::string> environments, imports;
+  bool no_pack = false, no_cache = false, grad = false, compare_strides = false;
 
   /// Throws Error on a bad value.
   Settings settings() const;
+  /// Throws Error if a file to import is missing.
+  Demands demands() const;
   /// Those that a verdict depends on: as arguments; and for a suggested command, each after a
   /// space.
   std::vector<std::string> as_arguments() const;

@@ -34,6 +34,11 @@ Plan::Plan(const Selection& selection, uint64_t seed, std::pair<size_t, size_t> 
       warn(fmt::format("--skips names \"{}\", which is not among the tests to run", id));
     }
   }
+  const Demands& demands = selection.demands;
+  for (PlannedTest& test : tests_) {
+    if (!demands.gradients && !demands.strides && demands.imports.empty()) break;
+    for (auto& side : test.sides) side = std::make_shared<const Case>(with_demands(*side, demands));
+  }
   int64_t position = 0;
   for (PlannedTest& test : tests_) test.position = position++;
   std::erase_if(tests_, [&](const PlannedTest& test) {

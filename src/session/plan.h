@@ -23,6 +23,7 @@ struct Selection {
   std::vector<std::string> pairs;
   /// Each reads "id:backend", where the backend may be "*".
   std::vector<std::string> skips;
+  Demands demands;
 };
 
 /// Everything that a `run` sets out to do: each test on each backend.

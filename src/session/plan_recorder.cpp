@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "graph/regions.h"
 #include "graph/wire.h"
 #include "report/terminal.h"
 #include "support/hash.h"
@@ -50,7 +51,10 @@ PlanRecorder::PlanRecorder(Recorder& recorder, const Plan& plan, RunRecord run,
     std::string content;
     for (const auto& side : test.sides) {
       content += content_hash(*side);
-      for (const Step& step : side->steps) content += digest(source_named_by(target_of(step)));
+      for (const Step* step : all_steps(side->steps)) {
+        if (step->bodies.empty()) content += digest(source_named_by(target_of(*step)));
+      }
+      for (const std::string& each : side->imports) content += digest(source_named_by(each));
     }
     contents_.push_back(std::move(content));
   }

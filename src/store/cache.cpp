@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "graph/regions.h"
 #include "support/hash.h"
 
 namespace opcliff {
@@ -15,19 +16,18 @@ const Database::Format kCacheFormat = {
 }  // namespace
 
 bool is_cacheable(const Case& c) {
-  bool pinned = true;
+  bool pinned = c.imports.empty();
   const auto check = [&](const Arg& arg) {
     const auto* object = arg.get<Construct>();
     pinned = pinned && (object == nullptr || object->path.starts_with("torch.nn."));
   };
-  for (const Step& step : c.steps) {
-    if (step.module) {
-      const Arg module = *step.module;
+  for (const Step* step : all_steps(c.steps)) {
+    if (is_custom(*step)) return false;
+    if (step->module) {
+      const Arg module = *step->module;
       walk(module, check);
-    } else if (!step.op.starts_with("aten::") && !step.op.starts_with("prims::")) {
-      return false;
     }
-    walk(step, check);
+    walk(*step, check);
   }
   return pinned;
 }

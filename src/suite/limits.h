@@ -6,7 +6,7 @@
 namespace opcliff::suite {
 
 /// The newest `version:` that is understood, and the one that is written.
-inline constexpr int64_t kFormatVersion = 1;
+inline constexpr int64_t kFormatVersion = 2;
 
 inline constexpr int64_t kMaxFileBytes = int64_t{256} * 1024 * 1024;
 /// The depth of lists and mappings, counted through aliases and presets too.

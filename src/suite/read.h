@@ -14,6 +14,15 @@ std::optional<Dtype> declared_dtype(const Fields& fields);
 /// A `low` or `high` of whole numbers. Outside graph tests a fraction is dropped, with a warning.
 int64_t whole_number(const Scope& scope, Node node, std::string_view what);
 
+/// An input of a graph test: a tensor, or `{number: 0.5}`. It has no name yet.
+Input read_input(const Scope& scope, Node node);
+
+/// Adds what a graph test says of how it is called: its imports, later calls, gradients and so on.
+void read_calling(const Scope& scope, const Fields& fields, Case& c);
+
+/// Checks that a region has the arguments and bodies that its kind takes.
+void check_region(const Fields& fields, const Step& step);
+
 /// One entry of `tests` that has a `graph`.
 Test read_graph_test(Context& context, Node node);
 

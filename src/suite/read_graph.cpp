@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <charconv>
 
+#include "graph/regions.h"
 #include "suite/read.h"
 #include "support/text.h"
 
@@ -45,18 +46,21 @@ class GraphReader {
   explicit GraphReader(Context& context) : scope_(context, Dialect::graph) {}
 
   Test read(Node node) {
-    const Fields fields(scope_, node, "a graph test", {"id", "inputs", "graph", "outputs"});
+    const Fields fields(scope_, node, "a graph test", {"id", "inputs", "graph", "outputs", "later_calls", "grad", "autocast", "compare_strides", "imports"});
     const auto id = fields.get("id");
     case_.id = test_.id = id ? read_text(*id, "an id") : "None";
     if (const auto inputs = fields.written("inputs")) read_inputs(*inputs);
-    read_steps(fields.need("graph"));
-    read_outputs(fields);
+    case_.steps = read_steps(fields.need("graph"), 0);
+    case_.outputs = read_outputs(fields, case_.steps);
+    if (case_.outputs.empty())
+      fields.need("outputs").fail("\"outputs\" is empty; leave it out to use the last step");
+    read_calling(scope_, fields, case_);
     test_.sides.push_back(std::make_shared<const Case>(std::move(case_)));
     return std::move(test_);
   }
 
  private:
-  enum class Role : uint8_t { input, step, later_step };
+  enum class Role : uint8_t { input, step, later_step, in_ended_body };
 
   std::string declare(Node node, Role role) {
     std::string name = read_text(node, "a name");
@@ -78,7 +82,7 @@ class GraphReader {
     case_.inputs.reserve(entries.size());
     for (const Entry& entry : entries) {
       scope_.count(entry.value, 0);
-      case_.inputs.push_back(read_tensor(scope_, scope_.follow(entry.value)));
+      case_.inputs.push_back(read_input(scope_, scope_.follow(entry.value)));
       case_.inputs.back().name = declare(entry.key, Role::input);
       for (const Input& input :
            case_.inputs.back().sweep.empty() ? std::vector<Input>() : case_.inputs) {
@@ -91,71 +95,97 @@ class GraphReader {
     }
   }
 
-  void read_steps(Node node) {
+  std::vector<Step> read_steps(Node node, int depth) {
     // Reserve the names that the suite gives first, so that a generated name never clashes with
     // one.
-    std::vector<Fields> steps;
+    std::vector<Fields> listed;
     for (const Node step : read_list(node, "\"graph\"")) {
-      steps.emplace_back(scope_, step, "a step", Words{"name", "op", "module", "args", "kwargs"});
-      if (const auto name = steps.back().get("name")) declare(*name, Role::later_step);
+      listed.emplace_back(scope_, step, "a step",
+                          Words{"name", "op", "module", "args", "kwargs", "bodies"});
+      if (const auto name = listed.back().get("name")) declare(*name, Role::later_step);
     }
-    case_.steps.reserve(steps.size());
-    test_.operators.reserve(steps.size());
-    for (const Fields& fields : steps) {
-      Step step = read_step(fields);
+    std::vector<Step> steps;
+    steps.reserve(listed.size());
+    test_.operators.reserve(listed.size());
+    for (const Fields& fields : listed) {
+      Step step = read_step(fields, depth);
       const auto name = fields.get("name");
       step.name = name ? std::string(name->text()) : default_name();
+      ++steps_read_;
       names_[step.name] = Role::step;
-      case_.steps.push_back(std::move(step));
+      steps.push_back(std::move(step));
     }
+    return steps;
   }
 
   std::string default_name() const {
-    std::string name = "step" + std::to_string(case_.steps.size() + 1);
+    std::string name = "step" + std::to_string(steps_read_ + 1);
     while (names_.contains(name)) name += '_';
     return name;
   }
 
-  Step read_step(const Fields& fields) {
-    scope_.count(fields.node(), 0);
+  Step read_step(const Fields& fields, int depth) {
+    scope_.count(fields.node(), depth);
     Step step;
+    const auto bodies = fields.get("bodies");
+    const Words regions = {kCond, kWhileLoop, kScan, kMap, kAutocast, kNoGrad, kEnableGrad};
     if (const auto module = fields.get("module")) {
-      if (fields.get("op"))
+      if (fields.get("op") || bodies)
         fields.key("module").fail("a step has \"op\" or \"module\"; remove one");
       in_module_ = true;
       step.module = read_construct(*module, "a module", 0);
       in_module_ = false;
+    } else if (bodies) {
+      step.op = read_choice(fields.need("op"), "kind of region", regions);
     } else {
       step.op = read_operator(fields.need("op"), test_);
     }
     if (const auto args = fields.get("args")) step.args = read_args(*args, "\"args\"", 0);
     if (const auto kwargs = fields.written("kwargs"))
       step.kwargs = read_kwargs(*kwargs, "\"kwargs\"", 0);
+    if (!bodies) return step;
+    for (const Node body : read_list(*bodies, "\"bodies\""))
+      step.bodies.push_back(read_body(body, depth + 1));
+    check_region(fields, step);
     return step;
   }
 
-  void read_outputs(const Fields& fields) {
+  Body read_body(Node node, int depth) {
+    const Fields fields(scope_, node, "a body", {"inputs", "graph", "outputs"});
+    Body body;
+    if (const auto names = fields.get("inputs")) {
+      for (const Node name : read_list(*names, "a body's \"inputs\""))
+        body.parameters.push_back(declare(name, Role::input));
+    }
+    body.steps = read_steps(fields.need("graph"), depth);
+    for (const Ref& output : read_outputs(fields, body.steps)) body.outputs.emplace_back(output);
+    for (const std::string& name : body.parameters) names_[name] = Role::in_ended_body;
+    for (const Step& step : body.steps) names_[step.name] = Role::in_ended_body;
+    return body;
+  }
+
+  std::vector<Ref> read_outputs(const Fields& fields, const std::vector<Step>& steps) {
     const auto node = fields.get("outputs");
     if (!node) {
-      if (case_.steps.empty()) fields.key("graph").fail("the graph is empty; add a step");
-      return case_.outputs.push_back({case_.steps.back().name});
+      if (steps.empty()) fields.key("graph").fail("the graph is empty; add a step");
+      return {{steps.back().name}};
     }
+    std::vector<Ref> outputs;
     for (const Node output :
          node->is_scalar() ? std::vector{*node} : read_list(*node, "\"outputs\"")) {
       if (!output.text().starts_with('$')) {
         output.fail("an output must be a $name, not " + output.describe() +
                     similar_name(output.text()));
       }
-      case_.outputs.push_back(read_ref(output));
+      outputs.push_back(read_ref(output));
     }
-    if (case_.outputs.empty())
-      node->fail("\"outputs\" is empty; leave it out to use the last step");
+    return outputs;
   }
 
   std::string similar_name(std::string_view name) const {
     std::vector<std::string> known;
     for (const auto& [each, role] : names_) {
-      if (role != Role::later_step) known.push_back("$" + each);
+      if (role < Role::later_step) known.push_back("$" + each);
     }
     return did_you_mean("$" + std::string(name), known);
   }
@@ -183,6 +213,9 @@ class GraphReader {
     }
     if (found->second == Role::later_step) {
       node.fail(node.describe() + " is used before its step has run; move that step up");
+    }
+    if (found->second == Role::in_ended_body) {
+      node.fail(node.describe() + " is known only inside its body; list it in that body's outputs");
     }
     if (indexed && found->second == Role::input) {
       node.fail("an input is one tensor, and has no numbered results; write $" + ref.name);
@@ -257,6 +290,7 @@ class GraphReader {
   Test test_;
   Case case_;
   std::map<std::string, Role> names_;
+  size_t steps_read_ = 0;
   bool in_module_ = false;
 };
 

@@ -204,9 +204,11 @@ class TensorReader {
     spec_.constant = constant ? read_flag(*constant, "\"constant\"") : type_ != "tensor";
     const auto stream = fields_.get("stream");
     Sweep sweep = read_sweep();
+    std::string storage = read_storage();
     return {.spec = std::move(spec_),
             .stream = stream ? read_text(*stream, "\"stream\"") : "",
-            .sweep = std::move(sweep)};
+            .sweep = std::move(sweep),
+            .storage = std::move(storage)};
   }
 
  private:
@@ -388,6 +390,16 @@ class TensorReader {
     return swept.sweep;
   }
 
+  std::string read_storage() const {
+    const auto node = fields_.get("storage");
+    if (!node) return {};
+    if (spec_.constant)
+      node->fail("a weight has memory of its own; to share it, take a view of it in a step");
+    std::string label = read_text(*node, "\"storage\"");
+    if (!is_identifier(label)) node->fail("name a storage with letters, digits and _");
+    return label;
+  }
+
   void read_layout() {
     const auto node = fields_.get("layout");
     if (!node || read_choice(*node, "layout", {"contiguous", "channels_last"}) == "contiguous")
@@ -403,9 +415,9 @@ class TensorReader {
   void read_strides() {
     const auto node = fields_.get("strides");
     const auto offset = fields_.get("offset");
-    if (offset && !node) offset->fail(R"("offset" needs "strides")");
-    if (!node) return;
-    if (fields_.get("layout")) node->fail(R"(give "strides" or "layout", not both)");
+    if (!node && !offset) return;
+    if (fields_.get("layout"))
+      (node ? node : offset)->fail(R"(give "strides" and "offset", or "layout", and not both)");
     const auto count = [&](Node item, std::string_view what) {
       const int64_t value = scope_.integer(item, what);
       if (value < 0 || value > int64_t{1} << 40U)
@@ -413,12 +425,11 @@ class TensorReader {
       return value;
     };
     Strides strides{spec_.type.shape, {}, offset ? count(*offset, "an offset") : 0};
-    for (const Node item : read_list(*node, "\"strides\""))
+    if (!node) strides.steps = row_major_steps(strides.shape);
+    for (const Node item : node ? read_list(*node, "\"strides\"") : std::vector<Node>())
       strides.steps.push_back(count(item, "a stride"));
-    if (strides.steps.size() != strides.shape.size())
+    if (node && strides.steps.size() != strides.shape.size())
       node->fail("there must be one stride for each axis of " + shape_text(strides.shape));
-    if (may_overlap(strides))
-      node->fail("opcliff takes no strides that overlap or interleave, other than a stride of 0");
     spec_.layout = Layout::strided;
     spec_.strides = std::move(strides);
   }
@@ -436,7 +447,7 @@ Fields tensor_fields(const Scope& scope, Node node) {
                                     "low",    "high",    "mean",   "std",      "p",
                                     "value",  "values",  "file",   "sprinkle", "stream",
                                     "layout", "strides", "offset", "constant", "requires_grad",
-                                    "sweep"}};
+                                    "sweep", "storage"}};
 }
 
 std::optional<Dtype> declared_dtype(const Fields& fields) {

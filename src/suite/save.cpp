@@ -2,6 +2,8 @@
 #include <cctype>
 #include <cmath>
 
+#include "graph/calls.h"
+#include "graph/regions.h"
 #include "graph/sweep.h"
 #include "suite/limits.h"
 #include "suite/plain.h"
@@ -105,6 +107,15 @@ fs::path seen_from(const fs::path& folder, const fs::path& file) {
   return shared > 1 && !shadowed ? relative : target;
 }
 
+bool fits_first_version(const Case& c) {
+  const auto is_plain = [](const Input& input) {
+    const auto strides = strides_of(input.spec);
+    return input.storage.empty() && !input.number && !(strides && may_overlap(*strides));
+  };
+  return is_one_call(c) && !has_regions(c) && !c.autocast && !c.compare_strides &&
+         c.imports.empty() && std::ranges::all_of(c.inputs, is_plain);
+}
+
 class Writer {
  public:
   /// Without a path, no other file is written or looked for.
@@ -112,7 +123,9 @@ class Writer {
       : path_(std::move(path)), spared_(std::move(spared)) {}
 
   std::string text(const std::vector<Case>& cases) {
-    std::string text = "version: " + std::to_string(kFormatVersion) +
+    // The lowest version that has all that the cases need, so that more releases can read it.
+    const int64_t version = std::ranges::all_of(cases, fits_first_version) ? 1 : kFormatVersion;
+    std::string text = "version: " + std::to_string(version) +
                        (cases.empty() ? "\ntests: []\n" : "\ntests:\n");
     for (const Case& c : cases) text += case_text(c);
     return text;
@@ -128,11 +141,38 @@ class Writer {
     for (const Step& step : c.steps) text += "      - " + step_text(step) + "\n";
     Texts outputs;
     for (const Ref& ref : c.outputs) outputs.push_back(ref_text(ref));
-    return text + "    outputs: " + list_text(outputs) + "\n";
+    return text + "    outputs: " + list_text(outputs) + "\n" + calling_text(c);
+  }
+
+  std::string calling_text(const Case& c) {
+    std::string text = c.later_calls.empty() ? "" : "    later_calls:\n";
+    for (const std::vector<Input>& call : c.later_calls) {
+      Texts entries;
+      for (Input input : call) {
+        if (input.stream.empty()) input.stream = input.name;
+        entries.push_back(string_text(input.name) + ": " + input_text(input));
+      }
+      text += "      - " + map_text(entries) + "\n";
+    }
+    if (c.backward) {
+      Texts names;
+      for (const Input& input : c.inputs) {
+        if (input.differentiated) names.push_back(string_text(input.name));
+      }
+      Texts entries = {"upstream: " + std::string(name(c.backward->upstream))};
+      if (c.backward->chosen) entries.insert(entries.begin(), "of: " + list_text(names));
+      text += "    grad: " + map_text(entries) + "\n";
+    }
+    if (c.autocast) text += "    autocast: " + std::string(name(*c.autocast)) + "\n";
+    if (c.compare_strides) text += "    compare_strides: true\n";
+    Texts imports;
+    for (const std::string& each : c.imports) imports.push_back(string_text(saved_path(each)));
+    return imports.empty() ? text : text + "    imports: " + list_text(imports) + "\n";
   }
 
   std::string input_text(const Input& input) {
     const TensorSpec& spec = input.spec;
+    if (input.number) return "{number: " + element_text(input_values(input, 0), 0) + "}";
     Texts sizes;
     for (const int64_t size : spec.type.shape) sizes.push_back(std::to_string(size));
     Texts entries = {"type: tensor", "shape: " + list_text(sizes),
@@ -146,6 +186,7 @@ class Writer {
       entries.push_back("strides: " + shape_text(strides->steps));
       if (strides->offset != 0) entries.push_back("offset: " + std::to_string(strides->offset));
     }
+    if (!input.storage.empty()) entries.push_back("storage: " + string_text(input.storage));
     if (spec.constant) entries.emplace_back("constant: true");
     Texts later;
     for (size_t i = 0; !input.sweep.empty() && i < input.sweep.begin()->second.size(); ++i) {
@@ -191,10 +232,20 @@ class Writer {
   }
 
   std::string step_text(const Step& step) const {
-    return call_text(
-        {"name: " + string_text(step.name),
-         step.module ? "module: " + construct_text(*step.module) : "op: " + string_text(step.op)},
-        step.args, step.kwargs);
+    Texts entries = {
+        "name: " + string_text(step.name),
+        step.module ? "module: " + construct_text(*step.module) : "op: " + string_text(step.op)};
+    Texts bodies;
+    for (const Body& body : step.bodies) {
+      Texts parameters;
+      Texts steps;
+      for (const std::string& name : body.parameters) parameters.push_back(string_text(name));
+      for (const Step& inner : body.steps) steps.push_back(step_text(inner));
+      bodies.push_back(map_text({"inputs: " + list_text(parameters), "graph: " + list_text(steps),
+                                 "outputs: " + args_text(body.outputs)}));
+    }
+    if (!bodies.empty()) entries.push_back("bodies: " + list_text(bodies));
+    return call_text(std::move(entries), step.args, step.kwargs);
   }
 
   std::string construct_text(const Construct& construct) const {
@@ -204,8 +255,8 @@ class Writer {
 
   std::string saved_path(const std::string& path) const {
     constexpr std::string_view kPrefix = "file:";
-    const size_t colons = path.rfind("::");
-    if (!path_ || !path.starts_with(kPrefix) || colons == std::string::npos) return path;
+    const size_t colons = std::min(path.rfind("::"), path.size());
+    if (!path_ || !path.starts_with(kPrefix)) return path;
     const fs::path file = path.substr(kPrefix.size(), colons - kPrefix.size());
     return std::string(kPrefix) + seen_from(fs::absolute(*path_).parent_path(), file).string() +
            path.substr(colons);

@@ -337,18 +337,17 @@ std::string read_path(Node node, Context& context) {
               " is not a path; write it like torch.nn.Linear or file:model.py::Net");
   }
   const fs::path file = path.substr(kPrefix.size(), colons - kPrefix.size());
+  return std::string(kPrefix) + find_code_file(file, node, context).string() + path.substr(colons);
+}
+
+fs::path find_code_file(const fs::path& file, Node where, Context& context) {
   std::error_code failure;
-  if (fs::exists(file, failure)) {
-    context.code_files.insert(file);
-    return path;
-  }
-  for (const fs::path& suite : {fs::path(node.file()), context.path}) {
+  if (fs::exists(file, failure)) return *context.code_files.insert(file).first;
+  for (const fs::path& suite : {fs::path(where.file()), context.path}) {
     const fs::path found = fs::canonical(suite.parent_path() / file, failure);
-    if (failure) continue;
-    context.code_files.insert(found);
-    return std::string(kPrefix) + found.string() + path.substr(colons);
+    if (!failure) return *context.code_files.insert(found).first;
   }
-  return path;
+  return file;
 }
 
 bool is_one_of(std::string_view word, Words words) {

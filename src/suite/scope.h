@@ -123,6 +123,8 @@ Dtype read_dtype(Node node);
 std::string read_operator(Node node, Test& test);
 /// A dotted name, or "file:PATH::Symbol" with PATH resolved and added to the suite's files.
 std::string read_path(Node node, Context& context);
+/// The file in the working directory, or else beside the suite; as it is, if it is in neither.
+fs::path find_code_file(const fs::path& file, Node where, Context& context);
 
 bool is_one_of(std::string_view word, Words words);
 bool is_identifier(std::string_view text);

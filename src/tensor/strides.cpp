@@ -19,6 +19,13 @@ std::vector<size_t> innermost_first(const Strides& strides) {
 
 }  // namespace
 
+Shape row_major_steps(const Shape& shape) {
+  Shape steps(shape.size(), 1);
+  for (size_t axis = shape.size(); axis-- > 1;)
+    steps[axis - 1] = numel({steps[axis], std::max<int64_t>(shape[axis], 1)});
+  return steps;
+}
+
 bool may_overlap(const Strides& strides) {
   // In double, since a suite may give strides whose products overflow.
   double reach = 0;
@@ -36,6 +43,8 @@ std::optional<Strides> strides_of(const TensorSpec& spec) {
   const Shape& shape = spec.type.shape;
   if (spec.layout != Layout::strided || shape.size() != old.shape.size()) return std::nullopt;
   if (shape == old.shape) return old;
+  // Axes that overlap go on doing so only with the steps that they have.
+  if (may_overlap(old)) return Strides{shape, old.steps, old.offset};
   Strides fitted{shape, Shape(shape.size(), 0), old.offset};
   int64_t old_extent = 1;
   int64_t extent = 1;
@@ -45,6 +54,24 @@ std::optional<Strides> strides_of(const TensorSpec& spec) {
     extent = fitted.steps[axis] * std::max<int64_t>(shape[axis], 1);
   }
   return fitted;
+}
+
+Strides placement_of(const TensorSpec& spec) {
+  if (auto strides = strides_of(spec)) return std::move(*strides);
+  const Shape& shape = spec.type.shape;
+  if (spec.layout != Layout::channels_last) return {shape, row_major_steps(shape)};
+  Shape moved = shape;
+  std::rotate(moved.begin() + 1, moved.begin() + 2, moved.end());
+  Shape steps = row_major_steps(moved);
+  std::rotate(steps.begin() + 1, steps.end() - 1, steps.end());
+  return {shape, steps};
+}
+
+int64_t extent_of(const Strides& strides) {
+  int64_t extent = strides.offset + 1;
+  for (size_t axis = 0; axis < strides.shape.size(); ++axis)
+    extent += std::max<int64_t>(strides.shape[axis] - 1, 0) * strides.steps[axis];
+  return extent;
 }
 
 }  // namespace opcliff

@@ -8,6 +8,8 @@
 // row-major, and a worker lays it out before the reference or a backend sees it.
 namespace opcliff {
 
+Shape row_major_steps(const Shape& shape);
+
 /// Whether two elements could share a place, other than along an axis whose stride is 0.
 bool may_overlap(const Strides& strides);
 
@@ -15,5 +17,11 @@ bool may_overlap(const Strides& strides);
 /// has changed, the order of the axes, the gaps and the expanded axes are kept. A change of rank
 /// gives nothing.
 std::optional<Strides> strides_of(const TensorSpec& spec);
+
+/// The same for any layout.
+Strides placement_of(const TensorSpec& spec);
+
+/// How many elements a storage needs to hold them.
+int64_t extent_of(const Strides& strides);
 
 }  // namespace opcliff

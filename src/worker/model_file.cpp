@@ -5,7 +5,6 @@
 #include "graph/sweep.h"
 #include "graph/wire.h"
 #include "support/error.h"
-#include "tensor/strides.h"
 #include "worker/reference.h"
 
 namespace opcliff {
@@ -14,16 +13,13 @@ namespace {
 /// An hour, since the user's function may download weights.
 constexpr Budget kLoading = {3600};
 
-/// "resnet" for both "models/resnet.pt2" and "file:models.py::resnet".
-std::string id_of(const std::string& path) {
-  return path.starts_with("file:") ? path.substr(path.rfind(':') + 1)
-                                   : fs::path(path).stem().string();
-}
-
 Input input_from(const Json& entry, const std::vector<Tensor>& tensors) {
   Input input{entry.at("name"), {type_from_wire(entry.at("type"))}};
   TensorSpec& spec = input.spec;
-  spec.constant = entry.at("constant");
+  spec.constant = entry.value("constant", false);
+  input.number = entry.value("number", false);
+  input.differentiated = entry.value("trained", false);
+  input.storage = entry.value("storage", "");
   // Integers with no example are most often indices or masks, for which 0 and 1 are valid.
   spec.fill = is_integer(spec.type.dtype) ? RandInt{0, 2} : default_fill(spec.type.dtype);
   if (entry.contains("tensor")) spec.fill = Given{tensors.at(entry["tensor"])};
@@ -38,7 +34,7 @@ Input input_from(const Json& entry, const std::vector<Tensor>& tensors) {
 
 std::optional<Recording> recording_from(const Reply& reply) {
   if (!reply.body.contains("calls")) return std::nullopt;
-  Recording recording{{}, reply.body.at("paths"), reply.body.at("uncompared")};
+  Recording recording{{}, reply.body.at("paths"), reply.body.at("uncompared"), reply.body.at("hidden_state")};
   for (const Json& each : reply.body["calls"]) {
     RecordedCall call{each.at("sample"), each.at("second"), {}, {}, each.at("difference")};
     for (const Json& place : each.at("outputs")) call.outputs.push_back(reply.tensors.at(place));
@@ -53,12 +49,40 @@ std::optional<Recording> recording_from(const Reply& reply) {
 }  // namespace
 
 ModelFile::ModelFile(const Guardian& guardian, const Installation& installation, std::string path,
-                     const std::vector<std::string>& inputs,
-                     const std::optional<std::string>& recording)
+                     const std::vector<std::string>& inputs, const std::vector<std::string>& imports,
+                     const std::optional<Checking>& checking)
     : path_(std::move(path)), worker_(Worker::spawn(guardian, installation, installation.python)) {
-  Json request = {{"do", "models.load"}, {"path", path_}, {"inputs", inputs}};
-  if (recording) request["recording"] = *recording;
+  Json request = {{"do", "models.load"}, {"path", path_}, {"inputs", inputs}, {"imports", imports}};
+  if (checking) {
+    request["checking"] = {{"recording", checking->recording},
+                           {"gradients", checking->gradients},
+                           {"module_file", (fs::path(guardian.scratch()) / "module.pt").string()}};
+  }
   symbolic_ = ask(request).body.at("symbolic");
+}
+
+/// "resnet" for both "models/resnet.pt2" and "file:models.py::resnet".
+std::string ModelFile::id() const {
+  return path_.starts_with("file:") ? path_.substr(path_.rfind(':') + 1)
+                                    : fs::path(path_).stem().string();
+}
+
+Calling ModelFile::calling() {
+  const Reply reply = ask({{"do", "models.calling"}});
+  const Json& body = reply.body;
+  Calling calling{.autocast = parse_dtype(body.at("autocast").get<std::string>()),
+                  .module = body.at("module"),
+                  .unsaved = body.at("unsaved"),
+                  .imports = body.at("imports"),
+                  .gives_numbers = body.at("gives_numbers"),
+                  .has_dynamic_shapes = body.at("has_dynamic_shapes"),
+                  .no_graph = body.at("no_graph"), .cannot_export = body.at("cannot_export"),
+                  .uncompared = body.at("uncompared")};
+  for (const Json& call : body.at("calls")) {
+    std::vector<Input>& inputs = calling.calls.emplace_back();
+    for (const Json& entry : call) inputs.push_back(input_from(entry, reply.tensors));
+  }
+  return calling;
 }
 
 ModelFile::~ModelFile() = default;
@@ -85,21 +109,17 @@ Model ModelFile::read(const View& view) {
   constexpr std::array kForms = {"as_is", "fixed_sizes", "decomposed"};
   const Reply reply = ask({{"do", "models.graph"},
                            {"form", kForms.at(static_cast<size_t>(view.form))},
-                           {"values", view.values},
+                           {"values", view.values}, {"regions", view.regions},
                            {"sizes", view.largest ? "most" : "example"}});
   const Json& body = reply.body;
-  Model model{{id_of(path_)}, {.steps = traces_from(body.at("trace"))}};
+  Model model{{id()}, {.steps = traces_from(body.at("trace"))}};
   model.uncompared = body.at("uncompared");
   for (const Json& entry : body.at("inputs")) {
-    Input& input = model.graph.inputs.emplace_back(input_from(entry, reply.tensors));
-    const std::string label = entry.at("label");
-    model.labels[input.name] = label;
-    if (input.spec.layout == Layout::strided && may_overlap(input.spec.strides)) {
-      input.spec.layout = Layout::contiguous;
-      model.uncompared.push_back("the overlapping strides of " + label +
-                                 ", which opcliff cannot keep (give a .contiguous() copy)");
-    }
+    const Input& input = model.graph.inputs.emplace_back(input_from(entry, reply.tensors));
+    model.labels[input.name] = entry.at("label");
+    if (input.spec.constant) model.own_names[input.name] = entry.at("own_name");
   }
+  for (const Json& each : body.at("all_steps")) model.all_steps.push_back(step_from_wire(each));
   for (const Json& ref : body.at("outputs")) model.graph.outputs.push_back(ref_from_wire(ref));
   for (const Json& each : body.at("steps")) {
     const Step& step = model.graph.steps.emplace_back(step_from_wire(each));

@@ -24,6 +24,33 @@ struct Model {
   std::map<std::string, std::string> labels;
   /// Properties of the model's inputs that the graph lost, each with advice for the user.
   std::vector<std::string> uncompared;
+  /// The steps with those that `graph` leaves out, which no result or write depends on, such as
+  /// assertions. Empty if it leaves none out.
+  std::vector<Step> all_steps;
+  /// For each weight: its name in the user's module.
+  std::map<std::string, std::string> own_names;
+};
+
+/// How the user calls the model, and what another process needs to call it too.
+struct Calling {
+  /// The tensors and the changing numbers of the first call, and of each later one. Those that the
+  /// graph has, have its names. Empty if an input has no values.
+  std::vector<std::vector<Input>> calls;
+  std::optional<Dtype> autocast;
+  /// The user's module, saved, as a step's path; or else why it could not be saved. Both are empty
+  /// if the user gave an exported program.
+  std::string module, unsaved;
+  /// The file that defines the module, if there is one.
+  std::vector<std::string> imports;
+  /// Its result holds Python numbers, which are constants of an exported graph.
+  bool gives_numbers = false;
+  /// The user has named dynamic axes, so other sizes than those of the calls are to be tried.
+  bool has_dynamic_shapes = false;
+  /// If not empty: why there is no graph of the model.
+  std::string no_graph;
+  /// That is because torch.export refuses it.
+  bool cannot_export = false;
+  std::vector<std::string> uncompared;
 };
 
 /// What one call gave, in the process that holds the user's own objects.
@@ -46,6 +73,8 @@ struct Recording {
   /// Results and side effects of the calls that no graph can express, each with advice for the
   /// user.
   std::vector<std::string> uncompared;
+  /// The same for state in plain attributes, which only calls of the module itself can show.
+  std::vector<std::string> hidden_state;
 };
 
 /// A change to a model: steps in place of one, or after one of its outputs.
@@ -71,18 +100,32 @@ class ModelFile {
     bool values = true;
     /// Sets each symbolic axis to its upper bound, if it has one.
     bool largest = false;
+    /// Whether control flow and autocast are regions. If not, a model that has them is an Error.
+    bool regions = false;
   };
 
-  /// `inputs` are files that hold values for the model's inputs. `recording` is the file in which
-  /// `opcliff.check` saved calls of the user's module; if it is "", the worker makes those calls,
-  /// and without it nothing does.
+  /// What `check` needs beyond a graph.
+  struct Checking {
+    /// The file in which `opcliff.check` saved the user's module and its calls. If it is "", the
+    /// worker makes those calls.
+    std::string recording;
+    /// The graph keeps the regions in which gradients are off.
+    bool gradients = false;
+  };
+
+  /// `inputs` are files that hold values for the model's inputs. `imports` are imported first.
   ModelFile(const Guardian& guardian, const Installation& installation, std::string path,
-            const std::vector<std::string>& inputs = {},
-            const std::optional<std::string>& recording = std::nullopt);
+            const std::vector<std::string>& inputs = {}, const std::vector<std::string>& imports = {},
+            const std::optional<Checking>& checking = std::nullopt);
   ~ModelFile();
 
   bool is_symbolic() const { return symbolic_; }
   Model read(const View& view);
+  /// Only after it was opened for checking.
+  Calling calling();
+  /// A name for its results.
+  std::string id() const;
+
   /// Calls of the user's own module. Nothing if there is only an exported program.
   std::optional<Recording> module_calls();
   /// The same calls of the exported program. Nothing if an input has no values.

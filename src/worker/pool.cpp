@@ -100,6 +100,7 @@ std::vector<Facts> WorkerPool::probe(std::span<Backend> backends) {
 Reply WorkerPool::start(const Role& role, Worker& worker, const Budget& budget) const {
   Json request = role.request("backend.start");
   request["threads"] = settings_.threads;
+  request["imports"] = settings_.imports;
   return worker.call(request, budget);
 }
 

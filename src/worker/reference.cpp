@@ -26,14 +26,15 @@ Json arithmetic_json(const Arithmetic& arithmetic) {
           {"length", arithmetic.length},
           {"terms", kTerms.at(static_cast<size_t>(arithmetic.terms))},
           {"root", arithmetic.root},
-          {"undivided", arithmetic.undivided}};
+          {"undivided", arithmetic.undivided},
+          {"kinks", arithmetic.kinks}};
 }
 
 Json limits_json() {
   return {{"round_value_step", kRoundValueStep}, {"tail_ulps", kTailUlps},
           {"most_terms_tried", kMostTermsTried}, {"longest_sum_tried", kLongestSumTried},
           {"most_of_sum_lost", kMostOfSumLost},  {"worst_sum_per_typical", kWorstSumPerTypical},
-          {"overflow_margin", kOverflowMargin}};
+          {"overflow_margin", kOverflowMargin}, {"nudge_share", kNudgeShare}, {"least_nudge", kLeastNudge}};
 }
 
 /// The operators that have each trait that a worker acts on. A module may call any of them.
@@ -46,6 +47,7 @@ const Json& traits_json() {
 
 Json perturbation_json(const Perturbation& perturbation) {
   constexpr std::array kReaches = {"results", "inner", "narrow"};
+  constexpr std::array kNudges = {"", "up", "ramp", "random"};
   Json steps = Json::object();
   for (const auto& [step_name, step] : perturbation.steps) {
     Json ops = Json::object();
@@ -61,6 +63,7 @@ Json perturbation_json(const Perturbation& perturbation) {
           {"reach", kReaches.at(static_cast<size_t>(perturbation.reach))},
           {"together", perturbation.together},
           {"mirrored", perturbation.mirrored},
+          {"nudge", kNudges.at(static_cast<size_t>(perturbation.nudge))},
           {"limits", limits_json()},
           {"unseen", arithmetic_json(kUnseenArithmetic)},
           {"steps", std::move(steps)}};
@@ -89,6 +92,7 @@ std::map<std::string, StepTrace> traces_from(const Json& steps) {
                              call.at("data_dependent"), call.value("pointwise", false),
                              call.value("integers", std::vector<int64_t>())});
       trace.calls.back().reals = call.value("reals", std::vector<double>());
+      trace.calls.back().happens_to_alias = call.contains("happens_to_alias");
       if (call.contains("number")) trace.calls.back().number = call["number"].get<double>();
     }
     trace.results = types_from(step.at("results"));
@@ -102,6 +106,17 @@ std::map<std::string, StepTrace> traces_from(const Json& steps) {
     }
   }
   return traces;
+}
+
+Views views_from(const Json& views) {
+  const auto view_from = [](const Json& view) {
+    return View{view.at(0), view.at(1), view.at(2), view.at(3)};
+  };
+  Views read;
+  for (const Json& view : views.at("outputs")) read.outputs.push_back(view_from(view));
+  for (const auto& [name, view] : views.at("arguments").items())
+    read.arguments[name] = view_from(view);
+  return read;
 }
 
 Json case_request(const char* what, const Case& c, std::span<const Inputs> samples,
@@ -147,12 +162,12 @@ EagerRun WorkerReference::evaluate(bool schemas) {
   }
   if (reply.failure) {
     Outcome outcome = *reply.failure;
-    if (reply.error_kind != "malformed") {
+    if (reply.error_kind != "malformed" && reply.error_kind != "limit") {
       outcome.message.insert(0, is_death(outcome.verdict) ? "eager PyTorch dies on the case: "
                                                           : "eager PyTorch rejects the case: ");
     }
     const bool overran = is_death(outcome.verdict) && outcome.verdict != Verdict::crash;
-    outcome.verdict = Verdict::invalid;
+    outcome.verdict = reply.error_kind == "limit" ? Verdict::skipped : Verdict::invalid;
     return {Rejection{outcome, reply.error_kind == "error", overran}};
   }
   Evaluation eager{std::move(reply.tensors)};
@@ -164,6 +179,9 @@ EagerRun WorkerReference::evaluate(bool schemas) {
   eager.widened = held_in_ != precision_;
   eager.refusal = std::move(refusal);
   eager.uncompared = reply.body.at("uncompared");
+  reply.body.at("origins").get_to(eager.origins);
+  reply.body.at("differentiated").get_to(eager.differentiated);
+  eager.views = views_from(reply.body.at("views"));
   return {std::nullopt, std::move(eager)};
 }
 
@@ -183,15 +201,18 @@ std::optional<std::vector<Tensor>> WorkerReference::eager(const Case& variant) {
 }
 
 std::optional<Case> WorkerReference::export_graph(bool decompose) {
-  const Reply reply = ask("exporting.graph", case_, {{"decompose", decompose}});
+  const Reply reply = ask("exporting.graph", case_,
+                          {{"decompose", decompose}, {"gradients", case_.backward.has_value()}});
   if (reply.failure) return std::nullopt;
-  Case graph{case_.id};
-  std::ranges::copy_if(case_.inputs, std::back_inserter(graph.inputs),
-                       [](const Input& input) { return !input.spec.constant; });
+  Case graph = case_;
+  std::erase_if(graph.inputs, [](const Input& input) { return input.spec.constant; });
+  graph.steps.clear();
+  graph.outputs.clear();
   for (size_t i = 0; i < reply.tensors.size(); ++i) {
     const Tensor& weight = reply.tensors[i];
     graph.inputs.push_back({reply.body.at("weights").at(i),
                             {.type = weight.type(), .fill = Given{weight}, .constant = true}});
+    graph.inputs.back().differentiated = reply.body.at("trained").at(i);
   }
   for (const Json& step : reply.body.at("steps")) graph.steps.push_back(step_from_wire(step));
   for (const Json& ref : reply.body.at("outputs")) graph.outputs.push_back(ref_from_wire(ref));

@@ -39,6 +39,8 @@ class WorkerReference : public Reference {
   int draws_ = 0;
 };
 
+Views views_from(const Json& views);
+
 /// The steps' traces, as a worker sends them.
 std::map<std::string, StepTrace> traces_from(const Json& steps);
 

@@ -86,6 +86,9 @@ void add_backends(const Json& runtime, const Json& answer, Backend backend,
   backend.runtime = runtime.at("key");
   backend.title = runtime.at("title");
   backend.maps_inputs = runtime.at("maps_inputs");
+  backend.exports = runtime.at("exports");
+  backend.takes_integers = runtime.at("takes_integers");
+  backend.has_torch_tensors = runtime.at("has_torch_tensors");
   backend.cacheable = runtime.at("cacheable");
   runtime.at("versions").get_to(backend.versions);
   backend.versions["python"] = answer.at("python");

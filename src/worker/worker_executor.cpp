@@ -1,5 +1,6 @@
 #include "worker/worker_executor.h"
 
+#include "graph/calls.h"
 #include "graph/wire.h"
 #include "worker/reference.h"
 
@@ -30,6 +31,24 @@ Reply send_job(WorkerPool& pool, const char* what, const Job& job, const Json& m
 
 }  // namespace
 
+bool WorkerExecutor::keeps_views(const Backend& backend) const {
+  if (!backend.exports) return true;
+  const std::scoped_lock lock(views_mutex_);
+  const auto [known, is_new] = keeps_views_.emplace(backend.python + dump(to_wire(backend)), false);
+  if (!is_new) return known->second;
+  const TensorSpec square{{Dtype::float32, {2, 2}}};
+  const Case c{"views",
+               {{"x", square}, {"y", square}},
+               {{"view", "aten::t.default", {Ref{"x"}}}, {"write", "aten::neg_.default", {Ref{"y"}}}},
+               {{"view"}, {"write"}}};
+  const Inputs inputs = make_inputs(c, 0, 0);
+  const Execution run = execute({c, {&inputs, 1}, backend, Dtype::float32, budget(), false, {"y"}});
+  if (run.views.empty() || run.views[0].outputs.size() < 2) return false;
+  const Views& views = run.views[0];
+  return known->second = views.outputs[0].meets(views.arguments.at("x")) &&
+                         views.outputs[1].meets(views.arguments.at("y"));
+}
+
 EagerRun WorkerExecutor::evaluate(const EagerJob& job, const Inputs& inputs, bool schemas) const {
   auto reference = std::make_unique<WorkerReference>(pool_, job, inputs);
   EagerRun run = reference->evaluate(schemas);
@@ -38,7 +57,8 @@ EagerRun WorkerExecutor::evaluate(const EagerJob& job, const Inputs& inputs, boo
 }
 
 std::optional<Evaluation> WorkerExecutor::trace(const EagerJob& job) const {
-  return WorkerReference(pool_, job, {}).shapes();
+  const Case first = forward_only(job.c);
+  return WorkerReference(pool_, {first, job.python, job.precision, job.budget}, {}).shapes();
 }
 
 std::optional<Case> WorkerExecutor::export_graph(const EagerJob& job, const Inputs& inputs,
@@ -48,13 +68,18 @@ std::optional<Case> WorkerExecutor::export_graph(const EagerJob& job, const Inpu
 
 Execution WorkerExecutor::execute(const Job& job) const {
   Execution execution;
-  const Reply reply =
-      send_job(pool_, "backend.execute", job,
-               {{"observe", job.observe}, {"repeats", settings_.repeats}}, execution);
+  Json more = {{"observe", job.observe}, {"repeats", settings_.repeats}};
+  if (!job.backward.of.empty()) {
+    more["backward"] = {{"of", job.backward.of}, {"seeds", job.backward.seeds}};
+    for (const Upstream each : job.backward.layouts) more["backward"]["layouts"].push_back(name(each));
+  }
+  const Reply reply = send_job(pool_, "backend.execute", job, more, execution);
   if (execution.failure) return execution;
   const Json& body = reply.body;
   execution.clobbered = body.value("clobbered", std::vector<std::string>());
   execution.milliseconds = body.value("milliseconds", std::vector<double>());
+  for (const Json& views : body.value("views", Json::array()))
+    execution.views.push_back(views_from(views));
   size_t next = 0;
   for (const size_t count : body.value("counts", std::vector<size_t>())) {
     auto& outputs = execution.outputs.emplace_back();

@@ -16,6 +16,7 @@ class WorkerExecutor : public Executor {
   bool fresh_is_cheap(const Backend& backend) const override {
     return pool_.fresh_is_cheap(backend);
   }
+  bool keeps_views(const Backend& backend) const override;
   EagerRun evaluate(const EagerJob& job, const Inputs& inputs, bool schemas) const override;
   std::optional<Evaluation> trace(const EagerJob& job) const override;
   std::optional<Case> export_graph(const EagerJob& job, const Inputs& inputs,
@@ -26,6 +27,8 @@ class WorkerExecutor : public Executor {
   WorkerPool& pool() const { return pool_; }
 
  private:
+  mutable std::mutex views_mutex_;
+  mutable std::map<std::string, bool> keeps_views_;
   mutable WorkerPool pool_;
   Settings settings_;
 };

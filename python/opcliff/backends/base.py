@@ -7,6 +7,7 @@ too, so an `__init__.py` imports torch and its framework inside functions only.
 
 from __future__ import annotations
 
+import contextlib
 import inspect
 import json
 import re
@@ -92,8 +93,9 @@ class Target:
 class Loaded:
     """A model that is ready to run."""
 
-    #: Takes and returns CPU tensors, flat and in the program's order. None where the model was
-    #: converted, but this platform cannot execute it.
+    #: Takes and returns tensors, flat and in the program's order. The runtime gets each input as
+    #: it is, whatever its strides. None where the model was converted, but this platform cannot
+    #: execute it.
     run: Callable[[Sequence[torch.Tensor]], Sequence[torch.Tensor]] | None
     #: How many operators ran where, such as {"XnnpackBackend": 3, "portable": 1}.
     placement: Mapping[str, int] = field(default_factory=dict)
@@ -103,15 +105,19 @@ class Loaded:
     #: Given inputs, returns a call that runs the model once and waits for it, with transfers to
     #: the device already done. None where timing `run` is fair.
     stopwatch: Callable[[Sequence[torch.Tensor]], Callable[[], object]] | None = None
-    #: For giant cases: a torch device, and a form of `run` whose inputs and outputs stay on it.
-    #: None if that would save no copy.
-    resident: tuple[str, Callable[[Sequence[torch.Tensor]], Sequence[torch.Tensor]]] | None = None
+    #: The torch device of the tensors that `run` takes.
+    device: str = "cpu"
+    #: What holds the parameters that gradients reach, if that is a copy of the model given.
+    module: torch.nn.Module | None = None
+    #: What a backward pass runs inside.
+    scope: Callable[[], contextlib.AbstractContextManager[object]] = contextlib.nullcontext
 
 
 class Adapter:
     """Takes a model through a backend's stages: export, convert, load, run.
 
-    A model is a module whose `forward` takes plain tensors and returns one, or a flat tuple.
+    A model is a module whose `forward` takes plain tensors and numbers, and returns a tensor or a
+    flat tuple.
     Temporary files go where `tempfile` puts them, which is a folder that the engine removes.
     """
 
@@ -125,6 +131,10 @@ class Adapter:
     lacks: ClassVar[re.Pattern[str] | None] = None
     #: Whether it starts from `torch.export`, whose guards then limit a symbolic model's sizes.
     exports: ClassVar[bool] = True
+    #: If so: whether `run` takes a Python integer that the export has left symbolic.
+    takes_integers: ClassVar[bool] = False
+    #: Whether `run` gives torch's own tensors, so that their memory and gradients can be compared.
+    has_torch_tensors: ClassVar[bool] = False
     #: Whether `convert` runs decompositions, which `torchkit.shortcuts` speeds up.
     decomposes: ClassVar[bool] = False
     #: Whether results depend on the C++ compiler of the machine.
@@ -170,15 +180,19 @@ class Adapter:
             self.lacks and self.lacks.search(text)
         )
 
-    def repro(self, symbolic: bool = False) -> str:
-        """Python source that defines `run_backend(model, inputs)`, giving a list of tensors.
+    def repro(self, symbolic: bool = False, users_module: bool = False) -> str:
+        """Python source that defines `load_backend(model, inputs)`. That converts the model, and
+        gives `run_backend(inputs)`, which gives a list of tensors. An adapter that does not export
+        also defines `DEVICE`.
 
         It may use `torch` and `np`, imports whatever else it needs inside that function or just
         above it, and never imports opcliff. With `symbolic`, the model is to be converted with
-        symbolic axes, and the script also defines all that templates/symbolic.py.in does.
+        symbolic axes, and the script also defines all that templates/repro/symbolic.py.in does.
+        `$fullgraph` is False for a user's own module, which may break its graph.
         """
         template = Path(inspect.getfile(type(self))).with_name(self.repro_template())
-        source = fill_template(template, self.repro_values(symbolic), symbolic)
+        values = {**self.repro_values(symbolic), "fullgraph": not users_module}
+        source = fill_template(template, values, symbolic)
         if not (symbolic and self.exports):
             return source
         helper = Path(__file__).with_name("export_symbolic.py.in").read_text("utf-8")

@@ -9,6 +9,7 @@ from typing import Any
 
 import torch
 
+from opcliff.capture.calls import Use
 from opcliff.capture.flattening import Outline, flatten
 from opcliff.capture.snapshot import Snapshot
 from opcliff.errors import ModelError
@@ -20,13 +21,6 @@ class Captured:
     #: It returns a flat tuple, since another process could not load a class of the user's own.
     program: torch.export.ExportedProgram
     outline: Outline
-
-
-def split_inputs(inputs: Any) -> tuple[tuple[Any, ...], dict[str, Any]]:
-    """A tensor, a sequence of arguments or a mapping of keywords, as arguments and keywords."""
-    if isinstance(inputs, Mapping):
-        return (), dict(inputs)
-    return (tuple(inputs) if isinstance(inputs, (list, tuple)) else (inputs,)), {}
 
 
 @contextlib.contextmanager
@@ -41,15 +35,37 @@ def evaluating(module: torch.nn.Module) -> Iterator[None]:
             each.training = mode
 
 
+def require_module(model: object) -> torch.nn.Module:
+    if not isinstance(model, torch.nn.Module):
+        raise ModelError(f"the model must be a torch.nn.Module, not a {type(model).__name__}")
+    return model
+
+
+def capture_calls(use: Use, gradients: bool = False) -> Captured:
+    """Exports the first call. The sizes and integers that later calls change are symbolic, if they
+    can be.
+    """
+    if use.dynamic_shapes is None and len(use.calls) > 1:
+        with contextlib.suppress(ModelError):
+            every: Any = torch.export.AdditionalInputs()  # type: ignore[no-untyped-call]
+            for call in use.calls:
+                every.add(*call)
+            return capture(use.model, *use.calls[0], every, gradients)
+    return capture(use.model, *use.calls[0], use.dynamic_shapes, gradients)
+
+
 def capture(
     module: object,
     args: Sequence[Any],
     kwargs: Mapping[str, Any],
     dynamic_shapes: Any = None,
+    gradients: bool = False,
 ) -> Captured:
-    """Exports the module in evaluation mode. The module is left as it was."""
-    if not isinstance(module, torch.nn.Module):
-        raise ModelError(f"the model must be a torch.nn.Module, not a {type(module).__name__}")
+    """Exports the module in evaluation mode. The module is left as it was.
+
+    Only with `gradients` does the program keep the regions in which they are off.
+    """
+    module = require_module(module)
     outlines: list[Outline] = []
 
     def flat(_: object, __: object, result: Any) -> tuple[torch.Tensor, ...]:
@@ -61,7 +77,7 @@ def capture(
     before = Snapshot({"": module}, watches=lambda _: False)
     hook = module.register_forward_hook(flat)
     try:
-        with evaluating(module), torch.no_grad():
+        with evaluating(module), torch.set_grad_enabled(gradients):
             program = torch.export.export(
                 module, tuple(args), dict(kwargs), dynamic_shapes=dynamic_shapes, strict=False
             )

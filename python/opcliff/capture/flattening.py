@@ -11,7 +11,7 @@ import enum
 import functools
 import sys
 import types
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import zip_longest
 from typing import Any
@@ -125,6 +125,8 @@ class Outline:
     outputs: tuple[str, ...]
     #: Each part that is neither an output nor a constant, in words.
     opaque: tuple[str, ...]
+    #: Whether a constant is a number.
+    has_constant_numbers: bool
 
     def outputs_in(self, result: Any) -> list[torch.Tensor]:
         """The graph's outputs in another result. Raises ResultDiffersError if the rest differs."""
@@ -139,6 +141,22 @@ class Outline:
         return [as_tensor(value) for path, value in found if path in self.outputs]
 
 
+def outputs_of(result: Any, numbers: Collection[str] | None) -> tuple[Any, ...]:
+    """The tensors of a result, and the numbers at these paths.
+
+    With None, that is every number; and every part that cannot be looked into, so that the
+    reference can say so.
+    """
+    found = []
+    for path, value in _parts(result, "result"):
+        is_number = isinstance(value, (bool, int, float)) and (numbers is None or path in numbers)
+        if is_number or isinstance(value, (torch.Tensor, *_SYMBOLIC)):
+            found.append(as_tensor(value))
+        elif numbers is None and not isinstance(value, PLAIN):
+            found.append(value)
+    return tuple(found)
+
+
 def flatten(result: Any) -> tuple[Outline, tuple[torch.Tensor, ...]]:
     """The outline and the output tensors of a result that torch.export is tracing."""
     parts = list(_parts(result, "result"))
@@ -151,5 +169,6 @@ def flatten(result: Any) -> tuple[Outline, tuple[torch.Tensor, ...]]:
             for path, value in parts
             if not isinstance(value, (torch.Tensor, *_SYMBOLIC, *PLAIN))
         ),
+        any(isinstance(value, (bool, int, float)) for _, value in parts),
     )
     return outline, tuple(as_tensor(value) for _, value in outputs)

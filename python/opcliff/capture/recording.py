@@ -16,15 +16,27 @@ from torch.export.graph_signature import OutputKind
 from torch.utils._pytree import tree_leaves
 
 from opcliff.capture import sizes
+from opcliff.capture.calls import Use, storage_key
 from opcliff.capture.export import Captured, evaluating
-from opcliff.capture.flattening import ResultDiffersError, as_tensor
+from opcliff.capture.flattening import ResultDiffersError, as_tensor, outputs_of
 from opcliff.capture.snapshot import Snapshot
 from opcliff.torchkit.devices import float32_precision
+from opcliff.torchkit.layouts import memory_of
 from opcliff.torchkit.shared import same_bits
 
 Recording = dict[str, Any]
 Tensors = Sequence[torch.Tensor]
 Mode = contextlib.AbstractContextManager[object]
+
+_TRAINING_MODE = (
+    "training mode, which the module is in and which changes its results (call .eval() on it; or, "
+    "to check that mode, export it yourself and give the program)"
+)
+_CHANGED_INPUT = "{}, an input that the model changes in Python (return the new value)"
+_HIDDEN_STATE = (
+    "the attribute {}, which each call changes and torch.export takes for a constant (keep it in a "
+    "buffer, or give several calls)"
+)
 
 
 @contextlib.contextmanager
@@ -41,14 +53,6 @@ def _as_the_reference_runs() -> Iterator[None]:
         torch.backends.mha.set_fastpath_enabled(fast)
 
 
-def _memory(tensor: torch.Tensor) -> range:
-    """The addresses from its first element to its last."""
-    if tensor.layout != torch.strided or tensor.numel() == 0:
-        return range(0)
-    last = sum((n - 1) * step for n, step in zip(tensor.shape, tensor.stride(), strict=True))
-    return range(tensor.data_ptr(), tensor.data_ptr() + (last + 1) * tensor.element_size())
-
-
 def _meet(a: range, b: range) -> bool:
     return max(a.start, b.start) < min(a.stop, b.stop)
 
@@ -60,6 +64,7 @@ class _Recorder:
         self.calls: list[dict[str, Any]] = []
         self.uncompared: list[str] = []
         self._errors: list[str] = []
+        self._hidden_state: list[str] = []
         self._module, self._program, self._read = module, program, read
         self._start = Snapshot({"": module, "constants": list(self._weights().values())})
         self._initial = {name: self._start.earlier(x) for name, x in self._weights().items()}
@@ -95,10 +100,7 @@ class _Recorder:
                 (name, x) for name, x, old in now if old is not None and not same_bits(x, old)
             ]
             call["written"] = {name: x.detach().to("cpu", copy=True) for name, x in written}
-            self.uncompared += [
-                f"{path}, an input that the model changes in Python (return the new value)"
-                for path in given.reassigned()
-            ]
+            self.uncompared += map(_CHANGED_INPUT.format, given.reassigned())
             self._note_sharing(written, [(name, x) for name, x, _ in now], len(tensors))
         finally:
             given.restore()
@@ -110,12 +112,13 @@ class _Recorder:
         held: Sequence[tuple[str, torch.Tensor]],
         inputs: int,
     ) -> None:
-        """Notes writes to shared memory, which cannot be compared: backends get separate copies."""
+        """Notes writes to shared memory that backends get separate copies of."""
         names = [name for name, _ in held]
         for name, x in written:
             for place, (other, y) in enumerate(held):
                 tied = min(place, names.index(name)) >= inputs and x.is_set_to(y)
-                if other != name and not tied and _meet(_memory(x), _memory(y)):
+                tied |= max(place, names.index(name)) < inputs and storage_key(x) == storage_key(y)
+                if other != name and not tied and _meet(memory_of(x), memory_of(y)):
                     first, second = sorted((name, other))
                     self.uncompared.append(
                         f"writes to the memory that {first} and {second} share, which opcliff "
@@ -139,8 +142,7 @@ class _Recorder:
         finally:
             self._start.restore()
 
-    def _call_twice(self, tensors: Tensors) -> None:
-        self.calls.append(self._call(tensors) | {"sample": 0, "second": False})
+    def _call_again(self, tensors: Tensors) -> None:
         # A first call may fill a cache, and what a second one changes again is state.
         weights = {id(each) for each in self._weights().values()}
         between = Snapshot({"": self._module}, lambda tensor: id(tensor) not in weights)
@@ -149,18 +151,14 @@ class _Recorder:
         except Exception as error:
             self._note_error("a second call with the same inputs", error)
         held = self._weights()
-        known = [_memory(each) for each in held.values()]
+        known = [memory_of(each) for each in held.values()]
         changed = [path for path in between.reassigned() if path not in held]
         changed += [
             path
             for path, tensor in between.written()
-            if not any(_meet(_memory(tensor), each) for each in known)
+            if not any(_meet(memory_of(tensor), each) for each in known)
         ]
-        self.uncompared += [
-            f"the attribute {path}, which each call changes and torch.export takes for a constant "
-            "(keep it in a buffer)"
-            for path in changed
-        ]
+        self._hidden_state += map(_HIDDEN_STATE.format, changed)
 
     def depends_on_mode(self, tensors: Tensors) -> bool:
         """Whether the module, in its present mode, gives or writes other values than it did."""
@@ -178,13 +176,22 @@ class _Recorder:
 
     def recording(self, paths: Sequence[str] = ()) -> Recording:
         uncompared = list(dict.fromkeys(self.uncompared + self._errors))
-        return {"calls": self.calls, "paths": list(paths), "uncompared": uncompared}
+        known = {"uncompared": uncompared, "hidden_state": self._hidden_state}
+        return {"calls": self.calls, "paths": list(paths)} | known
 
-    def record(self, tensors: Tensors, mode: Callable[[], Mode] = contextlib.nullcontext) -> None:
-        """Two calls on the example, and one at each other size; each inside `mode()`."""
+    def record(
+        self,
+        tensors: Tensors,
+        mode: Callable[[], Mode] = contextlib.nullcontext,
+        again: bool = True,
+        sweep: bool = True,
+    ) -> None:
+        """A call on the example, perhaps `again`, and one at each other size; inside `mode()`."""
         with self._from_the_start("a call with the example's inputs"), mode():
-            self._call_twice(tensors)
-        if not sizes.is_symbolic(self._program):
+            self.calls.append(self._call(tensors) | {"sample": 0, "second": False})
+            if again:
+                self._call_again(tensors)
+        if not sizes.is_symbolic(self._program) or not sweep:
             return
         earlier, nodes = len(self._errors), sizes.tensor_inputs(self._program)
         for sample, pick in enumerate(sizes.SWEPT, 1):
@@ -200,7 +207,7 @@ class _Recorder:
             del self._errors[earlier:]
 
 
-def record_module(captured: Captured) -> Recording:
+def record_module(captured: Captured, again: bool = True, sweep: bool = True) -> Recording:
     """Calls the module in evaluation mode. It and its inputs are left as they were."""
     module, outline = captured.module, captured.outline
     examples = sizes.examples_of(captured.program)
@@ -213,13 +220,47 @@ def record_module(captured: Captured) -> Recording:
         recorder.uncompared.append("the module itself, as an input has no values (give it some)")
         return recorder.recording()
     training = any(each.training for each in module.modules())
-    recorder.record(tensors, lambda: evaluating(module))
+    recorder.record(tensors, lambda: evaluating(module), again, sweep)
     if training and recorder.calls and recorder.depends_on_mode(tensors):
-        recorder.uncompared.append(
-            "training mode, which the module is in and which changes its results (call .eval() "
-            "on it; or, to check that mode, export it yourself and give the program)"
-        )
+        recorder.uncompared.append(_TRAINING_MODE)
     return recorder.recording(outline.outputs)
+
+
+def record_without_graph(use: Use) -> Recording:
+    """What calls of a module that has no graph would leave out. Raises if the module does."""
+    module, (args, kwargs) = use.model, use.calls[0]
+    start, uncompared = Snapshot({"": module}), []
+
+    def call() -> list[torch.Tensor]:
+        given = Snapshot({"args": args, "kwargs": kwargs})
+        try:
+            with _as_the_reference_runs(), torch.autocast("cpu", use.autocast, bool(use.autocast)):
+                parts = outputs_of(module(*args, **kwargs), None)
+            uncompared.extend(map(_CHANGED_INPUT.format, given.reassigned()))
+            kept = [*parts, *module.buffers()]
+            return [each.detach().clone() for each in kept if torch.is_tensor(each)]
+        finally:
+            given.restore()
+
+    try:
+        with evaluating(module):
+            first = call()
+            buffers = {id(each) for each in module.buffers()}
+            between = Snapshot({"": module}, lambda tensor: id(tensor) not in buffers)
+            if len(use.calls) == 1:
+                call()
+            changed = [*between.reassigned(), *(path for path, _ in between.written())]
+            changed += [path for path, each in start.written() if id(each) in buffers]
+        start.restore()
+        if any(each.training for each in module.modules()):
+            own = call()
+            if len(own) != len(first) or not all(map(same_bits, own, first)):
+                uncompared.append(_TRAINING_MODE)
+    finally:
+        start.restore()
+    state = [f"whether the backend keeps {path} (give several calls)" for path in changed]
+    left = {"uncompared": list(dict.fromkeys(uncompared)), "hidden_state": state}
+    return {"calls": [], "paths": []} | left
 
 
 def record_program(program: ExportedProgram, tensors: Tensors) -> Recording:

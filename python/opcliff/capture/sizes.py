@@ -49,6 +49,8 @@ def call_with(program: ExportedProgram, tensors: Sequence[torch.Tensor]) -> Any:
 
 
 def is_symbolic(program: ExportedProgram) -> bool:
+    if any(isinstance(node.meta.get("val"), torch.SymInt) for _, node in _user_inputs(program)):
+        return True
     shapes = (node.meta["val"].shape for node in tensor_inputs(program))
     return any(not isinstance(size, int) for shape in shapes for size in shape)
 

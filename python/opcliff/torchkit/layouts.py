@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import torch
@@ -12,14 +13,70 @@ def _extent(shape: Sequence[int], strides: Sequence[int]) -> int:
     return 1 + sum(max(size - 1, 0) * step for size, step in zip(shape, strides, strict=True))
 
 
-def strided(tensor: torch.Tensor, strides: Sequence[int], offset: int) -> torch.Tensor:
-    """A copy with these strides, and zeros in its gaps. A stride of 0 repeats the first values."""
-    shape = [n if step else min(n, 1) for n, step in zip(tensor.shape, strides, strict=True)]
-    # What lies before the offset is never touched, and so takes no memory.
-    storage = tensor.new_empty(offset + _extent(shape, strides))
-    storage[offset:].zero_()
-    storage.as_strided(shape, strides, offset).copy_(tensor[tuple(map(slice, shape))])
-    return storage.as_strided(tensor.shape, strides, offset).detach()
+def plain_strides(shape: Sequence[int], channels_last: bool = False) -> tuple[int, ...]:
+    """Those of a dense tensor, on axes of length 1 too."""
+    layout = torch.channels_last if len(shape) == 4 else torch.channels_last_3d
+    form = layout if channels_last else torch.contiguous_format
+    return torch.empty(tuple(shape), device="meta", memory_format=form).stride()
+
+
+@dataclass(frozen=True)
+class Placement:
+    """Where a tensor lies in its storage, in elements."""
+
+    shape: Sequence[int]
+    strides: Sequence[int]
+    offset: int = 0
+    #: Two of its elements may share a place, other than along an axis of stride 0.
+    overlaps: bool = False
+
+    @property
+    def end(self) -> int:
+        return self.offset + _extent(self.shape, self.strides)
+
+    def view(self, storage: torch.Tensor) -> torch.Tensor:
+        return storage.as_strided(tuple(self.shape), tuple(self.strides), self.offset)
+
+    def write(self, storage: torch.Tensor, values: torch.Tensor) -> None:
+        """A stride of 0 takes the first values, and any other shared place the last."""
+        shape = [n if step else min(n, 1) for n, step in zip(self.shape, self.strides, strict=True)]
+        values = values[tuple(map(slice, shape))]
+        own = Placement(shape, self.strides, self.offset)
+        if self.overlaps and not values.is_meta:
+            # Threads may write in any order, so each writer of a place gets the same value.
+            places = own.view(torch.arange(own.end)).flatten()
+            order = torch.arange(len(places))
+            last = order.new_zeros(own.end).scatter_reduce_(0, places, order, "amax")
+            values = values.flatten()[last[places]].view(shape)
+        own.view(storage).copy_(values)
+
+
+def storage_for(like: torch.Tensor, placements: Sequence[Placement]) -> torch.Tensor:
+    """Zeros. What lies before the first offset is never touched, and so takes no memory."""
+    storage = like.new_empty(max(each.end for each in placements))
+    storage[min(each.offset for each in placements) :].zero_()
+    return storage
+
+
+def placed(tensor: torch.Tensor, placement: Placement) -> torch.Tensor:
+    """A copy that lies there, with zeros in its gaps."""
+    storage = storage_for(tensor, [placement])
+    placement.write(storage, tensor)
+    return placement.view(storage).detach()
+
+
+def memory_of(tensor: torch.Tensor) -> range:
+    """The addresses from its first element to its last."""
+    if tensor.layout != torch.strided or tensor.is_nested or tensor.numel() == 0:
+        return range(0)
+    first = tensor.data_ptr()
+    return range(first, first + _extent(tensor.shape, tensor.stride()) * tensor.element_size())
+
+
+def view_of(tensor: torch.Tensor) -> list[Any]:
+    """A View of src/oracle/evaluation.h."""
+    memory = memory_of(tensor)
+    return [memory.start, memory.stop, tensor.stride() if memory else [], tensor.requires_grad]
 
 
 def moved(tensor: torch.Tensor, device: str) -> torch.Tensor:

@@ -94,7 +94,7 @@ def write(tensors: Sequence[torch.Tensor], files: list[int]) -> list[Any]:
                 mapping, dtype=tensor.dtype, count=tensor.numel(), offset=offset
             )
             dense = tensor if tensor.layout == torch.strided else tensor.to_dense()
-            flat.view(tensor.shape).copy_(dense)
+            flat.view(tensor.shape).copy_(dense.detach())
     return places
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -29,7 +30,10 @@ def export(
     strict: bool = False,
     unbounded: Sequence[Sequence[int]] = (),
 ) -> torch.export.ExportedProgram:
-    """Exports with the axes that `mark` recorded symbolic; if none, with those in `unbounded`."""
+    """Exports with the axes that `mark` recorded symbolic; if none, with those in `unbounded`.
+
+    An integer among the inputs is symbolic too.
+    """
     auto: Any = torch.export.Dim.AUTO
     shapes: Any = [
         {axis: auto(max=max(n, 3)) for axis, n in each.items()} for each in axes_of(model)
@@ -37,6 +41,10 @@ def export(
     if not shapes and any(unbounded):
         shapes = [dict.fromkeys(axes, auto) for axes in unbounded[: len(inputs)]]
         shapes += [{}] * (len(inputs) - len(shapes))
+    if not all(map(torch.is_tensor, inputs)):
+        pairs = itertools.zip_longest(inputs, shapes)
+        each = tuple(axes or None if torch.is_tensor(x) else auto for x, axes in pairs)
+        return torch.export.export(model, tuple(inputs), dynamic_shapes=each, strict=strict)
     collection: Any = torch.export.ShapesCollection()
     for tensor, axes in zip(inputs, shapes, strict=False):
         collection[tensor] = axes
@@ -55,6 +63,6 @@ def check_sizes(model: torch.nn.Module, samples: Sequence[Sequence[torch.Tensor]
         try:
             module(*inputs)
         except Exception as error:
-            shapes = " ".join(str(list(tensor.shape)) for tensor in inputs)
+            shapes = " ".join(str(list(x.shape) if torch.is_tensor(x) else x) for x in inputs)
             reason = str(error).partition("\n")[0]
             raise LimitError(f"torch.export does not allow the sizes {shapes}: {reason}") from None

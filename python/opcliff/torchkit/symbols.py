@@ -36,6 +36,19 @@ def load_symbol(path: str) -> Any:
     return _attributes(module, ".".join(parts[:length]), parts[length:])
 
 
+def import_all(names: Iterable[str]) -> None:
+    """Imports each "file:PATH" or module, unless this process has already."""
+    for name in names:
+        if name.startswith("file:"):
+            import_file(name.removeprefix("file:"))
+        elif _import_if_present(name) is None:
+            raise SymbolError(f'cannot import "{name}": no such module is installed')
+
+
+def import_file(path: str) -> ModuleType:
+    return _import_file(split_file_reference(f"file:{path}::_")[0])
+
+
 def split_file_reference(reference: str) -> tuple[Path, str]:
     """The file, which exists, and the name in "file:PATH::name"."""
     text, _, name = reference.removeprefix("file:").rpartition("::")
@@ -64,6 +77,7 @@ def _import_if_present(name: str) -> ModuleType | None:
 
 
 def _import_file(file: Path) -> ModuleType:
+    # templates/repro/import_file.py.in gives this name too. A saved module finds its class by it.
     digest = hashlib.sha256(bytes(file)).hexdigest()[:12]
     name = re.sub(r"\W", "_", f"_{file.stem}_{digest}")
     if name in sys.modules:

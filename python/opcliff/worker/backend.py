@@ -18,9 +18,12 @@ from opcliff.backends.registry import make_adapter
 from opcliff.torchkit import devices, fork_safety, shared, shortcuts, symbolic_shapes
 from opcliff.torchkit.errors import UnavailableError
 from opcliff.torchkit.shortcut_switch import SWITCH
+from opcliff.torchkit.symbols import SymbolError, import_all
 from opcliff.worker import crashes, fallback
+from opcliff.worker.calls import Calls, Job
 from opcliff.worker.channel import Json
-from opcliff.worker.program import Precision, Program, leaves
+from opcliff.worker.inputs import Precision
+from opcliff.worker.program import Program
 from opcliff.worker.request import Request
 
 _DTYPES = {"fp32": torch.float32, "fp16": torch.float16, "bf16": torch.bfloat16}
@@ -90,6 +93,10 @@ def _rehearse(adapter: Adapter, scope: contextlib.AbstractContextManager[None]) 
 def start(request: Request) -> Json:
     """Makes this process a worker, and describes the backend's device."""
     torch.set_num_threads(request.body["threads"])
+    try:
+        import_all(request.body["imports"])
+    except SymbolError as error:
+        raise UnavailableError(f"--import: {error}") from error
     device = adapter_for(request).probe() if "backend" in request.body else {}
     crashes.catch_crashes()
     return {"device": device, "broken_shortcuts": SWITCH.problem}
@@ -125,7 +132,7 @@ def running(request: Request) -> Iterator[tuple[Adapter, Program]]:
         # ONNX Runtime can have CUDA where torch has none, and so cannot ask for the free memory.
         if size and (device != "cuda" or torch.cuda.is_available()):
             devices.require_memory(device, size)
-        with torch.no_grad():
+        with torch.set_grad_enabled("backward" in body):
             yield adapter, Program(body, request.files, precision)
     except Exception:
         # Any backend may use CUDA, a custom one too. This raises if the device is now spoilt.
@@ -144,105 +151,73 @@ def build(
     """Exports, converts and loads a new model. Each stage gets its own copy of the inputs."""
 
     def stages() -> Loaded:
-        exported = adapter.export(model(), inputs())
+        module = model()
+        exported = adapter.export(module, inputs())
         enter(request, "convert")
         with _shortcuts_for(adapter):
             converted = adapter.convert(exported, inputs())
         enter(request, "load")
-        return adapter.load(converted)
+        loaded = adapter.load(converted)
+        if loaded.module is None:
+            loaded.module = module
+        return loaded
 
     return fallback.build(request, stages)
 
 
 def execute(request: Request) -> Json:
-    """Converts once and runs each sample. A sample's outputs end with the inputs in `observe`."""
+    """Converts once and runs each sample. worker/calls.py says what each gives."""
     with running(request) as (adapter, program):
         return _execute(request, adapter, program)
 
 
-def _call(
-    adapter: Adapter, program: Program, loaded: Loaded, observe: Sequence[str], sample: int
-) -> tuple[list[torch.Tensor], list[str]]:
-    """Runs each call of one sample.
-
-    Returns the last call's outputs followed by the inputs in `observe`, and the names of any other
-    inputs that the backend wrote to.
-    """
-    assert loaded.run is not None
-    returned = _returned(adapter, program, observe)
-    outputs: list[torch.Tensor] = []
-    written: dict[str, torch.Tensor] = {}
-    clobbered = []
-    for names in program.calls:
-        # A backend may reuse its output buffers in the next run.
-        written = {name: each.clone() for name, each in written.items()}
-        given = {name: program.tensor(name, sample) for name in names}
-        outputs = leaves(list(loaded.run(list(given.values()))))
-        own = dict(zip(program.calls[0], names, strict=True))
-        for name in reversed(returned[: len(outputs)]):
-            written[own.get(name, name)] = outputs.pop()
-        if adapter.writes_inputs:
-            written |= {name: tensor for name, tensor in given.items() if name in observe}
-        clobbered += [
-            name
-            for name, tensor in given.items()
-            if name not in observe and program.has_changed(name, tensor, sample)
-        ]
-    return outputs + [written[name] for name in observe if name in written], clobbered
-
-
-def _returned(adapter: Adapter, program: Program, observe: Sequence[str]) -> list[str]:
-    """Those of `observe` that the model must return for a write to them to be seen.
-
-    That is every weight, and every argument too unless the adapter `writes_inputs`.
-    """
-    weights = [name for name in observe if name not in program.arguments]
-    if adapter.writes_inputs:
-        return weights
-    places = zip(*program.calls, strict=True)
-    return weights + [names[0] for names in places if any(name in observe for name in names)]
+def _check_sizes(program: Program) -> None:
+    """Raises LimitError unless one export can take the sizes of every sample and call."""
+    entries = [program.inputs.entries[name] for name in program.calls[0]]
+    if any("sweep" in each for each in entries):
+        runs = [program.arguments(sample=each) for each in range(len(program.inputs.samples))]
+    elif any("varies" in each or "number" in each for each in entries):
+        runs = [program.arguments(call) for call in range(len(program.calls))]
+    else:
+        return
+    symbolic_shapes.check_sizes(program.model(), runs)
 
 
 def _execute(request: Request, adapter: Adapter, program: Program) -> Json:
-    body = request.body
-    observe: list[str] = body["observe"]
-    returned = _returned(adapter, program, observe)
-
-    def inputs(sample: int = 0) -> list[torch.Tensor]:
-        return [program.tensor(name, sample) for name in program.calls[0]]
-
-    stateful = len(program.samples) > 1 and (
-        any(name not in program.arguments for name in observe) or program.modules_keep_state()
-    )
-    model = functools.partial(program.model, returned)
-    if adapter.exports and any(program.inputs[name].get("sweep") for name in program.calls[0]):
-        symbolic_shapes.check_sizes(
-            program.model(), [inputs(i) for i in range(len(program.samples))]
-        )
-    loaded = build(request, adapter, model, inputs)
+    job = Job(request.body, adapter, program)
+    if "source" in program.case:
+        # torch.cond compiles its branches even in eager mode, and only so many times in a process.
+        torch.compiler.reset()
+    if adapter.exports:
+        _check_sizes(program)
+    loaded = build(request, adapter, job.model, job.examples)
     reply: Json = {"placement": dict(loaded.placement), "float32": adapter.takes_float32}
     if loaded.run is None:
         return reply
 
     enter(request, "run")
-    tensors, counts, clobbered = [], [], []
-    for sample in range(len(program.samples)):
-        if sample > 0 and stateful:
-            # The reference starts each sample from the case's own weights, and these have changed.
+    samples = range(len(program.inputs.samples))
+    tensors: list[torch.Tensor] = []
+    reply |= {"counts": [], "clobbered": [], "views": []}
+    for sample in samples:
+        if sample > 0 and (job.state or program.keeps_hidden_state()):
+            # The reference starts each sample from the case's own state, and that has changed.
             enter(request, "export")
-            loaded = build(request, adapter, model, inputs)
+            loaded = build(request, adapter, job.model, job.examples)
             enter(request, "run")
-        outputs, damaged = _call(adapter, program, loaded, observe, sample)
-        tensors += outputs if len(program.samples) == 1 else [each.clone() for each in outputs]
-        counts.append(len(outputs))
-        clobbered += damaged
+        calls = Calls(job, loaded, sample)
+        tensors += calls.outputs
+        reply["counts"].append(len(calls.outputs))
+        reply["clobbered"] += calls.clobbered
+        if adapter.has_torch_tensors:
+            reply["views"].append(calls.views())
     reply["tensors"] = shared.write(tensors, request.reply_files)
-    reply |= {"counts": counts, "clobbered": clobbered}
     if loaded.on_device is not None:
         reply["on_device"] = [bool(each) for each in loaded.on_device]
-    if body["repeats"] > 0:
-        samples = [inputs(sample) for sample in range(len(program.samples))]
-        reply["milliseconds"] = _time(loaded, samples, body["repeats"])
+    if repeats := request.body["repeats"]:
+        with torch.no_grad():
+            given = [program.arguments(sample=each) for each in samples]
+            reply["milliseconds"] = _time(loaded, given, repeats)
     return reply
 
 
@@ -250,10 +225,9 @@ def repro(request: Request) -> Json:
     """The backend's part of a repro script, and how it takes its model."""
     adapter = adapter_for(request)
     return {
-        "source": adapter.repro(bool(request.body.get("symbolic"))),
+        "source": adapter.repro(request.body["symbolic"], request.body["users_module"]),
         "float32": adapter.takes_float32,
         "writes_inputs": adapter.writes_inputs,
-        "exports": adapter.exports,
     }
 
 

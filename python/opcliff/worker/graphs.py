@@ -11,12 +11,14 @@ import torch
 from torch.export import ExportedProgram
 from torch.export.graph_signature import OutputKind
 from torch.fx import Node
+from torch.utils._pytree import tree_leaves
 
 from opcliff.worker.channel import Json
 from opcliff.worker.encoding import encode, operator_name
 
 #: Operators that only run a subgraph under some mode, and how many arguments come before it.
 _WRAPPERS = {"wrap_with_set_grad_enabled": 1, "wrap_with_autocast": 4}
+_CONTROL_FLOW = ("cond", "while_loop", "scan", "map_impl")
 _ASSERTIONS = (
     torch.ops.aten._assert_async,
     torch.ops.aten._assert_scalar,
@@ -39,6 +41,7 @@ def _live_nodes(graph: torch.fx.Graph) -> list[Node]:
     live: set[Node] = set()
     for node in reversed(graph.nodes):
         writes = isinstance(node.target, torch._ops.OpOverload) and node.target._schema.is_mutable
+        writes = writes or isinstance(node.target, torch._ops.HigherOrderOperator)
         needed = node.op == "output" or writes or any(user in live for user in node.users)
         if needed and not _is_assertion(node):
             live.add(node)
@@ -55,8 +58,21 @@ def _identity(weight: torch.Tensor) -> Any:
 class Graph:
     """The steps, outputs and weights of a program, and the node behind each name."""
 
-    def __init__(self, program: ExportedProgram, input_names: Sequence[str] | None = None) -> None:
+    def __init__(
+        self,
+        program: ExportedProgram,
+        input_names: Sequence[str] | None = None,
+        regions: bool = False,
+        whole: bool = False,
+    ) -> None:
+        """Without `regions`, a mode is left out if it changes no value, and anything else that
+        holds a graph raises. Unless it is to be `whole`, it has only the steps that a result or a
+        write depends on.
+        """
+        self._regions, self._whole = regions, whole
         self.steps: list[Json] = []
+        #: The inputs that are integers, and their values in the example.
+        self.integers: dict[str, int] = {}
         self.weights: dict[str, torch.Tensor] = {}
         self.inputs: list[str] = []
         self.nodes: dict[str, Node] = {}
@@ -112,7 +128,9 @@ class Graph:
         placeholders = program.graph.find_nodes(op="placeholder")
         for spec, node in zip(program.graph_signature.input_specs, placeholders, strict=True):
             value = node.meta.get("val") if spec.target is None else state.get(spec.target)
-            if not isinstance(value, torch.Tensor):
+            if isinstance(value, torch.SymInt) and self._regions and value.node.hint is not None:
+                self.integers[self._name(node, node.name)] = int(value.node.hint)
+            elif not isinstance(value, torch.Tensor):
                 if node.users:
                     raise NotAGraphError(f"its input {node.name} is not a tensor")
             elif spec.target is None:
@@ -136,9 +154,9 @@ class Graph:
 
     def _add(self, module: torch.fx.GraphModule) -> list[Any]:
         """Adds the module's steps, and gives the reference to each of its results, or None."""
-        for node in _live_nodes(module.graph):
+        for node in module.graph.nodes if self._whole else _live_nodes(module.graph):
             if node.op == "output":
-                results: Any = node.args[0]
+                results = tree_leaves(node.args[0])
                 return [self._refs[each] if isinstance(each, Node) else None for each in results]
             if node.op == "call_function":
                 self._add_call(module, node)
@@ -150,14 +168,11 @@ class Graph:
         if node.target is operator.getitem:
             bundle = self._bundles.get(args[0])
             self._refs[node] = bundle[args[1]] if bundle else [self._refs[args[0]][0], args[1]]
+        elif self._regions and (name in _WRAPPERS or name in _CONTROL_FLOW):
+            self._add_region(module, node, name)
         elif name in _WRAPPERS and not (name == "wrap_with_autocast" and args[2]):
             body, *operands = args[_WRAPPERS[name] :]
-            inner: Any = module.get_submodule(body.target)
-            for place, operand in zip(
-                inner.graph.find_nodes(op="placeholder"), operands, strict=True
-            ):
-                self._refs[place] = self._refs[operand]
-            self._bundles[node] = self._add(inner)
+            self._bundles[node] = self._add(self._bound(module, body, operands)[0])
         elif isinstance(node.target, torch._ops.HigherOrderOperator):
             raise NotAGraphError(f"it calls {name}, which holds a graph of its own")
         else:
@@ -169,3 +184,49 @@ class Graph:
                 # Arithmetic on symbolic sizes.
                 step["function"] = f"{node.target.__module__.lstrip('_')}.{name}"
             self.steps.append(step | {"name": self._name(node, node.name)})
+
+    def _bound(
+        self, module: torch.fx.GraphModule, body: Node, operands: Sequence[Any], own: int = 0
+    ) -> tuple[Any, list[str]]:
+        """A subgraph, and names for its first `own` inputs. The others stand for the operands."""
+        inner: Any = module.get_submodule(str(body.target))
+        places = inner.graph.find_nodes(op="placeholder")
+        for place, operand in zip(places[own:], operands, strict=True):
+            if not isinstance(operand, Node):
+                raise NotAGraphError("it passes a constant into a subgraph")
+            self._refs[place] = self._refs[operand]
+        return inner, [self._name(place, place.name) for place in places[:own]]
+
+    def _body(self, inner: torch.fx.GraphModule, parameters: list[str]) -> Json:
+        outer, self.steps = self.steps, []
+        results = self._add(inner)
+        steps, self.steps = self.steps, outer
+        if None in results:
+            raise NotAGraphError("a subgraph returns a constant")
+        return {"parameters": parameters, "steps": steps, "outputs": [{"ref": r} for r in results]}
+
+    def _add_region(self, module: torch.fx.GraphModule, node: Node, kind: str) -> None:
+        """See src/graph/regions.h for the arguments and bodies of each kind."""
+        given: Any = node.args
+        if kind == "cond":
+            op, args, bodies, outer, own = kind, given[:1], given[1:3], given[3], 0
+        elif kind == "while_loop":
+            op, args, bodies, outer, own = kind, given[2], given[:2], given[3], len(given[2])
+        elif kind == "scan":
+            outer = given[3] if len(given) > 3 else node.kwargs["additional_inputs"]
+            op, args, bodies, own = kind, given[1:3], given[:1], len(given[1]) + len(given[2])
+        elif kind == "map_impl":
+            op, args, bodies, outer, own = "map", given[1], given[:1], given[2], len(given[1])
+        elif kind == "wrap_with_autocast":
+            args = [given[1] if given[2] else False, *([given[0]] if given[0] != "cpu" else [])]
+            op, bodies, outer, own = "autocast", given[4:5], given[5:], 0
+        else:
+            op = "enable_grad" if given[0] else "no_grad"
+            args, bodies, outer, own = [], given[1:2], given[2:], 0
+        made = [self._body(*self._bound(module, body, outer, own)) for body in bodies]
+        name = self._name(node, node.name)
+        step = {"name": name, "op": op, "args": encode(args, self._refs), "kwargs": {}}
+        self.steps.append(step | {"bodies": made})
+        # A region of one result gives that, and not a sequence of it.
+        if len(made[-1]["outputs"]) == 1:
+            self._bundles[node] = [[name, -1]]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import importlib
 import inspect
 import logging.handlers
@@ -16,7 +17,7 @@ import numpy as np
 import torch
 from torch.export import ExportedProgram
 
-from opcliff.capture.export import Captured, capture, split_inputs
+from opcliff.capture.calls import Use, split_inputs, use_of
 from opcliff.errors import ModelError
 from opcliff.torchkit.symbols import SymbolError, load_symbol, suggestion
 
@@ -66,11 +67,19 @@ def placed(given: Given, names: Sequence[str]) -> dict[str, torch.Tensor]:
     return {names[key] if isinstance(key, int) else key: value for key, value in given.items()}
 
 
-def export_function(reference: str, given: Given) -> Captured | ExportedProgram:
-    """Of a function that returns a module, its inputs, and, if wanted, its dynamic shapes.
+def _use_of_dict(reference: str, made: Mapping[str, Any]) -> Use:
+    keys = ("module", "calls", "dynamic_shapes", "autocast")
+    for key in made:
+        if key not in keys:
+            hint = suggestion(str(key), keys) or f"; the keys are {', '.join(keys)}"
+            raise ModelError(f'{reference} returns a dict with the unknown key "{key}"{hint}')
+    if "module" not in made or "calls" not in made:
+        raise ModelError(f'the dict that {reference} returns needs "module" and "calls"')
+    return use_of(*map(made.get, keys))
 
-    A module is exported with the inputs `given`. A program that is returned has its own still.
-    """
+
+def call_function(reference: str) -> Use:
+    """Of a function that returns a module and its inputs or calls, or an exported program."""
     try:
         made = load_symbol(reference)()
     except SymbolError as error:
@@ -78,22 +87,30 @@ def export_function(reference: str, given: Given) -> Captured | ExportedProgram:
     except Exception as error:
         raise ModelError(f"calling {reference} raised {_first_line(error)}") from error
     if isinstance(made, ExportedProgram):
-        return made
+        return Use(made, [])
+    if isinstance(made, Mapping):
+        return _use_of_dict(reference, made)
     if not isinstance(made, (tuple, list)) or not 2 <= len(made) <= 4:
         raise ModelError(
             f"{reference} must return (module, inputs), not a {type(made).__name__}; keyword "
-            "inputs and dynamic shapes may follow"
+            'inputs and dynamic shapes may follow. Or else a dict with "module" and "calls"'
         )
     module, inputs, more, dynamic_shapes = (*made, None, None)[:4]
     args, kwargs = split_inputs(inputs)
-    kwargs |= more or {}
-    if given and isinstance(module, torch.nn.Module):
-        parameters = list(inspect.signature(module.forward).parameters)
-        names = (parameters + [f"input_{i}" for i in range(len(args))])[: len(args)]
-        own = placed(given, [*names, *kwargs])
-        args = tuple(own.get(name, value) for name, value in zip(names, args, strict=True))
-        kwargs = {name: own.get(name, value) for name, value in kwargs.items()}
-    return capture(module, args, kwargs, dynamic_shapes)
+    return Use(module, [(args, kwargs | (more or {}))], dynamic_shapes)
+
+
+def with_inputs(use: Use, given: Given) -> Use:
+    """A module's first call with the user's own tensors in place of its examples."""
+    if not given or not isinstance(use.model, torch.nn.Module):
+        return use
+    (args, kwargs), *later = use.calls
+    parameters = list(inspect.signature(use.model.forward).parameters)
+    names = (parameters + [f"input_{i}" for i in range(len(args))])[: len(args)]
+    own = placed(given, [*names, *kwargs])
+    args = tuple(own.get(name, value) for name, value in zip(names, args, strict=True))
+    kwargs = {name: own.get(name, value) for name, value in kwargs.items()}
+    return dataclasses.replace(use, calls=[(args, kwargs), *later])
 
 
 def _check_archive(path: str) -> str:

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import os
 import re
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -14,8 +15,9 @@ from torch.export import ExportedProgram
 from torch.fx import Node
 from torch.utils._pytree import tree_leaves, tree_map_only
 
-from opcliff.capture.export import Captured
-from opcliff.capture.recording import Recording, record_module, record_program
+from opcliff.capture.calls import Use, lost_on_the_way
+from opcliff.capture.export import capture_calls
+from opcliff.capture.recording import Recording, record_program
 from opcliff.capture.sizes import (
     SWEPT,
     call_with,
@@ -25,9 +27,11 @@ from opcliff.capture.sizes import (
     sizes_of,
     tensor_inputs,
 )
+from opcliff.capture.study import Study, describe_calls, study
 from opcliff.errors import ModelError
 from opcliff.torchkit import layouts, shared
 from opcliff.torchkit.fork_safety import forbid_progress_thread
+from opcliff.torchkit.symbols import SymbolError, import_all, split_file_reference
 from opcliff.worker import model_files, splicing
 from opcliff.worker.channel import Json
 from opcliff.worker.encoding import parameters_of
@@ -42,13 +46,14 @@ class _Held:
     program: ExportedProgram
     #: For each input, in order; None for one that has no example.
     values: dict[str, torch.Tensor | None]
-    #: Calls of the module that the program was exported from, if that module was at hand.
-    recording: Recording | None
+    #: For `check`: how the model is called; and calls of its module, if that was at hand.
+    study: Study
+    gradients = False
 
 
-def _graph_of(program: ExportedProgram) -> Graph:
+def _graph_of(program: ExportedProgram, regions: bool = False) -> Graph:
     try:
-        return Graph(program)
+        return Graph(program, regions=regions)
     except NotAGraphError as error:
         raise ModelError(f"opcliff cannot follow this model: {error}") from error
 
@@ -70,17 +75,9 @@ def _check_value(name: str, value: torch.Tensor, wanted: torch.Tensor) -> None:
         )
 
 
-def load(request: Request) -> Json:
-    """Takes the model, with the user's own inputs in place of its examples."""
-    forbid_progress_thread()
-    body = request.body
-    path, given = body["path"], model_files.read_inputs(body["inputs"])
-    if path.startswith("file:"):
-        made = model_files.export_function(path, given)
-    else:
-        made = model_files.load_program(path)
-    program, given = (made.program, {}) if isinstance(made, Captured) else (made, given)
-    graph = _graph_of(program)
+def _hold(program: ExportedProgram, given: model_files.Given, regions: bool) -> None:
+    """Takes the program, with the user's own inputs in place of its examples."""
+    graph = _graph_of(program, regions)
     if not graph.outputs:
         raise ModelError("the model returns no tensor")
     _Held.program = program
@@ -88,19 +85,87 @@ def load(request: Request) -> Json:
     for name, value in model_files.placed(given, graph.inputs).items():
         _check_value(name, value, graph.nodes[name].meta["val"])
         _Held.values[name] = value
-    _Held.recording = None
-    if body.get("recording"):
+
+
+def _hold_for_checking(program: ExportedProgram | None, given: model_files.Given) -> None:
+    """A module that other processes can call needs no graph."""
+    calling = _Held.study.get("calling", {})
+    if program is None:
+        return
+    if calling.get("module"):
+        try:
+            Graph(program, regions=True)
+        except NotAGraphError as error:
+            calling["no_graph"] = f"opcliff cannot follow this model: {error}"
+            _Held.study["recording"]["calls"] = []
+            return
+    _hold(program, given, regions=True)
+
+
+def _study_program(use: Use) -> None:
+    """An exported program that has no calls of its own gets one, if its inputs have values."""
+    tensors = [each for each in _values() if each is not None]
+    if not use.calls and len(tensors) == len(_Held.values):
+        use = Use(use.model, [call_with(use.model, tensors)])
+    _Held.study = {"calling": describe_calls(use, use.model)[0]}
+
+
+def load(request: Request) -> Json:
+    """Takes the model. For `check`, it also calls it and saves it, unless the API has."""
+    forbid_progress_thread()
+    body, checking = request.body, request.body.get("checking")
+    try:
+        import_all(body["imports"])
+    except SymbolError as error:
+        raise ModelError(f"--import: {error}") from error
+    path, given = body["path"], model_files.read_inputs(body["inputs"])
+    _Held.study, _Held.gradients = {}, bool(checking and checking["gradients"])
+    if checking and checking["recording"]:
         if given:
             raise ModelError("--recording is of the example inputs, so --inputs cannot go with it")
-        _Held.recording = torch.load(body["recording"], weights_only=True)
-    elif "recording" in body and isinstance(made, Captured):
-        _Held.recording = record_module(made)
-    return {"symbolic": is_symbolic(program)}
+        _Held.study = torch.load(checking["recording"], weights_only=True)
+        exported = not _Held.study["calling"]["cannot_export"]
+        _hold_for_checking(model_files.load_program(path) if exported else None, {})
+    elif path.startswith("file:"):
+        _load_function(path, given, checking)
+    else:
+        _load_program(Use(model_files.load_program(path), []), given, checking)
+    return {"symbolic": hasattr(_Held, "program") and is_symbolic(_Held.program)}
+
+
+def _load_program(use: Use, given: model_files.Given, checking: Json | None) -> None:
+    if use.calls:
+        use.model.example_inputs = use.calls[0]
+    _hold(use.model, given, regions=bool(checking))
+    if checking:
+        _study_program(use)
+
+
+def _load_function(path: str, given: model_files.Given, checking: Json | None) -> None:
+    use = model_files.with_inputs(model_files.call_function(path), given)
+    if isinstance(use.model, ExportedProgram):
+        _load_program(use, given, checking)
+    elif checking:
+        program, _Held.study = study(use, checking["gradients"], Path(checking["module_file"]))
+        _hold_for_checking(program, {})
+    else:
+        _hold(capture_calls(use).program, {}, regions=False)
+    if checking:
+        _Held.study["calling"]["imports"] = [f"file:{split_file_reference(path)[0]}"]
+
+
+def calling(request: Request) -> Json:
+    """How the user calls the model. Tensors become indices in `tensors`."""
+    known: Json = _Held.study["calling"]
+    tensors = [entry["tensor"] for call in known["calls"] for entry in call]
+    places = iter(range(len(tensors)))
+    calls = [[entry | {"tensor": next(places)} for entry in call] for call in known["calls"]]
+    return known | {"calls": calls, "tensors": shared.write(tensors, request.reply_files)}
 
 
 def _send(recording: Recording, request: Request) -> Json:
     """A recording as a reply: names become the graph's, and tensors become indices in `tensors`."""
-    names = _graph_of(_Held.program).names
+    names = _graph_of(_Held.program, True).names if recording["calls"] else {}
     tensors: list[torch.Tensor] = []
 
     def place(tensor: torch.Tensor) -> int:
@@ -126,13 +191,14 @@ def _send(recording: Recording, request: Request) -> Json:
         "calls": calls,
         "paths": recording["paths"],
         "uncompared": recording["uncompared"] + lost,
+        "hidden_state": recording["hidden_state"],
         "tensors": shared.write(tensors, request.reply_files),
     }
 
 
 def module_calls(request: Request) -> Json:
     """What the user's own module gave, if there is one."""
-    return {} if _Held.recording is None else _send(_Held.recording, request)
+    return _send(_Held.study["recording"], request) if "recording" in _Held.study else {}
 
 
 def program_calls(request: Request) -> Json:
@@ -152,7 +218,7 @@ def _at_example_sizes(program: ExportedProgram) -> ExportedProgram:
         for each, value in zip(recorded, _values(), strict=True)
     ]
     try:
-        with torch.no_grad():
+        with torch.set_grad_enabled(_Held.gradients):
             return torch.export.export(program.module(), *call_with(program, tensors), strict=False)
     except Exception as error:
         raise ModelError(f"the model does not take inputs of these sizes: {error}") from error
@@ -162,16 +228,6 @@ def _label(program: ExportedProgram, own_name: str) -> str:
     """An input or a weight as a message names it, such as "the buffer bn.running_mean"."""
     kinds = {spec.target: spec.kind.name.lower() for spec in program.graph_signature.input_specs}
     return f"the {kinds.get(own_name, 'input').removeprefix('constant_')} {own_name}"
-
-
-def _lost_on_the_way(value: torch.Tensor) -> str:
-    """A property that the engine would drop, as it keeps only values and strides; or ""."""
-    if value.layout != torch.strided:
-        return f"the {str(value.layout).removeprefix('torch.')} layout"
-    if value.is_conj() or value.is_neg():
-        return "the lazy conjugation or negation"
-    plain = type(value) in (torch.Tensor, torch.nn.Parameter)
-    return "" if plain else f"the class {type(value).__name__}"
 
 
 def _site(node: Node) -> Json:
@@ -209,8 +265,9 @@ def _trace(graph: Graph, sizes: dict[Any, int]) -> Json:
             "data_dependent": any(size.free_symbols - sizes.keys() for size in symbolic),
         }
         several = isinstance(node.meta.get("val"), (list, tuple))
+        several = several and not ("bodies" in step and len(types(node)) == 1)
         steps[step["name"]] = {"calls": [call], "results": types(node), "several": several}
-        if "op" in step:
+        if "op" in step and "bodies" not in step:
             steps[step["name"]] |= {
                 "overload": step["op"],
                 "parameters": parameters_of(node.target),
@@ -225,12 +282,15 @@ def graph(request: Request) -> Json:
         program = _at_example_sizes(program)
     elif body["form"] == "decomposed":
         program = program.run_decompositions()
-    made = _graph_of(program)
+    made = _graph_of(program, body["regions"])
+    whole = Graph(program, regions=True, whole=True) if body["regions"] else made
     if body["values"]:
-        made.make_writes()
+        for each in {made, whole}:
+            each.make_writes()
     sizes = sizes_of(program, _values(), body.get("sizes", "example"))
     swept = [sizes_of(program, _values(), each) for each in SWEPT]
-    labels = {name: _label(program, own) for own, name in reversed(made.names.items())}
+    own_names = {name: own for own, name in reversed(made.names.items())}
+    labels = {name: _label(program, own) for name, own in own_names.items()}
     tensors: list[torch.Tensor] = []
     inputs, uncompared = [], []
     values = dict(zip(made.inputs, _values(), strict=True))
@@ -240,19 +300,26 @@ def graph(request: Request) -> Json:
         entry["type"] = [shared.dtype_name(recorded.dtype), shape_at(recorded, sizes)]
         if name in values:
             entry["sweep"] = [shape_at(recorded, each) for each in swept]
+        else:
+            entry |= {"own_name": own_names[name], "trained": made.weights[name].requires_grad}
         if body["values"] and value is not None:
             # Drop a weight's offset: many share one storage, and each copy would get its full size.
             entry |= layouts.describe(value, with_offset=name in values)
             entry["tensor"] = len(tensors)
             tensors.append(value.detach().cpu())
-            if lost := _lost_on_the_way(value):
+            if name in made.weights and (lost := lost_on_the_way(value)):
                 uncompared.append(
                     f"{lost} of {labels[name]}, which opcliff cannot keep (give a plain tensor)"
                 )
         inputs.append(entry)
+    for name, number in made.integers.items():
+        inputs.append({"name": name, "label": f"the input {name}", "number": True})
+        inputs[-1] |= {"type": ["int64", []], "tensor": len(tensors)}
+        tensors.append(torch.tensor(number))
     return {
         "inputs": inputs,
         "steps": made.steps,
+        "all_steps": whole.steps if whole.steps != made.steps else [],
         "outputs": made.outputs,
         "uncompared": uncompared,
         "trace": _trace(made, sizes),

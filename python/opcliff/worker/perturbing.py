@@ -12,7 +12,7 @@ from torch.utils._pytree import tree_leaves, tree_map, tree_map_only
 from opcliff.torchkit.tiling import tiles_of
 from opcliff.worker.accumulating import Loss, accumulation_loss
 from opcliff.worker.channel import Json
-from opcliff.worker.program import wide_dtype, widen
+from opcliff.worker.inputs import wide_dtype, widen
 from opcliff.worker.traits import Traits
 
 #: A larger tensor reuses its coins. This is a prime, so that no axis lines up with them.
@@ -32,7 +32,8 @@ def _is_in_place(packet: Any) -> bool:
 
 def _written(function: Callable[..., Any], args: Sequence[Any], kwargs: Json) -> list[Any]:
     """The arguments that the call writes to."""
-    schema = getattr(function, "_schema", None)
+    schemas = list(getattr(function, "_schemas", {}).values())
+    schema = schemas[0] if len(schemas) == 1 else getattr(function, "_schema", None)
     if schema is None:
         return [kwargs["out"]] if "out" in kwargs else [*args[: _is_in_place(function)]]
     return [
@@ -40,6 +41,17 @@ def _written(function: Callable[..., Any], args: Sequence[Any], kwargs: Json) ->
         for place, each in enumerate(schema.arguments)
         if each.alias_info is not None and each.alias_info.is_write
     ]
+
+
+def _untracked(tensor: torch.Tensor) -> torch.Tensor:
+    """The tensor itself where that will do, as a periodic one is known by its identity."""
+    return tensor.detach() if tensor.requires_grad else tensor
+
+
+def _holding(tensor: torch.Tensor, values: torch.Tensor) -> torch.Tensor:
+    """The tensor with other values, unknown to autograd. A backward pass reads those too."""
+    tensor.data.copy_(values)
+    return tensor
 
 
 class Perturber:
@@ -68,6 +80,9 @@ class Perturber:
         # A module may take another path in float64, through operators that the engine never saw.
         how = self._step["ops"].get(op, self._perturbation["unseen"])
         is_view = op not in self._step["ops"] and getattr(function, "is_view", False)
+        if self._perturbation["nudge"] and how["kinks"]:
+            nudge = functools.partial(self._nudged, _written(function, args, kwargs))
+            args, kwargs = tree_map_only(torch.Tensor, nudge, (args, kwargs))
         if self._perturbation["ulps"] == 0 or how["rounding"] == "exact" or is_view:
             return function(*args, **kwargs)
         written = _written(function, args, kwargs)
@@ -85,17 +100,40 @@ class Perturber:
         def move(operand: Any) -> Any:
             if not _inexact(operand) or id(operand) in kept:
                 return operand
-            return self._operand(how, operand, loss)
+            moved = self._operand(how, _untracked(operand), loss)
+            return _holding(operand.clone(), moved) if operand.requires_grad else moved
 
         def disturb(value: Any, unmoved: Any) -> Any:
             if not _inexact(value):
                 return value
-            moved = self._bounded(value, unmoved) if bounded and needs_plain else value
+            moved, unmoved = _untracked(value), _untracked(unmoved)
+            moved = self._bounded(moved, unmoved) if bounded and needs_plain else moved
             moved = self._result(how, moved, unmoved, loss)
-            return value.copy_(moved) if id(value) in kept else moved
+            if id(value) in kept:
+                return _holding(value, moved)
+            if value.requires_grad:
+                return _holding(value.clone() if 0 in value.stride() else value, moved)
+            return moved
 
         result = function(*tree_map(move, args), **tree_map(move, kwargs))
         return tree_map(disturb, result, result if plain is None else plain)
+
+    def _nudged(self, written: Sequence[Any], value: torch.Tensor) -> torch.Tensor:
+        """Moves an operand off any kink. Only one that has a gradient need be."""
+        if not value.requires_grad:
+            return value
+        kind, count = self._perturbation["nudge"], value.numel()
+        sides = torch.ones(value.shape, dtype=value.dtype)
+        if kind == "ramp":
+            sides *= torch.arange(1, count + 1).view(value.shape) / max(count, 1)
+        elif kind == "random":
+            sides = torch.randn(value.shape, dtype=value.dtype, generator=self._random)
+        size = value.detach().abs().nan_to_num(0, 0) * self._limits["nudge_share"]
+        step = sides * size.clamp_min(self._limits["least_nudge"])
+        moved = value - step if self._perturbation["mirrored"] else value + step
+        # Inside a module, this is below autograd, which has saved the operand itself.
+        in_place = not moved.requires_grad or any(each is value for each in tree_leaves(written))
+        return _holding(value, moved.detach()) if in_place and 0 not in value.stride() else moved
 
     def _operand(self, how: Json, value: torch.Tensor, loss: Loss) -> torch.Tensor:
         if how["rounding"] == "quotient":

@@ -8,14 +8,15 @@ from typing import Any
 import torch
 
 from opcliff.worker.channel import Json
-from opcliff.worker.program import Precision, Program, leaves
-from opcliff.worker.reference import Values
+from opcliff.worker.inputs import Precision
+from opcliff.worker.program import Program, leaves
 from opcliff.worker.request import Request
 from opcliff.worker.traits import Traits
+from opcliff.worker.values import Values
 
 
-def _run(program: Program, values: Values, step: Json) -> list[torch.Tensor]:
-    values.run(step, program.precision, lambda _, call, args, kwargs: call(*args, **kwargs))
+def _run(values: Values, step: Json) -> list[torch.Tensor]:
+    values.run(step, lambda _, call, args, kwargs: call(*args, **kwargs))
     return leaves(values[step["name"]])
 
 
@@ -32,11 +33,11 @@ def _range(tensor: torch.Tensor, below: float) -> list[float]:
 def ranges(request: Request) -> Json:
     """For each input and step, the range of each of its tensors."""
     program = Program(request.body, request.files, Precision())
-    values = Values(Traits(request.body), {name: program.tensor(name) for name in program.inputs})
+    values = Values(program, Traits(request.body))
     below = request.body["below"]
-    found = {name: [_range(tensor, below)] for name, tensor in values.items()}
+    found = {name: [_range(x, below) for x in leaves(each)] for name, each in values.items()}
     for step in program.case["steps"]:
-        found[step["name"]] = [_range(tensor, below) for tensor in _run(program, values, step)]
+        found[step["name"]] = [_range(tensor, below) for tensor in _run(values, step)]
     return {"ranges": found}
 
 
@@ -63,12 +64,10 @@ def drift(request: Request) -> Json:
         ),
     ]
     traits = Traits(request.body)
-    values = [
-        Values(traits, {name: each.tensor(name) for name in each.inputs}) for each in programs
-    ]
+    values = [Values(each, traits) for each in programs]
     found: dict[str, Any] = {}
     for steps in zip(*(each.case["steps"] for each in programs), strict=True):
-        wide, narrow = (_run(*each) for each in zip(programs, values, steps, strict=True))
+        wide, narrow = (_run(*each) for each in zip(values, steps, strict=True))
         if wide and wide[0].is_floating_point() and wide[0].shape == narrow[0].shape:
             found[steps[0]["name"]] = _compare(narrow[0], wide[0].float(), request.body["below"])
     return {"drift": found}

@@ -1,44 +1,23 @@
-"""Builds a case from the engine's JSON: its input tensors, and a torch module of its steps."""
+"""Builds a case from the engine's JSON: a torch module of its steps."""
 
 from __future__ import annotations
 
 import functools
 import operator
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+import pkgutil
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import Any
 
 import torch
 
-from opcliff.torchkit import layouts, shared, symbolic_shapes, tiling
-from opcliff.torchkit.symbols import load_symbol
+from opcliff.capture import saved_module
+from opcliff.torchkit import calling, symbolic_shapes
+from opcliff.torchkit.symbols import SymbolError, import_all, import_file, load_symbol
 from opcliff.worker.channel import Json
 from opcliff.worker.errors import MalformedCaseError
+from opcliff.worker.inputs import Given, Inputs, Precision
 
 Lookup = Callable[[str, int], Any]
-
-
-@dataclass(frozen=True)
-class Precision:
-    """A case's float32 inputs and weights are rounded to one dtype, and then stored in another."""
-
-    rounded_to: torch.dtype = torch.float32
-    held_in: torch.dtype = torch.float32
-
-    def apply(self, tensor: torch.Tensor) -> torch.Tensor:
-        if tensor.dtype == torch.float32:
-            tensor = tensor.to(self.rounded_to).to(self.held_in)
-        return widen(tensor) if self.held_in == torch.float64 else tensor
-
-
-def widen(tensor: torch.Tensor) -> torch.Tensor:
-    return tensor.to(wide_dtype(tensor.dtype))
-
-
-def wide_dtype(dtype: torch.dtype) -> torch.dtype:
-    if dtype.is_complex:
-        return torch.complex128
-    return torch.float64 if dtype.is_floating_point else dtype
 
 
 @functools.cache
@@ -88,7 +67,9 @@ def _resolve(construct: Json) -> tuple[Any, list[Any], dict[str, Any]]:
         raise MalformedCaseError(f"a constructor cannot take ${name}")
 
     try:
-        target = load_symbol(construct["path"])
+        target = (saved_module.load if is_saved_module(construct) else load_symbol)(
+            construct["path"]
+        )
     except Exception as error:
         raise MalformedCaseError(f"cannot load {construct['path']}: {error}") from error
     return target, *arguments(construct, no_tensors)
@@ -106,21 +87,29 @@ class Function(torch.nn.Module):
         return function(*inputs, *args, **named, **kwargs)
 
 
-def build_module(construct: Json, precision: Precision) -> torch.nn.Module:
+def is_saved_module(construct: Json) -> bool:
+    path: str = construct["path"]
+    return path.startswith("file:") and path.rpartition("::")[0].endswith(".pt")
+
+
+def build_module(construct: Json, precision: Precision, trains: bool = False) -> torch.nn.Module:
     """Weights come from seed 0, so that every process builds the same module."""
-    with torch.random.fork_rng(devices=[]):
+    with torch.random.fork_rng(devices=[]), torch.enable_grad():
         torch.default_generator.manual_seed(0)
         target, args, kwargs = _resolve(construct)
         try:
             made = target(*args, **kwargs)
         except Exception:
-            if isinstance(target, type):
+            if isinstance(target, type) or is_saved_module(construct):
                 raise
             made = None
     module = made if isinstance(made, torch.nn.Module) else Function(target, args, kwargs)
     if precision != Precision():
         module._apply(precision.apply)
-    return module.eval().requires_grad_(False)
+    # A user's own module keeps what they have frozen, and what they have not.
+    for weight in () if is_saved_module(construct) else module.parameters():
+        weight.requires_grad_(trains and (weight.is_floating_point() or weight.is_complex()))
+    return module.eval()
 
 
 _NUMBERS: tuple[tuple[Any, torch.dtype | None], ...] = (
@@ -169,94 +158,148 @@ class Holder(torch.nn.Module):
         return self.value
 
 
+def all_steps(steps: Sequence[Json]) -> Iterator[Json]:
+    """The steps, each followed by those in its bodies."""
+    for step in steps:
+        yield step
+        for body in step.get("bodies", ()):
+            yield from all_steps(body["steps"])
+
+
+def name_in_call(name: str, call: int) -> str:
+    """As the function of this name in src/graph/calls.h."""
+    return f"{name}@{call + 1}" if call else name
+
+
 class Program:
-    """A case, and where its inputs' values are."""
+    """A case, and its inputs."""
 
     def __init__(self, request: Json, files: Sequence[int], precision: Precision) -> None:
         self.case: Json = request["case"]
         self.precision = precision
-        self.inputs: dict[str, Json] = {each["name"]: each for each in self.case["inputs"]}
-        self.arguments = [name for name, each in self.inputs.items() if not each.get("constant")]
-        self.samples = [dict(zip(self.inputs, each, strict=True)) for each in request["samples"]]
-        self._files = files
-        #: What a backend converts, and the arguments of each call of it. See src/graph/calls.h.
-        self.called, self.calls = self.case, [self.arguments]
-        if "first_outputs" in self.case:
-            steps, half = self.case["steps"], len(self.arguments) // 2
-            self.called = {"steps": steps[: len(steps) // 2], "outputs": self.case["first_outputs"]}
-            self.calls = [self.arguments[:half], self.arguments[half:]]
+        self.inputs = Inputs(request, files, precision)
+        first = [name for name in self.inputs.arguments if "@" not in name]
+        #: The arguments of each call.
+        self.calls = [
+            [name_in_call(name, call) for name in first]
+            for call in range(self.case.get("calls", 1))
+        ]
+        try:
+            import_all(self.case.get("imports", ()))
+        except SymbolError as error:
+            raise MalformedCaseError(str(error)) from error
 
-    def tensor(self, name: str, sample: int = 0) -> torch.Tensor:
-        """A new copy of an input."""
-        place = self.samples[sample][name]
-        if tiles := tiling.read(place, self._files):
-            return self.arrange(name, tiles.changed(self.precision.apply).mapped())
-        return self.arrange(name, self.precision.apply(shared.read(place, self._files)))
+    def arguments(self, call: int = 0, sample: int = 0, **options: Any) -> list[Any]:
+        """New copies of one call's arguments. `options` are those of Given."""
+        given = Given(self.inputs, self.calls[call], sample, **options)
+        return [given[name] for name in self.calls[call]]
 
-    def has_changed(self, name: str, tensor: torch.Tensor, sample: int = 0) -> bool:
-        """Whether this copy of an input was written to. For a periodic one, `_version` tells."""
-        return not tiling.tiles_of(tensor) and not shared.same_bits(
-            tensor, self.tensor(name, sample)
+    def keeps_hidden_state(self) -> bool:
+        """Whether a module of the user's own is called several times, and may count the calls."""
+        paths = [step["module"]["path"] for step in self.case["steps"] if "module" in step]
+        return len(self.calls) > 1 and any(
+            not path.startswith(("torch.", "operator.")) for path in paths
         )
 
-    def arrange(self, name: str, tensor: torch.Tensor) -> torch.Tensor:
-        """`tensor` in the layout of the input."""
-        for shape, strides, offset in self.inputs[name].get("strided", ()):
-            if shape == list(tensor.shape):
-                return layouts.strided(tensor, strides, offset)
-        if not self.inputs[name].get("channels_last"):
-            return tensor
-        layout = torch.channels_last if tensor.dim() == 4 else torch.channels_last_3d
-        return tensor.contiguous(memory_format=layout)
+    def path_of(self, weight: str) -> str:
+        """Where the model holds a weight, or a module's own, such as "net.bias"."""
+        owner, dot, rest = weight.partition(".")
+        if "source" in self.case:
+            return f"steps.{owner}_{dot}{rest}"
+        return f"module_{owner}.{rest}" if dot else f"weight_{owner}"
 
-    def model(self, also_return: Sequence[str] = ()) -> torch.fx.GraphModule:
-        """One call as a module. It returns its outputs, flat, and then the inputs named."""
+    def model(
+        self, also_return: Sequence[str] = (), trained: Collection[str] = (), exports: bool = True
+    ) -> torch.fx.GraphModule:
+        """One call as a module. It returns its outputs, flat, and then the inputs named.
+
+        `trained` names what has gradients. A model that is to be exported has the axes symbolic
+        that differ between calls; a compiler finds those itself.
+        """
         root, graph = torch.nn.Module(), torch.fx.Graph()
         nodes = {name: graph.placeholder(f"in_{i}") for i, name in enumerate(self.calls[0])}
-        for name in [name for name, each in self.inputs.items() if each.get("constant")]:
-            root.register_buffer(f"weight_{name}", self.tensor(name))
-            nodes[name] = graph.get_attr(f"weight_{name}")
+        if "source" in self.case:
+            root.add_module("steps", self._from_source(trained))
+            results = [graph.call_module("steps", tuple(nodes.values()))]
+        else:
+            results = self._add_steps(root, graph, nodes, trained)
+        results += [nodes.get(name) or graph.get_attr(self.path_of(name)) for name in also_return]
+        graph.output(graph.call_function(_flat_result, (results,)))
+        model = torch.fx.GraphModule(root, graph, "Model").eval()
+        symbolic_shapes.mark(model, [self._symbolic_axes(name, exports) for name in self.calls[0]])
+        calling.mark(model, self._calling(bool(trained)))
+        return model
+
+    def _add_weight(self, owner: torch.nn.Module, attribute: str, name: str, trained: bool) -> None:
+        if trained:
+            owner.register_parameter(attribute, torch.nn.Parameter(self.inputs.value(name)))
+        else:
+            owner.register_buffer(attribute, self.inputs.value(name))
+
+    def _add_steps(
+        self,
+        root: torch.nn.Module,
+        graph: torch.fx.Graph,
+        nodes: dict[str, torch.fx.Node],
+        trained: Collection[str],
+    ) -> list[torch.fx.Node]:
+        """Gives the nodes of the outputs."""
+        for name in self.inputs.weights:
+            self._add_weight(root, self.path_of(name), name, name in trained)
+            nodes[name] = graph.get_attr(self.path_of(name))
 
         def lookup(name: str, index: int) -> torch.fx.Node:
             if index < 0:
                 return nodes[name]
             return graph.call_function(operator.getitem, (nodes[name], index))
 
-        def call(module: torch.nn.Module, args: Sequence[Any], kwargs: Json) -> torch.fx.Node:
-            name = f"module_{len(root._modules)}"
-            root.add_module(name, module)
-            return graph.call_module(name, tuple(args), kwargs)
+        def hold(value: Any) -> torch.fx.Node:
+            name = f"held_{len(root._modules)}"
+            root.add_module(name, Holder(value))
+            return graph.call_module(name)
 
-        for step in self.called["steps"]:
-            args, kwargs = arguments(step, lookup, construct=lambda x: call(Holder(x), (), {}))
+        for step in self.case["steps"]:
+            args, kwargs = arguments(step, lookup, construct=hold)
             if "module" in step:
-                node = call(build_module(step["module"], self.precision), args, kwargs)
+                name = f"module_{step['name']}"
+                root.add_module(name, build_module(step["module"], self.precision, bool(trained)))
+                node = graph.call_module(name, tuple(args), kwargs)
             else:
                 target = find_operator(step["op"])
                 name = f"step_{step['name']}"
                 node = graph.create_node("call_function", target, tuple(args), kwargs, name)
             nodes[step["name"]] = node
-        results = [lookup(*ref) for ref in self.called["outputs"]] + [nodes[n] for n in also_return]
-        graph.output(graph.call_function(_flat_result, (results,)))
-        model = torch.fx.GraphModule(root, graph, "Model").eval()
-        symbolic_shapes.mark(model, [self._symbolic_axes(name) for name in self.calls[0]])
-        return model
+        return [lookup(*ref) for ref in self.case["outputs"]]
 
-    def modules_keep_state(self) -> bool:
-        """Whether a module among the steps writes to a buffer of its own, in eager mode."""
-        if not any("module" in step for step in self.called["steps"]):
-            return False
-        model = self.model()
-        before = {name: x.clone() for name, x in model.named_buffers() if "." in name}
-        if not before:
-            return False
-        try:
-            model(*[self.tensor(name) for name in self.calls[0]])
-        except Exception:
-            return False  # The reference has already reported this error.
-        return not all(shared.same_bits(model.get_buffer(n), x) for n, x in before.items())
+    def _from_source(self, trained: Collection[str]) -> torch.nn.Module:
+        """The steps as src/graph/forward_text.h writes them, for a repro script too."""
+        scope: Json = {"__name__": __name__, "torch": torch, "pkgutil": pkgutil}
+        scope["import_file"] = import_file
+        exec(compile(self.case["source"], "<case>", "exec"), scope)
+        module: torch.nn.Module = type("Steps", (torch.nn.Module,), {"forward": scope["forward"]})()
+        for name in self.inputs.weights:
+            self._add_weight(module, f"{name}_", name, name in trained)
+        for step in all_steps(self.case["steps"]):
+            if "module" in step:
+                built = build_module(step["module"], self.precision, bool(trained))
+                module.add_module(f"{step['name']}_", built)
+        return module
 
-    def _symbolic_axes(self, name: str) -> dict[int, int]:
-        shapes = [sample[name][0][1] for sample in self.samples]
-        axes = map(int, self.inputs[name].get("sweep", ()))
-        return {axis: max(shape[axis] for shape in shapes) for axis in axes}
+    def _calling(self, trains: bool) -> calling.Calling:
+        entries = self.inputs.entries.values()
+        special = trains or len(self.calls) > 1 or "autocast" in self.case
+        special = special or any("storage" in each or "number" in each for each in entries)
+        first, *others = self.case["steps"] or [{}]
+        if "module" in first and not others and is_saved_module(first["module"]):
+            return calling.Calling(False, f"module_{first['name']}")
+        return calling.Calling(not special)
+
+    def _symbolic_axes(self, name: str, across_calls: bool) -> dict[int, int]:
+        entry = self.inputs.entries[name]
+        shapes = [
+            self.inputs.shape(name_in_call(name, call), sample)
+            for call in range(len(self.calls))
+            for sample in range(len(self.inputs.samples))
+        ]
+        axes = [*map(int, entry.get("sweep", ())), *entry.get("varies", ()) * across_calls]
+        return {axis: max(shape[axis] for shape in shapes if axis < len(shape)) for axis in axes}

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 import torch
 
 from opcliff.backends.base import Adapter
-from opcliff.torchkit import devices, shared
+from opcliff.torchkit import shared
 from opcliff.worker import backend
 from opcliff.worker.channel import Json
 from opcliff.worker.program import Program
@@ -68,12 +68,10 @@ def _execute(request: Request, adapter: Adapter, program: Program) -> Json:
     def cut(tensors: Sequence[torch.Tensor], start: int) -> list[torch.Tensor]:
         return [
             tensor[start : start + height].clone() if name in body["batched"] else tensor
-            for name, tensor in zip(program.arguments, tensors, strict=True)
+            for name, tensor in zip(program.calls[0], tensors, strict=True)
         ]
 
-    def inputs() -> list[torch.Tensor]:
-        return [program.tensor(name) for name in program.arguments]
-
+    inputs = program.arguments
     small = backend.build(request, adapter, program.model, lambda: cut(inputs(), 0))
     giant = backend.build(request, adapter, program.model, inputs)
     reply: Json = {"placement": dict(giant.placement), "float32": adapter.takes_float32}
@@ -81,11 +79,10 @@ def _execute(request: Request, adapter: Adapter, program: Program) -> Json:
         return reply
 
     backend.enter(request, "run")
-    device, run_giant = giant.resident or ("cpu", giant.run)
-    _, run_small = small.resident or ("cpu", small.run)
-    given = devices.move_inputs(inputs(), device)
+    run_giant, run_small = giant.run, small.run
+    given = inputs(device=giant.device)
     outputs = run_giant(given)
-    count = len(given[program.arguments.index(body["batched"][0])])
+    count = len(given[program.calls[0].index(body["batched"][0])])
     strays = _Strays(body["stray_levels"])
     for first in range(0, count, height):
         # The last slice overlaps the one before it, so that all have one shape.

@@ -12,8 +12,7 @@ using testing::HasSubstr;
 
 Parity parity_of(const StudiedModel& model, const std::function<Verdict(const Case&)>& backend,
                  bool exports = true) {
-  return check_parity(model, {Dtype::float32, exports},
-                      [&](const Case& c) { return Result{{backend(c)}}; });
+  return check_parity(model, {}, {Dtype::float32, exports, [&](const Case& c) { return Result{{backend(c)}}; }});
 }
 
 Verdict always_right(const Case& /*c*/) { return Verdict::pass; }
@@ -23,6 +22,7 @@ StudiedModel with_dynamic_axis() {
   Model symbolic = toy::doubling();
   symbolic.graph.inputs[0].sweep[0] = {1, 5};
   model.symbolic = symbolic;
+  model.calling.has_dynamic_shapes = true;
   return model;
 }
 
@@ -48,7 +48,7 @@ TEST(Parity, AWrongExportIsAFaultOnlyOfBackendsThatExport) {
   EXPECT_EQ(exporting.result.verdict, Verdict::wrong);
   EXPECT_EQ(exporting.result.stage, Stage::exporting);
   EXPECT_FALSE(exporting.failing);
-  EXPECT_EQ(parity_of(model, always_right, false).result.verdict, Verdict::inconclusive);
+  EXPECT_EQ(parity_of(model, always_right, false).result.verdict, Verdict::pass);
 }
 
 TEST(Parity, DynamicAxesMustRunAtSomeOtherSize) {
@@ -69,7 +69,7 @@ TEST(Parity, StateIsTestedByASecondCall) {
   model.state = find_state(model.fixed.graph, toy::eager(), 0);
   const auto second = [&](Verdict verdict) {
     return parity_of(
-        model, [&](const Case& c) { return c.first_outputs.empty() ? Verdict::pass : verdict; });
+        model, [&](const Case& c) { return c.later_calls.empty() ? Verdict::pass : verdict; });
   };
   EXPECT_EQ(second(Verdict::pass).result.verdict, Verdict::pass);
   EXPECT_EQ(second(Verdict::skipped).result.verdict, Verdict::inconclusive);

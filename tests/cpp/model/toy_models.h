@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "graph/calls.h"
 #include "model/parity.h"
 
 // Small models of vectors, and an interpreter that stands in for eager PyTorch.
@@ -53,6 +54,10 @@ inline std::optional<Evaluation> interpret(const Case& c) {
   for (const Step& step : c.steps) {
     const std::vector<Ref> refs = refs_of(step);
     std::vector<double>& first = values.at(refs[0].name);
+    if (step.op == kKeep) {
+      values[step.name] = first;
+      continue;
+    }
     if (step.op == "twice") {
       for (const double value : first) values[step.name].push_back(2 * value);
       continue;

@@ -43,4 +43,4 @@ def run(adapter, model, inputs):
 def run_repro(adapter, model, inputs):
     scope = {"torch": torch, "np": np}
     exec(adapter.repro(), scope)
-    return scope["run_backend"](as_module(model), tuple(inputs))
+    return scope["load_backend"](as_module(model), tuple(inputs))(inputs)

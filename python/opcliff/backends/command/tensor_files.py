@@ -16,7 +16,7 @@ def write_inputs(folder: Path, inputs: Sequence[torch.Tensor]) -> None:
     for index, tensor in enumerate(inputs):
         if tensor.dtype == torch.bfloat16:
             raise NotImplementedError("a .npy file cannot hold bfloat16")
-        np.save(folder / f"input_{index}.npy", to_array(tensor))
+        np.save(folder / f"input_{index}.npy", to_array(tensor.contiguous()))
 
 
 def read_outputs(folder: Path, expected: int) -> list[torch.Tensor]:

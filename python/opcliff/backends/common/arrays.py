@@ -10,8 +10,8 @@ import torch
 
 
 def to_array(tensor: torch.Tensor) -> npt.NDArray[Any]:
-    """A row-major array of the same rank, which shares the tensor's memory where it can."""
-    tensor = tensor.detach().resolve_conj().contiguous()
+    """An array with the tensor's own strides and memory."""
+    tensor = tensor.detach().resolve_conj()
     if tensor.dtype != torch.bfloat16:
         return tensor.numpy()
     import ml_dtypes

@@ -1,4 +1,4 @@
-"""Runs a torch module, eager or compiled, on a device, for callers that hold CPU tensors."""
+"""Runs a torch module, eager or compiled, on a device."""
 
 from __future__ import annotations
 
@@ -13,16 +13,10 @@ from torch.overrides import TorchFunctionMode
 
 from opcliff.backends.base import Loaded
 from opcliff.backends.common.arrays import flatten
-from opcliff.torchkit.devices import move_inputs, watching
-from opcliff.torchkit.shared import same_bits
-from opcliff.torchkit.tiling import tiles_of
+from opcliff.torchkit.devices import watching
 
 Tensors = Sequence[torch.Tensor]
 Scope = Callable[[], contextlib.AbstractContextManager[object]]
-
-# An input up to this size is copied back and compared after each run, to catch stray writes. A
-# larger or periodic one is copied back only if its version counter shows a write.
-_COMPARED_BYTES = 2 << 30
 
 
 def takes_device(operator: Any) -> bool:
@@ -81,60 +75,46 @@ def move_model(model: torch.nn.Module, device: str) -> torch.nn.Module:
     return copy.deepcopy(model, moved)
 
 
-def write_back(original: torch.Tensor, moved: torch.Tensor, version: int) -> None:
-    """Gives a CPU input whatever the model wrote to its copy, whose `_version` was `version`."""
-    counted = moved._version != version
-    giant = tiles_of(original) or moved.nbytes > _COMPARED_BYTES
-    if moved is original or (giant and not counted):
-        return
-    now = moved.cpu()
-    if now.shape != original.shape:
-        original.data = now
-    elif counted or not same_bits(now, original):
-        original.copy_(now)
-
-
-def on_device(call: Callable[..., Any], device: str, scope: Scope) -> Loaded:
+def on_device(
+    call: Callable[..., Any], model: torch.nn.Module, device: str, scope: Scope
+) -> Loaded:
     """Wraps a model that is already on the device. It is called inside `scope()`.
 
     Where the outputs are is known only once they exist, so each run updates `Loaded.on_device`.
     """
     computed_there: list[bool] = []
 
-    def run_there(moved: Tensors) -> Tensors:
+    @contextlib.contextmanager
+    def there() -> Iterator[None]:
         with watching(device), scope(), factories_on(device):
-            outputs = flatten(call(*moved))
+            yield
+
+    def run(inputs: Tensors) -> Tensors:
+        with there():
+            outputs = flatten(call(*inputs))
         computed_there[:] = [output.device.type == device for output in outputs]
         return outputs
 
-    def run(inputs: Tensors) -> Tensors:
-        with watching(device):
-            moved = move_inputs(inputs, device)
-            versions = [tensor._version for tensor in moved]
-            outputs = run_there(moved)
-            for original, tensor, version in zip(inputs, moved, versions, strict=True):
-                write_back(original, tensor, version)
-            return [output.cpu() for output in outputs]
-
     def stopwatch(inputs: Tensors) -> Callable[[], object]:
         with watching(device):
-            moved = [tensor.to(device, copy=True) for tensor in inputs]
+            moved = [x.to(device, copy=True) if torch.is_tensor(x) else x for x in inputs]
 
         def once() -> object:
-            with watching(device), scope(), factories_on(device):
+            with there():
                 return call(*moved)
 
         return once
 
-    there = None if device == "cpu" else computed_there
-    return Loaded(run, on_device=there, stopwatch=stopwatch, resident=(device, run_there))
+    on_it = None if device == "cpu" else computed_there
+    return Loaded(run, {}, on_it, stopwatch, device, model, there)
 
 
-def repro_values(device: str) -> dict[str, str]:
-    """What the repro templates of eager and compiled torch share."""
+def repro_values(device: str, *scopes: str) -> dict[str, str]:
+    """What the repro templates of eager and compiled torch share. The call is inside `scopes`."""
+    scopes += () if device == "cpu" else ("torch.device(DEVICE)", "OnDevice()")
     template = Path(__file__).with_suffix(".py.in")
     return {
         "device": repr(device),
         "device_mode": "" if device == "cpu" else template.read_text("utf-8") + "\n\n",
-        "device_scope": "" if device == "cpu" else ", torch.device(DEVICE), OnDevice()",
+        "scope": f"        with {', '.join(scopes)}:\n    " if scopes else "",
     }

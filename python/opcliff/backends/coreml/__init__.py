@@ -185,7 +185,7 @@ class CoreMl(Adapter):
             "precision": precision if self.format == "mlprogram" else "None",
             "units": self.units.name,
             "skip_load": repr(replays),
-            "predict": "results = replay_mil(converted, feed)" if replays else _REPRO_PREDICT,
+            "predict": "results = replay_mil(converted, feed)" if replays else _REPRO_PREDICT.replace("\n", "\n    "),
             "replay": _replay_source() if replays else "",
         }
 

@@ -26,6 +26,8 @@ class Custom(Adapter):
     """Calls the user's function. `custom_runtime` makes a subclass that says which one."""
 
     writes_inputs = True
+    takes_integers = True
+    has_torch_tensors = True
 
     #: One of `file` and `module` holds `symbol`.
     file: ClassVar[Path | None]
@@ -60,8 +62,7 @@ class Custom(Adapter):
     def load(self, converted: Callable[..., Any]) -> Loaded:
         return Loaded(
             lambda inputs: _outputs(converted(*inputs)),
-            stopwatch=lambda inputs: lambda: _wait_for(converted(*inputs)),
-            resident=("cpu", lambda inputs: _wait_for(converted(*inputs))),
+            stopwatch=lambda inputs: lambda: _outputs(converted(*inputs)),
         )
 
     def repro_values(self, symbolic: bool) -> Mapping[str, str]:
@@ -97,7 +98,7 @@ _REPRO_FILE = """\
     spec.loader.exec_module(backend)"""
 
 
-def _wait_for(result: Any) -> list[torch.Tensor]:
+def _outputs(result: Any) -> list[torch.Tensor]:
     """The outputs, on the CPU."""
     import torch
 
@@ -108,12 +109,7 @@ def _wait_for(result: Any) -> list[torch.Tensor]:
                 "a custom backend's callable must return a tensor or a sequence of tensors; "
                 f"output {index} is of type {type(output).__name__}"
             )
-    return [output.detach().cpu() for output in outputs]
-
-
-def _outputs(result: Any) -> list[torch.Tensor]:
-    """Copies, since a runtime may write its next outputs to the same memory."""
-    return [output.clone() for output in _wait_for(result)]
+    return [output.cpu() for output in outputs]
 
 
 def custom_runtime(reference: str) -> Runtime:

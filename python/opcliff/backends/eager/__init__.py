@@ -34,6 +34,7 @@ _MPS_LACKS = re.compile(
 class Eager(Adapter):
     writes_inputs = True
     exports = False
+    has_torch_tensors = True
     lacks = re.compile(TORCH_LACKS)
 
     def setup(self) -> None:
@@ -56,7 +57,7 @@ class Eager(Adapter):
         device = self.target.device
         with devices.watching(device):
             model = torch_device.move_model(converted, device)
-        return torch_device.on_device(model, device, self._scope)
+        return torch_device.on_device(model, model, device, self._scope)
 
     def unsupported(self, error: BaseException, text: str) -> bool:
         on_mps = self.target.device == "mps" and bool(_MPS_LACKS.search(text))
@@ -80,10 +81,10 @@ class Eager(Adapter):
         from opcliff.backends.common import torch_device
 
         precision = self.options["matmul_precision"]
-        return torch_device.repro_values(self.target.device) | {
+        scopes = ["torch.autocast(DEVICE)"] if self.flag("autocast") else []
+        return torch_device.repro_values(self.target.device, *scopes) | {
             "matmul_precision": repr(precision),
             "tf32": repr(precision != "highest"),
-            "autocast": ", torch.autocast(DEVICE)" if self.flag("autocast") else "",
         }
 
 

@@ -61,6 +61,7 @@ class ExecuTorch(Adapter):
         r"|Missing operator: |Unhandled dtype|Unsupported (DType|input dtype)|Tensor rank too large"
         r"|Expect input tensor to be 3-D or 4-D|xnn_status_unsupported_"
         r"|Check failed .*(not supported yet|not implemented for|only support inference mode)"
+        r"|should be contiguous or channels-last|0 in strides is not supported"
         rf"|{coreml_support.LACKS}"
     )
     decomposes = True
@@ -106,11 +107,6 @@ class ExecuTorch(Adapter):
             raise UnavailableError(problem)
         return {} if self.target.device == "cpu" else coreml_support.describe_hardware()
 
-    def export(self, model: torch.nn.Module, inputs: Sequence[torch.Tensor]) -> Any:
-        from opcliff.backends.executorch.lowering import laid_out, layout_of
-
-        return super().export(model, [laid_out(tensor, layout_of(tensor)) for tensor in inputs])
-
     def convert(self, program: Any, inputs: Sequence[torch.Tensor]) -> Lowered:
         from opcliff.backends.executorch.lowering import lower
 
@@ -126,8 +122,6 @@ class ExecuTorch(Adapter):
     def load(self, converted: Lowered) -> Loaded:
         from executorch.runtime import Runtime as Engine
 
-        from opcliff.backends.executorch.lowering import laid_out
-
         on_device = None if self.target.device == "portable" else converted.delegated
         if self.only_lowers:
             return Loaded(None, converted.placement, on_device)
@@ -138,11 +132,10 @@ class ExecuTorch(Adapter):
             program.load_method(self.options["method_name"])
 
         def run(inputs: Sequence[torch.Tensor]) -> Sequence[torch.Tensor]:
-            values = [laid_out(*pair) for pair in zip(inputs, converted.layouts, strict=True)]
             # The program keeps the loaded method, and owns the bytes that the method reads.
             method = program.load_method(self.options["method_name"])
             with converted.blame.noting(), _log_in_errors():
-                return list(method.execute(values))
+                return list(method.execute(inputs))
 
         return Loaded(run, converted.placement, on_device)
 

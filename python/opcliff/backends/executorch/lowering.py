@@ -29,8 +29,6 @@ class Lowered:
     placement: dict[str, int]
     #: For each output, whether a delegate computes any part of it.
     delegated: list[bool]
-    #: The layout in which it takes each input.
-    layouts: list[torch.memory_format]
     blame: Blame
 
 
@@ -66,7 +64,6 @@ def lower(
     extract_segments: bool = True,
 ) -> Lowered:
     """Lowers the program for `delegate`: "cpu" (XNNPACK), "coreml", "mps" or "portable"."""
-    layouts = [layout_of(value) for value in _example_inputs(program)]
     methods = {method: functional(program, decompose, state=True)}
     blame = Blame(methods[method])
     # coremltools would keep each package that it writes until the process exits.
@@ -86,30 +83,7 @@ def lower(
     config = ExecutorchBackendConfig(extract_delegate_segments=extract_segments, passes=passes)
     with blame.noting():
         pte = edge.to_executorch(config).buffer
-    return Lowered(pte, dict(placement), delegated, layouts, blame)
-
-
-def layout_of(tensor: torch.Tensor) -> torch.memory_format:
-    """The layout that the runtime takes this input to have."""
-    for layout in (torch.contiguous_format, torch.channels_last):
-        if tensor.is_contiguous(memory_format=layout):
-            return layout
-    raise NotImplementedError("ExecuTorch takes only contiguous and 4-D channels-last inputs")
-
-
-def laid_out(tensor: torch.Tensor, layout: torch.memory_format) -> torch.Tensor:
-    """A plain tensor with exactly that layout's strides, on axes of length 1 too.
-
-    The exporter reads the layout from those strides, and the runtime ignores them.
-    """
-    tensor = tensor.detach().resolve_conj().contiguous(memory_format=layout)
-    strides = torch.empty(tensor.shape, device="meta", memory_format=layout).stride()
-    return tensor if tensor.stride() == strides else tensor.as_strided(tensor.shape, strides)
-
-
-def _example_inputs(program: torch.export.ExportedProgram) -> list[torch.Tensor]:
-    values = {node.name: node.meta["val"] for node in program.graph.find_nodes(op="placeholder")}
-    return [values[name] for name in program.graph_signature.user_inputs if name in values]
+    return Lowered(pte, dict(placement), delegated, blame)
 
 
 def _placement(module: torch.fx.GraphModule, place: str = "portable") -> Counter[str]:

@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 
 class Exported(Adapter):
     writes_inputs = True
+    takes_integers = True
+    has_torch_tensors = True
 
     def convert(self, program: Any, inputs: Sequence[torch.Tensor]) -> Any:
         return program.run_decompositions() if self.flag("decompose") else program

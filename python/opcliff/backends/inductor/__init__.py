@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
 import importlib
 import os
 import re
 import shutil
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -36,16 +37,17 @@ LEVELS: dict[str, tuple[str, dict[str, Any]]] = {
 }
 #: A first call at other sizes, so that the call that is judged runs code with symbolic sizes.
 _REPRO_COMPILE_SYMBOLIC = """\
-        examples = examples_like(moved)
-        for x, axes in zip(examples, SYMBOLIC):
-            torch._dynamo.maybe_mark_dynamic(x, list(axes))
-        compiled(*examples)
+    examples = examples_like([x.to(DEVICE) for x in inputs])
+    for x, axes in zip(examples, SYMBOLIC):
+        torch._dynamo.maybe_mark_dynamic(x, list(axes))
+    run_backend(examples)
 """
 
 
 class Inductor(Adapter):
     writes_inputs = True
     exports = False
+    has_torch_tensors = True
     lacks = re.compile(
         TORCH_LACKS
         # A graph break, other than for an error in an operator's shape function.
@@ -94,13 +96,16 @@ class Inductor(Adapter):
         from opcliff.backends.common import torch_device
         from opcliff.backends.inductor import dynamo
         from opcliff.torchkit import devices, symbolic_shapes
+        from opcliff.torchkit.calling import calling_of
 
         device = self.target.device
         backend, settings = LEVELS[self.options["optimization"]]
         with devices.watching(device):
             model = torch_device.move_model(program, device)
+            axes, calling = symbolic_shapes.axes_of(program), calling_of(program)
+            if not calling.plain:
+                return dynamo.compile_as_called(model, calling, device, backend, settings, axes)
             moved = devices.move_inputs(inputs, device)
-            axes = symbolic_shapes.axes_of(program)
             with devices.float32_precision(), torch_device.factories_on(device):
                 return dynamo.compile_now(model, moved, device, backend, settings, axes)
 
@@ -108,19 +113,21 @@ class Inductor(Adapter):
         from opcliff.backends.common import torch_device
         from opcliff.torchkit import devices
 
-        loaded = torch_device.on_device(
-            converted.call, self.target.device, devices.float32_precision
-        )
+        @contextlib.contextmanager
+        def scope() -> Iterator[None]:
+            with devices.float32_precision(), converted.scope():
+                yield
+
+        loaded = torch_device.on_device(converted.call, converted.model, self.target.device, scope)
         loaded.placement = converted.placement
-        loaded.on_device = None
+        loaded.on_device = converted.compiled_any
         return loaded
 
     def repro_values(self, symbolic: bool) -> Mapping[str, str]:
         from opcliff.backends.common import torch_device
 
         backend, settings = LEVELS[self.options["optimization"]]
-        arguments = "" if symbolic else ", dynamic=False"
-        arguments += f", backend={backend!r}" if backend != "inductor" else ""
+        arguments = f", backend={backend!r}" if backend != "inductor" else ""
         arguments += f", options={settings!r}" if settings else ""
         return torch_device.repro_values(self.target.device) | {
             "arguments": arguments,

@@ -11,6 +11,7 @@ import copy
 import importlib
 import re
 import types
+import uuid
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -20,6 +21,7 @@ import torch
 import torch._dynamo
 
 from opcliff.backends.common.torch_device import takes_device
+from opcliff.torchkit.calling import Calling
 from opcliff.torchkit.fork_safety import cuda_hidden
 from opcliff.torchkit.shortcut_switch import SHORTCUT_FILES, SWITCH
 from opcliff.torchkit.symbolic_shapes import Axes
@@ -47,6 +49,9 @@ _CONFIGS: dict[str, dict[str, object]] = {
         "allow_rnn": True,
     },
 }
+#: However many calls a model gets, each that its guards reject is compiled for.
+_RECOMPILES = {"recompile_limit": 1 << 20, "accumulated_recompile_limit": 1 << 20}
+
 _CALLS = {
     "generated": re.compile(r"^ +(?:cpp_\w+|triton_\w+\.run)\(", re.M),
     "extern": re.compile(r"^ +(?:\w+ = )?extern_kernels\.", re.M),
@@ -59,6 +64,11 @@ class Compiled:
     call: Callable[..., Any]
     #: The source of each module that Inductor wrote. Only the shortcut can read them.
     sources: Sequence[str]
+    model: torch.nn.Module
+    #: What each call and backward pass runs inside, if either may compile.
+    scope: Callable[[], contextlib.AbstractContextManager[object]] = contextlib.nullcontext
+    #: For a user's module, which may run partly in eager mode: whether any of it was compiled.
+    compiled_any: list[bool] | None = None
 
     @property
     def placement(self) -> dict[str, int]:
@@ -112,9 +122,9 @@ def _entry(model: torch.nn.Module) -> Callable[..., Any]:
 
 
 @contextlib.contextmanager
-def _configured() -> Iterator[None]:
+def _configured(configs: Mapping[str, Mapping[str, object]] = _CONFIGS) -> Iterator[None]:
     with contextlib.ExitStack() as stack:
-        for module, settings in _CONFIGS.items():
+        for module, settings in configs.items():
             config = importlib.import_module(module)
             # Settings come and go between releases, and patching an unknown one raises.
             known = {name: value for name, value in settings.items() if hasattr(config, name)}
@@ -131,7 +141,8 @@ def _tracing(device: str) -> Iterator[None]:
 
 def _mark(inputs: Sequence[torch.Tensor], symbolic: Axes) -> None:
     for tensor, axes in zip(inputs, symbolic, strict=False):
-        torch._dynamo.maybe_mark_dynamic(tensor, list(axes))
+        if axes:
+            torch._dynamo.maybe_mark_dynamic(tensor, list(axes))
 
 
 def _compile_on_call(
@@ -172,7 +183,9 @@ def compile_now(
     if not SWITCH.take():
         # The copy's call brings out the compiler's errors, and leaves the model's state alone.
         _compile_on_call(copy.deepcopy(model), device, backend_name, settings, symbolic)(*inputs)
-        return Compiled(_compile_on_call(model, device, backend_name, settings, symbolic), ())
+        return Compiled(
+            _compile_on_call(model, device, backend_name, settings, symbolic), (), model
+        )
     _mark(inputs, symbolic)
     backend = _HeldBackend(backend_name, settings)
     with _tracing(device), contextlib.suppress(_NotYetError):
@@ -186,4 +199,53 @@ def compile_now(
             return call(*args)
 
     # A size that Dynamo's guards do not cover is compiled for when it comes.
-    return Compiled(recompiling if symbolic else call, backend.sources)
+    return Compiled(recompiling if symbolic else call, backend.sources, model)
+
+
+def compile_as_called(
+    model: torch.nn.Module,
+    calling: Calling,
+    device: str,
+    backend_name: str,
+    settings: Mapping[str, Any],
+    symbolic: Axes,
+) -> Compiled:
+    """Leaves the compiling to the calls, with the guards and recompilations that a user would get.
+
+    A user's own module gets TorchDynamo's defaults too, and so may break its graph.
+    """
+    # TorchDynamo remembers which sizes have changed, by the place in the source.
+    torch.compiler.reset()
+    dynamo = {} if calling.users_module else _CONFIGS["torch._dynamo.config"]
+    # The graph caches are on, as a recompilation goes through them. The tag keeps other models out.
+    configs: dict[str, Mapping[str, object]] = {
+        "torch._inductor.config": {"compile_threads": 1, "fx_graph_remote_cache": False, **settings},
+        "torch._functorch.config": {"enable_remote_autograd_cache": False},
+        "torch._dynamo.config": {**dynamo, "suppress_errors": False, **_RECOMPILES},
+        "torch.compiler.config": {"cache_key_tag": uuid.uuid4().hex},
+    }
+    compiled_any = [False]
+
+    def backend(graph: torch.fx.GraphModule, inputs: list[Any]) -> Any:
+        compiled_any[0] = True
+        return torch._dynamo.lookup_backend(backend_name)(graph, inputs)
+
+    @contextlib.contextmanager
+    def scope() -> Iterator[None]:
+        with cuda_hidden() if device == "cpu" else contextlib.nullcontext(), _configured(configs):
+            yield
+
+    compiled: Callable[..., Any] = model
+    with scope():
+        if calling.users_module:
+            wrapper = model.get_submodule(calling.users_module)
+            vars(wrapper)["call"] = torch.compile(wrapper.module, backend=backend)
+        else:
+            compiled = torch.compile(_entry(model), backend=backend, fullgraph=True)
+
+    def call(*inputs: torch.Tensor) -> Any:
+        if not compiled_any[0]:
+            _mark(inputs, symbolic)
+        return compiled(*inputs)
+
+    return Compiled(call, (), model, scope, compiled_any if calling.users_module else None)

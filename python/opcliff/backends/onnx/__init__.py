@@ -34,6 +34,7 @@ _RUNTIME_LACKS = (
 
 class Onnx(Adapter):
     lacks = re.compile(f"{EXPORTER_LACKS}|{_RUNTIME_LACKS}")
+    takes_integers = True
 
     def setup(self) -> None:
         turn_telemetry_off()

@@ -8,8 +8,8 @@ import io
 import logging
 import tempfile
 import warnings
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -36,6 +36,8 @@ class OnnxFile:
     #: The name in the graph of each of the model's inputs; None if the exporter dropped it.
     input_names: Sequence[str | None]
     complex_outputs: Sequence[bool]
+    #: The rank of each input, which for a Python integer is the exporter's choice.
+    ranks: Mapping[str | None, int] = field(default_factory=dict)
 
     @property
     def path(self) -> Path:
@@ -47,11 +49,13 @@ class OnnxFile:
 
     def feed(self, inputs: Tensors) -> dict[str, torch.Tensor]:
         """The graph's inputs, in its order. A complex one gains a last axis of 2."""
-        return {
-            name: torch.view_as_real(tensor.resolve_conj()) if tensor.is_complex() else tensor
-            for name, tensor in zip(self.input_names, inputs, strict=True)
-            if name is not None
-        }
+        pairs = zip(self.input_names, inputs, strict=True)
+        return {name: self._as_input(name, value) for name, value in pairs if name is not None}
+
+    def _as_input(self, name: str, value: Any) -> torch.Tensor:
+        if not torch.is_tensor(value):
+            return torch.tensor(value).view([1] * self.ranks[name])
+        return torch.view_as_real(value.resolve_conj()) if value.is_complex() else value
 
     def results(self, outputs: Tensors) -> list[torch.Tensor]:
         """The model's outputs, given the graph's. One that is malformed is left as it is."""
@@ -82,6 +86,10 @@ def _quietly() -> Iterator[None]:
 def capture(model: torch.nn.Module, inputs: Tensors, settings: Settings) -> Any:
     """What `to_onnx` takes: an ExportedProgram, or for the TorchScript exporter the model."""
     if not settings.dynamo:
+        if not all(map(torch.is_tensor, inputs)):
+            raise NotImplementedError(
+                "the TorchScript exporter fixes an integer at its first value"
+            )
         return model
     unbounded = [
         [axis for axis in settings.dynamic_axes.get(f"in{index}", {}) if axis < tensor.dim()]
@@ -113,6 +121,7 @@ def _from_program(program: ExportedProgram, settings: Settings) -> OnnxFile:
         tempfile.TemporaryDirectory(prefix="onnx-"),
         [value.name for value in exported.model.graph.inputs],
         _complex_outputs(program),
+        {value.name: len(value.shape or ()) for value in exported.model.graph.inputs},
     )
     exported.save(file.path)
     return file
@@ -180,7 +189,7 @@ def _without_metadata(file: OnnxFile) -> Any:
 
 
 def repro_source(settings: Settings, symbolic: bool) -> str:
-    """Python source that defines `export_onnx(model, inputs, path)`, giving the graph's inputs."""
+    """Python source that defines `export_onnx(model, inputs, path)`, and gives what that does."""
     name = "export.py.in" if settings.dynamo else "export_torchscript.py.in"
     axes = {name: list(axes) for name, axes in settings.dynamic_axes.items()}
     shapes = (

@@ -203,6 +203,8 @@ def _run_values(session: Any, feed: Mapping[str, torch.Tensor]) -> list[torch.Te
 
 
 def _to_value(tensor: torch.Tensor) -> Any:
+    """An OrtValue has no strides. `InferenceSession.run` makes such a copy of an array too."""
+    tensor = tensor.contiguous()
     if tensor.dtype != torch.bfloat16:
         return ort.OrtValue.ortvalue_from_numpy(to_array(tensor))
     bits = to_array(tensor.view(torch.int16))

@@ -1,0 +1,239 @@
+#include "oracle/derivatives.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "graph/calls.h"
+#include "oracle/traits.h"
+
+namespace opcliff {
+namespace {
+
+using Reals = std::vector<double>;
+
+/// The first runs go all one way, and then by position, which gives the conventions that kernels
+/// follow. Random ones stop once so many in a row have explained nothing more.
+constexpr int kOrderlyNudges = 4, kPatientNudges = 24, kMostNudges = 256;
+constexpr int64_t kMostOftenNudged = 1 << 20;
+
+Reals reals_in(const Tensor& tensor) {
+  Reals values(static_cast<size_t>(tensor.parts().numel()));
+  tensor.parts().read(0, values);
+  return values;
+}
+
+/// The values of an input as the case was given it. Nothing for a module's parameter.
+std::optional<Tensor> given_values(const Dispute& dispute, const Place& gradient) {
+  const Input* input = find_input(dispute.c, name_in_call(gradient.of, gradient.call));
+  if (input == nullptr) input = find_input(dispute.c, gradient.of);
+  if (input == nullptr) return std::nullopt;
+  const auto values = dispute.reference.eager({.inputs = dispute.c.inputs, .outputs = {{input->name}}});
+  return values ? std::optional(values->at(0)) : std::nullopt;
+}
+
+/// The least and the most that some runs have made of each of some numbers.
+struct Hull {
+  Reals least, most;
+
+  void add(const Reals& values) {
+    if (least.empty()) least = most = values;
+    for (size_t i = 0; i < values.size(); ++i) {
+      if (!std::isfinite(values[i])) continue;
+      least[i] = std::fmin(least[i], values[i]);
+      most[i] = std::fmax(most[i], values[i]);
+    }
+  }
+  bool is_wide(size_t i, double slack) const { return most[i] - least[i] > slack; }
+  bool holds(size_t i, double value, double slack) const {
+    return value >= least[i] - slack && value <= most[i] + slack;
+  }
+};
+
+/// All the gradients of one call, end to end, as the two sides of each kink give them.
+///
+/// Each element must lie in its hull. That is not enough for a tie, whose members share one
+/// gradient between them: so elements whose inputs are equal are also added up, and where no
+/// choice of sides changes that sum, the backend's must have it too.
+class Sides {
+ public:
+  explicit Sides(const Dispute& dispute) : dispute_(dispute) {
+    const Evaluation& eager = dispute.eager;
+    std::map<double, size_t> group_of_value;
+    for (size_t i = 0; i < eager.outputs.size(); ++i) {
+      const Place place = eager.place_of(i);
+      if (place.role != Place::Role::gradient || place.call != eager.place_of(dispute.output).call ||
+          dispute.all_got[i].shape() != eager.outputs[i].shape() ||
+          is_complex(dispute.all_got[i].dtype()) != is_complex(eager.outputs[i].dtype())) {
+        continue;
+      }
+      if (i == dispute.output) first_ = groups_.size();
+      outputs_.push_back(i);
+      const auto given = given_values(dispute, place);
+      const Reals values = given ? reals_in(*given) : Reals();
+      for (size_t at = 0; at < static_cast<size_t>(eager.outputs[i].parts().numel()); ++at) {
+        const bool known = at < values.size() && !std::isnan(values[at]);
+        groups_.push_back(
+            known ? group_of_value.emplace(values[at], group_of_value.size() + 1).first->second : 0);
+      }
+    }
+    sizes_.resize(group_of_value.size() + 1);
+    for (const size_t group : groups_) ++sizes_[group];
+    got_ = joined(dispute.all_got);
+    add(eager.outputs);
+  }
+
+  /// Takes in the outputs of one more run.
+  void add(const std::vector<Tensor>& outputs) {
+    const Reals values = joined(outputs);
+    if (values.size() != groups_.size()) return;
+    elements_.add(values);
+    sums_.add(summed(values));
+  }
+
+  /// For each element of the disputed output: whether it is at a kink, and valid there.
+  std::vector<bool> valid() const {
+    const double slack = rounding();
+    const Reals sums = summed(got_);
+    Reals largest(sizes_.size());
+    for (size_t i = 0; i < groups_.size(); ++i) {
+      if (!elements_.is_wide(i, slack)) continue;
+      largest[groups_[i]] = std::max({largest[groups_[i]], -elements_.least[i], elements_.most[i]});
+    }
+    const size_t width = is_complex(dispute_.got.dtype()) ? 2 : 1;
+    std::vector<bool> free(static_cast<size_t>(dispute_.got.numel()));
+    std::vector<bool> invalid(free.size());
+    for (size_t at = 0; at < free.size() * width; ++at) {
+      const size_t i = first_ + at;
+      const size_t group = groups_[i];
+      const double summed_slack = slack * std::sqrt(static_cast<double>(sizes_[group]));
+      const bool tied = group > 0 && largest[group] > 0 && !sums_.is_wide(group, summed_slack);
+      // A member of a wide tie may have won in no run.
+      const bool right = tied ? sums_.holds(group, sums[group], summed_slack) &&
+                                    (elements_.is_wide(i, slack)
+                                         ? elements_.holds(i, got_[i], slack)
+                                         : std::fabs(got_[i]) <= largest[group] + slack)
+                              : elements_.holds(i, got_[i], slack);
+      if (tied || elements_.is_wide(i, slack)) free[at / width] = true;
+      if (!right) invalid[at / width] = true;
+    }
+    for (size_t i = 0; i < free.size(); ++i) free[i] = free[i] && !invalid[i];
+    return free;
+  }
+
+  /// How many elements of the disputed output are still far from eager's, and not `valid`.
+  int64_t unexplained(const std::vector<bool>& valid) const {
+    const Reals expected = reals_in(dispute_.expected());
+    const size_t width = is_complex(dispute_.got.dtype()) ? 2 : 1;
+    const double slack = rounding();
+    int64_t count = 0;
+    for (size_t at = 0; at < expected.size(); ++at)
+      count += !valid[at / width] && std::fabs(got_[first_ + at] - expected[at]) > slack ? 1 : 0;
+    return count;
+  }
+
+ private:
+  Reals joined(const std::vector<Tensor>& outputs) const {
+    Reals all;
+    for (const size_t i : outputs_) std::ranges::copy(reals_in(outputs.at(i)), std::back_inserter(all));
+    return all;
+  }
+
+  Reals summed(const Reals& values) const {
+    Reals sums(sizes_.size());
+    for (size_t i = 0; i < values.size(); ++i) sums[groups_[i]] += values[i];
+    return sums;
+  }
+
+  /// How far rounding may move an element: some ULP of a typical one that is not 0.
+  double rounding() const {
+    Reals sizes;
+    for (size_t i = 0; i < groups_.size(); ++i) {
+      const double size = std::max(-elements_.least[i], elements_.most[i]);
+      if (std::isfinite(size) && size > 0) sizes.push_back(size);
+    }
+    if (sizes.empty()) return 0;
+    const auto high = sizes.begin() + std::ssize(sizes) * 7 / 8;
+    std::ranges::nth_element(sizes, high);
+    const Dtype precision = coarser(dispute_.lineage.precision, real_dtype(dispute_.got.dtype()));
+    return *high * epsilon(precision) * (is_16_bit(precision) ? 4 : 256);
+  }
+
+  const Dispute& dispute_;
+  std::vector<size_t> outputs_;
+  /// Where the disputed output starts.
+  size_t first_ = 0;
+  /// For each element, a number for its input's value; 0 if that is not known. And their counts.
+  std::vector<size_t> groups_;
+  std::vector<int64_t> sizes_;
+  Reals got_;
+  Hull elements_, sums_;
+};
+
+std::vector<bool> valid_at_kinks(const Dispute& dispute) {
+  Sides sides(dispute);
+  std::vector<bool> valid;
+  const int most = dispute.got.numel() > kMostOftenNudged ? kOrderlyNudges + 2 : kMostNudges;
+  int64_t fewest = INT64_MAX;
+  // Random runs must follow the orderly ones, before a sum counts as one that nothing changes.
+  for (int run = 0, helped = 0; run < most && run <= helped + kPatientNudges; ++run) {
+    using Nudge = Perturbation::Nudge;
+    Perturbation perturbation = dispute.meter.undisturbed();
+    perturbation.nudge = run < 2 ? Nudge::up : run < kOrderlyNudges ? Nudge::ramp : Nudge::random;
+    perturbation.mirrored = run % 2 == 1;
+    perturbation.seed = static_cast<uint64_t>(run / 2);
+    const auto outputs = dispute.reference.precise(dispute.c, perturbation, dispute.eager.mutated);
+    if (!outputs || outputs->size() != dispute.all_got.size()) break;
+    sides.add(*outputs);
+    valid = sides.valid();
+    const int64_t left = sides.unexplained(valid);
+    const bool found_none = std::ranges::count(valid, true) == 0 && run >= 2 * kOrderlyNudges;
+    if ((left == 0 && run >= kOrderlyNudges + 1) || (found_none && left == fewest)) break;
+    if (left < fewest) std::tie(fewest, helped) = std::pair(left, run);
+  }
+  return valid;
+}
+
+/// Whether a result of the call, or an input that is differentiated, has such a value.
+bool forward_holds(const Dispute& dispute, bool (*test)(double)) {
+  const int call = dispute.eager.place_of(dispute.output).call;
+  for (size_t i = 0; i < dispute.eager.outputs.size(); ++i) {
+    const Place place = dispute.eager.place_of(i);
+    if (place.call != call || place.role == Place::Role::written) continue;
+    const auto values = place.role == Place::Role::result ? dispute.eager.outputs[i]
+                                                          : given_values(dispute, place);
+    if (values && std::ranges::any_of(reals_in(*values), test)) return true;
+  }
+  return false;
+}
+
+Nondeterminism allow_undefined(const Dispute& dispute) {
+  const auto count = static_cast<size_t>(dispute.got.numel());
+  const auto is_finite = [](const Tensor& tensor, size_t i) {
+    return std::isfinite(std::abs(to_complex(tensor.at(static_cast<int64_t>(i)))));
+  };
+  const bool has_nan = forward_holds(dispute, [](double x) { return std::isnan(x); });
+  const bool has_infinity = forward_holds(dispute, [](double x) { return std::isinf(x); });
+  Nondeterminism undefined{std::vector<bool>(count), std::vector<bool>(count),
+                           "there is no derivative at a NaN, an infinity or a pole"};
+  for (size_t i = 0; i < count; ++i) {
+    undefined.right[i] = !is_finite(dispute.expected(), i);
+    undefined.open[i] = has_nan || (has_infinity && !is_finite(dispute.got, i));
+  }
+  // Any value is right there. But if that is all there is, nothing has been checked.
+  if (std::ranges::count(undefined.right, false) == 0) std::swap(undefined.right, undefined.open);
+  if (std::ranges::count(undefined.open, false) == 0) undefined.right.clear();
+  return undefined;
+}
+
+}  // namespace
+
+Nondeterminism allow_derivatives(const Dispute& dispute) {
+  Nondeterminism allowed = allow_undefined(dispute);
+  const bool kinked = std::ranges::any_of(dispute.lineage.steps, [&](const Step* step) {
+    return std::ranges::any_of(dispute.eager.steps.at(step->name).calls, has_kinks);
+  });
+  if (kinked) allowed.merge({valid_at_kinks(dispute)});
+  return allowed;
+}
+
+}  // namespace opcliff

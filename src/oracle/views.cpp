@@ -1,0 +1,82 @@
+#include "oracle/views.h"
+
+#include <algorithm>
+
+#include "ops/operator.h"
+#include "oracle/examiner.h"
+
+namespace opcliff {
+namespace {
+
+bool comes_through(const Case& c, const Evaluation& eager, size_t output,
+                   bool (*test)(const Call&)) {
+  return std::ranges::any_of(ancestors(c, eager.sources[output].name), [&](const auto& name) {
+    const auto step = eager.steps.find(name);
+    return step != eager.steps.end() && std::ranges::any_of(step->second.calls, test);
+  });
+}
+
+bool happens_to_alias(const Call& call) { return call.happens_to_alias; }
+
+/// Whether `reshape` copies follows from strides, which a backend chooses for what it computes.
+bool may_copy(const Call& call) { return ops::row_of(call.op).has(ops::kMayCopy); }
+
+Mismatch mismatch_at(Mismatch::Kind kind, const Evaluation& eager, size_t output, std::string got,
+                     std::string expected) {
+  Mismatch mismatch{kind, static_cast<int>(output), std::move(got), std::move(expected)};
+  mismatch.where = where_of(eager, output);
+  return mismatch;
+}
+
+}  // namespace
+
+std::optional<Mismatch> find_aliasing(const Case& c, const Evaluation& eager, const Views& got,
+                                      const std::function<bool()>& keeps_views) {
+  const Views& own = eager.views;
+  if (got.outputs.size() != own.outputs.size()) return std::nullopt;
+  for (size_t i = 0; i < own.outputs.size(); ++i) {
+    const Place place = eager.place_of(i);
+    if (place.role != Place::Role::result) continue;
+    const auto differs = [&](const View& theirs, const View& ours) {
+      const bool shares = got.outputs[i].meets(theirs);
+      return shares != own.outputs[i].meets(ours) &&
+             (shares || (!comes_through(c, eager, i, happens_to_alias) && keeps_views()));
+    };
+    const auto mismatch = [&](const View& theirs, const std::string& other) {
+      const bool shares = got.outputs[i].meets(theirs);
+      return mismatch_at(Mismatch::Kind::aliasing, eager, i, shares ? other : "", shares ? "" : other);
+    };
+    for (const auto& [name, view] : own.arguments) {
+      const auto theirs = got.arguments.find(name);
+      if (theirs != got.arguments.end() && differs(theirs->second, view))
+        return mismatch(theirs->second, "input " + name);
+    }
+    for (size_t j = i - static_cast<size_t>(place.index); j < i; ++j) {
+      if (!differs(got.outputs[j], own.outputs[j]) || comes_through(c, eager, i, may_copy) ||
+          comes_through(c, eager, j, may_copy) ||
+          (!got.outputs[i].meets(got.outputs[j]) && comes_through(c, eager, j, happens_to_alias))) {
+        continue;
+      }
+      return mismatch(got.outputs[j], "output " + std::to_string(eager.place_of(j).index));
+    }
+  }
+  return std::nullopt;
+}
+
+std::optional<Mismatch> find_other_strides(const Evaluation& eager, const Views& got) {
+  if (got.outputs.size() != eager.views.outputs.size()) return std::nullopt;
+  for (size_t i = 0; i < got.outputs.size(); ++i) {
+    const Shape& shape = eager.outputs[i].shape();
+    const Shape& theirs = got.outputs[i].strides;
+    const Shape& ours = eager.views.outputs[i].strides;
+    if (eager.place_of(i).role != Place::Role::result || numel(shape) == 0) continue;
+    bool same = theirs.size() == ours.size();
+    for (size_t axis = 0; same && axis < ours.size(); ++axis)
+      same = shape[axis] == 1 || theirs[axis] == ours[axis];
+    if (!same)
+      return mismatch_at(Mismatch::Kind::strides, eager, i, shape_text(theirs), shape_text(ours));
+  }
+  return std::nullopt;
+}
+
+}  // namespace opcliff

@@ -1,0 +1,231 @@
+#include "report/repro_calls.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "graph/calls.h"
+#include "graph/forward_text.h"
+#include "graph/python_text.h"
+#include "support/text.h"
+#include "tensor/strides.h"
+
+namespace opcliff {
+namespace {
+
+/// "x" for "x", and "x_call2" for "x@2".
+std::string variable_in_call(const std::string& name) {
+  return python_variable(replace_all(name, "@", "_call"));
+}
+
+std::string ints_text(const Shape& values) { return python_arg(int_list(values)); }
+
+/// "[2, 3], [3, 1], 0".
+std::string geometry_text(const Input& input) {
+  const Strides strides = placement_of(input.spec);
+  return fmt::format("{}, {}, {}", ints_text(strides.shape), ints_text(strides.steps), strides.offset);
+}
+
+class ObserverWriter {
+ public:
+  ObserverWriter(const Finding& finding, const Case& c, const BackendSource& backend,
+                 ValueWriter& values)
+      : finding_(finding), case_(c), backend_(backend), values_(values),
+        mismatch_(finding.result.mismatch.value_or(Mismatch{Mismatch::Kind::count})) {
+    std::ranges::copy_if(c.inputs, std::back_inserter(arguments_),
+                         [](const Input& input) { return !input.spec.constant; });
+    count_ = arguments_.size();
+    std::ranges::move(later_inputs(c), std::back_inserter(arguments_));
+  }
+
+  std::vector<std::string> lines() {
+    lines_ = {"torch.manual_seed(0)", "model = Model().eval().to(device)"};
+    for (const Input& input : arguments_) add_argument(input);
+    // An input is compared once all the calls have written to it.
+    const bool at_end = !mismatch_.where.written.empty() && !is_state(mismatch_.where.written);
+    const int calls = at_end || mismatch_.where.call == 0 ? calls_of(case_) : mismatch_.where.call;
+    lines_.push_back("run = load(model, " + call_text(0) + ")");
+    for (int call = 0; call < calls; ++call) add_call(call);
+    if (finding_.result.mismatch) lines_.push_back("return " + target());
+    return std::move(lines_);
+  }
+
+ private:
+  int wrong_call() const { return std::max(mismatch_.where.call - 1, 0); }
+
+  bool is_state(const std::string& name) const {
+    const Input* input = find_input(case_, name);
+    return input == nullptr || input->spec.constant;
+  }
+
+  bool is_written(const Input& input) const {
+    return finding_.eager && std::ranges::count(finding_.eager->mutated, input.name) > 0;
+  }
+
+  std::string call_text(int call) const {
+    std::vector<std::string> names;
+    for (const Input& input : std::span(arguments_).subspan(static_cast<size_t>(call) * count_, count_))
+      names.push_back(variable_in_call(input.name));
+    return "[" + join(names, ", ") + "]";
+  }
+
+  /// Makes the variable require a gradient, and gives the leaf that receives it.
+  std::string track(const std::string& variable, bool written) {
+    if (!written) {
+      lines_.push_back(variable + ".requires_grad_()");
+      return variable;
+    }
+    lines_.push_back(fmt::format("{0}_leaf = {0}.clone().requires_grad_()", variable));
+    lines_.push_back(fmt::format("{0}.copy_({0}_leaf)  # A leaf could not be written to.", variable));
+    return variable + "_leaf";
+  }
+
+  void add_argument(const Input& input) {
+    const std::string variable = variable_in_call(input.name);
+    if (input.storage.empty()) {
+      lines_.push_back(variable + " = " + values_.expression(input, true));
+      if (input.differentiated) leaves_[input.name] = track(variable, is_written(input));
+      return;
+    }
+    std::vector<Input> members = arguments_;
+    std::erase_if(members, [&](const Input& each) { return each.storage != input.storage; });
+    if (members[0].name == input.name) add_storage(members);
+  }
+
+  /// If the first member fills the storage, the others are views of that tensor.
+  void add_storage(const std::vector<Input>& members) {
+    const std::string storage = members[0].storage + "_memory";
+    int64_t size = 0;
+    for (const Input& each : members) size = std::max(size, extent_of(placement_of(each.spec)));
+    const Strides first = placement_of(members[0].spec);
+    const bool fills = numel(first.shape) == size && first.steps == row_major_steps(first.shape);
+    const Input blank{"", {{members[0].spec.type.dtype, fills ? first.shape : Shape{size}}, Full{}}};
+    lines_.push_back(storage + " = " + values_.expression(blank, true));
+    for (Input each : members) {
+      const Strides strides = placement_of(each.spec);
+      each.spec.layout = Layout::contiguous;
+      lines_.push_back(fmt::format("write_into({}, {}, {}, {})", storage, values_.expression(each),
+                                   ints_text(strides.steps), strides.offset));
+    }
+    const bool tracked = std::ranges::any_of(members, &Input::differentiated);
+    const std::string leaf = tracked ? track(storage, is_written(members[0])) : "";
+    for (const Input& each : members) {
+      const bool whole = fills && geometry_text(each) == geometry_text(members[0]);
+      lines_.push_back(variable_in_call(each.name) + " = " + storage +
+                       (whole ? "" : ".as_strided(" + geometry_text(each) + ")"));
+      if (tracked) leaves_[each.name] = leaf;
+    }
+  }
+
+  size_t results_of_a_call() const {
+    size_t count = 0;
+    for (size_t i = 0; finding_.eager && i < finding_.eager->outputs.size(); ++i) {
+      const Place place = finding_.eager->place_of(i);
+      count += place.role == Place::Role::result && place.call == 0 ? 1 : 0;
+    }
+    return count;
+  }
+
+  /// The expression for an input or a weight that the model returns after its results.
+  std::string returned(const std::string& name) const {
+    const std::vector<std::string> names = returned_writes(finding_, case_, backend_);
+    const auto place = static_cast<size_t>(std::ranges::find(names, name) - names.begin());
+    return fmt::format("results[{}]", results_of_a_call() + place);
+  }
+
+  std::string leaf_of_gradient() const {
+    const std::string& name = mismatch_.where.gradient_of;
+    if (is_state(name)) return weight_text("model", name);
+    return leaves_.at(name_in_call(name, wrong_call()));
+  }
+
+  void add_call(int call) {
+    if (case_.autocast) {
+      lines_.push_back(fmt::format("with torch.autocast(device, dtype=torch.{}):", name(*case_.autocast)));
+    }
+    lines_.push_back(fmt::format("{}results = run({})", case_.autocast ? "    " : "", call_text(call)));
+    const std::vector<std::string> writes = returned_writes(finding_, case_, backend_);
+    for (const std::string& name : writes) {
+      if (is_state(name)) continue;
+      lines_.push_back(fmt::format("{}.copy_({})", variable_in_call(name_in_call(name, call)), returned(name)));
+    }
+    if (!case_.backward) return;
+    if (call > 0 && call == wrong_call() && !mismatch_.where.gradient_of.empty())
+      lines_.push_back(leaf_of_gradient() + ".grad = None");
+    const std::string layout = mismatch_.where.upstream.empty()
+                                   ? std::string(name(case_.backward->upstream))
+                                   : mismatch_.where.upstream;
+    lines_.push_back(fmt::format("backward(results{}, {})",
+                                 writes.empty() ? "" : fmt::format("[:{}]", results_of_a_call()),
+                                 python_string(layout == "each" ? "contiguous" : layout)));
+  }
+
+  std::string gradient() const {
+    const std::string leaf = leaf_of_gradient();
+    std::string text = fmt::format("gradient_of({})", leaf);
+    const auto input = std::ranges::find(
+        arguments_, name_in_call(mismatch_.where.gradient_of, wrong_call()), &Input::name);
+    if (input == arguments_.end() || input->storage.empty()) return text;
+    return text + ".as_strided(" + geometry_text(*input) + ")";
+  }
+
+  std::string target() const {
+    using Kind = Mismatch::Kind;
+    if (mismatch_.kind == Kind::count) return "len(results)";
+    if (mismatch_.kind == Kind::clobbered) return variable_in_call(text_of(mismatch_.got)) + ".cpu()";
+    if (!mismatch_.where.gradient_of.empty()) return gradient() + ".cpu()";
+    const Place place = finding_.eager->place_of(static_cast<size_t>(mismatch_.output));
+    if (place.role == Place::Role::written) {
+      return (is_state(place.of) ? returned(place.of) : variable_in_call(name_in_call(place.of, place.call))) +
+             ".detach().cpu()";
+    }
+    const std::string result = fmt::format("results[{}]", place.index);
+    if (mismatch_.kind == Kind::strides) return result + ".stride()";
+    if (mismatch_.kind != Kind::aliasing) return result + ".detach().cpu()";
+    const std::vector<std::string> other = split(text_of(mismatch_.got) + text_of(mismatch_.expected), ' ');
+    return fmt::format("share_memory({}, {})", result,
+                       other.at(0) == "input" ? variable_in_call(other.at(1)) : "results[" + other.at(1) + "]");
+  }
+
+  const Finding& finding_;
+  const Case& case_;
+  const BackendSource& backend_;
+  ValueWriter& values_;
+  const Mismatch mismatch_;
+  /// Of all the calls, of which each has `count_`.
+  std::vector<Input> arguments_;
+  size_t count_ = 0;
+  /// For each differentiated argument, the variable whose `grad` it gets.
+  std::map<std::string, std::string> leaves_;
+  std::vector<std::string> lines_;
+};
+
+}  // namespace
+
+bool needs_observer(const Finding& finding, const Case& c) {
+  const auto is_special = [](const Input& input) { return input.number || !input.storage.empty(); };
+  const auto is_a_modules = [&](const std::string& name) { return find_input(c, name) == nullptr; };
+  const auto& mismatch = finding.result.mismatch;
+  return !is_one_call(c) || c.autocast || std::ranges::any_of(c.inputs, is_special) ||
+         (mismatch && mismatch->kind >= Mismatch::Kind::aliasing) ||
+         (finding.eager && std::ranges::any_of(finding.eager->mutated, is_a_modules));
+}
+
+std::vector<std::string> returned_writes(const Finding& finding, const Case& c,
+                                         const BackendSource& backend) {
+  std::vector<std::string> names;
+  for (const std::string& each : finding.eager ? finding.eager->mutated : std::vector<std::string>()) {
+    const std::string name = place_of_written(c, each).of;
+    const Input* input = find_input(c, name);
+    const bool seen = backend.writes_inputs && input != nullptr && !input->spec.constant;
+    if (!seen && std::ranges::count(names, name) == 0) names.push_back(name);
+  }
+  return names;
+}
+
+std::vector<std::string> observer_lines(const Finding& finding, const Case& c,
+                                        const BackendSource& backend, ValueWriter& values) {
+  return ObserverWriter(finding, c, backend, values).lines();
+}
+
+}  // namespace opcliff
