@@ -9,6 +9,7 @@
 #include "graph/wire.h"
 #include "ops/kin.h"
 #include "oracle/scan.h"
+#include "reduce/calling.h"
 #include "reduce/variants.h"
 #include "result/symptoms.h"
 
@@ -193,7 +194,7 @@ void contrast_operators(Prober& prober, Finding& finding) {
   if (c.steps.size() > kMostSteps) return;
   Experiments alone(prober, finding, "Operator alone");
   for (size_t i = 0; i < c.steps.size() && c.steps.size() > 1; ++i) {
-    Case prefix = c;
+    Case prefix = with_upstream(c, Upstream::each);
     prefix.steps.resize(i + 1);
     prefix.outputs = {{c.steps[i].name}};
     std::set<std::string> earlier;

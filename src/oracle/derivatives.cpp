@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "graph/calls.h"
 #include "oracle/traits.h"
@@ -52,8 +53,9 @@ struct Hull {
 /// All the gradients of one call, end to end, as the two sides of each kink give them.
 ///
 /// Each element must lie in its hull. That is not enough for a tie, whose members share one
-/// gradient between them: so elements whose inputs are equal are also added up, and where no
-/// choice of sides changes that sum, the backend's must have it too.
+/// gradient between them. So two kinds of sum are taken too, along which ties stay ties: of the
+/// elements whose inputs are equal, and of each gradient times its input. Where no choice of sides
+/// changes such a sum, the backend's must have it too.
 class Sides {
  public:
   explicit Sides(const Dispute& dispute) : dispute_(dispute) {
@@ -72,6 +74,7 @@ class Sides {
       const Reals values = given ? reals_in(*given) : Reals();
       for (size_t at = 0; at < static_cast<size_t>(eager.outputs[i].parts().numel()); ++at) {
         const bool known = at < values.size() && !std::isnan(values[at]);
+        inputs_.push_back(known && std::isfinite(values[at]) ? values[at] : 0);
         groups_.push_back(
             known ? group_of_value.emplace(values[at], group_of_value.size() + 1).first->second : 0);
       }
@@ -88,11 +91,15 @@ class Sides {
     if (values.size() != groups_.size()) return;
     elements_.add(values);
     sums_.add(summed(values));
+    scaled_.add({along_input(values)});
   }
 
   /// For each element of the disputed output: whether it is at a kink, and valid there.
   std::vector<bool> valid() const {
     const double slack = rounding();
+    const double scaled_slack = slack * std::sqrt(along_input(inputs_));
+    if (!scaled_.is_wide(0, scaled_slack) && !scaled_.holds(0, along_input(got_), 2 * scaled_slack))
+      return std::vector<bool>(static_cast<size_t>(dispute_.got.numel()));
     const Reals sums = summed(got_);
     Reals largest(sizes_.size());
     for (size_t i = 0; i < groups_.size(); ++i) {
@@ -138,6 +145,14 @@ class Sides {
     return all;
   }
 
+  /// The derivative of the disputed output's input in its own direction.
+  double along_input(const Reals& values) const {
+    double sum = 0;
+    for (size_t i = first_; i < first_ + static_cast<size_t>(dispute_.got.parts().numel()); ++i)
+      sum += std::isfinite(values[i]) ? values[i] * inputs_[i] : 0;
+    return sum;
+  }
+
   Reals summed(const Reals& values) const {
     Reals sums(sizes_.size());
     for (size_t i = 0; i < values.size(); ++i) sums[groups_[i]] += values[i];
@@ -165,8 +180,9 @@ class Sides {
   /// For each element, a number for its input's value; 0 if that is not known. And their counts.
   std::vector<size_t> groups_;
   std::vector<int64_t> sizes_;
-  Reals got_;
-  Hull elements_, sums_;
+  /// For each element: its input's value, or 0; and the backend's gradient.
+  Reals inputs_, got_;
+  Hull elements_, sums_, scaled_;
 };
 
 std::vector<bool> valid_at_kinks(const Dispute& dispute) {
@@ -226,6 +242,25 @@ Nondeterminism allow_undefined(const Dispute& dispute) {
 }
 
 }  // namespace
+
+bool cancels_out(const Dispute& dispute) {
+  const Evaluation& eager = dispute.eager;
+  const Place own = eager.place_of(dispute.output);
+  if (own.role != Place::Role::gradient) return false;
+  double scale = 0;
+  for (size_t i = 0; i < eager.outputs.size(); ++i) {
+    if (eager.place_of(i).role != own.role || eager.place_of(i).call != own.call) continue;
+    const Reals values = reals_in(eager.outputs[i]);
+    const double squares = std::inner_product(values.begin(), values.end(), values.begin(), 0.0);
+    const double typical = std::sqrt(squares / static_cast<double>(values.size()));
+    if (std::isfinite(typical)) scale = std::max(scale, typical);
+  }
+  const auto is_slight = [limit = scale * std::sqrt(epsilon(dispute.lineage.precision))](double x) {
+    return std::fabs(x) <= limit;
+  };
+  return std::ranges::all_of(reals_in(dispute.got), is_slight) &&
+         std::ranges::all_of(reals_in(dispute.expected()), is_slight);
+}
 
 Nondeterminism allow_derivatives(const Dispute& dispute) {
   Nondeterminism allowed = allow_undefined(dispute);

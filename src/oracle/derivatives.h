@@ -11,4 +11,8 @@ namespace opcliff {
 /// gradient is not finite there is no derivative, and near a NaN there is no telling.
 Nondeterminism allow_derivatives(const Dispute& dispute);
 
+/// Whether the gradient is all but 0 on both sides, beside the largest of its call. That of a bias
+/// before a norm, or of attention's keys, is nothing but rounding, and a mistake would stand out.
+bool cancels_out(const Dispute& dispute);
+
 }  // namespace opcliff

@@ -26,8 +26,6 @@ struct Call {
   std::optional<double> number;
   /// Its finite float arguments.
   std::vector<double> reals;
-  /// It gave an operand's memory back, though its schema does not promise to.
-  bool happens_to_alias = false;
 };
 
 /// One parameter of an operator's schema.
@@ -47,6 +45,8 @@ struct StepTrace {
   std::vector<Parameter> parameters;
   /// For each keyword argument that it wrote a result to, as with `out=`, which result that is.
   std::map<std::string, int> outs;
+  /// It gave an operand's memory back, though no operator's schema promises that.
+  bool happens_to_alias = false;
 };
 
 /// Where a torch tensor lay, in the process that made it.

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "oracle/derivatives.h"
 #include "oracle/sampling.h"
 #include "oracle/scan.h"
 #include "oracle/traits.h"
@@ -241,7 +242,7 @@ Evidence OutputExaminer::examine_values(const Dispute& dispute, Noise& noise) {
     if (measured && grade.wrong) grade = meter_.measure_narrow(dispute.output, lineage, noise);
     return disagreement(std::move(grade), dispute);
   }
-  if (grade.has_power()) return agreement(dispute.expected(), lineage, grade);
+  if (grade.has_power() || (measured && cancels_out(dispute))) return agreement(dispute.expected(), lineage, grade);
   const std::string share =
       fmt::format("{} of {}", with_commas(grade.blind), plural(grade.compared, "value"));
   if (!measured) {

@@ -9,17 +9,19 @@ namespace opcliff {
 namespace {
 
 bool comes_through(const Case& c, const Evaluation& eager, size_t output,
-                   bool (*test)(const Call&)) {
+                   bool (*test)(const StepTrace&)) {
   return std::ranges::any_of(ancestors(c, eager.sources[output].name), [&](const auto& name) {
     const auto step = eager.steps.find(name);
-    return step != eager.steps.end() && std::ranges::any_of(step->second.calls, test);
+    return step != eager.steps.end() && test(step->second);
   });
 }
 
-bool happens_to_alias(const Call& call) { return call.happens_to_alias; }
+bool happens_to_alias(const StepTrace& step) { return step.happens_to_alias; }
 
 /// Whether `reshape` copies follows from strides, which a backend chooses for what it computes.
-bool may_copy(const Call& call) { return ops::row_of(call.op).has(ops::kMayCopy); }
+bool may_copy(const StepTrace& step) {
+  return std::ranges::any_of(step.calls, [](const Call& call) { return ops::row_of(call.op).has(ops::kMayCopy); });
+}
 
 Mismatch mismatch_at(Mismatch::Kind kind, const Evaluation& eager, size_t output, std::string got,
                      std::string expected) {

@@ -91,7 +91,8 @@ void cut_tail(Reducer& reducer) {
     Case shorter = c;
     shorter.steps.resize(last + 1);
     shorter.outputs = {{shorter.steps.back().name}};
-    shorter = pruned(std::move(shorter));
+    // The steps that go may have been what gave the gradients their layout.
+    shorter = with_upstream(pruned(std::move(shorter)), Upstream::each);
     if (shorter.steps.size() < c.steps.size()) candidates.push_back(std::move(shorter));
   }
   reducer.offer(std::move(candidates), true);
@@ -127,7 +128,7 @@ void bypass_steps(Reducer& reducer) {
       Case shorter = c;
       redirect(shorter, {step.name}, operand);
       std::erase_if(shorter.steps, [&](const Step& each) { return each.name == step.name; });
-      candidates.push_back(pruned(std::move(shorter)));
+      candidates.push_back(with_upstream(pruned(std::move(shorter)), Upstream::each));
     }
   }
   reducer.offer(std::move(candidates));

@@ -170,9 +170,8 @@ class ObserverWriter {
   }
 
   std::string target() const {
-    using Kind = Mismatch::Kind;
-    if (mismatch_.kind == Kind::count) return "len(results)";
-    if (mismatch_.kind == Kind::clobbered) return variable_in_call(text_of(mismatch_.got)) + ".cpu()";
+    if (mismatch_.kind == Mismatch::Kind::count) return "len(results)";
+    if (mismatch_.kind == Mismatch::Kind::clobbered) return variable_in_call(text_of(mismatch_.got)) + ".cpu()";
     if (!mismatch_.where.gradient_of.empty()) return gradient() + ".cpu()";
     const Place place = finding_.eager->place_of(static_cast<size_t>(mismatch_.output));
     if (place.role == Place::Role::written) {
@@ -180,8 +179,8 @@ class ObserverWriter {
              ".detach().cpu()";
     }
     const std::string result = fmt::format("results[{}]", place.index);
-    if (mismatch_.kind == Kind::strides) return result + ".stride()";
-    if (mismatch_.kind != Kind::aliasing) return result + ".detach().cpu()";
+    if (mismatch_.kind == Mismatch::Kind::strides) return result + ".stride()";
+    if (mismatch_.kind != Mismatch::Kind::aliasing) return result + ".detach().cpu()";
     const std::vector<std::string> other = split(text_of(mismatch_.got) + text_of(mismatch_.expected), ' ');
     return fmt::format("share_memory({}, {})", result,
                        other.at(0) == "input" ? variable_in_call(other.at(1)) : "results[" + other.at(1) + "]");

@@ -92,11 +92,11 @@ std::map<std::string, StepTrace> traces_from(const Json& steps) {
                              call.at("data_dependent"), call.value("pointwise", false),
                              call.value("integers", std::vector<int64_t>())});
       trace.calls.back().reals = call.value("reals", std::vector<double>());
-      trace.calls.back().happens_to_alias = call.contains("happens_to_alias");
       if (call.contains("number")) trace.calls.back().number = call["number"].get<double>();
     }
     trace.results = types_from(step.at("results"));
     trace.several = step.at("several");
+    trace.happens_to_alias = step.contains("happens_to_alias");
     trace.outs = step.value("outs", std::map<std::string, int>());
     if (!step.contains("overload")) continue;
     trace.overload = step["overload"];

@@ -16,7 +16,7 @@ from opcliff.worker.inputs import Precision
 from opcliff.worker.perturbing import Perturber
 from opcliff.worker.program import Program, all_steps, arguments, find_operator, leaves
 from opcliff.worker.request import Request
-from opcliff.worker.tracing import Recorder, tensor_types
+from opcliff.worker.tracing import Recorder, shares_storage, tensor_types
 from opcliff.worker.traits import Traits
 from opcliff.worker.values import Outputs, Values, default_dtype
 
@@ -43,6 +43,11 @@ def _trace(program: Program, values: Values, schemas: bool) -> Json:
             "several": isinstance(result, (list, tuple)),
             "outs": _outs(step, values) if is_operator and step["kwargs"] else {},
         }
+        if "module" in step and not recorder.makes_views:
+            # As a dropout layer does in evaluation mode, with no call of an operator.
+            recorder.happens_to_alias |= shares_storage(result, arguments(step, values.lookup)[0])
+        if recorder.happens_to_alias:
+            steps[step["name"]]["happens_to_alias"] = True
         if schemas and is_operator:
             steps[step["name"]] |= describe_schema(step["op"], *arguments(step, values.lookup))
     return steps

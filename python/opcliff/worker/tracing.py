@@ -61,6 +61,10 @@ def _storages(value: Any) -> set[int]:
     return {value.untyped_storage().data_ptr()} if plain else set()
 
 
+def shares_storage(a: Any, b: Any) -> bool:
+    return not _storages(a).isdisjoint(_storages(b))
+
+
 def _check_channels(op: str, args: Sequence[Any]) -> None:
     """The native batch norms trust their caller, and read past a parameter that is too short."""
     if not args or not torch.is_tensor(args[0]):
@@ -76,6 +80,8 @@ class Recorder:
     def __init__(self, traits: Traits) -> None:
         self._traits = traits
         self.calls: list[Json] = []
+        #: A call's schema promises a view; a call has given one though its schema does not.
+        self.makes_views = self.happens_to_alias = False
 
     def __call__(
         self, op: str, function: Callable[..., Any], args: Sequence[Any], kwargs: Json
@@ -98,8 +104,10 @@ class Recorder:
         call["reals"] = list(filter(math.isfinite, reals))
         if len(args) > 1 and type(args[1]) in (int, float) and math.isfinite(args[1]):
             call["number"] = float(args[1])
-        if not _promises_alias(function) and _storages(result) & _storages(args):
-            call["happens_to_alias"] = True
+        if _promises_alias(function):
+            self.makes_views = True
+        elif shares_storage(result, args):
+            self.happens_to_alias = True
         self.calls.append(call)
         return result
 
