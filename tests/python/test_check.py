@@ -97,7 +97,7 @@ def test_bad_models_and_inputs_get_errors_that_name_the_cause(tmp_path):
         ([function("unexportable")], "torch.export cannot export Call"),
         ([good, "--inputs", "wide.npz"], "must be float32[1,1,2,2], and is float32[1,1,2,3]"),
     ]:
-        done = opcliff(tmp_path, "check", *arguments, "--backends", "torch_cpu_fp32")
+        done = opcliff(tmp_path, "check", *arguments, "--backends", "export_cpu_fp32")
         assert done.returncode == 2 and cause in done.stderr, done.stderr
 
 
@@ -156,7 +156,7 @@ def test_an_export_that_differs_from_its_module_is_caught():
     module = models.Call(lambda x: x + torch.compiler.is_exporting())
     with pytest.raises(api.ParityError, match="differs from the module") as caught:
         api.assert_parity(module, torch.ones(2), ["export_cpu_fp32", "torch_cpu_fp32"])
-    assert [each.verdict for each in caught.value.report.results] == ["wrong", "inconclusive"]
+    assert [each.verdict for each in caught.value.report.results] == ["wrong", "pass"]
 
 
 @pytest.mark.parametrize("model", ["remembering", "remembering_functionally"])

@@ -42,7 +42,7 @@ def run_backend(model, inputs):
     wide = copy.deepcopy(model).double()(*inputs)
     pairs = [(wide, like)] if isinstance(like, torch.Tensor) else zip(wide, like)
     return [y.to(plain.dtype) for y, plain in pairs]
-main.__globals__["run_backend"] = run_backend
+main.__globals__["load_backend"] = lambda model, _: lambda inputs: run_backend(model, inputs)
 main()
 """
 
