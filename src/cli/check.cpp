@@ -77,7 +77,8 @@ int check(const CheckFlags& given) {
                          given.recording,
                          given.findings,
                          verdicts_only ? 0 : parse_seconds(given.budget),
-                         given.engine.as_words(), given.engine.demands()};
+                         given.engine.as_words(),
+                         given.engine.demands()};
   const auto [shard, shards] = given.output.shard_of();
   check_findings_folder(given.findings);
   std::vector<fs::path> inputs = given.model.files();

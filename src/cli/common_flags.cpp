@@ -25,7 +25,8 @@ void add_flags(const Flags& flags, EngineOptions& options) {
                  "Seconds for one case, start-up aside (default: 120)");
   running.text("--memory-limit", options.memory_limit, "SIZE",
                "For one worker, such as 8G (default: 80% of what is free)");
-  running.toggle("--grad", options.grad, "Also compare the gradients of float inputs and parameters");
+  running.toggle("--grad", options.grad,
+                 "Also compare the gradients of float inputs and parameters");
   running.toggle("--compare-strides", options.compare_strides,
                  "A result must have the strides that it has in eager mode");
   running.texts("--import", options.imports, "FILE_OR_MODULE",

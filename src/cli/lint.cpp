@@ -18,8 +18,8 @@ struct LintFlags {
 
   explicit LintFlags(const Flags& flags) {
     add_flags(flags, model);
-    flags.list("--target,--backends", targets, "The backend that it will ship on, which need not run here",
-               true);
+    flags.list("--target,--backends", targets,
+               "The backend that it will ship on, which need not run here", true);
     flags.texts("--rules,--findings", rules, "PATH",
                 "Further rules: a folder of findings, or a JSON file");
     flags.text("--fix", fix, "OUT.pt2", "Write the model with the workarounds applied");

@@ -44,7 +44,8 @@ int validate(const SuiteFlags& given) {
   }
   if (names.empty()) return 0;
   Session session;
-  const auto unknown = unknown_operators(session.pool(), session.installation.python, names, imports);
+  const auto unknown =
+      unknown_operators(session.pool(), session.installation.python, names, imports);
   std::set<std::string> places;
   for (const Test& test : tests) {
     for (const OperatorUse& use : test.operators) {

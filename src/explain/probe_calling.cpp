@@ -31,7 +31,8 @@ class Needs {
     experiments_.run();
     for (auto& [condition, variants] : needs_) {
       const auto count = [&, &own = variants](Sign sign) {
-        return std::ranges::count_if(own, [&](size_t each) { return experiments_.sign(each) == sign; });
+        return std::ranges::count_if(own,
+                                     [&](size_t each) { return experiments_.sign(each) == sign; });
       };
       if (count(Sign::passes) > 0 && count(Sign::fails) == 0)
         finding_.conditions.push_back(std::move(condition));
@@ -124,7 +125,8 @@ void probe_calling(Prober& prober, Finding& finding) {
   propose_calls(needs, c);
   propose_storages(needs, c);
   if (c.autocast) {
-    needs.propose({.quantity = Condition::Quantity::autocast, .values = {std::string(name(*c.autocast))}});
+    needs.propose(
+        {.quantity = Condition::Quantity::autocast, .values = {std::string(name(*c.autocast))}});
     Case plain = c;
     plain.autocast.reset();
     needs.without("no autocast around the call", std::move(plain));

@@ -16,8 +16,10 @@ namespace {
 using Quantity = Condition::Quantity;
 
 constexpr std::array<std::string_view, 20> kNames = {
-    "numel",     "dim",         "product", "rank",     "remainder", "dtype",    "data_dependent",
-    "attribute", "value_class", "layout",  "constant", "option",    "symbolic", "power_of_two", "calls", "gradient", "shared_memory", "changes", "autocast", "region"};
+    "numel",          "dim",          "product",     "rank",     "remainder",     "dtype",
+    "data_dependent", "attribute",    "value_class", "layout",   "constant",      "option",
+    "symbolic",       "power_of_two", "calls",       "gradient", "shared_memory", "changes",
+    "autocast",       "region"};
 
 std::vector<std::string> texts_of(const std::vector<int64_t>& numbers) {
   std::vector<std::string> texts;
@@ -121,8 +123,9 @@ std::string need_text(const Condition& c) {
   if (c.quantity == Quantity::region)
     return fmt::format("`{}` is a region of {}", c.of, either(c.values));
   if (c.quantity != Quantity::shared_memory) return "It needs " + summarise(c);
-  return fmt::format("`{}` shares memory with {}", c.of,
-                     c.values.empty() ? "itself in another call" : "`" + join(c.values, "` and `") + "`");
+  return fmt::format(
+      "`{}` shares memory with {}", c.of,
+      c.values.empty() ? "itself in another call" : "`" + join(c.values, "` and `") + "`");
 }
 
 }  // namespace
@@ -188,7 +191,8 @@ std::string summarise(const Condition& c) {
     case Quantity::data_dependent: return "a shape that depends on values";
     case Quantity::value_class: return either(c.values, " and ") + " values";
     case Quantity::layout:
-      return c.name == kUpstream ? either(c.values) + " upstream gradients" : "layout " + either(c.values);
+      return c.name == kUpstream ? either(c.values) + " upstream gradients"
+                                 : "layout " + either(c.values);
     case Quantity::calls: return "a " + ordinal(either(c.values)) + " call";
     case Quantity::gradient: return c.of.empty() ? "a backward pass" : "the gradient of " + c.of;
     case Quantity::shared_memory: return "inputs that share memory";
@@ -205,7 +209,8 @@ std::string summarise(const Condition& c) {
 
 std::string describe(const Condition& c) {
   const std::string subject = c.of.empty() ? "The backend" : "`" + c.of + "`";
-  std::string text = is_on_program(c) ? need_text(c) : fmt::format("{} has {}", subject, summarise(c));
+  std::string text =
+      is_on_program(c) ? need_text(c) : fmt::format("{} has {}", subject, summarise(c));
   std::vector<int64_t> edges;
   if (c.min) edges.push_back(*c.min);
   if (c.max && c.max != c.min) edges.push_back(*c.max);

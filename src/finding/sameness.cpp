@@ -73,7 +73,7 @@ bool fails_alike(const Result& own, const Result& other) {
   // Later steps turn wrong values into NaN, and back.
   return same_symptom(own, other) ||
          (own.verdict == other.verdict && is_of_values(own) && is_of_values(other) &&
- own.mismatch->where.gradient_of.empty() == other.mismatch->where.gradient_of.empty());
+          own.mismatch->where.gradient_of.empty() == other.mismatch->where.gradient_of.empty());
 }
 
 /// The axes that a case's steps are told to work along.

@@ -26,7 +26,8 @@ auto manner_of(const Result& result) {
   std::optional<Mismatch::Kind> kind;
   if (result.mismatch) kind = result.mismatch->kind;
   if (kind == Mismatch::Kind::nonfinite) kind = Mismatch::Kind::values;
-  return std::tuple(result.verdict, result.signal, kind, result.mismatch && !result.mismatch->where.gradient_of.empty());
+  return std::tuple(result.verdict, result.signal, kind,
+                    result.mismatch && !result.mismatch->where.gradient_of.empty());
 }
 
 bool overlaps(const Condition& a, const Condition& b) {

@@ -180,7 +180,8 @@ std::map<size_t, int64_t> axes_that_vary(const Case& c, const Input& input) {
 Unrolled unroll(const Case& c, const std::vector<std::string>& state, Upstream upstream) {
   Unrolled unrolled{{.id = c.id, .inputs = c.inputs, .autocast = c.autocast, .imports = c.imports}};
   std::ranges::move(later_inputs(c), std::back_inserter(unrolled.flat.inputs));
-  for (int call = 0; call < calls_of(c); ++call) CallUnroller(c, call, unrolled).add(state, upstream);
+  for (int call = 0; call < calls_of(c); ++call)
+    CallUnroller(c, call, unrolled).add(state, upstream);
   return unrolled;
 }
 

@@ -70,7 +70,8 @@ struct Backward {
   Upstream upstream = Upstream::each;
   /// If false, no input is marked yet, and each that PyTorch can differentiate is to be.
   bool chosen = false;
-  /// Until then: only the weights that are marked already may be chosen, as a model's parameters are.
+  /// Until then: only the weights that are marked already may be chosen, as a model's parameters
+  /// are.
   bool marked_weights = false;
 };
 

@@ -31,7 +31,8 @@ std::string unused_name(const Case& c, const std::string& wanted) {
   std::set<std::string_view> taken;
   for (const Step* step : all_steps(c.steps)) {
     taken.insert(step->name);
-    for (const Body& body : step->bodies) taken.insert(body.parameters.begin(), body.parameters.end());
+    for (const Body& body : step->bodies)
+      taken.insert(body.parameters.begin(), body.parameters.end());
   }
   std::string name = wanted;
   for (int number = 2; find_input(c, name) != nullptr || taken.contains(name); ++number) {

@@ -77,7 +77,8 @@ class ForwardWriter {
     const auto kept = body.outputs.begin() + static_cast<ptrdiff_t>(carried);
     const std::string rows = variables(std::span(body.parameters).subspan(carried));
     const std::string given = listed({Args(kept, body.outputs.end())});
-    std::string call = fmt::format("torch._higher_order_ops.map({}, [{}])", name, listed(step.args));
+    std::string call =
+        fmt::format("torch._higher_order_ops.map({}, [{}])", name, listed(step.args));
     if (step.op == kMap) {
       block(fmt::format("def {}(rows_):", name), body, "return " + given, "[" + rows + "] = rows_");
     } else {
@@ -125,10 +126,11 @@ class ForwardWriter {
 
 std::string python_variable(const std::string& name) {
   static const std::set<std::string> kTaken = {
-      "torch",   "np",      "self",     "complex",  "dict",    "model",   "inputs",  "got",
-      "os",      "pkgutil", "runpy",    "expected", "zip",     "len",     "list",    "print",
-      "range",   "getattr", "periodic", "row",      "slice",   "given",   "copies",  "copy",
-      "strided", "pathlib", "load",     "device",   "run",     "results", "backward", "write_into", "share_memory", "gradient_of", "import_file"};
+      "torch", "np",      "self",     "complex",    "dict",         "model",       "inputs",
+      "got",   "os",      "pkgutil",  "runpy",      "expected",     "zip",         "len",
+      "list",  "print",   "range",    "getattr",    "periodic",     "row",         "slice",
+      "given", "copies",  "copy",     "strided",    "pathlib",      "load",        "device",
+      "run",   "results", "backward", "write_into", "share_memory", "gradient_of", "import_file"};
   return kTaken.contains(name) ? name + "_" : name;
 }
 

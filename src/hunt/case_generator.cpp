@@ -50,9 +50,11 @@ std::optional<DrawnCase> CaseGenerator::make(const CaseDraw& draw) {
   if (demands.gradients && !c.backward) return std::nullopt;
   drawn->c = std::make_shared<const Case>(std::move(c));
   // A backward pass has its own further samples.
-  std::vector<Case> others = drawn->revalued && !demands.gradients ? *drawn->revalued : std::vector<Case>();
+  std::vector<Case> others =
+      drawn->revalued && !demands.gradients ? *drawn->revalued : std::vector<Case>();
   for (Case& other : others) other = with_demands(std::move(other), demands);
-  drawn->revalued = others.empty() ? nullptr : std::make_shared<const std::vector<Case>>(std::move(others));
+  drawn->revalued =
+      others.empty() ? nullptr : std::make_shared<const std::vector<Case>>(std::move(others));
   return drawn;
 }
 

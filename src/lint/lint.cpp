@@ -81,7 +81,8 @@ int64_t safe_size(const Pattern& pattern) {
 }
 
 /// The first of the rule's fixes that applies to the place.
-std::optional<std::pair<const Rewrite*, Patch>> patch_for(const Model& model, const RulePlace& place) {
+std::optional<std::pair<const Rewrite*, Patch>> patch_for(const Model& model,
+                                                          const RulePlace& place) {
   const Case& c = model.graph;
   std::vector<Ref> steps = place.steps();
   std::ranges::reverse(steps);

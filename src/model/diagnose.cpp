@@ -213,10 +213,12 @@ void diagnose_through_graph(Runner& runner, const Model& model, const Case& itse
   if (!model.graph.outputs.empty()) {
     const Task task{std::make_shared<const Case>(model.graph), &backend, Task::Mode::suspect};
     const Result own = run_one(runner, task);
-    if (own.verdict == result.verdict) return diagnose(runner, model, backend, own, options, diagnosis);
+    if (own.verdict == result.verdict)
+      return diagnose(runner, model, backend, own, options, diagnosis);
     diagnosis.note(fmt::format(
         "the verdict is on the model itself, and stands; the graph that opcliff rebuilds to cut it "
-        "down does not show this ({})", name(own.verdict)));
+        "down does not show this ({})",
+        name(own.verdict)));
   }
   explain_whole(runner, itself, model, backend, options, diagnosis);
 }

@@ -20,8 +20,8 @@ struct Diagnosis {
 void diagnose(Runner& runner, const Model& model, const Backend& backend, const Result& result,
               const ExplainOptions& options, const Diagnosis& diagnosis);
 
-/// The same for a failure of `itself`, which `model` is the graph of. If the graph does not fail so,
-/// the module is explained whole.
+/// The same for a failure of `itself`, which `model` is the graph of. If the graph does not fail
+/// so, the module is explained whole.
 void diagnose_through_graph(Runner& runner, const Model& model, const Case& itself,
                             const Backend& backend, const Result& result,
                             const ExplainOptions& options, const Diagnosis& diagnosis);

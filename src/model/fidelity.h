@@ -3,9 +3,9 @@
 #include "model/eager.h"
 #include "worker/model_file.h"
 
-// The oracle and the reduction work on a graph, which has been through torch.export and then through
-// opcliff's own copying. To tell a fault of the export from a backend's, that graph is run in eager
-// mode, against recorded calls of the user's module.
+// The oracle and the reduction work on a graph, which has been through torch.export and then
+// through opcliff's own copying. To tell a fault of the export from a backend's, that graph is run
+// in eager mode, against recorded calls of the user's module.
 
 namespace opcliff {
 

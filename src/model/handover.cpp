@@ -33,7 +33,8 @@ Handover in_place_of_module(const Model& form, const Intake& intake, const std::
   if (!intake.exports && handover.result.verdict != Verdict::invalid) {
     handover.uncompared = fmt::format(
         "the module itself, as it cannot be sent to another process ({}; define it in a file that "
-        "Python can import, and keep only what can be pickled in it)", one_line(why, 200));
+        "Python can import, and keep only what can be pickled in it)",
+        one_line(why, 200));
   }
   return handover;
 }
@@ -52,11 +53,13 @@ Handover hand_over(const Model& form, const Calling& calling, const Intake& inta
   if (has_graph && !every_number) {
     const Result eagerly = intake.run_eagerly(by_graph);
     if (eagerly.verdict == Verdict::pass) return {intake.run(by_graph), std::move(itself)};
-    const bool raises = eagerly.verdict == Verdict::error || eagerly.verdict == Verdict::unsupported;
+    const bool raises =
+        eagerly.verdict == Verdict::error || eagerly.verdict == Verdict::unsupported;
     if (raises && intake.held_in != Dtype::float32) {
       Handover handover = hand_over_program(form, intake);
-      handover.remark = fmt::format("the module does not run in {0}, so this is its exported graph in {0}",
-                                    name(intake.held_in));
+      handover.remark =
+          fmt::format("the module does not run in {0}, so this is its exported graph in {0}",
+                      name(intake.held_in));
       return handover;
     }
   }

@@ -34,7 +34,10 @@ bool was_not_run(Verdict verdict) {
 class ParityCheck {
  public:
   ParityCheck(const StudiedModel& subject, const Demands& demands, const Intake& intake)
-      : subject_(subject), demands_(demands), intake_(intake), uncompared_(subject.fidelity.uncompared) {}
+      : subject_(subject),
+        demands_(demands),
+        intake_(intake),
+        uncompared_(subject.fidelity.uncompared) {}
 
   Parity check() {
     const Model fixed = for_backend(subject_.fixed);
@@ -100,7 +103,8 @@ class ParityCheck {
     if (!where.result && place >= outputs && place - outputs < written.size())
       name = subject_.fixed.labels.at(written[place - outputs]) + ", after the call";
     std::string named = text;
-    if (const std::string& of = where.written.empty() ? where.gradient_of : where.written; !of.empty()) {
+    if (const std::string& of = where.written.empty() ? where.gradient_of : where.written;
+        !of.empty()) {
       Where own = where;
       (where.written.empty() ? own.gradient_of : own.written) = own_name(of);
       named = where_text(0, own);
@@ -163,9 +167,10 @@ class ParityCheck {
       uncompared_.push_back("a second call, as " + one_line(headline(again), 200));
     } else if (again.verdict < verdict()) {
       const std::string& change = state.second->change;
-      again.message = fmt::format("in a second call{}, which depends on what the first wrote: {}",
-                                  change.empty() ? "" : " with " + change,
-                                  replace_all(replace_all(again.message, "call 2: ", ""), "call 2, ", ""));
+      again.message =
+          fmt::format("in a second call{}, which depends on what the first wrote: {}",
+                      change.empty() ? "" : " with " + change,
+                      replace_all(replace_all(again.message, "call 2: ", ""), "call 2, ", ""));
       take(std::move(second), model);
     }
   }

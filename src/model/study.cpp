@@ -87,7 +87,8 @@ std::string content_hash(const StudiedModel& subject) {
   const auto& fault = subject.fidelity.export_fault;
   const Calling& calling = subject.calling;
   Case calls{.steps = subject.fixed.all_steps, .autocast = calling.autocast};
-  for (const std::vector<Input>& call : calling.calls) calls.inputs.insert(calls.inputs.end(), call.begin(), call.end());
+  for (const std::vector<Input>& call : calling.calls)
+    calls.inputs.insert(calls.inputs.end(), call.begin(), call.end());
   return digest(dump(Json::array({content_hash(subject.fixed.graph), content_hash(calls),
                                   subject.symbolic ? content_hash(subject.symbolic->graph) : "",
                                   fault ? fault->message : "", subject.fidelity.uncompared,

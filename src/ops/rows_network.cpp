@@ -10,8 +10,8 @@ constexpr Siblings kLikeBilinear{
 
 constexpr std::tuple kConvolves{Sum{Terms::products, Length::convolution}, kMultilinear};
 constexpr std::tuple kMaxPool{Kind::selects, kKinks, Namesake{"max_pool2d"}, Cousin{"max_pool2d"}};
-constexpr std::tuple kAdaptiveMaxPool{Kind::selects, kKinks, Ties::any, Namesake{"adaptive_max_pool2d"},
-                                      Cousin{"max_pool2d"}};
+constexpr std::tuple kAdaptiveMaxPool{Kind::selects, kKinks, Ties::any,
+                                      Namesake{"adaptive_max_pool2d"}, Cousin{"max_pool2d"}};
 constexpr std::tuple kAvgPool{Sum{Terms::values, Length::window}, Namesake{"avg_pool2d"}};
 constexpr std::tuple kAdaptiveAvgPool{Sum{Terms::values}, Namesake{"adaptive_avg_pool2d"}};
 constexpr std::tuple kAntialiases{Nonfinite::interpolation, kAntialiased, Sum{Terms::values},

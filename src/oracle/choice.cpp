@@ -78,9 +78,9 @@ const Tensor* Choice::got_for(int index) const {
 }
 
 bool Choice::is_read(int index) const {
-  return std::ranges::any_of(dispute.c.steps,
-                             [&](const Step& later) {
-    return !later.op.starts_with(kOwnNamespace) && reads(later, step, index); });
+  return std::ranges::any_of(dispute.c.steps, [&](const Step& later) {
+    return !later.op.starts_with(kOwnNamespace) && reads(later, step, index);
+  });
 }
 
 Case Choice::before(std::vector<Ref> wanted, std::vector<Step> extra) const {

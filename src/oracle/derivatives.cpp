@@ -28,7 +28,8 @@ std::optional<Tensor> given_values(const Dispute& dispute, const Place& gradient
   const Input* input = find_input(dispute.c, name_in_call(gradient.of, gradient.call));
   if (input == nullptr) input = find_input(dispute.c, gradient.of);
   if (input == nullptr) return std::nullopt;
-  const auto values = dispute.reference.eager({.inputs = dispute.c.inputs, .outputs = {{input->name}}});
+  const auto values =
+      dispute.reference.eager({.inputs = dispute.c.inputs, .outputs = {{input->name}}});
   return values ? std::optional(values->at(0)) : std::nullopt;
 }
 
@@ -63,7 +64,8 @@ class Sides {
     std::map<double, size_t> group_of_value;
     for (size_t i = 0; i < eager.outputs.size(); ++i) {
       const Place place = eager.place_of(i);
-      if (place.role != Place::Role::gradient || place.call != eager.place_of(dispute.output).call ||
+      if (place.role != Place::Role::gradient ||
+          place.call != eager.place_of(dispute.output).call ||
           dispute.all_got[i].shape() != eager.outputs[i].shape() ||
           is_complex(dispute.all_got[i].dtype()) != is_complex(eager.outputs[i].dtype())) {
         continue;
@@ -76,7 +78,8 @@ class Sides {
         const bool known = at < values.size() && !std::isnan(values[at]);
         inputs_.push_back(known && std::isfinite(values[at]) ? values[at] : 0);
         groups_.push_back(
-            known ? group_of_value.emplace(values[at], group_of_value.size() + 1).first->second : 0);
+            known ? group_of_value.emplace(values[at], group_of_value.size() + 1).first->second
+                  : 0);
       }
     }
     sizes_.resize(group_of_value.size() + 1);
@@ -115,11 +118,11 @@ class Sides {
       const double summed_slack = slack * std::sqrt(static_cast<double>(sizes_[group]));
       const bool tied = group > 0 && largest[group] > 0 && !sums_.is_wide(group, summed_slack);
       // A member of a wide tie may have won in no run.
-      const bool right = tied ? sums_.holds(group, sums[group], summed_slack) &&
-                                    (elements_.is_wide(i, slack)
-                                         ? elements_.holds(i, got_[i], slack)
-                                         : std::fabs(got_[i]) <= largest[group] + slack)
-                              : elements_.holds(i, got_[i], slack);
+      const bool right =
+          tied ? sums_.holds(group, sums[group], summed_slack) &&
+                     (elements_.is_wide(i, slack) ? elements_.holds(i, got_[i], slack)
+                                                  : std::fabs(got_[i]) <= largest[group] + slack)
+               : elements_.holds(i, got_[i], slack);
       if (tied || elements_.is_wide(i, slack)) free[at / width] = true;
       if (!right) invalid[at / width] = true;
     }
@@ -141,7 +144,8 @@ class Sides {
  private:
   Reals joined(const std::vector<Tensor>& outputs) const {
     Reals all;
-    for (const size_t i : outputs_) std::ranges::copy(reals_in(outputs.at(i)), std::back_inserter(all));
+    for (const size_t i : outputs_)
+      std::ranges::copy(reals_in(outputs.at(i)), std::back_inserter(all));
     return all;
   }
 
@@ -215,8 +219,8 @@ bool forward_holds(const Dispute& dispute, bool (*test)(double)) {
   for (size_t i = 0; i < dispute.eager.outputs.size(); ++i) {
     const Place place = dispute.eager.place_of(i);
     if (place.call != call || place.role == Place::Role::written) continue;
-    const auto values = place.role == Place::Role::result ? dispute.eager.outputs[i]
-                                                          : given_values(dispute, place);
+    const auto values =
+        place.role == Place::Role::result ? dispute.eager.outputs[i] : given_values(dispute, place);
     if (values && std::ranges::any_of(reals_in(*values), test)) return true;
   }
   return false;

@@ -107,9 +107,7 @@ Where where_of(const Evaluation& eager, size_t output) {
   switch (place.role) {
     case Place::Role::result: where.result = place.index; break;
     case Place::Role::written: where.written = place.of; break;
-    case Place::Role::gradient:
-      where.gradient_of = place.of;
-      where.upstream = name(eager.upstream);
+    case Place::Role::gradient: where.gradient_of = place.of; where.upstream = name(eager.upstream);
   }
   return where;
 }
@@ -117,7 +115,8 @@ Where where_of(const Evaluation& eager, size_t output) {
 bool OutputExaminer::is_saved_statistic(size_t index) const {
   const Ref& source = eager_.sources[index];
   const auto step = eager_.steps.find(source.name);
-  return eager_.place_of(index).role != Place::Role::gradient && source.index > 0 && step != eager_.steps.end() && step->second.calls.size() == 1 &&
+  return eager_.place_of(index).role != Place::Role::gradient && source.index > 0 &&
+         step != eager_.steps.end() && step->second.calls.size() == 1 &&
          saves_statistics(step->second.calls[0]);
 }
 
@@ -207,9 +206,8 @@ Evidence OutputExaminer::examine_random(const Dispute& dispute, Noise& noise) co
   mismatch.where = where_of(eager_, dispute.output);
   return {.mismatch = mismatch,
           .wrong = true,
-          .message = fmt::format(
-              "{}not random as in eager mode: {}",
-              where_text(mismatch.output, mismatch.where), likeness.fault),
+          .message = fmt::format("{}not random as in eager mode: {}",
+                                 where_text(mismatch.output, mismatch.where), likeness.fault),
           .units = mismatch.units};
 }
 
@@ -242,7 +240,8 @@ Evidence OutputExaminer::examine_values(const Dispute& dispute, Noise& noise) {
     if (measured && grade.wrong) grade = meter_.measure_narrow(dispute.output, lineage, noise);
     return disagreement(std::move(grade), dispute);
   }
-  if (grade.has_power() || (measured && cancels_out(dispute))) return agreement(dispute.expected(), lineage, grade);
+  if (grade.has_power() || (measured && cancels_out(dispute)))
+    return agreement(dispute.expected(), lineage, grade);
   const std::string share =
       fmt::format("{} of {}", with_commas(grade.blind), plural(grade.compared, "value"));
   if (!measured) {

@@ -68,7 +68,8 @@ Nondeterminism allow(const Choice& choice) {
   }
   if (freedom == Freedom::method) return allow_methods(choice);
   if (freedom == Freedom::basis) return allow_bases(choice);
-  // The inner values of a module or a region cannot be looked at here. `explain` exports it, and then they can.
+  // The inner values of a module or a region cannot be looked at here. `explain` exports it, and
+  // then they can.
   if (!is_operator(choice.step) && !(choice.step.module && is_pooling_layer(choice))) return {};
   switch (freedom) {
     case Freedom::ties: return allow_ties(choice);

@@ -112,7 +112,9 @@ std::optional<Case> with_frozen_draws(const Case& c, const Evaluation& eager) {
   frozen.original.reset();
   for (const Step& step : c.steps) {
     const StepTrace& trace = eager.steps.at(step.name);
-    if (std::ranges::none_of(trace.calls, &Call::random) || writes_in_place(step) || !step.bodies.empty()) continue;
+    if (std::ranges::none_of(trace.calls, &Call::random) || writes_in_place(step) ||
+        !step.bodies.empty())
+      continue;
     for (size_t i = 0; i < trace.results.size(); ++i) {
       const Ref drawn{step.name, trace.several ? static_cast<int>(i) : -1};
       const auto reads_it = [&](const Step& later) {

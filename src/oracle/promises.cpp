@@ -116,7 +116,8 @@ std::string broken_promise(const Dispute& dispute) {
   if (dispute.lineage.steps.empty() || is_complex(dispute.got.dtype())) return {};
   const Step& step = *dispute.lineage.steps.back();
   const std::vector<Call>& calls = dispute.eager.steps.at(step.name).calls;
-  if (!is_operator(step) || calls.size() != 1 || step.name != dispute.eager.sources[dispute.output].name)
+  if (!is_operator(step) || calls.size() != 1 ||
+      step.name != dispute.eager.sources[dispute.output].name)
     return {};
   const Choice choice{dispute, step, calls[0], true};
   switch (support_of(calls[0])) {

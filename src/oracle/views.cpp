@@ -20,7 +20,8 @@ bool happens_to_alias(const StepTrace& step) { return step.happens_to_alias; }
 
 /// Whether `reshape` copies follows from strides, which a backend chooses for what it computes.
 bool may_copy(const StepTrace& step) {
-  return std::ranges::any_of(step.calls, [](const Call& call) { return ops::row_of(call.op).has(ops::kMayCopy); });
+  return std::ranges::any_of(
+      step.calls, [](const Call& call) { return ops::row_of(call.op).has(ops::kMayCopy); });
 }
 
 Mismatch mismatch_at(Mismatch::Kind kind, const Evaluation& eager, size_t output, std::string got,
@@ -46,7 +47,8 @@ std::optional<Mismatch> find_aliasing(const Case& c, const Evaluation& eager, co
     };
     const auto mismatch = [&](const View& theirs, const std::string& other) {
       const bool shares = got.outputs[i].meets(theirs);
-      return mismatch_at(Mismatch::Kind::aliasing, eager, i, shares ? other : "", shares ? "" : other);
+      return mismatch_at(Mismatch::Kind::aliasing, eager, i, shares ? other : "",
+                         shares ? "" : other);
     };
     for (const auto& [name, view] : own.arguments) {
       const auto theirs = got.arguments.find(name);

@@ -63,7 +63,8 @@ void drop_outputs(Reducer& reducer) {
   };
   const auto& mismatch = reducer.prober().target().mismatch;
   const int wrong = mismatch ? mismatch->where.result.value_or(mismatch->output) : INT_MAX;
-  if (outputs.size() > 1 && wrong < std::ssize(outputs)) keep({outputs[static_cast<size_t>(wrong)]});
+  if (outputs.size() > 1 && wrong < std::ssize(outputs))
+    keep({outputs[static_cast<size_t>(wrong)]});
   for (ChunkSearch search(outputs, (outputs.size() + 1) / 2); search.next();)
     keep(search.candidate());
   reducer.offer(std::move(candidates));
@@ -173,7 +174,8 @@ void plain_dtypes(Reducer& reducer) {
   // A large case may fail in float32 too, by losing precision in its own way.
   if (input_bytes(plain) > kSmallBytes) return;
   for (const Input& input : reducer.best().inputs) {
-    if (is_float(input.spec.type.dtype) && !input.number && !retype(plain, input.name, Dtype::float32))
+    if (is_float(input.spec.type.dtype) && !input.number &&
+        !retype(plain, input.name, Dtype::float32))
       return;
   }
   reducer.offer({plain});
@@ -280,8 +282,8 @@ void gather_sizes(Reducer& reducer) {
 void keep_worst_element(Reducer& reducer) {
   Case single = reducer.best();
   const auto& mismatch = reducer.prober().target().mismatch;
-  if (!mismatch || numel(mismatch->shape) < 3 || is_symbolic(single) || !single.later_calls.empty() ||
-      input_bytes(single) > kSmallBytes) {
+  if (!mismatch || numel(mismatch->shape) < 3 || is_symbolic(single) ||
+      !single.later_calls.empty() || input_bytes(single) > kSmallBytes) {
     return;
   }
   for (Input& input : single.inputs) {
@@ -327,7 +329,8 @@ void literal_values(Reducer& reducer) {
   int64_t counter = 0;
   for (size_t i = 0; i < c.inputs.size(); ++i) {
     const TensorType& type = c.inputs[i].spec.type;
-    if (numel(type.shape) > kMostLiterals || !c.inputs[i].sweep.empty() || c.inputs[i].number) continue;
+    if (numel(type.shape) > kMostLiterals || !c.inputs[i].sweep.empty() || c.inputs[i].number)
+      continue;
     const Tensor values = input_values(c.inputs[i], reducer.prober().seed());
     const Tensor counting(type.dtype, type.shape);
     const Tensor rounded(type.dtype, type.shape);

@@ -52,7 +52,8 @@ std::string calling_lines(const Case& c, std::string_view indent) {
     std::vector<std::string> changes;
     for (const Input& input : c.later_calls[call])
       changes.push_back(input.name + ": " + passing_text(input));
-    lines.push_back(fmt::format("call {}: {}", call + 2, changes.empty() ? "the same" : join(changes, "; ")));
+    lines.push_back(
+        fmt::format("call {}: {}", call + 2, changes.empty() ? "the same" : join(changes, "; ")));
   }
   if (c.autocast) lines.push_back(fmt::format("called under autocast to {}", name(*c.autocast)));
   std::string text;

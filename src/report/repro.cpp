@@ -49,11 +49,13 @@ class Writer {
   Writer(const Finding& finding, const BackendSource& backend, const ReproLayouts& layouts,
          bool exact_values)
       : finding_(finding),
-        case_(finding.backend.exports ? with_fixed_numbers_inlined(failing_sample(finding), finding.seed)
-                                      : failing_sample(finding)),
+        case_(finding.backend.exports
+                  ? with_fixed_numbers_inlined(failing_sample(finding), finding.seed)
+                  : failing_sample(finding)),
         backend_(backend),
         layouts_(layouts),
-        values_(finding.seed, finding.backend.rules.precision, backend.takes_float32, exact_values) {}
+        values_(finding.seed, finding.backend.rules.precision, backend.takes_float32,
+                exact_values) {}
 
   Repro write(double timeout) {
     std::string model = model_class();
@@ -62,13 +64,14 @@ class Writer {
       model += "\n\n\ndef observe(load, device):\n" +
                indented(observer_lines(finding_, case_, backend_, values_), "    ");
     }
-    const std::string body = indented(observes ? observing_body(timeout) : main_body(timeout), "    ");
+    const std::string body =
+        indented(observes ? observing_body(timeout) : main_body(timeout), "    ");
     const std::string entry = indented(entry_lines(), "    ");
     model = import_lines() + model;
     model = helpers(model + body) + model;
     Lines imports;
-    for (const char* module : {"concurrent.futures", "copy", "faulthandler", "multiprocessing",
-                               "pathlib", "pkgutil"}) {
+    for (const char* module :
+         {"concurrent.futures", "copy", "faulthandler", "multiprocessing", "pathlib", "pkgutil"}) {
       if (contains(model + body + entry, module + std::string(".")))
         imports.push_back(fmt::format("import {}", module));
     }
@@ -102,7 +105,8 @@ class Writer {
         const int64_t first = input.spec.type.shape[axis];
         axes.push_back(fmt::format("{}: ({}, {})", axis, first, std::max(first, most)));
       }
-      if (!input.spec.constant) inputs.push_back(input.number ? "None" : "{" + join(axes, ", ") + "}");
+      if (!input.spec.constant)
+        inputs.push_back(input.number ? "None" : "{" + join(axes, ", ") + "}");
     }
     return join(inputs, ", ");
   }
@@ -110,15 +114,18 @@ class Writer {
   /// The functions that `code` calls. Each has a template of its name, and may call later ones.
   std::string helpers(const std::string& code) const {
     std::string text;
-    for (const std::string name : {"load_saved_module", "import_file", "periodic", "strided", "write_into",
-                                   "backward", "gradient_of", "share_memory", "run_eagerly"}) {
+    for (const std::string name :
+         {"load_saved_module", "import_file", "periodic", "strided", "write_into", "backward",
+          "gradient_of", "share_memory", "run_eagerly"}) {
       const bool called = std::ranges::any_of(std::array{" ", "(", "\n"}, [&](const char* before) {
-        return contains("\n" + code + text, before + name + "(") || contains(code, "(" + name + ",");
+        return contains("\n" + code + text, before + name + "(") ||
+               contains(code, "(" + name + ",");
       });
       if (called) text += layouts_("repro/" + name + ".py.in") + "\n\n";
     }
     if (!has_symbolic_repro(finding_)) return text;
-    return fill_template(layouts_("repro/symbolic.py.in"), {{"axes", symbolic_axes()}}) + "\n\n" + text;
+    return fill_template(layouts_("repro/symbolic.py.in"), {{"axes", symbolic_axes()}}) + "\n\n" +
+           text;
   }
 
   std::string import_lines() const {
@@ -163,7 +170,8 @@ class Writer {
       setup.push_back(fmt::format("self.{}_ = {}", step->name, callable(*step->module)));
     }
     Case returning = case_;
-    for (const std::string& name : returned_writes(finding_, case_, backend_)) returning.outputs.push_back({name});
+    for (const std::string& name : returned_writes(finding_, case_, backend_))
+      returning.outputs.push_back({name});
     // Each result of a step that has several is named, so that the model returns a flat tuple.
     for (auto ref = returning.outputs.begin(); finding_.eager && ref != returning.outputs.end();
          ++ref) {
@@ -288,7 +296,8 @@ class Writer {
     if (mismatch->kind == Mismatch::Kind::count || mismatch->kind >= Mismatch::Kind::aliasing) {
       lines.emplace_back(R"(assert got == expected, f"got {got}, expected {expected}")");
     } else if (mismatch->kind == Mismatch::Kind::clobbered) {
-      lines.emplace_back("torch.testing.assert_close(got, expected, rtol=0, atol=0, equal_nan=True)");
+      lines.emplace_back(
+          "torch.testing.assert_close(got, expected, rtol=0, atol=0, equal_nan=True)");
     } else {
       std::ranges::move(comparison_of_one(), std::back_inserter(lines));
     }
@@ -298,7 +307,8 @@ class Writer {
   Lines main_body(double timeout) {
     Lines lines;
     for (const Input& input : case_.inputs) {
-      if (!input.spec.constant) lines.push_back(python_variable(input.name) + " = " + values_.expression(input));
+      if (!input.spec.constant)
+        lines.push_back(python_variable(input.name) + " = " + values_.expression(input));
     }
     if (values_.is_seeded()) lines.insert(lines.begin(), "torch.manual_seed(0)");
     lines.insert(lines.begin(), "torch.set_grad_enabled(False)");
@@ -338,8 +348,9 @@ class Writer {
             ? "Model().eval().float()(*[x.float() if x.is_floating_point() else x for x in copies])"
             : own_call;
     lines.push_back(several_ ? "expected = list(" + call + ")" : "expected = [" + call + "]");
-    lines.emplace_back(judged_row() ? "got = [y[row].cpu() for y in load_backend(model, given)(given)]"
-                                    : "got = [y.cpu() for y in load_backend(model, given)(given)]");
+    lines.emplace_back(judged_row()
+                           ? "got = [y[row].cpu() for y in load_backend(model, given)(given)]"
+                           : "got = [y.cpu() for y in load_backend(model, given)(given)]");
     std::ranges::move(comparison(), std::back_inserter(lines));
     return lines;
   }

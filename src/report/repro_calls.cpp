@@ -23,14 +23,18 @@ std::string ints_text(const Shape& values) { return python_arg(int_list(values))
 /// "[2, 3], [3, 1], 0".
 std::string geometry_text(const Input& input) {
   const Strides strides = placement_of(input.spec);
-  return fmt::format("{}, {}, {}", ints_text(strides.shape), ints_text(strides.steps), strides.offset);
+  return fmt::format("{}, {}, {}", ints_text(strides.shape), ints_text(strides.steps),
+                     strides.offset);
 }
 
 class ObserverWriter {
  public:
   ObserverWriter(const Finding& finding, const Case& c, const BackendSource& backend,
                  ValueWriter& values)
-      : finding_(finding), case_(c), backend_(backend), values_(values),
+      : finding_(finding),
+        case_(c),
+        backend_(backend),
+        values_(values),
         mismatch_(finding.result.mismatch.value_or(Mismatch{Mismatch::Kind::count})) {
     std::ranges::copy_if(c.inputs, std::back_inserter(arguments_),
                          [](const Input& input) { return !input.spec.constant; });
@@ -64,7 +68,8 @@ class ObserverWriter {
 
   std::string call_text(int call) const {
     std::vector<std::string> names;
-    for (const Input& input : std::span(arguments_).subspan(static_cast<size_t>(call) * count_, count_))
+    for (const Input& input :
+         std::span(arguments_).subspan(static_cast<size_t>(call) * count_, count_))
       names.push_back(variable_in_call(input.name));
     return "[" + join(names, ", ") + "]";
   }
@@ -76,7 +81,8 @@ class ObserverWriter {
       return variable;
     }
     lines_.push_back(fmt::format("{0}_leaf = {0}.clone().requires_grad_()", variable));
-    lines_.push_back(fmt::format("{0}.copy_({0}_leaf)  # A leaf could not be written to.", variable));
+    lines_.push_back(
+        fmt::format("{0}.copy_({0}_leaf)  # A leaf could not be written to.", variable));
     return variable + "_leaf";
   }
 
@@ -99,7 +105,8 @@ class ObserverWriter {
     for (const Input& each : members) size = std::max(size, extent_of(placement_of(each.spec)));
     const Strides first = placement_of(members[0].spec);
     const bool fills = numel(first.shape) == size && first.steps == row_major_steps(first.shape);
-    const Input blank{"", {{members[0].spec.type.dtype, fills ? first.shape : Shape{size}}, Full{}}};
+    const Input blank{"",
+                      {{members[0].spec.type.dtype, fills ? first.shape : Shape{size}}, Full{}}};
     lines_.push_back(storage + " = " + values_.expression(blank, true));
     for (Input each : members) {
       const Strides strides = placement_of(each.spec);
@@ -141,13 +148,16 @@ class ObserverWriter {
 
   void add_call(int call) {
     if (case_.autocast) {
-      lines_.push_back(fmt::format("with torch.autocast(device, dtype=torch.{}):", name(*case_.autocast)));
+      lines_.push_back(
+          fmt::format("with torch.autocast(device, dtype=torch.{}):", name(*case_.autocast)));
     }
-    lines_.push_back(fmt::format("{}results = run({})", case_.autocast ? "    " : "", call_text(call)));
+    lines_.push_back(
+        fmt::format("{}results = run({})", case_.autocast ? "    " : "", call_text(call)));
     const std::vector<std::string> writes = returned_writes(finding_, case_, backend_);
     for (const std::string& name : writes) {
       if (is_state(name)) continue;
-      lines_.push_back(fmt::format("{}.copy_({})", variable_in_call(name_in_call(name, call)), returned(name)));
+      lines_.push_back(
+          fmt::format("{}.copy_({})", variable_in_call(name_in_call(name, call)), returned(name)));
     }
     if (!case_.backward) return;
     if (call > 0 && call == wrong_call() && !mismatch_.where.gradient_of.empty())
@@ -171,19 +181,23 @@ class ObserverWriter {
 
   std::string target() const {
     if (mismatch_.kind == Mismatch::Kind::count) return "len(results)";
-    if (mismatch_.kind == Mismatch::Kind::clobbered) return variable_in_call(text_of(mismatch_.got)) + ".cpu()";
+    if (mismatch_.kind == Mismatch::Kind::clobbered)
+      return variable_in_call(text_of(mismatch_.got)) + ".cpu()";
     if (!mismatch_.where.gradient_of.empty()) return gradient() + ".cpu()";
     const Place place = finding_.eager->place_of(static_cast<size_t>(mismatch_.output));
     if (place.role == Place::Role::written) {
-      return (is_state(place.of) ? returned(place.of) : variable_in_call(name_in_call(place.of, place.call))) +
+      return (is_state(place.of) ? returned(place.of)
+                                 : variable_in_call(name_in_call(place.of, place.call))) +
              ".detach().cpu()";
     }
     const std::string result = fmt::format("results[{}]", place.index);
     if (mismatch_.kind == Mismatch::Kind::strides) return result + ".stride()";
     if (mismatch_.kind != Mismatch::Kind::aliasing) return result + ".detach().cpu()";
-    const std::vector<std::string> other = split(text_of(mismatch_.got) + text_of(mismatch_.expected), ' ');
-    return fmt::format("share_memory({}, {})", result,
-                       other.at(0) == "input" ? variable_in_call(other.at(1)) : "results[" + other.at(1) + "]");
+    const std::vector<std::string> other =
+        split(text_of(mismatch_.got) + text_of(mismatch_.expected), ' ');
+    return fmt::format(
+        "share_memory({}, {})", result,
+        other.at(0) == "input" ? variable_in_call(other.at(1)) : "results[" + other.at(1) + "]");
   }
 
   const Finding& finding_;
@@ -213,7 +227,8 @@ bool needs_observer(const Finding& finding, const Case& c) {
 std::vector<std::string> returned_writes(const Finding& finding, const Case& c,
                                          const BackendSource& backend) {
   std::vector<std::string> names;
-  for (const std::string& each : finding.eager ? finding.eager->mutated : std::vector<std::string>()) {
+  for (const std::string& each :
+       finding.eager ? finding.eager->mutated : std::vector<std::string>()) {
     const std::string name = place_of_written(c, each).of;
     const Input* input = find_input(c, name);
     const bool seen = backend.writes_inputs && input != nullptr && !input->spec.constant;

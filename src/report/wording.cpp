@@ -28,9 +28,12 @@ std::string symptom_of(const Result& result) {
     case Mismatch::Kind::dtype: return "gives the wrong dtype";
     case Mismatch::Kind::clobbered: return "overwrites its input";
     case Mismatch::Kind::aliasing:
-      return text_of(result.mismatch->got).empty() ? "gives a copy for a view" : "gives a view for a copy";
+      return text_of(result.mismatch->got).empty() ? "gives a copy for a view"
+                                                   : "gives a view for a copy";
     case Mismatch::Kind::strides: return "gives other strides";
-    default: return result.mismatch->where.gradient_of.empty() ? "gives wrong values" : "gives a wrong gradient";
+    default:
+      return result.mismatch->where.gradient_of.empty() ? "gives wrong values"
+                                                        : "gives a wrong gradient";
   }
 }
 
@@ -75,8 +78,9 @@ std::string title_of(const Finding& finding) {
     const bool slight = condition.min && *condition.min <= 2 && !condition.max;
     const std::string words = summarise(condition);
     // The symptom and the operators say these already.
-    const bool said = condition.quantity == Condition::Quantity::region ||
-                      (condition.quantity == Condition::Quantity::gradient && !condition.of.empty());
+    const bool said =
+        condition.quantity == Condition::Quantity::region ||
+        (condition.quantity == Condition::Quantity::gradient && !condition.of.empty());
     if (slight || said || condition.quantity == Condition::Quantity::option ||
         std::ranges::count(when, words) > 0)
       continue;

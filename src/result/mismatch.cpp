@@ -12,8 +12,8 @@
 namespace opcliff {
 namespace {
 
-constexpr std::array<std::string_view, 8> kKinds = {"count",  "shape",     "dtype",
-                                                    "values", "nonfinite", "clobbered", "aliasing", "strides"};
+constexpr std::array<std::string_view, 8> kKinds = {
+    "count", "shape", "dtype", "values", "nonfinite", "clobbered", "aliasing", "strides"};
 
 /// Whether a region of `size` elements is mostly bad. Wrong values are sometimes right by chance.
 bool fills(const Mismatch& mismatch, int64_t size) { return mismatch.bad * 4 >= size * 3; }

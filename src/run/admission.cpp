@@ -14,19 +14,22 @@ std::optional<Outcome> refusal_of(const Backend& backend, const Case& c, uint64_
   if (c.backward && !backend.has_torch_tensors)
     return refuse(Verdict::unsupported, backend.title + " has no autograd, so gives no gradients");
   if (backend.accelerator && !backend.exports && uses_autocast(as_given(c))) {
-    return refuse(Verdict::skipped, "opcliff's reference runs on the CPU, where autocast has other "
-                                    "rules than on this device");
+    return refuse(Verdict::skipped,
+                  "opcliff's reference runs on the CPU, where autocast has other "
+                  "rules than on this device");
   }
   for (const Input& input : c.inputs) {
     if (!backend.exports || !input.number || !varies(c, input, seed)) continue;
     if (!is_integer(input.spec.type.dtype)) {
-      return refuse(Verdict::unsupported,
-                    fmt::format("torch.export fixes {} at its first value; pass a tensor", input.name));
+      return refuse(
+          Verdict::unsupported,
+          fmt::format("torch.export fixes {} at its first value; pass a tensor", input.name));
     }
     if (!backend.takes_integers) {
       return refuse(Verdict::skipped,
                     fmt::format("opcliff's adapter for this backend passes only tensors, and the "
-                                "integer {} changes between calls; pass a tensor", input.name));
+                                "integer {} changes between calls; pass a tensor",
+                                input.name));
     }
   }
   return std::nullopt;

@@ -65,7 +65,8 @@ Attempt judge_samples(const Prepared& prepared, const Execution& execution, cons
     const Evaluation& eager = prepared.evaluations[sample];
     const auto& got = execution.outputs.at(sample);
     const auto* expected = baseline != nullptr ? &baseline->outputs.at(sample) : nullptr;
-    Judgement judgement = judge(*prepared.unrolled[sample], eager, got, rules, *prepared.references[sample], expected);
+    Judgement judgement = judge(*prepared.unrolled[sample], eager, got, rules,
+                                *prepared.references[sample], expected);
     if (sample == 0 && judgement.verdict != Verdict::wrong &&
         prepared.inputs.size() > prepared.evaluations.size()) {
       check_variety(eager, got, execution.outputs.back(), judgement);

@@ -25,7 +25,8 @@ BackwardJob backward_of_pack(std::span<const Prepared* const> cases) {
   BackwardJob backward{.layouts = cases[0]->upstreams};
   for (size_t i = 0; i < cases.size(); ++i) {
     const Evaluation& eager = cases[i]->evaluations[0];
-    for (const std::string& name : eager.differentiated) backward.of.push_back(pack_prefix(i) + name);
+    for (const std::string& name : eager.differentiated)
+      backward.of.push_back(pack_prefix(i) + name);
     for (size_t seed = 0; seed < results_in(eager); ++seed)
       backward.seeds.push_back(static_cast<int>(seed));
   }

@@ -175,10 +175,15 @@ Execution PackSettler::execute(const Cases& cases, bool fresh) const {
                         std::back_inserter(samples[sample]));
     }
   }
-  return executor_.execute({merged(cases), samples, *cases[0]->task.backend,
+  return executor_.execute({merged(cases),
+                            samples,
+                            *cases[0]->task.backend,
                             cases[0]->rules.precision,
-                            record_.budget(executor_.budget(), cases.size()), fresh, {}, 0,
- backward_of_pack(cases)});
+                            record_.budget(executor_.budget(), cases.size()),
+                            fresh,
+                            {},
+                            0,
+                            backward_of_pack(cases)});
 }
 
 /// Nothing if the outputs cannot be handed back to their cases.

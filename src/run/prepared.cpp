@@ -58,8 +58,8 @@ void size_up(const Executor& executor, Prepared& prepared) {
   // A backward pass holds about as much again, and is run for each layout of its gradients.
   const int runs = (std::max(settings.samples, samples_of(*task.c)) + (task.c->backward ? 3 : 0)) *
                    calls_of(*task.c);
-  prepared.footprint = estimate_footprint(task, shapes ? &*shapes : nullptr, runs,
-                                          prepared.rows.has_value());
+  prepared.footprint =
+      estimate_footprint(task, shapes ? &*shapes : nullptr, runs, prepared.rows.has_value());
   if (prepared.rows) prepared.evaluations.push_back(std::move(*shapes));
   const int64_t free = available_memory();
   // A giant case asks for memory on purpose, so the user's limit is a reason to leave it out.
@@ -90,8 +90,8 @@ EagerJob eager_job_for(const Executor& executor, const Prepared& prepared, const
 std::optional<Rejection> add_sample(const Executor& executor, Prepared& prepared, Inputs inputs,
                                     int sample, Upstream upstream = Upstream::contiguous) {
   const Task& task = prepared.task;
-  EagerRun run =
-      evaluate_unrolled(executor, eager_job_for(executor, prepared, *task.c), inputs, false, upstream);
+  EagerRun run = evaluate_unrolled(executor, eager_job_for(executor, prepared, *task.c), inputs,
+                                   false, upstream);
   add_inputs(prepared, std::move(inputs), sample, run.evaluation.upstream);
   if (run.rejection) return std::move(run.rejection);
   prepared.unrolled.push_back(run.unrolled ? std::move(run.unrolled) : task.c);
@@ -104,7 +104,8 @@ void add_further_samples(const Executor& executor, Prepared& prepared) {
   const Case& c = *prepared.task.c;
   const uint64_t seed = executor.settings().seed;
   const auto add = [&](Inputs inputs, Upstream upstream) {
-    if (prepared.rejection || !add_sample(executor, prepared, std::move(inputs), 0, upstream)) return;
+    if (prepared.rejection || !add_sample(executor, prepared, std::move(inputs), 0, upstream))
+      return;
     // Where the reference rejects it, the case's own sample stands in.
     prepared.inputs.pop_back();
     prepared.draws.pop_back();
@@ -132,7 +133,8 @@ std::string admit(const Executor& executor, Prepared& prepared) {
     return {};
   const bool pair = task.baseline != nullptr && task.baseline == task.backend;
   if (pair && task.c->backward) {
-    prepared.rejection = {{Verdict::skipped, Stage::exporting, "opcliff compares no gradients of a pair"}};
+    prepared.rejection = {
+        {Verdict::skipped, Stage::exporting, "opcliff compares no gradients of a pair"}};
     return {};
   }
   auto [c, refusal] = choose_gradients(*task.c, [&](const Case& trial) {
@@ -161,7 +163,8 @@ Prepared prepare(const Executor& executor, const Task& task, size_t index) {
   const Case& c = *prepared.task.c;
   const int samples = std::max(settings.samples, samples_of(c));
   for (int sample = 0; sample < samples && !prepared.rejection; ++sample) {
-    prepared.rejection = add_sample(executor, prepared, make_inputs(c, settings.seed, sample), sample);
+    prepared.rejection =
+        add_sample(executor, prepared, make_inputs(c, settings.seed, sample), sample);
     if (prepared.rejection) prepared.rejection->outcome.message.insert(0, sample_prefix(c, sample));
   }
   if (prepared.rejection && prepared.footprint.host > 0 && prepared.rejection->overran) {

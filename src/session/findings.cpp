@@ -82,7 +82,8 @@ struct CheckedRepro {
 CheckedRepro write_checked_repro(Session& session, const Finding& finding, const fs::path& folder,
                                  bool warm, std::map<std::string, bool>& tried) {
   const BackendSource source =
-      source_of(session.pool(), finding.backend, has_symbolic_repro(finding), is_users_module(finding.reduced));
+      source_of(session.pool(), finding.backend, has_symbolic_repro(finding),
+                is_users_module(finding.reduced));
   const ReproLayouts layouts = [&](const std::string& file) {
     return session.installation.template_text(file);
   };

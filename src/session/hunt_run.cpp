@@ -25,9 +25,10 @@ class HuntRecorder {
   HuntRecorder(Recorder& recorder, const HuntOrder& order, const fs::path& root,
                const std::vector<Backend>& backends)
       : recorder_(recorder), order_(order), root_(root) {
-    const RunRecord run{0, "hunt",
-                        fmt::format("{} {} {}{}", order.seed, join(order.territory.patterns, ","),
-                                    recorder.options().shard, order.territory.demands.gradients ? " grad" : "")};
+    const RunRecord run{
+        0, "hunt",
+        fmt::format("{} {} {}{}", order.seed, join(order.territory.patterns, ","),
+                    recorder.options().shard, order.territory.demands.gradients ? " grad" : "")};
     for (const RunRecord& each : recorder.resumable(run)) {
       if (!earlier_.empty()) break;
       recorder.store().for_results(each.id, [&](StoredResult stored) {

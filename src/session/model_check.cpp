@@ -25,7 +25,8 @@ ModelCheck::ModelCheck(Session& session, Recorder& recorder, CheckOrder order,
   subject_ = study_model(file, eager_in(session.workers, session.installation.python),
                          order_.demands, session.settings.seed);
   const Calling& calling = subject_.calling;
-  if (calling.cannot_export && (calling.module.empty() || std::ranges::all_of(backends, &Backend::exports)))
+  if (calling.cannot_export &&
+      (calling.module.empty() || std::ranges::all_of(backends, &Backend::exports)))
     throw Error(calling.no_graph);
   common_key_ = session.installation.fingerprint() + content_hash(subject_) +
                 judging_text(session.settings) + order_.flags +
@@ -87,7 +88,8 @@ Parity ModelCheck::parity_on(const Backend& backend) {
   const BackendSource source = source_of(session_.pool(), backend);
   const Dtype taken = source.takes_float32 ? Dtype::float32 : backend.rules.precision;
   const auto run_on = [&](const Backend& target, const Case& c) {
-    return run_one(session_.runner, {std::make_shared<const Case>(c), &target, Task::Mode::suspect});
+    return run_one(session_.runner,
+                   {std::make_shared<const Case>(c), &target, Task::Mode::suspect});
   };
   const auto run_eagerly = [&](const Case& c) {
     const Backend eager = session_.registry.resolve(
@@ -97,8 +99,9 @@ Parity ModelCheck::parity_on(const Backend& backend) {
     if (!eager_results_.contains(key)) eager_results_[key] = run_on(eager, c);
     return eager_results_[key];
   };
-  return check_parity(subject_, order_.demands,
-                      {taken, backend.exports, [&](const Case& c) { return run_on(backend, c); }, run_eagerly});
+  return check_parity(
+      subject_, order_.demands,
+      {taken, backend.exports, [&](const Case& c) { return run_on(backend, c); }, run_eagerly});
 }
 
 /// The result is filed at once, and again whenever it gains a finding.
@@ -117,8 +120,7 @@ void ModelCheck::examine(const Backend& backend, const Parity& parity, StoredRes
     find_faults(parity, backend, stored);
     file(stored, true);
   } else if (order_.seconds > 0 && is_fault(parity.result.verdict)) {
-    observer_.show(
-        "\nno finding was written, as only the module's own calls show this\n");
+    observer_.show("\nno finding was written, as only the module's own calls show this\n");
   }
   observer_.show("\n");
 }
@@ -126,7 +128,7 @@ void ModelCheck::examine(const Backend& backend, const Parity& parity, StoredRes
 void ModelCheck::find_faults(const Parity& parity, const Backend& backend, StoredResult& stored) {
   const Result result = stored.result;
   const ExplainOptions options{order_.seconds, [&] { return peers_of(session_, backend); },
-                         observer_.say};
+                               observer_.say};
   const auto found = [&](const Finding& finding) {
     const fs::path folder = save_finding(session_, finding, order_.findings, true).folder;
     stored.result.findings.push_back(folder);
@@ -136,8 +138,10 @@ void ModelCheck::find_faults(const Parity& parity, const Backend& backend, Store
   };
   const auto note = [&](const std::string& text) { observer_.show("\n" + text + "\n"); };
   const Diagnosis diagnosis{found, observer_.on_declined, note};
-  if (!parity.itself) return diagnose(session_.runner, *parity.failing, backend, result, options, diagnosis);
-  diagnose_through_graph(session_.runner, *parity.failing, *parity.itself, backend, result, options, diagnosis);
+  if (!parity.itself)
+    return diagnose(session_.runner, *parity.failing, backend, result, options, diagnosis);
+  diagnose_through_graph(session_.runner, *parity.failing, *parity.itself, backend, result, options,
+                         diagnosis);
 }
 
 /// Until its faults have been searched for, a result has a key that `--resume` does not match.

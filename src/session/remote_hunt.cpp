@@ -26,7 +26,9 @@ Json shard_request(const Backend& backend, const HuntOrder& order, size_t shard,
   const auto count = static_cast<int64_t>(shards);
   Json request = {{"do", "hunt"},
                   {"backend", backend.name},
-                  {"ops", territory.patterns}, {"grad", territory.demands.gradients}, {"strides", territory.demands.strides},
+                  {"ops", territory.patterns},
+                  {"grad", territory.demands.gradients},
+                  {"strides", territory.demands.strides},
                   {"seed", order.seed},
                   {"shard", territory.shard + territory.shards * shard},
                   {"shards", territory.shards * shards},
@@ -177,8 +179,10 @@ std::vector<HuntOutcome> hunt_on_cluster(Cluster& cluster, const std::vector<Bac
 
 void answer_hunt(const Json& request, Session& session, const Backend& backend,
                  const std::function<void(const Json&)>& send) {
-  HuntOrder order{{request.at("ops"), request.at("shard"), request.at("shards"),
- {request.at("grad"), request.at("strides"), session.settings.imports}},
+  HuntOrder order{{request.at("ops"),
+                   request.at("shard"),
+                   request.at("shards"),
+                   {request.at("grad"), request.at("strides"), session.settings.imports}},
                   request.at("seed"),
                   std::min(request.at("seconds").get<double>(),
                            request.at("deadline").get<double>() - wall_seconds()),

@@ -46,7 +46,9 @@ class GraphReader {
   explicit GraphReader(Context& context) : scope_(context, Dialect::graph) {}
 
   Test read(Node node) {
-    const Fields fields(scope_, node, "a graph test", {"id", "inputs", "graph", "outputs", "later_calls", "grad", "autocast", "compare_strides", "imports"});
+    const Fields fields(scope_, node, "a graph test",
+                        {"id", "inputs", "graph", "outputs", "later_calls", "grad", "autocast",
+                         "compare_strides", "imports"});
     const auto id = fields.get("id");
     case_.id = test_.id = id ? read_text(*id, "an id") : "None";
     if (const auto inputs = fields.written("inputs")) read_inputs(*inputs);

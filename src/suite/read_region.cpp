@@ -35,7 +35,8 @@ const char* arguments_wanted(const Step& step) {
 
 void check_region(const Fields& fields, const Step& step) {
   if (!has_arguments_of_its_kind(step) || !step.kwargs.empty())
-    fields.need("op").fail(fmt::format("{} takes {}, in \"args\"", step.op, arguments_wanted(step)));
+    fields.need("op").fail(
+        fmt::format("{} takes {}, in \"args\"", step.op, arguments_wanted(step)));
   const Node bodies = fields.need("bodies");
   const size_t count = step.op == kCond || step.op == kWhileLoop ? 2 : 1;
   if (step.bodies.size() != count)

@@ -447,7 +447,7 @@ Fields tensor_fields(const Scope& scope, Node node) {
                                     "low",    "high",    "mean",   "std",      "p",
                                     "value",  "values",  "file",   "sprinkle", "stream",
                                     "layout", "strides", "offset", "constant", "requires_grad",
-                                    "sweep", "storage"}};
+                                    "sweep",  "storage"}};
 }
 
 std::optional<Dtype> declared_dtype(const Fields& fields) {

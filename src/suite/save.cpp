@@ -125,8 +125,8 @@ class Writer {
   std::string text(const std::vector<Case>& cases) {
     // The lowest version that has all that the cases need, so that more releases can read it.
     const int64_t version = std::ranges::all_of(cases, fits_first_version) ? 1 : kFormatVersion;
-    std::string text = "version: " + std::to_string(version) +
-                       (cases.empty() ? "\ntests: []\n" : "\ntests:\n");
+    std::string text =
+        "version: " + std::to_string(version) + (cases.empty() ? "\ntests: []\n" : "\ntests:\n");
     for (const Case& c : cases) text += case_text(c);
     return text;
   }

@@ -34,7 +34,8 @@ Input input_from(const Json& entry, const std::vector<Tensor>& tensors) {
 
 std::optional<Recording> recording_from(const Reply& reply) {
   if (!reply.body.contains("calls")) return std::nullopt;
-  Recording recording{{}, reply.body.at("paths"), reply.body.at("uncompared"), reply.body.at("hidden_state")};
+  Recording recording{
+      {}, reply.body.at("paths"), reply.body.at("uncompared"), reply.body.at("hidden_state")};
   for (const Json& each : reply.body["calls"]) {
     RecordedCall call{each.at("sample"), each.at("second"), {}, {}, each.at("difference")};
     for (const Json& place : each.at("outputs")) call.outputs.push_back(reply.tensors.at(place));
@@ -49,7 +50,8 @@ std::optional<Recording> recording_from(const Reply& reply) {
 }  // namespace
 
 ModelFile::ModelFile(const Guardian& guardian, const Installation& installation, std::string path,
-                     const std::vector<std::string>& inputs, const std::vector<std::string>& imports,
+                     const std::vector<std::string>& inputs,
+                     const std::vector<std::string>& imports,
                      const std::optional<Checking>& checking)
     : path_(std::move(path)), worker_(Worker::spawn(guardian, installation, installation.python)) {
   Json request = {{"do", "models.load"}, {"path", path_}, {"inputs", inputs}, {"imports", imports}};
@@ -76,7 +78,8 @@ Calling ModelFile::calling() {
                   .imports = body.at("imports"),
                   .gives_numbers = body.at("gives_numbers"),
                   .has_dynamic_shapes = body.at("has_dynamic_shapes"),
-                  .no_graph = body.at("no_graph"), .cannot_export = body.at("cannot_export"),
+                  .no_graph = body.at("no_graph"),
+                  .cannot_export = body.at("cannot_export"),
                   .uncompared = body.at("uncompared")};
   for (const Json& call : body.at("calls")) {
     std::vector<Input>& inputs = calling.calls.emplace_back();
@@ -109,7 +112,8 @@ Model ModelFile::read(const View& view) {
   constexpr std::array kForms = {"as_is", "fixed_sizes", "decomposed"};
   const Reply reply = ask({{"do", "models.graph"},
                            {"form", kForms.at(static_cast<size_t>(view.form))},
-                           {"values", view.values}, {"regions", view.regions},
+                           {"values", view.values},
+                           {"regions", view.regions},
                            {"sizes", view.largest ? "most" : "example"}});
   const Json& body = reply.body;
   Model model{{id()}, {.steps = traces_from(body.at("trace"))}};

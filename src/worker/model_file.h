@@ -115,7 +115,8 @@ class ModelFile {
 
   /// `inputs` are files that hold values for the model's inputs. `imports` are imported first.
   ModelFile(const Guardian& guardian, const Installation& installation, std::string path,
-            const std::vector<std::string>& inputs = {}, const std::vector<std::string>& imports = {},
+            const std::vector<std::string>& inputs = {},
+            const std::vector<std::string>& imports = {},
             const std::optional<Checking>& checking = std::nullopt);
   ~ModelFile();
 

@@ -34,7 +34,8 @@ Json limits_json() {
   return {{"round_value_step", kRoundValueStep}, {"tail_ulps", kTailUlps},
           {"most_terms_tried", kMostTermsTried}, {"longest_sum_tried", kLongestSumTried},
           {"most_of_sum_lost", kMostOfSumLost},  {"worst_sum_per_typical", kWorstSumPerTypical},
-          {"overflow_margin", kOverflowMargin}, {"nudge_share", kNudgeShare}, {"least_nudge", kLeastNudge}};
+          {"overflow_margin", kOverflowMargin},  {"nudge_share", kNudgeShare},
+          {"least_nudge", kLeastNudge}};
 }
 
 /// The operators that have each trait that a worker acts on. A module may call any of them.

@@ -28,9 +28,12 @@ Reply profile(WorkerPool& pool, const char* what, const EagerJob& job, const Cas
 
 }  // namespace
 
-BackendSource source_of(WorkerPool& pool, const Backend& backend, bool symbolic, bool users_module) {
-  const Json request = {
-      {"do", "backend.repro"}, {"backend", to_wire(backend)}, {"symbolic", symbolic}, {"users_module", users_module}};
+BackendSource source_of(WorkerPool& pool, const Backend& backend, bool symbolic,
+                        bool users_module) {
+  const Json request = {{"do", "backend.repro"},
+                        {"backend", to_wire(backend)},
+                        {"symbolic", symbolic},
+                        {"users_module", users_module}};
   const Json body = body_of(pool.backend_worker(backend, false)->call(request, kStartUp),
                             "cannot write a repro script: ");
   return {body.at("source"), body.at("float32"), body.at("writes_inputs")};
@@ -51,7 +54,8 @@ std::map<std::string, std::vector<std::string>> operator_parameters(WorkerPool& 
 }
 
 std::map<std::string, OperatorHints> unknown_operators(WorkerPool& pool, const std::string& python,
-                                                       const std::set<std::string>& names, const std::set<std::string>& imports) {
+                                                       const std::set<std::string>& names,
+                                                       const std::set<std::string>& imports) {
   const Json request = {{"do", "reference.operators"}, {"names", names}, {"imports", imports}};
   const Json body = body_of(pool.reference_worker(python, false)->call(request, kStartUp),
                             "cannot check the operators: ");

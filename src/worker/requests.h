@@ -6,7 +6,8 @@
 namespace opcliff {
 
 /// The backend's part of a repro script, and how it takes its model.
-BackendSource source_of(WorkerPool& pool, const Backend& backend, bool symbolic = false, bool users_module = false);
+BackendSource source_of(WorkerPool& pool, const Backend& backend, bool symbolic = false,
+                        bool users_module = false);
 
 /// Runs a Python script in a fresh worker of the backend, which has its imports done. Gives how
 /// that failed, if it did.
@@ -24,7 +25,8 @@ struct OperatorHints {
   std::vector<std::string> overloads, others;
 };
 std::map<std::string, OperatorHints> unknown_operators(WorkerPool& pool, const std::string& python,
-                                                       const std::set<std::string>& names, const std::set<std::string>& imports);
+                                                       const std::set<std::string>& names,
+                                                       const std::set<std::string>& imports);
 
 /// How far one step's result in a lower precision is from its result in float32.
 struct Drift {

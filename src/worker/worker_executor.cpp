@@ -37,10 +37,11 @@ bool WorkerExecutor::keeps_views(const Backend& backend) const {
   const auto [known, is_new] = keeps_views_.emplace(backend.python + dump(to_wire(backend)), false);
   if (!is_new) return known->second;
   const TensorSpec square{{Dtype::float32, {2, 2}}};
-  const Case c{"views",
-               {{"x", square}, {"y", square}},
-               {{"view", "aten::t.default", {Ref{"x"}}}, {"write", "aten::neg_.default", {Ref{"y"}}}},
-               {{"view"}, {"write"}}};
+  const Case c{
+      "views",
+      {{"x", square}, {"y", square}},
+      {{"view", "aten::t.default", {Ref{"x"}}}, {"write", "aten::neg_.default", {Ref{"y"}}}},
+      {{"view"}, {"write"}}};
   const Inputs inputs = make_inputs(c, 0, 0);
   const Execution run = execute({c, {&inputs, 1}, backend, Dtype::float32, budget(), false, {"y"}});
   if (run.views.empty() || run.views[0].outputs.size() < 2) return false;
@@ -71,7 +72,8 @@ Execution WorkerExecutor::execute(const Job& job) const {
   Json more = {{"observe", job.observe}, {"repeats", settings_.repeats}};
   if (!job.backward.of.empty()) {
     more["backward"] = {{"of", job.backward.of}, {"seeds", job.backward.seeds}};
-    for (const Upstream each : job.backward.layouts) more["backward"]["layouts"].push_back(name(each));
+    for (const Upstream each : job.backward.layouts)
+      more["backward"]["layouts"].push_back(name(each));
   }
   const Reply reply = send_job(pool_, "backend.execute", job, more, execution);
   if (execution.failure) return execution;

@@ -12,7 +12,8 @@ using testing::HasSubstr;
 
 Parity parity_of(const StudiedModel& model, const std::function<Verdict(const Case&)>& backend,
                  bool exports = true) {
-  return check_parity(model, {}, {Dtype::float32, exports, [&](const Case& c) { return Result{{backend(c)}}; }});
+  return check_parity(
+      model, {}, {Dtype::float32, exports, [&](const Case& c) { return Result{{backend(c)}}; }});
 }
 
 Verdict always_right(const Case& /*c*/) { return Verdict::pass; }

@@ -20,7 +20,8 @@ TEST(State, TheSecondCallWritesToAnotherPlaceOfACache) {
   const SecondCall second = state.second.value_or(SecondCall());
   ASSERT_THAT(second.change, testing::HasSubstr("pos + 1"));
   EXPECT_THAT(state.untested, testing::IsEmpty());
-  const Evaluation both = toy::interpret(unroll(with_second_call(model, second)).flat).value_or(Evaluation());
+  const Evaluation both =
+      toy::interpret(unroll(with_second_call(model, second)).flat).value_or(Evaluation());
   EXPECT_TRUE(same_bits(both.outputs.at(1), toy::vector_of({6, 3, 0})));
 }
 

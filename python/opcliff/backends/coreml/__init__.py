@@ -185,7 +185,9 @@ class CoreMl(Adapter):
             "precision": precision if self.format == "mlprogram" else "None",
             "units": self.units.name,
             "skip_load": repr(replays),
-            "predict": "results = replay_mil(converted, feed)" if replays else _REPRO_PREDICT.replace("\n", "\n    "),
+            "predict": "results = replay_mil(converted, feed)"
+            if replays
+            else _REPRO_PREDICT.replace("\n", "\n    "),
             "replay": _replay_source() if replays else "",
         }
 

@@ -219,7 +219,11 @@ def compile_as_called(
     dynamo = {} if calling.users_module else _CONFIGS["torch._dynamo.config"]
     # The graph caches are on, as a recompilation goes through them. The tag keeps other models out.
     configs: dict[str, Mapping[str, object]] = {
-        "torch._inductor.config": {"compile_threads": 1, "fx_graph_remote_cache": False, **settings},
+        "torch._inductor.config": {
+            "compile_threads": 1,
+            "fx_graph_remote_cache": False,
+            **settings,
+        },
         "torch._functorch.config": {"enable_remote_autograd_cache": False},
         "torch._dynamo.config": {**dynamo, "suppress_errors": False, **_RECOMPILES},
         "torch.compiler.config": {"cache_key_tag": uuid.uuid4().hex},
