@@ -14,17 +14,18 @@ from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
 PLANTED = ROOT / "tests" / "python" / "planted"
-#: The backend, the kernels planted under it, and the number of cases.
+#: The backend, the kernels planted under it, the number of cases, and any further flags.
 HUNTS = {
     "float32": (f"file:{PLANTED}/float64.py::compile", "", 20_000),
     "float16": ("torch_cpu_fp16", "narrow", 5_000),
     "bfloat16": ("torch_cpu_bf16", "float64", 5_000),
     "bfloat16-narrow": ("torch_cpu_bf16", "narrow", 5_000),
+    "gradients": (f"file:{PLANTED}/float64.py::compile", "", 10_000, "--grad"),
 }
 
 
 def hunt(name: str, seed: int, share: float) -> bool:
-    backend, kernels, cases = HUNTS[name]
+    backend, kernels, cases, *flags = HUNTS[name]
     folder = ROOT / "build" / "faultless" / f"{name}-{seed}"
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir(parents=True)
@@ -33,7 +34,7 @@ def hunt(name: str, seed: int, share: float) -> bool:
     command += ["--cases", str(round(cases * share)), "--seed", str(seed), "--budget", "4h"]
     with (folder / "log.txt").open("w") as log:
         subprocess.run(
-            [*command, "--results", "results.jsonl"],
+            [*command, *flags, "--results", "results.jsonl"],
             cwd=folder,
             env=os.environ | planting,
             stdout=log,

@@ -98,10 +98,8 @@ def count_calls(self, x):
 @pytest.mark.parametrize(
     "module, inputs, named",
     [
-        (Net(count_calls, calls=0), (X,), "the attribute calls"),
         (Net(lambda _, x, past: past.append(x + 1) or x), (X, []), "args[1], an input"),
         (Net(lambda _, x: (x + 1, lambda: x)), (X,), "result[1], a function"),
-        (Net(lambda _, a, b: a.add_(1) * b), (X[1:], X[:2]), "share"),
         (Net(lambda _, x: x + 1), (X.to("meta"),), "an input has no values"),
         (torch.nn.BatchNorm1d(3), (torch.eye(3),), "training mode"),
     ],
@@ -111,13 +109,26 @@ def test_what_no_graph_can_hold_is_named(module, inputs, named):
     assert named in only and module.training
 
 
+def test_an_input_that_lies_in_a_written_buffer_is_named():
+    module = Net(lambda self, x: self.total.add_(1)[1:] * x)
+    (only,) = record(module, module.total[1:])["uncompared"]
+    assert "share" in only
+
+
+def test_state_in_a_python_attribute_is_named():
+    (only,) = record(Net(count_calls, calls=0), X)["hidden_state"]
+    assert "the attribute calls" in only
+
+
 @pytest.mark.parametrize(
     "view", [lambda x: x.t(), lambda x: x[1:, ::2], lambda x: x[:1].expand(3, 6), lambda x: x[2:]]
 )
 def test_a_layout_is_rebuilt_exactly(view):
     x = view(torch.randn(4, 6))
     layout = layouts.describe(x, with_offset=True)
-    made = layouts.strided(x.contiguous(), layout["strides"], layout["offset"])
+    made = layouts.placed(
+        x.contiguous(), layouts.Placement(x.shape, layout["strides"], layout["offset"])
+    )
     assert made.equal(x)
     for each in made, layouts.moved(made, "meta"):
         assert (each.stride(), each.storage_offset()) == (x.stride(), x.storage_offset())

@@ -95,8 +95,8 @@ TEST(Yaml, MistakesNameTheirPlace) {
       {"tests: ^!!python/tuple []", "!!python/tuple"},
       {"dims: {<<: ^3}", "merges mappings"},
       {"dims: {^[a]: 3}", "a key must be a name"},
-      {"version: ^2\nsomething: new", "upgrade opcliff"},
-      {"version: ^one", "write version: 1"},
+      {"version: ^3\nsomething: new", "upgrade opcliff"},
+      {"version: ^one", "write version: 2"},
   });
 }
 

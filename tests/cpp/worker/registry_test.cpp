@@ -8,6 +8,7 @@ namespace {
 
 TEST(Registry, ADeviceIsUnpackedOnlyOnThePlatformsThatItNames) {
   Json runtime = Json::parse(R"({"key": "r", "title": "R", "extra": "", "pack": 32, "missing": [],
+      "exports": true, "takes_integers": false, "has_torch_tensors": false,
       "maps_inputs": false, "cacheable": true, "versions": {}, "options": {}})");
   Json device = Json::parse(R"({"accelerator": false, "varied": [], "hunts_variants": true,
       "platforms": ["linux", "darwin"], "scalars_as_vectors": false, "dtypes": {},

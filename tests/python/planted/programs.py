@@ -33,3 +33,21 @@ def ignores_strides(program):
         return -x.as_strided(x.shape, torch.empty(x.shape).stride(), 0)
 
     return with_hook(program, hook)
+
+
+def negates_in_regions(program):
+    """`exp` is `neg` in the body of a branch, a loop or a mode."""
+    module = program.module()
+    for body in module.children():
+        if not isinstance(body, torch.fx.GraphModule):
+            continue
+        for node in body.graph.find_nodes(op="call_function", target=torch.ops.aten.exp.default):
+            node.target = torch.ops.aten.neg.default
+        body.recompile()
+    return module
+
+
+def drops_clones(program):
+    return with_hook(
+        program, lambda node, args, _, run: args[0] if op_name(node) == "clone" else run()
+    )
