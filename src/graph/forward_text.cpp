@@ -16,7 +16,7 @@ class ForwardWriter {
   std::string text() {
     for (const Step& step : case_.steps) write_step(step);
     const std::string results = listed({case_.outputs.begin(), case_.outputs.end()});
-    line(results.empty() ? "return" : "return " + results);
+    line("return " + (results.empty() ? "()" : results));
     return join(lines_, "\n");
   }
 
@@ -76,14 +76,14 @@ class ForwardWriter {
     const size_t carried = step.op == kScan ? items_of(step.args.at(0))->size() : 0;
     const auto kept = body.outputs.begin() + static_cast<ptrdiff_t>(carried);
     const std::string rows = variables(std::span(body.parameters).subspan(carried));
-    const std::string given = listed({Args(kept, body.outputs.end())});
+    const std::string given = listed({Arg(Args(kept, body.outputs.end()))});
     std::string call =
         fmt::format("torch._higher_order_ops.map({}, [{}])", name, listed(step.args));
     if (step.op == kMap) {
       block(fmt::format("def {}(rows_):", name), body, "return " + given, "[" + rows + "] = rows_");
     } else {
       block(fmt::format("def {}(carried_, rows_):", name), body,
-            fmt::format("return {}, {}", listed({Args(body.outputs.begin(), kept)}), given),
+            fmt::format("return {}, {}", listed({Arg(Args(body.outputs.begin(), kept))}), given),
             fmt::format("[{}], [{}] = carried_, rows_",
                         variables(std::span(body.parameters).first(carried)), rows));
       line(fmt::format("carried_, rows_ = torch._higher_order_ops.scan({}, {})", name,
@@ -130,7 +130,8 @@ std::string python_variable(const std::string& name) {
       "got",   "os",      "pkgutil",  "runpy",      "expected",     "zip",         "len",
       "list",  "print",   "range",    "getattr",    "periodic",     "row",         "slice",
       "given", "copies",  "copy",     "strided",    "pathlib",      "load",        "device",
-      "run",   "results", "backward", "write_into", "share_memory", "gradient_of", "import_file"};
+      "run",   "results", "backward", "write_into", "share_memory", "gradient_of", "import_file",
+      "earlier", "sent"};
   return kTaken.contains(name) ? name + "_" : name;
 }
 

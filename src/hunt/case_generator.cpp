@@ -46,9 +46,9 @@ std::optional<DrawnCase> CaseGenerator::make(const CaseDraw& draw) {
   const Demands& demands = territory_.demands;
   if (!drawn || (!demands.gradients && !demands.strides && demands.imports.empty())) return drawn;
   if (demands.gradients && !may_have_gradients(*drawn->c)) return std::nullopt;
-  Case c = choose_gradients(with_demands(*drawn->c, demands), runner_, backend_);
-  if (demands.gradients && !c.backward) return std::nullopt;
-  drawn->c = std::make_shared<const Case>(std::move(c));
+  Differentiated chosen = choose_gradients(with_demands(*drawn->c, demands), runner_, backend_);
+  if (!chosen.tracked) return std::nullopt;
+  drawn->c = std::make_shared<const Case>(std::move(chosen.c));
   // A backward pass has its own further samples.
   std::vector<Case> others =
       drawn->revalued && !demands.gradients ? *drawn->revalued : std::vector<Case>();

@@ -6,6 +6,8 @@
 
 #include "graph/calls.h"
 #include "oracle/traits.h"
+#include "oracle/directions.h"
+#include "oracle/limits.h"
 
 namespace opcliff {
 namespace {
@@ -16,6 +18,10 @@ using Reals = std::vector<double>;
 /// follow. Random ones stop once so many in a row have explained nothing more.
 constexpr int kOrderlyNudges = 4, kPatientNudges = 24, kMostNudges = 256;
 constexpr int64_t kMostOftenNudged = 1 << 20;
+/// In units of rounding: a run that moves the measures by less shows no direction.
+constexpr double kLeastDirection = 1.0 / 64;
+/// Up to so many elements are measures themselves, as the runs can then show all their directions.
+constexpr size_t kMostMeasuredOneByOne = 32;
 
 Reals reals_in(const Tensor& tensor) {
   Reals values(static_cast<size_t>(tensor.parts().numel()));
@@ -54,9 +60,9 @@ struct Hull {
 /// All the gradients of one call, end to end, as the two sides of each kink give them.
 ///
 /// Each element must lie in its hull. That is not enough for a tie, whose members share one
-/// gradient between them. So two kinds of sum are taken too, along which ties stay ties: of the
-/// elements whose inputs are equal, and of each gradient times its input. Where no choice of sides
-/// changes such a sum, the backend's must have it too.
+/// gradient between them. So sums are taken too, along which ties stay ties. Where no choice of sides
+/// changes one, the backend's must have it too. They are the sum over each set of equal inputs; and
+/// any combination of the `measures`, which also holds for ties between computed values.
 class Sides {
  public:
   explicit Sides(const Dispute& dispute) : dispute_(dispute) {
@@ -72,6 +78,7 @@ class Sides {
       }
       if (i == dispute.output) first_ = groups_.size();
       outputs_.push_back(i);
+      starts_.push_back(groups_.size());
       const auto given = given_values(dispute, place);
       const Reals values = given ? reals_in(*given) : Reals();
       for (size_t at = 0; at < static_cast<size_t>(eager.outputs[i].parts().numel()); ++at) {
@@ -82,10 +89,13 @@ class Sides {
                   : 0);
       }
     }
+    starts_.push_back(groups_.size());
     sizes_.resize(group_of_value.size() + 1);
     for (const size_t group : groups_) ++sizes_[group];
     got_ = joined(dispute.all_got);
-    add(eager.outputs);
+    eager_ = joined(eager.outputs);
+    elements_.add(eager_);
+    sums_.add(summed(eager_));
   }
 
   /// Takes in the outputs of one more run.
@@ -94,18 +104,28 @@ class Sides {
     if (values.size() != groups_.size()) return;
     elements_.add(values);
     sums_.add(summed(values));
-    scaled_.add({along_input(values)});
+    if (units_.empty()) set_units();
+    grew_ = directions_.add(measures(values), kLeastDirection);
+  }
+
+  /// Whether the last run showed a new way in which the gradients may differ.
+  bool grew() const { return grew_; }
+
+  bool has_kinks() const {
+    const double slack = rounding();
+    for (size_t i = 0; i < groups_.size(); ++i) {
+      if (elements_.is_wide(i, slack)) return true;
+    }
+    return false;
   }
 
   /// For each element of the disputed output: whether it is at a kink, and valid there.
   std::vector<bool> valid() const {
     const double slack = rounding();
-    const double scaled_slack = slack * std::sqrt(along_input(inputs_));
-    if (!scaled_.is_wide(0, scaled_slack) && !scaled_.holds(0, along_input(got_), 2 * scaled_slack))
-      return std::vector<bool>(static_cast<size_t>(dispute_.got.numel()));
+    if (units_.empty() || !keeps_measures()) return std::vector<bool>(static_cast<size_t>(dispute_.got.numel()));
     const Reals sums = summed(got_);
     Reals largest(sizes_.size());
-    for (size_t i = 0; i < groups_.size(); ++i) {
+    for (size_t i = first_; i < first_ + static_cast<size_t>(dispute_.got.parts().numel()); ++i) {
       if (!elements_.is_wide(i, slack)) continue;
       largest[groups_[i]] = std::max({largest[groups_[i]], -elements_.least[i], elements_.most[i]});
     }
@@ -149,12 +169,61 @@ class Sides {
     return all;
   }
 
-  /// The derivative of the disputed output's input in its own direction.
-  double along_input(const Reals& values) const {
-    double sum = 0;
-    for (size_t i = first_; i < first_ + static_cast<size_t>(dispute_.got.parts().numel()); ++i)
-      sum += std::isfinite(values[i]) ? values[i] * inputs_[i] : 0;
-    return sum;
+  /// For each gradient: its sum, and the sum of it times its input. Then each element, if there are
+  /// few. With `sizes`, the same sums of magnitudes. Where eager has no derivative, none counts.
+  Reals plain_measures(const Reals& values, bool sizes = false) const {
+    Reals all;
+    for (size_t part = 0; part < outputs_.size(); ++part) {
+      double sum = 0;
+      double scaled = 0;
+      for (size_t i = starts_[part]; i < starts_[part + 1]; ++i) {
+        if (!std::isfinite(eager_[i])) continue;
+        sum += sizes ? std::fabs(values[i]) : values[i];
+        scaled += sizes ? std::fabs(values[i] * inputs_[i]) : values[i] * inputs_[i];
+      }
+      all.insert(all.end(), {sum, scaled});
+    }
+    for (size_t i = 0; i < values.size() && values.size() <= kMostMeasuredOneByOne; ++i)
+      all.push_back(std::isfinite(eager_[i]) ? (sizes ? std::fabs(values[i]) : values[i]) : 0);
+    return all;
+  }
+
+  /// The same in units of rounding.
+  Reals measures(const Reals& values) const {
+    Reals all = plain_measures(values);
+    for (size_t i = 0; i < all.size(); ++i) all[i] /= units_[i];
+    return all;
+  }
+
+  /// Independent errors of each term, and then those that are all alike.
+  void set_units() {
+    // With nothing but zeros so far, the upstream gradient gives the scale.
+    const double slack = rounding() > 0 ? rounding() : ulps_of_rounding();
+    units_ = plain_measures(eager_, true);
+    for (double& unit : units_) unit *= 2 * epsilon(precision());
+    for (size_t part = 0; part < outputs_.size(); ++part) {
+      const auto inputs =
+          std::span(inputs_).subspan(starts_[part], starts_[part + 1] - starts_[part]);
+      const double squares = std::inner_product(inputs.begin(), inputs.end(), inputs.begin(), 0.0);
+      units_[2 * part] += slack * std::sqrt(static_cast<double>(inputs.size()) + 1);
+      units_[2 * part + 1] += slack * (squares > 0 ? std::sqrt(squares) : 1);
+    }
+    for (double& unit : std::span(units_).subspan(2 * outputs_.size())) unit += slack;
+  }
+
+  bool keeps_measures() const {
+    // Eager's own choice is valid too, but its rounding shows no direction.
+    Directions all = directions_;
+    const double reach = std::sqrt(static_cast<double>(units_.size()));
+    all.add(measures(eager_), reach);
+    return all.distance(measures(got_)) <= reach;
+  }
+
+  Dtype precision() const {
+    return coarser(dispute_.lineage.precision, real_dtype(dispute_.got.dtype()));
+  }
+  double ulps_of_rounding() const {
+    return epsilon(precision()) * (is_16_bit(precision()) ? 4 : 256);
   }
 
   Reals summed(const Reals& values) const {
@@ -173,29 +242,36 @@ class Sides {
     if (sizes.empty()) return 0;
     const auto high = sizes.begin() + std::ssize(sizes) * 7 / 8;
     std::ranges::nth_element(sizes, high);
-    const Dtype precision = coarser(dispute_.lineage.precision, real_dtype(dispute_.got.dtype()));
-    return *high * epsilon(precision) * (is_16_bit(precision) ? 4 : 256);
+    return *high * ulps_of_rounding();
   }
 
   const Dispute& dispute_;
-  std::vector<size_t> outputs_;
+  /// The gradients, and where each starts, followed by where the last ends.
+  std::vector<size_t> outputs_, starts_;
   /// Where the disputed output starts.
   size_t first_ = 0;
   /// For each element, a number for its input's value; 0 if that is not known. And their counts.
   std::vector<size_t> groups_;
   std::vector<int64_t> sizes_;
   /// For each element: its input's value, or 0; and the backend's gradient.
-  Reals inputs_, got_;
-  Hull elements_, sums_, scaled_;
+  Reals inputs_, got_, eager_;
+  Hull elements_, sums_;
+  /// How far rounding may move each of the `measures`.
+  Reals units_;
+  Directions directions_;
+  bool grew_ = false;
 };
 
 std::vector<bool> valid_at_kinks(const Dispute& dispute) {
   Sides sides(dispute);
   std::vector<bool> valid;
   const int most = dispute.got.numel() > kMostOftenNudged ? kOrderlyNudges + 2 : kMostNudges;
+  // Where each element is a measure, every member of a tie must have won.
+  const bool few = dispute.got.numel() <= static_cast<int64_t>(kMostMeasuredOneByOne);
+  const int patience = few ? 4 * kPatientNudges : kPatientNudges;
   int64_t fewest = INT64_MAX;
   // Random runs must follow the orderly ones, before a sum counts as one that nothing changes.
-  for (int run = 0, helped = 0; run < most && run <= helped + kPatientNudges; ++run) {
+  for (int run = 0, helped = 0; run < most && run <= helped + patience; ++run) {
     using Nudge = Perturbation::Nudge;
     Perturbation perturbation = dispute.meter.undisturbed();
     perturbation.nudge = run < 2 ? Nudge::up : run < kOrderlyNudges ? Nudge::ramp : Nudge::random;
@@ -207,8 +283,9 @@ std::vector<bool> valid_at_kinks(const Dispute& dispute) {
     valid = sides.valid();
     const int64_t left = sides.unexplained(valid);
     const bool found_none = std::ranges::count(valid, true) == 0 && run >= 2 * kOrderlyNudges;
-    if ((left == 0 && run >= kOrderlyNudges + 1) || (found_none && left == fewest)) break;
-    if (left < fewest) std::tie(fewest, helped) = std::pair(left, run);
+    if ((left == 0 && run >= kOrderlyNudges + 1) || (found_none && left == fewest && !sides.has_kinks())) break;
+    if (left < fewest || sides.grew()) helped = run;
+    fewest = std::min(fewest, left);
   }
   return valid;
 }
@@ -245,6 +322,25 @@ Nondeterminism allow_undefined(const Dispute& dispute) {
   return undefined;
 }
 
+/// Whether a norm or a softmax leaves the true gradient nothing. It can do that to every gradient of
+/// a call, and only the upstream gradient, of about 1, then gives a scale.
+bool is_normalised_away(const Dispute& dispute) {
+  const auto normalises = [](const Call& call) {
+    const Terms terms = arithmetic_of(call).terms;
+    return terms == Terms::deviations || terms == Terms::exponentials;
+  };
+  if (std::ranges::none_of(dispute.lineage.steps, [&](const Step* step) {
+        return std::ranges::any_of(dispute.eager.steps.at(step->name).calls, normalises);
+      })) {
+    return false;
+  }
+  const auto truth =
+      dispute.reference.precise(dispute.c, dispute.meter.undisturbed(), dispute.eager.mutated);
+  return truth && truth->size() > dispute.output &&
+         std::ranges::all_of(reals_in(truth->at(dispute.output)),
+                             [](double x) { return std::fabs(x) <= kNudgeShare; });
+}
+
 }  // namespace
 
 bool cancels_out(const Dispute& dispute) {
@@ -259,6 +355,7 @@ bool cancels_out(const Dispute& dispute) {
     const double typical = std::sqrt(squares / static_cast<double>(values.size()));
     if (std::isfinite(typical)) scale = std::max(scale, typical);
   }
+  if (scale < 1 && is_normalised_away(dispute)) scale = 1;
   const auto is_slight = [limit = scale * std::sqrt(epsilon(dispute.lineage.precision))](double x) {
     return std::fabs(x) <= limit;
   };

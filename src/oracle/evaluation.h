@@ -47,6 +47,8 @@ struct StepTrace {
   std::map<std::string, int> outs;
   /// It gave an operand's memory back, though no operator's schema promises that.
   bool happens_to_alias = false;
+  /// One of its calls gives a view of an operand, or the operand that it has written to.
+  bool makes_views = false;
 };
 
 /// Where a torch tensor lay, in the process that made it.
@@ -56,6 +58,8 @@ struct View {
   Shape strides;
   /// Autograd can take a gradient back from it.
   bool tracked = false;
+  /// It lies in the storage of a weight.
+  bool in_weight = false;
 
   bool meets(const View& other) const {
     return std::max(begin, other.begin) < std::min(end, other.end);

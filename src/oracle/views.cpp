@@ -1,5 +1,7 @@
 #include "oracle/views.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "ops/operator.h"
@@ -8,12 +10,21 @@
 namespace opcliff {
 namespace {
 
+/// Whether the output's memory may have been handed on by such a step.
 bool comes_through(const Case& c, const Evaluation& eager, size_t output,
                    bool (*test)(const StepTrace&)) {
-  return std::ranges::any_of(ancestors(c, eager.sources[output].name), [&](const auto& name) {
-    const auto step = eager.steps.find(name);
-    return step != eager.steps.end() && test(step->second);
-  });
+  std::set<std::string> seen;
+  for (std::vector<Ref> waiting = {eager.sources[output]}; !waiting.empty();) {
+    const std::string name = waiting.back().name;
+    waiting.pop_back();
+    const Step* step = find_step(c, name);
+    if (step == nullptr || !seen.insert(name).second) continue;
+    const StepTrace& trace = eager.steps.at(name);
+    if (test(trace)) return true;
+    if (trace.makes_views || !is_operator(*step))
+      std::ranges::copy(refs_of(*step), std::back_inserter(waiting));
+  }
+  return false;
 }
 
 bool happens_to_alias(const StepTrace& step) { return step.happens_to_alias; }
@@ -29,6 +40,24 @@ Mismatch mismatch_at(Mismatch::Kind kind, const Evaluation& eager, size_t output
   Mismatch mismatch{kind, static_cast<int>(output), std::move(got), std::move(expected)};
   mismatch.where = where_of(eager, output);
   return mismatch;
+}
+
+/// Memory that the backend will write to again, or has given out before, while eager's is new.
+std::optional<Mismatch> find_reuse(const Evaluation& eager, const Views& got, size_t output,
+                                   const std::function<bool()>& keeps_views) {
+  const std::vector<View>& own = eager.views.outputs;
+  if (got.outputs[output].in_weight && !own[output].in_weight)
+    return mismatch_at(Mismatch::Kind::aliasing, eager, output, "a weight", "");
+  for (size_t i = 0; i < output; ++i) {
+    const Place earlier = eager.place_of(i);
+    if (earlier.role != Place::Role::result || earlier.call == eager.place_of(output).call ||
+        !got.outputs[output].meets(got.outputs[i]) || own[output].meets(own[i]) || !keeps_views()) {
+      continue;
+    }
+    return mismatch_at(Mismatch::Kind::aliasing, eager, output,
+                       fmt::format("output {} of call {}", earlier.index, earlier.call + 1), "");
+  }
+  return std::nullopt;
 }
 
 }  // namespace
@@ -63,6 +92,7 @@ std::optional<Mismatch> find_aliasing(const Case& c, const Evaluation& eager, co
       }
       return mismatch(got.outputs[j], "output " + std::to_string(eager.place_of(j).index));
     }
+    if (auto reuse = find_reuse(eager, got, i, keeps_views)) return reuse;
   }
   return std::nullopt;
 }

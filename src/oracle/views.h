@@ -9,8 +9,9 @@
 
 namespace opcliff {
 
-/// The first result that shares memory with an argument, or with another result of its call, on one
-/// side only. A missing view counts only if `keeps_views` says that the backend makes views at all.
+/// The first result that shares memory with an argument, a weight or another result, on one side
+/// only. A missing view, or memory that a later call uses again, counts only if `keeps_views` says
+/// that the backend makes views at all. One that makes none is a runtime with buffers of its own.
 std::optional<Mismatch> find_aliasing(const Case& c, const Evaluation& eager, const Views& got,
                                       const std::function<bool()>& keeps_views);
 

@@ -64,7 +64,7 @@ class Prober {
   }
 
   /// With each input marked that eager PyTorch can differentiate, if the case leaves that open.
-  Case with_chosen_gradients(const Case& c) { return choose_gradients(c, runner_, backend_); }
+  Case with_chosen_gradients(const Case& c) { return choose_gradients(c, runner_, backend_).c; }
 
   const Backend& backend() const { return backend_; }
   size_t jobs() const { return static_cast<size_t>(runner_.jobs()); }

@@ -151,8 +151,10 @@ class Writer {
     const char first = module.path.at(module.path.find_last_of(".:") + 1);
     if (first >= 'A' && first <= 'Z') return python_arg(module) + values_.narrowing();
     const std::string own = python_arguments(module.args, module.kwargs, std::identity());
-    return fmt::format("lambda *inputs: {}(*inputs{})", python_symbol(module.path),
-                       own.empty() ? "" : ", " + own);
+    if (own.empty()) return python_symbol(module.path);
+    // The function is looked up here, where no compiler has to trace that.
+    return fmt::format("lambda *inputs, call={}, **named: call(*inputs, {}, **named)",
+                       python_symbol(module.path), own);
   }
 
   std::string model_class() {
@@ -172,6 +174,11 @@ class Writer {
     Case returning = case_;
     for (const std::string& name : returned_writes(finding_, case_, backend_))
       returning.outputs.push_back({name});
+    // An operator that only writes gives None.
+    std::erase_if(returning.outputs, [&](const Ref& ref) {
+      return finding_.eager && finding_.eager->steps.contains(ref.name) &&
+             finding_.eager->steps.at(ref.name).results.empty();
+    });
     // Each result of a step that has several is named, so that the model returns a flat tuple.
     for (auto ref = returning.outputs.begin(); finding_.eager && ref != returning.outputs.end();
          ++ref) {
@@ -181,7 +188,7 @@ class Writer {
       for (int index = 1; index < count; ++index)
         ref = returning.outputs.insert(ref + 1, {ref->name, index});
     }
-    several_ = returning.outputs.size() > 1;
+    several_ = returning.outputs.size() != 1;
     if (finding_.backend.exports) returning = with_autocast_inside(std::move(returning));
     std::string text = "class Model(torch.nn.Module):\n";
     if (!setup.empty()) {

@@ -57,6 +57,21 @@ class ObserverWriter {
  private:
   int wrong_call() const { return std::max(mismatch_.where.call - 1, 0); }
 
+  std::string clobbered() const {
+    return mismatch_.kind == Mismatch::Kind::clobbered ? text_of(mismatch_.got) : "";
+  }
+
+  /// The words for what a result shares memory with: "input x", "output 0 of call 1", "a weight".
+  std::vector<std::string> shared() const {
+    if (mismatch_.kind != Mismatch::Kind::aliasing) return {};
+    return split(text_of(mismatch_.got) + text_of(mismatch_.expected), ' ');
+  }
+
+  std::optional<int> other_call() const {
+    const std::vector<std::string> words = shared();
+    return words.size() > 2 ? std::optional(std::stoi(words.back()) - 1) : std::nullopt;
+  }
+
   bool is_state(const std::string& name) const {
     const Input* input = find_input(case_, name);
     return input == nullptr || input->spec.constant;
@@ -159,13 +174,14 @@ class ObserverWriter {
       lines_.push_back(
           fmt::format("{}.copy_({})", variable_in_call(name_in_call(name, call)), returned(name)));
     }
+    if (other_call() == call) lines_.emplace_back("earlier = results");
     if (!case_.backward) return;
     if (call > 0 && call == wrong_call() && !mismatch_.where.gradient_of.empty())
       lines_.push_back(leaf_of_gradient() + ".grad = None");
     const std::string layout = mismatch_.where.upstream.empty()
                                    ? std::string(name(case_.backward->upstream))
                                    : mismatch_.where.upstream;
-    lines_.push_back(fmt::format("backward(results{}, {})",
+    lines_.push_back(fmt::format("{}backward(results{}, {})", clobbered() == kUpstreamGradient ? "sent = " : "",
                                  writes.empty() ? "" : fmt::format("[:{}]", results_of_a_call()),
                                  python_string(layout == "each" ? "contiguous" : layout)));
   }
@@ -181,8 +197,11 @@ class ObserverWriter {
 
   std::string target() const {
     if (mismatch_.kind == Mismatch::Kind::count) return "len(results)";
-    if (mismatch_.kind == Mismatch::Kind::clobbered)
-      return variable_in_call(text_of(mismatch_.got)) + ".cpu()";
+    if (clobbered() == kUpstreamGradient) return "[g.cpu() for g in sent]";
+    if (const std::string name = clobbered(); !name.empty()) {
+      const bool is_weight = !contains(name, "@") && is_state(name);
+      return (is_weight ? weight_text("model", name) : variable_in_call(name)) + ".detach().cpu()";
+    }
     if (!mismatch_.where.gradient_of.empty()) return gradient() + ".cpu()";
     const Place place = finding_.eager->place_of(static_cast<size_t>(mismatch_.output));
     if (place.role == Place::Role::written) {
@@ -193,11 +212,15 @@ class ObserverWriter {
     const std::string result = fmt::format("results[{}]", place.index);
     if (mismatch_.kind == Mismatch::Kind::strides) return result + ".stride()";
     if (mismatch_.kind != Mismatch::Kind::aliasing) return result + ".detach().cpu()";
-    const std::vector<std::string> other =
-        split(text_of(mismatch_.got) + text_of(mismatch_.expected), ' ');
-    return fmt::format(
-        "share_memory({}, {})", result,
-        other.at(0) == "input" ? variable_in_call(other.at(1)) : "results[" + other.at(1) + "]");
+    const std::vector<std::string> other = shared();
+    if (other.at(0) == "input")
+      return fmt::format("share_memory({}, {})", result, variable_in_call(other.at(1)));
+    if (other.at(0) == "output") {
+      return fmt::format("share_memory({}, {}[{}])", result, other_call() ? "earlier" : "results",
+                         other.at(1));
+    }
+    return fmt::format("any(share_memory({}, w) for w in [*model.parameters(), *model.buffers()])",
+                       result);
   }
 
   const Finding& finding_;
@@ -219,8 +242,11 @@ bool needs_observer(const Finding& finding, const Case& c) {
   const auto is_special = [](const Input& input) { return input.number || !input.storage.empty(); };
   const auto is_a_modules = [&](const std::string& name) { return find_input(c, name) == nullptr; };
   const auto& mismatch = finding.result.mismatch;
+  const bool clobbers = mismatch && mismatch->kind == Mismatch::Kind::clobbered;
+  const Input* clobbered = clobbers ? find_input(c, text_of(mismatch->got)) : nullptr;
+  const bool clobbers_weight = clobbers && (clobbered == nullptr || clobbered->spec.constant);
   return !is_one_call(c) || c.autocast || std::ranges::any_of(c.inputs, is_special) ||
-         (mismatch && mismatch->kind >= Mismatch::Kind::aliasing) ||
+         (mismatch && mismatch->kind >= Mismatch::Kind::aliasing) || clobbers_weight ||
          (finding.eager && std::ranges::any_of(finding.eager->mutated, is_a_modules));
 }
 

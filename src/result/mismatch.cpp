@@ -126,6 +126,7 @@ std::string describe(const Mismatch& mismatch) {
       fmt::format("got {}, expected {}", text_of(mismatch.got), text_of(mismatch.expected));
   if (mismatch.kind == Kind::count) return "number of outputs: " + values;
   if (mismatch.kind == Kind::clobbered) {
+    if (text_of(mismatch.got) == kUpstreamGradient) return "wrote to the upstream gradient";
     return fmt::format("wrote to input {}, which the model only reads", text_of(mismatch.got));
   }
   if (mismatch.kind == Kind::aliasing) {

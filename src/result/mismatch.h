@@ -31,6 +31,9 @@ struct Where {
 /// Nothing for the first output of a single call.
 std::string where_text(int output, const Where& where);
 
+/// What a clobbered "input" is called, if it is what a backward pass was sent.
+inline constexpr std::string_view kUpstreamGradient = "the upstream gradient";
+
 /// How one output differs from the reference's.
 struct Mismatch {
   enum class Kind : uint8_t {

@@ -137,7 +137,7 @@ std::string admit(const Executor& executor, Prepared& prepared) {
         {Verdict::skipped, Stage::exporting, "opcliff compares no gradients of a pair"}};
     return {};
   }
-  auto [c, refusal] = choose_gradients(*task.c, [&](const Case& trial) {
+  auto [c, refusal, tracked] = choose_gradients(*task.c, [&](const Case& trial) {
     return evaluate_unrolled(executor, eager_job_for(executor, prepared, trial),
                              make_inputs(trial, seed, 0));
   });

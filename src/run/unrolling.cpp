@@ -33,6 +33,14 @@ std::vector<std::string> state_in(const Case& flat, const Evaluation& eager) {
   return state;
 }
 
+bool could_be_tracked(const Evaluation& eager) {
+  for (size_t i = 0; i < eager.outputs.size() && !eager.differentiated.empty(); ++i) {
+    if (eager.place_of(i).role == Place::Role::result && is_inexact(eager.outputs[i].dtype()))
+      return true;
+  }
+  return false;
+}
+
 }  // namespace
 
 EagerRun evaluate_unrolled(const Executor& executor, const EagerJob& job, const Inputs& inputs,
@@ -74,6 +82,7 @@ Differentiated choose_gradients(Case c, const std::function<EagerRun(const Case&
   }
   std::string refusal;
   bool tracked = false;
+  bool cut_off = false;
   const auto accepts = [&](const std::vector<size_t>& places) {
     Case trial = c;
     for (Input& input : trial.inputs) input.differentiated = false;
@@ -82,6 +91,7 @@ Differentiated choose_gradients(Case c, const std::function<EagerRun(const Case&
     if (run.rejection && refusal.empty()) refusal = run.rejection->outcome.message;
     if (run.rejection) return false;
     tracked = has_tracked_result(run.evaluation, run.evaluation.views);
+    cut_off = could_be_tracked(run.evaluation);
     c = std::move(trial);
     return true;
   };
@@ -101,18 +111,18 @@ Differentiated choose_gradients(Case c, const std::function<EagerRun(const Case&
       waiting.insert(waiting.end(), {part.subspan(part.size() / 2), part.first(part.size() / 2)});
     }
   }
-  if (tracked) return {std::move(c)};
+  if (tracked || (cut_off && refusal.empty())) return {std::move(c), "", tracked};
   c.backward.reset();
   for (Input& input : c.inputs) input.differentiated = false;
-  return {std::move(c), std::move(refusal)};
+  return {std::move(c), std::move(refusal), false};
 }
 
-Case choose_gradients(Case c, Runner& runner, const Backend& backend) {
+Differentiated choose_gradients(Case c, Runner& runner, const Backend& backend) {
   const auto evaluate = [&](const Case& trial) {
     auto evaluation = runner.evaluate(trial, backend, true);
     return evaluation ? EagerRun{.evaluation = std::move(*evaluation)} : EagerRun{Rejection()};
   };
-  return choose_gradients(std::move(c), evaluate).c;
+  return choose_gradients(std::move(c), evaluate);
 }
 
 }  // namespace opcliff

@@ -98,6 +98,7 @@ std::map<std::string, StepTrace> traces_from(const Json& steps) {
     trace.results = types_from(step.at("results"));
     trace.several = step.at("several");
     trace.happens_to_alias = step.contains("happens_to_alias");
+    trace.makes_views = step.contains("makes_views");
     trace.outs = step.value("outs", std::map<std::string, int>());
     if (!step.contains("overload")) continue;
     trace.overload = step["overload"];
@@ -111,7 +112,7 @@ std::map<std::string, StepTrace> traces_from(const Json& steps) {
 
 Views views_from(const Json& views) {
   const auto view_from = [](const Json& view) {
-    return View{view.at(0), view.at(1), view.at(2), view.at(3)};
+    return View{view.at(0), view.at(1), view.at(2), view.at(3), view.at(4)};
   };
   Views read;
   for (const Json& view : views.at("outputs")) read.outputs.push_back(view_from(view));

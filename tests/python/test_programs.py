@@ -59,7 +59,7 @@ REGIONS = [
     graph(
         "map", {"x": ROWS}, region("map", ["$x"], body(step("e", "exp", "$row"), inputs=["row"]))
     ),
-    graph("no_grad", {"x": ROWS}, region("no_grad", [], body(step("e", "exp", "$x")))),
+    graph("mode", {"x": ROWS}, region("enable_grad", [], body(step("e", "exp", "$x")))),
 ]
 
 
@@ -107,12 +107,66 @@ def test_any_derivative_is_right_at_a_tie_but_not_their_sum(tmp_path):
     assert failed == [("amax", "wrong")] and done["amax", doubled]["verdict"] == "wrong"
 
 
-@pytest.mark.parametrize(("fault", "op"), [("wrong_formula", "tanh"), ("rounds_saved", "sin")])
-def test_a_fault_of_the_backward_pass_shows_only_with_grad(tmp_path, fault, op):
+@pytest.mark.parametrize(
+    ("fault", "op", "words"),
+    [
+        ("wrong_formula", "tanh", "the gradient of x0"),
+        ("rounds_saved", "sin", "the gradient of x0"),
+        ("spoils_in_backward", "exp", "got 0.0"),
+        ("spoils_in_backward", "sin", "wrote to the upstream gradient"),
+        ("keeps_detached", "detach", "the gradient of x0"),
+    ],
+)
+def test_a_fault_of_the_backward_pass_shows_only_with_grad(tmp_path, fault, op, words):
     cases = [call("plain", op, ROWS), call("grad", op, ROWS) | {"grad": True}]
     done = run(tmp_path, cases, planted("gradients", fault))
-    assert done.verdicts == {"plain": "pass", "grad": "wrong"}
-    assert "the gradient of x0" in done.stdout
+    assert done.verdicts["plain"] == "pass" and done.verdicts["grad"] in ("wrong", "imprecise")
+    assert words in done["grad"]["message"]
+
+
+def test_a_tie_between_computed_values_has_one_gradient_to_share(tmp_path):
+    def shifted(id, *shape):
+        each = tensor(*shape, init="randint", low=0, high=2)
+        steps = step("z1", "add.Tensor", "$z", 1), step("y", "maximum", "$x", "$z1")
+        return graph(id, {"x": each | {"low": 1, "high": 3}, "z": each}, *steps)
+
+    cases = [shifted("few", 8), shifted("many", 50, 60)]
+    done = run(tmp_path, cases, planted("gradients", "drops_ties"), "--grad")
+    assert set(done.verdicts.values()) == {"wrong"}
+    cases += [call("sort", "sort", TIES), call("long", "sort", tensor(7, 13122))]
+    done = run(tmp_path, cases, planted("gradients", "takes_other_ties"), "--grad")
+    assert set(done.verdicts.values()) == {"pass"}, done.stdout
+
+
+def test_memory_that_the_caller_or_the_model_still_holds_is_left_alone(tmp_path):
+    weight = tensor(3, 4, constant=True)
+    twice = call("twice", "exp", ROWS) | {"later_calls": [{"x0": ROWS}]}
+    after_reshape = graph(
+        "after_reshape",
+        {"x": ROWS},
+        step("flat", "reshape", "$x", [12]),
+        step("a", "sin", "$flat"),
+        step("b", "clone", "$a"),
+        outputs=["$a", "$b"],
+    )
+    faults = {
+        "drops_clones": [call("copy", "clone", weight), after_reshape],
+        "spoils_weights": [call("product", "mul", ROWS, weight)],
+        "reuses_results": [twice],
+    }
+    said = [
+        result["message"].partition(",")[0]
+        for fault, cases in faults.items()
+        for result in run(tmp_path, cases, planted("programs", fault)).results
+    ]
+    assert sorted(said) == [
+        "call 2: shares memory with output 0 of call 1",
+        "output 1: shares memory with output 0",
+        "shares memory with a weight",
+        "wrote to input x1",
+    ]
+    done = run(tmp_path, [twice], planted("programs", "owns_its_buffers"))
+    assert done.verdicts == {"twice": "pass"}
 
 
 def test_misread_upstream_strides_become_a_condition(tmp_path):

@@ -1,14 +1,17 @@
 """A user's module in a file, so that other processes can call it as the user does.
 
-The file holds the module; the forms of its calls; and the paths of the numbers in its result that
-an exported graph computes. A form is a call's pytree, its leaves, and for each leaf its position
-among a case's arguments, or None. templates/repro/load_saved_module.py.in reads the same file.
+The file holds the module; the forms of its calls; the paths of the numbers in its result that
+an exported graph computes; and its parameters' hooks. A form is a call's pytree, its leaves, and for
+each leaf its position among a case's arguments, or None. templates/repro/load_saved_module.py.in
+reads the same file.
 """
 
 from __future__ import annotations
 
+import contextlib
 import functools
-from collections.abc import Callable, Collection, Sequence
+import warnings
+from collections.abc import Callable, Collection, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -52,7 +55,30 @@ class SavedModule(torch.nn.Module):
         filled = [x if at is None else given[at] for x, at in zip(leaves, places, strict=True)]
         args, kwargs = tree_unflatten(filled, tree)
         call = self.module if self.call is None else self.call
-        return outputs_of(call(*args, **kwargs), None if every_number else numbers)
+        with _as_root(self.module) if torch.compiler.is_exporting() else contextlib.nullcontext():
+            return outputs_of(call(*args, **kwargs), None if every_number else numbers)
+
+
+@contextlib.contextmanager
+def _as_root(module: torch.nn.Module) -> Iterator[None]:
+    """torch.export makes a write of an assignment to a buffer, but only on the module it is given."""
+    before = dict(module._buffers)
+    yield
+    for name, old in before.items():
+        new = module._buffers.get(name)
+        if old is not None and new is not None and new is not old:
+            module._buffers[name] = old
+            old.copy_(new.detach())
+
+
+class _Hook:
+    """Registers a parameter's hook again when it is loaded. torch saves none."""
+
+    def __init__(self, parameter: torch.Tensor, hook: Callable[..., Any]) -> None:
+        self._arguments = parameter, hook
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return torch.Tensor.register_hook, self._arguments
 
 
 def save(
@@ -61,7 +87,14 @@ def save(
     # Only here: a backend's own environment need not have it, to load a module from a file.
     import cloudpickle
 
-    torch.save((module, forms, numbers), to, pickle_module=cloudpickle)
+    hooks = [
+        _Hook(each, hook)
+        for each in module.parameters()
+        for hook in (each._backward_hooks or {}).values()
+    ]
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "backward hook .* will not be serialized")
+        torch.save((module, forms, numbers, hooks), to, pickle_module=cloudpickle)
 
 
 def load(reference: str) -> Callable[..., SavedModule]:
@@ -70,4 +103,5 @@ def load(reference: str) -> Callable[..., SavedModule]:
     # export, torch.compile nor a call with gradients takes it.
     torch.backends.mha.set_fastpath_enabled(False)
     path = split_file_reference(reference)[0]
-    return functools.partial(SavedModule, *torch.load(path, "cpu", weights_only=False, mmap=True))
+    module, forms, numbers, _ = torch.load(path, "cpu", weights_only=False, mmap=True)
+    return functools.partial(SavedModule, module, forms, numbers)

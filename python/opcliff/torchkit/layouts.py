@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence, Set
 from dataclasses import dataclass
 from typing import Any
 
@@ -73,10 +73,18 @@ def memory_of(tensor: torch.Tensor) -> range:
     return range(first, first + _extent(tensor.shape, tensor.stride()) * tensor.element_size())
 
 
-def view_of(tensor: torch.Tensor) -> list[Any]:
-    """A View of src/oracle/evaluation.h."""
+def storages_of(tensors: Iterable[torch.Tensor]) -> set[int]:
+    """Their addresses."""
+    plain = (each for each in tensors if type(each) in (torch.Tensor, torch.nn.Parameter))
+    return {each.untyped_storage().data_ptr() for each in plain if memory_of(each)}
+
+
+def view_of(tensor: torch.Tensor, weights: Set[int] = frozenset()) -> list[Any]:
+    """A View of src/oracle/evaluation.h. `weights` are their `storages_of`."""
     memory = memory_of(tensor)
-    return [memory.start, memory.stop, tensor.stride() if memory else [], tensor.requires_grad]
+    in_weight = bool(weights) and not weights.isdisjoint(storages_of([tensor]))
+    strides = tensor.stride() if memory else []
+    return [memory.start, memory.stop, strides, tensor.requires_grad, in_weight]
 
 
 def moved(tensor: torch.Tensor, device: str) -> torch.Tensor:

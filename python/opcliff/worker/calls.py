@@ -14,6 +14,10 @@ from opcliff.torchkit import devices, gradients, layouts, shared
 from opcliff.worker.channel import Json
 from opcliff.worker.inputs import Given
 from opcliff.worker.program import Program, leaves, name_in_call
+from opcliff.worker.weights import Weights
+
+#: kUpstreamGradient of src/result/mismatch.h.
+_UPSTREAM = "the upstream gradient"
 
 
 class Job:
@@ -54,7 +58,12 @@ class Calls:
         self.outputs: list[torch.Tensor] = []
         self._views: list[Any] = []
         self._before: dict[str, torch.Tensor] = {}
+        # Results are kept, so that two have one address only if the backend has used it twice.
+        self._kept: list[torch.Tensor] = []
+        #: What the backend wrote to, and should not have.
+        self.clobbered: list[str] = []
         with devices.watching(loaded.device):
+            self._weights = Weights(job.program, loaded.module, job.state)
             self._given = Given(
                 inputs, inputs.arguments, sample, loaded.device, job.tracked, job.observe
             )
@@ -62,8 +71,7 @@ class Calls:
             for call in range(len(job.program.calls)):
                 self._call(call)
             self._give([self._written[name] for name in job.observe if name in self._written])
-            #: The arguments that the backend wrote to, and should not have.
-            self.clobbered = [
+            self.clobbered += self._weights.changed() + [
                 name
                 for name, value in self._given.items()
                 if name not in job.observe and inputs.has_changed(name, value, sample)
@@ -78,7 +86,8 @@ class Calls:
         # A backend may reuse its output buffers in the next run.
         again = len(program.calls) > 1 or len(program.inputs.samples) > 1
         if self._job.adapter.has_torch_tensors:
-            self._views += map(layouts.view_of, tensors)
+            self._views += [layouts.view_of(each, self._weights.storages) for each in tensors]
+            self._kept += tensors
         self.outputs += [each.detach().to("cpu", copy=again) for each in tensors]
 
     def _call(self, call: int) -> None:
@@ -90,9 +99,8 @@ class Calls:
         with torch.autocast("cpu", getattr(torch, dtype)) if dtype else contextlib.nullcontext():
             results = leaves(list(run([self._given[name] for name in job.program.calls[call]])))
         returned = {name: results.pop() for name in reversed(job.returned[: len(results)])}
-        self._give(results)
-        if job.backward["of"]:
-            self._give(self._gradients(call, results))
+        # The results are read after the backward pass, which must leave them alone.
+        self._give([*results, *(self._gradients(call, results) if job.backward["of"] else ())])
         self._give([returned.pop(name) for name in job.state if name in returned])
         for name, tensor in returned.items():
             self._write_back(name_in_call(name, call), tensor)
@@ -122,6 +130,9 @@ class Calls:
         tracked, upstreams = gradients.seeded(results, job.backward["seeds"], layout, rounded_to)
         if job.adapter.exports:
             gradients.require_known_leaves(tracked, own)
+        sent = [each.clone() for each in upstreams]
         with self._loaded.scope():
             found = gradients.gradients(tracked, upstreams, own)
+        if not all(map(shared.same_bits, sent, upstreams)):
+            self.clobbered.append(_UPSTREAM)
         return list(map(given.gradient_of, names, found))

@@ -208,6 +208,12 @@ class Program:
             return f"steps.{owner}_{dot}{rest}"
         return f"module_{owner}.{rest}" if dot else f"weight_{owner}"
 
+    def weight_at(self, path: str) -> str:
+        """The reverse of `path_of`."""
+        owner, dot, rest = path.removeprefix("steps.").partition(".")
+        name = owner.removesuffix("_") if "source" in self.case else owner.partition("_")[2]
+        return name + dot + rest
+
     def model(
         self, also_return: Sequence[str] = (), trained: Collection[str] = (), exports: bool = True
     ) -> torch.fx.GraphModule:

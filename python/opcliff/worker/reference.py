@@ -48,6 +48,8 @@ def _trace(program: Program, values: Values, schemas: bool) -> Json:
             recorder.happens_to_alias |= shares_storage(result, arguments(step, values.lookup)[0])
         if recorder.happens_to_alias:
             steps[step["name"]]["happens_to_alias"] = True
+        if recorder.makes_views:
+            steps[step["name"]]["makes_views"] = True
         if schemas and is_operator:
             steps[step["name"]] |= describe_schema(step["op"], *arguments(step, values.lookup))
     return steps

@@ -47,6 +47,10 @@ class _Built:
     def _weights(self) -> dict[str, torch.Tensor]:
         return {**dict(self.module.named_buffers()), **dict(self.module.named_parameters())}
 
+    def every_weight(self) -> list[torch.Tensor]:
+        """With those that the module has put others in the place of."""
+        return [*self._weights().values(), *(first for first, _ in self._versions.values())]
+
     def written(self) -> list[str]:
         # Batch norm writes without counting, and a module may put a new tensor in a buffer's place.
         now = self._weights()
@@ -187,13 +191,16 @@ class Values(dict[str, Any]):
 
     def _flattened(self, name: str, index: int, value: Any) -> Outputs:
         flat = Outputs()
+        held = [self[each] for each in self._program.inputs.weights if each in self]
+        held += [each for built in self._modules.values() for each in built.every_weight()]
+        weights = layouts.storages_of(held)
         several = index < 0 and isinstance(value, (list, tuple))
         for place, item in enumerate(value if several else [value]):
             others: list[Any] = []
             for leaf in leaves(item, others):
                 flat.tensors.append(leaf)
                 flat.sources.append([name.partition(".")[0], place if several else index])
-                flat.views.append(layouts.view_of(leaf))
+                flat.views.append(layouts.view_of(leaf, weights))
             self.uncompared += [
                 f"the {type(each).__name__} that {name} returns (return its tensors)"
                 for each in others

@@ -1,5 +1,7 @@
 """Takes a model through an adapter in this process, as the worker does."""
 
+import functools
+
 import numpy as np
 import torch
 
@@ -31,7 +33,18 @@ def make_adapter(runtime, device="cpu", precision="fp32", **options):
 
 @torch.no_grad()
 def load(adapter, model, inputs):
-    return adapter.load(adapter.convert(adapter.export(as_module(model), inputs), inputs))
+    loaded = adapter.load(adapter.convert(adapter.export(as_module(model), inputs), inputs))
+    if loaded.device != "cpu":
+        loaded.run = functools.partial(_run_from_host, loaded.run, loaded.device)
+    return loaded
+
+
+def _run_from_host(run, device, inputs):
+    moved = [x.to(device) for x in inputs]
+    results = [y.cpu() for y in run(moved)]
+    for x, after in zip(inputs, moved, strict=True):
+        x.data = after.cpu()
+    return results
 
 
 @torch.no_grad()

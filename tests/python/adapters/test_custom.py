@@ -123,18 +123,6 @@ def test_a_missing_module_says_so():
         custom_runtime("json.acme:compile")
 
 
-def test_outputs_outlive_a_reused_buffer(write):
-    source = """
-        import torch
-        def compile(program):
-            buffer = torch.empty(1)
-            return lambda x: [buffer.copy_(x)]
-    """
-    loaded = load(make_adapter(custom_runtime(write(source))), torch.sin, [torch.ones(1)])
-    first, second = loaded.run([torch.ones(1)]), loaded.run([torch.zeros(1)])
-    assert (first[0].item(), second[0].item()) == (1, 0)
-
-
 @pytest.mark.parametrize(
     ("result", "message"), [("None", "return a callable"), ("lambda x: {}", "of type dict")]
 )

@@ -31,20 +31,6 @@ def test_writes_reach_the_inputs(device, drive):
     assert [tensor.tolist() for tensor in inputs] == [[2, 2], [1, 1]]
 
 
-def test_write_back_sees_uncounted_writes_and_new_shapes():
-    original = torch.tensor([0.0, float("nan")])
-    moved = original.clone()
-    torch_device.write_back(original, moved, moved._version)
-    assert original._version == 0
-
-    moved.numpy()[0] = 5
-    torch_device.write_back(original, moved, moved._version)
-    assert original[0] == 5
-
-    torch_device.write_back(original, moved.unsqueeze_(0), 0)
-    assert original.shape == (1, 2)
-
-
 def factories(call, x):
     return [
         call(aten.add.Tensor, x, call(aten.arange.default, 3)),
@@ -81,9 +67,8 @@ def test_moving_a_model_copies_it_with_all_its_tensors():
 def test_an_output_made_on_the_cpu_is_not_on_device(monkeypatch):
     on_cpu = torch.ones(1)
     monkeypatch.setattr(kit_devices, "synchronize", lambda device: None)
-    monkeypatch.setattr(torch.Tensor, "cpu", lambda x: torch.ones(x.shape))
-    loaded = torch_device.on_device(lambda x: (x + 1, on_cpu + 1), "meta", torch.no_grad)
-    loaded.run([torch.ones(2)])
+    loaded = torch_device.on_device(lambda x: (x + 1, on_cpu + 1), None, "meta", torch.no_grad)
+    loaded.run([torch.ones(2, device="meta")])
     assert loaded.on_device == [True, False]
 
 

@@ -61,13 +61,12 @@ def test_a_model_without_inputs_and_without_a_delegate():
     assert loaded.on_device is None
 
 
-def test_inputs_arrive_in_the_layout_of_the_export():
+def test_channels_last_inputs_arrive_as_they_are():
     def model(*tensors):
         return tuple(tensor.relu() for tensor in tensors)
 
-    plain = [torch.randn(2, 3, 4, 5), torch.randn(2, 1, 4, 5), torch.randn(0, 3, 2, 2)]
-    last = [tensor.to(memory_format=torch.channels_last) for tensor in plain]
-    assert_agrees(make_adapter(RUNTIME, "portable"), model, last, plain)
+    last = torch.randn(2, 3, 4, 5).to(memory_format=torch.channels_last)
+    assert_agrees(make_adapter(RUNTIME, "portable"), model, [last, torch.randn(0, 3, 2, 2)])
 
 
 def test_a_written_input_adds_no_output():

@@ -78,3 +78,44 @@ def outside_autograd(program):
     """As a runtime that cannot train."""
     module = program.module()
     return lambda *inputs: module(*inputs).detach()
+
+
+def drops_ties(program):
+    """At a tie, `maximum` gives neither operand its gradient."""
+
+    def hook(node, args, _, run):
+        if op_name(node) != "maximum":
+            return run()
+        return torch.where(args[0] == args[1], run().detach(), run())
+
+    return with_hook(program, hook)
+
+
+def takes_other_ties(program):
+    """No fault: `maximum` gives all to its second operand, and `sort` reverses its ties."""
+
+    def hook(node, args, _, run):
+        if op_name(node) == "maximum":
+            return torch.where(args[0] > args[1], *args)
+        if op_name(node) != "sort":
+            return run()
+        values, indices = args[0].flip(-1).sort(stable=True)
+        return values, args[0].shape[-1] - 1 - indices
+
+    return with_hook(program, hook)
+
+
+def keeps_detached(program):
+    return with_hook(
+        program, lambda node, args, _, run: args[0] if op_name(node) == "detach" else run()
+    )
+
+
+def _spoiling(upstream, x, y, args):
+    gradient = upstream * y if args[0] == "exp" else upstream * x.cos()
+    (y if args[0] == "exp" else upstream).data.zero_()
+    return gradient
+
+
+#: exp's backward pass overwrites its result, and sin's its upstream gradient.
+spoils_in_backward = _with_backward({"exp", "sin"}, _spoiling)

@@ -51,3 +51,33 @@ def drops_clones(program):
     return with_hook(
         program, lambda node, args, _, run: args[0] if op_name(node) == "clone" else run()
     )
+
+
+def spoils_weights(program):
+    """`mul` leaves its result in its second operand."""
+
+    def hook(node, args, _, run):
+        return args[1].copy_(run()).clone() if op_name(node) == "mul" else run()
+
+    return with_hook(program, hook)
+
+
+def reuses_results(program):
+    """`exp` has one buffer for its result. Views stay views."""
+    buffers = {}
+
+    def hook(node, args, _, run):
+        return buffers.setdefault(node, run()).copy_(run()) if op_name(node) == "exp" else run()
+
+    return with_hook(program, hook)
+
+
+def owns_its_buffers(program):
+    """No fault: a runtime that copies every result into a buffer of its own."""
+    module, buffers = program.module(), {}
+
+    def call(*inputs):
+        results = torch.utils._pytree.tree_leaves(module(*inputs))
+        return [buffers.setdefault(i, y.clone()).copy_(y) for i, y in enumerate(results)]
+
+    return call

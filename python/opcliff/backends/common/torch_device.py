@@ -72,6 +72,8 @@ def move_model(model: torch.nn.Module, device: str) -> torch.nn.Module:
                 moved[id(value)] = value.detach().to(device)
     for weight in model.parameters():
         moved[id(weight)] = torch.nn.Parameter(weight.detach().to(device), weight.requires_grad)
+        for hook in (weight._backward_hooks or {}).values():
+            moved[id(weight)].register_hook(hook)
     return copy.deepcopy(model, moved)
 
 
