@@ -126,11 +126,11 @@ class ForwardWriter {
 
 std::string python_variable(const std::string& name) {
   static const std::set<std::string> kTaken = {
-      "torch", "np",      "self",     "complex",    "dict",         "model",       "inputs",
-      "got",   "os",      "pkgutil",  "runpy",      "expected",     "zip",         "len",
-      "list",  "print",   "range",    "getattr",    "periodic",     "row",         "slice",
-      "given", "copies",  "copy",     "strided",    "pathlib",      "load",        "device",
-      "run",   "results", "backward", "write_into", "share_memory", "gradient_of", "import_file",
+      "torch",   "np",      "self",     "complex",    "dict",         "model",       "inputs",
+      "got",     "os",      "pkgutil",  "runpy",      "expected",     "zip",         "len",
+      "list",    "print",   "range",    "getattr",    "periodic",     "row",         "slice",
+      "given",   "copies",  "copy",     "strided",    "pathlib",      "load",        "device",
+      "run",     "results", "backward", "write_into", "share_memory", "gradient_of", "import_file",
       "earlier", "sent"};
   return kTaken.contains(name) ? name + "_" : name;
 }

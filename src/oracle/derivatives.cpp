@@ -5,9 +5,9 @@
 #include <numeric>
 
 #include "graph/calls.h"
-#include "oracle/traits.h"
 #include "oracle/directions.h"
 #include "oracle/limits.h"
+#include "oracle/traits.h"
 
 namespace opcliff {
 namespace {
@@ -27,6 +27,15 @@ Reals reals_in(const Tensor& tensor) {
   Reals values(static_cast<size_t>(tensor.parts().numel()));
   tensor.parts().read(0, values);
   return values;
+}
+
+Dtype precision_of(const Dispute& dispute) {
+  return coarser(dispute.lineage.precision, real_dtype(dispute.got.dtype()));
+}
+
+/// How far rounding may move an element, as a share of a typical one.
+double share_of_rounding(const Dispute& dispute) {
+  return epsilon(precision_of(dispute)) * (is_16_bit(precision_of(dispute)) ? 4 : 256);
 }
 
 /// The values of an input as the case was given it. Nothing for a module's parameter.
@@ -60,9 +69,10 @@ struct Hull {
 /// All the gradients of one call, end to end, as the two sides of each kink give them.
 ///
 /// Each element must lie in its hull. That is not enough for a tie, whose members share one
-/// gradient between them. So sums are taken too, along which ties stay ties. Where no choice of sides
-/// changes one, the backend's must have it too. They are the sum over each set of equal inputs; and
-/// any combination of the `measures`, which also holds for ties between computed values.
+/// gradient between them. So sums are taken too, along which ties stay ties. Where no choice of
+/// sides changes one, the backend's must have it too. They are the sum over each set of equal
+/// inputs; and any combination of the `measures`, which also holds for ties between computed
+/// values.
 class Sides {
  public:
   explicit Sides(const Dispute& dispute) : dispute_(dispute) {
@@ -104,7 +114,7 @@ class Sides {
     if (values.size() != groups_.size()) return;
     elements_.add(values);
     sums_.add(summed(values));
-    if (units_.empty()) set_units();
+    if (++runs_ == 1) set_units();
     grew_ = directions_.add(measures(values), kLeastDirection);
   }
 
@@ -120,15 +130,23 @@ class Sides {
   }
 
   /// For each element of the disputed output: whether it is at a kink, and valid there.
-  std::vector<bool> valid() const {
+  /// `by_chance` lets a tie's members lie outside their hulls, if as few do as chance would have.
+  std::vector<bool> valid(bool by_chance = false) const {
     const double slack = rounding();
-    if (units_.empty() || !keeps_measures()) return std::vector<bool>(static_cast<size_t>(dispute_.got.numel()));
+    if (runs_ == 0 || !keeps_measures())
+      return std::vector<bool>(static_cast<size_t>(dispute_.got.numel()));
     const Reals sums = summed(got_);
     Reals largest(sizes_.size());
+    int64_t wide = 0;
+    int64_t outside = 0;
     for (size_t i = first_; i < first_ + static_cast<size_t>(dispute_.got.parts().numel()); ++i) {
       if (!elements_.is_wide(i, slack)) continue;
+      ++wide;
+      outside += elements_.holds(i, got_[i], slack) ? 0 : 1;
       largest[groups_[i]] = std::max({largest[groups_[i]], -elements_.least[i], elements_.most[i]});
     }
+    // One more random run would be the least or the most of all for 2 in `runs_` elements.
+    by_chance = by_chance && outside * runs_ <= 4 * wide;
     const size_t width = is_complex(dispute_.got.dtype()) ? 2 : 1;
     std::vector<bool> free(static_cast<size_t>(dispute_.got.numel()));
     std::vector<bool> invalid(free.size());
@@ -138,11 +156,11 @@ class Sides {
       const double summed_slack = slack * std::sqrt(static_cast<double>(sizes_[group]));
       const bool tied = group > 0 && largest[group] > 0 && !sums_.is_wide(group, summed_slack);
       // A member of a wide tie may have won in no run.
-      const bool right =
-          tied ? sums_.holds(group, sums[group], summed_slack) &&
-                     (elements_.is_wide(i, slack) ? elements_.holds(i, got_[i], slack)
-                                                  : std::fabs(got_[i]) <= largest[group] + slack)
-               : elements_.holds(i, got_[i], slack);
+      const bool right = tied ? sums_.holds(group, sums[group], summed_slack) &&
+                                    (elements_.is_wide(i, slack) && !by_chance
+                                         ? elements_.holds(i, got_[i], slack)
+                                         : std::fabs(got_[i]) <= largest[group] + slack)
+                              : elements_.holds(i, got_[i], slack);
       if (tied || elements_.is_wide(i, slack)) free[at / width] = true;
       if (!right) invalid[at / width] = true;
     }
@@ -198,9 +216,9 @@ class Sides {
   /// Independent errors of each term, and then those that are all alike.
   void set_units() {
     // With nothing but zeros so far, the upstream gradient gives the scale.
-    const double slack = rounding() > 0 ? rounding() : ulps_of_rounding();
+    const double slack = rounding() > 0 ? rounding() : share_of_rounding(dispute_);
     units_ = plain_measures(eager_, true);
-    for (double& unit : units_) unit *= 2 * epsilon(precision());
+    for (double& unit : units_) unit *= 2 * epsilon(precision_of(dispute_));
     for (size_t part = 0; part < outputs_.size(); ++part) {
       const auto inputs =
           std::span(inputs_).subspan(starts_[part], starts_[part + 1] - starts_[part]);
@@ -219,13 +237,6 @@ class Sides {
     return all.distance(measures(got_)) <= reach;
   }
 
-  Dtype precision() const {
-    return coarser(dispute_.lineage.precision, real_dtype(dispute_.got.dtype()));
-  }
-  double ulps_of_rounding() const {
-    return epsilon(precision()) * (is_16_bit(precision()) ? 4 : 256);
-  }
-
   Reals summed(const Reals& values) const {
     Reals sums(sizes_.size());
     for (size_t i = 0; i < values.size(); ++i) sums[groups_[i]] += values[i];
@@ -242,7 +253,7 @@ class Sides {
     if (sizes.empty()) return 0;
     const auto high = sizes.begin() + std::ssize(sizes) * 7 / 8;
     std::ranges::nth_element(sizes, high);
-    return *high * ulps_of_rounding();
+    return *high * share_of_rounding(dispute_);
   }
 
   const Dispute& dispute_;
@@ -259,6 +270,7 @@ class Sides {
   /// How far rounding may move each of the `measures`.
   Reals units_;
   Directions directions_;
+  int64_t runs_ = 0;
   bool grew_ = false;
 };
 
@@ -283,11 +295,13 @@ std::vector<bool> valid_at_kinks(const Dispute& dispute) {
     valid = sides.valid();
     const int64_t left = sides.unexplained(valid);
     const bool found_none = std::ranges::count(valid, true) == 0 && run >= 2 * kOrderlyNudges;
-    if ((left == 0 && run >= kOrderlyNudges + 1) || (found_none && left == fewest && !sides.has_kinks())) break;
+    if ((left == 0 && run >= kOrderlyNudges + 1) ||
+        (found_none && left == fewest && !sides.has_kinks()))
+      break;
     if (left < fewest || sides.grew()) helped = run;
     fewest = std::min(fewest, left);
   }
-  return valid;
+  return valid.empty() || sides.unexplained(valid) == 0 ? valid : sides.valid(true);
 }
 
 /// Whether a result of the call, or an input that is differentiated, has such a value.
@@ -322,26 +336,28 @@ Nondeterminism allow_undefined(const Dispute& dispute) {
   return undefined;
 }
 
-/// Whether a norm or a softmax leaves the true gradient nothing. It can do that to every gradient of
-/// a call, and only the upstream gradient, of about 1, then gives a scale.
+}  // namespace
+
 bool is_normalised_away(const Dispute& dispute) {
-  const auto normalises = [](const Call& call) {
-    const Terms terms = arithmetic_of(call).terms;
-    return terms == Terms::deviations || terms == Terms::exponentials;
+  if (dispute.eager.place_of(dispute.output).role != Place::Role::gradient) return false;
+  const auto normalises = [&](const Step* step) {
+    return std::ranges::any_of(dispute.eager.steps.at(step->name).calls, [](const Call& call) {
+      const Terms terms = arithmetic_of(call).terms;
+      return terms == Terms::deviations || terms == Terms::exponentials;
+    });
   };
-  if (std::ranges::none_of(dispute.lineage.steps, [&](const Step* step) {
-        return std::ranges::any_of(dispute.eager.steps.at(step->name).calls, normalises);
-      })) {
+  const auto is_within = [](const Tensor& tensor, double limit) {
+    return std::ranges::all_of(reals_in(tensor), [&](double x) { return std::fabs(x) <= limit; });
+  };
+  if (!is_within(dispute.got, share_of_rounding(dispute)) ||
+      std::ranges::none_of(dispute.lineage.steps, normalises)) {
     return false;
   }
   const auto truth =
       dispute.reference.precise(dispute.c, dispute.meter.undisturbed(), dispute.eager.mutated);
   return truth && truth->size() > dispute.output &&
-         std::ranges::all_of(reals_in(truth->at(dispute.output)),
-                             [](double x) { return std::fabs(x) <= kNudgeShare; });
+         is_within(truth->at(dispute.output), kNudgeShare);
 }
-
-}  // namespace
 
 bool cancels_out(const Dispute& dispute) {
   const Evaluation& eager = dispute.eager;
@@ -355,7 +371,6 @@ bool cancels_out(const Dispute& dispute) {
     const double typical = std::sqrt(squares / static_cast<double>(values.size()));
     if (std::isfinite(typical)) scale = std::max(scale, typical);
   }
-  if (scale < 1 && is_normalised_away(dispute)) scale = 1;
   const auto is_slight = [limit = scale * std::sqrt(epsilon(dispute.lineage.precision))](double x) {
     return std::fabs(x) <= limit;
   };

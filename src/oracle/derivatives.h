@@ -15,4 +15,8 @@ Nondeterminism allow_derivatives(const Dispute& dispute);
 /// before a norm, or of attention's keys, is nothing but rounding, and a mistake would stand out.
 bool cancels_out(const Dispute& dispute);
 
+/// Whether a norm or a softmax leaves nothing of the true gradient, and the backend's is only the
+/// rounding of an upstream gradient of about 1. That may hold for every gradient of a call.
+bool is_normalised_away(const Dispute& dispute);
+
 }  // namespace opcliff

@@ -236,6 +236,8 @@ Evidence OutputExaminer::examine_values(const Dispute& dispute, Noise& noise) {
                                    "rounding, so raise --memory-limit",
                                    describe(grade.mismatch))};
   }
+  if (measured && (grade.beyond || !grade.has_power()) && is_normalised_away(dispute))
+    return agreement(dispute.expected(), lineage, grade);
   if (grade.beyond) {
     if (measured && grade.wrong) grade = meter_.measure_narrow(dispute.output, lineage, noise);
     return disagreement(std::move(grade), dispute);

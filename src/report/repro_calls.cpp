@@ -181,7 +181,8 @@ class ObserverWriter {
     const std::string layout = mismatch_.where.upstream.empty()
                                    ? std::string(name(case_.backward->upstream))
                                    : mismatch_.where.upstream;
-    lines_.push_back(fmt::format("{}backward(results{}, {})", clobbered() == kUpstreamGradient ? "sent = " : "",
+    lines_.push_back(fmt::format("{}backward(results{}, {})",
+                                 clobbered() == kUpstreamGradient ? "sent = " : "",
                                  writes.empty() ? "" : fmt::format("[:{}]", results_of_a_call()),
                                  python_string(layout == "each" ? "contiguous" : layout)));
   }

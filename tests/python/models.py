@@ -99,6 +99,23 @@ def huge():
     return Call(lambda x: x[:4].exp()), torch.full((2**27,), 3, dtype=torch.uint8)
 
 
+def reassigning():
+    """Puts a new tensor in a buffer's place, and has a hook that halves its weight's gradient."""
+
+    class Reassigning(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.register_buffer("total", torch.zeros(3))
+            self.weight = torch.nn.Parameter(torch.ones(3))
+            self.weight.register_hook(lambda gradient: gradient / 2)
+
+        def forward(self, x):
+            self.total = self.total + x.detach()
+            return x * self.weight + self.total
+
+    return Reassigning(), (torch.tensor([1.0, 2.0, 3.0]),)
+
+
 def resnet50():
     import transformers
 

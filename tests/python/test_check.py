@@ -173,6 +173,12 @@ def test_a_lost_write_to_a_buffer_is_named_and_reduced(tmp_path):
     assert finding["ops"] == ["aten::add_.Tensor"] and finding["repro_fails"]
 
 
+def test_a_module_keeps_its_assignments_to_buffers_and_its_hooks(tmp_path):
+    backends = f"export_cpu_fp32,{planted('gradients', 'ignores_hooks')}"
+    _, results, _ = check(tmp_path, function("reassigning"), backends, "--grad", "--budget", "0")
+    assert [result["verdict"] for result in results] == ["pass", "wrong"]
+
+
 def test_a_suite_compares_writes_to_a_weight_in_each_sample(tmp_path):
     inputs = {"x": tensor(2, 3, sweep=[[4, 3]]), "total": tensor(3, constant=True)}
     steps = [

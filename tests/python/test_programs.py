@@ -133,7 +133,7 @@ def test_a_tie_between_computed_values_has_one_gradient_to_share(tmp_path):
     cases = [shifted("few", 8), shifted("many", 50, 60)]
     done = run(tmp_path, cases, planted("gradients", "drops_ties"), "--grad")
     assert set(done.verdicts.values()) == {"wrong"}
-    cases += [call("sort", "sort", TIES), call("long", "sort", tensor(7, 13122))]
+    cases += [call("sort", "sort", TIES), call("alike", "sort", tensor(40, 81, init="zeros"))]
     done = run(tmp_path, cases, planted("gradients", "takes_other_ties"), "--grad")
     assert set(done.verdicts.values()) == {"pass"}, done.stdout
 

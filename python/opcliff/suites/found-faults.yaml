@@ -1,5 +1,5 @@
 # A small case for each fault of docs/found-faults.md. An id starts with its backend.
-version: 1
+version: 2
 tests:
   - id: onnx_pool_divisor
     inputs:
@@ -193,6 +193,42 @@ tests:
       x: {shape: [1, 2, 2], dtype: float32, values: [-1, -2, nan, 3]}
     graph:
       - {name: out, op: 'aten::adaptive_max_pool2d.default', args: [$x, [3, 6]]}
+  - id: inductor_avg_pool_gradient
+    inputs:
+      x: {shape: [1, 3, 3], dtype: float32}
+    graph:
+      - {name: out, op: 'aten::avg_pool2d.default', args: [$x, [2, 2], [], [0, 0], true]}
+    grad: true
+  - id: inductor_amin_cast_gradient
+    inputs:
+      x: {shape: [2], dtype: float32, values: [-2.06, -0.3]}
+    graph:
+      - {name: t, op: 'aten::_to_copy.default', args: [$x], kwargs: {dtype: {dtype: float16}}}
+      - {name: out, op: 'aten::amin.default', args: [$t]}
+    grad: true
+  - id: inductor_dropout_alias
+    inputs:
+      x: {shape: [3], dtype: float32}
+    graph:
+      - {name: out, op: 'aten::native_dropout.default', args: [$x, 0.5, false]}
+  - id: inductor_shuffle_alias
+    inputs:
+      x: {shape: [1, 2, 1], dtype: float32}
+    graph:
+      - {name: out, op: 'aten::channel_shuffle.default', args: [$x, 2]}
+  - id: inductor_gru_alias
+    inputs:
+      x: {shape: [1, 1, 1], dtype: float32}
+      h: {shape: [1, 1, 2], dtype: float32}
+      w: {shape: [6, 1], dtype: float32}
+      u: {shape: [6, 2], dtype: float32}
+    graph:
+      - {name: out, op: 'aten::gru.input', args: [$x, $h, [$w, $u], false, 1, 0.0, false, false, true]}
+  - id: inductor_var_mean_empty
+    inputs:
+      x: {shape: [0], dtype: float32}
+    graph:
+      - {name: out, op: 'aten::var_mean.correction', args: [$x]}
   - id: executorch_amax_empty
     inputs:
       x: {shape: [0, 1], dtype: float32}
@@ -490,3 +526,17 @@ tests:
       x: {shape: [1], dtype: float32, values: [-1]}
     graph:
       - {name: out, op: 'aten::linalg_vector_norm.default', args: [$x, 2, [-1]]}
+  - id: triton_linear_alpha
+    inputs:
+      x: {shape: [1, 1], dtype: float32, values: [-2]}
+      w: {shape: [1, 1], dtype: float32, values: [1]}
+      y: {shape: [1, 1], dtype: float32, values: [-3]}
+    graph:
+      - {name: t, op: 'aten::linear.default', args: [$x, $w]}
+      - {name: out, op: 'aten::add.Tensor', args: [$t, $y], kwargs: {alpha: -1.0}}
+  - id: triton_remainder_huge
+    inputs:
+      x: {shape: [1], dtype: float32, values: [7.378698e+19]}
+      y: {shape: [1], dtype: float32, values: [2.05]}
+    graph:
+      - {name: out, op: 'aten::remainder.Tensor', args: [$x, $y]}

@@ -172,10 +172,14 @@ class Values(dict[str, Any]):
         }
         self.differentiated = [name.partition("@")[0] for name in names] + list(parameters)
         rounded_to = self._program.precision.rounded_to
-        seeded = gradients.seeded(leaves(decode(results, self.lookup)), (), layout, rounded_to)
+        tracked, sent = gradients.seeded(
+            leaves(decode(results, self.lookup)), (), layout, rounded_to
+        )
+        # Their layout means nothing, and some of eager's own kernels misread it.
+        sent = [each.clone(memory_format=torch.contiguous_format) for each in sent]
         own = [self._given.leaves[name] for name in names]
         with Intercept(caller, self.traits):
-            found = gradients.gradients(*seeded, [*own, *parameters.values()])
+            found = gradients.gradients(tracked, sent, [*own, *parameters.values()])
         return [*map(self._given.gradient_of, names, found), *found[len(names) :]]
 
     def outputs(self, refs: Sequence[Any]) -> Outputs:

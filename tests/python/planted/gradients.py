@@ -92,15 +92,16 @@ def drops_ties(program):
 
 
 def takes_other_ties(program):
-    """No fault: `maximum` gives all to its second operand, and `sort` reverses its ties."""
+    """No fault: `maximum` gives all to its second operand, and `sort` shuffles its ties."""
 
     def hook(node, args, _, run):
         if op_name(node) == "maximum":
             return torch.where(args[0] > args[1], *args)
         if op_name(node) != "sort":
             return run()
-        values, indices = args[0].flip(-1).sort(stable=True)
-        return values, args[0].shape[-1] - 1 - indices
+        order = torch.randperm(args[0].shape[-1], generator=torch.Generator().manual_seed(0))
+        values, indices = args[0][..., order].sort(stable=True)
+        return values, order[indices]
 
     return with_hook(program, hook)
 
@@ -119,3 +120,10 @@ def _spoiling(upstream, x, y, args):
 
 #: exp's backward pass overwrites its result, and sin's its upstream gradient.
 spoils_in_backward = _with_backward({"exp", "sin"}, _spoiling)
+
+
+def ignores_hooks(program):
+    module = program.module()
+    for weight in module.parameters():
+        (weight._backward_hooks or {}).clear()
+    return module
