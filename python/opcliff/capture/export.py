@@ -47,7 +47,7 @@ def capture_calls(use: Use, gradients: bool = False) -> Captured:
     """
     if use.dynamic_shapes is None and len(use.calls) > 1:
         with contextlib.suppress(ModelError):
-            every: Any = torch.export.AdditionalInputs()  # type: ignore[no-untyped-call]
+            every: Any = torch.export.AdditionalInputs()
             for call in use.calls:
                 every.add(*call)
             return capture(use.model, *use.calls[0], every, gradients)

@@ -229,7 +229,8 @@ def record_module(captured: Captured, again: bool = True, sweep: bool = True) ->
 def record_without_graph(use: Use) -> Recording:
     """What calls of a module that has no graph would leave out. Raises if the module does."""
     module, (args, kwargs) = use.model, use.calls[0]
-    start, uncompared = Snapshot({"": module}), []
+    start = Snapshot({"": module})
+    uncompared: list[str] = []
 
     def call() -> list[torch.Tensor]:
         given = Snapshot({"args": args, "kwargs": kwargs})

@@ -1,9 +1,9 @@
 """A user's module in a file, so that other processes can call it as the user does.
 
 The file holds the module; the forms of its calls; the paths of the numbers in its result that
-an exported graph computes; and its parameters' hooks. A form is a call's pytree, its leaves, and for
-each leaf its position among a case's arguments, or None. templates/repro/load_saved_module.py.in
-reads the same file.
+an exported graph computes; and its parameters' hooks. A form is a call's pytree, its leaves, and
+for each leaf its position among a case's arguments, or None.
+templates/repro/load_saved_module.py.in reads the same file.
 """
 
 from __future__ import annotations
@@ -61,7 +61,7 @@ class SavedModule(torch.nn.Module):
 
 @contextlib.contextmanager
 def _as_root(module: torch.nn.Module) -> Iterator[None]:
-    """torch.export makes a write of an assignment to a buffer, but only on the module it is given."""
+    """torch.export keeps an assignment to a buffer, but only on the module that it is given."""
     before = dict(module._buffers)
     yield
     for name, old in before.items():

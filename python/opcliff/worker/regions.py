@@ -51,7 +51,7 @@ def _map(body: Body, along: Sequence[Any], more: Sequence[Any] = ()) -> Any:
 def run(kind: str, args: Sequence[Any], bodies: Sequence[Body]) -> Any:
     """A region's result. Each body gives a tuple."""
     if kind == "cond":
-        results = _cond(args[0], *bodies)
+        results = _cond(args[0], bodies[0], bodies[1])
     elif kind == "while_loop":
         results = _while_loop(lambda *carried: bodies[0](*carried)[0], bodies[1], args)
     elif kind == "scan":
@@ -78,7 +78,12 @@ def has_control_flow(steps: Iterator[dict[str, Any]]) -> bool:
 def uncompiled() -> Iterator[None]:
     """Makes torch's own control flow run as plain Python, inside a module of the user's."""
     importlib.import_module("torch._higher_order_ops")
-    plain = {"cond": _cond, "while_loop": _while_loop, "scan": _scan, "map_impl": _map}
+    plain: dict[str, Body] = {
+        "cond": _cond,
+        "while_loop": _while_loop,
+        "scan": _scan,
+        "map_impl": _map,
+    }
     with contextlib.ExitStack() as stack:
         stack.enter_context(torch.compiler.set_stance("force_eager"))
         for name, function in plain.items():

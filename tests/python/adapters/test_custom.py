@@ -6,7 +6,7 @@ import textwrap
 import pytest
 import torch
 from awkward import Awkward, assert_as_eager, awkward_inputs
-from drive import as_module, load, make_adapter, run, run_repro
+from drive import as_module, make_adapter, run, run_repro
 
 from opcliff.backends.custom import custom_runtime
 from opcliff.torchkit.errors import UnavailableError

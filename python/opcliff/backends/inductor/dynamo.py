@@ -243,7 +243,7 @@ def compile_as_called(
     with scope():
         if calling.users_module:
             wrapper = model.get_submodule(calling.users_module)
-            vars(wrapper)["call"] = torch.compile(wrapper.module, backend=backend)
+            vars(wrapper)["call"] = torch.compile(wrapper.get_submodule("module"), backend=backend)
         else:
             compiled = torch.compile(_entry(model), backend=backend, fullgraph=True)
 
