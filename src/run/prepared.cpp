@@ -94,7 +94,7 @@ std::optional<Rejection> add_sample(const Executor& executor, Prepared& prepared
                                    false, upstream);
   add_inputs(prepared, std::move(inputs), sample, run.evaluation.upstream);
   if (run.rejection) return std::move(run.rejection);
-  prepared.unrolled.push_back(run.unrolled ? std::move(run.unrolled) : task.c);
+  prepared.unrolled.push_back(run.unrolled ? run.unrolled : task.c);
   prepared.references.push_back(std::move(run.reference));
   prepared.evaluations.push_back(std::move(run.evaluation));
   return std::nullopt;

@@ -132,7 +132,11 @@ class FlatCalls:
         """ "x" for "[0][0]", if the first parameter is called so; "mask" for "[1]['mask']"."""
         kind, head, *rest = re.findall(r"[A-Za-z0-9_]+", path)
         if kind == "0":
-            names = inspect.getfullargspec(model.forward).args[1:] if callable(model) else []
+            names = (
+                inspect.getfullargspec(model.forward).args[1:]
+                if isinstance(model, torch.nn.Module)
+                else []
+            )
             head = names[int(head)] if int(head) < len(names) else f"input_{head}"
         return "_".join([head, *rest])
 
