@@ -92,18 +92,27 @@ def openvino(model, inputs):
 
 def status_of(test, backend):
     model, inputs = make_model(test), [make_input(spec) for spec in test["inputs"].values()]
-    expected = model(*[x.clone() for x in inputs])
+    copies = [x.clone() for x in inputs]
+    expected = model(*copies)
     expected = expected[0] if isinstance(expected, tuple) else expected
     try:
         got = torch.as_tensor(backend(model, tuple(inputs)))
     except Exception:
         return RAISED
+    if is_a_view(got, inputs) and not is_a_view(expected, copies) and backend is inductor:
+        return WRONG
     # About half of the significand.
     rtol = {torch.float32: 2e-4, torch.float64: 1e-10}.get(expected.dtype, 0)
     if is_close(got, expected, rtol / 8):
         return RIGHT
     # The error of a long sum follows the processor's vector width, so no verdict is due near rtol.
     return BORDERLINE if is_close(got, expected, rtol * 8) else WRONG
+
+
+def is_a_view(result, inputs):
+    return any(
+        result.untyped_storage().data_ptr() == x.untyped_storage().data_ptr() for x in inputs
+    )
 
 
 def is_close(got, expected, rtol):
