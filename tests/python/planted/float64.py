@@ -3,7 +3,7 @@
 import torch
 from plant import with_hook
 from torch.utils._python_dispatch import TorchDispatchMode
-from torch.utils._pytree import tree_map, tree_map_only
+from torch.utils._pytree import tree_leaves, tree_map, tree_map_only
 
 # What these give depends on the dtype itself: its bits, its limits or its epsilon.
 OF_THE_DTYPE = {"nextafter", "nan_to_num", "view", "rms_norm", "frexp", "to", "_to_copy", "type_as"}
@@ -44,7 +44,18 @@ class Kernels(TorchDispatchMode):
         return _in_float64(func, args, kwargs or {})
 
 
+def _hook(node, args, kwargs, run):
+    result = _in_float64(node.target, args, kwargs)
+    for each in tree_leaves(result):
+        # The backward pass of eager PyTorch's batch norm misreads some transposed gradients.
+        if "norm" in str(node.target) and torch.is_tensor(each) and each.requires_grad:
+            each.register_hook(_row_major)
+    return result
+
+
+def _row_major(gradient):
+    return None if gradient is None else gradient.clone(memory_format=torch.contiguous_format)
+
+
 def compile(program):
-    return with_hook(
-        program, lambda node, args, kwargs, run: _in_float64(node.target, args, kwargs)
-    )
+    return with_hook(program, _hook)
