@@ -99,13 +99,17 @@ def _own_folders() -> list[str]:
 
 
 def check(
-    module: torch.nn.Module | torch.export.ExportedProgram,
+    module: torch.nn.Module | torch.export.ExportedProgram | str | os.PathLike[str],
     inputs: torch.Tensor | Sequence[Any] | Mapping[str, Any] = (),
-    backends: str | Sequence[str] = "onnx_cpu_fp32",
+    backends: str | Sequence[str] | None = None,
     *,
     kwargs: Mapping[str, Any] | None = None,
     calls: Iterable[Sequence[Any] | Mapping[str, Any]] | None = None,
     dynamic_shapes: Any = None,
+    artifact: str | os.PathLike[str] | None = None,
+    prompt: str | None = None,
+    decode_steps: int | None = None,
+    cache: str | None = None,
     grad: bool = False,
     autocast: torch.dtype | None = None,
     compare_strides: bool = False,
@@ -124,7 +128,9 @@ def check(
 
     `inputs` is a tensor, the arguments, or the keywords; an ExportedProgram brings its own.
     Or else `calls` lists several, which go in order through one loaded model. `dynamic_shapes` is
-    as for torch.export. `grad`, `compare_strides` and `imports` are as on the command line.
+    as for torch.export. `module` may also be a MODEL of the command line, such as "hf:NAME".
+    `artifact`, `prompt`, `decode_steps`, `cache`, `grad`, `compare_strides` and `imports` are as
+    they are there. The default backend is the one for `artifact`, or else onnx_cpu_fp32.
     With `explain`, a failure is cut down to the operators at fault; `findings` names a folder to
     keep those in. `fail_on` lists the verdicts that make the report false: by default all but
     `pass` and `fallback`. Bad input raises OpcliffError.
@@ -135,8 +141,15 @@ def check(
         raise OpcliffError(f'fail_on takes verdicts, or "none"; not {fail_on!r}')
     with tempfile.TemporaryDirectory(prefix="opcliff-") as scratch:
         folder = Path(scratch)
-        use = _use_of(module, inputs, kwargs or {}, calls, dynamic_shapes, autocast)
-        model = _save(use, grad, folder)
+        if not isinstance(module, (str, os.PathLike)):
+            use = _use_of(module, inputs, kwargs or {}, calls, dynamic_shapes, autocast)
+            model = _save(use, grad, folder)
+        elif any(x is not None for x in (kwargs, calls, dynamic_shapes, autocast)) or len(inputs):
+            raise ModelError(f"{module} brings its own inputs; give no others")
+        else:
+            model = [os.fspath(module)]
+        if backends is None:
+            backends = () if artifact else "onnx_cpu_fp32"
         model += ["--grad"] * grad + ["--compare-strides"] * compare_strides
         flags: list[tuple[str, object]] = [
             *(
@@ -145,6 +158,10 @@ def check(
             ),
             ("findings", folder / "findings" if findings is None else os.fspath(findings)),
             *(("import", name) for name in ([imports] if isinstance(imports, str) else imports)),
+            ("artifact", artifact and os.fspath(artifact)),
+            ("prompt", prompt),
+            ("decode-steps", decode_steps),
+            ("cache", cache),
             ("results", folder / "results.jsonl"),
             ("store", folder / "store.sqlite"),
             ("budget", budget_s if explain else 0),
@@ -164,9 +181,9 @@ def check(
 
 
 def assert_parity(
-    module: torch.nn.Module | torch.export.ExportedProgram,
+    module: torch.nn.Module | torch.export.ExportedProgram | str | os.PathLike[str],
     inputs: torch.Tensor | Sequence[Any] | Mapping[str, Any] = (),
-    backends: str | Sequence[str] = "onnx_cpu_fp32",
+    backends: str | Sequence[str] | None = None,
     **options: Any,
 ) -> Report:
     """`check`, raising ParityError unless the report is `ok`."""

@@ -59,6 +59,17 @@ struct Backend {
   std::string problem;
   /// The problem is a failure, rather than a device or package that is missing.
   bool broken = false;
+  /// On this platform it converts a model, and cannot run it.
+  bool only_converts = false;
+  /// A loaded model keeps what a call writes to its buffers.
+  bool keeps_state = true;
+  /// The extension of the files that it can run as they are, such as ".onnx".
+  std::string artifact;
+
+  /// Whether it quantises each case first.
+  bool quantises() const { return precision == "int8"; }
+  /// The precision in which PyTorch's own backends run the floats that this one does.
+  std::string float_precision() const { return quantises() ? "fp32" : precision; }
 };
 
 /// A backend's share of a repro script.

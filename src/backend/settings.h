@@ -29,6 +29,8 @@ struct Settings {
   /// Whether results carry plain error measures, however large the outputs.
   bool differences = false;
   bool allow_all_zero = true;
+  /// An int8 backend is calibrated on a case's floats times this, so that the largest saturate.
+  double calibration = 0.875;
   /// What every worker imports first: a module's name, or "file:PATH".
   std::vector<std::string> imports;
 };

@@ -8,6 +8,7 @@
 #include "support/error.h"
 #include "support/text.h"
 #include "worker/requests.h"
+#include "graph/libraries.h"
 
 namespace opcliff {
 namespace {
@@ -39,7 +40,7 @@ int validate(const SuiteFlags& given) {
   std::set<std::string> names;
   std::set<std::string> imports;
   for (const Test& test : tests) {
-    imports.insert(test.sides[0]->imports.begin(), test.sides[0]->imports.end());
+    for (const std::string& each : imports_of(*test.sides[0])) imports.insert(each);
     for (const OperatorUse& use : test.operators) names.insert(use.op);
   }
   if (names.empty()) return 0;

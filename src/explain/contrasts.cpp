@@ -12,6 +12,7 @@
 #include "reduce/calling.h"
 #include "reduce/variants.h"
 #include "result/symptoms.h"
+#include "graph/libraries.h"
 
 namespace opcliff {
 namespace {
@@ -126,7 +127,7 @@ bool has_telling_needs(const Finding& finding) {
 
 /// Whether eager PyTorch gives about the same in float64. Nothing if that cannot be run.
 std::optional<bool> agrees_in_float64(Prober& prober, const Case& c) {
-  if (is_giant(c) || samples_of(c) > 1 || !c.later_calls.empty() || c.autocast) return std::nullopt;
+  if (is_giant(c) || samples_of(c) > 1 || !c.later_calls.empty() || c.autocast || is_quantised(c)) return std::nullopt;
   Case wide = c;
   bool widened = false;
   for (Input& input : wide.inputs) {
@@ -151,7 +152,7 @@ std::optional<bool> agrees_in_float64(Prober& prober, const Case& c) {
 }
 
 void contrast_stages(Prober& prober, const Peers& peers, Finding& finding) {
-  const Case& c = finding.reduced;
+  const Case c = prober.as_run(finding.reduced);
   if (const auto agrees = agrees_in_float64(prober, c)) {
     Trial trial{*agrees ? Sign::passes : Sign::other};
     trial.result.verdict = *agrees ? Verdict::pass : Verdict::imprecise;

@@ -11,6 +11,18 @@
 namespace opcliff {
 namespace {
 
+/// One text for an argument however it is written: 2 and 2.0; 1, [1] and [1, 1].
+std::string by_meaning(const std::string& python) {
+  const bool is_list = python.starts_with('[');
+  std::vector<std::string> items = split(is_list ? python.substr(1, python.size() - 2) : python, ',');
+  for (std::string& item : items) {
+    item = trim(item);
+    if (item.ends_with(".0")) item.resize(item.size() - 2);
+  }
+  if (items.empty() || std::ranges::count(items, items[0]) < std::ssize(items)) return join(items, ",");
+  return items[0];
+}
+
 class Matcher {
  public:
   using Quantity = Condition::Quantity;
@@ -93,10 +105,20 @@ class Matcher {
     if (parameter == trace.parameters.end()) return !strict_;
     const Arg* given =
         find_arg(step, static_cast<size_t>(parameter - trace.parameters.begin()), condition.name);
-    if (given == nullptr) return false;
+    const std::optional<Arg>& usual = parameter->default_value;
+    if (given == nullptr && !usual) return false;
+    if (given == nullptr) given = &*usual;
     if (condition.values != std::vector<std::string>{kLastAxis}) {
-      return std::ranges::count(condition.passes_with, python_arg(*given)) == 0 &&
-             *given != parameter->default_value;
+      const auto is_given = [own = by_meaning(python_arg(*given))](const std::string& value) {
+        return by_meaning(value) == own;
+      };
+      if (std::ranges::any_of(condition.values, is_given)) return true;
+      // Any other value is taken to fail too, unless it is the default that does.
+      const auto is_usual = [&](const std::string& value) {
+        return usual && by_meaning(value) == by_meaning(python_arg(*usual));
+      };
+      return std::ranges::none_of(condition.passes_with, is_given) &&
+             std::ranges::none_of(condition.values, is_usual) && !is_usual(python_arg(*given));
     }
     const int64_t last = std::ssize(trace.calls.at(0).operands.at(0).shape) - 1;
     return std::ranges::any_of(Shape{-1, last}, [&](int64_t axis) {

@@ -116,11 +116,15 @@ Case with_calls(const Case& c, const std::vector<int>& calls) {
   return some;
 }
 
-Case forward_only(Case c) {
-  c.later_calls.clear();
+Case without_backward(Case c) {
   c.backward.reset();
   for (Input& input : c.inputs) input.differentiated = false;
   return c;
+}
+
+Case forward_only(Case c) {
+  c.later_calls.clear();
+  return without_backward(std::move(c));
 }
 
 void for_each_call(Case& c, const std::string& name, const std::function<void(Input&)>& visit) {

@@ -34,6 +34,7 @@ std::vector<Input> later_inputs(const Case& c);
 /// The case with only these of its calls, in this order. There must be at least one.
 Case with_calls(const Case& c, const std::vector<int>& calls);
 
+Case without_backward(Case c);
 /// The first call by itself, with no backward pass.
 Case forward_only(Case c);
 

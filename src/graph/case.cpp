@@ -8,6 +8,7 @@
 #include "support/hash.h"
 #include "support/random.h"
 #include "tensor/periodic.h"
+#include "graph/libraries.h"
 
 namespace opcliff {
 namespace {
@@ -69,6 +70,7 @@ Case with_demands(Case c, const Demands& demands) {
 Case as_given(Case c) {
   const std::shared_ptr<const Original> original = std::move(c.original);
   if (!original) return c;
+  c.imports = imports_of(c);
   c.steps = original->steps;
   c.outputs = original->outputs;
   if (original->weights) std::erase_if(c.inputs, [](const auto& x) { return x.spec.constant; });
@@ -107,7 +109,8 @@ bool is_operator(const Step& step) {
 
 bool is_custom(const Step& step) {
   return is_operator(step) && step.op.find("::") != std::string::npos &&
-         !step.op.starts_with("aten::") && !step.op.starts_with("prims::");
+         !step.op.starts_with("aten::") && !step.op.starts_with("prims::") &&
+         !is_of_quantisation(step.op);
 }
 
 void walk(Step& step, const std::function<void(Arg&)>& visit) { walk_step(step, visit); }

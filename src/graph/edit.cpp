@@ -60,6 +60,18 @@ void rename(Case& c, const std::string& from, const std::string& to) {
   });
 }
 
+Case observing(Case c, const std::vector<Ref>& values) {
+  std::vector<Ref> copies;
+  for (const Ref& value : values) {
+    copies.push_back({unused_name(c, value.name + "_seen")});
+    const auto step = std::ranges::find(c.steps, value.name, &Step::name);
+    c.steps.insert(step == c.steps.end() ? c.steps.begin() : step + 1,
+                   {copies.back().name, "aten::clone.default", {value}});
+  }
+  c.outputs.insert(c.outputs.begin(), copies.begin(), copies.end());
+  return c;
+}
+
 Case with_output_step(Case c, std::string op, Args args) {
   args.insert(args.begin(), c.outputs.at(0));
   c.steps.push_back({unused_name(c, "result"), std::move(op), std::move(args)});

@@ -16,6 +16,10 @@ void redirect(Case& c, const Ref& from, const Ref& to);
 /// Renames an input or a step. An input keeps its values.
 void rename(Case& c, const std::string& from, const std::string& to);
 
+/// The case with these values before its outputs. Each is copied as soon as it is made, as a later
+/// step may write to it.
+Case observing(Case c, const std::vector<Ref>& values);
+
 /// The case with one more step, which takes its first output and then `args`, in that output's
 /// place.
 Case with_output_step(Case c, std::string op, Args args = {});

@@ -18,25 +18,6 @@ Tensor sample_of(const Input& input) {
   return generate(spec, 0);
 }
 
-bool is_in_class(const Scalar& value, Dtype dtype, std::string_view value_class) {
-  const double real = to_double(value);
-  if (dtype == Dtype::boolean) return false;
-  if (value_class == "zero") return to_complex(value) == 0.0;
-  if (value_class == "negative") return real < 0;
-  if (is_integer(dtype)) {
-    const int64_t integer = to_integer(value);
-    if (value_class == "huge") return std::fabs(real) >= 0x1p24;
-    return value_class == "limit" && integer != 0 &&
-           (integer == lowest_integer(dtype) || integer == highest_integer(dtype));
-  }
-  const bool half = real_dtype(dtype) == Dtype::float16;
-  if (value_class == "nan") return std::isnan(real);
-  if (value_class == "infinite") return std::isinf(real);
-  if (value_class == "huge")
-    return std::isfinite(real) && std::fabs(real) >= (half ? 0x1p12 : 0x1p24);
-  return value_class == "denormal" && real != 0 && std::fabs(real) < (half ? 0x1p-14 : 0x1p-126);
-}
-
 bool is_extreme(const Scalar& value, Dtype dtype) {
   return std::ranges::any_of(
       std::initializer_list<const char*>{"nan", "infinite", "denormal", "huge", "limit"},
@@ -55,6 +36,26 @@ Fill positive_fill(Dtype dtype) {
 }
 
 }  // namespace
+
+bool is_in_class(const Scalar& value, Dtype dtype, std::string_view value_class) {
+  const double real = to_double(value);
+  if (dtype == Dtype::boolean) return false;
+  if (value_class == "zero") return to_complex(value) == 0.0;
+  if (value_class == "negative") return real < 0;
+  if (is_integer(dtype)) {
+    const int64_t integer = to_integer(value);
+    if (value_class == "huge") return std::fabs(real) >= 0x1p24;
+    return value_class == "limit" && integer != 0 &&
+           (integer == lowest_integer(dtype) || integer == highest_integer(dtype));
+  }
+  const bool half = real_dtype(dtype) == Dtype::float16;
+  if (value_class == "negative_zero") return real == 0 && std::signbit(real);
+  if (value_class == "nan") return std::isnan(real);
+  if (value_class == "infinite") return std::isinf(real);
+  if (value_class == "huge")
+    return std::isfinite(real) && std::fabs(real) >= (half ? 0x1p12 : 0x1p24);
+  return value_class == "denormal" && real != 0 && std::fabs(real) < (half ? 0x1p-14 : 0x1p-126);
+}
 
 std::vector<std::string> value_classes(const Input& input) {
   const Tensor values = sample_of(input);

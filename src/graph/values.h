@@ -9,6 +9,9 @@ namespace opcliff {
 /// "limit" (an integer dtype's least or greatest), "zero" and "negative".
 std::vector<std::string> value_classes(const Input& input);
 
+/// Whether a value is of one of those kinds; or, for "negative_zero", is that.
+bool is_in_class(const Scalar& value, Dtype dtype, std::string_view value_class);
+
 /// Those of them that ordinary data lacks: all but "zero" and "negative".
 std::vector<std::string> extreme_classes(const Input& input);
 

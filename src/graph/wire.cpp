@@ -13,6 +13,7 @@
 #include "support/hash.h"
 #include "support/overloaded.h"
 #include "tensor/strides.h"
+#include "graph/libraries.h"
 
 namespace opcliff {
 namespace {
@@ -183,7 +184,7 @@ Json to_wire(const Case& c) {
   for (const Ref& ref : c.outputs) wire["outputs"].push_back(encode(ref));
   if (!c.later_calls.empty()) wire["calls"] = calls_of(c);
   if (c.autocast) wire["autocast"] = name(*c.autocast);
-  if (!c.imports.empty()) wire["imports"] = c.imports;
+  if (const auto imports = imports_of(c); !imports.empty()) wire["imports"] = imports;
   if (has_regions(c)) wire["source"] = source_of_first_call(c);
   return wire;
 }

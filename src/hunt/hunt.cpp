@@ -208,7 +208,8 @@ void Hunt::run_batch(const Batch& batch) {
                      .backend = &backend_,
                      .mode = mode,
                      .seconds = seconds_left() + kSecondsToBegin,
-                     .revalued = drawn.revalued});
+                     .revalued = drawn.revalued,
+ .only_quantised = true});
     running.push_back(&drawn);
   }
   Listener listener;

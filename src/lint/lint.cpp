@@ -4,6 +4,7 @@
 
 #include "support/error.h"
 #include "support/text.h"
+#include "graph/edit.h"
 
 namespace opcliff {
 namespace {
@@ -14,6 +15,17 @@ struct RulePlace {
   const Rule& rule;
   const Pattern& pattern;
   Binding binding;
+
+  /// The rule's own, and those that a finding states as conditions.
+  std::vector<ValueNeed> needs() const {
+    const auto own = rule.value_needs.find(static_cast<size_t>(&pattern - rule.patterns.data()));
+    std::vector<ValueNeed> all = own != rule.value_needs.end() ? own->second : std::vector<ValueNeed>();
+    for (const Condition& each : pattern.conditions) {
+      if (each.quantity != Condition::Quantity::value_class) continue;
+      for (const std::string& kind : each.values) all.push_back({each.of, {kind}});
+    }
+    return all;
+  }
 
   /// The model's steps that it covers; for a fault of an output, the step that gives that.
   std::vector<Ref> steps() const {
@@ -47,13 +59,44 @@ Hit hit_at(const Model& model, const RulePlace& place) {
     if (type != nullptr && hit.type.empty()) hit.type = type_text(*type);
     if (condition.quantity == Condition::Quantity::data_dependent)
       hit.type = replace_all(hit.type, "[2", "[u0");
-    if (condition.quantity == Condition::Quantity::value_class ||
-        condition.quantity == Condition::Quantity::layout ||
+    if (condition.quantity == Condition::Quantity::layout ||
         condition.quantity == Condition::Quantity::option) {
       hit.provided.push_back(summarise(condition));
     }
   }
+  for (const ValueNeed& need : place.needs()) hit.values.push_back(need.text());
   return hit;
+}
+
+/// For each place, whether a run on the example inputs gives the values that its rule needs. Empty
+/// if the model has no such inputs, or does not run on them.
+std::vector<bool> with_their_values(ModelFile& file, ModelFile::View view,
+                                    const std::vector<RulePlace>& places, const EagerRuns& eager) {
+  std::vector<Ref> needed;
+  for (const RulePlace& place : places) {
+    for (const ValueNeed& need : place.needs()) {
+      const auto bound = place.binding.find(need.of);
+      if (bound != place.binding.end() && std::ranges::count(needed, bound->second) == 0)
+        needed.push_back(bound->second);
+    }
+  }
+  if (needed.empty() || !file.has_examples()) return {};
+  view.values = true;
+  const Model model = file.read(view);
+  // A step of several results stands for its first.
+  std::vector<Ref> observed = needed;
+  for (Ref& ref : observed) ref.index = is_several(model.shapes, ref) ? 0 : ref.index;
+  const auto run = eager.evaluate(observing(model.graph, observed));
+  std::vector<bool> met;
+  for (const RulePlace& place : run ? places : std::vector<RulePlace>()) {
+    met.push_back(std::ranges::all_of(place.needs(), [&](const ValueNeed& need) {
+      const auto bound = place.binding.find(need.of);
+      if (bound == place.binding.end()) return true;
+      const auto at = std::ranges::find(needed, bound->second) - needed.begin();
+      return need.is_met_by(run->outputs.at(static_cast<size_t>(at)));
+    }));
+  }
+  return met;
 }
 
 /// The model in each form that is matched. One that cannot be decomposed is matched as it is.
@@ -106,18 +149,21 @@ std::optional<std::pair<const Rewrite*, Patch>> patch_for(const Model& model,
 
 }  // namespace
 
-std::vector<Hit> lint(ModelFile& file, const std::vector<Rule>& rules) {
+std::vector<Hit> lint(ModelFile& file, const std::vector<Rule>& rules, const EagerRuns& eager) {
   std::vector<Hit> hits;
   for (const Form form : {Form::as_is, Form::decomposed}) {
     for (const auto& [view, model] : views_of(file, form)) {
       const size_t earlier = hits.size();
-      for (const RulePlace& place : places_in(model, rules)) {
-        Hit hit = hit_at(model, place);
+      const std::vector<RulePlace> places = places_in(model, rules);
+      const std::vector<bool> met = with_their_values(file, view, places, eager);
+      for (size_t i = 0; i < places.size(); ++i) {
+        Hit hit = hit_at(model, places[i]);
+        if (!met.empty() && !hit.values.empty()) hit.has_values = met[i];
         const auto same = [&](const Hit& other) {
           const Site& a = other.sites.back();
           const Site& b = hit.sites.back();
           return other.rule == hit.rule && a.module == b.module && a.file == b.file &&
-                 a.line == b.line;
+                 a.line == b.line && (other.has_values != false || hit.has_values == false);
         };
         if (std::ranges::any_of(std::span(hits).first(earlier), same)) continue;
         hit.only_decomposed = form == Form::decomposed;

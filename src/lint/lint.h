@@ -3,6 +3,7 @@
 #include "finding/rewrites.h"
 #include "lint/rule.h"
 #include "worker/model_file.h"
+#include "model/eager.h"
 
 namespace opcliff {
 
@@ -16,10 +17,17 @@ struct Hit {
   /// What the fault needs that cannot be seen without running the model.
   std::vector<std::string> provided;
   bool only_decomposed = false, only_when_larger = false;
+  /// What it needs of values; and whether the example inputs give them. Nothing if there are none.
+  std::vector<std::string> values;
+  std::optional<bool> has_values;
+
+  /// It needs something that lint cannot see.
+  bool is_caution() const { return !rule->only_with.empty() || (!values.empty() && !has_values); }
 };
 
 /// Matches the model as it is and decomposed; at its own sizes, and at the largest that it allows.
-std::vector<Hit> lint(ModelFile& file, const std::vector<Rule>& rules);
+/// Runs it on its example inputs if a rule is about values.
+std::vector<Hit> lint(ModelFile& file, const std::vector<Rule>& rules, const EagerRuns& eager);
 
 struct Fixes {
   /// Each rewrite that was made, and where.

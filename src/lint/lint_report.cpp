@@ -23,7 +23,16 @@ std::string rule_text(const Rule& rule, const std::string& label, const std::str
         std::pair("workaround", &rule.advice)}) {
     if (!line->empty()) text += fmt::format("  {:<11} {}\n", heading, one_line(*line, 600));
   }
+  if (!rule.unseen_in.empty())
+    text += fmt::format("  {:<11} {}, where it has not been tried\n", "installed", rule.unseen_in);
   return text + "\n";
+}
+
+/// What a caution needs, which lint could not see.
+std::vector<std::string> unseen_needs(const Hit& hit) {
+  std::vector<std::string> needs = hit.has_values ? std::vector<std::string>() : hit.values;
+  if (!hit.rule->only_with.empty()) needs.push_back(hit.rule->only_with);
+  return needs;
 }
 
 std::string hit_text(const Hit& hit) {
@@ -32,6 +41,7 @@ std::string hit_text(const Hit& hit) {
   if (hit.only_decomposed) notes.emplace_back("once decomposed");
   if (hit.only_when_larger) notes.emplace_back("at the largest sizes allowed");
   for (const std::string& each : hit.provided) notes.push_back("only with " + each);
+  for (const std::string& each : hit.values) notes.push_back("the example inputs give it " + each);
   std::string text;
   for (const Site& site : hit.sites) {
     const bool first = text.empty();
@@ -57,13 +67,14 @@ std::string lint_text(const std::vector<Hit>& hits, const std::vector<Rule>& rul
     if (count > kMostHits)
       places += fmt::format("  {:<11} {} more places\n", "and", count - kMostHits);
     const Verdict verdict = parse_verdict(rule.verdict).value_or(Verdict::wrong);
-    if (count > 0 && rule.only_with.empty())
+    const auto is_sure = [&](const Hit& hit) { return hit.rule == &rule && !hit.is_caution(); };
+    if (std::ranges::any_of(hits, is_sure)) {
       text += rule_text(rule, verdict_label(verdict, 0, stream), places);
-    if (count > 0 && !rule.only_with.empty()) {
+    } else if (count > 0) {
       const Hit& first = *std::ranges::find(hits, &rule, &Hit::rule);
       cautions += fmt::format(
           "caution  {}: {}\n  only with {}; {}{}\n", one_line(rule.id, 80),
-          one_line(rule.title, 300), one_line(rule.only_with, 300), site_text(first.sites.back()),
+          one_line(rule.title, 300), one_line(join(unseen_needs(first), ", and "), 300), site_text(first.sites.back()),
           count > 1 ? " and " + plural(static_cast<int64_t>(count) - 1, "more place") : "");
     }
     if (rule.patterns.empty()) notes += rule_text(rule, "note", "");
@@ -76,8 +87,8 @@ std::string json_line(const Hit& hit) {
   Json json = {{"rule", rule.id}, {"title", rule.title}, {"verdict", rule.verdict}};
   for (const Site& site : hit.sites) json["sites"].push_back(to_json(site));
   json["only_with"] = hit.provided;
-  if (!rule.only_with.empty()) json["only_with"].push_back(rule.only_with);
-  json["caution"] = !rule.only_with.empty();
+  for (const std::string& each : unseen_needs(hit)) json["only_with"].push_back(each);
+  json["caution"] = hit.is_caution();
   json["only_decomposed"] = hit.only_decomposed;
   json["only_when_larger"] = hit.only_when_larger;
   json["source"] = rule.source;

@@ -77,9 +77,43 @@ void read_steps(const suite::Scope& scope, const std::vector<suite::Node>& nodes
   }
 }
 
-Pattern read_pattern(const suite::Scope& scope, suite::Node node) {
-  const Fields fields(scope, node, "a pattern", {"steps", "conditions"});
-  Pattern pattern;
+ValueNeed read_value_need(const suite::Scope& scope, suite::Node node, const Pattern& pattern) {
+  const Fields fields(scope, node, "an item of \"values\"", {"of", "any", "magnitude", "spread"});
+  ValueNeed need{suite::read_text(fields.need("of"), "a name")};
+  check_subject(node, {Condition::Quantity::value_class, need.of}, pattern);
+  for (const suite::Node each : items_under(fields, "any")) {
+    need.classes.push_back(suite::read_choice(each, "class of values",
+                                              {"nan", "infinite", "denormal", "huge", "limit", "zero",
+                                               "negative", "negative_zero", "one_sign"}));
+  }
+  for (const auto& [key, size] : {std::pair("magnitude", &need.magnitude), std::pair("spread", &need.spread)}) {
+    const auto given = fields.get(key);
+    if (!given) continue;
+    const Json number = suite::as_json(*given);
+    if (!number.is_number() || number <= 0) given->fail(suite::in_quotes(key) + " must be a number above 0");
+    *size = number.get<double>();
+  }
+  if (need.text().empty()) node.fail(R"(this needs "any", "magnitude" or "spread")");
+  return need;
+}
+
+VersionRange read_range(const suite::Scope& scope, suite::Node node) {
+  const Fields fields(scope, node, "an item of \"holds_for\"", {"package", "since", "fixed_in"});
+  VersionRange range{suite::read_text(fields.need("package"), "a package")};
+  for (const auto& [key, version] : {std::pair("since", &range.since), std::pair("fixed_in", &range.fixed_in)}) {
+    const auto given = fields.get(key);
+    if (given) *version = suite::read_text(*given, "a version");
+    if (given && !is_version(*version)) given->fail(given->describe() + " is no version; write it like \"2.13.0\"");
+  }
+  if (range.since.empty() && range.fixed_in.empty()) node.fail(R"(this needs "since" or "fixed_in")");
+  if (!range.since.empty() && !range.has(range.since))
+    node.fail(R"("fixed_in" must come after "since", or the rule never holds)");
+  return range;
+}
+
+void add_pattern(const suite::Scope& scope, suite::Node node, Rule& rule) {
+  const Fields fields(scope, node, "a pattern", {"steps", "conditions", "values"});
+  Pattern& pattern = rule.patterns.emplace_back();
   read_steps(scope, items_under(fields, "steps"), pattern);
   const std::vector<suite::Node> conditions = items_under(fields, "conditions");
   for (const suite::Node each : conditions) pattern.conditions.push_back(read_condition(each));
@@ -87,18 +121,20 @@ Pattern read_pattern(const suite::Scope& scope, suite::Node node) {
     check_subject(conditions[i], pattern.conditions[i], pattern);
   if (pattern.reduced.steps.empty() && conditions.size() < 2)
     node.fail("a pattern needs \"steps\", or it never matches");
-  return pattern;
+  for (const suite::Node each : items_under(fields, "values"))
+    rule.value_needs[rule.patterns.size() - 1].push_back(read_value_need(scope, each, pattern));
 }
 
 Rule read_rule(const suite::Scope& scope, suite::Node node) {
   const Fields fields(scope, node, "a rule",
                       {"id", "title", "targets", "patterns", "verdict", "versions", "source",
-                       "reported", "inferred", "workaround", "only_with", "fixes", "notes"});
+                       "reported", "inferred", "workaround", "only_with", "fixes", "notes", "holds_for"});
   Rule rule{suite::read_text(fields.need("id"), "an id"),
             suite::read_text(fields.need("title"), "a title"), texts_under(fields, "targets")};
   rule.place = node.place();
-  for (const suite::Node each : items_under(fields, "patterns"))
-    rule.patterns.push_back(read_pattern(scope, each));
+  for (const suite::Node each : items_under(fields, "patterns")) add_pattern(scope, each, rule);
+  for (const suite::Node each : items_under(fields, "holds_for"))
+    rule.holds_for.push_back(read_range(scope, each));
   for (const auto& [key, text] :
        {std::pair("verdict", &rule.verdict), std::pair("versions", &rule.versions),
         std::pair("source", &rule.source), std::pair("reported", &rule.reported),
@@ -125,6 +161,13 @@ Rule read_rule(const suite::Scope& scope, suite::Node node) {
 bool Rule::is_for(const std::string& backend) const {
   return std::ranges::any_of(targets,
                              [&](const std::string& each) { return glob_match(each, backend); });
+}
+
+bool Rule::holds_in(const Facts& installed) const {
+  return std::ranges::all_of(holds_for, [&](const VersionRange& range) {
+    const auto version = installed.find(range.package);
+    return version == installed.end() || range.has(version->second);
+  });
 }
 
 std::vector<Rule> read_rules(const fs::path& file, std::vector<std::string>& slips) {

@@ -2,11 +2,13 @@
 
 #include "finding/pattern.h"
 #include "support/files.h"
+#include "lint/value_need.h"
+#include "lint/versions.h"
 
 namespace opcliff {
 
 /// The version of a file of rules.
-inline constexpr int kRulesFormat = 1;
+inline constexpr int kRulesFormat = 2;
 
 /// A known fault, as data. docs/lint.md has the file format.
 struct Rule {
@@ -23,12 +25,20 @@ struct Rule {
   /// What to do about it; and the ids of rewrites that do so, best first.
   std::string advice;
   std::vector<std::string> fixes;
-  /// Values that it needs, and that a graph does not show. A match is then only a caution.
+  /// What else it needs, that neither a graph nor its values show. A match is then only a caution.
   std::string only_with;
   /// Such as "rules.json:3:5", for one that was read from a file.
   std::string place;
+  /// For each pattern that has any, by its position.
+  std::map<size_t, std::vector<ValueNeed>> value_needs;
+  /// It holds only where every package is within its range.
+  std::vector<VersionRange> holds_for;
+  /// The target's versions that are not those that it has been seen in.
+  std::string unseen_in;
 
   bool is_for(const std::string& backend) const;
+  /// True unless a package is known to be out of its range.
+  bool holds_in(const Facts& installed) const;
 };
 
 /// The sound rules of a file. For each other one, a message that names the place of its first slip

@@ -84,19 +84,31 @@ std::vector<Rule> all_rules(Session& session, const std::vector<std::string>& pa
   return rules;
 }
 
+/// A backend that does not run here will run on another machine, whose versions are not these.
+Facts versions_of(Session& session, const std::string& target, Facts given) {
+  const std::string base = target.substr(0, target.find_first_of("[@"));
+  const size_t at = target.rfind('@');
+  const bool has_environment = at != std::string::npos && !target.starts_with("file:");
+  for (const Backend& each : session.registry.all(has_environment ? target.substr(at + 1) : "")) {
+    if (each.base_name == base && each.problem.empty())
+      given.insert(each.versions.begin(), each.versions.end());
+  }
+  return given;
+}
+
 }  // namespace
 
-std::vector<Rule> rules_for(Session& session, const std::vector<std::string>& targets,
-                            const std::vector<std::string>& paths) {
+RuleSet rules_for(Session& session, const std::vector<std::string>& targets,
+const std::vector<std::string>& paths, const Facts& versions) {
   std::vector<std::string> names;
   for (const Backend& backend : session.registry.all()) names.push_back(backend.name);
   std::vector<std::string> backends = names;
   backends.insert(backends.end(), targets.begin(), targets.end());
   std::vector<Rule> rules = all_rules(session, paths, backends);
-  std::vector<std::string> spellings = targets;
+  std::map<std::string, Facts> spellings;
   for (const std::string& target : targets) {
     const std::string base = target.substr(0, target.find_first_of("[@"));
-    spellings.push_back(base);
+    spellings[target] = spellings[base] = versions_of(session, target, versions);
     const auto is_for_it = [&](const Rule& rule) {
       return std::ranges::count(rule.targets, target) > 0;
     };
@@ -107,11 +119,19 @@ std::vector<Rule> rules_for(Session& session, const std::vector<std::string>& ta
                               hint.empty() ? "; `opcliff backends` lists them" : hint));
     }
   }
-  std::erase_if(rules, [&](const Rule& rule) {
-    return std::ranges::none_of(spellings,
-                                [&](const std::string& target) { return rule.is_for(target); });
-  });
-  return rules;
+  RuleSet set;
+  for (Rule& rule : rules) {
+    const auto is_for = [&](const auto& target) { return rule.is_for(target.first); };
+    const auto target = std::ranges::find_if(
+        spellings, [&](const auto& each) { return is_for(each) && rule.holds_in(each.second); });
+    if (target == spellings.end()) {
+      set.for_other_versions += std::ranges::any_of(spellings, is_for) ? 1 : 0;
+      continue;
+    }
+    if (rule.holds_for.empty()) rule.unseen_in = other_versions(rule.versions, target->second);
+    set.rules.push_back(std::move(rule));
+  }
+  return set;
 }
 
 }  // namespace opcliff

@@ -18,6 +18,8 @@ struct Intake {
   std::function<Result(const Case&)> run;
   /// Runs a case on eager PyTorch as a backend, in that dtype.
   std::function<Result(const Case&)> run_eagerly;
+  /// It runs a file that was made elsewhere, so nothing is exported.
+  bool has_file = false;
 };
 
 /// One run of the user's model on a backend.

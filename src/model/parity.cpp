@@ -177,7 +177,7 @@ class ParityCheck {
 
   void blame_export(const Judgement& fault) {
     const Calling& calling = subject_.calling;
-    if (!intake_.exports || fault.verdict > verdict()) return;
+    if (!intake_.exports || intake_.has_file || fault.verdict > verdict()) return;
     // The user's own calls have been made, and they are all that is asked about.
     if (calling.calls.size() > 1 && !calling.module.empty() && fault.verdict < verdict()) return;
     if (fault.verdict < verdict()) parity_ = {std::move(parity_.result)};

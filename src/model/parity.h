@@ -13,6 +13,8 @@ struct Parity {
   /// not this graph alone.
   std::optional<Model> failing;
   std::optional<Case> itself;
+  /// What those gave, if `result` is that of a converted file.
+  std::optional<Result> of_failing;
 };
 
 Parity check_parity(const StudiedModel& subject, const Demands& demands, const Intake& intake);

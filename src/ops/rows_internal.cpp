@@ -33,6 +33,20 @@ constexpr Operator kInternalRows[] = {
     {"mkldnn_max_pool2d mkldnn_max_pool3d quantized_max_pool1d quantized_max_pool2d "
      "quantized_max_pool3d", Sum{Terms::values}, Cousin{"max_pool2d"}},
 
+    // Quantisation.
+    {"quantized_decomposed::quantize_per_tensor quantized_decomposed::quantize_per_channel "
+     "quantized_decomposed::quantize_per_token quantized_decomposed::quantize_per_channel_group "
+     "torchao::quantize_affine fake_quantize_per_tensor_affine",
+     Kind::quotient, kQuantises, kNoFloat64},
+    {"quantized_decomposed::dequantize_per_tensor quantized_decomposed::dequantize_per_channel "
+     "quantized_decomposed::dequantize_per_token "
+     "quantized_decomposed::dequantize_per_channel_group torchao::dequantize_affine",
+     kOneFunction, kProportional, kNoFloat64},
+    {"quantized_decomposed::choose_qparams quantized_decomposed::choose_qparams_symmetric "
+     "quantized_decomposed::choose_qparams_per_token "
+     "quantized_decomposed::choose_qparams_per_token_asymmetric torchao::choose_qparams_affine",
+     Kind::quotient, kNoFloat64},
+
     // Prims.
     {"prims::sum", Sum{Terms::values}},
     {"prims::prod prims::var", Sum{Terms::squares}},

@@ -161,6 +161,10 @@ enum Flag : uint32_t {
   // Gradients and memory.
   kKinks = 1U << 28U,    ///< It has several derivatives at some points, such as ties.
   kMayCopy = 1U << 29U,  ///< Its operand's strides decide whether its result is a view.
+
+  // Quantisation.
+  kQuantises = 1U << 30U,  ///< It rounds its first operand to a whole number of steps.
+  kNoFloat64 = 1U << 31U,  ///< It takes and gives floats of at most 32 bits.
 };
 
 /// It pools over so many trailing axes.

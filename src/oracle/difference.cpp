@@ -46,6 +46,28 @@ Difference measure_difference(const std::vector<Tensor>& got, const std::vector<
   return difference;
 }
 
+std::vector<CallDifference> differences_by_call(const Evaluation& eager,
+                                                const std::vector<Tensor>& got) {
+  const auto top_of = [](const Tensor& tensor) {
+    std::vector<double> row(static_cast<size_t>(tensor.shape().empty() ? 1 : tensor.shape().back()));
+    tensor.read(tensor.numel() - std::ssize(row), row);
+    return std::ranges::max_element(row) - row.begin();
+  };
+  std::vector<CallDifference> calls;
+  for (size_t i = 0; i < eager.places.size() && got.size() == eager.places.size(); ++i) {
+    if (eager.places[i].role != Place::Role::result || eager.places[i].index > 0) continue;
+    const Tensor& expected = eager.outputs[i];
+    if (got[i].shape() != expected.shape() || expected.numel() == 0 ||
+        is_complex(expected.dtype()) || is_complex(got[i].dtype())) {
+      return {};
+    }
+    const Difference difference = measure_difference({got[i]}, {expected});
+    calls.push_back({difference.obstacle.empty() ? difference.max_abs : INFINITY, top_of(got[i]),
+                     top_of(expected)});
+  }
+  return calls;
+}
+
 bool all_zero(const std::vector<Tensor>& tensors) {
   bool any = false;
   for (const Tensor& tensor : tensors) {

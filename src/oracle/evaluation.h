@@ -170,6 +170,9 @@ struct Perturbation {
     /// The most by which one ULP of a narrow run moves a function of given values, as a share of
     /// its result or of 1. Such a function has one right result, however its argument is reduced.
     double function_bound = 0;
+    /// What is added to a value before it is quantised, in steps: at random, up to `dither` either
+    /// way; and `lean` to all. `mirrored` reverses both.
+    double dither = 0, lean = 0;
   };
   std::map<std::string, PerStep> steps;
 };

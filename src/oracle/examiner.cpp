@@ -10,6 +10,7 @@
 #include "oracle/scan.h"
 #include "oracle/traits.h"
 #include "support/text.h"
+#include "oracle/quantised.h"
 
 namespace opcliff {
 namespace {
@@ -148,7 +149,19 @@ Evidence OutputExaminer::examine(size_t index, Tensor expected, bool against_eag
   }
   Noise noise(got, expected, against_eager ? expected : eager_.outputs[index], lineage, rules_);
   const Dispute dispute{case_, eager_, index, lineage, got, got_, reference_, meter_};
-  return lineage.random ? examine_random(dispute, noise) : examine_values(dispute, noise);
+  if (lineage.random) return examine_random(dispute, noise);
+  if (lineage.quantised && !rules_.tolerance) return examine_steps(dispute, expected);
+  return examine_values(dispute, noise);
+}
+
+Evidence OutputExaminer::examine_steps(const Dispute& dispute, const Tensor& expected) {
+  Nondeterminism choices = find_nondeterminism(dispute);
+  Evidence evidence = examine_quantised(dispute, expected, choices.right, meter_);
+  if (!evidence.mismatch || choices.why.empty()) return evidence;
+  choices.merge({.right = choices.open});
+  evidence = examine_quantised(dispute, expected, choices.right, meter_);
+  return evidence.mismatch ? evidence
+                           : not_compared(choices.why, "use values on which that does not happen");
 }
 
 /// Some of eager PyTorch's kernels leave early on an empty tensor, with the wrong shape.

@@ -46,6 +46,7 @@ class OutputExaminer {
                          const Tensor& expected);
   bool is_other_empty_shape(size_t index, const Tensor& got);
   Evidence examine_random(const Dispute& dispute, Noise& noise) const;
+  Evidence examine_steps(const Dispute& dispute, const Tensor& expected);
   Evidence examine_values(const Dispute& dispute, Noise& noise);
 
   const Case& case_;

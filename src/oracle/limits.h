@@ -42,6 +42,22 @@ inline constexpr double kMostBlind = 1.0 / 16, kMostAdrift = 1.0 / 1024;
 /// side.
 inline constexpr double kReach = 8;
 
+// Quantised values, in steps of their scale. See oracle/quantised.h.
+
+/// A computed value this near to a step's edge may land on either side; and all may lean one way by
+/// the smaller figure, as a bias that is rounded to an integer makes them.
+inline constexpr double kStepEdge = 1.0 / 8, kStepLean = 1.0 / 32;
+/// The same for a value that both sides are given: only the division by the scale rounds.
+inline constexpr double kGivenStepEdge = 1.0 / 4096;
+/// How many times the most that any disturbed run shows a backend may show: in its worst element,
+/// its RMS error, a shift, and the elements that it alone moves.
+inline constexpr double kQuantisedWorst = 2.5, kQuantisedRms = 2, kQuantisedShift = 3,
+                        kQuantisedStrays = 2;
+/// An element strays if it is off by this many times the most that any other run moved it.
+inline constexpr double kStrayFactor = 6;
+/// An RMS error of more than this share of the result's is gross, whatever explains it.
+inline constexpr double kQuantisedCeiling = 0.25;
+
 // The reference worker applies the rest, which are sent with each perturbation.
 
 /// A quotient's operand is not moved if it is a multiple of this: 6 // 2 is 3 on every backend.

@@ -61,6 +61,7 @@ Lineage lineage_of(const Case& c, const Evaluation& eager, const Ref& output, co
       lineage.chained = lineage.chained || !lineage.exact || rounding == Rounding::quotient;
       lineage.has_precise_form = lineage.has_precise_form && !depends_on_representation(call);
       lineage.centred = lineage.centred || centres(call);
+      lineage.quantised = lineage.quantised || quantises(call);
       lineage.random = lineage.random || call.random;
       lineage.indexed = lineage.indexed || (!lineage.exact && freedom_of(call) == Freedom::ties);
       lineage.has_bases = lineage.has_bases || freedom_of(call) == Freedom::basis;

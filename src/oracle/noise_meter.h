@@ -18,6 +18,8 @@ class NoiseMeter {
   Grade measure_narrow(size_t output, const Lineage& lineage, Noise& noise);
 
   Perturbation undisturbed() const { return perturbation_for(eager_, rules_); }
+  /// Two perturbations with one size, seed, reach and direction are taken to be the same.
+  std::optional<Tensor> run(size_t output, const Perturbation& perturbation);
 
   /// The output's shapes when computed values land on the far side of any jump within reach.
   std::vector<Shape> shapes_within_reach(size_t output, const Lineage& lineage);
@@ -29,7 +31,6 @@ class NoiseMeter {
  private:
   Perturbation small_perturbation(int run, Perturbation::Reach reach) const;
   Perturbation large_perturbation(int run, Perturbation::Reach reach, double ulps) const;
-  std::optional<Tensor> run(size_t output, const Perturbation& perturbation);
 
   const Case& case_;
   const Evaluation& eager_;

@@ -8,6 +8,7 @@
 #include "graph/regions.h"
 #include "oracle/lineage.h"
 #include "oracle/traits.h"
+#include "graph/libraries.h"
 
 namespace opcliff {
 namespace {
@@ -17,6 +18,8 @@ constexpr double kSparseTerms = 32;
 
 /// Nothing if the case has no such input to fill.
 std::optional<Case> refilled(Case c, const Fill& fill, bool weights_too) {
+  // Scales are among its weights, and not any value is a scale.
+  if (weights_too && is_quantised(c)) return std::nullopt;
   bool changed = false;
   const auto refill = [&](Input& input) {
     if (!is_inexact(input.spec.type.dtype) || input.number) return;

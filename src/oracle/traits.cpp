@@ -174,6 +174,8 @@ bool has_kinks(const Call& call) {
   return row_for(call).has(ops::kKinks) || is_custom({.op = call.op});
 }
 
+bool quantises(const Call& call) { return row_for(call).has(ops::kQuantises); }
+
 bool is_cast(const Call& call) { return row_for(call).kind == ops::Kind::casts; }
 
 bool errs_in_proportion(const Call& call) {

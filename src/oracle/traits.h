@@ -32,6 +32,8 @@ bool keeps_integers_exact(const Call& call);
 
 /// Whether it may have several derivatives at a point. Nothing is known of a custom operator.
 bool has_kinks(const Call& call);
+/// Whether it rounds a float to a whole number of steps of some scale.
+bool quantises(const Call& call);
 bool is_cast(const Call& call);
 /// Whether its error is in proportion to its result on any kernel, as a product's is.
 bool errs_in_proportion(const Call& call);

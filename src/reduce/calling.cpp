@@ -45,12 +45,6 @@ void add_smaller_regions(const Step& region, std::vector<Step>& smaller) {
 
 }  // namespace
 
-Case without_backward(Case c) {
-  c.backward.reset();
-  for (Input& input : c.inputs) input.differentiated = false;
-  return c;
-}
-
 Case with_upstream(Case c, Upstream upstream) {
   if (c.backward) c.backward->upstream = upstream;
   return c;

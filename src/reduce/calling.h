@@ -23,7 +23,6 @@ void shrink_bodies(Reducer& reducer);
 
 // The variants that those try, which conditions are measured with too.
 
-Case without_backward(Case c);
 Case with_upstream(Case c, Upstream upstream);
 /// Every input in that storage has memory of its own.
 Case without_storage(Case c, const std::string& storage);

@@ -63,6 +63,8 @@ class Prober {
     return runner_.export_graph(c, backend_, decompose);
   }
 
+  Case as_run(const Case& c) { return runner_.as_run(c, backend_); }
+
   /// With each input marked that eager PyTorch can differentiate, if the case leaves that open.
   Case with_chosen_gradients(const Case& c) { return choose_gradients(c, runner_, backend_).c; }
 

@@ -16,6 +16,7 @@
 #include "support/files.h"
 #include "support/text.h"
 #include "tensor/strides.h"
+#include "graph/libraries.h"
 
 namespace opcliff {
 namespace {
@@ -42,6 +43,27 @@ std::string tolerance_text(double value) {
   if (value == 0 || !std::isfinite(value)) return "0";
   const double unit = std::pow(10, std::floor(std::log10(value)) - 1);
   return fmt::format("{:.2g}", std::ceil(value / unit) * unit);
+}
+
+Lines aggregate_lines(const Aggregate& figure, size_t rank) {
+  Lines lines = {"# A value at the edge of a step may land on either side, so single errors say little.",
+                 "error = got.double() - expected.double()"};
+  if (figure.kind == Aggregate::Kind::rms) {
+    lines.emplace_back("size = error.square().mean().sqrt()");
+  } else {
+    Shape summed;
+    for (size_t axis = 0; axis < rank; ++axis) {
+      if (axis != figure.axis) summed.push_back(static_cast<int64_t>(axis));
+    }
+    lines.push_back(fmt::format(
+        "weights, axes = {}, {}",
+        figure.kind == Aggregate::Kind::gain ? "expected.double()" : "torch.ones_like(error)",
+        python_arg(int_list(summed))));
+    lines.emplace_back("shifts = (weights * error).sum(axes) / weights.square().sum(axes).sqrt()");
+    lines.emplace_back("size = shifts.nan_to_num().abs().max()");
+  }
+  lines.push_back(fmt::format(R"(assert size <= {0:.6g}, f"{{size:.3g}} is over {0:.3g}")", figure.limit));
+  return lines;
 }
 
 class Writer {
@@ -130,7 +152,7 @@ class Writer {
 
   std::string import_lines() const {
     std::string text;
-    for (const std::string& each : case_.imports) {
+    for (const std::string& each : imports_of(case_)) {
       text += each.starts_with("file:")
                   ? "import_file(" + python_string(resolved_path(each.substr(5)).string()) + ")\n"
                   : "pkgutil.resolve_name(" + python_string(each) + ")\n";
@@ -247,6 +269,11 @@ class Writer {
       lines.emplace_back(mismatch->kind == Mismatch::Kind::dtype
                              ? "assert got.dtype == expected.dtype"
                              : "assert got.shape == expected.shape");
+      return lines;
+    }
+    if (mismatch->aggregate) {
+      std::ranges::move(aggregate_lines(*mismatch->aggregate, mismatch->shape.size()),
+                        std::back_inserter(lines));
       return lines;
     }
     Tolerance tolerance = mismatch->tolerance;

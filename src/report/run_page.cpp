@@ -68,6 +68,35 @@ std::string detail_of(const Result& result) {
   return std::string(trim(text));
 }
 
+/// The row of the matrix for a graph that fails, if no operator of it has been shown to be at fault.
+constexpr const char* kUnnarrowed = "(graphs that fail, with no operator shown to be at fault)";
+
+/// Of a graph that fails: the operators of its findings, or else those that its error names.
+std::vector<std::string> operators_at_fault(const Result& result, const Snapshot& run) {
+  std::set<std::string> shown;
+  for (const StoredFinding& stored : run.findings) {
+    const Finding& finding = stored.finding;
+    const auto is_its_folder = [&](const fs::path& folder) { return folder.filename() == finding.id; };
+    const bool of_this_case =
+        finding.original_result.case_id == result.case_id && finding.backend.name == result.backend;
+    if (!of_this_case && std::ranges::none_of(result.findings, is_its_folder)) continue;
+    for (const Step& step : finding.reduced.steps) shown.insert(target_of(step));
+  }
+  for (const std::string& op : shown.empty() ? result.ops : std::vector<std::string>()) {
+    const std::string base(base_name(op));
+    if (contains(result.message, "aten." + base + ".") || contains(result.message, "aten::" + base + "."))
+      shown.insert(op);
+  }
+  if (shown.empty()) return {kUnnarrowed};
+  // A finding may name another overload, or an operator that is inside one of the case's modules.
+  std::set<std::string> rows;
+  for (const std::string& op : shown) {
+    const auto own = std::ranges::find(result.ops, base_name(op), base_name);
+    rows.insert(own != result.ops.end() && std::ranges::count(result.ops, op) == 0 ? *own : op);
+  }
+  return {rows.begin(), rows.end()};
+}
+
 /// In columns, which parse several times faster than a list of objects.
 Json results_data(const RunReport& report) {
   TextTable cases;
@@ -100,6 +129,10 @@ Json results_data(const RunReport& report) {
     columns["headline"].emplace_back(texts(headline(result)));
     columns["detail"].emplace_back(texts.bytes() < kMostDetailsBytes ? texts(detail_of(result))
                                                                      : 0);
+    if (result.ops.size() > 1 && (is_fault(result.verdict) || result.verdict == Verdict::unsupported)) {
+      for (const std::string& op : operators_at_fault(result, report.run))
+        extras[row]["at_fault"].push_back(ops(op));
+    }
     if (report.known.expects(result)) extras[row]["known"] = true;
     if (result.rate) extras[row]["rate"] = {result.rate->failures, result.rate->runs};
     if (result.mismatch && result.mismatch->bad > 0) extras[row]["map"] = result.mismatch->map;

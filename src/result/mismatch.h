@@ -34,6 +34,19 @@ std::string where_text(int output, const Where& where);
 /// What a clobbered "input" is called, if it is what a backward pass was sent.
 inline constexpr std::string_view kUpstreamGradient = "the upstream gradient";
 
+/// A figure of all the errors together, which is too large although none of them is.
+struct Aggregate {
+  enum class Kind : uint8_t {
+    rms,
+    shift,  ///< The errors' sum, over the root of their number.
+    gain,   ///< The same, with each error weighted by its expected value.
+  };
+  Kind kind = Kind::rms;
+  /// A shift or a gain is taken at each index of this axis, and the largest counts.
+  std::optional<size_t> axis;
+  double limit = 0;
+};
+
 /// How one output differs from the reference's.
 struct Mismatch {
   enum class Kind : uint8_t {
@@ -67,6 +80,8 @@ struct Mismatch {
   Tolerance tolerance;
   double tolerance_at_worst = 0;
   Where where;
+  /// What a repro script tests in place of the tolerance. It is not saved.
+  std::optional<Aggregate> aggregate;
 
   /// For the kinds `values` and `nonfinite`.
   const Scalar& got_value() const { return std::get<Scalar>(got); }

@@ -42,6 +42,18 @@ struct Difference {
   double mse = 0, max_abs = 0, mean_abs = 0;
 };
 
+/// Of a quantised graph's operators, other than those that quantise or dequantise.
+struct IntegerKernels {
+  int64_t count = 0, of = 0;
+};
+
+/// How the first result of one call differs from the reference's.
+struct CallDifference {
+  double max_abs = 0;
+  /// Where the largest value of its last row is: for logits, the next token.
+  int64_t top_got = 0, top_expected = 0;
+};
+
 /// Values on which a program's rounding hides less than it may on its own.
 enum class OtherValues : uint8_t {
   exact,     ///< Small integers, for a program that only moves, adds and multiplies.
@@ -63,6 +75,11 @@ struct Result : Outcome {
   double units = 0;
   /// How many operators ran where.
   std::map<std::string, int64_t> placement;
+  /// For a converted file that fails: what a fresh conversion of its model does.
+  std::string remark;
+  std::optional<IntegerKernels> integer_kernels;
+  /// One for each call, if there are several.
+  std::vector<CallDifference> calls;
   /// The device or delegate that was asked for ran none of the case.
   bool off_device = false;
   /// The number of cases in the graph that gave this verdict.

@@ -122,6 +122,13 @@ Json to_json(const Result& result) {
   if (result.sample > 0) json["sample"] = result.sample;
   if (!result.findings.empty()) json["findings"] = result.findings;
   if (!result.members.empty()) json["members"] = result.members;
+  if (const auto& kernels = result.integer_kernels)
+    json["integer_kernels"] = {kernels->count, kernels->of};
+  for (const CallDifference& call : result.calls) {
+    json["calls"].push_back({{"max_abs", json_number(call.max_abs)},
+                             {"top_got", call.top_got},
+                             {"top_expected", call.top_expected}});
+  }
   if (result.off_device) json["off_device"] = true;
   if (result.by_rows) json["by_rows"] = true;
   for (const Difference& difference : result.differences) {
@@ -147,6 +154,12 @@ Result result_from_json(const Json& json) {
   result.sample = json.value("sample", 0);
   result.findings = json.value("findings", std::vector<std::string>());
   result.members = json.value("members", std::vector<std::string>());
+  if (json.contains("integer_kernels"))
+    result.integer_kernels = {json["integer_kernels"].at(0), json["integer_kernels"].at(1)};
+  for (const Json& each : json.value("calls", Json::array())) {
+    result.calls.push_back(
+        {number_from(each.at("max_abs")), each.at("top_got"), each.at("top_expected")});
+  }
   result.off_device = json.value("off_device", false);
   result.by_rows = json.value("by_rows", false);
   for (const Json& each : json.value("differences", Json::array())) {

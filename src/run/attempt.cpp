@@ -12,6 +12,7 @@
 #include "oracle/views.h"
 #include "run/unrolling.h"
 #include "support/text.h"
+#include "graph/libraries.h"
 
 namespace opcliff {
 namespace {
@@ -105,8 +106,22 @@ std::vector<std::string> names_as_given(const Case& c, std::vector<std::string> 
   return names;
 }
 
+/// A file returns no buffer, so eager PyTorch's stand in. Later calls show what it has kept.
+void leave_out_state(const Prepared& prepared, Execution& execution) {
+  for (size_t sample = 0; sample < execution.outputs.size(); ++sample) {
+    const Evaluation& eager = prepared.evaluations[sample % prepared.evaluations.size()];
+    std::vector<Tensor>& got = execution.outputs[sample];
+    for (size_t i = 0; i < eager.outputs.size() && i <= got.size(); ++i) {
+      const Place place = eager.place_of(i);
+      const Input* input = find_input(*prepared.task.c, place.of);
+      if (place.role == Place::Role::written && (input == nullptr || input->spec.constant))
+        got.insert(got.begin() + static_cast<ptrdiff_t>(i), eager.outputs[i]);
+    }
+  }
+}
+
 Execution execute_side(const Executor& executor, const Prepared& prepared, const Case& c,
-                       const Backend& backend, bool fresh) {
+                       const Backend& backend, bool fresh, bool provisional = false) {
   std::optional<Case> original;
   if (c.original || c.autocast) original = as_given(c);
   if (original && backend.exports) original = with_autocast_inside(std::move(*original));
@@ -118,6 +133,7 @@ Execution execute_side(const Executor& executor, const Prepared& prepared, const
   Job job{given, samples, backend, prepared.rules.precision, executor.budget(prepared.task.seconds),
           fresh};
   job.device_bytes = prepared.footprint.device;
+  job.provisional = provisional;
   if (!prepared.evaluations.empty()) {
     const Evaluation& eager = prepared.evaluations[0];
     job.observe = names_as_given(c, eager.mutated);
@@ -127,7 +143,10 @@ Execution execute_side(const Executor& executor, const Prepared& prepared, const
   std::erase_if(job.observe, [&](const auto& name) {
     return !own && find_input(*prepared.task.c, name) != nullptr && find_input(c, name) == nullptr;
   });
-  return executor.execute(job);
+  job.artifact = prepared.task.artifact.get();
+  Execution execution = executor.execute(job);
+  if (job.artifact != nullptr) leave_out_state(prepared, execution);
+  return execution;
 }
 
 /// What is wrong with the memory of the results or the inputs, though no value is.
@@ -176,6 +195,7 @@ Attempt against_baseline(const Executor& executor, const Prepared& prepared,
 Attempt assess(const Executor& executor, const Prepared& prepared, const Execution& execution,
                const Execution* baseline) {
   const Settings& settings = executor.settings();
+  const Task& task = prepared.task;
   const Evaluation& eager = prepared.evaluations[0];
   if (const auto end = early_end(execution)) {
     Result result = result_for(prepared.task, *end);
@@ -194,7 +214,9 @@ Attempt assess(const Executor& executor, const Prepared& prepared, const Executi
   }
   Attempt judged = judge_samples(prepared, execution, rules, baseline, settings.differences);
   Result& result = judged.result;
+  if (!task.c->later_calls.empty()) result.calls = differences_by_call(eager, execution.outputs[0]);
   result.placement = execution.placement;
+  result.integer_kernels = execution.integer_kernels;
   result.off_device = execution.ran_nothing_on_device();
   result.milliseconds = execution.milliseconds;
   if (auto misuse = result.verdict == Verdict::wrong
@@ -211,14 +233,18 @@ Attempt assess(const Executor& executor, const Prepared& prepared, const Executi
   } else if (result.verdict == Verdict::pass && result.off_device) {
     result.verdict = Verdict::fallback;
     result.message = "right, but the device or delegate asked for ran none of it";
+  } else if (result.verdict == Verdict::pass && task.backend->quantises() && !task.artifact &&
+             !is_quantised(*task.c)) {
+    result.verdict = Verdict::fallback;
+    result.message = "right, but the backend's quantiser left all of it in floats";
   }
   return judged;
 }
 
-Attempt attempt(const Executor& executor, const Prepared& prepared, bool& fresh) {
+Attempt attempt(const Executor& executor, const Prepared& prepared, bool& fresh, bool provisional) {
   const Task& task = prepared.task;
   if (prepared.rows) return prepared.rows->run(prepared.footprint.device, fresh);
-  const Execution execution = execute_side(executor, prepared, *task.c, *task.backend, fresh);
+  const Execution execution = execute_side(executor, prepared, *task.c, *task.backend, fresh, provisional);
   const bool asked_for_fresh = std::exchange(fresh, execution.fresh);
   if (prepared.rejection) {
     const bool died = execution.failure && execution.failure->verdict == Verdict::crash;

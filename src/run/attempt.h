@@ -20,6 +20,8 @@ Attempt assess(const Executor& executor, const Prepared& prepared, const Executi
                const Execution* baseline = nullptr);
 
 /// Runs the case by itself, once. Afterwards, `fresh` says whether the worker really was.
-Attempt attempt(const Executor& executor, const Prepared& prepared, bool& fresh);
+/// See Job for `provisional`.
+Attempt attempt(const Executor& executor, const Prepared& prepared, bool& fresh,
+                bool provisional = false);
 
 }  // namespace opcliff

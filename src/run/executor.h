@@ -9,6 +9,7 @@
 #include "backend/settings.h"
 #include "oracle/evaluation.h"
 #include "result/result.h"
+#include "backend/artifact.h"
 
 // The seam between the engine's logic and the processes that run frameworks. Workers implement it
 // in worker/, and tests with a stand-in, so that all above it can be tested without Python.
@@ -69,6 +70,7 @@ struct Execution {
   /// Inputs that it wrote to and should not have.
   std::vector<std::string> clobbered;
   std::map<std::string, int64_t> placement;
+  std::optional<IntegerKernels> integer_kernels;
   std::vector<double> milliseconds;
   /// It was given float32 tensors, whatever its precision.
   bool took_float32 = false;
@@ -104,6 +106,9 @@ struct Job {
   std::vector<std::string> observe;
   double device_bytes = 0;
   BackwardJob backward;
+  /// An exception gives no verdict by itself, so nothing is spent on seeing whose it is.
+  bool provisional = false;
+  const Artifact* artifact = nullptr;
 };
 
 /// Which rows of a giant case are to come back from the backend's device. See run/rows.h.
@@ -128,6 +133,13 @@ struct RowExecution : Execution {
   std::vector<std::pair<int64_t, int64_t>> strays;
 };
 
+/// What a backend's quantiser made of a case.
+struct Quantised {
+  std::optional<Outcome> failure;
+  /// With the case's arguments, and with weights and steps of its own.
+  Case c;
+};
+
 /// Runs cases on eager PyTorch and on backends, and judges nothing. Safe from any thread.
 class Executor {
  public:
@@ -150,6 +162,9 @@ class Executor {
   /// See Runner::export_graph.
   virtual std::optional<Case> export_graph(const EagerJob& job, const Inputs& inputs,
                                            bool decompose) const = 0;
+
+  /// Calibrates on the calls of the job's samples.
+  virtual Quantised quantise(const Job& job) const { return {std::nullopt, job.c}; }
 
   virtual Execution execute(const Job& job) const = 0;
   virtual RowExecution execute_rows(const Job& job, const RowRequest& request) const = 0;

@@ -12,6 +12,8 @@ namespace {
 /// output.
 constexpr double kPreciseBytes = 16;
 constexpr double kJudgedBytes = 24;
+/// In float64 for the reference, and as a converter and its runtime hold it.
+constexpr double kCopiesOfAWeight = 4.5;
 
 double bytes_of(const TensorType& type) { return static_cast<double>(byte_size(type)); }
 
@@ -42,11 +44,16 @@ Footprint estimate_footprint(const Task& task, const Evaluation* shapes, int sam
   const Backend& backend = *task.backend;
   double inputs = 0;
   double held = 0;
+  double weights = 0;
   for (const Input& input : c.inputs) {
     const double bytes = bytes_of(input.spec.type);
     inputs += bytes;
+    if (input.spec.constant) {
+      weights += bytes;
+      continue;
+    }
     const bool mapped = is_periodic(input.spec) && input.spec.layout == Layout::contiguous &&
-                        !input.spec.constant && std::ranges::none_of(c.steps, writes_in_place);
+std::ranges::none_of(c.steps, writes_in_place);
     if (!mapped) held += 2.5 * bytes;
     if (mapped && !backend.maps_inputs) held += 2 * bytes;
   }
@@ -64,11 +71,13 @@ Footprint estimate_footprint(const Task& task, const Evaluation* shapes, int sam
   if (by_rows) judging = 0;
   // Without the float64 runs, the reference's results and the backend's are still held, twice.
   const double noise = samples * std::max(judging - 4 * results, 0.0);
+  // Every sample and call has the same weights.
+  const double host = samples * (held + judging) + kCopiesOfAWeight * weights;
   // A backend has temporaries, and often copies its outputs once.
   const double on_device = 1.05 * inputs + 1.5 * results;
-  if (backend.device == "cuda") return {samples * (held + judging), on_device, noise};
+  if (backend.device == "cuda") return {host, on_device, noise};
   // Metal's memory is the system's, so it counts against both limits.
-  return {samples * (held + judging) + 2.5 * results + (backend.accelerator ? inputs : 0),
+  return {host + 2.5 * results + (backend.accelerator ? inputs : 0),
           backend.device == "mps" ? on_device : 0, noise};
 }
 

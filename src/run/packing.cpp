@@ -183,7 +183,8 @@ Execution PackSettler::execute(const Cases& cases, bool fresh) const {
                             fresh,
                             {},
                             0,
-                            backward_of_pack(cases)});
+                            backward_of_pack(cases),
+ /*provisional=*/!fresh});
 }
 
 /// Nothing if the outputs cannot be handed back to their cases.

@@ -3,6 +3,7 @@
 #include "graph/regions.h"
 #include "oracle/traits.h"
 #include "run/packing.h"
+#include "graph/libraries.h"
 
 namespace opcliff {
 namespace {
@@ -31,7 +32,7 @@ std::string signature(const Prepared& prepared) {
 
 bool is_packable(const Prepared& prepared) {
   if (prepared.rejection || prepared.task.mode != Task::Mode::packed ||
-      prepared.task.baseline != nullptr || samples_of(*prepared.task.c) > 1) {
+      prepared.task.baseline != nullptr || prepared.task.artifact || samples_of(*prepared.task.c) > 1) {
     return false;
   }
   // A pack is one call, with no mode of its own, and tries every layout of upstream gradients.
@@ -63,7 +64,7 @@ bool is_packable(const Prepared& prepared) {
 }
 
 bool may_share_a_pack(const Case& a, const Case& b) {
-  return a.backward.has_value() == b.backward.has_value() && a.imports == b.imports &&
+  return a.backward.has_value() == b.backward.has_value() && imports_of(a) == imports_of(b) &&
          a.compare_strides == b.compare_strides;
 }
 

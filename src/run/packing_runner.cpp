@@ -7,6 +7,7 @@
 #include "process/interrupt.h"
 #include "run/confirmation.h"
 #include "run/unrolling.h"
+#include "run/quantising.h"
 
 namespace opcliff {
 namespace {
@@ -164,6 +165,12 @@ std::optional<Evaluation> PackingRunner::evaluate(const Case& c, const Backend& 
   }
   EagerRun run = evaluate_unrolled(executor_, job, make_inputs(c, seed(), 0), true);
   return run.rejection ? std::nullopt : std::optional(std::move(run.evaluation));
+}
+
+Case PackingRunner::as_run(const Case& c, const Backend& backend) {
+  Task task{std::make_shared<const Case>(c), &backend};
+  quantise(executor_, task);
+  return *task.c;
 }
 
 std::optional<Case> PackingRunner::export_graph(const Case& c, const Backend& backend,

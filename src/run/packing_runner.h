@@ -13,6 +13,7 @@ class PackingRunner : public Runner {
   void run_serially(std::span<const Task> tasks, const Listener& listener) override;
   std::optional<Evaluation> evaluate(const Case& c, const Backend& backend, bool values) override;
   std::optional<Case> export_graph(const Case& c, const Backend& backend, bool decompose) override;
+  Case as_run(const Case& c, const Backend& backend) override;
   int jobs() const override;
   uint64_t seed() const override { return executor_.settings().seed; }
 

@@ -10,6 +10,7 @@
 #include "run/admission.h"
 #include "run/unrolling.h"
 #include "support/text.h"
+#include "run/quantising.h"
 
 namespace opcliff {
 namespace {
@@ -53,7 +54,8 @@ void size_up(const Executor& executor, Prepared& prepared) {
   }
   auto shapes =
       executor.trace({*task.c, task.backend->python, prepared.rules.precision, executor.budget()});
-  if (shapes && is_giant(*task.c) && is_one_call(*task.c) && !task.c->original)
+  if (shapes && is_giant(*task.c) && is_one_call(*task.c) && !task.c->original &&
+ !task.backend->quantises() && !task.artifact)
     prepared.rows = RowCheck::plan(executor, task, *shapes, prepared.rules);
   // A backward pass holds about as much again, and is run for each layout of its gradients.
   const int runs = (std::max(settings.samples, samples_of(*task.c)) + (task.c->backward ? 3 : 0)) *
@@ -152,6 +154,16 @@ std::string admit(const Executor& executor, Prepared& prepared) {
   return refusal;
 }
 
+/// A quantiser fails on an invalid case too, which is then not the backend's failure.
+void quantise_if_valid(const Executor& executor, Prepared& prepared) {
+  const std::optional<Outcome> failure = quantise(executor, prepared.task);
+  if (!failure) return;
+  const Case& c = *prepared.task.c;
+  const EagerRun run = evaluate_unrolled(executor, eager_job_for(executor, prepared, c),
+                                         make_inputs(c, executor.settings().seed, 0));
+  prepared.rejection = {run.rejection ? run.rejection->outcome : *failure};
+}
+
 }  // namespace
 
 Prepared prepare(const Executor& executor, const Task& task, size_t index) {
@@ -160,6 +172,7 @@ Prepared prepare(const Executor& executor, const Task& task, size_t index) {
   if (may_be_large(*task.c)) size_up(executor, prepared);
   if (prepared.rows || prepared.rejection) return prepared;
   const std::string no_gradient = admit(executor, prepared);
+  if (!prepared.rejection) quantise_if_valid(executor, prepared);
   const Case& c = *prepared.task.c;
   const int samples = std::max(settings.samples, samples_of(c));
   for (int sample = 0; sample < samples && !prepared.rejection; ++sample) {

@@ -12,7 +12,7 @@ Result run_one(Runner& runner, const Task& task) {
 
 Result result_for(const Task& task, Outcome outcome) {
   Result result{std::move(outcome), task.c->id, task.backend->name};
-  for (const Step& step : task.c->steps) {
+  for (const Step& step : (task.unquantised ? task.unquantised : task.c)->steps) {
     if (std::ranges::count(result.ops, target_of(step)) == 0) result.ops.push_back(target_of(step));
   }
   return result;

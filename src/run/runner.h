@@ -7,6 +7,7 @@
 #include "backend/backend.h"
 #include "oracle/evaluation.h"
 #include "result/result.h"
+#include "backend/artifact.h"
 
 namespace opcliff {
 
@@ -33,6 +34,12 @@ struct Task {
   /// The same program on other values, to be run through the same conversion as samples 1, 2 and
   /// so on. Only a `wrong` of theirs counts.
   std::shared_ptr<const std::vector<Case>> revalued;
+  /// On an int8 backend, a case that its quantiser leaves in floats is not worth running.
+  bool only_quantised = false;
+  /// If `c` is what a backend's quantiser has made of a case: that case.
+  std::shared_ptr<const Case> unquantised;
+  /// If set, the backend runs this file in place of a conversion.
+  std::shared_ptr<const Artifact> artifact;
 };
 
 /// Hears of results as they come, from one thread at a time.
@@ -65,6 +72,9 @@ class Runner {
   virtual std::optional<Case> export_graph(const Case& c, const Backend& backend,
                                            bool decompose) = 0;
 
+  /// The case as the backend runs it: quantised, if it is an int8 backend and can do that.
+  virtual Case as_run(const Case& c, const Backend& /*backend*/) { return c; }
+
   /// How many tasks can run at once.
   virtual int jobs() const = 0;
   /// The seed of the inputs' values.
@@ -85,6 +95,7 @@ class OneJob : public Runner {
   std::optional<Case> export_graph(const Case& c, const Backend& backend, bool decompose) override {
     return all_.export_graph(c, backend, decompose);
   }
+  Case as_run(const Case& c, const Backend& backend) override { return all_.as_run(c, backend); }
   int jobs() const override { return 1; }
   uint64_t seed() const override { return all_.seed(); }
 

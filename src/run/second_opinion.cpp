@@ -67,11 +67,14 @@ std::optional<Result> try_values(const Executor& executor, const Prepared& prepa
   const Task& task = prepared.task;
   auto revalued = with_values(values, *task.c, prepared.evaluations[0], prepared.rules,
                               executor.settings().seed);
-  if (!revalued) return std::nullopt;
+  // A file has its own weights, steps and dtypes.
+  const bool same_program = values == OtherValues::normal || values == OtherValues::positive;
+  if (!revalued || (task.artifact && !same_program)) return std::nullopt;
   Prepared again = prepare(executor,
                            {.c = std::make_shared<const Case>(std::move(*revalued)),
                             .backend = task.backend,
-                            .seconds = task.seconds},
+                            .seconds = task.seconds,
+.artifact = task.artifact},
                            0);
   if (again.rejection) return std::nullopt;
   // A kernel that works in another basis, as Winograd's does, is off by a fraction; a lost or

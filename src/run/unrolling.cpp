@@ -112,9 +112,7 @@ Differentiated choose_gradients(Case c, const std::function<EagerRun(const Case&
     }
   }
   if (tracked || (cut_off && refusal.empty())) return {std::move(c), "", tracked};
-  c.backward.reset();
-  for (Input& input : c.inputs) input.differentiated = false;
-  return {std::move(c), std::move(refusal), false};
+  return {without_backward(std::move(c)), std::move(refusal), false};
 }
 
 Differentiated choose_gradients(Case c, Runner& runner, const Backend& backend) {

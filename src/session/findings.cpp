@@ -16,6 +16,7 @@
 #include "support/text.h"
 #include "tensor/npy.h"
 #include "worker/requests.h"
+#include "graph/libraries.h"
 
 namespace opcliff {
 namespace {
@@ -73,6 +74,14 @@ std::string folder_name(const Finding& finding) {
                      digest(backend.name + content_hash(finding.general)).substr(0, 6));
 }
 
+/// A script shows the quantised case, with its scales, so that it needs no quantiser.
+Finding as_run(Session& session, Finding finding) {
+  if (!finding.backend.quantises()) return finding;
+  finding.reduced = session.runner.as_run(finding.reduced, finding.backend);
+  finding.eager = session.runner.evaluate(failing_sample(finding), finding.backend, true);
+  return finding;
+}
+
 /// The repro script, and whether it failed when it was run.
 struct CheckedRepro {
   std::string script;
@@ -83,7 +92,7 @@ CheckedRepro write_checked_repro(Session& session, const Finding& finding, const
                                  bool warm, std::map<std::string, bool>& tried) {
   const BackendSource source =
       source_of(session.pool(), finding.backend, has_symbolic_repro(finding),
-                is_users_module(finding.reduced));
+                is_users_module(finding.reduced), is_quantised(finding.reduced));
   const ReproLayouts layouts = [&](const std::string& file) {
     return session.installation.template_text(file);
   };
@@ -118,7 +127,7 @@ Peers peers_of(Session& session, const Backend& backend) {
   session.pool().probe(peers.relatives);
   std::erase_if(peers.relatives, [](const Backend& other) { return !other.problem.empty(); });
   const auto named = [&](const char* runtime, const char* options) {
-    return session.registry.resolve(fmt::format("{}_cpu_{}{}{}{}", runtime, backend.precision,
+    return session.registry.resolve(fmt::format("{}_cpu_{}{}{}{}", runtime, backend.float_precision(),
                                                 options, backend.environment.empty() ? "" : "@",
                                                 backend.environment));
   };
@@ -176,7 +185,7 @@ SavedFinding save_finding(Session& session, Finding finding, const fs::path& roo
   }
   save_suite(draft.path / "case.yaml", {saved});
   auto tried = earlier.tried;
-  const CheckedRepro repro = write_checked_repro(session, finding, draft.path, warm, tried);
+  const CheckedRepro repro = write_checked_repro(session, as_run(session, finding), draft.path, warm, tried);
   finding.repro_fails = repro.fails;
   finding.urgency = urgency(finding.result, finding.reduced);
   finding.environment = dump(session.environment_of(finding.backend));

@@ -19,6 +19,14 @@ struct CheckOrder {
   /// The flags that a verdict depends on, which a resumed run must have had too.
   std::string flags;
   Demands demands;
+  /// A converted model's file, to be run in place of a conversion.
+  std::string artifact;
+  /// The model before it was quantised.
+  std::string float_model;
+  /// Its `cache` is empty where each backend is to get the form that it can keep.
+  Decoding decoding;
+  /// The user's own limit on memory, if they have given one.
+  std::optional<int64_t> memory_limit;
 };
 
 /// Hears what a check does, in order.
@@ -45,8 +53,13 @@ class ModelCheck {
   void check_on(const Backend& backend);
 
  private:
+  /// Loads the model, unless it is loaded in the form that the backend is to get.
+  void study_for(const Backend& backend);
   Verdict verdict_on(const Backend& backend, bool named);
+  Intake intake_of(const Backend& backend);
   Parity parity_on(const Backend& backend);
+  Parity parity_of_file(const Backend& backend);
+  void show_loss(const Backend& backend);
   void examine(const Backend& backend, const Parity& parity, StoredResult& stored);
   void find_faults(const Parity& parity, const Backend& backend, StoredResult& stored);
   void file(StoredResult stored, bool finished);
@@ -56,6 +69,11 @@ class ModelCheck {
   const CheckOrder order_;
   const CheckObserver observer_;
   StudiedModel subject_;
+  /// The form of its cache; nothing until it is loaded.
+  std::optional<std::string> cache_;
+  bool has_shown_loss_ = false;
+  /// What the order's file says of itself, by backend.
+  std::map<std::string, ArtifactFacts> facts_;
   /// All but the backend that a result depends on.
   std::string common_key_;
   /// The results of the runs being resumed, by their keys.

@@ -4,6 +4,7 @@
 
 #include "graph/regions.h"
 #include "support/hash.h"
+#include "graph/libraries.h"
 
 namespace opcliff {
 namespace {
@@ -22,7 +23,7 @@ bool is_cacheable(const Case& c) {
     pinned = pinned && (object == nullptr || object->path.starts_with("torch.nn."));
   };
   for (const Step* step : all_steps(c.steps)) {
-    if (is_custom(*step)) return false;
+    if (is_custom(*step) || is_of_quantisation(step->op)) return false;
     if (step->module) {
       const Arg module = *step->module;
       walk(module, check);

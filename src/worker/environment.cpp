@@ -134,11 +134,11 @@ std::string judging_text(const Settings& settings) {
   // Binding every member makes a new setting a compile error here, until someone decides whether it
   // can change a verdict.
   const auto& [jobs, threads, start_method, timeout_seconds, memory_limit, pack, seed, samples,
-               tolerance, repeats, differences, allow_all_zero, imports] = settings;
+               tolerance, repeats, differences, allow_all_zero, calibration, imports] = settings;
   // No verdict depends on `jobs`. By default `memory_limit` follows the free memory, and so is
   // never the same twice. Each case holds the imports too.
   return dump({threads, start_method, timeout_seconds, pack, seed, samples, repeats, differences,
-               allow_all_zero, tolerance ? Json{tolerance->rtol, tolerance->atol} : Json()});
+               allow_all_zero, calibration, tolerance ? Json{tolerance->rtol, tolerance->atol} : Json()});
 }
 
 }  // namespace opcliff

@@ -6,6 +6,7 @@
 #include "graph/wire.h"
 #include "support/error.h"
 #include "worker/reference.h"
+#include "graph/libraries.h"
 
 namespace opcliff {
 namespace {
@@ -49,22 +50,42 @@ std::optional<Recording> recording_from(const Reply& reply) {
 
 }  // namespace
 
+bool is_language_model(const std::string& path) {
+  return path.starts_with("hf:") || fs::exists(fs::path(path) / "config.json");
+}
+
 ModelFile::ModelFile(const Guardian& guardian, const Installation& installation, std::string path,
                      const std::vector<std::string>& inputs,
                      const std::vector<std::string>& imports,
                      const std::optional<Checking>& checking)
     : path_(std::move(path)), worker_(Worker::spawn(guardian, installation, installation.python)) {
   Json request = {{"do", "models.load"}, {"path", path_}, {"inputs", inputs}, {"imports", imports}};
+  const Decoding decoding = checking ? checking->decoding : Decoding();
+  if (is_language_model(path_)) {
+    request["decoding"] = {
+        {"prompt", decoding.prompt}, {"steps", decoding.steps}, {"cache", decoding.cache}};
+  }
+  request["libraries"] = quantisation_libraries();
+  worker_->on_question = [this, checking](const Json& question) {
+    if (checking && checking->objection) objection_ = checking->objection(question.at("weight_bytes"));
+    return objection_.empty();
+  };
   if (checking) {
     request["checking"] = {{"recording", checking->recording},
                            {"gradients", checking->gradients},
                            {"module_file", (fs::path(guardian.scratch()) / "module.pt").string()}};
   }
-  symbolic_ = ask(request).body.at("symbolic");
+  const Json loaded = ask(request).body;
+  symbolic_ = loaded.at("symbolic");
+  examples_ = loaded.at("examples");
 }
 
 /// "resnet" for both "models/resnet.pt2" and "file:models.py::resnet".
 std::string ModelFile::id() const {
+  if (is_language_model(path_)) {
+    const fs::path name = fs::absolute(path_.starts_with("hf:") ? path_.substr(3) : path_);
+    return (name / "").lexically_normal().parent_path().filename();
+  }
   return path_.starts_with("file:") ? path_.substr(path_.rfind(':') + 1)
                                     : fs::path(path_).stem().string();
 }
@@ -80,7 +101,8 @@ Calling ModelFile::calling() {
                   .has_dynamic_shapes = body.at("has_dynamic_shapes"),
                   .no_graph = body.at("no_graph"),
                   .cannot_export = body.at("cannot_export"),
-                  .uncompared = body.at("uncompared")};
+                  .uncompared = body.at("uncompared"),
+.decodes = is_language_model(path_)};
   for (const Json& call : body.at("calls")) {
     std::vector<Input>& inputs = calling.calls.emplace_back();
     for (const Json& entry : call) inputs.push_back(input_from(entry, reply.tensors));
@@ -102,6 +124,7 @@ Reply ModelFile::ask(const Json& request) {
   Reply reply = worker_->call(request, kLoading, {}, Stage::load);
   if (!reply.failure) return reply;
   const Outcome& failure = *reply.failure;
+  if (!objection_.empty()) throw Error(objection_);
   if (reply.error_kind == "model") throw Error(failure.message);
   throw Error(fmt::format(
       "cannot use {}: {}", path_,

@@ -51,7 +51,21 @@ struct Calling {
   /// That is because torch.export refuses it.
   bool cannot_export = false;
   std::vector<std::string> uncompared;
+  /// The calls are a language model's prompt and its decode steps.
+  bool decodes = false;
 };
+
+/// How a Hugging Face causal model is called.
+struct Decoding {
+  /// Empty for one of opcliff's own.
+  std::string prompt;
+  int64_t steps = 8;
+  /// Where its keys and values are: "buffers", or "inputs" that are also its outputs.
+  std::string cache = "buffers";
+};
+
+/// Whether a model's path is `hf:NAME`, or a folder that such a model was saved in.
+bool is_language_model(const std::string& path);
 
 /// What one call gave, in the process that holds the user's own objects.
 struct RecordedCall {
@@ -85,7 +99,7 @@ struct Patch {
   std::vector<Step> steps;
 };
 
-/// A `.pt2` file or a `file:` function, open in a worker of its own, since either runs the user's
+/// A `.pt2` file, a `file:` function or a language model, open in a worker of its own, since either runs the user's
 /// code. Every failure is an Error that names the cause.
 class ModelFile {
  public:
@@ -111,6 +125,9 @@ class ModelFile {
     std::string recording;
     /// The graph keeps the regions in which gradients are off.
     bool gradients = false;
+    Decoding decoding;
+    /// Given the bytes of the model's weights, before it is exported: why it cannot be checked, or "".
+    std::function<std::string(int64_t)> objection;
   };
 
   /// `inputs` are files that hold values for the model's inputs. `imports` are imported first.
@@ -121,6 +138,8 @@ class ModelFile {
   ~ModelFile();
 
   bool is_symbolic() const { return symbolic_; }
+  /// Whether every input has values of its own.
+  bool has_examples() const { return examples_; }
   Model read(const View& view);
   /// Only after it was opened for checking.
   Calling calling();
@@ -140,7 +159,8 @@ class ModelFile {
 
   std::string path_;
   std::unique_ptr<Worker> worker_;
-  bool symbolic_ = false;
+  bool symbolic_ = false, examples_ = false;
+  std::string objection_;
 };
 
 }  // namespace opcliff

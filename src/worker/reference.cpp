@@ -42,7 +42,9 @@ Json limits_json() {
 const Json& traits_json() {
   static const Json kNames = {{"writes_silently", ops::names_with(ops::kWritesSilently)},
                               {"trusts_channels", ops::names_with(ops::kTrustsChannels)},
-                              {"reads_strides", ops::names_with(ops::kReadsStrides)}};
+                              {"reads_strides", ops::names_with(ops::kReadsStrides)},
+{"quantises", ops::names_with(ops::kQuantises)},
+{"no_float64", ops::names_with(ops::kNoFloat64)}};
   return kNames;
 }
 
@@ -56,7 +58,8 @@ Json perturbation_json(const Perturbation& perturbation) {
     steps[step_name] = {{"dtype", name(step.dtype)},
                         {"ops", std::move(ops)},
                         {"careful_ulp", step.careful_ulp},
-                        {"function_bound", step.function_bound}};
+                        {"function_bound", step.function_bound},
+{"dither", step.dither}, {"lean", step.lean}};
   }
   return {{"ulps", perturbation.ulps},
           {"direction", perturbation.direction},
@@ -119,6 +122,21 @@ Views views_from(const Json& views) {
   for (const auto& [name, view] : views.at("arguments").items())
     read.arguments[name] = view_from(view);
   return read;
+}
+
+Case graph_in(const Reply& reply, Case graph) {
+  std::erase_if(graph.inputs, [](const Input& input) { return input.spec.constant; });
+  graph.steps.clear();
+  graph.outputs.clear();
+  for (size_t i = 0; i < reply.tensors.size(); ++i) {
+    const Tensor& weight = reply.tensors[i];
+    graph.inputs.push_back({reply.body.at("weights").at(i),
+                            {.type = weight.type(), .fill = Given{weight}, .constant = true}});
+    graph.inputs.back().differentiated = reply.body.at("trained").at(i);
+  }
+  for (const Json& step : reply.body.at("steps")) graph.steps.push_back(step_from_wire(step));
+  for (const Json& ref : reply.body.at("outputs")) graph.outputs.push_back(ref_from_wire(ref));
+  return graph;
 }
 
 Json case_request(const char* what, const Case& c, std::span<const Inputs> samples,
@@ -206,19 +224,7 @@ std::optional<Case> WorkerReference::export_graph(bool decompose) {
   const Reply reply = ask("exporting.graph", case_,
                           {{"decompose", decompose}, {"gradients", case_.backward.has_value()}});
   if (reply.failure) return std::nullopt;
-  Case graph = case_;
-  std::erase_if(graph.inputs, [](const Input& input) { return input.spec.constant; });
-  graph.steps.clear();
-  graph.outputs.clear();
-  for (size_t i = 0; i < reply.tensors.size(); ++i) {
-    const Tensor& weight = reply.tensors[i];
-    graph.inputs.push_back({reply.body.at("weights").at(i),
-                            {.type = weight.type(), .fill = Given{weight}, .constant = true}});
-    graph.inputs.back().differentiated = reply.body.at("trained").at(i);
-  }
-  for (const Json& step : reply.body.at("steps")) graph.steps.push_back(step_from_wire(step));
-  for (const Json& ref : reply.body.at("outputs")) graph.outputs.push_back(ref_from_wire(ref));
-  return graph;
+  return graph_in(reply, case_);
 }
 
 std::optional<Evaluation> WorkerReference::shapes() {

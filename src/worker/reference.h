@@ -40,6 +40,8 @@ class WorkerReference : public Reference {
 };
 
 Views views_from(const Json& views);
+/// The case with the weights, steps and outputs that an `exporting` request gave for it.
+Case graph_in(const Reply& reply, Case graph);
 
 /// The steps' traces, as a worker sends them.
 std::map<std::string, StepTrace> traces_from(const Json& steps);

@@ -90,8 +90,8 @@ void add_backends(const Json& runtime, const Json& answer, Backend backend,
   backend.takes_integers = runtime.at("takes_integers");
   backend.has_torch_tensors = runtime.at("has_torch_tensors");
   backend.cacheable = runtime.at("cacheable");
-  runtime.at("versions").get_to(backend.versions);
-  backend.versions["python"] = answer.at("python");
+  backend.keeps_state = runtime.at("keeps_state");
+  backend.artifact = runtime.at("artifact");
   for (const auto& [name, option] : runtime.at("options").items()) {
     backend.options.push_back({name, option.at("default"), option.at("default"),
                                option.at("choices"), option.at("level"), option.at("help"),
@@ -102,9 +102,10 @@ void add_backends(const Json& runtime, const Json& answer, Backend backend,
     backend.accelerator = device.at("accelerator");
     const std::set<std::string> unpacked_on = device.at("unpacked_on");
     backend.pack = unpacked_on.contains(answer.at("platform")) ? 1 : runtime.at("pack").get<int>();
+    const std::set<std::string> converts_on = device.at("only_converts_on");
+    backend.only_converts = converts_on.contains(answer.at("platform"));
     device.at("varied").get_to(backend.varied);
     backend.hunts_variants = device.at("hunts_variants");
-    backend.problem = problem_of(runtime, device, answer.at("platform"), backend);
     backend.rules = {.scalars_as_vectors = device.at("scalars_as_vectors")};
     for (const auto& [from, others] : device.at("dtypes").items()) {
       for (const Json& other : others) {
@@ -115,6 +116,10 @@ void add_backends(const Json& runtime, const Json& answer, Backend backend,
     for (const Json& precision : device.at("precisions")) {
       backend.precision = precision;
       backend.rules.precision = precision_dtype(backend.precision);
+      const Json& packages = backend.quantises() ? runtime.at("with_quantiser") : runtime;
+      packages.at("versions").get_to(backend.versions);
+      backend.versions["python"] = answer.at("python");
+      backend.problem = problem_of(packages, device, answer.at("platform"), backend);
       if (!backend.custom) {
         backend.base_name =
             fmt::format("{}_{}_{}", backend.runtime, device_name, backend.precision);
@@ -214,6 +219,8 @@ std::vector<Backend> Registry::relatives(const Backend& backend) {
     const bool one_change =
         (other.device == backend.device) != (other.precision == backend.precision);
     if (other.runtime != backend.runtime || !one_change || !other.problem.empty()) continue;
+    // That would be another program.
+    if (other.quantises() && !backend.quantises()) continue;
     for (const BackendOption& option : backend.options)
       set_option(other, option.name, option.value);
     other.name = full_name(other);

@@ -1,8 +1,11 @@
 #include "worker/requests.h"
 
+#include <fmt/format.h>
+
 #include "graph/wire.h"
 #include "support/error.h"
 #include "worker/reference.h"
+#include "support/text.h"
 
 namespace opcliff {
 namespace {
@@ -29,14 +32,41 @@ Reply profile(WorkerPool& pool, const char* what, const EagerJob& job, const Cas
 }  // namespace
 
 BackendSource source_of(WorkerPool& pool, const Backend& backend, bool symbolic,
-                        bool users_module) {
+                        bool users_module, bool quantised) {
   const Json request = {{"do", "backend.repro"},
                         {"backend", to_wire(backend)},
                         {"symbolic", symbolic},
-                        {"users_module", users_module}};
+                        {"users_module", users_module},
+{"quantised", quantised}};
   const Json body = body_of(pool.backend_worker(backend, false)->call(request, kStartUp),
                             "cannot write a repro script: ");
   return {body.at("source"), body.at("float32"), body.at("writes_inputs")};
+}
+
+ArtifactFacts facts_of(WorkerPool& pool, const Backend& backend, const fs::path& file) {
+  const Json request = {{"do", "backend.artifact"},
+                        {"backend", to_wire(backend)},
+                        {"path", fs::absolute(file).string()}};
+  const Reply reply = pool.backend_worker(backend, true)->call(request, kStartUp, {}, Stage::load);
+  if (const auto& failure = reply.failure) {
+    throw Error(fmt::format(
+        "{} cannot load {}{}: {}", backend.title, file.string(),
+        failure->verdict == Verdict::unsupported ? "" : ", which may be damaged or incomplete",
+        one_line(is_death(failure->verdict) ? headline(*failure) : failure->message, 600)));
+  }
+  const Json& body = reply.body;
+  ArtifactFacts facts{{},
+                      body.at("outputs"),
+                      body.at("bounded"),
+                      body.at("writes_first"),
+                      parse_dtype(body.at("precision").get<std::string>()).value(),
+                      body.at("quantised")};
+  for (const Json& each : body.at("inputs")) {
+    Port& port = facts.inputs.emplace_back(
+        Port{each.at("name"), parse_dtype(each.at("dtype").get<std::string>())});
+    if (!each.at("shape").is_null()) port.shape = each["shape"].get<Shape>();
+  }
+  return facts;
 }
 
 std::optional<Outcome> run_script(WorkerPool& pool, const Backend& backend, const fs::path& script,

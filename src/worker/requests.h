@@ -7,7 +7,10 @@ namespace opcliff {
 
 /// The backend's part of a repro script, and how it takes its model.
 BackendSource source_of(WorkerPool& pool, const Backend& backend, bool symbolic = false,
-                        bool users_module = false);
+                        bool users_module = false, bool quantised = false);
+
+/// Opens a converted model's file, and loads it once. Throws Error if it is damaged.
+ArtifactFacts facts_of(WorkerPool& pool, const Backend& backend, const fs::path& file);
 
 /// Runs a Python script in a fresh worker of the backend, which has its imports done. Gives how
 /// that failed, if it did.

@@ -3,25 +3,39 @@
 #include "graph/calls.h"
 #include "graph/wire.h"
 #include "worker/reference.h"
+#include "graph/libraries.h"
 
 namespace opcliff {
 namespace {
 
-/// Sends the job, with the keys of `more`, and fills in what every kind of execution has.
-Reply send_job(WorkerPool& pool, const char* what, const Job& job, const Json& more,
+/// Sends the job, with the keys of `more`, and fills in how it ended.
+Reply ask_backend(WorkerPool& pool, const char* what, const Job& job, const Json& more,
                Execution& execution) {
   Parcel parcel;
   Json request = case_request(what, job.c, job.samples, job.rounded_to, parcel);
   request["backend"] = to_wire(job.backend);
+  request["quantised"] = is_quantised(job.c);
   request["device_bytes"] = job.device_bytes;
   request.update(more);
   const auto worker = pool.backend_worker(job.backend, job.fresh);
   execution.fresh = worker->uses++ == 0;
+  const auto usual = worker->on_question;
+  if (job.provisional) worker->on_question = [](const Json&) { return false; };
   Reply reply = worker->call(request, job.budget, parcel.seal());
+  worker->on_question = usual;
   execution.failure = std::move(reply.failure);
   execution.affected_outputs = std::move(reply.affected_outputs);
+  return reply;
+}
+
+/// The same, and fills in what every kind of execution has.
+Reply send_job(WorkerPool& pool, const char* what, const Job& job, const Json& more,
+               Execution& execution) {
+  Reply reply = ask_backend(pool, what, job, more, execution);
   if (execution.failure) return reply;
   reply.body.at("placement").get_to(execution.placement);
+  if (const Json counts = reply.body.value("integer_kernels", Json()); !counts.is_null())
+    execution.integer_kernels = {counts.at(0), counts.at(1)};
   execution.on_device = reply.body.value("on_device", std::vector<bool>());
   execution.took_float32 = reply.body.at("float32");
   execution.build_seconds = reply.build_seconds;
@@ -67,9 +81,22 @@ std::optional<Case> WorkerExecutor::export_graph(const EagerJob& job, const Inpu
   return WorkerReference(pool_, job, inputs).export_graph(decompose);
 }
 
+Quantised WorkerExecutor::quantise(const Job& job) const {
+  Execution execution;
+  const Reply reply = ask_backend(pool_, "exporting.quantised", job, Json::object(), execution);
+  if (execution.failure) return {execution.failure};
+  return {std::nullopt, graph_in(reply, job.c)};
+}
+
 Execution WorkerExecutor::execute(const Job& job) const {
   Execution execution;
   Json more = {{"observe", job.observe}, {"repeats", settings_.repeats}};
+  if (const Artifact* file = job.artifact) {
+    more["artifact"] = {{"path", file->path},
+                        {"inputs", file->inputs},
+                        {"outputs", file->outputs},
+                        {"returns_writes", file->returns_writes}};
+  }
   if (!job.backward.of.empty()) {
     more["backward"] = {{"of", job.backward.of}, {"seeds", job.backward.seeds}};
     for (const Upstream each : job.backward.layouts)

@@ -21,6 +21,7 @@ class WorkerExecutor : public Executor {
   std::optional<Evaluation> trace(const EagerJob& job) const override;
   std::optional<Case> export_graph(const EagerJob& job, const Inputs& inputs,
                                    bool decompose) const override;
+  Quantised quantise(const Job& job) const override;
   Execution execute(const Job& job) const override;
   RowExecution execute_rows(const Job& job, const RowRequest& request) const override;
 

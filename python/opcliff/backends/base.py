@@ -43,6 +43,8 @@ class Device:
     precisions: tuple[str, ...] = ("fp32", "fp16")
     #: Values of `sys.platform` on which the backend can do anything at all.
     platforms: tuple[str, ...] = ("linux", "darwin")
+    #: Those of them on which it converts a model, and cannot run it.
+    only_converts_on: tuple[str, ...] = ()
     #: Whether it depends on hardware beyond the processor, which `probe` must then describe.
     accelerator: bool = False
     #: Dtypes that the backend documents as coming back in others, such as int64 as int32.
@@ -78,6 +80,12 @@ class Runtime:
     #: Whether it reads inputs without copying them. A giant input, which is one block of memory
     #: mapped many times, then takes almost no memory.
     maps_inputs: bool = False
+    #: The distributions that the precision int8 needs beside `packages`.
+    quantiser_packages: tuple[str, ...] = ()
+    #: The options that its documented flow for a quantised model fixes, whatever the user has set.
+    quantised_options: Mapping[str, str] = field(default_factory=dict)
+    #: The extension of the files that `Adapter.open` runs, such as ".onnx".
+    artifact: str = ""
 
 
 @dataclass(frozen=True)
@@ -87,6 +95,8 @@ class Target:
     device: str
     precision: str
     options: Mapping[str, str]
+    #: Whether the models that it gets have operators of quantisation.
+    quantised: bool = False
 
 
 @dataclass
@@ -111,6 +121,34 @@ class Loaded:
     module: torch.nn.Module | None = None
     #: What a backward pass runs inside.
     scope: Callable[[], contextlib.AbstractContextManager[object]] = contextlib.nullcontext
+    #: For a quantised model: how many of its operators run in integer kernels, and of how many.
+    #: Those that quantise or dequantise count in neither.
+    integer_kernels: tuple[int, int] | None = None
+
+
+@dataclass(frozen=True)
+class Port:
+    """An input of a converted model's file. See src/backend/artifact.h."""
+
+    name: str
+    #: torch's name for it, such as "float32"; or "" if it is no such tensor.
+    dtype: str
+    #: A size of -1 may be anything. None if so may the rank.
+    shape: Sequence[int] | None
+
+
+@dataclass(frozen=True)
+class Artifact:
+    """A converted model's file, and what it says of itself. See src/backend/artifact.h."""
+
+    #: Hands it to the runtime. `run` then takes the file's inputs and gives its outputs, in order.
+    load: Callable[[], Loaded]
+    inputs: Sequence[Port]
+    outputs: Sequence[str]
+    bounded: bool = False
+    writes_first: bool = False
+    precision: str = "float32"
+    quantised: bool = False
 
 
 class Adapter:
@@ -137,6 +175,8 @@ class Adapter:
     has_torch_tensors: ClassVar[bool] = False
     #: Whether `convert` runs decompositions, which `torchkit.shortcuts` speeds up.
     decomposes: ClassVar[bool] = False
+    #: Whether a loaded model keeps what a call writes to its buffers.
+    keeps_state: ClassVar[bool] = True
     #: Whether results depend on the C++ compiler of the machine.
     compiles_cpp: ClassVar[bool] = False
 
@@ -165,6 +205,19 @@ class Adapter:
         per_input = json.loads(self.options.get("dynamic_shapes") or "[]")
         unbounded = [[int(axis) for axis in axes or ()] for axes in per_input]
         return symbolic_shapes.export(model, inputs, self.flag("strict"), unbounded)
+
+    def quantise(
+        self, program: torch.export.ExportedProgram, calls: Sequence[Sequence[torch.Tensor]]
+    ) -> torch.nn.Module:
+        """For the precision int8: the program as the backend's own flow quantises it.
+
+        That is calibrated on `calls`, and has the operators of `quantized_decomposed`.
+        """
+        raise NotImplementedError
+
+    def open(self, path: Path) -> Artifact:
+        """Reads a file with the runtime's `artifact` extension. Raises if it is damaged."""
+        raise NotImplementedError
 
     def convert(self, program: Any, inputs: Sequence[torch.Tensor]) -> Any:
         """Turns what `export` gave into the backend's own form."""

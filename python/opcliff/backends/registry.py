@@ -31,10 +31,11 @@ def runtimes() -> dict[str, Runtime]:
     return {each.RUNTIME.name: each.RUNTIME for each in modules if hasattr(each, "RUNTIME")}
 
 
-def make_adapter(spec: dict[str, Any]) -> Adapter:
-    """The adapter for a backend that the engine has resolved."""
+def make_adapter(spec: dict[str, Any], quantised: bool = False) -> Adapter:
+    """The adapter for a backend that the engine has resolved, and a model that may be quantised."""
     runtime = runtimes().get(spec["runtime"]) or custom_runtime(spec["runtime"])
-    return runtime.adapter(Target(spec["device"], spec["precision"], spec["options"]))
+    options = spec["options"] | dict(runtime.quantised_options if quantised else {})
+    return runtime.adapter(Target(spec["device"], spec["precision"], options, quantised))
 
 
 def describe(files: list[str]) -> dict[str, Any]:
@@ -53,11 +54,11 @@ def _describe_custom(name: str, reference: str) -> dict[str, Any]:
         return {"custom": name, "problem": str(error)}
 
 
-def _describe(key: str, runtime: Runtime) -> dict[str, Any]:
+def _packages(runtime: Runtime, more: tuple[str, ...] = ()) -> dict[str, Any]:
     versions: dict[str, str] = {}
     missing: list[str] = []
     editable = False
-    for wanted in ("torch", "numpy", *runtime.packages):
+    for wanted in ("torch", "numpy", *runtime.packages, *more):
         found = next(filter(None, map(_distribution, wanted.split("|"))), None)
         if found is None:
             missing.append(wanted.split("|")[0])
@@ -67,17 +68,26 @@ def _describe(key: str, runtime: Runtime) -> dict[str, Any]:
     if runtime.adapter.compiles_cpp:
         versions["c++"] = _compiler_version()
     return {
+        "extra": runtime.extra,
+        "cacheable": runtime.cacheable and not editable,
+        "versions": versions,
+        "missing": missing,
+    }
+
+
+def _describe(key: str, runtime: Runtime) -> dict[str, Any]:
+    return {
         "key": key,
         "title": runtime.title,
-        "extra": runtime.extra,
+        **_packages(runtime),
+        "with_quantiser": _packages(runtime, runtime.quantiser_packages),
+        "artifact": runtime.artifact,
+        "keeps_state": runtime.adapter.keeps_state,
         "pack": runtime.pack,
         "maps_inputs": runtime.maps_inputs,
         "exports": runtime.adapter.exports,
         "takes_integers": runtime.adapter.takes_integers,
         "has_torch_tensors": runtime.adapter.has_torch_tensors,
-        "cacheable": runtime.cacheable and not editable,
-        "versions": versions,
-        "missing": missing,
         "devices": {name: dataclasses.asdict(each) for name, each in runtime.devices.items()},
         "options": {name: dataclasses.asdict(each) for name, each in runtime.options.items()},
     }

@@ -89,6 +89,14 @@ def capture(
     finally:
         hook.remove()
         before.restore()
+    if not outlines and isinstance(module, torch.fx.GraphModule):
+        # torch.export goes through its nodes one by one, and never calls it.
+        start = Snapshot({"": module, "args": args, "kwargs": kwargs})
+        try:
+            with evaluating(module), torch.no_grad(), torch.random.fork_rng(devices=[]):
+                flat(None, None, module(*args, **kwargs))
+        finally:
+            start.restore()
     if not outlines:
         raise ModelError(f"opcliff cannot follow {type(module).__name__}, which skips its hooks")
     return Captured(module, program, outlines[-1])

@@ -36,7 +36,9 @@ class _Memo:
     def refresh(self) -> None:
         registered = (
             len(torch._C._dispatch_get_all_op_names()),
-            len(torch._C._dispatch_get_registrations_for_dispatch_key("CompositeImplicitAutograd")),
+            # Kernels for operators that exist: those in Python, and the libraries of others.
+            len(torch.library._impls),
+            len(torch.ops.loaded_libraries),
             len(torch._decomp.decomposition_table),
         )
         if registered != self._registered:

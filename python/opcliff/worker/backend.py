@@ -19,27 +19,28 @@ from opcliff.torchkit import devices, fork_safety, shared, shortcuts, symbolic_s
 from opcliff.torchkit.errors import UnavailableError
 from opcliff.torchkit.shortcut_switch import SWITCH
 from opcliff.torchkit.symbols import SymbolError, import_all
-from opcliff.worker import crashes, fallback
+from opcliff.worker import artifacts, crashes, fallback
 from opcliff.worker.calls import Calls, Job
 from opcliff.worker.channel import Json
 from opcliff.worker.inputs import Precision
 from opcliff.worker.program import Program
 from opcliff.worker.request import Request
 
-_DTYPES = {"fp32": torch.float32, "fp16": torch.float16, "bf16": torch.bfloat16}
+_DTYPES = {"fp32": torch.float32, "fp16": torch.float16, "bf16": torch.bfloat16, "int8": torch.float32}
 _WARM_UP_RUNS = 3
 
 
 @functools.cache
-def _adapter(spec: str) -> Adapter:
-    adapter = make_adapter(json.loads(spec))
+def _adapter(spec: str, quantised: bool) -> Adapter:
+    adapter = make_adapter(json.loads(spec), quantised)
     adapter.setup()
     return adapter
 
 
 def adapter_for(request: Request) -> Adapter:
     """The adapter of the request's backend, which is set up once in each process."""
-    request.adapter = _adapter(json.dumps(request.body["backend"]))
+    body = request.body
+    request.adapter = _adapter(json.dumps(body["backend"]), body.get("quantised", False))
     return request.adapter
 
 
@@ -188,10 +189,19 @@ def _execute(request: Request, adapter: Adapter, program: Program) -> Json:
     if "source" in program.case:
         # torch.cond compiles its branches even in eager mode, and only so many times in a process.
         torch.compiler.reset()
-    if adapter.exports:
+    file = request.body.get("artifact")
+    if adapter.exports and not file:
         _check_sizes(program)
-    loaded = build(request, adapter, job.model, job.examples)
-    reply: Json = {"placement": dict(loaded.placement), "float32": adapter.takes_float32}
+
+    def load() -> Loaded:
+        enter(request, "load" if file else "export")
+        if file:
+            return artifacts.load(adapter, file, program.calls[0])
+        return build(request, adapter, job.model, job.examples)
+
+    loaded = load()
+    reply: Json = {"placement": dict(loaded.placement), "integer_kernels": loaded.integer_kernels}
+    reply["float32"] = adapter.takes_float32 or bool(file)
     if loaded.run is None:
         return reply
 
@@ -200,10 +210,9 @@ def _execute(request: Request, adapter: Adapter, program: Program) -> Json:
     tensors: list[torch.Tensor] = []
     reply |= {"counts": [], "clobbered": [], "views": []}
     for sample in samples:
-        if sample > 0 and (job.state or program.keeps_hidden_state()):
+        if sample > 0 and (job.state or job.hidden or program.keeps_hidden_state()):
             # The reference starts each sample from the case's own state, and that has changed.
-            enter(request, "export")
-            loaded = build(request, adapter, job.model, job.examples)
+            loaded = load()
             enter(request, "run")
         calls = Calls(job, loaded, sample)
         tensors += calls.outputs
@@ -219,6 +228,11 @@ def _execute(request: Request, adapter: Adapter, program: Program) -> Json:
             given = [program.arguments(sample=each) for each in samples]
             reply["milliseconds"] = _time(loaded, given, repeats)
     return reply
+
+
+def artifact(request: Request) -> Json:
+    """What a converted model's file says of itself."""
+    return artifacts.describe(adapter_for(request), request.body["path"])
 
 
 def repro(request: Request) -> Json:

@@ -30,9 +30,13 @@ class Job:
         self.observe: list[str] = body["observe"]
         self.state = [name for name in self.observe if name not in program.inputs.arguments]
         written = {name.partition("@")[0] for name in self.observe}
+        file = body.get("artifact")
+        #: The state that a converted model's file keeps to itself.
+        self.hidden, self.state = (self.state, []) if file else ([], self.state)
+        returns_writes = file["returns_writes"] if file else not adapter.writes_inputs
         #: What the model must return after its outputs, for a write to be seen.
         self.returned = self.state + [
-            name for name in program.calls[0] if name in written and not adapter.writes_inputs
+            name for name in program.calls[0] if name in written and returns_writes
         ]
         self.tracked = [
             name_in_call(name, call)

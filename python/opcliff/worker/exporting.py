@@ -1,14 +1,18 @@
-"""Exports a case, so that the engine can see the operators inside its modules."""
+"""Exports a case as a graph: to see the operators inside its modules, or to quantise it."""
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
 import torch
 
-from opcliff.torchkit import shared
+from opcliff.torchkit import shared, symbolic_shapes
+from opcliff.torchkit.errors import LimitError
+from opcliff.worker import backend
 from opcliff.worker.channel import Json
 from opcliff.worker.graphs import Graph
 from opcliff.worker.inputs import Precision
-from opcliff.worker.program import Program
+from opcliff.worker.program import Program, leaves
 from opcliff.worker.request import Request
 
 
@@ -27,6 +31,39 @@ def graph(request: Request) -> Json:
     made = Graph(exported, names, regions=True)
     if made.returns_writes or any("op" not in step for step in made.steps):
         raise TypeError("the exported graph is not one of operators alone")
+    return _reply(made, request)
+
+
+def _require_finite(tensors: Iterable[torch.Tensor]) -> None:
+    if not all(each.isfinite().all() for each in tensors if each.is_floating_point()):
+        raise LimitError("opcliff has no scale for it, as it holds a NaN or an infinity")
+
+
+def quantised(request: Request) -> Json:
+    """The same, as the request's backend quantises the case. Its one sample calibrates that."""
+    with backend.running(request) as (adapter, program):
+        calls = [program.arguments(call) for call in range(len(program.calls))]
+        _require_finite(each for call in calls for each in call)
+        model = program.model()
+        state = {name: each.clone() for name, each in model.named_buffers()}
+        exported = symbolic_shapes.export(model, program.arguments())
+        backend.enter(request, "convert")
+        try:
+            module = adapter.quantise(exported, calls)
+        except Exception:
+            _require_finite([*leaves(model(*program.arguments())), *model.buffers()])
+            raise
+        # Calibration has made the calls, and the case starts from before them.
+        for name, each in module.named_buffers():
+            if name in state and each.shape == state[name].shape:
+                each.copy_(state[name])
+        symbolic_shapes.mark(module, symbolic_shapes.axes_of(model))
+        made = Graph(symbolic_shapes.export(module, program.arguments()), program.calls[0], True)
+        made.make_writes()
+        return _reply(made, request)
+
+
+def _reply(made: Graph, request: Request) -> Json:
     return {
         "steps": made.steps,
         "outputs": made.outputs,

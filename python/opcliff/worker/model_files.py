@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import dataclasses
-import importlib
+import importlib.util
 import inspect
 import logging.handlers
 import re
+import shlex
 import sys
 import zipfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -18,8 +19,9 @@ import torch
 from torch.export import ExportedProgram
 
 from opcliff.capture.calls import Use, split_inputs, use_of
+from opcliff.capture.subclasses import bytes_in
 from opcliff.errors import ModelError
-from opcliff.torchkit.symbols import SymbolError, load_symbol, suggestion
+from opcliff.torchkit.symbols import SymbolError, import_all, load_symbol, suggestion
 
 #: Each tensor under its name, or under its position if it has none.
 Given = Mapping[str | int, torch.Tensor]
@@ -113,10 +115,32 @@ def with_inputs(use: Use, given: Given) -> Use:
     return dataclasses.replace(use, calls=[(args, kwargs), *later])
 
 
-def _check_archive(path: str) -> str:
-    """Gives the version of torch that wrote it, if it says."""
+def weight_bytes(model: Any) -> int:
+    if not isinstance(model, (torch.nn.Module, ExportedProgram)):
+        return 0
+    return sum(map(bytes_in, {*model.parameters(), *model.buffers()}))
+
+
+def load_language_model(path: str, decoding: dict[str, Any], weigh: Callable[[int], None]) -> Use:
+    if importlib.util.find_spec("transformers") is None:
+        raise ModelError(f"{path} needs transformers; run `{sys.executable} -m pip install transformers`")
+    from opcliff.capture.language import use_of_language_model
+
+    return use_of_language_model(path, decoding, weigh)
+
+
+def _read_graph(path: str) -> bytes:
+    """The text of a .pt2 file's graph. Raises if the file is not whole."""
+    if Path(path).suffix in (".onnx", ".pte", ".xml", ".mlpackage", ".tflite"):
+        raise ModelError(
+            f"{path} is a converted model, and MODEL is the PyTorch model that it was made from; "
+            f"write `opcliff check MODEL --artifact {shlex.quote(path)}`"
+        )
     if not Path(path).is_file():
-        raise ModelError(f"there is no file {path}; for a function, write file:PATH::NAME")
+        raise ModelError(
+            f"there is no file {path}; for a function, write file:PATH::NAME, and for a Hugging "
+            "Face model hf:NAME"
+        )
     try:
         with zipfile.ZipFile(path) as archive:
             # In a file that is cut short, zipfile finds the end of an archive that is stored in it.
@@ -130,14 +154,23 @@ def _check_archive(path: str) -> str:
                     f"{path} holds no exported program; write one with torch.export.save, not "
                     "torch.save or torch.jit.save"
                 )
-            found = re.search(rb'"torch_version": *"([^"]+)"', archive.read(graphs[0]))
-            return found[1].decode() if found else ""
+            return archive.read(graphs[0])
     except (zipfile.BadZipFile, OSError, EOFError, NotImplementedError) as error:
         raise ModelError(f"{path} is truncated, corrupt, or not a .pt2 file: {error}") from error
 
 
-def load_program(path: str) -> ExportedProgram:
-    written_by = _check_archive(path)
+def load_program(
+    path: str, libraries: Mapping[str, str], weigh: Callable[[int], None]
+) -> ExportedProgram:
+    """`libraries` has the module that registers each namespace of operators that needs one."""
+    graph = _read_graph(path).decode(errors="replace")
+    weigh(Path(path).stat().st_size)
+    try:
+        import_all(module for name, module in libraries.items() if f"torch.ops.{name}." in graph)
+    except SymbolError as error:
+        raise ModelError(f"{path} is quantised: {error}") from error
+    found = re.search(r'"torch_version": *"([^"]+)"', graph)
+    written_by = found[1] if found else ""
     imported: set[str] = set()
     while True:
         # torch.export.load logs the real reason for a failure, and raises a vaguer one.

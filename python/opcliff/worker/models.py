@@ -28,6 +28,7 @@ from opcliff.capture.sizes import (
     tensor_inputs,
 )
 from opcliff.capture.study import Study, describe_calls, study
+from opcliff.capture.subclasses import with_plain_weights
 from opcliff.errors import ModelError
 from opcliff.torchkit import layouts, shared
 from opcliff.torchkit.fork_safety import forbid_progress_thread
@@ -77,6 +78,7 @@ def _check_value(name: str, value: torch.Tensor, wanted: torch.Tensor) -> None:
 
 def _hold(program: ExportedProgram, given: model_files.Given, regions: bool) -> None:
     """Takes the program, with the user's own inputs in place of its examples."""
+    program = with_plain_weights(program)
     graph = _graph_of(program, regions)
     if not graph.outputs:
         raise ModelError("the model returns no tensor")
@@ -92,6 +94,7 @@ def _hold_for_checking(program: ExportedProgram | None, given: model_files.Given
     calling = _Held.study.get("calling", {})
     if program is None:
         return
+    program = with_plain_weights(program)
     if calling.get("module"):
         try:
             Graph(program, regions=True)
@@ -120,17 +123,36 @@ def load(request: Request) -> Json:
         raise ModelError(f"--import: {error}") from error
     path, given = body["path"], model_files.read_inputs(body["inputs"])
     _Held.study, _Held.gradients = {}, bool(checking and checking["gradients"])
+
+    def weigh(size: int) -> None:
+        if not request.channel.ask({"weight_bytes": size}):
+            raise ModelError("the model is too large")
+
+    def load_program() -> ExportedProgram:
+        return model_files.load_program(path, body["libraries"], weigh)
+
     if checking and checking["recording"]:
         if given:
             raise ModelError("--recording is of the example inputs, so --inputs cannot go with it")
         _Held.study = torch.load(checking["recording"], weights_only=True)
         exported = not _Held.study["calling"]["cannot_export"]
-        _hold_for_checking(model_files.load_program(path) if exported else None, {})
+        _hold_for_checking(load_program() if exported else None, {})
+    elif "decoding" in body:
+        use = model_files.load_language_model(path, body["decoding"], weigh)
+        _load_use(use, given, checking)
     elif path.startswith("file:"):
-        _load_function(path, given, checking)
+        use = model_files.with_inputs(model_files.call_function(path), given)
+        weigh(model_files.weight_bytes(use.model))
+        _load_use(use, given, checking)
+        if checking:
+            _Held.study["calling"]["imports"] = [f"file:{split_file_reference(path)[0]}"]
     else:
-        _load_program(Use(model_files.load_program(path), []), given, checking)
-    return {"symbolic": hasattr(_Held, "program") and is_symbolic(_Held.program)}
+        _load_program(Use(load_program(), []), given, checking)
+    held = hasattr(_Held, "program")
+    return {
+        "symbolic": held and is_symbolic(_Held.program),
+        "examples": held and all(each is not None for each in _values()),
+    }
 
 
 def _load_program(use: Use, given: model_files.Given, checking: Json | None) -> None:
@@ -141,8 +163,7 @@ def _load_program(use: Use, given: model_files.Given, checking: Json | None) -> 
         _study_program(use)
 
 
-def _load_function(path: str, given: model_files.Given, checking: Json | None) -> None:
-    use = model_files.with_inputs(model_files.call_function(path), given)
+def _load_use(use: Use, given: model_files.Given, checking: Json | None) -> None:
     if isinstance(use.model, ExportedProgram):
         _load_program(use, given, checking)
     elif checking:
@@ -150,8 +171,6 @@ def _load_function(path: str, given: model_files.Given, checking: Json | None) -
         _hold_for_checking(program, {})
     else:
         _hold(capture_calls(use).program, {}, regions=False)
-    if checking:
-        _Held.study["calling"]["imports"] = [f"file:{split_file_reference(path)[0]}"]
 
 
 def calling(request: Request) -> Json:

@@ -13,6 +13,7 @@ from opcliff.torchkit.tiling import tiles_of
 from opcliff.worker.accumulating import Loss, accumulation_loss
 from opcliff.worker.channel import Json
 from opcliff.worker.inputs import wide_dtype, widen
+from opcliff.worker.program import find_operator
 from opcliff.worker.traits import Traits
 
 #: A larger tensor reuses its coins. This is a prime, so that no axis lines up with them.
@@ -54,6 +55,19 @@ def _holding(tensor: torch.Tensor, values: torch.Tensor) -> torch.Tensor:
     return tensor
 
 
+def _step_size(op: str, value: torch.Tensor, rest: Sequence[Any], kwargs: Json) -> Any:
+    """For each element, the step of an operator that quantises. Its inverse has its arguments."""
+    if "::fake_" in op:
+        return rest[0]
+    dtype = next(each for each in (*rest, *kwargs.values()) if isinstance(each, torch.dtype))
+    inverse = find_operator(op.replace("::", "::de").partition(".")[0])
+    schema = next(iter(inverse._schemas.values()))  # type: ignore[attr-defined]
+    if schema.arguments[-1].name == "output_dtype" and not schema.arguments[-1].has_default_value():
+        rest = [*rest, torch.float32]
+    ones = torch.ones(value.shape, dtype=dtype)
+    return (inverse(ones, *rest, **kwargs) - inverse(ones * 0, *rest, **kwargs)).double()
+
+
 class Perturber:
     """Stands between a case and its operators."""
 
@@ -75,6 +89,8 @@ class Perturber:
     def __call__(
         self, op: str, function: Callable[..., Any], args: Sequence[Any], kwargs: Json
     ) -> Any:
+        if op in self._traits.no_float64:
+            return self._in_float32(op, function, args, kwargs)
         args, kwargs = tree_map_only(torch.dtype, wide_dtype, (args, kwargs))
         args, kwargs = tree_map_only(torch.Tensor, widen, (args, kwargs))
         # A module may take another path in float64, through operators that the engine never saw.
@@ -117,6 +133,23 @@ class Perturber:
 
         result = function(*tree_map(move, args), **tree_map(move, kwargs))
         return tree_map(disturb, result, result if plain is None else plain)
+
+    def _in_float32(
+        self, op: str, function: Callable[..., Any], args: Sequence[Any], kwargs: Json
+    ) -> Any:
+        """An operator of quantisation, whose first operand is the values."""
+        value, *rest = args
+        if op in self._traits.quantises and self._step["dither"]:
+            shift = torch.rand(value.shape, dtype=torch.float64, generator=self._random)
+            shift = (2 * shift - 1) * self._step["dither"] + self._step["lean"]
+            shift *= _step_size(op, value, rest, kwargs)
+            value = value - shift if self._perturbation["mirrored"] else value + shift
+        result = function(value.float() if _inexact(value) else value, *rest, **kwargs)
+        return tree_map_only(torch.Tensor, lambda x: self._rounded(widen(x)), result)
+
+    def _rounded(self, value: torch.Tensor) -> torch.Tensor:
+        moves = _inexact(value) and self._perturbation["ulps"]
+        return self._move(value, self._ulp) if moves else value
 
     def _nudged(self, written: Sequence[Any], value: torch.Tensor) -> torch.Tensor:
         """Moves an operand off any kink. Only one that has a gradient need be."""

@@ -57,7 +57,8 @@ def _has_out(function: Any) -> bool:
 def _storages(value: Any) -> set[int]:
     if isinstance(value, (list, tuple)):
         return {each for item in value for each in _storages(item)}
-    plain = torch.is_tensor(value) and value.layout == torch.strided and not value.is_nested
+    plain = type(value) in (torch.Tensor, torch.nn.Parameter)
+    plain = plain and value.layout == torch.strided and not value.is_nested
     return {value.untyped_storage().data_ptr()} if plain else set()
 
 
@@ -88,6 +89,8 @@ class Recorder:
     ) -> Any:
         if op in self._traits.trusts_channels:
             _check_channels(op, args)
+        if op in self._traits.quantises and not args[0].is_meta and args[0].isnan().any():
+            raise LimitError("opcliff has no right result for it, as it quantises a NaN")
         tags = _tags(function)
         call: Json = {"op": op, "operands": tensor_types([args, list(kwargs.values())])}
         # Attention and dropout are tagged as random, but are not when their rate is 0.

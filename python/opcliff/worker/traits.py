@@ -27,3 +27,7 @@ class Traits:
         self.trusts_channels = Operators(body["traits"]["trusts_channels"])
         #: They are not views, yet depend on an operand's strides.
         self.reads_strides = Operators(body["traits"]["reads_strides"])
+        #: They round their first operand to a whole number of steps.
+        self.quantises = Operators(body["traits"]["quantises"])
+        #: They take and give floats of at most 32 bits.
+        self.no_float64 = Operators(body["traits"]["no_float64"])

@@ -9,10 +9,11 @@ namespace {
 TEST(Registry, ADeviceIsUnpackedOnlyOnThePlatformsThatItNames) {
   Json runtime = Json::parse(R"({"key": "r", "title": "R", "extra": "", "pack": 32, "missing": [],
       "exports": true, "takes_integers": false, "has_torch_tensors": false,
+      "keeps_state": true, "artifact": "",
       "maps_inputs": false, "cacheable": true, "versions": {}, "options": {}})");
   Json device = Json::parse(R"({"accelerator": false, "varied": [], "hunts_variants": true,
       "platforms": ["linux", "darwin"], "scalars_as_vectors": false, "dtypes": {},
-      "precisions": ["fp32"], "unpacked_on": ["darwin"]})");
+      "precisions": ["fp32"], "only_converts_on": [], "unpacked_on": ["darwin"]})");
   runtime["devices"]["gpu"] = device;
   device["unpacked_on"].clear();
   runtime["devices"]["cpu"] = device;

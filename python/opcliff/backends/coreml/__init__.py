@@ -20,6 +20,7 @@ from opcliff.backends.base import (
     DYNAMIC_SHAPES,
     STRICT,
     Adapter,
+    Artifact,
     Device,
     Loaded,
     Option,
@@ -60,8 +61,8 @@ class Converted:
 
     model: Any
     path: str
-    #: Holds `path`, and is removed when this object goes.
-    folder: tempfile.TemporaryDirectory[str]
+    #: Holds `path`, and is removed when this object goes. None for the user's own file.
+    folder: tempfile.TemporaryDirectory[str] | None
     #: For each output of the exported program, which of the model's it is, and its dtype.
     outputs: list[tuple[int, torch.dtype]]
 
@@ -70,6 +71,7 @@ class CoreMl(Adapter):
     takes_float32 = True
     lacks = re.compile(coreml_support.LACKS)
     decomposes = True
+    keeps_state = False
 
     def setup(self) -> None:
         coreml_cache.make_private()
@@ -97,6 +99,27 @@ class CoreMl(Adapter):
         if self.units.name in _WANTED and _macos_version() < (14, 4):
             raise UnavailableError("seeing which device Core ML uses needs macOS 14.4 or later")
         return coreml_support.describe_hardware()
+
+    def open(self, path: Path) -> Artifact:
+        import coremltools as ct
+        import torch
+
+        from opcliff.backends.coreml import features, packages
+
+        model = ct.models.MLModel(str(path), skip_model_load=True)
+        spec = model.get_spec()
+        if spec.description.state:
+            raise NotImplementedError("opcliff's adapter for Core ML keeps no state, and it has some")
+        if self.target.device == "converter":
+            packages.read_program(model)
+        outputs = [(place, torch.float32) for place in range(len(spec.description.output))]
+        return Artifact(
+            lambda: self.load(Converted(model, str(path), None, outputs)),
+            [features.port(each) for each in spec.description.input],
+            [each.name for each in spec.description.output],
+            precision=packages.precision(spec),
+            quantised=packages.is_quantised(spec),
+        )
 
     def convert(self, program: Any, inputs: Sequence[torch.Tensor]) -> Converted:
         from opcliff.backends.common.blame import Blame
@@ -155,7 +178,8 @@ class CoreMl(Adapter):
         if self.target.device == "converter":
             return Loaded(_runner(converted, _replayer(converted.model)))
         # Version 6 of the model format came with macOS 12, and each release has added one.
-        if not coreml_support.can_predict() or _macos_version() < (self.minimum.value + 6,):
+        needed = converted.model.get_spec().specificationVersion + 6
+        if not coreml_support.can_predict() or _macos_version() < (needed,):
             return Loaded(None)
         coreml_cache.remove_earlier_models()
         model = _compile(converted.path, self.units)
@@ -261,6 +285,7 @@ RUNTIME = Runtime(
     adapter=CoreMl,
     devices={
         name: Device(
+            only_converts_on=() if name == "converter" else ("linux",),
             accelerator=name != "converter",
             dtypes=_DTYPES,
             scalars_as_vectors=True,
@@ -272,6 +297,7 @@ RUNTIME = Runtime(
     },
     packages=("coremltools",),
     extra="coreml",
+    artifact=".mlpackage",
     options={
         "optimization": Option("default", tuple(_PIPELINES), "the pass pipeline", level=True),
         "strict": STRICT,

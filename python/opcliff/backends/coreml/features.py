@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from coremltools.proto.FeatureTypes_pb2 import ArrayFeatureType
 
+from opcliff.backends.base import Port
 from opcliff.backends.common.arrays import to_array, to_tensor
 
 _DTYPES = {
@@ -45,6 +46,14 @@ def from_feature(feature: Any, array: Any, exported: torch.dtype) -> torch.Tenso
     if _dtype(feature) == np.float16:
         array = array.astype(np.float16 if exported == torch.float16 else np.float32)
     return to_tensor(array)
+
+
+def port(feature: Any) -> Port:
+    if feature.type.WhichOneof("Type") != "multiArrayType":
+        raise NotImplementedError(f"its input {feature.name} is no array, as a tensor must be")
+    array = feature.type.multiArrayType
+    fixed = array.WhichOneof("ShapeFlexibility") is None
+    return Port(feature.name, np.dtype(_dtype(feature)).name, [n if fixed else -1 for n in array.shape])
 
 
 def _dtype(feature: Any) -> Any:

@@ -8,12 +8,14 @@ import io
 import re
 import sys
 from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO
 
 from opcliff.backends.base import (
     DYNAMIC_SHAPES,
     STRICT,
     Adapter,
+    Artifact,
     Device,
     Loaded,
     Option,
@@ -48,7 +50,7 @@ def to_pte(program: torch.export.ExportedProgram, delegate: str, precision: str)
 
     if delegate not in RUNTIME.devices:
         raise ValueError(f'unknown delegate "{delegate}"; use one of {", ".join(RUNTIME.devices)}')
-    precisions = RUNTIME.devices[delegate].precisions
+    precisions = [each for each in RUNTIME.devices[delegate].precisions if each != "int8"]
     if precision not in precisions:
         raise ValueError(f'unknown precision "{precision}"; use one of {", ".join(precisions)}')
     return lower(program, delegate, precision == "fp16").pte
@@ -85,6 +87,8 @@ class ExecuTorch(Adapter):
             self.fp16 = coreml_support.computes_in_fp16(
                 self.options, "coreml_compute_precision", self.target.precision
             )
+        if self.target.precision == "int8":
+            import executorch.backends.xnnpack.quantizer.xnnpack_quantizer  # noqa: F401
         if self.target.device != "mps":  # This build may lack MPS, which `probe` reports.
             partitioners(self.target.device, self.fp16)
 
@@ -106,6 +110,20 @@ class ExecuTorch(Adapter):
         if self.target.device == "mps" and (problem := metal_problem()):
             raise UnavailableError(problem)
         return {} if self.target.device == "cpu" else coreml_support.describe_hardware()
+
+    def quantise(
+        self, program: torch.export.ExportedProgram, calls: Sequence[Sequence[torch.Tensor]]
+    ) -> torch.nn.Module:
+        from opcliff.backends.executorch import quantised
+
+        return quantised.quantise(program, calls)
+
+    def open(self, path: Path) -> Artifact:
+        from opcliff.backends.executorch.artifact import open_pte
+
+        _share_torch_thread_count()
+        with _log_in_errors():
+            return open_pte(path, self.options["method_name"], _log_in_errors)
 
     def convert(self, program: Any, inputs: Sequence[torch.Tensor]) -> Lowered:
         from opcliff.backends.executorch.lowering import lower
@@ -137,11 +155,15 @@ class ExecuTorch(Adapter):
             with converted.blame.noting(), _log_in_errors():
                 return list(method.execute(inputs))
 
-        return Loaded(run, converted.placement, on_device)
+        return Loaded(
+            run, converted.placement, on_device, integer_kernels=converted.integer_kernels
+        )
 
     def repro_values(self, symbolic: bool) -> Mapping[str, str]:
         precision = "FLOAT16" if self.fp16 else "FLOAT32"
         imports, partitioner = _REPRO_PARTITIONERS[self.target.device]
+        if self.target.quantised:
+            imports = [*imports, "import executorch.kernels.quantized"]
         return {
             "cache": coreml_cache.REPRO_SOURCE if self.target.device == "coreml" else "",
             "imports": "".join(f"\n    {line}" for line in imports),
@@ -222,9 +244,9 @@ RUNTIME = Runtime(
     title="ExecuTorch",
     adapter=ExecuTorch,
     devices={
-        "cpu": Device(varied=_TABLES, hunts_variants=False),
+        "cpu": Device(("fp32", "fp16", "int8"), varied=_TABLES, hunts_variants=False),
         "portable": Device(),
-        "coreml": Device(accelerator=True, unpacked_on=("darwin",), varied=_TABLES),
+        "coreml": Device(only_converts_on=("linux",), accelerator=True, unpacked_on=("darwin",), varied=_TABLES),
         "mps": Device(platforms=("darwin",), accelerator=True, varied=_TABLES),
     },
     packages=("executorch",),
@@ -243,4 +265,8 @@ RUNTIME = Runtime(
         ),
     },
     pack=128,
+    quantiser_packages=("torchao",),
+    # They take apart the patterns that delegates know for integer kernels.
+    quantised_options={"use_default_decompositions": "false"},
+    artifact=".pte",
 )

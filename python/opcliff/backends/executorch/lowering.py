@@ -18,6 +18,7 @@ from torch.export.graph_signature import OutputKind
 from opcliff.backends.common.blame import Blame
 from opcliff.backends.common.coreml_support import import_coremltools
 from opcliff.backends.common.functional import functional, output_nodes
+from opcliff.backends.executorch import quantised
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,7 @@ class Lowered:
     #: For each output, whether a delegate computes any part of it.
     delegated: list[bool]
     blame: Blame
+    integer_kernels: tuple[int, int] | None = None
 
 
 def partitioners(delegate: str, fp16: bool) -> list[Any]:
@@ -66,6 +68,9 @@ def lower(
     """Lowers the program for `delegate`: "cpu" (XNNPACK), "coreml", "mps" or "portable"."""
     methods = {method: functional(program, decompose, state=True)}
     blame = Blame(methods[method])
+    is_quantised = any(map(quantised.is_bookkeeping, methods[method].graph.nodes))
+    if is_quantised:
+        quantised.import_kernels()
     # coremltools would keep each package that it writes until the process exits.
     with (
         tempfile.TemporaryDirectory() as folder,
@@ -76,6 +81,10 @@ def lower(
     # to_executorch rewrites this graph, so it is read first.
     lowered = edge.exported_program(method)
     placement, delegated = _placement(lowered.graph_module), _delegated_outputs(lowered)
+    integer_kernels = None
+    if is_quantised and delegate == "cpu":
+        counts = quantised.integer_kernels(lowered.graph_module)
+        integer_kernels = counts[True], counts.total()
     # Unless it is told to, ExecuTorch saves no initial values for a buffer that is written to.
     passes = (
         [InitializedMutableBufferPass(["b_"])] if lowered.graph_signature.buffers_to_mutate else []
@@ -83,7 +92,7 @@ def lower(
     config = ExecutorchBackendConfig(extract_delegate_segments=extract_segments, passes=passes)
     with blame.noting():
         pte = edge.to_executorch(config).buffer
-    return Lowered(pte, dict(placement), delegated, blame)
+    return Lowered(pte, dict(placement), delegated, blame, integer_kernels)
 
 
 def _placement(module: torch.fx.GraphModule, place: str = "portable") -> Counter[str]:

@@ -45,6 +45,7 @@ class Iree(Adapter):
         r"|log(2|10|1p)?|pow|cbrt|erfc?|fmod)\b"
     )
     decomposes = True
+    keeps_state = False
 
     def setup(self) -> None:
         import iree.compiler.extras.fx_importer  # noqa: F401

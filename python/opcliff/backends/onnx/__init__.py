@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import functools
 import importlib.metadata
 import re
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from opcliff.backends.base import Adapter, Device, Loaded, Option, Runtime
+from opcliff.backends.base import Adapter, Artifact, Device, Loaded, Option, Runtime
 from opcliff.backends.common import coreml_cache
 from opcliff.backends.onnx.export_options import EXPORT_OPTIONS, EXPORTER_LACKS, Settings
 from opcliff.backends.onnx.providers import CPU, CUDA, parse_providers
@@ -35,12 +37,16 @@ _RUNTIME_LACKS = (
 class Onnx(Adapter):
     lacks = re.compile(f"{EXPORTER_LACKS}|{_RUNTIME_LACKS}")
     takes_integers = True
+    keeps_state = False
 
     def setup(self) -> None:
         turn_telemetry_off()
         if self.target.device == "coreml":
             coreml_cache.make_private()
-        import opcliff.backends.onnx.session  # noqa: F401
+        import opcliff.backends.onnx.session
+
+        if self.target.precision == "int8":
+            import opcliff.backends.onnx.quantising  # noqa: F401
 
     def warm_up(self, model: torch.nn.Module, inputs: Sequence[torch.Tensor]) -> None:
         from opcliff.backends.onnx import exporter
@@ -58,12 +64,34 @@ class Onnx(Adapter):
 
         return exporter.capture(model, inputs, self._settings())
 
+    def quantise(
+        self, program: torch.export.ExportedProgram, calls: Sequence[Sequence[torch.Tensor]]
+    ) -> torch.nn.Module:
+        from opcliff.backends.onnx import quantising
+
+        return quantising.quantise(program, calls, self._settings())
+
+    def open(self, path: Path) -> Artifact:
+        import onnx
+
+        from opcliff.backends.onnx import exporter, graphs
+
+        graph = onnx.load(path, load_external_data=False).graph
+        inputs, outputs = graphs.ports(graph), [each.name for each in graph.output]
+        file = exporter.OnnxFile(path, [each.name for each in inputs], [False] * len(outputs))
+        quantised = graphs.is_quantised(graph)
+        load = functools.partial(self._load, file, quantised)
+        return Artifact(load, inputs, outputs, precision=graphs.precision(graph), quantised=quantised)
+
     def convert(self, program: Any, inputs: Sequence[torch.Tensor]) -> OnnxFile:
         from opcliff.backends.onnx import exporter
 
         return exporter.to_onnx(program, inputs, self._settings())
 
     def load(self, converted: OnnxFile) -> Loaded:
+        return self._load(converted, self.target.quantised)
+
+    def _load(self, converted: OnnxFile, quantised: bool) -> Loaded:
         from opcliff.backends.onnx import session
 
         if self.options["executor"] == "reference":
@@ -73,7 +101,10 @@ class Onnx(Adapter):
         wanted = None if only_cpu else set(providers) - {CPU}
         level = LEVELS[self.options["optimization"]]
         coreml_cache.remove_earlier_models()
-        return session.load(converted, providers, level, wanted)
+        loaded = session.load(converted, providers, level, wanted)
+        if quantised and only_cpu:
+            loaded.integer_kernels = session.count_integer_kernels(converted, providers, level)
+        return loaded
 
     def repro_template(self) -> str:
         by_evaluator = self.options["executor"] == "reference"
@@ -116,7 +147,7 @@ RUNTIME = Runtime(
     title="ONNX Runtime",
     adapter=Onnx,
     devices={
-        "cpu": Device(),
+        "cpu": Device(("fp32", "fp16", "int8")),
         "cuda": Device(platforms=("linux",), accelerator=True),
         "coreml": Device(platforms=("darwin",), accelerator=True, unpacked_on=("darwin",)),
     },
@@ -136,4 +167,5 @@ RUNTIME = Runtime(
     },
     pack=128,
     maps_inputs=True,
+    artifact=".onnx",
 )

@@ -30,9 +30,12 @@ Tensors = Sequence[torch.Tensor]
 
 @dataclass(frozen=True)
 class OnnxFile:
-    """A model on disk, which is removed with this object. Large weights lie beside it."""
+    """A model on disk, which is removed with this object. Large weights lie beside it.
 
-    folder: tempfile.TemporaryDirectory[str]
+    A path in place of the folder is the user's own file, which stays.
+    """
+
+    folder: tempfile.TemporaryDirectory[str] | Path
     #: The name in the graph of each of the model's inputs; None if the exporter dropped it.
     input_names: Sequence[str | None]
     complex_outputs: Sequence[bool]
@@ -41,7 +44,7 @@ class OnnxFile:
 
     @property
     def path(self) -> Path:
-        return Path(self.folder.name, "model.onnx")
+        return self.folder if isinstance(self.folder, Path) else Path(self.folder.name, "model.onnx")
 
     @property
     def output_count(self) -> int:
@@ -72,7 +75,7 @@ def _holds_pairs(tensor: torch.Tensor) -> bool:
 
 
 @contextlib.contextmanager
-def _quietly() -> Iterator[None]:
+def quietly() -> Iterator[None]:
     before = logging.root.manager.disable
     logging.disable(logging.WARNING)
     try:
@@ -95,20 +98,21 @@ def capture(model: torch.nn.Module, inputs: Tensors, settings: Settings) -> Any:
         [axis for axis in settings.dynamic_axes.get(f"in{index}", {}) if axis < tensor.dim()]
         for index, tensor in enumerate(inputs)
     ]
-    with _quietly(), shortcuts.taken():
+    with quietly(), shortcuts.taken():
         return symbolic_shapes.export(model, inputs, settings.strict, unbounded)
 
 
 def to_onnx(program: Any, inputs: Tensors, settings: Settings) -> OnnxFile:
     """Converts what `capture` gave, and writes it to a temporary folder."""
-    with _quietly():
+    with quietly():
         if settings.dynamo:
-            return _from_program(program, settings)
+            return to_onnx_with_program(program, settings)[0]
         return _from_module(program, inputs, settings)
 
 
-def _from_program(program: ExportedProgram, settings: Settings) -> OnnxFile:
-    with shortcuts.taken():
+def to_onnx_with_program(program: ExportedProgram, settings: Settings) -> tuple[OnnxFile, Any]:
+    """The file; and the decomposed program, whose nodes have the names of the file's values."""
+    with quietly(), shortcuts.taken():
         exported = torch.onnx.export(
             shortcuts.without_guards(program),
             dynamo=True,
@@ -124,7 +128,7 @@ def _from_program(program: ExportedProgram, settings: Settings) -> OnnxFile:
         {value.name: len(value.shape or ()) for value in exported.model.graph.inputs},
     )
     exported.save(file.path)
-    return file
+    return file, exported.exported_program
 
 
 def _complex_outputs(program: ExportedProgram) -> list[bool]:

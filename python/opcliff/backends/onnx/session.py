@@ -19,6 +19,7 @@ import torch
 
 from opcliff.backends.base import Loaded
 from opcliff.backends.common.arrays import to_array, to_tensor
+from opcliff.backends.onnx import graphs
 from opcliff.backends.onnx.exporter import OnnxFile
 from opcliff.backends.onnx.providers import CPU, CUDA
 from opcliff.torchkit import devices
@@ -162,6 +163,10 @@ def load_in_reference_evaluator(file: OnnxFile, on_device: bool) -> Loaded:
     return Loaded(run, on_device=None if on_device else [False] * file.output_count)
 
 
+def count_integer_kernels(file: OnnxFile, providers: Providers, level: str) -> tuple[int, int]:
+    return graphs.integer_kernels(_optimised(file, providers, level))
+
+
 def load(file: OnnxFile, providers: Providers, level: str, wanted: Set[str] | None) -> Loaded:
     """`wanted` has the providers that count as the device; None if nothing can fall back."""
     options = _options(level)
@@ -226,12 +231,13 @@ def _on_device(file: OnnxFile, providers: Providers, level: str, there: Set[str]
     if all(reached) or there <= {node.name for node in _nodes(graph)}:
         return reached
     # Some nodes were made by the runtime, which fuses and inlines before it assigns.
-    again = outputs_after(_as_assigned(file, providers, level), there)
+    basic = level if level == "ORT_DISABLE_ALL" else "ORT_ENABLE_BASIC"
+    again = outputs_after(_optimised(file, providers, basic), there)
     return [first or second for first, second in zip(reached, again, strict=True)]
 
 
-def _as_assigned(file: OnnxFile, providers: Providers, level: str) -> Any:
-    options = _options(level if level == "ORT_DISABLE_ALL" else "ORT_ENABLE_BASIC")
+def _optimised(file: OnnxFile, providers: Providers, level: str) -> Any:
+    options = _options(level)
     # A graph cannot be saved once a provider has compiled parts of it, as Core ML does.
     plain = {name: more for name, more in providers.items() if name == CUDA}
     with tempfile.TemporaryDirectory(prefix="onnx-") as folder:

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
+import io
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from opcliff.backends.base import STRICT, Adapter, Device, Loaded, Runtime, switch
+from opcliff.backends.base import STRICT, Adapter, Artifact, Device, Loaded, Port, Runtime, switch
 from opcliff.torchkit.errors import UnavailableError
 from opcliff.torchkit.telemetry import turn_telemetry_off
 
@@ -16,7 +19,16 @@ if TYPE_CHECKING:
     import torch
 
 _RESHAPE = "\n    converted.reshape({i: list(x.shape) for i, x in enumerate(inputs)})"
-_HINTS = {"fp32": "f32", "fp16": "f16", "bf16": "bf16"}
+_HINTS = {"fp32": "f32", "fp16": "f16", "bf16": "bf16", "int8": "f32"}
+_DTYPES = {
+    "boolean": "bool",
+    "bf16": "bfloat16",
+    **{f"f{bits}": f"float{bits}" for bits in (16, 32, 64)},
+    **{f"i{bits}": f"int{bits}" for bits in (8, 16, 32, 64)},
+    "u8": "uint8",
+}
+#: The layers of a compiled model that are none of the model's own operators.
+_NO_KERNELS = ("Input", "Output", "Const", "Reorder", "Convert", "FakeQuantize")
 
 
 @dataclass(frozen=True)
@@ -36,10 +48,16 @@ class OpenVino(Adapter):
         r"|unsupported (\w+ ){0,2}(type|precision|rank|mode))"
     )
     decomposes = True
+    keeps_state = False
 
     def setup(self) -> None:
         turn_telemetry_off()
         import openvino  # noqa: F401
+
+        if self.target.precision == "int8":
+            import nncf
+
+            nncf.disable_logging()
 
     @functools.cached_property
     def core(self) -> Any:
@@ -64,6 +82,33 @@ class OpenVino(Adapter):
         capabilities = self.core.get_property("CPU", "OPTIMIZATION_CAPABILITIES")
         return {"processor": processor, "capabilities": " ".join(capabilities)}
 
+    def quantise(
+        self, program: torch.export.ExportedProgram, calls: Sequence[Sequence[torch.Tensor]]
+    ) -> torch.nn.Module:
+        import nncf
+
+        module, data = program.module(check_guards=False), nncf.Dataset(list(map(tuple, calls)))
+        # Only the end of its output is reported after a crash, and progress bars would fill it.
+        with contextlib.redirect_stdout(io.StringIO()):
+            quantised: torch.nn.Module = nncf.quantize(module, data, subset_size=len(calls))
+        return quantised
+
+    def open(self, path: Path) -> Artifact:
+        model = self.core.read_model(path)
+        weights = {
+            each.get_element_type().get_type_name()
+            for each in model.get_ops()
+            if each.get_type_name() in ("Constant", "Parameter")
+        }
+        coarsest = next((each for each in ("bf16", "f16") if each in weights), "f32")
+        return Artifact(
+            lambda: self.load(Converted(model, list(range(len(model.inputs))))),
+            [_port(each) for each in model.inputs],
+            [min(each.get_names(), default="") for each in model.outputs],
+            precision=_DTYPES[coarsest],
+            quantised=_is_quantised(model) or not weights.isdisjoint(("i8", "u8", "i4", "u4")),
+        )
+
     def convert(self, program: Any, inputs: Sequence[torch.Tensor]) -> Converted:
         import openvino as ov
 
@@ -79,7 +124,8 @@ class OpenVino(Adapter):
         return Converted(model, positions)
 
     def load(self, converted: Converted) -> Loaded:
-        request = self._compile(converted.model).create_infer_request()
+        compiled = self._compile(converted.model)
+        request = compiled.create_infer_request()
 
         def run(inputs: Sequence[torch.Tensor]) -> Sequence[torch.Tensor]:
             values = [_to_openvino(inputs[position]) for position in converted.positions]
@@ -88,7 +134,8 @@ class OpenVino(Adapter):
             request.wait()
             return [_to_torch(output) for output in request.output_tensors]
 
-        return Loaded(run)
+        quantised = self.target.quantised or _is_quantised(converted.model)
+        return Loaded(run, integer_kernels=_integer_kernels(compiled) if quantised else None)
 
     def _compile(self, model: Any) -> Any:
         import torch
@@ -109,6 +156,28 @@ class OpenVino(Adapter):
             "hint": _HINTS[self.target.precision],
             "reshape": _RESHAPE if self.flag("static_shapes") and not symbolic else "",
         }
+
+
+def _port(port: Any) -> Port:
+    shape = port.get_partial_shape()
+    sizes = [n.get_length() if n.is_static else -1 for n in shape] if shape.rank.is_static else None
+    dtype = _DTYPES.get(port.get_element_type().get_type_name(), "")
+    # The converter gives an input its position as a further name.
+    return Port(max(port.get_names(), key=str.isidentifier, default=""), dtype, sizes)
+
+
+def _is_quantised(model: Any) -> bool:
+    return any(each.get_type_name() == "FakeQuantize" for each in model.get_ops())
+
+
+def _integer_kernels(compiled: Any) -> tuple[int, int]:
+    layers = [each.get_rt_info() for each in compiled.get_runtime_model().get_ops()]
+    precisions = [
+        each["runtimePrecision"].astype(str)
+        for each in layers
+        if each["layerType"].astype(str) not in _NO_KERNELS
+    ]
+    return sum(each in ("i8", "u8") for each in precisions), len(precisions)
 
 
 def _input_positions(model: Any, names: Sequence[str]) -> list[int]:
@@ -155,6 +224,8 @@ RUNTIME = Runtime(
     devices={"cpu": Device(precisions=tuple(_HINTS))},
     packages=("openvino",),
     extra="openvino",
+    quantiser_packages=("nncf",),
+    artifact=".xml",
     options={
         "strict": STRICT,
         "static_shapes": switch(False, "fix the input shapes, which the converter leaves dynamic"),

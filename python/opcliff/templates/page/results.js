@@ -51,10 +51,13 @@ function casesTable(data, rows) {
     folded({}, texts[columns.headline[row]] || "details", () => caseDetail(data, row))]);
 }
 
+/** The operators that a result counts for: all of its case's, unless it is a failure of a graph. */
+const operatorsOf = (results, row) => results.extras.get(row)?.at_fault ?? results.case_ops[results.columns.case[row]];
+
 function matrixTable(results, rows, choose) {
   const byOperator = new Map();
   for (const row of rows) {
-    for (const op of results.case_ops[results.columns.case[row]]) {
+    for (const op of operatorsOf(results, row)) {
       if (!byOperator.has(op)) byOperator.set(op, []);
       byOperator.get(op).push(row);
     }
@@ -91,7 +94,7 @@ function resultsSection(data, ranked) {
     const textOf = (row) => [results.cases[columns.case[row]], results.backends[columns.backend[row]], results.verdicts[columns.verdict[row]],
       results.texts[columns.headline[row]], ...results.case_ops[columns.case[row]].map((op) => results.ops[op])].join(" ");
     const rows = ranked.filter((row) => wanted[columns.verdict[row]] && (!backend || columns.backend[row] === Number(backend)) &&
-      (operator === null || results.case_ops[columns.case[row]].includes(operator)) && (words.length === 0 || hasWords(textOf(row), words)));
+      (operator === null || operatorsOf(results, row).includes(operator)) && (words.length === 0 || hasWords(textOf(row), words)));
     reset.hidden = operator === null && !backend && !verdict && words.length === 0;
     matrix.replaceChildren(rows.length > 0 ? matrixTable(results, rows, choose) : soft("Nothing matches."));
     cases.replaceChildren(el("h3", {}, `${plural(rows.length, "result")}${operator === null ? "" : ` with ${results.ops[operator]}`}`), casesTable(data, rows));

@@ -1,0 +1,63 @@
+#include "run/quantising.h"
+
+#include <algorithm>
+
+#include "graph/calls.h"
+#include "graph/libraries.h"
+#include "graph/regions.h"
+#include <utility>
+
+namespace opcliff {
+namespace {
+
+Tensor times(const Tensor& from, double factor) {
+  std::vector<double> values(static_cast<size_t>(from.numel()));
+  from.read(0, values);
+  for (double& value : values) value *= factor;
+  const Tensor made(from.dtype(), from.shape());
+  made.write(0, values);
+  return made;
+}
+
+/// The first sample, with its float arguments scaled.
+Inputs calibration_of(const Case& c, const Settings& settings) {
+  Inputs inputs = make_inputs(c, settings.seed, 0);
+  for (size_t i = 0; i < inputs.size() && settings.calibration != 1; ++i) {
+    const bool is_weight = i < c.inputs.size() && c.inputs[i].spec.constant;
+    if (is_float(inputs[i].dtype()) && !is_weight) inputs[i] = times(inputs[i], settings.calibration);
+  }
+  return inputs;
+}
+
+const char* limit_on(const Task& task) {
+  const Case& c = *task.c;
+  if (task.baseline != nullptr) return "opcliff compares an int8 backend only with eager PyTorch";
+  if (is_giant(c)) return "opcliff quantises no giant case";
+  if (uses_autocast(c)) return "opcliff quantises no program that uses autocast";
+  if (std::ranges::any_of(c.inputs, &Input::number))
+    return "opcliff quantises no program whose numbers change between calls; pass tensors";
+  return nullptr;
+}
+
+}  // namespace
+
+std::optional<Outcome> quantise(const Executor& executor, Task& task) {
+  const Backend& backend = *task.backend;
+  if (!backend.quantises() || task.artifact || is_quantised(*task.c)) return std::nullopt;
+  if (const char* limit = limit_on(task)) return Outcome{Verdict::skipped, Stage::exporting, limit};
+  const Case given = as_given(*task.c);
+  const Inputs calibration = calibration_of(given, executor.settings());
+  Quantised made = executor.quantise(
+      {given, {&calibration, 1}, backend, Dtype::float32, executor.budget(task.seconds)});
+  if (made.failure) return made.failure;
+  if (!is_quantised(made.c)) {
+    if (!task.only_quantised) return std::nullopt;
+    return Outcome{Verdict::unsupported, Stage::convert, "its quantiser leaves all of it in floats"};
+  }
+  task.unquantised = std::exchange(task.c, std::make_shared<const Case>(std::move(made.c)));
+  // A failure on other values would be explained with scales of their own, and so be lost.
+  task.revalued = nullptr;
+  return std::nullopt;
+}
+
+}  // namespace opcliff

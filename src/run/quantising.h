@@ -1,0 +1,16 @@
+#pragma once
+
+#include "run/executor.h"
+#include "run/runner.h"
+
+// An int8 backend's own quantiser rewrites a case first, as operators that quantise and dequantise
+// around the case's own. From there on that is the case: the reference runs it, the backend lowers
+// it to integer kernels, and the oracle judges it. Searches keep to the float case, and each of its
+// variants is quantised afresh.
+namespace opcliff {
+
+/// Makes the task's case the quantised one, if its backend is int8 and it is not quantised already.
+/// Gives the task's outcome if that cannot be done.
+std::optional<Outcome> quantise(const Executor& executor, Task& task);
+
+}  // namespace opcliff
