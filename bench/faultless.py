@@ -21,6 +21,8 @@ HUNTS = {
     "bfloat16": ("torch_cpu_bf16", "float64", 5_000),
     "bfloat16-narrow": ("torch_cpu_bf16", "narrow", 5_000),
     "gradients": (f"file:{PLANTED}/float64.py::compile", "", 10_000, "--grad"),
+    "int8-executorch": ("executorch_cpu_int8", "integers", 2_000),
+    "int8-onnx": ("onnx_cpu_int8", "integers", 2_000),
 }
 
 

@@ -9,6 +9,7 @@
 #include "support/random.h"
 #include "tensor/periodic.h"
 #include "graph/libraries.h"
+#include "graph/ancestry.h"
 
 namespace opcliff {
 namespace {
@@ -18,20 +19,6 @@ auto* find_named(Items& items, std::string_view name) {
   const auto found =
       std::ranges::find_if(items, [&](const auto& item) { return item.name == name; });
   return found == items.end() ? nullptr : &*found;
-}
-
-/// Adds what the steps named in `names` read, and so on back to the inputs.
-void close_over(const Case& c, std::set<std::string>& names) {
-  for (auto step = c.steps.rbegin(); step != c.steps.rend(); ++step) {
-    if (!names.contains(step->name)) continue;
-    for (const Ref& ref : refs_of(*step)) names.insert(ref.name);
-  }
-  for (const Input& input : c.inputs) {
-    if (input.storage.empty() || !names.contains(input.name)) continue;
-    for (const Input& other : c.inputs) {
-      if (other.storage == input.storage) names.insert(other.name);
-    }
-  }
 }
 
 template <class StepType, class ArgType>
@@ -134,21 +121,17 @@ bool writes_in_place(const Step& step) {
 }
 
 std::set<std::string> ancestors(const Case& c, const std::string& name) {
+  const Ancestry ancestry(c);
+  Ancestry::Values values = ancestry.none();
+  ancestry.add(name, values);
   std::set<std::string> names = {name};
-  close_over(c, names);
-  for (bool grew = true; grew;) {
-    grew = false;
-    for (const Step& step : c.steps) {
-      const bool may_write =
-          step.module || !step.bodies.empty() || is_custom(step) || writes_in_place(step);
-      if (names.contains(step.name) || !may_write) continue;
-      std::set<std::string> touched = {step.name};
-      close_over(c, touched);
-      if (std::ranges::any_of(touched, [&](const auto& each) { return names.contains(each); })) {
-        names.merge(touched);
-        grew = true;
-      }
-    }
+  for (const Input& input : c.inputs) {
+    if (ancestry.has(values, input.name)) names.insert(input.name);
+  }
+  for (const Step& step : c.steps) {
+    if (!ancestry.has(values, step.name)) continue;
+    names.insert(step.name);
+    for (const Ref& ref : refs_of(step)) names.insert(ref.name);
   }
   return names;
 }

@@ -25,6 +25,10 @@ const std::map<std::string, std::string>& quantisation_libraries() {
 
 bool is_of_quantisation(std::string_view op) { return library_of(op) != nullptr; }
 
+std::string_view everyday_name(std::string_view op) {
+  return base_name(is_of_quantisation(op) ? op.substr(op.find("::") + 2) : op);
+}
+
 std::vector<std::string> imports_of(const Case& c) {
   std::vector<std::string> imports = c.imports;
   for (const Step* step : all_steps(c.steps)) {

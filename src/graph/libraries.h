@@ -12,6 +12,9 @@ const std::map<std::string, std::string>& quantisation_libraries();
 /// Whether the operator is of one of those libraries.
 bool is_of_quantisation(std::string_view op);
 
+/// The operator's `base_name`, without the namespace of such a library.
+std::string_view everyday_name(std::string_view op);
+
 /// The case's own imports, after the libraries of its operators.
 std::vector<std::string> imports_of(const Case& c);
 

@@ -127,7 +127,7 @@ Evidence OutputExaminer::examine(size_t index, Tensor expected, bool against_eag
       got.shape().size() + expected.shape().size() == 1) {
     got = got.reshaped(expected.shape());
   }
-  const Lineage lineage = lineage_of(case_, eager_, eager_.sources[index], rules_);
+  const Lineage& lineage = lineages_.of(eager_.sources[index]);
   const bool statistic = is_saved_statistic(index);
   if (statistic && expected.numel() == 0) return agreement(expected, lineage);
   if (statistic && is_float(got.dtype())) got = got.to(expected.dtype());

@@ -35,6 +35,7 @@ class OutputExaminer {
         got_(got),
         rules_(rules),
         reference_(reference),
+        lineages_(c, eager, rules),
         meter_(c, eager, rules, reference) {}
 
   /// `expected` is eager PyTorch's output if `against_eager`, and else a baseline's.
@@ -54,6 +55,7 @@ class OutputExaminer {
   const std::vector<Tensor>& got_;
   const Rules& rules_;
   Reference& reference_;
+  LineageFinder lineages_;
   NoiseMeter meter_;
 };
 

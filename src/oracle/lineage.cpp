@@ -8,53 +8,9 @@
 #include "oracle/traits.h"
 
 namespace opcliff {
+namespace {
 
-Dtype precision_of(const Call& call, const Rules& rules) {
-  std::optional<Dtype> coarsest;
-  for (const auto* types : {&call.results, &call.operands}) {
-    for (const TensorType& type : *types) {
-      if (is_inexact(type.dtype))
-        coarsest = coarser(coarsest.value_or(Dtype::float64), rules.working(type.dtype));
-    }
-    if (coarsest) break;
-  }
-  return coarsest.value_or(Dtype::float64);
-}
-
-Ref last_result_in(const Ref& tensor, const Case& c, const Evaluation& eager) {
-  Ref result = tensor;
-  for (const Step& step : c.steps) {
-    const StepTrace& trace = eager.steps.at(step.name);
-    for (const auto& [keyword, place] : trace.outs) {
-      const Arg* out = find_kwarg(step.kwargs, keyword);
-      if (out != nullptr && *out == Arg(tensor)) result = {step.name, trace.several ? place : -1};
-    }
-  }
-  return result;
-}
-
-Lineage lineage_of(const Case& c, const Evaluation& eager, const Ref& output, const Rules& rules) {
-  std::set<std::string> names = ancestors(c, output.name);
-  // Only the trace says that a keyword such as `indices=` is written to.
-  for (const Step& step : c.steps | std::views::reverse) {
-    for (const auto& written : eager.steps.at(step.name).outs) {
-      const Arg* out = find_kwarg(step.kwargs, written.first);
-      if (out != nullptr && out->is<Ref>() && names.contains(out->get<Ref>()->name))
-        names.merge(ancestors(c, step.name));
-    }
-  }
-  // Batch norm updates its running statistics, though its name does not say that it writes.
-  for (const Step& step : c.steps) {
-    const std::vector<Ref> operands = refs_of(step);
-    if (std::ranges::count(eager.mutated, output.name) > 0 &&
-        std::ranges::count(operands, output.name, &Ref::name) > 0 &&
-        std::ranges::any_of(eager.steps.at(step.name).calls, centres)) {
-      names.merge(ancestors(c, step.name));
-    }
-  }
-  Lineage lineage;
-  for (const Step& step : c.steps) {
-    if (!names.contains(step.name)) continue;
+void add_to_lineage(Lineage& lineage, const Step& step, const Evaluation& eager, const Rules& rules) {
     lineage.steps.push_back(&step);
     for (const Call& call : eager.steps.at(step.name).calls) {
       const Rounding rounding = rounding_of(call);
@@ -78,8 +34,71 @@ Lineage lineage_of(const Case& c, const Evaluation& eager, const Ref& output, co
       lineage.terms += terms_of(call) - 1;
       lineage.precision = coarser(lineage.precision, precision_of(call, rules));
     }
+}
+
+}  // namespace
+
+Dtype precision_of(const Call& call, const Rules& rules) {
+  std::optional<Dtype> coarsest;
+  for (const auto* types : {&call.results, &call.operands}) {
+    for (const TensorType& type : *types) {
+      if (is_inexact(type.dtype))
+        coarsest = coarser(coarsest.value_or(Dtype::float64), rules.working(type.dtype));
+    }
+    if (coarsest) break;
   }
-  return lineage;
+  return coarsest.value_or(Dtype::float64);
+}
+
+Ref last_result_in(const Ref& tensor, const Case& c, const Evaluation& eager) {
+  Ref result = tensor;
+  for (const Step& step : c.steps) {
+    if (step.kwargs.empty()) continue;
+    const StepTrace& trace = eager.steps.at(step.name);
+    for (const auto& [keyword, place] : trace.outs) {
+      const Arg* out = find_kwarg(step.kwargs, keyword);
+      if (out != nullptr && *out == Arg(tensor)) result = {step.name, trace.several ? place : -1};
+    }
+  }
+  return result;
+}
+
+Lineage lineage_of(const Case& c, const Evaluation& eager, const Ref& output, const Rules& rules) {
+  return LineageFinder(c, eager, rules).of(output);
+}
+
+LineageFinder::LineageFinder(const Case& c, const Evaluation& eager, const Rules& rules)
+    : case_(c), eager_(eager), rules_(rules), ancestry_(c) {
+  for (const Step& step : c.steps | std::views::reverse) {
+    const StepTrace& trace = eager.steps.at(step.name);
+    if (!trace.outs.empty()) with_outs_.push_back(&step);
+    if (std::ranges::any_of(trace.calls, centres)) centring_.push_back(&step);
+  }
+}
+
+const Lineage& LineageFinder::of(const Ref& output) {
+  Ancestry::Values values = ancestry_.none();
+  ancestry_.add(output.name, values);
+  // Only the trace says that a keyword such as `indices=` is written to.
+  for (const Step* step : with_outs_) {
+    for (const auto& written : eager_.steps.at(step->name).outs) {
+      const Arg* out = find_kwarg(step->kwargs, written.first);
+      if (out != nullptr && out->is<Ref>() && ancestry_.has(values, out->get<Ref>()->name))
+        ancestry_.add(step->name, values);
+    }
+  }
+  // Batch norm updates its running statistics, though its name does not say that it writes.
+  const bool is_written = std::ranges::count(eager_.mutated, output.name) > 0;
+  for (const Step* step : centring_) {
+    if (is_written && std::ranges::count(refs_of(*step), output.name, &Ref::name) > 0)
+      ancestry_.add(step->name, values);
+  }
+  values.resize(case_.steps.size());
+  const auto [found, is_new] = known_.try_emplace(values);
+  for (size_t i = 0; is_new && i < values.size(); ++i) {
+    if (values[i]) add_to_lineage(found->second, case_.steps[i], eager_, rules_);
+  }
+  return found->second;
 }
 
 Perturbation perturbation_for(const Evaluation& eager, const Rules& rules) {

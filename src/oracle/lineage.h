@@ -2,6 +2,7 @@
 
 #include "backend/rules.h"
 #include "oracle/evaluation.h"
+#include "graph/ancestry.h"
 
 namespace opcliff {
 
@@ -38,6 +39,23 @@ struct Lineage {
 
   /// Whether it is more like a model than like one kernel: so much rounding can hide a wrong layer.
   bool deep() const { return roundings > 8; }
+};
+
+/// Finds the lineages of a run's outputs. Those of a model mostly have the same steps.
+class LineageFinder {
+ public:
+  LineageFinder(const Case& c, const Evaluation& eager, const Rules& rules);
+
+  const Lineage& of(const Ref& output);
+
+ private:
+  const Case& case_;
+  const Evaluation& eager_;
+  const Rules& rules_;
+  Ancestry ancestry_;
+  /// The steps that write through a keyword, last first; and those that take a mean away.
+  std::vector<const Step*> with_outs_, centring_;
+  std::unordered_map<Ancestry::Values, Lineage> known_;
 };
 
 Lineage lineage_of(const Case& c, const Evaluation& eager, const Ref& output, const Rules& rules);

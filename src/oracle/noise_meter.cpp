@@ -37,11 +37,9 @@ class Patience {
   int64_t fewest_ = INT64_MAX;
 };
 
-}  // namespace
-
 /// One ULP. Every second run moves each result as a whole.
-Perturbation NoiseMeter::small_perturbation(int run, Perturbation::Reach reach) const {
-  Perturbation perturbation = perturbation_for(eager_, rules_);
+Perturbation small_perturbation(int run, Perturbation::Reach reach) {
+  Perturbation perturbation;
   perturbation.ulps = 1;
   perturbation.seed = static_cast<uint64_t>(run);
   perturbation.reach = reach;
@@ -53,8 +51,8 @@ Perturbation NoiseMeter::small_perturbation(int run, Perturbation::Reach reach) 
 }
 
 /// All results up, and all down; and then pairs of opposite random choices.
-Perturbation NoiseMeter::large_perturbation(int run, Perturbation::Reach reach, double ulps) const {
-  Perturbation perturbation = perturbation_for(eager_, rules_);
+Perturbation large_perturbation(int run, Perturbation::Reach reach, double ulps) {
+  Perturbation perturbation;
   perturbation.ulps = ulps;
   perturbation.seed = static_cast<uint64_t>(kSmallPerturbations) + static_cast<uint64_t>(run / 2);
   perturbation.reach =
@@ -64,13 +62,20 @@ Perturbation NoiseMeter::large_perturbation(int run, Perturbation::Reach reach, 
   return perturbation;
 }
 
+}  // namespace
+
+Perturbation NoiseMeter::with_steps(Perturbation perturbation) const {
+  if (perturbation.steps.empty()) perturbation.steps = undisturbed().steps;
+  return perturbation;
+}
+
 std::optional<Tensor> NoiseMeter::run(size_t output, const Perturbation& perturbation) {
   if (!rules_.can_measure) return std::nullopt;
   const Key key(perturbation.ulps, perturbation.direction, perturbation.seed, perturbation.reach,
                 perturbation.mirrored);
   if (!runs_.contains(key)) {
     if (eager_.outputs[output].numel() > kLargeOutput) runs_.clear();
-    runs_[key] = reference_.precise(case_, perturbation, eager_.mutated);
+    runs_[key] = reference_.precise(case_, with_steps(perturbation), eager_.mutated);
   }
   const auto& outputs = runs_[key];
   if (!outputs || outputs->size() != eager_.outputs.size()) return std::nullopt;
@@ -80,7 +85,7 @@ std::optional<Tensor> NoiseMeter::run(size_t output, const Perturbation& perturb
 Grade NoiseMeter::measure(size_t output, const Lineage& lineage, Noise& noise) {
   const int64_t elements = eager_.outputs[output].numel();
   const auto precise =
-      lineage.has_precise_form ? run(output, perturbation_for(eager_, rules_)) : std::nullopt;
+      lineage.has_precise_form ? run(output, {}) : std::nullopt;
   if (precise) noise.add_precise(*precise);
   Grade grade = noise.grade();
   if (!precise || lineage.exact) return grade;
@@ -151,7 +156,7 @@ std::vector<double> NoiseMeter::reach_of(const Case& variant, const Tensor& valu
   std::vector<double> reach(static_cast<size_t>(values.numel()));
   if (lineage.exact || !is_float(values.dtype())) return reach;
   const auto widen = [&](const Perturbation& perturbation, double factor) {
-    const auto perturbed = reference_.precise(variant, perturbation, {});
+    const auto perturbed = reference_.precise(variant, with_steps(perturbation), {});
     for (size_t i = 0; perturbed && perturbed->at(0).numel() == values.numel() && i < reach.size();
          ++i) {
       const auto at = static_cast<int64_t>(i);

@@ -29,8 +29,8 @@ class NoiseMeter {
   std::vector<double> reach_of(const Case& variant, const Tensor& values) const;
 
  private:
-  Perturbation small_perturbation(int run, Perturbation::Reach reach) const;
-  Perturbation large_perturbation(int run, Perturbation::Reach reach, double ulps) const;
+  /// What is said of each step is left until a run is made, as most are found among the earlier.
+  Perturbation with_steps(Perturbation perturbation) const;
 
   const Case& case_;
   const Evaluation& eager_;

@@ -89,6 +89,7 @@ class QuantisedOutput {
       const bool hopeless = excess->ratio > kPastExplaining && run >= kDitherBatch;
       if (hopeless && !at_edges) break;
       if (!at_edges || (run + 1 < kEdgeRuns && !hopeless)) continue;
+      if (is_one_sided()) break;
       at_edges = false;
       imprecise = beyond(*excess);
       imprecise->message += ", but no further than if each value were quantised afresh";
@@ -148,10 +149,17 @@ class QuantisedOutput {
     return true;
   }
 
+  static double length(const StepErrors::Errors& all) {
+    return std::sqrt(std::inner_product(all.begin(), all.end(), all.begin(), 0.0));
+  }
+
+  /// Rounding afresh errs to both sides alike, so it explains no such shift, however few the values.
+  bool is_one_sided() const {
+    const double sum = std::accumulate(errors_.begin(), errors_.end(), 0.0);
+    return !is_choice_ && std::fabs(sum) >= kQuantisedShift * length(errors_);
+  }
+
   Evidence within_noise() const {
-    const auto length = [](const StepErrors::Errors& all) {
-      return std::sqrt(std::inner_product(all.begin(), all.end(), all.begin(), 0.0));
-    };
     const double share = length(errors_) / length(sizes());
     if (!(share > kQuantisedCeiling)) return {.compared = true, .had_power = true};
     return {.message = fmt::format(

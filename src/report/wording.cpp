@@ -9,6 +9,7 @@
 #include "graph/values.h"
 #include "support/files.h"
 #include "support/text.h"
+#include "graph/libraries.h"
 
 namespace opcliff {
 namespace {
@@ -71,7 +72,7 @@ std::string title_of(const Finding& finding) {
   for (const Step& step : finding.reduced.steps) {
     const std::string& target = target_of(step);
     names.emplace_back(step.module ? target.substr(target.find_last_of(".:") + 1)
-                                   : base_name(target));
+                                   : everyday_name(target));
   }
   std::vector<std::string> when;
   for (const Condition& condition : finding.conditions) {
@@ -104,7 +105,7 @@ std::string title_of(const Finding& finding) {
 }
 
 std::string site_text(const Site& site) {
-  std::string text(base_name(site.op));
+  std::string text(everyday_name(site.op));
   if (!site.module.empty()) text += fmt::format(" in {} ({})", site.module, site.kind);
   if (!site.file.empty()) text += fmt::format(", {}:{}", site.file, site.line);
   return one_line(text, 600);

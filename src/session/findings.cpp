@@ -65,7 +65,7 @@ std::string folder_name(const Finding& finding) {
     words +=
         "-" + std::string(step.module
                               ? step.module->path.substr(step.module->path.find_last_of(".:") + 1)
-                              : std::string(base_name(step.op)));
+                              : std::string(everyday_name(step.op)));
   }
   std::ranges::replace_if(
       words, [](char c) { return c != '-' && std::isalnum(static_cast<unsigned char>(c)) == 0; },

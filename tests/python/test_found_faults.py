@@ -9,6 +9,7 @@ import yaml
 
 from direct import make_input, make_model
 from kit import ROOT, opcliff, read_lines
+from models import Call
 
 PACKAGE = ROOT / "python" / "opcliff"
 CASES = yaml.safe_load((PACKAGE / "suites" / "found-faults.yaml").read_text())["tests"]
@@ -58,8 +59,30 @@ def test_each_rule_matches_its_own_case(tmp_path):
     assert [c["id"] for i, c in enumerate(cases) if (c["id"], f"parts.{i}") not in matched] == []
 
 
-def test_a_fault_that_needs_special_values_is_only_a_caution(tmp_path):
+def test_example_inputs_decide_a_fault_that_needs_special_values(tmp_path):
     model = torch.nn.Sequential(torch.nn.Conv2d(3, 4, 3), torch.nn.ReLU(), torch.nn.MaxPool2d(2))
-    done, hits = lint(tmp_path, model, [torch.ones(1, 3, 8, 8)])
+    x = torch.ones(1, 3, 8, 8)
+    done, hits = lint(tmp_path, model, [x])
+    assert (done.returncode, hits) == (0, []) and "would need values" in done.stdout
+    x[0, 0, 0, 0] = torch.nan
+    done, hits = lint(tmp_path, model, [x])
+    assert done.returncode == 1 and "wrong  onnx_max_pool_nan" in done.stdout
+    done, hits = lint(tmp_path, model.to("meta"), [x.to("meta")])
     assert done.returncode == 0 and "caution  onnx_max_pool_nan" in done.stdout
     assert all(hit["caution"] for hit in hits)
+
+
+def test_a_rule_is_about_what_a_call_means(tmp_path):
+    calls = {
+        "default": lambda x: x.var(),
+        "none": lambda x: torch.var(x, dim=-1, correction=None),
+        "given": lambda x: torch.var(x, dim=-1, correction=1),
+        "usual_beta": lambda x: torch.nn.functional.softplus(x, 1.0),
+    }
+
+    class Each(torch.nn.ModuleDict):
+        def forward(self, x):
+            return [part(x) for part in self.values()]
+
+    _, hits = lint(tmp_path, Each({k: Call(v) for k, v in calls.items()}), [torch.ones(4, 4)])
+    assert {hit["sites"][-1]["module"] for hit in hits} == {"default", "none"}

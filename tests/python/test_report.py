@@ -1,6 +1,7 @@
 import csv
 import io
 import json
+import re
 import shutil
 import sqlite3
 from xml.etree import ElementTree
@@ -115,6 +116,16 @@ def test_the_matrix_filters_and_markup_stays_text(folder, open_page):
     page.get_by_text("Show all").click()
     expect(rows).to_have_count(14)
     expect(page.locator("#latency svg")).to_have_count(2)
+
+
+def test_a_graph_fails_only_in_the_rows_of_the_operators_at_fault(folder, open_page):
+    with sqlite3.connect(folder / "store") as database:
+        (text,) = database.execute("SELECT json FROM results WHERE verdict = 'crash'").fetchone()
+    crash = json.loads(text) | {"ops": ["aten::abs.default", "aten::neg.default"]}
+    named = {"case": "b", "verdict": "error", "message": "no kernel for aten.neg.default"}
+    (folder / "graphs").write_text("\n".join(map(json.dumps, [crash, crash | named])))
+    rows = open_page(render(folder, "html", store="graphs")).locator("#matrix tbody tr")
+    expect(rows).to_have_text([re.compile("no operator.*1 crash"), re.compile("neg.*1 error")])
 
 
 def test_the_page_shows_a_rate_and_an_inconclusive_case(folder, open_page):

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 
 import torch
 
+from opcliff.capture.snapshot import Snapshot
 from opcliff.torchkit import shared, symbolic_shapes
 from opcliff.torchkit.errors import LimitError
 from opcliff.worker import backend
@@ -45,18 +46,20 @@ def quantised(request: Request) -> Json:
         calls = [program.arguments(call) for call in range(len(program.calls))]
         _require_finite(each for call in calls for each in call)
         model = program.model()
-        state = {name: each.clone() for name, each in model.named_buffers()}
+        # Quantisers fold norms into weights, and take only parameters for those.
+        for name, each in list(model.named_buffers(recurse=False)):
+            delattr(model, name)
+            model.register_parameter(name, torch.nn.Parameter(each, requires_grad=False))
+        before = Snapshot({"": model})
         exported = symbolic_shapes.export(model, program.arguments())
         backend.enter(request, "convert")
         try:
             module = adapter.quantise(exported, calls)
         except Exception:
-            _require_finite([*leaves(model(*program.arguments())), *model.buffers()])
+            _require_finite([*leaves(model(*program.arguments())), *model.parameters()])
             raise
         # Calibration has made the calls, and the case starts from before them.
-        for name, each in module.named_buffers():
-            if name in state and each.shape == state[name].shape:
-                each.copy_(state[name])
+        before.restore()
         symbolic_shapes.mark(module, symbolic_shapes.axes_of(model))
         made = Graph(symbolic_shapes.export(module, program.arguments()), program.calls[0], True)
         made.make_writes()

@@ -10,7 +10,9 @@ namespace {
 
 constexpr const char* kSoundRule = R"({
   "id": "r", "title": "t", "targets": ["onnx_*"], "verdict": "wrong", "fixes": ["sum_as_matmul"],
+  "holds_for": [{"package": "onnxruntime", "since": "1.20", "fixed_in": "1.33"}],
   "patterns": [{
+    "values": [{"of": "p", "any": ["nan"], "spread": 100}],
     "steps": [{"name": "p", "ops": ["mul", "aten::add_.Tensor"], "args": ["x"]},
               {"name": "s", "ops": ["sum"], "args": ["p"]}],
     "conditions": [{"quantity": "dim", "of": "x", "axis": -1, "min": 9},
@@ -28,6 +30,17 @@ NameProblems rule_problems(const std::string& from, const std::string& to) {
                                        {{"mul", {}}, {"add", {}}, {"sum", {"dim", "keepdim"}}}});
   problems.slips.insert(problems.slips.end(), slips.begin(), slips.end());
   return problems;
+}
+
+TEST(Rules, ARuleHoldsFromOneVersionUpToAnother) {
+  const Rule rule{.holds_for = {{"torch", "2.9", "2.13"}}};
+  for (const char* version : {"2.9.0", "2.9.0a0", "2.10.1+cpu", "2.13.0.dev20260101", "2.13rc1"})
+    EXPECT_TRUE(rule.holds_in({{"torch", version}})) << version;
+  for (const char* version : {"2.8.1", "2.13.0+cpu", "2.13.0.post1", "3"})
+    EXPECT_FALSE(rule.holds_in({{"torch", version}})) << version;
+  EXPECT_TRUE(rule.holds_in({}));
+  EXPECT_EQ(other_versions("torch 2.13.0, onnx 1.2", {{"torch", "2.13.0+cpu"}, {"onnx", "1.3"}}),
+            "onnx 1.3");
 }
 
 TEST(Rules, EachSlipIsNamedWithItsPlace) {
@@ -48,6 +61,10 @@ TEST(Rules, EachSlipIsNamedWithItsPlace) {
            {R"("axis": -1, )", "", "needs an axis"},
            {R"("of": "x")", R"("of": "X")", R"(no step or operand "X")"},
            {R"("of": "x", )", "", R"(needs "of")"},
+           {R"("nan")", R"("nans")", R"(did you mean "nan"?)"},
+           {"100", "-1", "above 0"},
+           {"1.20", "latest", "no version"},
+           {"1.20", "1.33.0", "never holds"},
            {"float16", "half", R"(did you mean "float16"?)"},
            {"keepdim", "keepdims", R"(did you mean "keepdim"?)"},
            {R"("mul")", R"("mull")", R"(did you mean "mul"?)"},

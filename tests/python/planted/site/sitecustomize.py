@@ -1,6 +1,7 @@
 """For tests only: puts the `Kernels` of the planted file PLANTED_KERNELS under `torch_cpu_*`.
 
-A custom backend is always fp32, so this is how planted kernels get a 16-bit precision.
+A custom backend is always fp32, so this is how planted kernels get a 16-bit precision. The file
+`integers` goes under the int8 backends instead.
 """
 
 import contextlib
@@ -22,13 +23,29 @@ def _plant(eager):
     eager.Eager._scope = planted_scope
 
 
+def _plant_integers(module):
+    adapter = module.RUNTIME.adapter
+    setup = adapter.setup
+
+    def planted_setup(self):
+        setup(self)
+        importlib.import_module("integers").plant(adapter)
+
+    adapter.setup = planted_setup
+
+
+PLANTS = {"opcliff.backends.eager": _plant}
+if os.environ["PLANTED_KERNELS"] == "integers":
+    PLANTS = {f"opcliff.backends.{x}": _plant_integers for x in ("executorch", "onnx", "openvino")}
+
+
 class Finder:
     def find_spec(self, name, path, target=None):
-        if name != "opcliff.backends.eager":
+        if name not in PLANTS:
             return None
         spec = importlib.machinery.PathFinder.find_spec(name, path)
         load = spec.loader.exec_module
-        spec.loader.exec_module = lambda module: (load(module), _plant(module))
+        spec.loader.exec_module = lambda module: (load(module), PLANTS[name](module))
         return spec
 
 

@@ -1,0 +1,105 @@
+"""`check --artifact`: a converted model's file, run as it is."""
+
+import re
+import subprocess
+import sys
+
+import pytest
+import torch
+
+import opcliff as api
+from kit import opcliff, read_lines
+
+MODEL = """
+import torch
+
+class Net(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        torch.manual_seed(0)
+        self.layer = torch.nn.Linear(64, 64)
+
+    def forward(self, x, shift):
+        return self.layer(x).relu() - shift
+
+class Counter(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.register_buffer("total", torch.zeros(3))
+
+    def forward(self, x):
+        return self.total.add_(x) * 2
+
+def net():
+    return Net().eval(), (torch.randn(3, 64), torch.randn(3, 64))
+
+def counter():
+    return Counter().eval(), (torch.randn(3),)
+"""
+CONVERT = """
+from opcliff.torchkit.telemetry import turn_telemetry_off
+turn_telemetry_off()
+import coremltools, onnx, openvino, pathlib, torch, model
+from opcliff.backends.executorch import to_pte
+
+module, inputs = model.net()
+program = torch.export.export(module, inputs)
+torch.onnx.export(program).save("good.onnx", external_data=True)
+swapped = onnx.load("good.onnx")
+swapped.graph.input.reverse()
+onnx.save(swapped, "swapped.onnx")
+openvino.save_model(openvino.convert_model(program), "good.xml")
+coremltools.convert(program.run_decompositions({})).save("good.mlpackage")
+module.layer.bias.data[1] += 0.05
+torch.onnx.export(module, inputs, "stale.onnx")
+
+program = torch.export.export(*model.counter())
+torch.onnx.export(program).save("counter.onnx")
+pathlib.Path("counter.pte").write_bytes(to_pte(program, "cpu", "fp32"))
+"""
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("artifacts")
+    (folder / "model.py").write_text(MODEL)
+    subprocess.run([sys.executable, "-c", CONVERT], cwd=folder, check=True)
+    return folder
+
+
+def check(folder, name, file, *flags):
+    arguments = [f"file:model.py::{name}", "--artifact", file, "--budget", 0, *flags]
+    return opcliff(folder, "check", *arguments, "--results", "r.jsonl")
+
+
+@pytest.mark.parametrize(
+    ("name", "file"),
+    [("net", "good.onnx"), ("net", "good.xml"), ("net", "good.mlpackage/"), ("counter", "counter.pte")],
+)
+def test_a_file_that_is_right_passes(folder, name, file):
+    done = check(folder, name, file)
+    assert [each["verdict"] for each in read_lines(folder / "r.jsonl")] == ["pass"], done.stderr
+
+
+def test_inputs_are_matched_by_name(folder):
+    scope = {"__name__": "made_here"}
+    exec(MODEL, scope)
+    api.assert_parity(*scope["net"](), artifact=folder / "swapped.onnx")
+    with pytest.raises(api.OpcliffError, match=re.escape("x is float32[3,64], and the model's x")):
+        api.check(scope["Net"](), (torch.ones(2, 64),) * 2, artifact=folder / "good.onnx")
+
+
+def test_a_stale_file_is_told_from_a_fault_of_the_conversion(folder):
+    done = check(folder, "net", "stale.onnx")
+    assert done.returncode == 1 and "a fresh conversion of the model is right" in done.stdout
+    done = check(folder, "counter", "counter.onnx")
+    assert re.search("in a second call.*a fresh conversion of the model is wrong too", done.stdout)
+
+
+def test_a_damaged_file_is_an_error_that_names_it(folder):
+    (folder / "cut.pte").write_bytes((folder / "counter.pte").read_bytes()[:-40])
+    (folder / "alone").mkdir()
+    (folder / "alone" / "good.onnx").write_bytes((folder / "good.onnx").read_bytes())
+    for file in "cut.pte", "alone/good.onnx":
+        done = check(folder, "net", file)
+        assert done.returncode == 2 and f"cannot load {file}" in done.stderr
