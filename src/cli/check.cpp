@@ -15,7 +15,7 @@
 namespace opcliff {
 namespace {
 
-constexpr double kModelTimeoutSeconds = 600;
+constexpr double kModelTimeoutSeconds = 600, kLanguageModelTimeoutSeconds = 3600;
 
 struct CheckFlags {
   ModelOptions model;
@@ -115,7 +115,9 @@ int check(const CheckFlags& given) {
   refuse_overwriting(inputs, outputs_of(given.output));
   Recorder recorder(given.output, command_line(), {});
   Settings settings = given.engine.settings();
-  if (!given.engine.timeout) settings.timeout_seconds = kModelTimeoutSeconds;
+  if (!given.engine.timeout) {
+ settings.timeout_seconds = is_language_model(order.model) ? kLanguageModelTimeoutSeconds : kModelTimeoutSeconds;
+}
   // What is shown of a model's loss must be of its own inputs' ranges.
   settings.calibration = 1;
   Session session(given.engine, settings);

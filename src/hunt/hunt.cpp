@@ -8,6 +8,7 @@
 
 #include "process/interrupt.h"
 #include "support/text.h"
+#include "run/quantising.h"
 
 namespace opcliff {
 namespace {
@@ -140,8 +141,11 @@ void Hunt::work() {
 }
 
 void Hunt::close_round() {
-  for (const auto& [draw, verdict, sample] : rounds_.front().records)
-    schedule_.record(draw, verdict, sample);
+  for (const auto& each : rounds_.front().records)
+    schedule_.record(each.draw, each.verdict, each.sample);
+  for (const auto& each : rounds_.front().records) {
+    if (each.left_in_floats) schedule_.set_aside(each.draw);
+  }
   rounds_.pop_front();
 }
 
@@ -254,7 +258,7 @@ void Hunt::note(const DrawnCase& drawn, Result result, Round& round) {
     result.case_id = failure.c->id;
   }
   hooks_.on_result(*drawn.c, result);
-  const Round::Record record{drawn.draw, result.verdict, result.sample};
+  const Round::Record record{drawn.draw, result.verdict, result.sample, result.message == kLeftInFloats};
   const bool slow = result.verdict == Verdict::hang && input_bytes(*failure.c) > kLargeBytes;
   const bool failed = is_worth_explaining(result.verdict) && !slow;
   if (revalued) result.sample = 0;

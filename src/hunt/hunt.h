@@ -53,6 +53,7 @@ class Hunt {
       CaseDraw draw;
       Verdict verdict;
       int sample;
+      bool left_in_floats;
     };
     std::vector<Record> records;
     size_t batches_left = 0;

@@ -8,6 +8,7 @@
 
 #include "support/error.h"
 #include "support/text.h"
+#include <utility>
 
 namespace opcliff {
 namespace {
@@ -279,6 +280,15 @@ void Schedule::record(const CaseDraw& draw, Verdict verdict, int sample) {
   entry.by_edge[draw.edge].add(verdict);
   families_[subjects()[draw.subject].family].add(verdict);
   by_edge_[draw.edge].add(verdict);
+}
+
+void Schedule::set_aside(const CaseDraw& draw) {
+  if (draw.source != CaseDraw::Source::catalog) return;
+  Entry& entry = entries_[entry_of_.at(draw.subject)];
+  if (std::exchange(entry.tally.set_aside, true) || !entry.tally.is_hopeless()) return;
+  for (const Lane lane : {kSmall, kMedium, kLarge, kGiant}) {
+    if (!entry.edges[lane].empty()) entry.turn[lane] += 1 / weight(entry, lane);
+  }
 }
 
 Coverage Schedule::coverage() const {

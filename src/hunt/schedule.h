@@ -69,6 +69,8 @@ class Schedule {
   std::vector<CaseDraw> next_round();
   /// `sample` is the result's. Tallies do not depend on the order of calls.
   void record(const CaseDraw& draw, Verdict verdict, int sample = 0);
+  /// The backend has no use for the draw's subject, unless it has compared a case of it already.
+  void set_aside(const CaseDraw& draw);
 
   const Territory& territory() const { return territory_; }
   Coverage coverage() const;
@@ -77,11 +79,12 @@ class Schedule {
   enum Lane : uint8_t { kSmall, kMedium, kLarge, kGiant, kLanes };
   struct Tally {
     int tries = 0, compared = 0, faults = 0, fell_back = 0;
+    bool set_aside = false;
     void add(Verdict verdict);
     /// The share of cases that the backend takes, shrunk towards all of them. The kernels that it
     /// falls back to ship with it, but are not what was asked for, so they count half.
     double support() const { return (compared + faults + fell_back / 2.0 + 1) / (tries + 1.0); }
-    bool is_hopeless() const { return tries >= 3 && compared + faults + fell_back == 0; }
+    bool is_hopeless() const { return (tries >= 3 || set_aside) && compared + faults + fell_back == 0; }
   };
   struct Entry {
     size_t subject;

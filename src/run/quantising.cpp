@@ -46,13 +46,17 @@ std::optional<Outcome> quantise(const Executor& executor, Task& task) {
   if (!backend.quantises() || task.artifact || is_quantised(*task.c)) return std::nullopt;
   if (const char* limit = limit_on(task)) return Outcome{Verdict::skipped, Stage::exporting, limit};
   const Case given = as_given(*task.c);
-  const Inputs calibration = calibration_of(given, executor.settings());
-  Quantised made = executor.quantise(
-      {given, {&calibration, 1}, backend, Dtype::float32, executor.budget(task.seconds)});
+  Quantised made;
+  // With no argument, there is nothing to calibrate on.
+  if (std::ranges::any_of(given.inputs, [](const Input& each) { return !each.spec.constant; })) {
+    const Inputs calibration = calibration_of(given, executor.settings());
+    made = executor.quantise(
+        {given, {&calibration, 1}, backend, Dtype::float32, executor.budget(task.seconds)});
+  }
   if (made.failure) return made.failure;
   if (!is_quantised(made.c)) {
     if (!task.only_quantised) return std::nullopt;
-    return Outcome{Verdict::unsupported, Stage::convert, "its quantiser leaves all of it in floats"};
+    return Outcome{Verdict::unsupported, Stage::convert, kLeftInFloats};
   }
   task.unquantised = std::exchange(task.c, std::make_shared<const Case>(std::move(made.c)));
   // A failure on other values would be explained with scales of their own, and so be lost.

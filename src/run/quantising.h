@@ -9,6 +9,9 @@
 // variants is quantised afresh.
 namespace opcliff {
 
+/// The message of a task that is `only_quantised`, if there was nothing to quantise.
+inline constexpr const char* kLeftInFloats = "its quantiser leaves all of it in floats";
+
 /// Makes the task's case the quantised one, if its backend is int8 and it is not quantised already.
 /// Gives the task's outcome if that cannot be done.
 std::optional<Outcome> quantise(const Executor& executor, Task& task);

@@ -81,8 +81,9 @@ void ModelCheck::study_for(const Backend& backend) {
 void ModelCheck::check_on(const Backend& backend) {
   study_for(backend);
   if (is_fault(verdict_on(backend, true)) || !order_.artifact.empty()) return;
-  // The flow for a quantised model leaves no choice of decompositions.
-  if (backend.quantises() || is_quantised(subject_.fixed.graph)) return;
+  // The flow for a quantised model leaves no choice of decompositions, and one conversion of a
+  // language model takes minutes.
+  if (backend.quantises() || is_quantised(subject_.fixed.graph) || subject_.calling.decodes) return;
   for (const std::string& name : backend.variants)
     verdict_on(session_.registry.resolve(name), false);
 }

@@ -70,6 +70,8 @@ class Worker {
   bool usable() const { return child_ != nullptr; }
   /// How many cases it has been given. At 0, nothing can have corrupted it.
   int uses = 0;
+  /// It is not to be used again.
+  bool spent = false;
   /// How its shortcuts through private APIs failed. Empty if it has reported no such thing.
   std::string broken_shortcuts;
   /// Answers a yes-or-no question that the worker asks in the middle of a request.

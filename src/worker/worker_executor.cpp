@@ -8,6 +8,9 @@
 namespace opcliff {
 namespace {
 
+/// A worker that has converted for so long holds gigabytes, which the oracle's runs now need.
+constexpr double kSecondsOfALargeJob = 30;
+
 /// Sends the job, with the keys of `more`, and fills in how it ended.
 Reply ask_backend(WorkerPool& pool, const char* what, const Job& job, const Json& more,
                Execution& execution) {
@@ -23,6 +26,7 @@ Reply ask_backend(WorkerPool& pool, const char* what, const Job& job, const Json
   if (job.provisional) worker->on_question = [](const Json&) { return false; };
   Reply reply = worker->call(request, job.budget, parcel.seal());
   worker->on_question = usual;
+  if (reply.build_seconds > kSecondsOfALargeJob) worker->spent = true;
   execution.failure = std::move(reply.failure);
   execution.affected_outputs = std::move(reply.affected_outputs);
   return reply;

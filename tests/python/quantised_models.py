@@ -4,7 +4,6 @@ import torch
 from torch import nn
 
 
-
 def floats():
     """Its channels differ in size, so that their scales do."""
     torch.manual_seed(0)

@@ -74,7 +74,12 @@ def check(folder, name, file, *flags):
 
 @pytest.mark.parametrize(
     ("name", "file"),
-    [("net", "good.onnx"), ("net", "good.xml"), ("net", "good.mlpackage/"), ("counter", "counter.pte")],
+    [
+        ("net", "good.onnx"),
+        ("net", "good.xml"),
+        ("net", "good.mlpackage/"),
+        ("counter", "counter.pte"),
+    ],
 )
 def test_a_file_that_is_right_passes(folder, name, file):
     done = check(folder, name, file)

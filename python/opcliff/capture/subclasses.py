@@ -17,8 +17,14 @@ def with_plain_weights(program: ExportedProgram) -> ExportedProgram:
     return plain
 
 
-def bytes_in(tensor: torch.Tensor) -> int:
+def _bytes_in(tensor: torch.Tensor) -> int:
     """Such a weight gives the dtype that it stands for, and not the one that it is kept in."""
     if not is_traceable_wrapper_subclass(tensor):
         return tensor.numel() * tensor.element_size()
-    return sum(bytes_in(getattr(tensor, name)) for name in tensor.__tensor_flatten__()[0])
+    return sum(_bytes_in(getattr(tensor, name)) for name in tensor.__tensor_flatten__()[0])
+
+
+def weight_bytes(model: object) -> int:
+    if not isinstance(model, (torch.nn.Module, ExportedProgram)):
+        return 0
+    return sum(map(_bytes_in, {*model.parameters(), *model.buffers()}))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import gc
 import json
 import runpy
 import time
@@ -15,6 +16,7 @@ import torch
 
 from opcliff.backends.base import Adapter, Loaded
 from opcliff.backends.registry import make_adapter
+from opcliff.capture.subclasses import weight_bytes
 from opcliff.torchkit import devices, fork_safety, shared, shortcuts, symbolic_shapes
 from opcliff.torchkit.errors import UnavailableError
 from opcliff.torchkit.shortcut_switch import SWITCH
@@ -26,8 +28,14 @@ from opcliff.worker.inputs import Precision
 from opcliff.worker.program import Program
 from opcliff.worker.request import Request
 
-_DTYPES = {"fp32": torch.float32, "fp16": torch.float16, "bf16": torch.bfloat16, "int8": torch.float32}
+_DTYPES = {
+    "fp32": torch.float32,
+    "fp16": torch.float16,
+    "bf16": torch.bfloat16,
+    "int8": torch.float32,
+}
 _WARM_UP_RUNS = 3
+_COLLECTED_BYTES = 1 << 26
 
 
 @functools.cache
@@ -156,6 +164,9 @@ def build(
         exported = adapter.export(module, inputs())
         enter(request, "convert")
         with _shortcuts_for(adapter):
+            # Shortcuts hold collections back, and a converter's garbage has copies of the weights.
+            if weight_bytes(module) > _COLLECTED_BYTES:
+                gc.enable()
             converted = adapter.convert(exported, inputs())
         enter(request, "load")
         loaded = adapter.load(converted)

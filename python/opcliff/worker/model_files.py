@@ -19,7 +19,6 @@ import torch
 from torch.export import ExportedProgram
 
 from opcliff.capture.calls import Use, split_inputs, use_of
-from opcliff.capture.subclasses import bytes_in
 from opcliff.errors import ModelError
 from opcliff.torchkit.symbols import SymbolError, import_all, load_symbol, suggestion
 
@@ -115,15 +114,11 @@ def with_inputs(use: Use, given: Given) -> Use:
     return dataclasses.replace(use, calls=[(args, kwargs), *later])
 
 
-def weight_bytes(model: Any) -> int:
-    if not isinstance(model, (torch.nn.Module, ExportedProgram)):
-        return 0
-    return sum(map(bytes_in, {*model.parameters(), *model.buffers()}))
-
-
 def load_language_model(path: str, decoding: dict[str, Any], weigh: Callable[[int], None]) -> Use:
     if importlib.util.find_spec("transformers") is None:
-        raise ModelError(f"{path} needs transformers; run `{sys.executable} -m pip install transformers`")
+        raise ModelError(
+            f"{path} needs transformers; run `{sys.executable} -m pip install transformers`"
+        )
     from opcliff.capture.language import use_of_language_model
 
     return use_of_language_model(path, decoding, weigh)

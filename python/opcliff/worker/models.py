@@ -28,7 +28,7 @@ from opcliff.capture.sizes import (
     tensor_inputs,
 )
 from opcliff.capture.study import Study, describe_calls, study
-from opcliff.capture.subclasses import with_plain_weights
+from opcliff.capture.subclasses import weight_bytes, with_plain_weights
 from opcliff.errors import ModelError
 from opcliff.torchkit import layouts, shared
 from opcliff.torchkit.fork_safety import forbid_progress_thread
@@ -142,7 +142,7 @@ def load(request: Request) -> Json:
         _load_use(use, given, checking)
     elif path.startswith("file:"):
         use = model_files.with_inputs(model_files.call_function(path), given)
-        weigh(model_files.weight_bytes(use.model))
+        weigh(weight_bytes(use.model))
         _load_use(use, given, checking)
         if checking:
             _Held.study["calling"]["imports"] = [f"file:{split_file_reference(path)[0]}"]

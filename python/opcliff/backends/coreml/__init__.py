@@ -109,7 +109,9 @@ class CoreMl(Adapter):
         model = ct.models.MLModel(str(path), skip_model_load=True)
         spec = model.get_spec()
         if spec.description.state:
-            raise NotImplementedError("opcliff's adapter for Core ML keeps no state, and it has some")
+            raise NotImplementedError(
+                "opcliff's adapter for Core ML keeps no state, and it has some"
+            )
         if self.target.device == "converter":
             packages.read_program(model)
         outputs = [(place, torch.float32) for place in range(len(spec.description.output))]

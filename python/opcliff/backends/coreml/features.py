@@ -53,7 +53,9 @@ def port(feature: Any) -> Port:
         raise NotImplementedError(f"its input {feature.name} is no array, as a tensor must be")
     array = feature.type.multiArrayType
     fixed = array.WhichOneof("ShapeFlexibility") is None
-    return Port(feature.name, np.dtype(_dtype(feature)).name, [n if fixed else -1 for n in array.shape])
+    return Port(
+        feature.name, np.dtype(_dtype(feature)).name, [n if fixed else -1 for n in array.shape]
+    )
 
 
 def _dtype(feature: Any) -> Any:

@@ -246,7 +246,9 @@ RUNTIME = Runtime(
     devices={
         "cpu": Device(("fp32", "fp16", "int8"), varied=_TABLES, hunts_variants=False),
         "portable": Device(),
-        "coreml": Device(only_converts_on=("linux",), accelerator=True, unpacked_on=("darwin",), varied=_TABLES),
+        "coreml": Device(
+            only_converts_on=("linux",), accelerator=True, unpacked_on=("darwin",), varied=_TABLES
+        ),
         "mps": Device(platforms=("darwin",), accelerator=True, varied=_TABLES),
     },
     packages=("executorch",),

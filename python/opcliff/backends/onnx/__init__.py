@@ -81,7 +81,9 @@ class Onnx(Adapter):
         file = exporter.OnnxFile(path, [each.name for each in inputs], [False] * len(outputs))
         quantised = graphs.is_quantised(graph)
         load = functools.partial(self._load, file, quantised)
-        return Artifact(load, inputs, outputs, precision=graphs.precision(graph), quantised=quantised)
+        return Artifact(
+            load, inputs, outputs, precision=graphs.precision(graph), quantised=quantised
+        )
 
     def convert(self, program: Any, inputs: Sequence[torch.Tensor]) -> OnnxFile:
         from opcliff.backends.onnx import exporter

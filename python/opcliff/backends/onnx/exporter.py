@@ -44,7 +44,9 @@ class OnnxFile:
 
     @property
     def path(self) -> Path:
-        return self.folder if isinstance(self.folder, Path) else Path(self.folder.name, "model.onnx")
+        return (
+            self.folder if isinstance(self.folder, Path) else Path(self.folder.name, "model.onnx")
+        )
 
     @property
     def output_count(self) -> int:

@@ -43,7 +43,9 @@ def _fold_batch_norms(module: GraphModule) -> None:
     def weight(node: Any) -> Any:
         return node and operator.attrgetter(node.target)(module)
 
-    for norm in module.graph.find_nodes(op="call_function", target=torch.ops.aten.batch_norm.default):
+    for norm in module.graph.find_nodes(
+        op="call_function", target=torch.ops.aten.batch_norm.default
+    ):
         conv, scale, shift, mean, variance, training, _, eps = norm.args[:8]
         if getattr(conv.target, "overloadpacket", None) not in _CONVOLUTIONS or training:
             continue
@@ -61,21 +63,27 @@ def _fold_batch_norms(module: GraphModule) -> None:
 
 class _Calls(quantization.CalibrationDataReader):  # type: ignore[misc]
     def __init__(self, feeds: Sequence[Tensors]) -> None:
-        self._feeds = ({name: to_array(x.contiguous()) for name, x in each.items()} for each in feeds)
+        self._feeds = (
+            {name: to_array(x.contiguous()) for name, x in each.items()} for each in feeds
+        )
 
     def get_next(self) -> Any:
         return next(self._feeds, None)
 
 
 def _initializers(model: Any) -> dict[str, torch.Tensor]:
-    return {each.name: to_tensor(onnx.numpy_helper.to_array(each)) for each in model.graph.initializer}
+    return {
+        each.name: to_tensor(onnx.numpy_helper.to_array(each)) for each in model.graph.initializer
+    }
 
 
 def _range(dtype: torch.dtype) -> tuple[int, int, torch.dtype]:
     return torch.iinfo(dtype).min, torch.iinfo(dtype).max, dtype
 
 
-def _quantise_value(module: GraphModule, node: Node, scale: torch.Tensor, zero: torch.Tensor) -> None:
+def _quantise_value(
+    module: GraphModule, node: Node, scale: torch.Tensor, zero: torch.Tensor
+) -> None:
     graph, parameters = module.graph, (scale.item(), zero.item(), *_range(zero.dtype))
     last = node if node.op != "placeholder" else graph.find_nodes(op="placeholder")[-1]
     # A step that writes back to an input must get the input itself.
@@ -104,7 +112,9 @@ def _quantise_weight(
             value = graph.call_function(_QUANTISED.dequantize_per_tensor.default, arguments)
         else:
             own = (_add_weight(module, scale), _add_weight(module, zero.long()), axis)
-            value = graph.call_function(_QUANTISED.dequantize_per_channel.default, (held, *own, *limits))
+            value = graph.call_function(
+                _QUANTISED.dequantize_per_channel.default, (held, *own, *limits)
+            )
     node.replace_all_uses_with(value)
 
 
@@ -128,7 +138,11 @@ def _carry_over(module: GraphModule, floats: Tensors, model: Any) -> None:
             axis = next((a.i for a in each.attribute if a.name == "axis"), 1) % max(steps.dim(), 1)
             # The exporter folds the transpose of a linear layer's weight, and renames the result.
             for node, weight in weights.items():
-                if original is None or not node.users or getattr(weight, "dtype", None) != torch.float32:
+                if (
+                    original is None
+                    or not node.users
+                    or getattr(weight, "dtype", None) != torch.float32
+                ):
                     continue
                 if torch.equal(weight, original):
                     _quantise_weight(module, node, [steps, *rest], axis)
