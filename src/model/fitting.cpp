@@ -9,6 +9,7 @@
 #include "graph/sweep.h"
 #include "support/error.h"
 #include "support/text.h"
+#include "graph/edit.h"
 
 namespace opcliff {
 namespace {
@@ -129,6 +130,13 @@ Artifact fit_file(const fs::path& file, const ArtifactFacts& facts, const Studie
   }
   Artifact fitted{fs::absolute(file)};
   for (const size_t place : *places) fitted.inputs.push_back(arguments[place]);
+  // An exporter drops only an input that nothing reads.
+  const Case used = pruned(subject.fixed.graph);
+  for (const std::string& each : arguments) {
+    if (std::ranges::count(fitted.inputs, each) == 0 &&
+        (find_input(used, each) != nullptr || !subject.calling.no_graph.empty()))
+      throw Error(fmt::format("it has no input {}, which the model reads", each));
+  }
   if (const std::string misfit = misfit_of(fitted, facts, called, rules); !misfit.empty())
     throw Error(misfit);
   fit_outputs(fitted, facts, subject);
@@ -157,6 +165,25 @@ std::string misfit_of(const Artifact& file, const ArtifactFacts& facts, const Ca
     }
   }
   return {};
+}
+
+StudiedModel with_calls_for_a_file(StudiedModel subject, const EagerRuns& eager, uint64_t seed) {
+  const ModelState& state = subject.state;
+  const Case& graph = subject.fixed.graph;
+  const auto weight = std::ranges::find_if(
+      state.written, [&](const auto& name) { return find_input(graph, name)->spec.constant; });
+  if (weight == state.written.end()) return subject;
+  auto& calls = subject.calling.calls;
+  Case model = graph;
+  if (calls.size() > 1 && subject.symbolic) model = subject.symbolic->graph;
+  for (Input& input : model.inputs) input.sweep.clear();
+  if (calls.size() == 1 && state.second) calls = run_of_calls(graph, *state.second, eager, seed);
+  if (!results_show_state(model, calls, eager)) {
+    subject.fidelity.uncompared.push_back(fmt::format(
+        "whether the file keeps {}, as no result of {} depends on that (give calls in which one does)",
+        subject.fixed.labels.at(*weight), plural(std::ssize(calls), "call")));
+  }
+  return subject;
 }
 
 void blame_quantisation(Result& result) {

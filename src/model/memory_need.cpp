@@ -9,7 +9,7 @@ namespace {
 
 /// The frameworks in all of a check's processes; and its copies of the weights at the peak, which
 /// docs/performance.md has measured.
-constexpr int64_t kFrameworkBytes = int64_t{1} << 30U, kCopiesInACheck = 8;
+constexpr int64_t kFrameworkBytes = int64_t{1} << 30U, kCopiesInACheck = 9;
 
 }  // namespace
 

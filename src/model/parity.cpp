@@ -93,7 +93,7 @@ class ParityCheck {
 
   /// The oracle numbers outputs and has the graph's names for weights. The user knows their own.
   void name_output(Result& result) const {
-    if (!result.mismatch) return;
+    if (!result.mismatch || std::ranges::count(result.other_values, OtherValues::layerwise) > 0) return;
     const Where& where = result.mismatch->where;
     const std::string text = where_text(result.mismatch->output, where);
     const auto place = static_cast<size_t>(where.result.value_or(result.mismatch->output));
@@ -138,6 +138,13 @@ class ParityCheck {
       if (std::ranges::none_of(all.inputs, is_resized)) continue;
       model.graph = sweeping_only(all, sample);
       const Handover one = run(model);
+      if (intake_.has_file && one.result.verdict == Verdict::skipped) {
+        uncompared_.push_back(fmt::format(
+            "other sizes of the dynamic axes, as {} (convert it again with those axes dynamic, or "
+            "narrow dynamic_shapes)",
+            one_line(headline(one.result), 200)));
+        return;
+      }
       if (was_not_run(one.result.verdict)) continue;
       ran = true;
       if (one.result.verdict < verdict()) take(one, model);

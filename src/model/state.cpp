@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include "graph/calls.h"
 
 namespace opcliff {
 namespace {
@@ -160,6 +161,43 @@ Case with_second_call(Case model, const SecondCall& second) {
     call.push_back(std::move(input));
   }
   return model;
+}
+
+std::vector<std::vector<Input>> run_of_calls(const Case& model, const SecondCall& second,
+                                             const EagerRuns& eager, uint64_t seed) {
+  constexpr size_t kCallsOfAFile = 8;
+  std::vector<std::vector<Input>> calls = {model.inputs};
+  std::erase_if(calls[0], [](const Input& each) { return each.spec.constant; });
+  Case all = model;
+  for (Case last = model; calls.size() < kCallsOfAFile;) {
+    const std::vector<SecondCall> changes = second_calls(last, seed);
+    const auto next = std::ranges::find(changes, second.change, &SecondCall::change);
+    if (next == changes.end()) break;
+    std::vector<Input> call = with_second_call(last, *next).later_calls.back();
+    all.later_calls.push_back(call);
+    if (!eager.evaluate(unroll(all).flat)) break;
+    for (const Input& each : call) *find_input(last, each.name) = each;
+    calls.push_back(std::move(call));
+  }
+  return calls;
+}
+
+bool results_show_state(const Case& model, const std::vector<std::vector<Input>>& calls,
+                        const EagerRuns& eager) {
+  if (calls.size() < 2) return false;
+  Case all = model;
+  all.later_calls.assign(calls.begin() + 1, calls.end());
+  const auto kept = eager.evaluate(unroll(all).flat);
+  const size_t results = model.outputs.size();
+  for (int call = 1; kept && call < calls_of(all); ++call) {
+    const auto alone = eager.evaluate(with_calls(all, {call}));
+    if (!alone || !std::ranges::equal(std::span(alone->outputs).first(results),
+                                      std::span(kept->outputs).subspan(static_cast<size_t>(call) * results, results),
+                                      same_bits)) {
+      return true;
+    }
+  }
+  return false;
 }
 
 ModelState find_state(const Case& model, const EagerRuns& eager, uint64_t seed) {

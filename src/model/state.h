@@ -27,6 +27,15 @@ struct ModelState {
 /// The model with that call after its first, in memory of its own.
 Case with_second_call(Case model, const SecondCall& second);
 
+/// For a runtime that returns no state, which may take several calls to reach a result: the first
+/// call's arguments, and those of up to seven more, each changed from the last as `second` is.
+std::vector<std::vector<Input>> run_of_calls(const Case& model, const SecondCall& second,
+                                             const EagerRuns& eager, uint64_t seed);
+
+/// Whether the results of these calls would be others, if each began from the model's own state.
+bool results_show_state(const Case& model, const std::vector<std::vector<Input>>& calls,
+                        const EagerRuns& eager);
+
 ModelState find_state(const Case& model, const EagerRuns& eager, uint64_t seed);
 
 }  // namespace opcliff

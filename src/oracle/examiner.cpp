@@ -150,8 +150,10 @@ Evidence OutputExaminer::examine(size_t index, Tensor expected, bool against_eag
   Noise noise(got, expected, against_eager ? expected : eager_.outputs[index], lineage, rules_);
   const Dispute dispute{case_, eager_, index, lineage, got, got_, reference_, meter_};
   if (lineage.random) return examine_random(dispute, noise);
-  if (lineage.quantised && !rules_.tolerance) return examine_steps(dispute, expected);
-  return examine_values(dispute, noise);
+  if (lineage.quantised == 0 || rules_.tolerance) return examine_values(dispute, noise);
+  Evidence evidence = examine_steps(dispute, expected);
+  if (lineage.requantised > 1) evidence.worth_trying = {OtherValues::layerwise};
+  return evidence;
 }
 
 Evidence OutputExaminer::examine_steps(const Dispute& dispute, const Tensor& expected) {

@@ -55,6 +55,10 @@ inline constexpr double kQuantisedWorst = 2.5, kQuantisedRms = 2, kQuantisedShif
                         kQuantisedStrays = 2;
 /// An element strays if it is off by this many times the most that any other run moved it.
 inline constexpr double kStrayFactor = 6;
+/// So many errors or more, whose mean is over this share of their RMS, are one shift; unless a run's
+/// reach the smaller share.
+inline constexpr int64_t kFewestForAnEvenShift = 8;
+inline constexpr double kEvenShift = 0.97, kEvenRun = 0.85;
 /// An RMS error of more than this share of the result's is gross, whatever explains it.
 inline constexpr double kQuantisedCeiling = 0.25;
 

@@ -17,7 +17,8 @@ void add_to_lineage(Lineage& lineage, const Step& step, const Evaluation& eager,
       lineage.chained = lineage.chained || !lineage.exact || rounding == Rounding::quotient;
       lineage.has_precise_form = lineage.has_precise_form && !depends_on_representation(call);
       lineage.centred = lineage.centred || centres(call);
-      lineage.quantised = lineage.quantised || quantises(call);
+      lineage.quantised += quantises(call) ? 1 : 0;
+lineage.requantised += quantises(call) && !lineage.exact ? 1 : 0;
       lineage.random = lineage.random || call.random;
       lineage.indexed = lineage.indexed || (!lineage.exact && freedom_of(call) == Freedom::ties);
       lineage.has_bases = lineage.has_bases || freedom_of(call) == Freedom::basis;

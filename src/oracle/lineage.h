@@ -30,8 +30,8 @@ struct Lineage {
   bool relative = true;
   /// The last rounding is an exponential's, which is exactly 0 at minus infinity.
   bool ends_in_exponential = false;
-  /// Something on the way is rounded to a whole number of steps.
-  bool quantised = false;
+  /// How many calls round a value to a whole number of steps; and of those, a computed one.
+  int64_t quantised = 0, requantised = 0;
   /// How many calls round; the terms of all their sums together; and those of the longest.
   int64_t roundings = 0, terms = 1, longest = 1;
   /// The coarsest dtype in which anything on the way is rounded.

@@ -9,6 +9,7 @@
 #include "oracle/lineage.h"
 #include "oracle/traits.h"
 #include "graph/libraries.h"
+#include "ops/operator.h"
 
 namespace opcliff {
 namespace {
@@ -140,16 +141,58 @@ std::optional<Case> with_frozen_draws(const Case& c, const Evaluation& eager) {
   return suits ? std::optional(std::move(frozen)) : std::nullopt;
 }
 
+/// The computed values at which a quantised program can be cut without undoing a fusion: the result
+/// of a quantisation with a fixed scale, and the operand of one that chooses its own.
+std::vector<Ref> between_layers(const Case& c) {
+  std::set<std::string> varying;
+  for (const Input& input : c.inputs) {
+    if (!input.spec.constant) varying.insert(input.name);
+  }
+  const auto varies = [&](const Ref& ref) { return varying.contains(ref.name); };
+  std::vector<Ref> cuts;
+  for (const Step& step : c.steps) {
+    const std::vector<Ref> operands = refs_of(step);
+    if (std::ranges::none_of(operands, varies)) continue;
+    varying.insert(step.name);
+    if (!ops::row_of(step.op).has(ops::kQuantises) || find_input(c, operands[0].name) != nullptr)
+      continue;
+    const bool dynamic = std::ranges::any_of(std::span(operands).subspan(1), varies);
+    const Ref cut = dynamic ? operands[0] : Ref{step.name};
+    if (std::ranges::count(cuts, cut) == 0) cuts.push_back(cut);
+  }
+  return cuts;
+}
+
+/// A step that lands on the other side of an edge then spreads no further than its own layer.
+std::optional<Case> layer_by_layer(Case c, const Evaluate& evaluate) {
+  const std::vector<Ref> cuts = between_layers(c);
+  if (cuts.empty() || !is_one_call(c) || samples_of(c) > 1 || !evaluate) return std::nullopt;
+  c.original.reset();
+  const std::optional<Evaluation> recorded = evaluate(observing(c, cuts));
+  if (!recorded) return std::nullopt;
+  std::vector<Ref> outputs = c.outputs;
+  for (size_t i = 0; i < cuts.size(); ++i) {
+    const Tensor& values = recorded->outputs.at(i);
+    const Ref given{unused_name(c, cuts[i].name + "_given")};
+    c.inputs.push_back({given.name, {.type = values.type(), .fill = Given{values}}});
+    redirect(c, cuts[i], given);
+    if (std::ranges::count(outputs, cuts[i]) == 0) outputs.push_back(cuts[i]);
+  }
+  c.outputs = std::move(outputs);
+  return c;
+}
+
 }  // namespace
 
 std::optional<Case> with_values(OtherValues values, const Case& c, const Evaluation& eager,
-                                const Rules& rules, uint64_t seed) {
+                                const Rules& rules, uint64_t seed, const Evaluate& evaluate) {
   switch (values) {
     case OtherValues::exact: return with_exact_values(c, eager, rules);
     case OtherValues::sparse: return with_sparse_values(c, eager);
     case OtherValues::normal: return refilled(c, Normal{}, false);
     case OtherValues::positive: return refilled(c, Uniform{0.125, 0.875}, false);
     case OtherValues::frozen: return with_frozen_draws(c, eager);
+    case OtherValues::layerwise: return layer_by_layer(c, evaluate);
     case OtherValues::float32: return in_float32(c, rules, seed);
   }
   return std::nullopt;
@@ -168,6 +211,7 @@ std::string_view describe(OtherValues values) {
     case OtherValues::normal: return "with inputs from a standard normal distribution";
     case OtherValues::positive: return "with inputs between 0 and 1";
     case OtherValues::frozen: return "with inputs in place of its random draws";
+    case OtherValues::layerwise: return "with each layer given eager PyTorch's quantised values";
     case OtherValues::float32: return "with the same values in float32";
   }
   return {};

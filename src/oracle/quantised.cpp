@@ -23,6 +23,13 @@ constexpr int kDitherBatch = 4, kEdgeRuns = 24, kDitheredRuns = 40;
 constexpr double kPastExplaining = 8;
 constexpr double kWholeStep = 0.5;
 
+/// If that scale is computed from the inputs, a backend may choose one for each row instead.
+bool has_a_scale_for_several_rows(const Call& call) {
+  if (!quantises(call) || call.operands.size() < 2 || call.operands[0].shape.empty()) return false;
+  const Shape& shape = call.operands[0].shape;
+  return numel(call.operands[1].shape) < numel({shape.begin(), shape.end() - 1});
+}
+
 /// Sets how far each quantising step's operand is moved.
 void set_dither(Perturbation& perturbation, const Dispute& dispute, bool afresh) {
   std::set<std::string> computed;
@@ -38,15 +45,16 @@ void set_dither(Perturbation& perturbation, const Dispute& dispute, bool afresh)
     };
     if (std::ranges::any_of(calls, quantises)) {
       Perturbation::PerStep& own = perturbation.steps.at(step.name);
-      const bool given = is_operator(step) && !is_in(computed, refs);
-      // A scale that is computed from the inputs, a backend may choose for each row.
-      const bool dynamic =
-          is_operator(step) ? is_in(varying, std::span(refs).subspan(1)) && !given
-                            : std::ranges::any_of(calls, [](const Call& call) {
-                                return quantises(call) && call.operands.size() > 1;
-                              });
-      own.dither = given ? kGivenStepEdge : (afresh || dynamic ? kWholeStep : kStepEdge);
-      own.lean = given ? kGivenStepEdge : kStepLean;
+      const bool is_given = is_operator(step) && !computed.contains(refs.at(0).name);
+      const bool dynamic = !is_operator(step) || is_in(varying, std::span(refs).subspan(1));
+      if (dynamic && std::ranges::any_of(calls, has_a_scale_for_several_rows)) {
+        own.dither = kWholeStep;
+      } else if (is_given && !dynamic) {
+        own.dither = kGivenStepEdge;
+      } else {
+        own.dither = afresh ? kWholeStep : (is_given ? kStepLean : kStepEdge);
+      }
+      own.lean = is_given ? kGivenStepEdge : kStepLean;
     }
     const auto rounds = [](const Call& call) { return rounding_of(call) != Rounding::exact; };
     if (is_in(computed, refs) || std::ranges::any_of(calls, rounds)) computed.insert(step.name);
@@ -85,12 +93,15 @@ class QuantisedOutput {
       }
       if ((run + 1) % kDitherBatch != 0) continue;
       excess = runs_.excess(errors_);
-      if (!excess) return imprecise ? *imprecise : within_noise();
-      const bool hopeless = excess->ratio > kPastExplaining && run >= kDitherBatch;
+      if (!excess && !runs_.has_gross_stray(errors_) && !runs_.is_even_shift(errors_))
+        return imprecise ? *imprecise : within_noise();
+      const bool hopeless = excess && excess->ratio > kPastExplaining && run >= kDitherBatch;
       if (hopeless && !at_edges) break;
       if (!at_edges || (run + 1 < kEdgeRuns && !hopeless)) continue;
-      if (is_one_sided()) break;
       at_edges = false;
+      // What is within every limit need only be shown to be like some run.
+      if (!excess) continue;
+      if (is_one_sided()) break;
       imprecise = beyond(*excess);
       imprecise->message += ", but no further than if each value were quantised afresh";
     }
@@ -98,7 +109,7 @@ class QuantisedOutput {
       return {.message = "the result is not unique: whether it is finite depends on a value at a "
                          "step's edge; use values on which that does not happen"};
     }
-    Evidence evidence = beyond(*excess);
+    Evidence evidence = beyond(excess.value_or(runs_.unlike_the_runs(errors_)));
     evidence.wrong = true;
     return evidence;
   }
@@ -162,7 +173,8 @@ class QuantisedOutput {
   Evidence within_noise() const {
     const double share = length(errors_) / length(sizes());
     if (!(share > kQuantisedCeiling)) return {.compared = true, .had_power = true};
-    return {.message = fmt::format(
+    // A gross error would still have stood out, so a check of each layer can make this a pass.
+    return {.compared = kQuantisedRms * share < 1, .message = fmt::format(
                 "the check has no power: the error is {:.0f}% of the result, yet no more than "
                 "values at the edges of quantisation's steps may cause; check a part of the "
                 "program, or calibrate it on values like these",

@@ -18,6 +18,13 @@ double largest_size(const StepErrors::Errors& errors) {
   return most;
 }
 
+/// The errors' mean over their RMS: 1 if they are all the same.
+double evenness(const StepErrors::Errors& errors) {
+  const double squares = std::inner_product(errors.begin(), errors.end(), errors.begin(), 0.0);
+  const double sum = std::accumulate(errors.begin(), errors.end(), 0.0);
+  return squares > 0 ? std::fabs(sum) / std::sqrt(squares * static_cast<double>(errors.size())) : 0;
+}
+
 }  // namespace
 
 StepErrors::StepErrors(Errors expected, Shape shape, double floor)
@@ -68,6 +75,7 @@ std::vector<StepErrors::Excess> StepErrors::aggregates_of(const Errors& errors) 
 
 void StepErrors::add_run(const Errors& errors) {
   worst_ = std::max(worst_, largest_size(errors));
+  evenness_ = std::max(evenness_, evenness(errors));
   const std::vector<Excess> figures = aggregates_of(errors);
   aggregates_.resize(figures.size());
   for (size_t i = 0; i < figures.size(); ++i)
@@ -83,6 +91,29 @@ void StepErrors::add_run(const Errors& errors) {
 
 bool StepErrors::strays(size_t at, double error) const {
   return std::fabs(error) > kStrayFactor * std::max(most_[at], floor_ * std::fabs(expected_[at]));
+}
+
+bool StepErrors::has_gross_stray(const Errors& errors) const {
+  for (size_t i = 0; i < errors.size(); ++i) {
+    if (strays(i, errors[i]) && std::fabs(errors[i]) > kQuantisedCeiling * std::fabs(expected_[i]))
+      return true;
+  }
+  return false;
+}
+
+bool StepErrors::is_even_shift(const Errors& errors) const {
+  const double shift = shift_of(errors, {Aggregate::Kind::shift}).amount;
+  const double noise = std::max(aggregates_.back(), floor_ * largest_size(expected_));
+  return std::ssize(errors) >= kFewestForAnEvenShift && evenness(errors) > kEvenShift &&
+         evenness_ < kEvenRun && std::fabs(shift) > kQuantisedCeiling * noise;
+}
+
+StepErrors::Excess StepErrors::unlike_the_runs(const Errors& errors) const {
+  if (has_gross_stray(errors)) return {Excess::Of::strays, kStrayFactor};
+  Excess shift = shift_of(errors, {Aggregate::Kind::shift});
+  shift.aggregate.limit = shift.ratio / 2;
+  shift.ratio = 2;
+  return shift;
 }
 
 int64_t StepErrors::most_strays_of_a_run() const {

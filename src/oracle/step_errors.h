@@ -30,6 +30,14 @@ class StepErrors {
   std::optional<Excess> excess(const Errors& errors) const;
   /// Whether an error is far more than any run has shown at this element.
   bool strays(size_t at, double error) const;
+  /// Whether an element strays by a good part of its value. A few strays are no excess, and beside
+  /// larger values not even these are.
+  bool has_gross_stray(const Errors& errors) const;
+  /// Whether nearly all the errors are one and the same, which noise of their size seldom is, and no
+  /// run's are.
+  bool is_even_shift(const Errors& errors) const;
+  /// Whichever of those two holds, as an excess.
+  Excess unlike_the_runs(const Errors& errors) const;
 
  private:
   std::vector<Excess> aggregates_of(const Errors& errors) const;
@@ -41,6 +49,8 @@ class StepErrors {
   double floor_;
   int runs_ = 0;
   double worst_ = 0;
+  /// The most that any run's errors were alike. See `evenness`.
+  double evenness_ = 0;
   /// In the order of `aggregates_of`.
   std::vector<double> aggregates_;
   /// For each element: its largest move, the run that made that, and the largest of the others.

@@ -61,6 +61,7 @@ enum class OtherValues : uint8_t {
   normal,    ///< Centred and of ordinary size. Weights are kept.
   positive,  ///< In the domain of roots, logarithms and probabilities. Weights are kept.
   frozen,    ///< Inputs in place of its random draws, whose noise hides what later steps do.
+  layerwise, ///< Each quantised value is an output, and later steps are given eager PyTorch's.
   float32,   ///< Its own 16-bit values, in a float32 copy of the program.
 };
 

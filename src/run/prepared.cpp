@@ -154,14 +154,16 @@ std::string admit(const Executor& executor, Prepared& prepared) {
   return refusal;
 }
 
-/// A quantiser fails on an invalid case too, which is then not the backend's failure.
-void quantise_if_valid(const Executor& executor, Prepared& prepared) {
-  const std::optional<Outcome> failure = quantise(executor, prepared.task);
-  if (!failure) return;
-  const Case& c = *prepared.task.c;
-  const EagerRun run = evaluate_unrolled(executor, eager_job_for(executor, prepared, c),
-                                         make_inputs(c, executor.settings().seed, 0));
-  prepared.rejection = {run.rejection ? run.rejection->outcome : *failure};
+/// Gives what eager PyTorch made of the case before that, if there was anything to do. A quantiser
+/// fails on an invalid case too, which is then not the backend's failure.
+std::optional<Evaluation> quantise_if_valid(const Executor& executor, Prepared& prepared) {
+  if (prepared.rejection || !is_to_be_quantised(prepared.task)) return std::nullopt;
+  const std::shared_ptr<const Case> c = prepared.task.c;
+  EagerRun run = evaluate_unrolled(executor, eager_job_for(executor, prepared, *c),
+                                   make_inputs(*c, executor.settings().seed, 0));
+  auto failure = run.rejection ? run.rejection->outcome : quantise(executor, prepared.task);
+  if (failure) prepared.rejection = {std::move(*failure)};
+  return std::move(run.evaluation);
 }
 
 }  // namespace
@@ -172,7 +174,7 @@ Prepared prepare(const Executor& executor, const Task& task, size_t index) {
   if (may_be_large(*task.c)) size_up(executor, prepared);
   if (prepared.rows || prepared.rejection) return prepared;
   const std::string no_gradient = admit(executor, prepared);
-  if (!prepared.rejection) quantise_if_valid(executor, prepared);
+  const std::optional<Evaluation> floats = quantise_if_valid(executor, prepared);
   const Case& c = *prepared.task.c;
   const int samples = std::max(settings.samples, samples_of(c));
   for (int sample = 0; sample < samples && !prepared.rejection; ++sample) {
@@ -182,6 +184,10 @@ Prepared prepare(const Executor& executor, const Task& task, size_t index) {
   }
   if (prepared.rejection && prepared.footprint.host > 0 && prepared.rejection->overran) {
     prepared.rejection->outcome.verdict = Verdict::skipped;
+  }
+  if (!prepared.rejection && floats) {
+    if (auto change = change_of_types(*floats, prepared.evaluations[0]))
+      prepared.rejection = {std::move(*change)};
   }
   prepared.own_samples = prepared.evaluations.size();
   add_further_samples(executor, prepared);

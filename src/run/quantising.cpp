@@ -1,5 +1,7 @@
 #include "run/quantising.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "graph/calls.h"
@@ -41,9 +43,30 @@ const char* limit_on(const Task& task) {
 
 }  // namespace
 
+bool is_to_be_quantised(const Task& task) {
+  return task.backend->quantises() && !task.artifact && !is_quantised(*task.c);
+}
+
+std::optional<Outcome> change_of_types(const Evaluation& floats, const Evaluation& quantised) {
+  const auto changed = [](const std::string& what) {
+    return Outcome{Verdict::error, Stage::convert, "the backend's quantiser changes " + what};
+  };
+  if (floats.outputs.size() != quantised.outputs.size())
+    return changed("how many tensors the program gives or writes to");
+  for (size_t i = 0; i < floats.outputs.size(); ++i) {
+    const TensorType& was = floats.outputs[i].type();
+    const TensorType& is = quantised.outputs[i].type();
+    // A size may depend on values, which quantising changes. The order of writes follows names.
+    if (floats.place_of(i).role == Place::Role::result &&
+        (was.dtype != is.dtype || was.shape.size() != is.shape.size()))
+      return changed(fmt::format("output {} from {} to {}", i, type_text(was), type_text(is)));
+  }
+  return std::nullopt;
+}
+
 std::optional<Outcome> quantise(const Executor& executor, Task& task) {
   const Backend& backend = *task.backend;
-  if (!backend.quantises() || task.artifact || is_quantised(*task.c)) return std::nullopt;
+  if (!is_to_be_quantised(task)) return std::nullopt;
   if (const char* limit = limit_on(task)) return Outcome{Verdict::skipped, Stage::exporting, limit};
   const Case given = as_given(*task.c);
   Quantised made;

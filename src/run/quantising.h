@@ -12,8 +12,14 @@ namespace opcliff {
 /// The message of a task that is `only_quantised`, if there was nothing to quantise.
 inline constexpr const char* kLeftInFloats = "its quantiser leaves all of it in floats";
 
-/// Makes the task's case the quantised one, if its backend is int8 and it is not quantised already.
-/// Gives the task's outcome if that cannot be done.
+/// Whether its backend is int8, and its case is not quantised already.
+bool is_to_be_quantised(const Task& task);
+
+/// If so, makes the task's case the quantised one. Gives the task's outcome if that cannot be done.
 std::optional<Outcome> quantise(const Executor& executor, Task& task);
+
+/// The quantised case is the reference, so a quantiser that has changed the dtype, the rank or the
+/// number of the outputs would pass. Gives the outcome for one that has.
+std::optional<Outcome> change_of_types(const Evaluation& floats, const Evaluation& quantised);
 
 }  // namespace opcliff

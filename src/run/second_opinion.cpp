@@ -14,6 +14,7 @@ Result in_place_of(const Result& own, Result other, OtherValues values, std::str
   other.message = std::move(message);
   other.other_values.insert(other.other_values.begin(), values);
   other.packed = own.packed;
+  other.integer_kernels = own.integer_kernels;
   other.rate = own.rate;
   other.milliseconds = own.milliseconds;
   other.differences = own.differences;
@@ -65,15 +66,24 @@ bool is_failure(const Result& result) {
 std::optional<Result> try_values(const Executor& executor, const Prepared& prepared,
                                  const Attempt& first, OtherValues values) {
   const Task& task = prepared.task;
-  auto revalued = with_values(values, *task.c, prepared.evaluations[0], prepared.rules,
-                              executor.settings().seed);
   // A file has its own weights, steps and dtypes.
   const bool same_program = values == OtherValues::normal || values == OtherValues::positive;
-  if (!revalued || (task.artifact && !same_program)) return std::nullopt;
+  if (task.artifact && !same_program) return std::nullopt;
+  const uint64_t seed = executor.settings().seed;
+  const auto evaluate = [&](const Case& c) {
+    EagerRun run = executor.evaluate(
+        {c, task.backend->python, prepared.rules.precision, executor.budget(task.seconds)},
+        make_inputs(c, seed, 0), false);
+    return run.rejection ? std::nullopt : std::optional(std::move(run.evaluation));
+  };
+  auto revalued =
+      with_values(values, *task.c, prepared.evaluations[0], prepared.rules, seed, evaluate);
+  if (!revalued) return std::nullopt;
   Prepared again = prepare(executor,
                            {.c = std::make_shared<const Case>(std::move(*revalued)),
                             .backend = task.backend,
                             .seconds = task.seconds,
+.unquantised = task.unquantised,
 .artifact = task.artifact},
                            0);
   if (again.rejection) return std::nullopt;
@@ -87,6 +97,9 @@ std::optional<Result> try_values(const Executor& executor, const Prepared& prepa
   }
   if (values == OtherValues::float32)
     return after_float32(prepared, first, again, std::move(second));
+
+  // A backend need not take integers as inputs, or give them as outputs.
+  if (values == OtherValues::layerwise && !was_compared(second.result.verdict)) return std::nullopt;
 
   // Values that are to give the verdict get the second opinions that the case's own would.
   const bool decides = first.powerless && values != OtherValues::exact &&

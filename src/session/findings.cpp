@@ -17,6 +17,7 @@
 #include "tensor/npy.h"
 #include "worker/requests.h"
 #include "graph/libraries.h"
+#include "oracle/other_values.h"
 
 namespace opcliff {
 namespace {
@@ -78,7 +79,12 @@ std::string folder_name(const Finding& finding) {
 Finding as_run(Session& session, Finding finding) {
   if (!finding.backend.quantises()) return finding;
   finding.reduced = session.runner.as_run(finding.reduced, finding.backend);
-  finding.eager = session.runner.evaluate(failing_sample(finding), finding.backend, true);
+  const auto evaluate = [&](const Case& c) { return session.runner.evaluate(c, finding.backend, true); };
+  if (std::ranges::count(finding.result.other_values, OtherValues::layerwise) > 0) {
+    finding.reduced = with_values(OtherValues::layerwise, finding.reduced, {}, finding.backend.rules,
+                                  finding.seed, evaluate).value_or(finding.reduced);
+  }
+  finding.eager = evaluate(failing_sample(finding));
   return finding;
 }
 

@@ -163,7 +163,13 @@ Parity ModelCheck::parity_of_file(const Backend& backend) {
     if (!misfit.empty()) return result_for(task, {Verdict::skipped, Stage::load, "the file does not take them: " + misfit});
     return run_one(session_.runner, task);
   };
-  Result result = check_parity(subject_, order_.demands, intake).result;
+  const StudiedModel subject = with_calls_for_a_file(
+      subject_, eager_in(session_.workers, session_.installation.python), session_.settings.seed);
+  Result result = check_parity(subject, order_.demands, intake).result;
+  if (as_saved.rules.precision != backend.rules.precision) {
+    result.message += fmt::format("{}judged in {}, which the file has", result.message.empty() ? "" : "; ",
+                                  name(facts.precision));
+  }
   if (facts.quantised && !is_quantised(subject_.fixed.graph)) blame_quantisation(result);
   if (!is_fault(result.verdict) || subject_.calling.cannot_export) return {std::move(result)};
 

@@ -98,7 +98,7 @@ def test_a_stale_file_is_told_from_a_fault_of_the_conversion(folder):
     done = check(folder, "net", "stale.onnx")
     assert done.returncode == 1 and "a fresh conversion of the model is right" in done.stdout
     done = check(folder, "counter", "counter.onnx")
-    assert re.search("in a second call.*a fresh conversion of the model is wrong too", done.stdout)
+    assert re.search("call 2.*a fresh conversion of the model is wrong too", done.stdout)
 
 
 def test_a_damaged_file_is_an_error_that_names_it(folder):

@@ -26,15 +26,14 @@ def _reading(name: str) -> Iterator[None]:
     except Exception as error:
         reason = " ".join(str(error).split())[:400]
         raise ModelError(
-            f"transformers cannot load {name} as a causal language model: "
-            f"{type(error).__name__}: {reason}"
+            f"transformers cannot load {name}: {type(error).__name__}: {reason}"
         ) from error
 
 
 def _load(name: str, weigh: Callable[[int], None]) -> Any:
     """`weigh` hears the size of the weights before any is fetched."""
     kind = transformers.AutoModelForCausalLM
-    with _reading(name):
+    with _reading(f"{name} as a causal language model"):
         config = transformers.AutoConfig.from_pretrained(name, trust_remote_code=False)
         with torch.device("meta"):
             outline = kind.from_config(config, dtype=torch.float32)
@@ -68,17 +67,22 @@ def _empty_cache(model: Any, tokens: list[int], length: int) -> list[torch.Tenso
 
 
 def _decode(model: Any, tokens: list[int], steps: int) -> tuple[list[Any], list[torch.Tensor]]:
-    """The calls of greedy decoding, and an empty cache. Raises unless the model agrees with them."""
+    """The calls of greedy decoding, and an empty cache. Raises unless a plain call agrees."""
     # One slot is spare, as torch.export takes a length that fills the cache for a special case.
     cache = _empty_cache(model, tokens, len(tokens) + steps + 1)
     calls = [(torch.tensor([tokens]), torch.arange(len(tokens)))]
     logits = [decoder.Decoder(model)(*calls[0], cache)]
     for position in range(len(tokens), len(tokens) + steps):
-        calls.append((logits[-1][:, -1:].argmax(-1), torch.tensor([position])))
+        # A token that came twice would hide a backend that keeps the last one.
+        scores = logits[-1][:, -1:].clone()
+        scores[..., [int(ids[0, -1]) for ids, _ in calls]] = -torch.inf
+        calls.append((scores.argmax(-1), torch.tensor([position])))
         logits.append(decoder.Decoder(model)(*calls[-1], cache))
     whole = model(input_ids=torch.cat([ids for ids, _ in calls], 1), use_cache=False).logits
     if not (torch.cat(logits, 1) - whole).norm() <= whole.norm() / 1000:
-        raise ValueError("with it, the logits are not those of one call on all the tokens")
+        raise ValueError(
+            "with it, the logits differ from those of one call, as past a sliding window"
+        )
     return calls, [each.zero_() for each in cache]
 
 

@@ -12,7 +12,7 @@ def with_plain_weights(program: ExportedProgram) -> ExportedProgram:
     weights = (*program.state_dict.values(), *program.constants.values())
     if not any(map(is_traceable_wrapper_subclass, weights)):
         return program
-    plain = program.run_decompositions({})
+    plain: ExportedProgram = program.run_decompositions({})
     plain.example_inputs = program.example_inputs
     return plain
 

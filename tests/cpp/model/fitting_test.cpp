@@ -16,6 +16,7 @@ using testing::HasSubstr;
 /// Takes x, a float, and pos, an int64; gives "a" and "b".
 StudiedModel two_in_two_out() {
   StudiedModel subject{toy::caching(4)};
+  subject.fixed.graph.steps[0].op = "aten::put_";
   subject.fixed.graph.outputs.push_back({"y"});
   subject.paths = {"result['a']", "result.b"};
   return subject;
@@ -57,7 +58,7 @@ TEST(Fitting, WritesMayComeBeforeResults) {
 TEST(Fitting, WhatDoesNotFitIsNamed) {
   const Port x = port_of("x", Dtype::float32);
   const Port pos = port_of("pos", Dtype::int64);
-  EXPECT_EQ(misfit_text({{x}, {"a", "b"}}), "");
+  EXPECT_THAT(misfit_text({{x}, {"a", "b"}}), HasSubstr("no input pos, which the model reads"));
   EXPECT_THAT(misfit_text({{port_of("ids", Dtype::int64)}, {"a", "b"}}),
               HasSubstr("it takes 1 input (ids), and the model 2 inputs (x, pos)"));
   EXPECT_THAT(misfit_text({{port_of("x", Dtype::float32, 3), pos}, {"a", "b"}}),
@@ -65,6 +66,21 @@ TEST(Fitting, WhatDoesNotFitIsNamed) {
   EXPECT_THAT(misfit_text({{x, port_of("pos", Dtype::int32)}, {"a", "b"}}), HasSubstr("int32[1]"));
   EXPECT_THAT(misfit_text({{x, pos}, {"a"}}),
               HasSubstr("it gives 1 output (a), and the model 2 tensors (a, b)"));
+}
+
+TEST(Fitting, AFileGetsCallsUntilItsResultsShowItsState) {
+  const auto calls_for = [](Model model) {
+    StudiedModel subject{std::move(model)};
+    subject.state = find_state(subject.fixed.graph, toy::eager(), 0);
+    subject.calling.calls.resize(1);
+    return with_calls_for_a_file(subject, toy::eager(), 0);
+  };
+  const StudiedModel shown = calls_for(toy::caching(5));
+  EXPECT_EQ(shown.calling.calls.size(), 5);
+  EXPECT_THAT(shown.fidelity.uncompared, testing::IsEmpty());
+  Model hidden = toy::caching(5);
+  hidden.graph.steps[1].args = {Ref{"x"}};
+  EXPECT_THAT(calls_for(hidden).fidelity.uncompared, ElementsAre(HasSubstr("the buffer cache")));
 }
 
 TEST(CheckReport, TheNextCommandSearchesIfThisOneDidNot) {

@@ -107,6 +107,14 @@ TEST(Quantised, OneValueThatIsManyStepsOffIsWrong) {
   }
 }
 
+TEST(Quantised, LargerStepsElsewhereHideNoSmallValue) {
+  SteppingReference reference(64);
+  reference.exact[3] = 1;
+  Reals got = reference.steps([](double x, size_t) { return x; });
+  got[3] = 2;
+  EXPECT_EQ(reference.judged(got).verdict, Verdict::wrong);
+}
+
 TEST(Quantised, ResultsOfAboutOneStepGiveNoPower) {
   SteppingReference reference(64);
   for (double& value : reference.exact) value = 0.5 + value / 15'000;

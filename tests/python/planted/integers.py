@@ -1,4 +1,4 @@
-"""Test backends only: quantised programs as integer kernels run them, right and with planted faults.
+"""Test backends only: quantised programs as integer kernels run them, and with planted faults.
 
 The right one rounds unlike eager PyTorch, as real kernels do: it holds a bias in integers, works in
 float64 between quantisations, and rounds a half away from zero.

@@ -158,7 +158,7 @@ def quantise(
     if program.graph.find_nodes(op="call_function", target=torch.ops.aten.batch_norm.default):
         folded: GraphModule = program.module(check_guards=False)
         _fold_batch_norms(folded)
-        sizes = torch.export.AdditionalInputs()
+        sizes: Any = torch.export.AdditionalInputs()
         for inputs in calls:
             sizes.add(tuple(inputs))
         program = torch.export.export(folded, tuple(calls[0]), dynamic_shapes=sizes)

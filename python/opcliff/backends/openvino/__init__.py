@@ -98,9 +98,10 @@ class OpenVino(Adapter):
         weights = {
             each.get_element_type().get_type_name()
             for each in model.get_ops()
-            if each.get_type_name() in ("Constant", "Parameter")
+            if each.get_type_name() == "Constant"
         }
-        coarsest = next((each for each in ("bf16", "f16") if each in weights), "f32")
+        floats = weights | {each.get_element_type().get_type_name() for each in model.inputs}
+        coarsest = next((each for each in ("bf16", "f16") if each in floats), "f32")
         return Artifact(
             lambda: self.load(Converted(model, list(range(len(model.inputs))))),
             [_port(each) for each in model.inputs],
