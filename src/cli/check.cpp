@@ -1,6 +1,8 @@
 #include <fmt/format.h>
 
 #include "cli/commands.h"
+#include "model/check_report.h"
+#include "model/fitting.h"
 #include "process/interrupt.h"
 #include "report/finding_report.h"
 #include "report/progress.h"
@@ -9,8 +11,6 @@
 #include "session/findings.h"
 #include "session/model_check.h"
 #include "support/text.h"
-#include "model/check_report.h"
-#include "model/fitting.h"
 
 namespace opcliff {
 namespace {
@@ -89,15 +89,18 @@ CheckOrder order_of(const CheckFlags& given) {
                    given.float_model,
                    {given.prompt, given.decode_steps.value_or(Decoding().steps),
                     given.cache == "auto" ? "" : given.cache}};
-  if (!given.engine.memory_limit.empty()) order.memory_limit = parse_bytes(given.engine.memory_limit);
+  if (!given.engine.memory_limit.empty())
+    order.memory_limit = parse_bytes(given.engine.memory_limit);
   // A shell completes the name of an .mlpackage with a slash.
   while (order.artifact.size() > 1 && order.artifact.ends_with('/')) order.artifact.pop_back();
   if (!order.artifact.empty() && !fs::exists(order.artifact))
     throw Error(fmt::format("--artifact names {}, and there is no such file", order.artifact));
   if (given.backends.empty() && order.artifact.empty())
     throw Error("--backends is required, unless --artifact names a file");
-  if (!is_language_model(model) && (!given.prompt.empty() || given.decode_steps || given.cache != "auto"))
-    throw Error("--prompt, --decode-steps and --cache are for a MODEL that is hf:NAME or its folder");
+  if (!is_language_model(model) &&
+      (!given.prompt.empty() || given.decode_steps || given.cache != "auto"))
+    throw Error(
+        "--prompt, --decode-steps and --cache are for a MODEL that is hf:NAME or its folder");
   if (is_language_model(model) && !order.inputs.empty())
     throw Error("a language model takes --prompt, and not --inputs");
   return order;
@@ -116,15 +119,16 @@ int check(const CheckFlags& given) {
   Recorder recorder(given.output, command_line(), {});
   Settings settings = given.engine.settings();
   if (!given.engine.timeout) {
- settings.timeout_seconds = is_language_model(order.model) ? kLanguageModelTimeoutSeconds : kModelTimeoutSeconds;
-}
+    settings.timeout_seconds =
+        is_language_model(order.model) ? kLanguageModelTimeoutSeconds : kModelTimeoutSeconds;
+  }
   // What is shown of a model's loss must be of its own inputs' ranges.
   settings.calibration = 1;
   Session session(given.engine, settings);
   std::vector<std::string> names = given.backends;
   if (names.empty()) names = {backend_for_file(order.artifact, session.registry.all()).name};
-  std::vector<Backend> backends = resolve_all(
-      names, [&](const std::string& name) { return session.registry.resolve(name); });
+  std::vector<Backend> backends =
+      resolve_all(names, [&](const std::string& name) { return session.registry.resolve(name); });
   size_t place = 0;
   std::erase_if(backends, [&, own = shard, count = shards](const Backend&) {
     return place++ % count != own;
@@ -142,7 +146,8 @@ int check(const CheckFlags& given) {
   }
   const int status = recorder.finish(complete);
   progress.reset();
-  const std::string next = summary.next_command(command_line(), order.seconds > 0 || !order.artifact.empty());
+  const std::string next =
+      summary.next_command(command_line(), order.seconds > 0 || !order.artifact.empty());
   print(stdout, summary.text(stdout) + recorder.summary().totals_text(seconds_since(began)) +
                     recorder.gate().text() + (next.empty() ? "" : "next: " + next + "\n"));
   return status;

@@ -40,8 +40,9 @@ void add_flags(const Flags& flags, EngineOptions& options) {
 }
 
 void add_flags(const Flags& flags, ModelOptions& options) {
-  flags.required("model", options.path, "MODEL",
-                 "A .pt2 file; file:PATH::FUNCTION that returns a module and its inputs; or hf:NAME");
+  flags.required(
+      "model", options.path, "MODEL",
+      "A .pt2 file; file:PATH::FUNCTION that returns a module and its inputs; or hf:NAME");
   flags.texts("--inputs", options.inputs, "FILE",
               "Your own inputs: .npy (once for each), .npz or .safetensors");
 }

@@ -6,8 +6,8 @@
 #include "lint/rule_set.h"
 #include "report/terminal.h"
 #include "report/wording.h"
-#include "support/text.h"
 #include "support/error.h"
+#include "support/text.h"
 
 namespace opcliff {
 namespace {

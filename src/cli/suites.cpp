@@ -3,12 +3,12 @@
 #include <fmt/format.h>
 
 #include "cli/commands.h"
+#include "graph/libraries.h"
 #include "report/terminal.h"
 #include "session/session.h"
 #include "support/error.h"
 #include "support/text.h"
 #include "worker/requests.h"
-#include "graph/libraries.h"
 
 namespace opcliff {
 namespace {

@@ -6,13 +6,13 @@
 #include <deque>
 
 #include "explain/probes.h"
+#include "graph/libraries.h"
 #include "graph/wire.h"
 #include "ops/kin.h"
 #include "oracle/scan.h"
 #include "reduce/calling.h"
 #include "reduce/variants.h"
 #include "result/symptoms.h"
-#include "graph/libraries.h"
 
 namespace opcliff {
 namespace {
@@ -127,7 +127,8 @@ bool has_telling_needs(const Finding& finding) {
 
 /// Whether eager PyTorch gives about the same in float64. Nothing if that cannot be run.
 std::optional<bool> agrees_in_float64(Prober& prober, const Case& c) {
-  if (is_giant(c) || samples_of(c) > 1 || !c.later_calls.empty() || c.autocast || is_quantised(c)) return std::nullopt;
+  if (is_giant(c) || samples_of(c) > 1 || !c.later_calls.empty() || c.autocast || is_quantised(c))
+    return std::nullopt;
   Case wide = c;
   bool widened = false;
   for (Input& input : wide.inputs) {

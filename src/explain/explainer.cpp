@@ -74,7 +74,8 @@ std::optional<Case> on_values(Prober& prober, const Case& c,
     const Case before = other.value_or(c);
     const Evaluation* shapes = prober.shapes(before);
     if (shapes == nullptr) return std::nullopt;
-    other = with_values(values, before, *shapes, prober.backend().rules, prober.seed(), [&](const Case& each) { return prober.values(each); });
+    other = with_values(values, before, *shapes, prober.backend().rules, prober.seed(),
+                        [&](const Case& each) { return prober.values(each); });
     if (!other) break;
   }
   return other;

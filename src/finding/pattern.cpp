@@ -14,12 +14,14 @@ namespace {
 /// One text for an argument however it is written: 2 and 2.0; 1, [1] and [1, 1].
 std::string by_meaning(const std::string& python) {
   const bool is_list = python.starts_with('[');
-  std::vector<std::string> items = split(is_list ? python.substr(1, python.size() - 2) : python, ',');
+  std::vector<std::string> items =
+      split(is_list ? python.substr(1, python.size() - 2) : python, ',');
   for (std::string& item : items) {
     item = trim(item);
     if (item.ends_with(".0")) item.resize(item.size() - 2);
   }
-  if (items.empty() || std::ranges::count(items, items[0]) < std::ssize(items)) return join(items, ",");
+  if (items.empty() || std::ranges::count(items, items[0]) < std::ssize(items))
+    return join(items, ",");
   return items[0];
 }
 

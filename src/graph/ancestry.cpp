@@ -53,7 +53,8 @@ void Ancestry::add(const std::string& name, Values& values) const {
     Values reached = values;
     for (size_t step = 0; step < steps_; ++step) {
       if (values[step]) continue;
-      for (const size_t operand : operands_[step]) reached[step] = reached[step] || reached[operand];
+      for (const size_t operand : operands_[step])
+        reached[step] = reached[step] || reached[operand];
       if (reached[step] && may_write_[step]) values[step] = grew = true;
     }
   }

@@ -3,13 +3,13 @@
 #include <algorithm>
 #include <array>
 
+#include "graph/ancestry.h"
 #include "graph/calls.h"
+#include "graph/libraries.h"
 #include "graph/sweep.h"
 #include "support/hash.h"
 #include "support/random.h"
 #include "tensor/periodic.h"
-#include "graph/libraries.h"
-#include "graph/ancestry.h"
 
 namespace opcliff {
 namespace {

@@ -7,13 +7,13 @@
 
 #include "graph/calls.h"
 #include "graph/forward_text.h"
+#include "graph/libraries.h"
 #include "graph/regions.h"
 #include "graph/sweep.h"
 #include "support/error.h"
 #include "support/hash.h"
 #include "support/overloaded.h"
 #include "tensor/strides.h"
-#include "graph/libraries.h"
 
 namespace opcliff {
 namespace {

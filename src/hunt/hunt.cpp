@@ -7,8 +7,8 @@
 #include <utility>
 
 #include "process/interrupt.h"
-#include "support/text.h"
 #include "run/quantising.h"
+#include "support/text.h"
 
 namespace opcliff {
 namespace {
@@ -213,7 +213,7 @@ void Hunt::run_batch(const Batch& batch) {
                      .mode = mode,
                      .seconds = seconds_left() + kSecondsToBegin,
                      .revalued = drawn.revalued,
- .only_quantised = true});
+                     .only_quantised = true});
     running.push_back(&drawn);
   }
   Listener listener;
@@ -258,7 +258,8 @@ void Hunt::note(const DrawnCase& drawn, Result result, Round& round) {
     result.case_id = failure.c->id;
   }
   hooks_.on_result(*drawn.c, result);
-  const Round::Record record{drawn.draw, result.verdict, result.sample, result.message == kLeftInFloats};
+  const Round::Record record{drawn.draw, result.verdict, result.sample,
+                             result.message == kLeftInFloats};
   const bool slow = result.verdict == Verdict::hang && input_bytes(*failure.c) > kLargeBytes;
   const bool failed = is_worth_explaining(result.verdict) && !slow;
   if (revalued) result.sample = 0;

@@ -6,9 +6,9 @@
 #include <cmath>
 #include <set>
 
+#include <utility>
 #include "support/error.h"
 #include "support/text.h"
-#include <utility>
 
 namespace opcliff {
 namespace {

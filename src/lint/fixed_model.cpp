@@ -49,7 +49,8 @@ FixedModel write_fixed(Session& session, ModelFile& file, const std::vector<std:
                     "mode ({}: {})",
                     path.string(), name(result.verdict), headline(result)));
   }
-  std::vector<Hit> left = lint(saved, rules, eager_in(session.workers, session.installation.python));
+  std::vector<Hit> left =
+      lint(saved, rules, eager_in(session.workers, session.installation.python));
   write_copy(path, draft.path);
   return {fixes, std::move(left)};
 }

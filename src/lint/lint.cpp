@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "graph/edit.h"
 #include "support/error.h"
 #include "support/text.h"
-#include "graph/edit.h"
 
 namespace opcliff {
 namespace {
@@ -19,7 +19,8 @@ struct RulePlace {
   /// The rule's own, and those that a finding states as conditions.
   std::vector<ValueNeed> needs() const {
     const auto own = rule.value_needs.find(static_cast<size_t>(&pattern - rule.patterns.data()));
-    std::vector<ValueNeed> all = own != rule.value_needs.end() ? own->second : std::vector<ValueNeed>();
+    std::vector<ValueNeed> all =
+        own != rule.value_needs.end() ? own->second : std::vector<ValueNeed>();
     for (const Condition& each : pattern.conditions) {
       if (each.quantity != Condition::Quantity::value_class) continue;
       for (const std::string& kind : each.values) all.push_back({each.of, {kind}});

@@ -2,8 +2,8 @@
 
 #include "finding/rewrites.h"
 #include "lint/rule.h"
-#include "worker/model_file.h"
 #include "model/eager.h"
+#include "worker/model_file.h"
 
 namespace opcliff {
 

@@ -74,7 +74,8 @@ std::string lint_text(const std::vector<Hit>& hits, const std::vector<Rule>& rul
       const Hit& first = *std::ranges::find(hits, &rule, &Hit::rule);
       cautions += fmt::format(
           "caution  {}: {}\n  only with {}; {}{}\n", one_line(rule.id, 80),
-          one_line(rule.title, 300), one_line(join(unseen_needs(first), ", and "), 300), site_text(first.sites.back()),
+          one_line(rule.title, 300), one_line(join(unseen_needs(first), ", and "), 300),
+          site_text(first.sites.back()),
           count > 1 ? " and " + plural(static_cast<int64_t>(count) - 1, "more place") : "");
     }
     if (rule.patterns.empty()) notes += rule_text(rule, "note", "");

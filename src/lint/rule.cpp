@@ -83,14 +83,16 @@ ValueNeed read_value_need(const suite::Scope& scope, suite::Node node, const Pat
   check_subject(node, {Condition::Quantity::value_class, need.of}, pattern);
   for (const suite::Node each : items_under(fields, "any")) {
     need.classes.push_back(suite::read_choice(each, "class of values",
-                                              {"nan", "infinite", "denormal", "huge", "limit", "zero",
-                                               "negative", "negative_zero", "one_sign"}));
+                                              {"nan", "infinite", "denormal", "huge", "limit",
+                                               "zero", "negative", "negative_zero", "one_sign"}));
   }
-  for (const auto& [key, size] : {std::pair("magnitude", &need.magnitude), std::pair("spread", &need.spread)}) {
+  for (const auto& [key, size] :
+       {std::pair("magnitude", &need.magnitude), std::pair("spread", &need.spread)}) {
     const auto given = fields.get(key);
     if (!given) continue;
     const Json number = suite::as_json(*given);
-    if (!number.is_number() || number <= 0) given->fail(suite::in_quotes(key) + " must be a number above 0");
+    if (!number.is_number() || number <= 0)
+      given->fail(suite::in_quotes(key) + " must be a number above 0");
     *size = number.get<double>();
   }
   if (need.text().empty()) node.fail(R"(this needs "any", "magnitude" or "spread")");
@@ -100,12 +102,15 @@ ValueNeed read_value_need(const suite::Scope& scope, suite::Node node, const Pat
 VersionRange read_range(const suite::Scope& scope, suite::Node node) {
   const Fields fields(scope, node, "an item of \"holds_for\"", {"package", "since", "fixed_in"});
   VersionRange range{suite::read_text(fields.need("package"), "a package")};
-  for (const auto& [key, version] : {std::pair("since", &range.since), std::pair("fixed_in", &range.fixed_in)}) {
+  for (const auto& [key, version] :
+       {std::pair("since", &range.since), std::pair("fixed_in", &range.fixed_in)}) {
     const auto given = fields.get(key);
     if (given) *version = suite::read_text(*given, "a version");
-    if (given && !is_version(*version)) given->fail(given->describe() + " is no version; write it like \"2.13.0\"");
+    if (given && !is_version(*version))
+      given->fail(given->describe() + " is no version; write it like \"2.13.0\"");
   }
-  if (range.since.empty() && range.fixed_in.empty()) node.fail(R"(this needs "since" or "fixed_in")");
+  if (range.since.empty() && range.fixed_in.empty())
+    node.fail(R"(this needs "since" or "fixed_in")");
   if (!range.since.empty() && !range.has(range.since))
     node.fail(R"("fixed_in" must come after "since", or the rule never holds)");
   return range;
@@ -126,9 +131,10 @@ void add_pattern(const suite::Scope& scope, suite::Node node, Rule& rule) {
 }
 
 Rule read_rule(const suite::Scope& scope, suite::Node node) {
-  const Fields fields(scope, node, "a rule",
-                      {"id", "title", "targets", "patterns", "verdict", "versions", "source",
-                       "reported", "inferred", "workaround", "only_with", "fixes", "notes", "holds_for"});
+  const Fields fields(
+      scope, node, "a rule",
+      {"id", "title", "targets", "patterns", "verdict", "versions", "source", "reported",
+       "inferred", "workaround", "only_with", "fixes", "notes", "holds_for"});
   Rule rule{suite::read_text(fields.need("id"), "an id"),
             suite::read_text(fields.need("title"), "a title"), texts_under(fields, "targets")};
   rule.place = node.place();

@@ -1,9 +1,9 @@
 #pragma once
 
 #include "finding/pattern.h"
-#include "support/files.h"
 #include "lint/value_need.h"
 #include "lint/versions.h"
+#include "support/files.h"
 
 namespace opcliff {
 

@@ -99,7 +99,7 @@ Facts versions_of(Session& session, const std::string& target, Facts given) {
 }  // namespace
 
 RuleSet rules_for(Session& session, const std::vector<std::string>& targets,
-const std::vector<std::string>& paths, const Facts& versions) {
+                  const std::vector<std::string>& paths, const Facts& versions) {
   std::vector<std::string> names;
   for (const Backend& backend : session.registry.all()) names.push_back(backend.name);
   std::vector<std::string> backends = names;

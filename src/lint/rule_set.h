@@ -15,6 +15,6 @@ struct RuleSet {
 /// of rules or a folder of findings. Prints every slip in them, and then throws Error.
 /// `versions` hold in place of those that are installed.
 RuleSet rules_for(Session& session, const std::vector<std::string>& targets,
-                            const std::vector<std::string>& paths, const Facts& versions);
+                  const std::vector<std::string>& paths, const Facts& versions);
 
 }  // namespace opcliff

@@ -31,8 +31,7 @@ bool ValueNeed::is_met_by(const Tensor& values) const {
 
 std::string ValueNeed::text() const {
   std::vector<std::string> parts;
-  if (!classes.empty())
-    parts.push_back(replace_all(join(classes, " or "), "_", "-") + " values");
+  if (!classes.empty()) parts.push_back(replace_all(join(classes, " or "), "_", "-") + " values");
   if (magnitude) parts.push_back(fmt::format("a value of {:g} or more in size", *magnitude));
   if (spread) parts.push_back(fmt::format("values that are {:g} or more apart", *spread));
   return join(parts, " and ");

@@ -58,7 +58,8 @@ std::string verdict_line(const Result& result, int64_t operators, std::FILE* str
 std::string decode_steps_text(const Result& result) {
   if (result.calls.empty()) return {};
   const int differs = result.mismatch ? result.mismatch->where.call : 0;
-  std::string text = fmt::format("  {:<8}  {:<23}  next token\n", "step", "largest error in logits");
+  std::string text =
+      fmt::format("  {:<8}  {:<23}  next token\n", "step", "largest error in logits");
   for (int call = 1; call <= std::ssize(result.calls); ++call) {
     const CallDifference& step = result.calls[static_cast<size_t>(call - 1)];
     const std::string token = step.top_got == step.top_expected
@@ -82,7 +83,8 @@ void CheckSummary::add(const Finding& finding, const fs::path& folder) {
     }
   }
   if (script_.empty())
-    script_ = shell_quote(finding.backend.python) + " " + shell_quote((folder / "repro.py").string());
+    script_ =
+        shell_quote(finding.backend.python) + " " + shell_quote((folder / "repro.py").string());
 }
 
 std::string CheckSummary::text(std::FILE* stream) const {
@@ -90,8 +92,9 @@ std::string CheckSummary::text(std::FILE* stream) const {
   for (const Entry& entry : entries_) width = std::max(width, name(entry.result.verdict).size());
   std::string text = entries_.empty() ? "" : "summary\n";
   for (const auto& [result, sites] : entries_) {
-    text += fmt::format("  {}  {}\n", verdict_label(result.verdict, static_cast<int>(width), stream),
-                        one_line(result.backend, 300));
+    text +=
+        fmt::format("  {}  {}\n", verdict_label(result.verdict, static_cast<int>(width), stream),
+                    one_line(result.backend, 300));
     const std::string indent(width + 4, ' ');
     for (const Site& site : std::span(sites).first(std::min(sites.size(), kMostSummarisedSites))) {
       text += indent + "at " + site_text(site) + "\n";
@@ -109,7 +112,8 @@ std::string CheckSummary::text(std::FILE* stream) const {
 std::string CheckSummary::next_command(std::vector<std::string> words, bool searched) const {
   if (!script_.empty()) return script_;
   const auto any = [&](const auto& test) {
-    return std::ranges::any_of(entries_, [&](const Entry& each) { return test(each.result.verdict); });
+    return std::ranges::any_of(entries_,
+                               [&](const Entry& each) { return test(each.result.verdict); });
   };
   if (!any([](Verdict verdict) { return verdict != Verdict::pass; })) return {};
   if (!searched && any([](Verdict v) { return is_fault(v) || v == Verdict::unsupported; })) {

@@ -6,10 +6,10 @@
 #include <numeric>
 
 #include "graph/calls.h"
+#include "graph/edit.h"
 #include "graph/sweep.h"
 #include "support/error.h"
 #include "support/text.h"
-#include "graph/edit.h"
 
 namespace opcliff {
 namespace {
@@ -24,7 +24,8 @@ std::string port_text(const Port& port, bool bounded) {
 
 /// A format may hold floats in another precision, and a runtime may document others.
 bool takes_dtype(const Port& port, Dtype dtype, const Rules& rules) {
-  if (!port.dtype || *port.dtype == dtype || (is_float(*port.dtype) && is_float(dtype))) return true;
+  if (!port.dtype || *port.dtype == dtype || (is_float(*port.dtype) && is_float(dtype)))
+    return true;
   const auto others = rules.substitutes.find(dtype);
   return others != rules.substitutes.end() && std::ranges::count(others->second, *port.dtype) > 0;
 }
@@ -77,8 +78,10 @@ void fit_outputs(Artifact& file, const ArtifactFacts& facts, const StudiedModel&
     results[i] = last_key(subject.paths[i]);
   // A model with no graph does not say beforehand how many it has.
   if (results.empty()) return;
-  const auto writes = static_cast<size_t>(std::ranges::count_if(
-      subject.state.written, [&](const auto& name) { return !find_input(graph, name)->spec.constant; }));
+  const auto writes =
+      static_cast<size_t>(std::ranges::count_if(subject.state.written, [&](const auto& name) {
+        return !find_input(graph, name)->spec.constant;
+      }));
   file.returns_writes = writes > 0 && facts.outputs.size() == results.size() + writes;
   if (facts.outputs.size() != results.size() && !file.returns_writes) {
     throw Error(fmt::format(
@@ -153,7 +156,8 @@ std::string misfit_of(const Artifact& file, const ArtifactFacts& facts, const Ca
     for (size_t i = 0; i < facts.inputs.size(); ++i) {
       const Port& port = facts.inputs[i];
       const auto input = std::ranges::find(inputs, file.inputs[i], &Input::name);
-      if (input == inputs.end()) return fmt::format("the model has no input {} here", file.inputs[i]);
+      if (input == inputs.end())
+        return fmt::format("the model has no input {} here", file.inputs[i]);
       const TensorType type{input->spec.type.dtype, shape_at(*input, run / calls_of(c))};
       if (takes_dtype(port, type.dtype, rules) &&
           takes_shape(port, type.shape, facts.bounded, rules.scalars_as_vectors || input->number))
@@ -179,9 +183,10 @@ StudiedModel with_calls_for_a_file(StudiedModel subject, const EagerRuns& eager,
   for (Input& input : model.inputs) input.sweep.clear();
   if (calls.size() == 1 && state.second) calls = run_of_calls(graph, *state.second, eager, seed);
   if (!results_show_state(model, calls, eager)) {
-    subject.fidelity.uncompared.push_back(fmt::format(
-        "whether the file keeps {}, as no result of {} depends on that (give calls in which one does)",
-        subject.fixed.labels.at(*weight), plural(std::ssize(calls), "call")));
+    subject.fidelity.uncompared.push_back(
+        fmt::format("whether the file keeps {}, as no result of {} depends on that (give calls in "
+                    "which one does)",
+                    subject.fixed.labels.at(*weight), plural(std::ssize(calls), "call")));
   }
   return subject;
 }

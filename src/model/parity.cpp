@@ -93,7 +93,8 @@ class ParityCheck {
 
   /// The oracle numbers outputs and has the graph's names for weights. The user knows their own.
   void name_output(Result& result) const {
-    if (!result.mismatch || std::ranges::count(result.other_values, OtherValues::layerwise) > 0) return;
+    if (!result.mismatch || std::ranges::count(result.other_values, OtherValues::layerwise) > 0)
+      return;
     const Where& where = result.mismatch->where;
     const std::string text = where_text(result.mismatch->output, where);
     const auto place = static_cast<size_t>(where.result.value_or(result.mismatch->output));

@@ -141,7 +141,8 @@ std::string loss_text(const std::vector<LayerLoss>& losses, std::string_view aga
     text += fmt::format("  {:5.1f} dB  {:<20}  {}\n", loss.sqnr, std::string(length, '#'),
                         one_line(loss.layer, 100));
   }
-  if (text.empty()) return "the scheme's own loss is not known; give the float model with --float\n";
+  if (text.empty())
+    return "the scheme's own loss is not known; give the float model with --float\n";
   return fmt::format("the scheme's own loss, which is no backend's fault, as SQNR against {}:\n{}",
                      against, text);
 }

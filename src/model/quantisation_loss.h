@@ -21,7 +21,8 @@ std::vector<LayerLoss> measure_loss(const Model& quantised, const Model& floats,
 /// `graph` is what a quantiser made of the model. A step gets the site of the one that it was.
 Model as_quantised(const Model& floats, Case graph);
 
-/// The model with each value passed on in place of its quantised form. Its weights stay as they are.
+/// The model with each value passed on in place of its quantised form. Its weights stay as they
+/// are.
 Model without_activation_steps(Model quantised);
 
 /// `against` says what the losses are measured against.

@@ -191,9 +191,11 @@ bool results_show_state(const Case& model, const std::vector<std::vector<Input>>
   const size_t results = model.outputs.size();
   for (int call = 1; kept && call < calls_of(all); ++call) {
     const auto alone = eager.evaluate(with_calls(all, {call}));
-    if (!alone || !std::ranges::equal(std::span(alone->outputs).first(results),
-                                      std::span(kept->outputs).subspan(static_cast<size_t>(call) * results, results),
-                                      same_bits)) {
+    if (!alone ||
+        !std::ranges::equal(
+            std::span(alone->outputs).first(results),
+            std::span(kept->outputs).subspan(static_cast<size_t>(call) * results, results),
+            same_bits)) {
       return true;
     }
   }

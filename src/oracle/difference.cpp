@@ -49,7 +49,8 @@ Difference measure_difference(const std::vector<Tensor>& got, const std::vector<
 std::vector<CallDifference> differences_by_call(const Evaluation& eager,
                                                 const std::vector<Tensor>& got) {
   const auto top_of = [](const Tensor& tensor) {
-    std::vector<double> row(static_cast<size_t>(tensor.shape().empty() ? 1 : tensor.shape().back()));
+    std::vector<double> row(
+        static_cast<size_t>(tensor.shape().empty() ? 1 : tensor.shape().back()));
     tensor.read(tensor.numel() - std::ssize(row), row);
     return std::ranges::max_element(row) - row.begin();
   };

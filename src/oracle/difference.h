@@ -1,7 +1,7 @@
 #pragma once
 
-#include "result/result.h"
 #include "oracle/evaluation.h"
+#include "result/result.h"
 
 namespace opcliff {
 
@@ -10,7 +10,7 @@ Difference measure_difference(const std::vector<Tensor>& got, const std::vector<
 
 /// Empty unless the first result of every call has its right shape.
 std::vector<CallDifference> differences_by_call(const Evaluation& eager,
- const std::vector<Tensor>& got);
+                                                const std::vector<Tensor>& got);
 
 /// Whether there is at least one element, and every one is zero.
 bool all_zero(const std::vector<Tensor>& tensors);

@@ -6,11 +6,11 @@
 #include <cmath>
 
 #include "oracle/derivatives.h"
+#include "oracle/quantised.h"
 #include "oracle/sampling.h"
 #include "oracle/scan.h"
 #include "oracle/traits.h"
 #include "support/text.h"
-#include "oracle/quantised.h"
 
 namespace opcliff {
 namespace {
@@ -157,8 +157,11 @@ Evidence OutputExaminer::examine(size_t index, Tensor expected, bool against_eag
 }
 
 Evidence OutputExaminer::examine_steps(const Dispute& dispute, const Tensor& expected) {
+  Evidence evidence = examine_quantised(dispute, expected, {}, meter_);
+  if (!evidence.mismatch) return evidence;
   Nondeterminism choices = find_nondeterminism(dispute);
-  Evidence evidence = examine_quantised(dispute, expected, choices.right, meter_);
+  if (!choices.right.empty())
+    evidence = examine_quantised(dispute, expected, choices.right, meter_);
   if (!evidence.mismatch || choices.why.empty()) return evidence;
   choices.merge({.right = choices.open});
   evidence = examine_quantised(dispute, expected, choices.right, meter_);

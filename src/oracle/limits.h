@@ -53,10 +53,12 @@ inline constexpr double kGivenStepEdge = 1.0 / 4096;
 /// its RMS error, a shift, and the elements that it alone moves.
 inline constexpr double kQuantisedWorst = 2.5, kQuantisedRms = 2, kQuantisedShift = 3,
                         kQuantisedStrays = 2;
+/// An error under this share of a value, or of the median value, is the rounding of floats.
+inline constexpr double kFarBelowAStep = 0x1p-14;
 /// An element strays if it is off by this many times the most that any other run moved it.
 inline constexpr double kStrayFactor = 6;
-/// So many errors or more, whose mean is over this share of their RMS, are one shift; unless a run's
-/// reach the smaller share.
+/// So many errors or more, whose mean is over this share of their RMS, are one shift; unless a
+/// run's reach the smaller share.
 inline constexpr int64_t kFewestForAnEvenShift = 8;
 inline constexpr double kEvenShift = 0.97, kEvenRun = 0.85;
 /// An RMS error of more than this share of the result's is gross, whatever explains it.

@@ -10,31 +10,32 @@
 namespace opcliff {
 namespace {
 
-void add_to_lineage(Lineage& lineage, const Step& step, const Evaluation& eager, const Rules& rules) {
-    lineage.steps.push_back(&step);
-    for (const Call& call : eager.steps.at(step.name).calls) {
-      const Rounding rounding = rounding_of(call);
-      lineage.chained = lineage.chained || !lineage.exact || rounding == Rounding::quotient;
-      lineage.has_precise_form = lineage.has_precise_form && !depends_on_representation(call);
-      lineage.centred = lineage.centred || centres(call);
-      lineage.quantised += quantises(call) ? 1 : 0;
-lineage.requantised += quantises(call) && !lineage.exact ? 1 : 0;
-      lineage.random = lineage.random || call.random;
-      lineage.indexed = lineage.indexed || (!lineage.exact && freedom_of(call) == Freedom::ties);
-      lineage.has_bases = lineage.has_bases || freedom_of(call) == Freedom::basis;
-      // Attention with dropout is random, and has its sums all the same.
-      if (rounding != Rounding::exact || call.random)
-        lineage.longest = std::max(lineage.longest, terms_of(call));
-      if (rounding == Rounding::exact) continue;
-      lineage.exact = false;
-      lineage.narrows = lineage.narrows || is_cast(call);
-      lineage.relative = lineage.relative && errs_in_proportion(call);
-      lineage.ends_in_exponential =
-          is_exponential(call) || (lineage.ends_in_exponential && errs_in_proportion(call));
-      ++lineage.roundings;
-      lineage.terms += terms_of(call) - 1;
-      lineage.precision = coarser(lineage.precision, precision_of(call, rules));
-    }
+void add_to_lineage(Lineage& lineage, const Step& step, const Evaluation& eager,
+                    const Rules& rules) {
+  lineage.steps.push_back(&step);
+  for (const Call& call : eager.steps.at(step.name).calls) {
+    const Rounding rounding = rounding_of(call);
+    lineage.chained = lineage.chained || !lineage.exact || rounding == Rounding::quotient;
+    lineage.has_precise_form = lineage.has_precise_form && !depends_on_representation(call);
+    lineage.centred = lineage.centred || centres(call);
+    lineage.quantised += quantises(call) ? 1 : 0;
+    lineage.requantised += quantises(call) && !lineage.exact ? 1 : 0;
+    lineage.random = lineage.random || call.random;
+    lineage.indexed = lineage.indexed || (!lineage.exact && freedom_of(call) == Freedom::ties);
+    lineage.has_bases = lineage.has_bases || freedom_of(call) == Freedom::basis;
+    // Attention with dropout is random, and has its sums all the same.
+    if (rounding != Rounding::exact || call.random)
+      lineage.longest = std::max(lineage.longest, terms_of(call));
+    if (rounding == Rounding::exact) continue;
+    lineage.exact = false;
+    lineage.narrows = lineage.narrows || is_cast(call);
+    lineage.relative = lineage.relative && errs_in_proportion(call);
+    lineage.ends_in_exponential =
+        is_exponential(call) || (lineage.ends_in_exponential && errs_in_proportion(call));
+    ++lineage.roundings;
+    lineage.terms += terms_of(call) - 1;
+    lineage.precision = coarser(lineage.precision, precision_of(call, rules));
+  }
 }
 
 }  // namespace

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "backend/rules.h"
-#include "oracle/evaluation.h"
 #include "graph/ancestry.h"
+#include "oracle/evaluation.h"
 
 namespace opcliff {
 

@@ -84,8 +84,7 @@ std::optional<Tensor> NoiseMeter::run(size_t output, const Perturbation& perturb
 
 Grade NoiseMeter::measure(size_t output, const Lineage& lineage, Noise& noise) {
   const int64_t elements = eager_.outputs[output].numel();
-  const auto precise =
-      lineage.has_precise_form ? run(output, {}) : std::nullopt;
+  const auto precise = lineage.has_precise_form ? run(output, {}) : std::nullopt;
   if (precise) noise.add_precise(*precise);
   Grade grade = noise.grade();
   if (!precise || lineage.exact) return grade;

@@ -5,11 +5,11 @@
 
 #include "graph/calls.h"
 #include "graph/edit.h"
+#include "graph/libraries.h"
 #include "graph/regions.h"
+#include "ops/operator.h"
 #include "oracle/lineage.h"
 #include "oracle/traits.h"
-#include "graph/libraries.h"
-#include "ops/operator.h"
 
 namespace opcliff {
 namespace {

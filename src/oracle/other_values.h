@@ -1,9 +1,9 @@
 #pragma once
 
+#include <functional>
 #include "backend/rules.h"
 #include "oracle/evaluation.h"
 #include "result/result.h"
-#include <functional>
 
 namespace opcliff {
 

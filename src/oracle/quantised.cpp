@@ -18,7 +18,9 @@ using Excess = StepErrors::Excess;
 /// Runs come in batches, until they explain the backend's errors. The first ones move only values
 /// at an edge. The rest round every computed value afresh, as a backend does that skips a
 /// quantisation, or makes one of its own.
-constexpr int kDitherBatch = 4, kEdgeRuns = 24, kDitheredRuns = 40;
+constexpr int kDitherBatch = 4, kEdgeRuns = 24, kAfreshRuns = 24;
+/// A larger output gets a third as many. Each takes seconds, and its figures vary less.
+constexpr int64_t kManyToDither = 1 << 20;
 /// No further run will explain a figure of this many times its limit.
 constexpr double kPastExplaining = 8;
 constexpr double kWholeStep = 0.5;
@@ -78,18 +80,21 @@ class QuantisedOutput {
         meter_(meter),
         is_choice_(!is_inexact(expected.dtype()) &&
                    (dispute.lineage.indexed || expected.dtype() == Dtype::boolean)),
-        errors_(errors_of(dispute.got, expected)),
+        errors_(beyond_floats(errors_of(dispute.got, expected))),
         runs_(sizes(), expected.parts().shape(),
               is_inexact(expected.dtype()) ? epsilon(dispute.lineage.precision) : 0) {}
 
   Evidence examine() {
+    if (length(errors_) == 0) return within_noise();
+    const int fewer = expected_.numel() > kManyToDither ? 3 : 1;
     bool at_edges = true;
     std::optional<Excess> excess;
     std::optional<Evidence> imprecise;
-    for (int run = 0; run < kDitheredRuns; ++run) {
+    for (int run = 0; run < (kEdgeRuns + kAfreshRuns) / fewer; ++run) {
       if (!add_run(run, !at_edges)) {
-        return {.message = "opcliff cannot measure how far quantisation moves this result, as the "
-                           "reference does not run in float64; give --atol"};
+        return {.message =
+                    "opcliff cannot measure how far quantisation moves this result, as the "
+                    "reference does not run in float64; give --atol"};
       }
       if ((run + 1) % kDitherBatch != 0) continue;
       excess = runs_.excess(errors_);
@@ -97,7 +102,7 @@ class QuantisedOutput {
         return imprecise ? *imprecise : within_noise();
       const bool hopeless = excess && excess->ratio > kPastExplaining && run >= kDitherBatch;
       if (hopeless && !at_edges) break;
-      if (!at_edges || (run + 1 < kEdgeRuns && !hopeless)) continue;
+      if (!at_edges || (run + 1 < kEdgeRuns / fewer && !hopeless)) continue;
       at_edges = false;
       // What is within every limit need only be shown to be like some run.
       if (!excess) continue;
@@ -106,8 +111,9 @@ class QuantisedOutput {
       imprecise->message += ", but no further than if each value were quantised afresh";
     }
     if (escaped_) {
-      return {.message = "the result is not unique: whether it is finite depends on a value at a "
-                         "step's edge; use values on which that does not happen"};
+      return {.message =
+                  "the result is not unique: whether it is finite depends on a value at a "
+                  "step's edge; use values on which that does not happen"};
     }
     Evidence evidence = beyond(excess.value_or(runs_.unlike_the_runs(errors_)));
     evidence.wrong = true;
@@ -133,6 +139,24 @@ class QuantisedOutput {
         const double error = is_choice_ ? 1 : errors[i] - right[i];
         errors[i] = std::isfinite(error) ? error : INFINITY;
       }
+    }
+    return errors;
+  }
+
+  /// Float operators between quantisations round too, in ways that are no part of this.
+  StepErrors::Errors beyond_floats(StepErrors::Errors errors) const {
+    if (!is_inexact(expected_.dtype())) return errors;
+    const StepErrors::Errors values = sizes();
+    StepErrors::Errors sorted;
+    for (const double value : values) {
+      if (value != 0) sorted.push_back(std::fabs(value));
+    }
+    if (sorted.empty()) return errors;
+    const auto median = sorted.begin() + (std::ssize(sorted) - 1) / 2;
+    std::ranges::nth_element(sorted, median);
+    for (size_t i = 0; i < errors.size(); ++i) {
+      if (std::fabs(errors[i]) < kFarBelowAStep * std::max(std::fabs(values[i]), *median))
+        errors[i] = 0;
     }
     return errors;
   }
@@ -164,7 +188,8 @@ class QuantisedOutput {
     return std::sqrt(std::inner_product(all.begin(), all.end(), all.begin(), 0.0));
   }
 
-  /// Rounding afresh errs to both sides alike, so it explains no such shift, however few the values.
+  /// Rounding afresh errs to both sides alike, so it explains no such shift, however few the
+  /// values.
   bool is_one_sided() const {
     const double sum = std::accumulate(errors_.begin(), errors_.end(), 0.0);
     return !is_choice_ && std::fabs(sum) >= kQuantisedShift * length(errors_);
@@ -174,7 +199,8 @@ class QuantisedOutput {
     const double share = length(errors_) / length(sizes());
     if (!(share > kQuantisedCeiling)) return {.compared = true, .had_power = true};
     // A gross error would still have stood out, so a check of each layer can make this a pass.
-    return {.compared = kQuantisedRms * share < 1, .message = fmt::format(
+    return {.compared = kQuantisedRms * share < 1,
+            .message = fmt::format(
                 "the check has no power: the error is {:.0f}% of the result, yet no more than "
                 "values at the edges of quantisation's steps may cause; check a part of the "
                 "program, or calibrate it on values like these",
@@ -222,9 +248,10 @@ class QuantisedOutput {
     mismatch.got = shortest(dispute_.got.at(mismatch.worst), dispute_.got.dtype());
     mismatch.expected = shortest(expected_.at(mismatch.worst), expected_.dtype());
     mismatch.where = where_of(dispute_.eager, dispute_.output);
-    return {.mismatch = mismatch,
-            .message = fmt::format("{}; not quantisation: {}", describe(mismatch), reason_for(excess)),
-            .units = excess.ratio};
+    return {
+        .mismatch = mismatch,
+        .message = fmt::format("{}; not quantisation: {}", describe(mismatch), reason_for(excess)),
+        .units = excess.ratio};
   }
 
   const Dispute& dispute_;

@@ -33,8 +33,8 @@ class StepErrors {
   /// Whether an element strays by a good part of its value. A few strays are no excess, and beside
   /// larger values not even these are.
   bool has_gross_stray(const Errors& errors) const;
-  /// Whether nearly all the errors are one and the same, which noise of their size seldom is, and no
-  /// run's are.
+  /// Whether nearly all the errors are one and the same, which noise of their size seldom is, and
+  /// no run's are.
   bool is_even_shift(const Errors& errors) const;
   /// Whichever of those two holds, as an excess.
   Excess unlike_the_runs(const Errors& errors) const;

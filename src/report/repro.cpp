@@ -8,6 +8,7 @@
 
 #include "graph/calls.h"
 #include "graph/forward_text.h"
+#include "graph/libraries.h"
 #include "graph/python_text.h"
 #include "graph/regions.h"
 #include "graph/sweep.h"
@@ -16,7 +17,6 @@
 #include "support/files.h"
 #include "support/text.h"
 #include "tensor/strides.h"
-#include "graph/libraries.h"
 
 namespace opcliff {
 namespace {
@@ -46,8 +46,9 @@ std::string tolerance_text(double value) {
 }
 
 Lines aggregate_lines(const Aggregate& figure, size_t rank) {
-  Lines lines = {"# A value at the edge of a step may land on either side, so single errors say little.",
-                 "error = got.double() - expected.double()"};
+  Lines lines = {
+      "# A value at the edge of a step may land on either side, so single errors say little.",
+      "error = got.double() - expected.double()"};
   if (figure.kind == Aggregate::Kind::rms) {
     lines.emplace_back("size = error.square().mean().sqrt()");
   } else {
@@ -62,7 +63,8 @@ Lines aggregate_lines(const Aggregate& figure, size_t rank) {
     lines.emplace_back("shifts = (weights * error).sum(axes) / weights.square().sum(axes).sqrt()");
     lines.emplace_back("size = shifts.nan_to_num().abs().max()");
   }
-  lines.push_back(fmt::format(R"(assert size <= {0:.6g}, f"{{size:.3g}} is over {0:.3g}")", figure.limit));
+  lines.push_back(
+      fmt::format(R"(assert size <= {0:.6g}, f"{{size:.3g}} is over {0:.3g}")", figure.limit));
   return lines;
 }
 

@@ -68,7 +68,8 @@ std::string detail_of(const Result& result) {
   return std::string(trim(text));
 }
 
-/// The row of the matrix for a graph that fails, if no operator of it has been shown to be at fault.
+/// The row of the matrix for a graph that fails, if no operator of it has been shown to be at
+/// fault.
 constexpr const char* kUnnarrowed = "(graphs that fail, with no operator shown to be at fault)";
 
 /// Of a graph that fails: the operators of its findings, or else those that its error names.
@@ -76,7 +77,9 @@ std::vector<std::string> operators_at_fault(const Result& result, const Snapshot
   std::set<std::string> shown;
   for (const StoredFinding& stored : run.findings) {
     const Finding& finding = stored.finding;
-    const auto is_its_folder = [&](const fs::path& folder) { return folder.filename() == finding.id; };
+    const auto is_its_folder = [&](const fs::path& folder) {
+      return folder.filename() == finding.id;
+    };
     const bool of_this_case =
         finding.original_result.case_id == result.case_id && finding.backend.name == result.backend;
     if (!of_this_case && std::ranges::none_of(result.findings, is_its_folder)) continue;
@@ -84,7 +87,8 @@ std::vector<std::string> operators_at_fault(const Result& result, const Snapshot
   }
   for (const std::string& op : shown.empty() ? result.ops : std::vector<std::string>()) {
     const std::string base(base_name(op));
-    if (contains(result.message, "aten." + base + ".") || contains(result.message, "aten::" + base + "."))
+    if (contains(result.message, "aten." + base + ".") ||
+        contains(result.message, "aten::" + base + "."))
       shown.insert(op);
   }
   if (shown.empty()) return {kUnnarrowed};
@@ -129,7 +133,8 @@ Json results_data(const RunReport& report) {
     columns["headline"].emplace_back(texts(headline(result)));
     columns["detail"].emplace_back(texts.bytes() < kMostDetailsBytes ? texts(detail_of(result))
                                                                      : 0);
-    if (result.ops.size() > 1 && (is_fault(result.verdict) || result.verdict == Verdict::unsupported)) {
+    if (result.ops.size() > 1 &&
+        (is_fault(result.verdict) || result.verdict == Verdict::unsupported)) {
       for (const std::string& op : operators_at_fault(result, report.run))
         extras[row]["at_fault"].push_back(ops(op));
     }

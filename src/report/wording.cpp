@@ -6,10 +6,10 @@
 #include <algorithm>
 #include <cctype>
 
+#include "graph/libraries.h"
 #include "graph/values.h"
 #include "support/files.h"
 #include "support/text.h"
-#include "graph/libraries.h"
 
 namespace opcliff {
 namespace {

@@ -56,13 +56,13 @@ struct CallDifference {
 
 /// Values on which a program's rounding hides less than it may on its own.
 enum class OtherValues : uint8_t {
-  exact,     ///< Small integers, for a program that only moves, adds and multiplies.
-  sparse,    ///< Mostly zeros, so that a 16-bit accumulator has nothing to lose.
-  normal,    ///< Centred and of ordinary size. Weights are kept.
-  positive,  ///< In the domain of roots, logarithms and probabilities. Weights are kept.
-  frozen,    ///< Inputs in place of its random draws, whose noise hides what later steps do.
-  layerwise, ///< Each quantised value is an output, and later steps are given eager PyTorch's.
-  float32,   ///< Its own 16-bit values, in a float32 copy of the program.
+  exact,      ///< Small integers, for a program that only moves, adds and multiplies.
+  sparse,     ///< Mostly zeros, so that a 16-bit accumulator has nothing to lose.
+  normal,     ///< Centred and of ordinary size. Weights are kept.
+  positive,   ///< In the domain of roots, logarithms and probabilities. Weights are kept.
+  frozen,     ///< Inputs in place of its random draws, whose noise hides what later steps do.
+  layerwise,  ///< Each quantised value is an output, and later steps are given eager PyTorch's.
+  float32,    ///< Its own 16-bit values, in a float32 copy of the program.
 };
 
 /// One case on one backend.

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "graph/libraries.h"
 #include "graph/regions.h"
 #include "graph/sweep.h"
 #include "oracle/difference.h"
@@ -12,7 +13,6 @@
 #include "oracle/views.h"
 #include "run/unrolling.h"
 #include "support/text.h"
-#include "graph/libraries.h"
 
 namespace opcliff {
 namespace {
@@ -244,7 +244,8 @@ Attempt assess(const Executor& executor, const Prepared& prepared, const Executi
 Attempt attempt(const Executor& executor, const Prepared& prepared, bool& fresh, bool provisional) {
   const Task& task = prepared.task;
   if (prepared.rows) return prepared.rows->run(prepared.footprint.device, fresh);
-  const Execution execution = execute_side(executor, prepared, *task.c, *task.backend, fresh, provisional);
+  const Execution execution =
+      execute_side(executor, prepared, *task.c, *task.backend, fresh, provisional);
   const bool asked_for_fresh = std::exchange(fresh, execution.fresh);
   if (prepared.rejection) {
     const bool died = execution.failure && execution.failure->verdict == Verdict::crash;

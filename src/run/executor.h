@@ -5,11 +5,11 @@
 #include <set>
 #include <span>
 
+#include "backend/artifact.h"
 #include "backend/backend.h"
 #include "backend/settings.h"
 #include "oracle/evaluation.h"
 #include "result/result.h"
-#include "backend/artifact.h"
 
 // The seam between the engine's logic and the processes that run frameworks. Workers implement it
 // in worker/, and tests with a stand-in, so that all above it can be tested without Python.

@@ -53,7 +53,7 @@ Footprint estimate_footprint(const Task& task, const Evaluation* shapes, int sam
       continue;
     }
     const bool mapped = is_periodic(input.spec) && input.spec.layout == Layout::contiguous &&
-std::ranges::none_of(c.steps, writes_in_place);
+                        std::ranges::none_of(c.steps, writes_in_place);
     if (!mapped) held += 2.5 * bytes;
     if (mapped && !backend.maps_inputs) held += 2 * bytes;
   }

@@ -184,7 +184,7 @@ Execution PackSettler::execute(const Cases& cases, bool fresh) const {
                             {},
                             0,
                             backward_of_pack(cases),
- /*provisional=*/!fresh});
+                            /*provisional=*/!fresh});
 }
 
 /// Nothing if the outputs cannot be handed back to their cases.

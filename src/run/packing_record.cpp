@@ -1,9 +1,9 @@
 #include <algorithm>
 
+#include "graph/libraries.h"
 #include "graph/regions.h"
 #include "oracle/traits.h"
 #include "run/packing.h"
-#include "graph/libraries.h"
 
 namespace opcliff {
 namespace {
@@ -32,7 +32,8 @@ std::string signature(const Prepared& prepared) {
 
 bool is_packable(const Prepared& prepared) {
   if (prepared.rejection || prepared.task.mode != Task::Mode::packed ||
-      prepared.task.baseline != nullptr || prepared.task.artifact || samples_of(*prepared.task.c) > 1) {
+      prepared.task.baseline != nullptr || prepared.task.artifact ||
+      samples_of(*prepared.task.c) > 1) {
     return false;
   }
   // A pack is one call, with no mode of its own, and tries every layout of upstream gradients.

@@ -4,10 +4,11 @@
 #include <deque>
 #include <thread>
 
+#include "graph/calls.h"
 #include "process/interrupt.h"
 #include "run/confirmation.h"
-#include "run/unrolling.h"
 #include "run/quantising.h"
+#include "run/unrolling.h"
 
 namespace opcliff {
 namespace {
@@ -168,7 +169,8 @@ std::optional<Evaluation> PackingRunner::evaluate(const Case& c, const Backend& 
 }
 
 Case PackingRunner::as_run(const Case& c, const Backend& backend) {
-  Task task{std::make_shared<const Case>(c), &backend};
+  if (!backend.quantises()) return c;
+  Task task{std::make_shared<const Case>(with_fixed_numbers_inlined(c, seed())), &backend};
   quantise(executor_, task);
   return *task.c;
 }

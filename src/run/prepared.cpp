@@ -8,9 +8,9 @@
 #include "graph/sweep.h"
 #include "process/system.h"
 #include "run/admission.h"
+#include "run/quantising.h"
 #include "run/unrolling.h"
 #include "support/text.h"
-#include "run/quantising.h"
 
 namespace opcliff {
 namespace {
@@ -55,7 +55,7 @@ void size_up(const Executor& executor, Prepared& prepared) {
   auto shapes =
       executor.trace({*task.c, task.backend->python, prepared.rules.precision, executor.budget()});
   if (shapes && is_giant(*task.c) && is_one_call(*task.c) && !task.c->original &&
- !task.backend->quantises() && !task.artifact)
+      !task.backend->quantises() && !task.artifact)
     prepared.rows = RowCheck::plan(executor, task, *shapes, prepared.rules);
   // A backward pass holds about as much again, and is run for each layout of its gradients.
   const int runs = (std::max(settings.samples, samples_of(*task.c)) + (task.c->backward ? 3 : 0)) *

@@ -4,10 +4,10 @@
 
 #include <algorithm>
 
+#include <utility>
 #include "graph/calls.h"
 #include "graph/libraries.h"
 #include "graph/regions.h"
-#include <utility>
 
 namespace opcliff {
 namespace {
@@ -26,7 +26,8 @@ Inputs calibration_of(const Case& c, const Settings& settings) {
   Inputs inputs = make_inputs(c, settings.seed, 0);
   for (size_t i = 0; i < inputs.size() && settings.calibration != 1; ++i) {
     const bool is_weight = i < c.inputs.size() && c.inputs[i].spec.constant;
-    if (is_float(inputs[i].dtype()) && !is_weight) inputs[i] = times(inputs[i], settings.calibration);
+    if (is_float(inputs[i].dtype()) && !is_weight)
+      inputs[i] = times(inputs[i], settings.calibration);
   }
   return inputs;
 }

@@ -4,10 +4,10 @@
 #include <memory>
 #include <span>
 
+#include "backend/artifact.h"
 #include "backend/backend.h"
 #include "oracle/evaluation.h"
 #include "result/result.h"
-#include "backend/artifact.h"
 
 namespace opcliff {
 

@@ -83,8 +83,8 @@ std::optional<Result> try_values(const Executor& executor, const Prepared& prepa
                            {.c = std::make_shared<const Case>(std::move(*revalued)),
                             .backend = task.backend,
                             .seconds = task.seconds,
-.unquantised = task.unquantised,
-.artifact = task.artifact},
+                            .unquantised = task.unquantised,
+                            .artifact = task.artifact},
                            0);
   if (again.rejection) return std::nullopt;
   // A kernel that works in another basis, as Winograd's does, is off by a fraction; a lost or

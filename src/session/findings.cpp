@@ -6,8 +6,10 @@
 #include <array>
 #include <cctype>
 
+#include "graph/libraries.h"
 #include "graph/python_text.h"
 #include "graph/wire.h"
+#include "oracle/other_values.h"
 #include "report/finding_report.h"
 #include "report/repro.h"
 #include "report/terminal.h"
@@ -16,8 +18,6 @@
 #include "support/text.h"
 #include "tensor/npy.h"
 #include "worker/requests.h"
-#include "graph/libraries.h"
-#include "oracle/other_values.h"
 
 namespace opcliff {
 namespace {
@@ -79,10 +79,13 @@ std::string folder_name(const Finding& finding) {
 Finding as_run(Session& session, Finding finding) {
   if (!finding.backend.quantises()) return finding;
   finding.reduced = session.runner.as_run(finding.reduced, finding.backend);
-  const auto evaluate = [&](const Case& c) { return session.runner.evaluate(c, finding.backend, true); };
+  const auto evaluate = [&](const Case& c) {
+    return session.runner.evaluate(c, finding.backend, true);
+  };
   if (std::ranges::count(finding.result.other_values, OtherValues::layerwise) > 0) {
-    finding.reduced = with_values(OtherValues::layerwise, finding.reduced, {}, finding.backend.rules,
-                                  finding.seed, evaluate).value_or(finding.reduced);
+    finding.reduced = with_values(OtherValues::layerwise, finding.reduced, {},
+                                  finding.backend.rules, finding.seed, evaluate)
+                          .value_or(finding.reduced);
   }
   finding.eager = evaluate(failing_sample(finding));
   return finding;
@@ -133,9 +136,9 @@ Peers peers_of(Session& session, const Backend& backend) {
   session.pool().probe(peers.relatives);
   std::erase_if(peers.relatives, [](const Backend& other) { return !other.problem.empty(); });
   const auto named = [&](const char* runtime, const char* options) {
-    return session.registry.resolve(fmt::format("{}_cpu_{}{}{}{}", runtime, backend.float_precision(),
-                                                options, backend.environment.empty() ? "" : "@",
-                                                backend.environment));
+    return session.registry.resolve(
+        fmt::format("{}_cpu_{}{}{}{}", runtime, backend.float_precision(), options,
+                    backend.environment.empty() ? "" : "@", backend.environment));
   };
   peers.eager = named("torch", "");
   if (backend.runtime != "torch" && backend.runtime != "export") {
@@ -191,7 +194,8 @@ SavedFinding save_finding(Session& session, Finding finding, const fs::path& roo
   }
   save_suite(draft.path / "case.yaml", {saved});
   auto tried = earlier.tried;
-  const CheckedRepro repro = write_checked_repro(session, as_run(session, finding), draft.path, warm, tried);
+  const CheckedRepro repro =
+      write_checked_repro(session, as_run(session, finding), draft.path, warm, tried);
   finding.repro_fails = repro.fails;
   finding.urgency = urgency(finding.result, finding.reduced);
   finding.environment = dump(session.environment_of(finding.backend));

@@ -4,19 +4,19 @@
 
 #include <algorithm>
 
-#include "graph/wire.h"
-#include "model/drift_report.h"
-#include "session/findings.h"
-#include "support/hash.h"
-#include "worker/environment.h"
-#include "worker/sources.h"
+#include <utility>
 #include "graph/libraries.h"
+#include "graph/wire.h"
 #include "model/check_report.h"
+#include "model/drift_report.h"
 #include "model/fitting.h"
 #include "model/memory_need.h"
 #include "model/quantisation_loss.h"
 #include "process/system.h"
-#include <utility>
+#include "session/findings.h"
+#include "support/hash.h"
+#include "worker/environment.h"
+#include "worker/sources.h"
 
 namespace opcliff {
 
@@ -37,8 +37,10 @@ ModelCheck::ModelCheck(Session& session, Recorder& recorder, CheckOrder order,
   }
   study_for(backends.at(0));
   const Calling& calling = subject_.calling;
-  const bool all_export = order_.artifact.empty() && std::ranges::all_of(backends, &Backend::exports);
-  if (calling.cannot_export && (calling.module.empty() || all_export)) throw Error(calling.no_graph);
+  const bool all_export =
+      order_.artifact.empty() && std::ranges::all_of(backends, &Backend::exports);
+  if (calling.cannot_export && (calling.module.empty() || all_export))
+    throw Error(calling.no_graph);
   for (const Backend& backend : backends) {
     if (facts_.contains(backend.name))
       fit_file(order_.artifact, facts_[backend.name], subject_, backend.rules);
@@ -91,11 +93,12 @@ void ModelCheck::check_on(const Backend& backend) {
 /// Unless the user has `named` the backend, its result is kept only if it is a fault.
 Verdict ModelCheck::verdict_on(const Backend& backend, bool named) {
   const Json environment = session_.environment_of(backend);
-  const std::string key =
-      digest(common_key_ + order_.artifact + dump(environment) + dump(to_wire(backend)) + backend.python);
+  const std::string key = digest(common_key_ + order_.artifact + dump(environment) +
+                                 dump(to_wire(backend)) + backend.python);
   StoredResult stored{key, 0, recorder_.environment_id(environment)};
   // A file may keep its weights in others, so no key says that it is unchanged.
-  if (const auto earlier = earlier_.find(key); earlier != earlier_.end() && order_.artifact.empty()) {
+  if (const auto earlier = earlier_.find(key);
+      earlier != earlier_.end() && order_.artifact.empty()) {
     stored.result = earlier->second;
     recorder_.add(stored);
     for (const std::string& folder : stored.result.findings) {
@@ -160,15 +163,17 @@ Parity ModelCheck::parity_of_file(const Backend& backend) {
                     .mode = Task::Mode::suspect,
                     .artifact = file};
     const std::string misfit = misfit_of(*file, facts, c, backend.rules);
-    if (!misfit.empty()) return result_for(task, {Verdict::skipped, Stage::load, "the file does not take them: " + misfit});
+    if (!misfit.empty())
+      return result_for(task,
+                        {Verdict::skipped, Stage::load, "the file does not take them: " + misfit});
     return run_one(session_.runner, task);
   };
   const StudiedModel subject = with_calls_for_a_file(
       subject_, eager_in(session_.workers, session_.installation.python), session_.settings.seed);
   Result result = check_parity(subject, order_.demands, intake).result;
   if (as_saved.rules.precision != backend.rules.precision) {
-    result.message += fmt::format("{}judged in {}, which the file has", result.message.empty() ? "" : "; ",
-                                  name(facts.precision));
+    result.message += fmt::format("{}judged in {}, which the file has",
+                                  result.message.empty() ? "" : "; ", name(facts.precision));
   }
   if (facts.quantised && !is_quantised(subject_.fixed.graph)) blame_quantisation(result);
   if (!is_fault(result.verdict) || subject_.calling.cannot_export) return {std::move(result)};
@@ -177,7 +182,8 @@ Parity ModelCheck::parity_of_file(const Backend& backend) {
   const Verdict verdict = fresh.result.verdict;
   result.remark =
       verdict == Verdict::pass || verdict == Verdict::fallback
-          ? "a fresh conversion of the model is right, so the file is stale or was made in another way"
+          ? "a fresh conversion of the model is right, so the file is stale or was made in another "
+            "way"
           : fmt::format("a fresh conversion of the model is {}{}: {}", name(verdict),
                         verdict == result.verdict ? " too" : "", headline(fresh.result));
   result.message += "; " + result.remark;

@@ -2,9 +2,9 @@
 
 #include <nlohmann/json.hpp>
 
+#include "graph/libraries.h"
 #include "graph/regions.h"
 #include "support/hash.h"
-#include "graph/libraries.h"
 
 namespace opcliff {
 namespace {

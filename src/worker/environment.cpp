@@ -138,7 +138,8 @@ std::string judging_text(const Settings& settings) {
   // No verdict depends on `jobs`. By default `memory_limit` follows the free memory, and so is
   // never the same twice. Each case holds the imports too.
   return dump({threads, start_method, timeout_seconds, pack, seed, samples, repeats, differences,
-               allow_all_zero, calibration, tolerance ? Json{tolerance->rtol, tolerance->atol} : Json()});
+               allow_all_zero, calibration,
+               tolerance ? Json{tolerance->rtol, tolerance->atol} : Json()});
 }
 
 }  // namespace opcliff

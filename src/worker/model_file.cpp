@@ -2,11 +2,11 @@
 
 #include <fmt/format.h>
 
+#include "graph/libraries.h"
 #include "graph/sweep.h"
 #include "graph/wire.h"
 #include "support/error.h"
 #include "worker/reference.h"
-#include "graph/libraries.h"
 
 namespace opcliff {
 namespace {
@@ -67,7 +67,8 @@ ModelFile::ModelFile(const Guardian& guardian, const Installation& installation,
   }
   request["libraries"] = quantisation_libraries();
   worker_->on_question = [this, checking](const Json& question) {
-    if (checking && checking->objection) objection_ = checking->objection(question.at("weight_bytes"));
+    if (checking && checking->objection)
+      objection_ = checking->objection(question.at("weight_bytes"));
     return objection_.empty();
   };
   if (checking) {
@@ -102,7 +103,7 @@ Calling ModelFile::calling() {
                   .no_graph = body.at("no_graph"),
                   .cannot_export = body.at("cannot_export"),
                   .uncompared = body.at("uncompared"),
-.decodes = is_language_model(path_)};
+                  .decodes = is_language_model(path_)};
   for (const Json& call : body.at("calls")) {
     std::vector<Input>& inputs = calling.calls.emplace_back();
     for (const Json& entry : call) inputs.push_back(input_from(entry, reply.tensors));

@@ -99,8 +99,8 @@ struct Patch {
   std::vector<Step> steps;
 };
 
-/// A `.pt2` file, a `file:` function or a language model, open in a worker of its own, since either runs the user's
-/// code. Every failure is an Error that names the cause.
+/// A `.pt2` file, a `file:` function or a language model, open in a worker of its own, since either
+/// runs the user's code. Every failure is an Error that names the cause.
 class ModelFile {
  public:
   enum class Form : uint8_t {
@@ -126,7 +126,8 @@ class ModelFile {
     /// The graph keeps the regions in which gradients are off.
     bool gradients = false;
     Decoding decoding;
-    /// Given the bytes of the model's weights, before it is exported: why it cannot be checked, or "".
+    /// Given the bytes of the model's weights, before it is exported: why it cannot be checked, or
+    /// "".
     std::function<std::string(int64_t)> objection;
   };
 

@@ -24,7 +24,8 @@ WorkerPool::Lease::Lease(WorkerPool& pool, std::string key, int most_uses,
 
 WorkerPool::Lease::~Lease() {
   pool_.note_shortcuts(key_, *worker_);
-  if (worker_->usable() && !worker_->spent && worker_->uses < most_uses_) pool_.put_back(key_, std::move(worker_));
+  if (worker_->usable() && !worker_->spent && worker_->uses < most_uses_)
+    pool_.put_back(key_, std::move(worker_));
 }
 
 std::string WorkerPool::Role::key() const {

@@ -43,8 +43,8 @@ const Json& traits_json() {
   static const Json kNames = {{"writes_silently", ops::names_with(ops::kWritesSilently)},
                               {"trusts_channels", ops::names_with(ops::kTrustsChannels)},
                               {"reads_strides", ops::names_with(ops::kReadsStrides)},
-{"quantises", ops::names_with(ops::kQuantises)},
-{"no_float64", ops::names_with(ops::kNoFloat64)}};
+                              {"quantises", ops::names_with(ops::kQuantises)},
+                              {"no_float64", ops::names_with(ops::kNoFloat64)}};
   return kNames;
 }
 
@@ -55,11 +55,9 @@ Json perturbation_json(const Perturbation& perturbation) {
   for (const auto& [step_name, step] : perturbation.steps) {
     Json ops = Json::object();
     for (const auto& [op, arithmetic] : step.ops) ops[op] = arithmetic_json(arithmetic);
-    steps[step_name] = {{"dtype", name(step.dtype)},
-                        {"ops", std::move(ops)},
-                        {"careful_ulp", step.careful_ulp},
-                        {"function_bound", step.function_bound},
-{"dither", step.dither}, {"lean", step.lean}};
+    steps[step_name] = {{"dtype", name(step.dtype)},       {"ops", std::move(ops)},
+                        {"careful_ulp", step.careful_ulp}, {"function_bound", step.function_bound},
+                        {"dither", step.dither},           {"lean", step.lean}};
   }
   return {{"ulps", perturbation.ulps},
           {"direction", perturbation.direction},

@@ -4,8 +4,8 @@
 
 #include "graph/wire.h"
 #include "support/error.h"
-#include "worker/reference.h"
 #include "support/text.h"
+#include "worker/reference.h"
 
 namespace opcliff {
 namespace {
@@ -31,13 +31,13 @@ Reply profile(WorkerPool& pool, const char* what, const EagerJob& job, const Cas
 
 }  // namespace
 
-BackendSource source_of(WorkerPool& pool, const Backend& backend, bool symbolic,
-                        bool users_module, bool quantised) {
+BackendSource source_of(WorkerPool& pool, const Backend& backend, bool symbolic, bool users_module,
+                        bool quantised) {
   const Json request = {{"do", "backend.repro"},
                         {"backend", to_wire(backend)},
                         {"symbolic", symbolic},
                         {"users_module", users_module},
-{"quantised", quantised}};
+                        {"quantised", quantised}};
   const Json body = body_of(pool.backend_worker(backend, false)->call(request, kStartUp),
                             "cannot write a repro script: ");
   return {body.at("source"), body.at("float32"), body.at("writes_inputs")};

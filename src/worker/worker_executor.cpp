@@ -1,9 +1,9 @@
 #include "worker/worker_executor.h"
 
 #include "graph/calls.h"
+#include "graph/libraries.h"
 #include "graph/wire.h"
 #include "worker/reference.h"
-#include "graph/libraries.h"
 
 namespace opcliff {
 namespace {
@@ -13,7 +13,7 @@ constexpr double kSecondsOfALargeJob = 30;
 
 /// Sends the job, with the keys of `more`, and fills in how it ended.
 Reply ask_backend(WorkerPool& pool, const char* what, const Job& job, const Json& more,
-               Execution& execution) {
+                  Execution& execution) {
   Parcel parcel;
   Json request = case_request(what, job.c, job.samples, job.rounded_to, parcel);
   request["backend"] = to_wire(job.backend);

@@ -61,8 +61,9 @@ double wobble(size_t at, double size) { return size * std::sin(12.9 * static_cas
 
 TEST(Quantised, AValueAtAnEdgeMayLandOnEitherSide) {
   for (const size_t count : {8U, 64U, 4096U}) {
-    EXPECT_EQ(with_steps_of(count, [](double x, size_t at) { return x + wobble(at, 0.06); }).verdict,
-              Verdict::pass);
+    EXPECT_EQ(
+        with_steps_of(count, [](double x, size_t at) { return x + wobble(at, 0.06); }).verdict,
+        Verdict::pass);
   }
 }
 

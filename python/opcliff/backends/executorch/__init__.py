@@ -87,10 +87,13 @@ class ExecuTorch(Adapter):
             self.fp16 = coreml_support.computes_in_fp16(
                 self.options, "coreml_compute_precision", self.target.precision
             )
-        if self.target.precision == "int8":
-            import executorch.backends.xnnpack.quantizer.xnnpack_quantizer  # noqa: F401
         if self.target.device != "mps":  # This build may lack MPS, which `probe` reports.
             partitioners(self.target.device, self.fp16)
+
+    def warm_up(self, model: torch.nn.Module, inputs: Sequence[torch.Tensor]) -> None:
+        if self.target.precision == "int8":
+            model = self.quantise(self.export(model, inputs), [inputs])
+        super().warm_up(model, inputs)
 
     def probe(self) -> dict[str, str]:
         from executorch.runtime import Runtime as Engine

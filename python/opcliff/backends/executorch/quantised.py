@@ -20,6 +20,10 @@ def quantise(
 
     config = xnnpack.get_symmetric_quantization_config(is_per_channel=True)
     quantizer = xnnpack.XNNPACKQuantizer().set_global(config)
+    if not any("batch_norm" in str(node.target) for node in program.graph.nodes):
+        # It exports these patterns anew for each model, which takes seconds.
+        patterns = quantizer.SUPPORTED_PATTERNS
+        quantizer.SUPPORTED_PATTERNS = [each for each in patterns if "_bn" not in each.name]
     observed = prepare_pt2e(program.module(check_guards=False), quantizer)
     for inputs in calls:
         observed(*inputs)
