@@ -132,7 +132,8 @@ std::string python_variable(const std::string& name) {
       "given",   "copies",  "copy",     "strided",    "pathlib",      "load",        "device",
       "run",     "results", "backward", "write_into", "share_memory", "gradient_of", "import_file",
       "earlier", "sent"};
-  return kTaken.contains(name) ? name + "_" : name;
+  // "copy_" must give way to "copy" too.
+  return kTaken.contains(name.substr(0, name.find_last_not_of('_') + 1)) ? name + "_" : name;
 }
 
 std::string weight_text(const std::string& model, const std::string& name) {

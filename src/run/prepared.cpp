@@ -158,6 +158,10 @@ std::string admit(const Executor& executor, Prepared& prepared) {
 /// fails on an invalid case too, which is then not the backend's failure.
 std::optional<Evaluation> quantise_if_valid(const Executor& executor, Prepared& prepared) {
   if (prepared.rejection || !is_to_be_quantised(prepared.task)) return std::nullopt;
+  if (auto limit = limit_on_quantising(prepared.task)) {
+    prepared.rejection = {std::move(*limit)};
+    return std::nullopt;
+  }
   const std::shared_ptr<const Case> c = prepared.task.c;
   EagerRun run = evaluate_unrolled(executor, eager_job_for(executor, prepared, *c),
                                    make_inputs(*c, executor.settings().seed, 0));

@@ -12,6 +12,8 @@
 namespace opcliff {
 namespace {
 
+constexpr int64_t kMostHuntedBytes = 1 << 22;
+
 Tensor times(const Tensor& from, double factor) {
   std::vector<double> values(static_cast<size_t>(from.numel()));
   from.read(0, values);
@@ -36,6 +38,8 @@ const char* limit_on(const Task& task) {
   const Case& c = *task.c;
   if (task.baseline != nullptr) return "opcliff compares an int8 backend only with eager PyTorch";
   if (is_giant(c)) return "opcliff quantises no giant case";
+  if (task.only_quantised && input_bytes(c) > kMostHuntedBytes)
+    return "opcliff takes minutes to judge an int8 case of this size, so a hunt leaves it out";
   if (uses_autocast(c)) return "opcliff quantises no program that uses autocast";
   if (std::ranges::any_of(c.inputs, &Input::number))
     return "opcliff quantises no program whose numbers change between calls; pass tensors";
@@ -46,6 +50,12 @@ const char* limit_on(const Task& task) {
 
 bool is_to_be_quantised(const Task& task) {
   return task.backend->quantises() && !task.artifact && !is_quantised(*task.c);
+}
+
+std::optional<Outcome> limit_on_quantising(const Task& task) {
+  const char* limit = limit_on(task);
+  if (limit == nullptr) return std::nullopt;
+  return Outcome{Verdict::skipped, Stage::exporting, limit};
 }
 
 std::optional<Outcome> change_of_types(const Evaluation& floats, const Evaluation& quantised) {
@@ -68,7 +78,7 @@ std::optional<Outcome> change_of_types(const Evaluation& floats, const Evaluatio
 std::optional<Outcome> quantise(const Executor& executor, Task& task) {
   const Backend& backend = *task.backend;
   if (!is_to_be_quantised(task)) return std::nullopt;
-  if (const char* limit = limit_on(task)) return Outcome{Verdict::skipped, Stage::exporting, limit};
+  if (auto limit = limit_on_quantising(task)) return limit;
   const Case given = as_given(*task.c);
   Quantised made;
   // With no argument, there is nothing to calibrate on.

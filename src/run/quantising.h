@@ -15,7 +15,11 @@ inline constexpr const char* kLeftInFloats = "its quantiser leaves all of it in 
 /// Whether its backend is int8, and its case is not quantised already.
 bool is_to_be_quantised(const Task& task);
 
-/// If so, makes the task's case the quantised one. Gives the task's outcome if that cannot be done.
+/// The outcome of a task that is past what opcliff quantises.
+std::optional<Outcome> limit_on_quantising(const Task& task);
+
+/// If it is to be, makes the task's case the quantised one. Gives the task's outcome if that cannot
+/// be done.
 std::optional<Outcome> quantise(const Executor& executor, Task& task);
 
 /// The quantised case is the reference, so a quantiser that has changed the dtype, the rank or the

@@ -540,3 +540,31 @@ tests:
       y: {shape: [1], dtype: float32, values: [2.05]}
     graph:
       - {name: out, op: 'aten::remainder.Tensor', args: [$x, $y]}
+  - id: onnx_int8_softmax
+    inputs:
+      x: {shape: [1], dtype: float32, values: [1]}
+    graph:
+      - {name: out, op: 'aten::_softmax.default', args: [$x, -1, false]}
+  - id: onnx_int8_written_input
+    inputs:
+      x: {shape: [2, 1], dtype: float32, values: [-1, -2]}
+      source: {shape: [1, 1], dtype: float32, values: [-3]}
+      y: {shape: [1, 2], dtype: float32, values: [-4, 5]}
+    graph:
+      - {name: t, op: 'aten::permute.default', args: [$x, [1, 0]]}
+      - {name: place, op: 'aten::slice.Tensor', args: [$t, 1, null, 1]}
+      - {name: write, op: 'aten::copy_.default', args: [$place, $source]}
+      - {name: out, op: 'aten::add.Tensor', args: [$y, $t]}
+  - id: executorch_int8_conv_bias
+    inputs:
+      x: {shape: [1, 1, 1], dtype: float32, values: [-1]}
+      w: {shape: [1, 1, 1], dtype: float32, values: [2], constant: true}
+      b: {shape: [1], dtype: float32, values: [-3]}
+    graph:
+      - {name: out, op: 'aten::conv1d.default', args: [$x, $w, $b]}
+  - id: executorch_int8_conv_weight
+    inputs:
+      x: {shape: [1, 1, 1], dtype: float32, values: [-1]}
+      w: {shape: [1, 1, 1], dtype: float32, values: [2]}
+    graph:
+      - {name: out, op: 'aten::conv1d.padding', args: [$x, $w, null, [1], valid, [1], 1]}

@@ -125,6 +125,11 @@ class Intercept(TorchDispatchMode):
         self._caller = caller
         self._traits = traits
 
+    @classmethod
+    def _should_skip_dynamo(cls) -> bool:
+        """Hiding from TorchDynamo imports it, which takes a second. Nothing here is compiled."""
+        return False
+
     def __torch_dispatch__(
         self, func: Any, types: Any, args: Sequence[Any] = (), kwargs: Json | None = None
     ) -> Any:
