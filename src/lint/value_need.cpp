@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 
 #include "graph/values.h"
 #include "support/text.h"
@@ -11,8 +12,8 @@
 namespace opcliff {
 
 bool ValueNeed::is_met_by(const Tensor& values) const {
-  double least = INFINITY;
-  double most = -INFINITY;
+  double least = std::numeric_limits<double>::infinity();
+  double most = -least;
   bool has_class = classes.empty();
   for (int64_t i = 0, count = values.numel(); i < count; ++i) {
     const Scalar value = values.at(i);
