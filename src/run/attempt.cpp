@@ -121,7 +121,7 @@ void leave_out_state(const Prepared& prepared, Execution& execution) {
 }
 
 Execution execute_side(const Executor& executor, const Prepared& prepared, const Case& c,
-                       const Backend& backend, bool fresh, bool provisional = false) {
+                       const Backend& backend, bool fresh) {
   std::optional<Case> original;
   if (c.original || c.autocast) original = as_given(c);
   if (original && backend.exports) original = with_autocast_inside(std::move(*original));
@@ -133,7 +133,6 @@ Execution execute_side(const Executor& executor, const Prepared& prepared, const
   Job job{given, samples, backend, prepared.rules.precision, executor.budget(prepared.task.seconds),
           fresh};
   job.device_bytes = prepared.footprint.device;
-  job.provisional = provisional;
   if (!prepared.evaluations.empty()) {
     const Evaluation& eager = prepared.evaluations[0];
     job.observe = names_as_given(c, eager.mutated);
@@ -241,11 +240,10 @@ Attempt assess(const Executor& executor, const Prepared& prepared, const Executi
   return judged;
 }
 
-Attempt attempt(const Executor& executor, const Prepared& prepared, bool& fresh, bool provisional) {
+Attempt attempt(const Executor& executor, const Prepared& prepared, bool& fresh) {
   const Task& task = prepared.task;
   if (prepared.rows) return prepared.rows->run(prepared.footprint.device, fresh);
-  const Execution execution =
-      execute_side(executor, prepared, *task.c, *task.backend, fresh, provisional);
+  const Execution execution = execute_side(executor, prepared, *task.c, *task.backend, fresh);
   const bool asked_for_fresh = std::exchange(fresh, execution.fresh);
   if (prepared.rejection) {
     const bool died = execution.failure && execution.failure->verdict == Verdict::crash;

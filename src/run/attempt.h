@@ -20,8 +20,6 @@ Attempt assess(const Executor& executor, const Prepared& prepared, const Executi
                const Execution* baseline = nullptr);
 
 /// Runs the case by itself, once. Afterwards, `fresh` says whether the worker really was.
-/// See Job for `provisional`.
-Attempt attempt(const Executor& executor, const Prepared& prepared, bool& fresh,
-                bool provisional = false);
+Attempt attempt(const Executor& executor, const Prepared& prepared, bool& fresh);
 
 }  // namespace opcliff

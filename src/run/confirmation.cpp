@@ -12,9 +12,7 @@ namespace {
 Attempt confirm_failure(const Executor& executor, const Prepared& prepared, Attempt first) {
   const auto in_fresh_worker = [&] {
     bool fresh = true;
-    // The first run has shown already whose an exception is.
-    return attempt(executor, prepared, fresh,
-                   /*provisional=*/first.result.verdict == Verdict::error);
+    return attempt(executor, prepared, fresh);
   };
   std::vector<Attempt> runs;
   runs.push_back(in_fresh_worker());

@@ -106,8 +106,6 @@ struct Job {
   std::vector<std::string> observe;
   double device_bytes = 0;
   BackwardJob backward;
-  /// An exception gives no verdict by itself, so nothing is spent on seeing whose it is.
-  bool provisional = false;
   const Artifact* artifact = nullptr;
 };
 

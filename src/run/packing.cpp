@@ -183,8 +183,7 @@ Execution PackSettler::execute(const Cases& cases, bool fresh) const {
                             fresh,
                             {},
                             0,
-                            backward_of_pack(cases),
-                            /*provisional=*/!fresh});
+                            backward_of_pack(cases)});
 }
 
 /// Nothing if the outputs cannot be handed back to their cases.

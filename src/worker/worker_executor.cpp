@@ -22,10 +22,7 @@ Reply ask_backend(WorkerPool& pool, const char* what, const Job& job, const Json
   request.update(more);
   const auto worker = pool.backend_worker(job.backend, job.fresh);
   execution.fresh = worker->uses++ == 0;
-  const auto usual = worker->on_question;
-  if (job.provisional) worker->on_question = [](const Json&) { return false; };
   Reply reply = worker->call(request, job.budget, parcel.seal());
-  worker->on_question = usual;
   if (reply.build_seconds > kSecondsOfALargeJob) worker->spent = true;
   execution.failure = std::move(reply.failure);
   execution.affected_outputs = std::move(reply.affected_outputs);
