@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <cmath>
 #include <set>
-
 #include <utility>
+
 #include "support/error.h"
 #include "support/text.h"
 

@@ -171,34 +171,4 @@ std::string misfit_of(const Artifact& file, const ArtifactFacts& facts, const Ca
   return {};
 }
 
-StudiedModel with_calls_for_a_file(StudiedModel subject, const EagerRuns& eager, uint64_t seed) {
-  const ModelState& state = subject.state;
-  const Case& graph = subject.fixed.graph;
-  const auto weight = std::ranges::find_if(
-      state.written, [&](const auto& name) { return find_input(graph, name)->spec.constant; });
-  if (weight == state.written.end()) return subject;
-  auto& calls = subject.calling.calls;
-  Case model = graph;
-  if (calls.size() > 1 && subject.symbolic) model = subject.symbolic->graph;
-  for (Input& input : model.inputs) input.sweep.clear();
-  if (calls.size() == 1 && state.second) calls = run_of_calls(graph, *state.second, eager, seed);
-  if (!results_show_state(model, calls, eager)) {
-    subject.fidelity.uncompared.push_back(
-        fmt::format("whether the file keeps {}, as no result of {} depends on that (give calls in "
-                    "which one does)",
-                    subject.fixed.labels.at(*weight), plural(std::ssize(calls), "call")));
-  }
-  return subject;
-}
-
-void blame_quantisation(Result& result) {
-  if (!result.mismatch || result.mismatch->kind != Mismatch::Kind::values) return;
-  result.verdict = Verdict::inconclusive;
-  result.message = fmt::format(
-      "the file is quantised and the model is not, so this may be the scheme's own loss: {}; give "
-      "the quantised model that the file was made from",
-      describe(*result.mismatch));
-  result.mismatch.reset();
-}
-
 }  // namespace opcliff

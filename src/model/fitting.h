@@ -19,12 +19,4 @@ Artifact fit_file(const fs::path& file, const ArtifactFacts& facts, const Studie
 std::string misfit_of(const Artifact& file, const ArtifactFacts& facts, const Case& c,
                       const Rules& rules);
 
-/// The subject with calls enough for its results to show whether a file keeps its state; or else
-/// with that among what is not compared.
-StudiedModel with_calls_for_a_file(StudiedModel subject, const EagerRuns& eager, uint64_t seed);
-
-/// Makes a difference in values `inconclusive`, for a file that is quantised where its model is
-/// not.
-void blame_quantisation(Result& result);
-
 }  // namespace opcliff

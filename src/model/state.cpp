@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+
 #include "graph/calls.h"
 
 namespace opcliff {
@@ -150,6 +151,60 @@ class StateProbe {
   Weights after_first_;
 };
 
+/// A model's calls as eager PyTorch makes them, with its state after each.
+class CallHistory {
+ public:
+  CallHistory(Case calls, const std::vector<std::string>& state, const EagerRuns& eager)
+      : calls_(std::move(calls)), state_(state), eager_(eager) {
+    const Case flat = unroll(calls_, state).flat;
+    kept_ = eager.evaluate(flat);
+    if (kept_) at_the_end_ = state_after(flat, *kept_);
+  }
+
+  /// Whether putting the weight back before a call changes the state at the end, and never a
+  /// result.
+  bool hides_loss_of(const std::string& name) const {
+    bool matters = !kept_;
+    std::vector<int> rest;
+    for (int call = calls_of(calls_) - 1; kept_ && call > 0; --call) {
+      rest.insert(rest.begin(), call);
+      Case lost = unroll(with_calls(calls_, rest)).flat;
+      for (size_t i = 0; i < state_.size(); ++i) {
+        if (state_[i] == name) continue;
+        find_input(lost, state_[i])->spec.fill =
+            Given{kept_->outputs.at(start_of(call - 1) + calls_.outputs.size() + i)};
+      }
+      const auto run = eager_.evaluate(lost);
+      if (!run || !has_kept_results(*run, rest)) return false;
+      matters = matters ||
+                !std::ranges::equal(state_after(lost, *run), at_the_end_, same_bits,
+                                    &Weights::value_type::second, &Weights::value_type::second);
+    }
+    return matters;
+  }
+
+ private:
+  size_t start_of(int call) const {
+    return static_cast<size_t>(call) * (calls_.outputs.size() + state_.size());
+  }
+
+  bool has_kept_results(const Evaluation& run, const std::vector<int>& calls) const {
+    size_t next = 0;
+    for (const int call : calls) {
+      for (size_t i = 0; i < calls_.outputs.size(); ++i) {
+        if (!same_bits(run.outputs.at(next++), kept_->outputs.at(start_of(call) + i))) return false;
+      }
+    }
+    return true;
+  }
+
+  const Case calls_;
+  const std::vector<std::string>& state_;
+  const EagerRuns& eager_;
+  std::optional<Evaluation> kept_;
+  Weights at_the_end_;
+};
+
 }  // namespace
 
 Case with_second_call(Case model, const SecondCall& second) {
@@ -182,24 +237,18 @@ std::vector<std::vector<Input>> run_of_calls(const Case& model, const SecondCall
   return calls;
 }
 
-bool results_show_state(const Case& model, const std::vector<std::vector<Input>>& calls,
-                        const EagerRuns& eager) {
-  if (calls.size() < 2) return false;
+std::optional<std::string> state_that_no_result_shows(const Case& model,
+                                                      const std::vector<std::string>& state,
+                                                      const std::vector<std::vector<Input>>& calls,
+                                                      const EagerRuns& eager) {
+  if (calls.size() < 2) return state.at(0);
   Case all = model;
   all.later_calls.assign(calls.begin() + 1, calls.end());
-  const auto kept = eager.evaluate(unroll(all).flat);
-  const size_t results = model.outputs.size();
-  for (int call = 1; kept && call < calls_of(all); ++call) {
-    const auto alone = eager.evaluate(with_calls(all, {call}));
-    if (!alone ||
-        !std::ranges::equal(
-            std::span(alone->outputs).first(results),
-            std::span(kept->outputs).subspan(static_cast<size_t>(call) * results, results),
-            same_bits)) {
-      return true;
-    }
+  const CallHistory history(std::move(all), state, eager);
+  for (const std::string& name : state) {
+    if (history.hides_loss_of(name)) return name;
   }
-  return false;
+  return std::nullopt;
 }
 
 ModelState find_state(const Case& model, const EagerRuns& eager, uint64_t seed) {

@@ -32,9 +32,12 @@ Case with_second_call(Case model, const SecondCall& second);
 std::vector<std::vector<Input>> run_of_calls(const Case& model, const SecondCall& second,
                                              const EagerRuns& eager, uint64_t seed);
 
-/// Whether the results of these calls would be others, if each began from the model's own state.
-bool results_show_state(const Case& model, const std::vector<std::vector<Input>>& calls,
-                        const EagerRuns& eager);
+/// The first of these weights whose loss between two of the calls would leave other state, and yet
+/// change no result.
+std::optional<std::string> state_that_no_result_shows(const Case& model,
+                                                      const std::vector<std::string>& state,
+                                                      const std::vector<std::vector<Input>>& calls,
+                                                      const EagerRuns& eager);
 
 ModelState find_state(const Case& model, const EagerRuns& eager, uint64_t seed);
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+
 #include "backend/rules.h"
 #include "oracle/evaluation.h"
 #include "result/result.h"

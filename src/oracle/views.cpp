@@ -60,6 +60,20 @@ std::optional<Mismatch> find_reuse(const Evaluation& eager, const Views& got, si
   return std::nullopt;
 }
 
+/// The state that eager's result is a view of, and so follows through later calls, while the
+/// backend's is a copy.
+std::optional<size_t> state_not_followed(const Evaluation& eager, const Views& got, size_t output) {
+  const std::vector<View>& own = eager.views.outputs;
+  for (size_t i = output + 1; own[output].in_weight && i < own.size(); ++i) {
+    const Place state = eager.place_of(i);
+    if (state.role == Place::Role::written && state.call == eager.place_of(output).call &&
+        own[output].meets(own[i]) && !got.outputs[output].meets(got.outputs[i])) {
+      return i;
+    }
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 std::optional<Mismatch> find_aliasing(const Case& c, const Evaluation& eager, const Views& got,
@@ -92,6 +106,9 @@ std::optional<Mismatch> find_aliasing(const Case& c, const Evaluation& eager, co
       }
       return mismatch(got.outputs[j], "output " + std::to_string(eager.place_of(j).index));
     }
+    const auto state = state_not_followed(eager, got, i);
+    if (state && !comes_through(c, eager, i, happens_to_alias) && keeps_views())
+      return mismatch(got.outputs[*state], "buffer " + eager.place_of(*state).of);
     if (auto reuse = find_reuse(eager, got, i, keeps_views)) return reuse;
   }
   return std::nullopt;

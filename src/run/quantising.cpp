@@ -3,8 +3,8 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-
 #include <utility>
+
 #include "graph/calls.h"
 #include "graph/libraries.h"
 #include "graph/regions.h"

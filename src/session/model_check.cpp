@@ -3,12 +3,13 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-
 #include <utility>
+
 #include "graph/libraries.h"
 #include "graph/wire.h"
 #include "model/check_report.h"
 #include "model/drift_report.h"
+#include "model/file_parity.h"
 #include "model/fitting.h"
 #include "model/memory_need.h"
 #include "model/quantisation_loss.h"
@@ -147,49 +148,17 @@ Parity ModelCheck::parity_on(const Backend& backend) {
   return check_parity(subject_, order_.demands, intake_of(backend));
 }
 
-/// If the file fails, what is left to search is the failure of a fresh conversion, if there is one.
 Parity ModelCheck::parity_of_file(const Backend& backend) {
   observer_.begin(fmt::format("running {} on {}", order_.artifact, backend.name));
-  const ArtifactFacts& facts = facts_.at(backend.name);
-  const auto file =
-      std::make_shared<const Artifact>(fit_file(order_.artifact, facts, subject_, backend.rules));
-  Backend as_saved = backend;
-  as_saved.rules.precision = coarser(backend.rules.precision, facts.precision);
-  Intake intake = intake_of(backend);
-  intake.has_file = true;
-  intake.run = [&](const Case& c) {
-    const Task task{.c = std::make_shared<const Case>(c),
-                    .backend = &as_saved,
-                    .mode = Task::Mode::suspect,
-                    .artifact = file};
-    const std::string misfit = misfit_of(*file, facts, c, backend.rules);
-    if (!misfit.empty())
-      return result_for(task,
-                        {Verdict::skipped, Stage::load, "the file does not take them: " + misfit});
-    return run_one(session_.runner, task);
-  };
-  const StudiedModel subject = with_calls_for_a_file(
-      subject_, eager_in(session_.workers, session_.installation.python), session_.settings.seed);
-  Result result = check_parity(subject, order_.demands, intake).result;
-  if (as_saved.rules.precision != backend.rules.precision) {
-    result.message += fmt::format("{}judged in {}, which the file has",
-                                  result.message.empty() ? "" : "; ", name(facts.precision));
-  }
-  if (facts.quantised && !is_quantised(subject_.fixed.graph)) blame_quantisation(result);
+  const FileCheck check{order_.artifact,
+                        facts_.at(backend.name),
+                        backend,
+                        session_.runner,
+                        eager_in(session_.workers, session_.installation.python),
+                        session_.settings.seed};
+  Result result = check_file(check, subject_, order_.demands, intake_of(backend));
   if (!is_fault(result.verdict) || subject_.calling.cannot_export) return {std::move(result)};
-
-  Parity fresh = parity_on(backend);
-  const Verdict verdict = fresh.result.verdict;
-  result.remark =
-      verdict == Verdict::pass || verdict == Verdict::fallback
-          ? "a fresh conversion of the model is right, so the file is stale or was made in another "
-            "way"
-          : fmt::format("a fresh conversion of the model is {}{}: {}", name(verdict),
-                        verdict == result.verdict ? " too" : "", headline(fresh.result));
-  result.message += "; " + result.remark;
-  if (!is_fault(verdict)) return {std::move(result)};
-  fresh.of_failing = std::exchange(fresh.result, std::move(result));
-  return fresh;
+  return beside_a_fresh_conversion(std::move(result), parity_on(backend));
 }
 
 /// A model that is quantised already has one loss, whatever the backend.

@@ -58,10 +58,12 @@ ModelFile::ModelFile(const Guardian& guardian, const Installation& installation,
                      const std::vector<std::string>& inputs,
                      const std::vector<std::string>& imports,
                      const std::optional<Checking>& checking)
-    : path_(std::move(path)), worker_(Worker::spawn(guardian, installation, installation.python)) {
+    : path_(std::move(path)),
+      decodes_(is_language_model(path_)),
+      worker_(Worker::spawn(guardian, installation, installation.python)) {
   Json request = {{"do", "models.load"}, {"path", path_}, {"inputs", inputs}, {"imports", imports}};
   const Decoding decoding = checking ? checking->decoding : Decoding();
-  if (is_language_model(path_)) {
+  if (decodes_) {
     request["decoding"] = {
         {"prompt", decoding.prompt}, {"steps", decoding.steps}, {"cache", decoding.cache}};
   }
@@ -83,7 +85,7 @@ ModelFile::ModelFile(const Guardian& guardian, const Installation& installation,
 
 /// "resnet" for both "models/resnet.pt2" and "file:models.py::resnet".
 std::string ModelFile::id() const {
-  if (is_language_model(path_)) {
+  if (decodes_) {
     const fs::path name = fs::absolute(path_.starts_with("hf:") ? path_.substr(3) : path_);
     return (name / "").lexically_normal().parent_path().filename();
   }
@@ -103,7 +105,7 @@ Calling ModelFile::calling() {
                   .no_graph = body.at("no_graph"),
                   .cannot_export = body.at("cannot_export"),
                   .uncompared = body.at("uncompared"),
-                  .decodes = is_language_model(path_)};
+                  .decodes = decodes_};
   for (const Json& call : body.at("calls")) {
     std::vector<Input>& inputs = calling.calls.emplace_back();
     for (const Json& entry : call) inputs.push_back(input_from(entry, reply.tensors));

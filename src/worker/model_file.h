@@ -159,6 +159,7 @@ class ModelFile {
   Reply ask(const Json& request);
 
   std::string path_;
+  bool decodes_;
   std::unique_ptr<Worker> worker_;
   bool symbolic_ = false, examples_ = false;
   std::string objection_;

@@ -30,6 +30,17 @@ class Counter(torch.nn.Module):
     def forward(self, x):
         return self.total.add_(x) * 2
 
+class Fuse(Counter):  # Its second buffer decides a result only after a hundred calls.
+    def __init__(self):
+        super().__init__()
+        self.register_buffer("calls", torch.zeros(1))
+
+    def forward(self, x):
+        return super().forward(x) * (self.calls.add_(1) < 100)
+
+def fuse():
+    return Fuse().eval(), (torch.randn(3),)
+
 def net():
     return Net().eval(), (torch.randn(3, 64), torch.randn(3, 64))
 
@@ -99,6 +110,11 @@ def test_a_stale_file_is_told_from_a_fault_of_the_conversion(folder):
     assert done.returncode == 1 and "a fresh conversion of the model is right" in done.stdout
     done = check(folder, "counter", "counter.onnx")
     assert re.search("call 2.*a fresh conversion of the model is wrong too", done.stdout)
+
+
+def test_a_file_does_not_pass_on_a_buffer_that_no_result_shows(folder):
+    done = check(folder, "fuse", "counter.pte")
+    assert re.search("inconclusive.*whether the file keeps .*calls", done.stdout), done.stdout
 
 
 def test_a_damaged_file_is_an_error_that_names_it(folder):

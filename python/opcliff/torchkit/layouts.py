@@ -8,6 +8,8 @@ from typing import Any
 
 import torch
 
+_PLAIN = (torch.Tensor, torch.nn.Parameter)
+
 
 def _extent(shape: Sequence[int], strides: Sequence[int]) -> int:
     return 1 + sum(max(size - 1, 0) * step for size, step in zip(shape, strides, strict=True))
@@ -73,16 +75,21 @@ def memory_of(tensor: torch.Tensor) -> range:
     return range(first, first + _extent(tensor.shape, tensor.stride()) * tensor.element_size())
 
 
-def storages_of(tensors: Iterable[torch.Tensor]) -> set[int]:
-    """Their addresses."""
-    plain = (each for each in tensors if type(each) in (torch.Tensor, torch.nn.Parameter))
-    return {each.untyped_storage().data_ptr() for each in plain if memory_of(each)}
+def storages_of(values: Iterable[Any]) -> set[int]:
+    """The addresses of the storages of the plain tensors among them, those in lists too."""
+    found: set[int] = set()
+    for each in values:
+        if isinstance(each, (list, tuple)):
+            found |= storages_of(each)
+        elif type(each) in _PLAIN and each.layout == torch.strided and not each.is_nested:
+            found.add(each.untyped_storage().data_ptr())
+    return found - {0}
 
 
 def view_of(tensor: torch.Tensor, weights: Set[int] = frozenset()) -> list[Any]:
     """A View of src/oracle/evaluation.h. `weights` are their `storages_of`."""
     memory = memory_of(tensor)
-    in_weight = bool(weights) and not weights.isdisjoint(storages_of([tensor]))
+    in_weight = bool(weights and memory) and not weights.isdisjoint(storages_of([tensor]))
     strides = tensor.stride() if memory else []
     return [memory.start, memory.stop, strides, tensor.requires_grad, in_weight]
 

@@ -10,7 +10,7 @@ from typing import Any
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from opcliff.torchkit import shared
+from opcliff.torchkit import layouts, shared
 from opcliff.torchkit.errors import LimitError
 from opcliff.worker.channel import Json
 from opcliff.worker.encoding import operator_name
@@ -54,16 +54,8 @@ def _has_out(function: Any) -> bool:
     return any(each.is_out for each in function._schema.arguments)
 
 
-def _storages(value: Any) -> set[int]:
-    if isinstance(value, (list, tuple)):
-        return {each for item in value for each in _storages(item)}
-    plain = type(value) in (torch.Tensor, torch.nn.Parameter)
-    plain = plain and value.layout == torch.strided and not value.is_nested
-    return {value.untyped_storage().data_ptr()} if plain else set()
-
-
 def shares_storage(a: Any, b: Any) -> bool:
-    return not _storages(a).isdisjoint(_storages(b))
+    return not layouts.storages_of([a]).isdisjoint(layouts.storages_of([b]))
 
 
 def _check_channels(op: str, args: Sequence[Any]) -> None:

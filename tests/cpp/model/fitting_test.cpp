@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 
 #include "model/check_report.h"
+#include "model/file_parity.h"
 #include "model/memory_need.h"
 #include "support/error.h"
 #include "toy_models.h"

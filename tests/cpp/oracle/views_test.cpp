@@ -51,6 +51,15 @@ TEST(Aliasing, MemoryThatEagerSharesByChanceMayBeCopied) {
   EXPECT_FALSE(dropouts.differs({kFresh, kOther}));
 }
 
+TEST(Aliasing, AViewOfStateMayNotBeACopy) {
+  TwoResults state("aten::alias.default", {kOther, kOther});
+  state.eager.mutated = {"cache"};
+  for (View& view : state.eager.views.outputs) view.in_weight = true;
+  EXPECT_FALSE(state.differs({kFresh, kFresh}));
+  EXPECT_TRUE(state.differs({kFresh, kOther}));
+  EXPECT_FALSE(state.differs({kFresh, kOther}, false));
+}
+
 TEST(Strides, CountOnlyAlongAxesWithSeveralElements) {
   const TwoResults clones("aten::clone.default", {kFresh, kOther});
   EXPECT_FALSE(find_other_strides(clones.eager, results_at({kFresh, kOther}, {3, 9, 1})));

@@ -1,0 +1,88 @@
+#include "model/file_parity.h"
+
+#include <fmt/format.h>
+
+#include <utility>
+
+#include "graph/libraries.h"
+#include "model/fitting.h"
+#include "support/text.h"
+
+namespace opcliff {
+namespace {
+
+/// For a file that is quantised where its model is not.
+void blame_quantisation(Result& result) {
+  if (!result.mismatch || result.mismatch->kind != Mismatch::Kind::values) return;
+  result.verdict = Verdict::inconclusive;
+  result.message = fmt::format(
+      "the file is quantised and the model is not, so this may be the scheme's own loss: {}; give "
+      "the quantised model that the file was made from",
+      describe(*result.mismatch));
+  result.mismatch.reset();
+}
+
+}  // namespace
+
+StudiedModel with_calls_for_a_file(StudiedModel subject, const EagerRuns& eager, uint64_t seed) {
+  const Case& graph = subject.fixed.graph;
+  std::vector<std::string> state = subject.state.written;
+  std::erase_if(state, [&](const auto& name) { return !find_input(graph, name)->spec.constant; });
+  if (state.empty()) return subject;
+  auto& calls = subject.calling.calls;
+  Case model = calls.size() > 1 && subject.symbolic ? subject.symbolic->graph : graph;
+  for (Input& input : model.inputs) input.sweep.clear();
+  if (calls.size() == 1 && subject.state.second)
+    calls = run_of_calls(graph, *subject.state.second, eager, seed);
+  if (const auto hidden = state_that_no_result_shows(model, state, calls, eager)) {
+    subject.fidelity.uncompared.push_back(
+        fmt::format("whether the file keeps {}, as no result of {} depends on that (give calls in "
+                    "which one does)",
+                    subject.fixed.labels.at(*hidden), plural(std::ssize(calls), "call")));
+  }
+  return subject;
+}
+
+Result check_file(const FileCheck& check, const StudiedModel& subject, const Demands& demands,
+                  Intake intake) {
+  const Rules& rules = check.backend.rules;
+  const ArtifactFacts& facts = check.facts;
+  const auto file = std::make_shared<const Artifact>(fit_file(check.file, facts, subject, rules));
+  Backend as_saved = check.backend;
+  as_saved.rules.precision = coarser(rules.precision, facts.precision);
+  intake.has_file = true;
+  intake.run = [&](const Case& c) {
+    const Task task{.c = std::make_shared<const Case>(c),
+                    .backend = &as_saved,
+                    .mode = Task::Mode::suspect,
+                    .artifact = file};
+    const std::string misfit = misfit_of(*file, facts, c, rules);
+    if (misfit.empty()) return run_one(check.runner, task);
+    return result_for(task,
+                      {Verdict::skipped, Stage::load, "the file does not take them: " + misfit});
+  };
+  Result result =
+      check_parity(with_calls_for_a_file(subject, check.eager, check.seed), demands, intake).result;
+  if (as_saved.rules.precision != rules.precision) {
+    result.message += fmt::format("{}judged in {}, which the file has",
+                                  result.message.empty() ? "" : "; ", name(facts.precision));
+  }
+  if (facts.quantised && !is_quantised(subject.fixed.graph)) blame_quantisation(result);
+  return result;
+}
+
+Parity beside_a_fresh_conversion(Result of_file, Parity fresh) {
+  const Verdict verdict = fresh.result.verdict;
+  of_file.remark =
+      verdict == Verdict::pass || verdict == Verdict::fallback
+          ? "a fresh conversion of the model is right, so the file is stale or was made in another "
+            "way"
+          : fmt::format("a fresh conversion of the model is {}{}: {}", name(verdict),
+                        verdict == of_file.verdict ? " too" : "", headline(fresh.result));
+  of_file.message += "; " + of_file.remark;
+  if (!is_fault(verdict)) return {std::move(of_file)};
+  fresh.of_failing = std::exchange(fresh.result, std::move(of_file));
+  return fresh;
+}
+
+}  // namespace opcliff
