@@ -17,7 +17,7 @@ demo: engine
 	$(BIN)/opcliff hunt --backends onnx_cpu_fp32 --budget 2m --fail-on none
 	$(BIN)/opcliff report --output findings/report.html
 
-test: everything
+test: everything .venv/.environments
 	$(BIN)/ctest --preset dev
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
@@ -122,9 +122,15 @@ clean:
 
 .venv/.all: .venv/.base pyproject.toml constraints.txt
 	scripts/system-packages.sh --browser
-	$(INSTALL) --editable '.[onnx,executorch,openvino,iree,coreml,cluster,dev]'
+	$(INSTALL) --editable '.[onnx,executorch,openvino,iree,coreml,coreai,webgpu,cluster,dev]'
 	command -v chromium || command -v google-chrome || $(BIN)/playwright install --with-deps chromium
 	touch $@ .venv/.onnx
+
+# A Mac has a GPU, and so needs no software adapter.
+.venv/.environments: .venv/.all | everything
+	PIP_CONSTRAINT=$(CURDIR)/constraints.txt $(BIN)/opcliff install litert
+	$(if $(filter Linux,$(shell uname)),$(BIN)/opcliff install webgpu)
+	touch $@
 
 build/dev/build.ninja: | .venv/.base
 	$(BIN)/cmake --preset dev

@@ -22,6 +22,17 @@ struct BackendOption {
   std::string help;
   /// A value other than the default can choose another device, and so turns packing off.
   bool unpacks = false;
+  /// Each other choice names a part of the runtime, and switches it off.
+  bool parts = false;
+};
+
+/// Where a fault is filed.
+struct Project {
+  std::string name, tracker;
+  /// The template in `reports` that has the headings of its issue form.
+  std::string layout;
+
+  bool operator==(const Project&) const = default;
 };
 
 /// A runtime on a device at a precision, with its options, in one Python environment.
@@ -49,8 +60,8 @@ struct Backend {
   /// It starts from torch.export, which fixes every Python number but, perhaps, an integer.
   bool exports = false;
   bool takes_integers = false;
-  /// It takes and gives torch tensors, so its results have strides and may have gradients.
-  bool has_torch_tensors = false;
+  /// It takes and gives torch tensors, which may have gradients.
+  bool has_autograd = false;
   int pack = 1;
   Rules rules;
   /// Of Python, torch, and the runtime's packages.
@@ -65,6 +76,8 @@ struct Backend {
   bool keeps_state = true;
   /// The extension of the files that it can run as they are, such as ".onnx".
   std::string artifact;
+  /// Whose each stage is, by a finding's `culprit`, where that is known.
+  std::map<std::string, Project> projects;
 
   /// Whether it quantises each case first.
   bool quantises() const { return precision == "int8"; }

@@ -14,6 +14,7 @@ namespace {
 
 struct BackendsFlags {
   std::string name, environment;
+  bool probe = false;
 };
 
 std::string listed_facts(const Facts& facts) {
@@ -57,42 +58,53 @@ int show_one(Session& session, const std::string& name) {
   return backend.problem.empty() ? 0 : 2;
 }
 
-int show_all(Session& session, const std::string& environment) {
+constexpr const char* kAvailable = "Available";
+constexpr const char* kUntried = "Installed, if this machine has the device";
+constexpr const char* kUnavailable = "Not available";
+
+int show_all(Session& session, const BackendsFlags& given) {
   // Backends that differ in nothing but their names share a line.
   struct Line {
+    std::string_view heading;
     std::string runtime, detail;
     std::vector<std::string> names;
-    bool runs;
   };
   std::vector<Line> lines;
-  std::vector<Backend> backends = session.registry.all(environment);
-  std::optional<Progress> progress(std::in_place, 0);
-  progress->set_activity("starting each backend");
-  const std::vector<Facts> devices = try_out(session, backends);
-  progress.reset();
+  std::vector<Backend> backends = session.registry.all(given.environment);
+  std::vector<Facts> devices(backends.size());
+  if (given.probe) {
+    Progress progress(0);
+    progress.set_activity("starting each backend");
+    devices = try_out(session, backends);
+  }
   for (size_t i = 0; i < backends.size(); ++i) {
     const Backend& backend = backends[i];
     const Facts& facts = devices[i];
     Facts versions = backend.versions;
     for (const char* common : {"python", "numpy", "c++"}) versions.erase(common);
-    std::string detail = listed_facts(versions) + (facts.empty() ? "" : "; " + listed_facts(facts));
-    if (!backend.problem.empty()) detail = backend.problem;
+    const bool untried = !given.probe && backend.accelerator && !backend.only_converts;
+    Line own{untried ? kUntried : kAvailable, backend.runtime, listed_facts(versions)};
+    if (!facts.empty()) own.detail += "; " + listed_facts(facts);
+    if (backend.only_converts) own.detail += "; it only converts here";
+    if (!backend.problem.empty()) own = {kUnavailable, backend.runtime, backend.problem};
     auto line = std::ranges::find_if(lines, [&](const Line& each) {
-      return each.runtime == backend.runtime && each.detail == detail;
+      return each.heading == own.heading && each.runtime == own.runtime &&
+             each.detail == own.detail;
     });
-    if (line == lines.end())
-      line = lines.insert(line, {backend.runtime, detail, {}, backend.problem.empty()});
+    if (line == lines.end()) line = lines.insert(line, std::move(own));
     line->names.push_back(backend.name);
   }
-  for (const bool runs : {true, false}) {
-    print(stdout, runs ? "Available\n" : "\nNot available\n");
+  for (const std::string_view heading : {kAvailable, kUntried, kUnavailable}) {
+    if (heading == kUntried && given.probe) continue;
+    std::string text = fmt::format("{}\n", heading);
     for (const Line& line : lines) {
-      if (line.runs != runs) continue;
-      print(stdout,
-            fmt::format("  {}\n      {}\n", join(line.names, " "), one_line(line.detail, 400)));
+      if (line.heading == heading)
+        text += fmt::format("  {}\n      {}\n", join(line.names, " "), one_line(line.detail, 400));
     }
+    print(stdout, text + "\n");
   }
-  print(stdout, "\n`opcliff backends NAME` shows a backend's options.\n");
+  if (!given.probe) print(stdout, "Nothing was started. `opcliff backends --probe` tries each.\n");
+  print(stdout, "`opcliff backends NAME` tries one, and shows its options.\n");
   return 0;
 }
 
@@ -100,12 +112,27 @@ int show_all(Session& session, const std::string& environment) {
 
 Action define_backends(const Flags& flags) {
   auto given = std::make_shared<BackendsFlags>();
-  flags.text("name", given->name, "NAME", "Show this backend's options");
+  flags.text("name", given->name, "NAME", "Start this backend, and show its options");
   flags.text("--env", given->environment, "PATH", "List another virtual environment's backends");
+  flags.toggle("--probe", given->probe, "Start each backend, and show its device");
   return [given] {
     Session session;
-    return given->name.empty() ? show_all(session, given->environment)
-                               : show_one(session, given->name);
+    return given->name.empty() ? show_all(session, *given) : show_one(session, given->name);
+  };
+}
+
+Action define_install(const Flags& flags) {
+  auto given = std::make_shared<BackendsFlags>();
+  flags.required("name", given->name, "NAME", "Such as litert; or webgpu, for a software adapter");
+  flags.text("--env", given->environment, "PATH", "Install it for another virtual environment");
+  return [given] {
+    Session session;
+    std::optional<Progress> progress(std::in_place, 0);
+    progress->set_activity("installing " + given->name);
+    const fs::path folder = session.registry.install(given->name, given->environment);
+    progress.reset();
+    print(stdout, fmt::format("{} is in {}\n", given->name, folder.string()));
+    return 0;
   };
 }
 

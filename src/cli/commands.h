@@ -18,6 +18,7 @@ Action define_merge(const Flags& flags);
 Action define_accept(const Flags& flags);
 Action define_agent(const Flags& flags);
 Action define_backends(const Flags& flags);
+Action define_install(const Flags& flags);
 Action define_selftest(const Flags& flags);
 Action define_list_presets(const Flags& flags);
 Action define_list_tests(const Flags& flags);

@@ -6,6 +6,7 @@
 #include <deque>
 
 #include "explain/probes.h"
+#include "finding/project.h"
 #include "graph/libraries.h"
 #include "graph/wire.h"
 #include "ops/kin.h"
@@ -13,6 +14,7 @@
 #include "reduce/calling.h"
 #include "reduce/variants.h"
 #include "result/symptoms.h"
+#include "support/text.h"
 
 namespace opcliff {
 namespace {
@@ -59,8 +61,10 @@ Task task_on(const Backend& backend, const Case& c) {
 void contrast_options(Prober& prober, Finding& finding) {
   for (const BackendOption& option : prober.backend().options) {
     // Strict export is a matter of the stage before the backend, and takes seconds to load.
-    if (option.choices.size() < 2 || (option.name == "strict" && !prober.backend().custom))
+    if (option.choices.size() < 2 || option.parts ||
+        (option.name == "strict" && !prober.backend().custom)) {
       continue;
+    }
     std::deque<Backend> backends;
     std::vector<Task> tasks;
     for (const std::string& choice : option.choices) {
@@ -79,7 +83,12 @@ void contrast_options(Prober& prober, Finding& finding) {
       if (trials[i].result.verdict == Verdict::pass) condition.passes_with.push_back(choice);
     }
     if (chooses_executor(option)) {
-      if (condition.values.size() > 1) set_culprit(finding, kConversionFault);
+      const Trial& own = trials.at(static_cast<size_t>(
+          std::ranges::find(option.choices, option.value) - option.choices.begin()));
+      // Two executors that give different wrong results may each have a fault of their own.
+      const auto agrees = [&](const Trial& each) { return same_answer(each.result, own.result); };
+      if (own.sign == Sign::fails && std::ranges::count_if(trials, agrees) > 1)
+        set_culprit(finding, kConversionFault);
       if (!condition.passes_with.empty() && finding.culprit.empty())
         set_culprit(finding, kExecutionFault);
       continue;
@@ -92,6 +101,22 @@ void contrast_options(Prober& prober, Finding& finding) {
       set_culprit(finding, kOptimizationFault);
       finding.cause += fmt::format(": the case passes at level \"{}\", and first fails at \"{}\".",
                                    condition.passes_with.back(), condition.values.front());
+    }
+  }
+}
+
+/// Switches the runtime's parts off one by one, as its own bisector would, until the case passes.
+void contrast_parts(Prober& prober, Finding& finding) {
+  for (const BackendOption& option : prober.backend().options) {
+    if (!option.parts || option.value != option.default_value) continue;
+    for (const std::string& part : option.choices) {
+      if (part == option.value) continue;
+      const Backend backend = with_option(prober.backend(), option.name, part);
+      const Trial trial = prober.run_tasks({task_on(backend, finding.reduced)})[0];
+      finding.experiments.push_back({"Backend", option.name + "=" + part, trial});
+      if (trial.sign != Sign::passes) continue;
+      finding.cause += fmt::format(" It passes with the backend's {} switched off.", part);
+      break;
     }
   }
 }
@@ -152,7 +177,8 @@ std::optional<bool> agrees_in_float64(Prober& prober, const Case& c) {
                   to_double(precise->outputs[output].at(mismatch->worst)), {0, gap});
 }
 
-void contrast_stages(Prober& prober, const Peers& peers, Finding& finding) {
+/// Gives whether PyTorch's exported graph is right, decomposed too.
+bool contrast_stages(Prober& prober, const Peers& peers, Finding& finding) {
   const Case c = prober.as_run(finding.reduced);
   if (const auto agrees = agrees_in_float64(prober, c)) {
     Trial trial{*agrees ? Sign::passes : Sign::other};
@@ -164,7 +190,7 @@ void contrast_stages(Prober& prober, const Peers& peers, Finding& finding) {
     }
     finding.experiments.push_back({"Stage", "eager PyTorch, against itself in float64", trial});
   }
-  if (!peers.exported || !peers.decomposed) return;
+  if (!peers.exported || !peers.decomposed) return false;
   const std::vector<Trial> trials =
       prober.run_tasks({task_on(*peers.exported, c), task_on(*peers.decomposed, c)});
   finding.experiments.push_back({"Stage", "the exported graph, run by eager PyTorch", trials[0]});
@@ -187,6 +213,17 @@ void contrast_stages(Prober& prober, const Peers& peers, Finding& finding) {
     if (stage == Stage::convert) set_culprit(finding, kConversionFault);
     if (stage == Stage::load || stage == Stage::run) set_culprit(finding, kExecutionFault);
   }
+  return trials[0].sign == Sign::passes && trials[1].sign != Sign::fails;
+}
+
+void name_project(Finding& finding, bool after_export) {
+  const std::vector<Project> projects = suspected_projects(finding, after_export);
+  if (projects.size() == 1) finding.project = projects[0];
+  if (projects.size() < 2) return;
+  std::vector<std::string> names;
+  for (const Project& each : projects) names.push_back(each.name);
+  finding.cause += fmt::format("{}No run tells whether it is a fault of {}.",
+                               finding.cause.empty() ? "" : " ", join(names, " or of "));
 }
 
 }  // namespace
@@ -234,7 +271,9 @@ void contrast_operators(Prober& prober, Finding& finding) {
 void contrast_backends(Prober& prober, const Peers& peers, Finding& finding) {
   contrast_options(prober, finding);
   contrast_relatives(prober, peers, finding);
-  contrast_stages(prober, peers, finding);
+  const bool after_export = contrast_stages(prober, peers, finding);
+  if (after_export) contrast_parts(prober, finding);
+  name_project(finding, after_export);
 }
 
 }  // namespace opcliff

@@ -73,6 +73,8 @@ struct Finding : Fault {
   /// Which part of the pipeline is at fault, as far as the runs show; and a key for that: "export",
   /// "decomposition", "conversion", "optimization", "execution", "reference" or nothing.
   std::string cause, culprit;
+  /// Where to file it, if every stage that may be at fault is one project's.
+  std::optional<Project> project;
   std::vector<Workaround> workarounds;
   /// What a reader should know about the limits of this finding.
   std::vector<std::string> notes;

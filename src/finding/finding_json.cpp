@@ -87,6 +87,9 @@ Json to_json(const Finding& finding) {
   for (const auto& [op, sibling] : finding.siblings)
     json["failing_siblings"][op].push_back(sibling);
   json["culprit"] = finding.culprit.empty() ? Json() : Json(finding.culprit);
+  json["project"] = Json();
+  if (const auto& project = finding.project)
+    json["project"] = {{"name", project->name}, {"tracker", project->tracker}};
   json["cause"] = finding.cause;
   json["inputs"] = finding.inputs;
   json["code"] = finding.code;
@@ -138,6 +141,8 @@ Finding finding_from_json(const Json& json) {
   finding.cause = json.value("cause", "");
   if (const Json& culprit = value_or_null(json, "culprit"); !culprit.is_null())
     finding.culprit = culprit;
+  if (const Json& project = value_or_null(json, "project"); !project.is_null())
+    finding.project = {project.at("name"), project.at("tracker")};
   for (const Json& site : value_or_null(json, "sites")) finding.sites.push_back(site_from(site));
   for (const Json& site : value_or_null(json, "other_sites"))
     finding.other_sites.push_back(site_from(site));

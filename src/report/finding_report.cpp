@@ -9,6 +9,7 @@
 #include "graph/forward_text.h"
 #include "process/installation.h"
 #include "report/markdown.h"
+#include "report/saved_repro.h"
 #include "report/wording.h"
 #include "support/text.h"
 #include "tensor/strides.h"
@@ -20,7 +21,11 @@ constexpr size_t kMostShownFrames = 20;
 
 using markdown::fenced;
 using markdown::plain;
-using markdown::section;
+
+/// These lie under the headings of a project's issue form.
+std::string part(std::string_view heading, const std::string& body) {
+  return body.empty() ? "" : "\n#" + markdown::section(heading, body).substr(1);
+}
 
 std::string last_lines(std::string_view text, size_t count) {
   std::vector<std::string> lines = split(trim(text), '\n');
@@ -117,7 +122,7 @@ std::string damage_section(const Finding& finding) {
     text += fmt::format("\n\nIn the original case ({}): {}",
                         plain(inputs_text(finding.original), 160), original);
   }
-  return section("Where the damage is", text);
+  return part("Where the damage is", text);
 }
 
 std::string curve_text(const Finding& finding) {
@@ -176,11 +181,11 @@ std::string death_sections(const Result& result) {
     return all.empty() ? "" : fenced(join(all, "\n"));
   };
   const std::string output = last_lines(result.output, 30);
-  return section("Exception",
-                 result.verdict == Verdict::error ? fenced(result.message.substr(0, 3000)) : "") +
-         section("Standard error", output.empty() ? "" : fenced(output)) +
-         section("Native backtrace", frames(result.backtrace)) +
-         section("Python backtrace", frames(result.python_backtrace));
+  return part("Exception",
+              result.verdict == Verdict::error ? fenced(result.message.substr(0, 3000)) : "") +
+         part("Standard error", output.empty() ? "" : fenced(output)) +
+         part("Native backtrace", frames(result.backtrace)) +
+         part("Python backtrace", frames(result.python_backtrace));
 }
 
 std::string workarounds_text(const Finding& finding) {
@@ -214,6 +219,21 @@ std::string environment_text(const Json& environment) {
   return std::string(trim(text));
 }
 
+std::string repro_text(const Finding& finding, const std::string& repro, const std::string& saved) {
+  if (!saved.empty()) {
+    return fmt::format(
+        "This script, `{}`, needs no PyTorch. It was run in a process of its own, and failed as "
+        "described. Attach the model and the arrays that lie beside it. `repro.py` shows the same "
+        "from the PyTorch model.\n\n{}",
+        kSavedReproFile, fenced(saved, "python"));
+  }
+  return (finding.repro_fails
+              ? "This script, `repro.py`, was run in a process of its own, and failed as described."
+              : "This script, `repro.py`, did **not** show the fault when it was run in a "
+                "process of its own. `case.yaml` does, under `opcliff run`.") +
+         ("\n\n" + fenced(repro, "python"));
+}
+
 }  // namespace
 
 void put_into_words(Finding& finding) {
@@ -222,31 +242,45 @@ void put_into_words(Finding& finding) {
   finding.code = model_text(finding.reduced);
 }
 
+std::string report_layout(const Finding& finding) {
+  return "reports/" + (finding.project ? finding.project->layout : "plain") + ".md.in";
+}
+
 std::string finding_report(const Finding& finding, const std::string& repro,
-                           const std::string& layout) {
+                           const std::string& saved_repro, const std::string& layout) {
   const std::string rate = rate_text(finding);
-  const std::string sections = section("Where in the model", sites_text(finding)) +
-                               section("When it happens", conditions_text(finding)) +
-                               section("What is at fault", plain(finding.cause)) +
-                               section("Works and fails", table_text(finding)) +
-                               damage_section(finding) + death_sections(finding.result) +
-                               section("Workaround", workarounds_text(finding));
+  const std::string logs = death_sections(finding.result);
+  const Json environment = Json::parse(finding.environment);
+  const std::string summary = fmt::format(
+      "{}\n\n**Expected:** {}\n\n**Actual:** {}.{}", model_block(finding.reduced),
+      expected_text(finding), plain(headline(finding.result)), rate.empty() ? "" : " " + rate);
+  const std::string details = part("Where in the model", sites_text(finding)) +
+                              part("When it happens", conditions_text(finding)) +
+                              part("What is at fault", plain(finding.cause, 600)) +
+                              part("Works and fails", table_text(finding)) +
+                              damage_section(finding) +
+                              part("Workaround", workarounds_text(finding));
+  std::string packages;
+  for (const auto& [name, number] : environment.at("packages").items())
+    packages += (packages.empty() ? "" : ", ") + name + " " + number.get<std::string>();
+  const auto& project = finding.project;
   return without_private_paths(fill_template(
-      layout,
-      {{"title", plain(finding.title, 240)},
-       {"model", model_block(finding.reduced)},
-       {"expected", expected_text(finding)},
-       {"actual", plain(headline(finding.result)) + "." + (rate.empty() ? "" : " " + rate)},
-       {"sections", sections},
-       {"repro_note",
-        finding.repro_fails
-            ? "This script, `repro.py`, was run in a process of its own, and failed as described."
-            : "This script, `repro.py`, did **not** show the fault when it was run in a "
-              "process of its own. `case.yaml` does, under `opcliff run`."},
-       {"repro", fenced(repro, "python")},
-       {"environment", environment_text(Json::parse(finding.environment))},
-       {"version", std::string(version())},
-       {"runs", plural(finding.runs, "backend run")}}));
+      layout, {{"title", plain(finding.title, 240) +
+                             (project ? fmt::format("\n\nFile this with {}: <{}>",
+                                                    plain(project->name), project->tracker)
+                                      : "")},
+               {"summary", summary},
+               {"details", details},
+               {"logs", logs},
+               {"logs_or_none", logs.empty() ? "\nNone.\n" : logs},
+               {"repro", repro_text(finding, repro, saved_repro)},
+               {"environment", environment_text(environment)},
+               {"packages", plain(packages)},
+               {"os", plain(environment.at("host").value("os", ""))},
+               {"machine", plain(environment.at("host").value("machine", ""))},
+               {"device", plain(finding.backend.device)},
+               {"origin", fmt::format("Found with opcliff {}, in {}.", version(),
+                                      plural(finding.runs, "backend run"))}}));
 }
 
 std::string finding_summary(const Finding& finding) {
@@ -269,6 +303,8 @@ std::string finding_summary(const Finding& finding) {
   if (!finding.curve.empty())
     text += "curve       The error, in noise units, grows with size:\n" + curve_text(finding);
   add("cause", finding.cause);
+  if (const auto& project = finding.project)
+    add("file with", project->name + ": " + project->tracker);
   for (const Workaround& workaround : finding.workarounds)
     add("workaround", workaround.advice + ".");
   for (const std::string& note : finding.notes) add("note", note);

@@ -21,13 +21,6 @@
 namespace opcliff {
 namespace {
 
-/// For the script's first line. Python would read the "coding: sin" of "int4_encoding: sin" there
-/// as the name of the file's encoding.
-std::string title_comment(const Finding& finding) {
-  const std::string title = valid_utf8(one_line(without_private_paths(title_of(finding)), 200));
-  return replace_all(replace_all(title, "coding:", "coding :"), "coding=", "coding =");
-}
-
 using Lines = std::vector<std::string>;
 
 std::string indented(const Lines& lines, std::string_view indent) {
@@ -418,6 +411,11 @@ class Writer {
 };
 
 }  // namespace
+
+std::string title_comment(const Finding& finding) {
+  const std::string title = valid_utf8(one_line(without_private_paths(title_of(finding)), 200));
+  return replace_all(replace_all(title, "coding:", "coding :"), "coding=", "coding =");
+}
 
 bool has_symbolic_repro(const Finding& finding) {
   const Case& c = finding.reduced;

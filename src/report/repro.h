@@ -7,6 +7,10 @@ namespace opcliff {
 /// Gives the text of a file among the templates: the script's, or that of one of its helpers.
 using ReproLayouts = std::function<std::string(const std::string& file)>;
 
+/// For a script's first line. Python would read the "coding: sin" of "int4_encoding: sin" there
+/// as the name of the file's encoding.
+std::string title_comment(const Finding& finding);
+
 /// Whether the backend is to convert the case with symbolic sizes or integers.
 bool has_symbolic_repro(const Finding& finding);
 

@@ -181,7 +181,7 @@ Json finding_data(const StoredFinding& stored, const KnownFailures& known) {
   for (const Condition& each : finding.conditions)
     data["needs"].push_back(replace_all(describe(each), "`", ""));
   for (const char* key :
-       {"title", "backend", "verdict", "ops", "inputs", "code", "cause", "runs", "curve",
+       {"title", "backend", "verdict", "ops", "inputs", "code", "cause", "project", "runs", "curve",
         "boundary", "workarounds", "notes", "sites", "complete", "repro_fails"}) {
     data[key] = facts.value(key, Json());
   }

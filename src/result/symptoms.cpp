@@ -82,6 +82,19 @@ bool same_damage(const Result& a, const Result& b) {
   return !last_words(a).empty() && last_words(a) == last_words(b);
 }
 
+bool same_answer(const Result& a, const Result& b) {
+  if (!a.mismatch || !b.mismatch || !same_symptom(a, b)) return same_damage(a, b);
+  const Mismatch& x = *a.mismatch;
+  const Mismatch& y = *b.mismatch;
+  if (x.output != y.output || x.bad != y.bad) return false;
+  if (x.bad == 0) return x.got == y.got;
+  // Rounding decides which of two equal errors is the worst.
+  if (std::isfinite(x.error)) return std::fabs(x.error - y.error) <= x.error / 100;
+  const double got = to_double(x.got_value());
+  return got == to_double(y.got_value()) ||
+         (std::isnan(got) && std::isnan(to_double(y.got_value())));
+}
+
 bool same_symptom(const Result& a, const Result& b) {
   if (a.verdict != b.verdict || a.stage != b.stage) return false;
   if (a.mismatch && b.mismatch) {

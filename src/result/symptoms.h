@@ -15,4 +15,7 @@ bool same_symptom(const Result& a, const Result& b);
 /// amount or factor. It is what it takes to call failures of different operators one fault.
 bool same_damage(const Result& a, const Result& b);
 
+/// Whether two runs of one case fail with the same wrong result, or leave the same mark.
+bool same_answer(const Result& a, const Result& b);
+
 }  // namespace opcliff

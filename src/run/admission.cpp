@@ -11,7 +11,7 @@ std::optional<Outcome> refusal_of(const Backend& backend, const Case& c, uint64_
   const auto refuse = [](Verdict verdict, std::string why) {
     return Outcome{verdict, Stage::exporting, std::move(why)};
   };
-  if (c.backward && !backend.has_torch_tensors)
+  if (c.backward && !backend.has_autograd)
     return refuse(Verdict::unsupported, backend.title + " has no autograd, so gives no gradients");
   if (backend.accelerator && !backend.exports && uses_autocast(as_given(c))) {
     return refuse(Verdict::skipped,

@@ -6,12 +6,14 @@
 #include <array>
 #include <cctype>
 
+#include "graph/calls.h"
 #include "graph/libraries.h"
 #include "graph/python_text.h"
 #include "graph/wire.h"
 #include "oracle/other_values.h"
 #include "report/finding_report.h"
 #include "report/repro.h"
+#include "report/saved_repro.h"
 #include "report/terminal.h"
 #include "support/error.h"
 #include "support/hash.h"
@@ -129,6 +131,27 @@ CheckedRepro write_checked_repro(Session& session, const Finding& finding, const
   return checked;
 }
 
+/// Gives the script, if there is one that fails as the case did. Nothing else is kept.
+std::string write_saved_repro_into(Session& session, const Finding& finding,
+                                   const fs::path& folder) {
+  const Backend& backend = finding.backend;
+  if (backend.artifact.empty() || !suits_a_saved_repro(finding)) return {};
+  const TempFolder trial;
+  const Case c = with_fixed_numbers_inlined(failing_sample(finding), finding.seed);
+  const Inputs inputs = make_inputs(c, finding.seed, 0);
+  const std::string source = save_converted(
+      session.pool(), {c, {&inputs, 1}, backend, backend.rules.precision, session.workers.budget()},
+      trial.path());
+  if (source.empty()) return {};
+  const Repro repro =
+      write_saved_repro(finding, source, session.installation.template_text("repro_saved.py.in"));
+  write_file(trial.path() / kSavedReproFile, repro.script);
+  for (const auto& [file, values] : repro.files) write_npy(trial.path() / file, values);
+  if (!shows_fault(session, finding, trial.path() / kSavedReproFile)) return {};
+  fs::copy(trial.path(), folder, fs::copy_options::skip_existing);
+  return repro.script;
+}
+
 }  // namespace
 
 Peers peers_of(Session& session, const Backend& backend) {
@@ -194,15 +217,16 @@ SavedFinding save_finding(Session& session, Finding finding, const fs::path& roo
   }
   save_suite(draft.path / "case.yaml", {saved});
   auto tried = earlier.tried;
-  const CheckedRepro repro =
-      write_checked_repro(session, as_run(session, finding), draft.path, warm, tried);
+  const Finding shown = as_run(session, finding);
+  const CheckedRepro repro = write_checked_repro(session, shown, draft.path, warm, tried);
+  const std::string saved_repro = write_saved_repro_into(session, shown, draft.path);
   finding.repro_fails = repro.fails;
   finding.urgency = urgency(finding.result, finding.reduced);
   finding.environment = dump(session.environment_of(finding.backend));
   put_into_words(finding);
-  write_file(
-      draft.path / "report.md",
-      finding_report(finding, repro.script, session.installation.template_text("report.md.in")));
+  write_file(draft.path / "report.md",
+             finding_report(finding, repro.script, saved_repro,
+                            session.installation.template_text(report_layout(finding))));
   write_facts(draft.path, to_json(finding));
 
   const fs::path folder = move_into_place(draft.path, root, name);

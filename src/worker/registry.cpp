@@ -58,18 +58,21 @@ Dtype precision_dtype(const std::string& precision) {
   return precision == "bf16" ? Dtype::bfloat16 : Dtype::float32;
 }
 
-std::string problem_of(const Json& runtime, const Json& device, const std::string& platform,
+std::string problem_of(const Json& packages, const Json& device, const std::string& platform,
                        const Backend& backend) {
   const std::vector<std::string> platforms = device.at("platforms");
   if (std::ranges::count(platforms, platform) == 0) {
     return "it runs only on " +
            replace_all(replace_all(join(platforms, " and "), "darwin", "macOS"), "linux", "Linux");
   }
-  const std::vector<std::string> missing = runtime.at("missing");
+  const std::vector<std::string> missing = packages.at("missing");
   if (missing.empty()) return {};
-  const std::string extra = runtime.at("extra");
-  return fmt::format("{} not installed; run `{} -m pip install {}`{}",
-                     missing.size() == 1 ? missing[0] + " is" : join(missing, ", ") + " are",
+  const std::string lack = missing.size() == 1 ? missing[0] + " is" : join(missing, ", ") + " are";
+  if (const std::string own = packages.at("environment");
+      !own.empty() && backend.environment.empty())
+    return fmt::format("{} not installed; run `opcliff install {}`", lack, own);
+  const std::string extra = packages.at("extra");
+  return fmt::format("{} not installed; run `{} -m pip install {}`{}", lack,
                      shell_quote(backend.python), join(missing, " "),
                      extra.empty() ? "" : fmt::format(", or install opcliff's [{}] extra", extra));
 }
@@ -88,14 +91,13 @@ void add_backends(const Json& runtime, const Json& answer, Backend backend,
   backend.maps_inputs = runtime.at("maps_inputs");
   backend.exports = runtime.at("exports");
   backend.takes_integers = runtime.at("takes_integers");
-  backend.has_torch_tensors = runtime.at("has_torch_tensors");
-  backend.cacheable = runtime.at("cacheable");
+  backend.has_autograd = runtime.at("has_autograd");
   backend.keeps_state = runtime.at("keeps_state");
   backend.artifact = runtime.at("artifact");
   for (const auto& [name, option] : runtime.at("options").items()) {
     backend.options.push_back({name, option.at("default"), option.at("default"),
                                option.at("choices"), option.at("level"), option.at("help"),
-                               option.at("unpacks")});
+                               option.at("unpacks"), option.at("parts")});
   }
   for (const auto& [device_name, device] : runtime.at("devices").items()) {
     backend.device = device_name;
@@ -106,6 +108,9 @@ void add_backends(const Json& runtime, const Json& answer, Backend backend,
     backend.only_converts = converts_on.contains(answer.at("platform"));
     device.at("varied").get_to(backend.varied);
     backend.hunts_variants = device.at("hunts_variants");
+    backend.projects.clear();
+    for (const auto& [stage, each] : device.at("projects").items())
+      backend.projects[stage] = {each.at("name"), each.at("tracker"), each.at("layout")};
     backend.rules = {.scalars_as_vectors = device.at("scalars_as_vectors")};
     for (const auto& [from, others] : device.at("dtypes").items()) {
       for (const Json& other : others) {
@@ -116,7 +121,9 @@ void add_backends(const Json& runtime, const Json& answer, Backend backend,
     for (const Json& precision : device.at("precisions")) {
       backend.precision = precision;
       backend.rules.precision = precision_dtype(backend.precision);
-      const Json& packages = backend.quantises() ? runtime.at("with_quantiser") : runtime;
+      const Json& packages = device.at("packages").at(backend.precision);
+      if (packages.at("python") != "") backend.python = packages["python"];
+      backend.cacheable = packages.at("cacheable");
       packages.at("versions").get_to(backend.versions);
       backend.versions["python"] = answer.at("python");
       backend.problem = problem_of(packages, device, answer.at("platform"), backend);
@@ -170,6 +177,16 @@ const std::vector<Backend>& Registry::describe(const std::string& environment,
     throw Error(fmt::format("cannot use {}: {}", python, start_up_problem(*reply.failure)));
   }
   return described_[key] = backends_in(reply.body, {.environment = environment, .python = python});
+}
+
+fs::path Registry::install(const std::string& name, const std::string& environment) {
+  constexpr Budget kInstalling = {7200};
+  const Reply reply = Worker::spawn(guardian_, installation_, python_of(environment))
+                          ->call({{"do", "install"}, {"name", name}}, kInstalling);
+  if (reply.failure)
+    throw Error(fmt::format("cannot install {}: {}", name, reply.failure->message));
+  described_.clear();
+  return reply.body.at("folder").get<std::string>();
 }
 
 std::vector<Backend> Registry::all(const std::string& environment) {

@@ -32,6 +32,10 @@ class Registry {
   /// The same runtime on its other devices and at its other precisions, where those can run.
   std::vector<Backend> relatives(const Backend& backend);
 
+  /// Makes the environment of a backend that pip cannot put beside the others, and gives its
+  /// folder. Throws Error.
+  fs::path install(const std::string& name, const std::string& environment = "");
+
  private:
   const std::vector<Backend>& describe(const std::string& environment, const std::string& file);
   std::string python_of(const std::string& environment) const;

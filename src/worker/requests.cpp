@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "graph/libraries.h"
 #include "graph/wire.h"
 #include "support/error.h"
 #include "support/text.h"
@@ -67,6 +68,17 @@ ArtifactFacts facts_of(WorkerPool& pool, const Backend& backend, const fs::path&
     if (!each.at("shape").is_null()) port.shape = each["shape"].get<Shape>();
   }
   return facts;
+}
+
+std::string save_converted(WorkerPool& pool, const Job& job, const fs::path& folder) {
+  Parcel parcel;
+  Json request = case_request("backend.save", job.c, job.samples, job.rounded_to, parcel);
+  request["backend"] = to_wire(job.backend);
+  request["quantised"] = is_quantised(job.c);
+  request["folder"] = fs::absolute(folder).string();
+  const Reply reply =
+      pool.backend_worker(job.backend, false)->call(request, job.budget, parcel.seal());
+  return reply.failure ? "" : reply.body.at("source");
 }
 
 std::optional<Outcome> run_script(WorkerPool& pool, const Backend& backend, const fs::path& script,

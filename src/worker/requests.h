@@ -12,6 +12,10 @@ BackendSource source_of(WorkerPool& pool, const Backend& backend, bool symbolic 
 /// Opens a converted model's file, and loads it once. Throws Error if it is damaged.
 ArtifactFacts facts_of(WorkerPool& pool, const Backend& backend, const fs::path& file);
 
+/// Converts the case, and writes it and its inputs into the folder in the runtime's own form. Gives
+/// Python source that defines `run_backend(folder)`; or "" if the backend cannot do that.
+std::string save_converted(WorkerPool& pool, const Job& job, const fs::path& folder);
+
 /// Runs a Python script in a fresh worker of the backend, which has its imports done. Gives how
 /// that failed, if it did.
 std::optional<Outcome> run_script(WorkerPool& pool, const Backend& backend, const fs::path& script,

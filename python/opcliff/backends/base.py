@@ -17,6 +17,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
+from opcliff.backends.environments import Environment
+from opcliff.backends.projects import Project
+
 if TYPE_CHECKING:
     import torch
 
@@ -34,6 +37,9 @@ class Option:
     #: Whether a value other than the default can choose another device. Cases are then converted
     #: one by one, not packed together into one graph.
     unpacks: bool = False
+    #: Whether each other choice names a part of the runtime, and switches it off. `explain` then
+    #: says which parts a fault needs.
+    parts: bool = False
 
 
 @dataclass(frozen=True)
@@ -58,6 +64,11 @@ class Device:
     #: Whether `hunt` tries the `varied` options. False if they seldom change the kernel of a single
     #: operator, as a hunt would then find each fault twice.
     hunts_variants: bool = True
+    #: The pip distributions that it needs beside the runtime's; and the extra that has them all.
+    packages: tuple[str, ...] = ()
+    extra: str = ""
+    #: In place of the runtime's own.
+    projects: Mapping[str, Project | None] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -86,6 +97,10 @@ class Runtime:
     quantised_options: Mapping[str, str] = field(default_factory=dict)
     #: The extension of the files that `Adapter.open` runs, such as ".onnx".
     artifact: str = ""
+    #: Whose fault it is, for each of "conversion", "optimization" and "execution".
+    projects: Mapping[str, Project | None] = field(default_factory=dict)
+    #: What `opcliff install` makes for it. If that has a Python, the runtime's backends use it.
+    environment: Environment | None = None
 
 
 @dataclass(frozen=True)
@@ -171,8 +186,10 @@ class Adapter:
     exports: ClassVar[bool] = True
     #: If so: whether `run` takes a Python integer that the export has left symbolic.
     takes_integers: ClassVar[bool] = False
-    #: Whether `run` gives torch's own tensors, so that their memory and gradients can be compared.
+    #: Whether `run` gives torch's own tensors, so that their memory can be compared.
     has_torch_tensors: ClassVar[bool] = False
+    #: If so: whether they can have gradients.
+    trains: ClassVar[bool] = True
     #: Whether `convert` runs decompositions, which `torchkit.shortcuts` speeds up.
     decomposes: ClassVar[bool] = False
     #: Whether a loaded model keeps what a call writes to its buffers.
@@ -250,6 +267,14 @@ class Adapter:
             return source
         helper = Path(__file__).with_name("export_symbolic.py.in").read_text("utf-8")
         return f"{helper}\n\n{source}"
+
+    def save(self, converted: Any, inputs: Sequence[torch.Tensor], folder: Path) -> str:
+        """For a script that needs no torch: writes what `convert` gave, and the inputs, to files.
+
+        Gives Python source that defines `run_backend(folder)`, which runs the one on the others and
+        gives a list of arrays. It may use `np`. Empty if the runtime has no such form.
+        """
+        return ""
 
     def repro_template(self) -> str:
         """The name of the template for `repro`, which lies beside the adapter's module."""

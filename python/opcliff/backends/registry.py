@@ -16,8 +16,9 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from opcliff.backends.base import Adapter, Runtime, Target
+from opcliff.backends.base import Adapter, Device, Runtime, Target
 from opcliff.backends.custom import custom_runtime
+from opcliff.backends.projects import PYTORCH
 from opcliff.torchkit.errors import UnavailableError
 
 ENTRY_POINT_GROUP = "opcliff.backends"
@@ -54,12 +55,30 @@ def _describe_custom(name: str, reference: str) -> dict[str, Any]:
         return {"custom": name, "problem": str(error)}
 
 
-def _packages(runtime: Runtime, more: tuple[str, ...] = ()) -> dict[str, Any]:
+def install(name: str) -> dict[str, Any]:
+    """Makes the environment of that name."""
+    known = {
+        each.environment.name: each.environment for each in runtimes().values() if each.environment
+    }
+    if name not in known:
+        raise UnavailableError(
+            f"only {' and '.join(sorted(known))} have an environment of their own; "
+            "`opcliff backends` says how to install the others"
+        )
+    known[name].make()
+    return {"folder": str(known[name].folder)}
+
+
+def _packages(runtime: Runtime, device: Device, precision: str) -> dict[str, Any]:
+    """What one backend needs, and has."""
+    own = runtime.environment if runtime.environment and runtime.environment.python else None
+    path = (str(own.site_packages),) if own and own.is_made else ()
+    quantisers = runtime.quantiser_packages if precision == "int8" else ()
     versions: dict[str, str] = {}
     missing: list[str] = []
     editable = False
-    for wanted in ("torch", "numpy", *runtime.packages, *more):
-        found = next(filter(None, map(_distribution, wanted.split("|"))), None)
+    for wanted in ("torch", "numpy", *runtime.packages, *device.packages, *quantisers):
+        found = next(filter(None, (_distribution(each, path) for each in wanted.split("|"))), None)
         if found is None:
             missing.append(wanted.split("|")[0])
         else:
@@ -68,10 +87,21 @@ def _packages(runtime: Runtime, more: tuple[str, ...] = ()) -> dict[str, Any]:
     if runtime.adapter.compiles_cpp:
         versions["c++"] = _compiler_version()
     return {
-        "extra": runtime.extra,
+        "extra": device.extra or runtime.extra,
+        "environment": own.name if own else "",
+        "python": str(own.program) if own and path else "",
         "cacheable": runtime.cacheable and not editable,
         "versions": versions,
         "missing": missing,
+    }
+
+
+def _describe_device(runtime: Runtime, device: Device) -> dict[str, Any]:
+    before = dict.fromkeys(("export", "decomposition", "reference"), PYTORCH)
+    projects = {**before, **runtime.projects, **device.projects}
+    return dataclasses.asdict(device) | {
+        "packages": {each: _packages(runtime, device, each) for each in device.precisions},
+        "projects": {stage: dataclasses.asdict(each) for stage, each in projects.items() if each},
     }
 
 
@@ -79,26 +109,28 @@ def _describe(key: str, runtime: Runtime) -> dict[str, Any]:
     return {
         "key": key,
         "title": runtime.title,
-        **_packages(runtime),
-        "with_quantiser": _packages(runtime, runtime.quantiser_packages),
         "artifact": runtime.artifact,
         "keeps_state": runtime.adapter.keeps_state,
         "pack": runtime.pack,
         "maps_inputs": runtime.maps_inputs,
         "exports": runtime.adapter.exports,
         "takes_integers": runtime.adapter.takes_integers,
-        "has_torch_tensors": runtime.adapter.has_torch_tensors,
-        "devices": {name: dataclasses.asdict(each) for name, each in runtime.devices.items()},
+        "has_autograd": runtime.adapter.has_torch_tensors and runtime.adapter.trains,
+        "devices": {
+            name: _describe_device(runtime, each) for name, each in runtime.devices.items()
+        },
         "options": {name: dataclasses.asdict(each) for name, each in runtime.options.items()},
     }
 
 
 @functools.cache
-def _distribution(name: str) -> tuple[str, str, bool] | None:
-    """An installed package's name and version, and whether it is an editable install."""
-    try:
-        found = importlib.metadata.distribution(name)
-    except importlib.metadata.PackageNotFoundError:
+def _distribution(name: str, first: tuple[str, ...]) -> tuple[str, str, bool] | None:
+    """An installed package's name and version, and whether it is an editable install.
+
+    It is looked for in the folders `first`, and then in this Python's own.
+    """
+    found = next(iter(importlib.metadata.distributions(name=name, path=[*first, *sys.path])), None)
+    if found is None:
         return None
     origin = json.loads(found.read_text("direct_url.json") or "{}")
     # Parsing all of a package's metadata takes longer than the rest of a cached run.

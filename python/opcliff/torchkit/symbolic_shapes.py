@@ -24,13 +24,10 @@ def axes_of(model: torch.nn.Module) -> Axes:
     return axes
 
 
-def export(
-    model: torch.nn.Module,
-    inputs: Sequence[torch.Tensor],
-    strict: bool = False,
-    unbounded: Sequence[Sequence[int]] = (),
-) -> torch.export.ExportedProgram:
-    """Exports with the axes that `mark` recorded symbolic; if none, with those in `unbounded`.
+def dynamic_shapes(
+    model: torch.nn.Module, inputs: Sequence[torch.Tensor], unbounded: Sequence[Sequence[int]] = ()
+) -> Any:
+    """For torch.export: the axes that `mark` recorded; if none, those in `unbounded`.
 
     An integer among the inputs is symbolic too.
     """
@@ -43,14 +40,21 @@ def export(
         shapes += [{}] * (len(inputs) - len(shapes))
     if not all(map(torch.is_tensor, inputs)):
         pairs = itertools.zip_longest(inputs, shapes)
-        each = tuple(axes or None if torch.is_tensor(x) else auto for x, axes in pairs)
-        return torch.export.export(model, tuple(inputs), dynamic_shapes=each, strict=strict)
+        return tuple(axes or None if torch.is_tensor(x) else auto for x, axes in pairs)
     collection: Any = torch.export.ShapesCollection()
     for tensor, axes in zip(inputs, shapes, strict=False):
         collection[tensor] = axes
-    return torch.export.export(
-        model, tuple(inputs), dynamic_shapes=collection if shapes else None, strict=strict
-    )
+    return collection if shapes else None
+
+
+def export(
+    model: torch.nn.Module,
+    inputs: Sequence[torch.Tensor],
+    strict: bool = False,
+    unbounded: Sequence[Sequence[int]] = (),
+) -> torch.export.ExportedProgram:
+    shapes = dynamic_shapes(model, inputs, unbounded)
+    return torch.export.export(model, tuple(inputs), dynamic_shapes=shapes, strict=strict)
 
 
 def check_sizes(model: torch.nn.Module, samples: Sequence[Sequence[torch.Tensor]]) -> None:

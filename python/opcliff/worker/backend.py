@@ -11,6 +11,7 @@ import time
 import traceback
 import warnings
 from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
 
 import torch
 
@@ -254,6 +255,14 @@ def repro(request: Request) -> Json:
         "float32": adapter.takes_float32,
         "writes_inputs": adapter.writes_inputs,
     }
+
+
+def save(request: Request) -> Json:
+    """Converts the case, and saves it in the runtime's own form. See `Adapter.save`."""
+    with running(request) as (adapter, program):
+        inputs = program.arguments
+        converted = adapter.convert(adapter.export(program.model(), inputs()), inputs())
+        return {"source": adapter.save(converted, inputs(), Path(request.body["folder"]))}
 
 
 def script(request: Request) -> Json:

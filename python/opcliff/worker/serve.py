@@ -20,6 +20,10 @@ def describe(request: Request) -> Json:
     return registry.describe(request.body["files"])
 
 
+def install(request: Request) -> Json:
+    return registry.install(request.body["name"])
+
+
 def fork(request: Request) -> Json:
     """Starts a copy of this process on the three descriptors given.
 
@@ -45,8 +49,9 @@ def fork(request: Request) -> Json:
 
 
 def _handler(name: str) -> Callable[[Request], Json]:
-    if name in ("describe", "fork"):
-        return describe if name == "describe" else fork
+    own = {"describe": describe, "install": install, "fork": fork}
+    if name in own:
+        return own[name]
     # These import torch, which describing the backends must not wait for.
     module, _, function = name.partition(".")
     found: Callable[[Request], Json] = getattr(

@@ -6,26 +6,46 @@
 namespace opcliff {
 namespace {
 
+Json described_device() {
+  return Json::parse(R"({"accelerator": false, "varied": [], "hunts_variants": true,
+      "platforms": ["linux", "darwin"], "scalars_as_vectors": false, "dtypes": {}, "projects": {},
+      "precisions": ["fp32"], "only_converts_on": [], "unpacked_on": [],
+      "packages": {"fp32": {"extra": "", "missing": [], "cacheable": true, "versions": {},
+                            "environment": "", "python": ""}}})");
+}
+
+std::vector<Backend> backends_with(const Json& devices, const char* platform = "linux") {
+  Json runtime = Json::parse(R"({"key": "r", "title": "R", "pack": 32, "exports": true,
+      "takes_integers": false, "has_autograd": false, "keeps_state": true, "artifact": "",
+      "maps_inputs": false, "options": {}})");
+  runtime["devices"] = devices;
+  return backends_in(
+      {{"python", "3"}, {"platform", platform}, {"runtimes", Json::array({runtime})}},
+      {.python = "usual"});
+}
+
 TEST(Registry, ADeviceIsUnpackedOnlyOnThePlatformsThatItNames) {
-  Json runtime = Json::parse(R"({"key": "r", "title": "R", "extra": "", "pack": 32, "missing": [],
-      "exports": true, "takes_integers": false, "has_torch_tensors": false,
-      "keeps_state": true, "artifact": "",
-      "maps_inputs": false, "cacheable": true, "versions": {}, "options": {}})");
-  Json device = Json::parse(R"({"accelerator": false, "varied": [], "hunts_variants": true,
-      "platforms": ["linux", "darwin"], "scalars_as_vectors": false, "dtypes": {},
-      "precisions": ["fp32"], "only_converts_on": [], "unpacked_on": ["darwin"]})");
-  runtime["devices"]["gpu"] = device;
-  device["unpacked_on"].clear();
-  runtime["devices"]["cpu"] = device;
+  Json devices = {{"cpu", described_device()}, {"gpu", described_device()}};
+  devices["gpu"]["unpacked_on"].push_back("darwin");
   const auto packs_on = [&](const char* platform) {
-    const Json description = {
-        {"python", "3"}, {"platform", platform}, {"runtimes", Json::array({runtime})}};
     std::vector<int> packs;
-    for (const Backend& backend : backends_in(description, {})) packs.push_back(backend.pack);
+    for (const Backend& backend : backends_with(devices, platform)) packs.push_back(backend.pack);
     return packs;
   };
   EXPECT_THAT(packs_on("linux"), testing::ElementsAre(32, 32));
-  EXPECT_THAT(packs_on("darwin"), testing::ElementsAre(1, 32));
+  EXPECT_THAT(packs_on("darwin"), testing::ElementsAre(32, 1));
+}
+
+TEST(Registry, APlainNameFindsTheRuntimesOwnEnvironment) {
+  Json devices = {{"cpu", described_device()}};
+  Json& packages = devices["cpu"]["packages"]["fp32"];
+  packages["environment"] = "r";
+  packages["missing"].push_back("r-torch");
+  EXPECT_EQ(backends_with(devices)[0].problem, "r-torch is not installed; run `opcliff install r`");
+  packages["missing"].clear();
+  packages["python"] = "own";
+  const Backend made = backends_with(devices)[0];
+  EXPECT_EQ(made.name + " " + made.python + made.problem, "r_cpu_fp32 own");
 }
 
 }  // namespace

@@ -20,6 +20,16 @@ def to_array(tensor: torch.Tensor) -> npt.NDArray[Any]:
     return array
 
 
+def narrowed(tensor: torch.Tensor, dtype: Any, runtime: str) -> npt.NDArray[Any]:
+    """An array in the dtype that a runtime takes in place of the tensor's own."""
+    given = to_array(tensor)
+    with np.errstate(over="ignore"):
+        array = given.astype(dtype, copy=False)
+    if array.dtype.kind in "iu" and array is not given and not np.array_equal(array, given):
+        raise NotImplementedError(f"{runtime} takes integers as {array.dtype}; one does not fit")
+    return array
+
+
 def to_tensor(value: Any) -> torch.Tensor:
     """A tensor of the array's dtype and shape."""
     array = np.require(value, requirements=["C", "W"])

@@ -30,6 +30,7 @@ from opcliff.backends.base import (
 from opcliff.backends.common import coreml_cache, coreml_support
 from opcliff.backends.common.enum_options import member
 from opcliff.backends.coreml import compute_plan, held_inputs
+from opcliff.backends.projects import APPLE, on_github
 from opcliff.torchkit.errors import UnavailableError
 
 if TYPE_CHECKING:
@@ -281,6 +282,8 @@ _DTYPES = {
     **dict.fromkeys(("uint8", "int8", "int16", "int64"), ("int32",)),
 }
 
+_PROJECT = on_github("coremltools", "apple/coremltools", "coremltools")
+
 RUNTIME = Runtime(
     name="coreml",
     title="Core ML",
@@ -294,12 +297,19 @@ RUNTIME = Runtime(
             # Core ML keeps a small model on the CPU, and would move it to the GPU in a large pack.
             unpacked_on=() if units == "CPU_ONLY" else ("darwin",),
             varied=("use_default_decompositions",),
+            # A replay runs nothing but what the converter wrote.
+            projects={"execution": _PROJECT} if name == "converter" else {},
         )
         for name, units in _UNITS.items()
     },
     packages=("coremltools",),
     extra="coreml",
     artifact=".mlpackage",
+    projects={
+        "conversion": _PROJECT,
+        "optimization": _PROJECT,
+        "execution": APPLE,
+    },
     options={
         "optimization": Option("default", tuple(_PIPELINES), "the pass pipeline", level=True),
         "strict": STRICT,

@@ -10,7 +10,7 @@ import torch
 from coremltools.proto.FeatureTypes_pb2 import ArrayFeatureType
 
 from opcliff.backends.base import Port
-from opcliff.backends.common.arrays import to_array, to_tensor
+from opcliff.backends.common.arrays import narrowed, to_tensor
 
 _DTYPES = {
     "FLOAT16": np.float16,
@@ -32,12 +32,9 @@ def to_features(description: Any, inputs: Sequence[torch.Tensor]) -> dict[str, A
     """The converter renames inputs and changes their dtypes, but keeps their order."""
     features = {}
     for feature, tensor in zip(description.input, inputs, strict=True):
-        given = np.atleast_1d(to_array(tensor))
-        with np.errstate(over="ignore"):
-            array = given.astype(_dtype(feature))
-        if array.dtype.kind == "i" and not np.array_equal(array, given):
-            raise NotImplementedError(f"Core ML takes integers as {array.dtype}; one does not fit")
-        features[feature.name] = array
+        features[feature.name] = np.atleast_1d(narrowed(tensor, _dtype(feature), "Core ML")).copy(
+            "K"
+        )
     return features
 
 

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 from opcliff.backends.base import Adapter, Device, Loaded, Option, Runtime, switch
 from opcliff.backends.common.torch_kernels import PRECISIONS, TORCH_LACKS
+from opcliff.backends.projects import PYTORCH, owners
 
 if TYPE_CHECKING:
     import torch
@@ -122,4 +123,5 @@ RUNTIME = Runtime(
     },
     pack=1,
     maps_inputs=True,
+    projects=owners(PYTORCH, PYTORCH),
 )

@@ -25,6 +25,7 @@ from opcliff.backends.base import (
 )
 from opcliff.backends.common import coreml_cache, coreml_support
 from opcliff.backends.common.enum_options import member
+from opcliff.backends.projects import on_github, owners
 from opcliff.torchkit.errors import UnavailableError
 from opcliff.torchkit.telemetry import turn_telemetry_off
 
@@ -242,6 +243,8 @@ def _log_in_errors() -> Iterator[None]:
         raise RuntimeError("\n".join([str(error), *lines])) from None
 
 
+_PROJECT = on_github("ExecuTorch", "pytorch/executorch", "executorch")
+
 RUNTIME = Runtime(
     name="executorch",
     title="ExecuTorch",
@@ -250,7 +253,12 @@ RUNTIME = Runtime(
         "cpu": Device(("fp32", "fp16", "int8"), varied=_TABLES, hunts_variants=False),
         "portable": Device(),
         "coreml": Device(
-            only_converts_on=("linux",), accelerator=True, unpacked_on=("darwin",), varied=_TABLES
+            only_converts_on=("linux",),
+            accelerator=True,
+            unpacked_on=("darwin",),
+            varied=_TABLES,
+            # The delegate hands the graph on to coremltools and to Core ML.
+            projects=owners(None, None),
         ),
         "mps": Device(platforms=("darwin",), accelerator=True, varied=_TABLES),
     },
@@ -274,4 +282,5 @@ RUNTIME = Runtime(
     # They take apart the patterns that delegates know for integer kernels.
     quantised_options={"use_default_decompositions": "false"},
     artifact=".pte",
+    projects=owners(_PROJECT, _PROJECT),
 )

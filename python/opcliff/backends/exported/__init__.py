@@ -9,6 +9,7 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from opcliff.backends.base import STRICT, Adapter, Device, Loaded, Runtime, switch
+from opcliff.backends.projects import PYTORCH, owners
 
 if TYPE_CHECKING:
     import torch
@@ -40,4 +41,5 @@ RUNTIME = Runtime(
     devices={"cpu": Device(precisions=("fp32", "fp16", "bf16"))},
     options={"decompose": switch(False, "lower to Core ATen operators first"), "strict": STRICT},
     maps_inputs=True,
+    projects=owners(PYTORCH, PYTORCH),
 )

@@ -3,36 +3,25 @@
 from __future__ import annotations
 
 import contextlib
-import importlib
-import os
 import re
-import shutil
-import tempfile
 from collections.abc import Iterator, Mapping, Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from opcliff.backends.base import Adapter, Device, Loaded, Option, Runtime
-from opcliff.backends.common.torch_kernels import PRECISIONS, TORCH_LACKS
-from opcliff.torchkit.errors import UnavailableError
+from opcliff.backends.common import inductor_tools
+from opcliff.backends.common.torch_kernels import PRECISIONS
+from opcliff.backends.projects import PYTORCH, owners
 
 if TYPE_CHECKING:
     import torch
 
     from opcliff.backends.inductor.dynamo import Compiled
 
-_NO_COMPILER = "Inductor finds no C++ compiler; install g++ or clang++, or name one in CXX"
-_UNFUSED = {
-    "max_fusion_size": 1,
-    "epilogue_fusion": False,
-    "pattern_matcher": False,
-    "joint_graph_constant_folding": False,
-}
 #: For each level, the backend of torch.compile and Inductor's settings.
 LEVELS: dict[str, tuple[str, dict[str, Any]]] = {
     "eager": ("eager", {}),
     "decomposed": ("aot_eager_decomp_partition", {}),
-    "unfused": ("inductor", _UNFUSED),
+    "unfused": ("inductor", inductor_tools.UNFUSED),
     "full": ("inductor", {}),
 }
 #: A first call at other sizes, so that the call that is judged runs code with symbolic sizes.
@@ -49,23 +38,14 @@ class Inductor(Adapter):
     exports = False
     has_torch_tensors = True
     lacks = re.compile(
-        TORCH_LACKS
+        inductor_tools.LACKS
         # A graph break, other than for an error in an operator's shape function.
         + r"|\bUnsupported: (?!.*fake tensor)"
-        r"|MissingOperatorWith|UnsupportedOperatorException"
-        r"|DataDependentOutputException|DynamicOutputShapeException"
-        r"|Could not (guard on|extract specialized integer from) data-dependent"
     )
     compiles_cpp = True
 
     def setup(self) -> None:
-        cache = Path(tempfile.gettempdir(), f"opcliff-inductor-{os.getuid()}")
-        cache.mkdir(mode=0o700, exist_ok=True)
-        os.environ["TORCHINDUCTOR_CACHE_DIR"] = str(cache)
-        os.environ["TORCHINDUCTOR_COMPILE_THREADS"] = "1"
-        if self.target.device != "cpu":
-            # Otherwise the first stray CPU kernel spends a case's time limit probing the compiler.
-            os.environ["TORCHINDUCTOR_VEC_ISA_OK"] = "1"
+        inductor_tools.prepare(self.target.device)
         # Import Dynamo before `cuda_hidden` patches torch.cuda, or it would keep the stand-ins.
         import torch._dynamo  # noqa: F401
 
@@ -79,15 +59,11 @@ class Inductor(Adapter):
         from opcliff.torchkit.shortcut_switch import SWITCH
 
         if self.target.device == "cpu":
-            _describe_compiler()
+            inductor_tools.describe_compiler()
             SWITCH.check(lambda: self.convert(model, inputs).call(*inputs).tolist())
 
     def probe(self) -> dict[str, str]:
-        from opcliff.torchkit import devices
-
-        device = self.target.device
-        tools = _describe_compiler if device == "cpu" else _describe_triton
-        return devices.describe(device) | tools()
+        return inductor_tools.describe(self.target.device)
 
     def export(self, model: torch.nn.Module, inputs: Sequence[torch.Tensor]) -> torch.nn.Module:
         return model
@@ -100,7 +76,7 @@ class Inductor(Adapter):
 
         device = self.target.device
         backend, settings = LEVELS[self.options["optimization"]]
-        with devices.watching(device):
+        with devices.watching(device), inductor_tools.without(self.options["without"]):
             model = torch_device.move_model(program, device)
             axes, calling = symbolic_shapes.axes_of(program), calling_of(program)
             if not calling.plain:
@@ -115,7 +91,8 @@ class Inductor(Adapter):
 
         @contextlib.contextmanager
         def scope() -> Iterator[None]:
-            with devices.float32_precision(), converted.scope():
+            without = inductor_tools.without(self.options["without"])
+            with devices.float32_precision(), without, converted.scope():
                 yield
 
         loaded = torch_device.on_device(converted.call, converted.model, self.target.device, scope)
@@ -131,45 +108,9 @@ class Inductor(Adapter):
         arguments += f", options={settings!r}" if settings else ""
         return torch_device.repro_values(self.target.device) | {
             "arguments": arguments,
+            "without": inductor_tools.repro_without(self.options["without"]),
             "compile_symbolic": _REPRO_COMPILE_SYMBOLIC if symbolic else "",
         }
-
-
-def _describe_compiler() -> dict[str, str]:
-    try:
-        return _ask_inductor_for_its_compiler()
-    except (ImportError, AttributeError, TypeError):
-        # Only private functions know, and the backend works without their answer.
-        found = shutil.which(os.environ.get("CXX", "c++"))
-        if found is None:
-            raise UnavailableError(_NO_COMPILER) from None
-        return {"compiler": found, "vector_isa": "unknown"}
-
-
-def _ask_inductor_for_its_compiler() -> dict[str, str]:
-    from torch._inductor import cpp_builder, cpu_vec_isa, exc
-
-    try:
-        compiler = cpp_builder.get_cpp_compiler()
-    except exc.InvalidCxxCompiler as error:
-        raise UnavailableError(_NO_COMPILER) from error
-    banner = cpp_builder.get_compiler_version_info(compiler)
-    version = re.search(r"(gcc|clang) version [\d.]+", banner)
-    isa = cpu_vec_isa.pick_vec_isa()
-    return {
-        "compiler": version[0] if version else compiler,
-        "vector_isa": "none" if isa is cpu_vec_isa.invalid_vec_isa else str(isa),
-    }
-
-
-def _describe_triton() -> dict[str, str]:
-    try:
-        triton = importlib.import_module("triton")
-    except ImportError as error:
-        raise UnavailableError("Inductor needs Triton on a GPU: pip install triton") from error
-    if not any(shutil.which(name) for name in (os.environ.get("CC", "gcc"), "clang")):
-        raise UnavailableError("Triton finds no C compiler; install gcc, or name one in CC")
-    return {"triton": triton.__version__}
 
 
 RUNTIME = Runtime(
@@ -181,8 +122,10 @@ RUNTIME = Runtime(
         "cuda": Device(PRECISIONS, platforms=("linux",), accelerator=True),
     },
     options={
-        "optimization": Option("full", tuple(LEVELS), "how much of the compiler runs", level=True)
+        "optimization": Option("full", tuple(LEVELS), "how much of the compiler runs", level=True),
+        "without": inductor_tools.WITHOUT,
     },
     pack=32,
     maps_inputs=True,
+    projects=owners(PYTORCH, PYTORCH),
 )

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from opcliff.backends.base import STRICT, Adapter, Device, Loaded, Option, Runtime, switch
+from opcliff.backends.projects import on_github, owners
 from opcliff.torchkit.errors import ProgramDiedError
 
 if TYPE_CHECKING:
@@ -164,6 +165,8 @@ def _to_torch(result: Any, exported: torch.dtype) -> torch.Tensor:
     return tensor.view(exported) if unsigned == str(exported) else tensor
 
 
+_PROJECT = on_github("IREE", "iree-org/iree", "iree")
+
 RUNTIME = Runtime(
     name="iree",
     title="IREE",
@@ -177,4 +180,5 @@ RUNTIME = Runtime(
         "use_default_decompositions": switch(True, "decompose in PyTorch, before IREE's importer"),
     },
     pack=64,
+    projects=owners(_PROJECT, _PROJECT),
 )

@@ -9,10 +9,12 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from opcliff.backends.base import Adapter, Artifact, Device, Loaded, Option, Runtime
+from opcliff.backends.base import Adapter, Artifact, Device, Loaded, Option, Runtime, fill_template
 from opcliff.backends.common import coreml_cache
+from opcliff.backends.onnx import webgpu
 from opcliff.backends.onnx.export_options import EXPORT_OPTIONS, EXPORTER_LACKS, Settings
-from opcliff.backends.onnx.providers import CPU, CUDA, parse_providers
+from opcliff.backends.onnx.providers import CPU, CUDA, WEBGPU, parse_providers
+from opcliff.backends.projects import on_github, owners
 from opcliff.torchkit.telemetry import turn_telemetry_off
 
 if TYPE_CHECKING:
@@ -115,14 +117,42 @@ class Onnx(Adapter):
     def repro_values(self, symbolic: bool) -> Mapping[str, str]:
         from opcliff.backends.onnx import exporter
 
-        providers = [(name, more) if more else name for name, more in self._providers().items()]
         return {
             "export": exporter.repro_source(self._settings(), symbolic),
-            "level": LEVELS[self.options["optimization"]],
-            "providers": repr(providers),
-            "names": repr(list(self._providers())),
-            "preload": "    ort.preload_dlls()\n" if CUDA in self._providers() else "",
+            "open": self._opening_source(),
         }
+
+    def save(self, converted: OnnxFile, inputs: Sequence[torch.Tensor], folder: Path) -> str:
+        import numpy as np
+        import onnx
+        import torch
+
+        feed = converted.feed(inputs)
+        in_numpy = all(each.dtype != torch.bfloat16 for each in feed.values())
+        if not in_numpy or any(converted.complex_outputs) or self.options["executor"] != "runtime":
+            return ""
+        model = onnx.load(converted.path)
+        # They hold stack traces, with the paths of this machine.
+        for node in model.graph.node:
+            node.ClearField("metadata_props")
+        onnx.save(model, folder / "model.onnx")
+        arrays: dict[str, Any] = {name: each.numpy(force=True) for name, each in feed.items()}
+        np.savez(folder / "inputs.npz", **arrays)
+        template = Path(__file__).with_name("saved.py.in")
+        return fill_template(template, {"open": self._opening_source()}, False)
+
+    def _opening_source(self) -> str:
+        """Python source that defines `open_session(path, threads)`."""
+        providers: dict[str, dict[str, str]] = self._providers()
+        listed = [(name, more) if more else name for name, more in providers.items()]
+        prepare = "    ort.preload_dlls()\n" if CUDA in providers else ""
+        values = {
+            "level": LEVELS[self.options["optimization"]],
+            "prepare": webgpu.repro_source(providers[WEBGPU]) if WEBGPU in providers else prepare,
+            "providers": "" if WEBGPU in providers else f" {listed!r},",
+            "names": repr(list(providers)),
+        }
+        return fill_template(Path(__file__).with_name("open.py.in"), values, False).rstrip("\n")
 
     def _settings(self) -> Settings:
         return Settings.parse(self.options)
@@ -152,6 +182,7 @@ RUNTIME = Runtime(
         "cpu": Device(("fp32", "fp16", "int8")),
         "cuda": Device(platforms=("linux",), accelerator=True),
         "coreml": Device(platforms=("darwin",), accelerator=True, unpacked_on=("darwin",)),
+        "webgpu": Device(accelerator=True, packages=("onnxruntime-ep-webgpu",), extra="webgpu"),
     },
     packages=("onnx", "onnxscript", "onnxruntime|onnxruntime-gpu"),
     extra="onnx",
@@ -170,4 +201,9 @@ RUNTIME = Runtime(
     pack=128,
     maps_inputs=True,
     artifact=".onnx",
+    projects=owners(
+        on_github("the ONNX exporter", "microsoft/onnxscript"),
+        on_github("ONNX Runtime", "microsoft/onnxruntime", "onnxruntime"),
+    ),
+    environment=webgpu.SOFTWARE_ADAPTER,
 )

@@ -9,7 +9,8 @@ from opcliff.torchkit.errors import UnavailableError
 
 CPU = "CPUExecutionProvider"
 CUDA = "CUDAExecutionProvider"
-_BY_DEVICE = {"cpu": CPU, "cuda": CUDA, "coreml": "CoreMLExecutionProvider"}
+WEBGPU = "WebGpuExecutionProvider"
+_BY_DEVICE = {"cpu": CPU, "cuda": CUDA, "webgpu": WEBGPU, "coreml": "CoreMLExecutionProvider"}
 # By default, CUDA computes a float32 model in TF32, and Core ML in float16.
 _PROVIDER_OPTIONS = {
     CUDA: {"use_tf32": "0"},

@@ -6,6 +6,7 @@ import contextlib
 import ctypes
 import platform
 import re
+import sys
 import tempfile
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence, Set
@@ -19,9 +20,9 @@ import torch
 
 from opcliff.backends.base import Loaded
 from opcliff.backends.common.arrays import to_array, to_tensor
-from opcliff.backends.onnx import graphs
+from opcliff.backends.onnx import graphs, webgpu
 from opcliff.backends.onnx.exporter import OnnxFile
-from opcliff.backends.onnx.providers import CPU, CUDA
+from opcliff.backends.onnx.providers import CPU, CUDA, WEBGPU
 from opcliff.torchkit import devices
 from opcliff.torchkit.errors import DeviceFaultError, UnavailableError
 
@@ -47,7 +48,7 @@ _RELABELLING = {"Reshape", "Squeeze", "Unsqueeze", "Flatten", "Shape", "Size"}
 def probe(device: str, providers: Providers) -> dict[str, str]:
     available = ort.get_available_providers()
     for name in providers:
-        if name not in available:
+        if name not in available and name != WEBGPU:
             hint = "; install onnxruntime-gpu in its place" if name.startswith("CUDA") else ""
             raise UnavailableError(
                 f"this onnxruntime has no {name}, only {', '.join(available)}{hint}"
@@ -62,14 +63,15 @@ def probe(device: str, providers: Providers) -> dict[str, str]:
     if CUDA in providers:
         # Finds the libraries of pip's nvidia packages, which only a matching torch has loaded.
         ort.preload_dlls()
+    adapter = webgpu.describe_adapter() if WEBGPU in providers and sys.platform == "linux" else {}
     try:
         with _watching_cuda():
             _run_smallest_model(providers)
     except Exception as error:
         raise UnavailableError(str(error)) from error
-    if device == "coreml":
+    if device != "cpu" and sys.platform == "darwin":
         return {"macos": platform.mac_ver()[0], "gpu": _metal_device()}
-    return _describe_gpu() if device == "cuda" else {}
+    return _describe_gpu() if device == "cuda" else adapter
 
 
 def _metal_device() -> str:
@@ -115,7 +117,10 @@ def _open(model: Path | bytes, options: Any, providers: Providers) -> Any:
         # The log would repeat each error, with the host's name.
         options.log_severity_level = _FATAL
         ort.set_default_logger_severity(_FATAL)
-    session = ort.InferenceSession(model, options, list(providers.items()), enable_fallback=False)
+    if WEBGPU in providers:
+        webgpu.add_provider(options, providers[WEBGPU])
+    listed = None if WEBGPU in providers else list(providers.items())
+    session = ort.InferenceSession(model, options, listed, enable_fallback=False)
     session.disable_fallback()
     for name in providers:
         if name not in session.get_providers():
@@ -239,7 +244,7 @@ def _on_device(file: OnnxFile, providers: Providers, level: str, there: Set[str]
 def _optimised(file: OnnxFile, providers: Providers, level: str) -> Any:
     options = _options(level)
     # A graph cannot be saved once a provider has compiled parts of it, as Core ML does.
-    plain = {name: more for name, more in providers.items() if name == CUDA}
+    plain = {name: more for name, more in providers.items() if name in (CUDA, WEBGPU)}
     with tempfile.TemporaryDirectory(prefix="onnx-") as folder:
         path = Path(folder, "assigned.onnx")
         options.optimized_model_filepath = str(path)

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from opcliff.backends.base import STRICT, Adapter, Artifact, Device, Loaded, Port, Runtime, switch
+from opcliff.backends.projects import on_github, owners
 from opcliff.torchkit.errors import UnavailableError
 from opcliff.torchkit.telemetry import turn_telemetry_off
 
@@ -218,6 +219,8 @@ def _to_torch(tensor: Any) -> torch.Tensor:
     return result.view(torch.bfloat16) if tensor.element_type == ov.Type.bf16 else result
 
 
+_PROJECT = on_github("OpenVINO", "openvinotoolkit/openvino", "openvino")
+
 RUNTIME = Runtime(
     name="openvino",
     title="OpenVINO",
@@ -227,6 +230,7 @@ RUNTIME = Runtime(
     extra="openvino",
     quantiser_packages=("nncf",),
     artifact=".xml",
+    projects=owners(_PROJECT, _PROJECT),
     options={
         "strict": STRICT,
         "static_shapes": switch(False, "fix the input shapes, which the converter leaves dynamic"),

@@ -59,6 +59,7 @@ function findingBody(finding) {
         part("Boundary", finding.curve?.length > 0 ? errorPicture(finding.curve) : finding.boundary && boundaryPicture(finding.boundary)),
         part("Where the output is wrong", damage.some(Boolean) && damage),
         part("What is at fault", finding.cause && el("p", {}, finding.cause)),
+        part("Where to file it", finding.project && el("p", {}, `${finding.project.name}: ${finding.project.tracker}`)),
         part("Workarounds", list(finding.workarounds)), part("Notes", list(finding.notes)),
         finding.complete === false && soft("There was no time to finish this finding. `opcliff explain case.yaml` goes on with it.")),
       el("div", {}, part("Works and fails", runsTable(finding)))),

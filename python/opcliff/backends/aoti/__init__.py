@@ -1,0 +1,151 @@
+"""AOTInductor: an exported program, compiled ahead of time into a package, and loaded from that."""
+
+from __future__ import annotations
+
+import re
+import tempfile
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from opcliff.backends.base import (
+    DYNAMIC_SHAPES,
+    STRICT,
+    Adapter,
+    Device,
+    Loaded,
+    Option,
+    Runtime,
+)
+from opcliff.backends.common import inductor_tools
+from opcliff.backends.common.torch_kernels import PRECISIONS
+from opcliff.backends.projects import PYTORCH, owners
+from opcliff.torchkit.errors import UnavailableError
+
+if TYPE_CHECKING:
+    import torch
+
+_LEVELS: dict[str, dict[str, Any]] = {"unfused": inductor_tools.UNFUSED, "full": {}}
+
+
+@dataclass(frozen=True)
+class Package:
+    """A `.pt2` file, which is removed with this object; and the module that it was made from."""
+
+    folder: tempfile.TemporaryDirectory[str]
+    model: torch.nn.Module
+
+    @property
+    def path(self) -> str:
+        return str(Path(self.folder.name, "model.pt2"))
+
+
+class Aoti(Adapter):
+    writes_inputs = True
+    has_torch_tensors = True
+    trains = False
+    compiles_cpp = True
+    lacks = re.compile(inductor_tools.LACKS + r"|is not supported in AOT|AOTI does not support")
+
+    def setup(self) -> None:
+        inductor_tools.prepare(self.target.device)
+        # Import Dynamo before `cuda_hidden` patches torch.cuda, or it would keep the stand-ins.
+        import torch._dynamo  # noqa: F401
+
+        from opcliff.torchkit import fork_safety
+
+        fork_safety.forbid_progress_thread()
+        with fork_safety.cuda_hidden():
+            import torch._inductor.compile_fx  # noqa: F401
+
+    def warm_up(self, model: torch.nn.Module, inputs: Sequence[torch.Tensor]) -> None:
+        # A compilation would take far longer than what it warms.
+        super().export(model, inputs).run_decompositions()
+        if self.target.device == "cpu":
+            inductor_tools.describe_compiler()
+
+    def probe(self) -> dict[str, str]:
+        facts = inductor_tools.describe(self.target.device)
+        if self.target.device == "cpu":
+            return facts
+        from torch.utils import cpp_extension
+
+        if cpp_extension.CUDA_HOME is None and cpp_extension.ROCM_HOME is None:
+            raise UnavailableError("AOTInductor needs the CUDA toolkit; name it in CUDA_HOME")
+        return facts | inductor_tools.describe_compiler()
+
+    def export(self, model: torch.nn.Module, inputs: Sequence[torch.Tensor]) -> Any:
+        from opcliff.backends.common import torch_device
+        from opcliff.torchkit import devices
+
+        device = self.target.device
+        with devices.watching(device):
+            model, moved = (
+                torch_device.move_model(model, device),
+                devices.move_inputs(inputs, device),
+            )
+            with torch_device.factories_on(device):
+                return super().export(model, moved), model
+
+    def convert(self, program: Any, inputs: Sequence[torch.Tensor]) -> Package:
+        import torch._inductor
+
+        from opcliff.torchkit import devices
+
+        exported, model = program
+        package = Package(tempfile.TemporaryDirectory(prefix="aoti-"), model)
+        with (
+            devices.watching(self.target.device),
+            devices.float32_precision(),
+            inductor_tools.without(self.options["without"]),
+        ):
+            torch._inductor.aoti_compile_and_package(
+                exported, package_path=package.path, inductor_configs=dict(self._settings())
+            )
+        return package
+
+    def load(self, converted: Package) -> Loaded:
+        import torch._inductor
+
+        from opcliff.backends.common import torch_device
+        from opcliff.torchkit import devices
+
+        with devices.watching(self.target.device):
+            call = torch._inductor.aoti_load_package(converted.path)
+        return torch_device.on_device(
+            call, converted.model, self.target.device, devices.float32_precision
+        )
+
+    def repro_values(self, symbolic: bool) -> Mapping[str, str]:
+        from opcliff.backends.common import torch_device
+
+        settings = self._settings()
+        return torch_device.repro_values(self.target.device) | {
+            "strict": repr(self.flag("strict")),
+            "settings": f", inductor_configs={settings!r}" if settings else "",
+            "without": inductor_tools.repro_without(self.options["without"]),
+        }
+
+    def _settings(self) -> dict[str, Any]:
+        return _LEVELS[self.options["optimization"]]
+
+
+RUNTIME = Runtime(
+    name="aoti",
+    title="AOTInductor",
+    adapter=Aoti,
+    devices={
+        "cpu": Device(PRECISIONS),
+        "cuda": Device(PRECISIONS, platforms=("linux",), accelerator=True),
+    },
+    options={
+        "optimization": Option("full", tuple(_LEVELS), "how much is fused", level=True),
+        "without": inductor_tools.WITHOUT,
+        "strict": STRICT,
+        "dynamic_shapes": DYNAMIC_SHAPES,
+    },
+    pack=32,
+    maps_inputs=True,
+    projects=owners(PYTORCH, PYTORCH),
+)

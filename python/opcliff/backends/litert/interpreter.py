@@ -1,0 +1,126 @@
+"""Runs a `.tflite` file in LiteRT's interpreter, and reads what it says of itself."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from ai_edge_litert.interpreter import Interpreter, OpResolverType
+
+from opcliff.backends.base import Loaded, Port
+from opcliff.backends.common.arrays import narrowed, to_tensor
+
+_BOOKKEEPING = ("QUANTIZE", "DEQUANTIZE")
+
+
+def _in_order(details: Mapping[str, Any]) -> dict[str, Any]:
+    """A signature sorts its names as text, which puts args_10 before args_2."""
+    if all(re.fullmatch(r"(args|output)_\d+", name) for name in details):
+        return dict(sorted(details.items(), key=lambda each: int(each[0].partition("_")[2])))
+    return dict(sorted(details.items(), key=lambda each: each[1]["index"]))
+
+
+class Model:
+    """`resolver` is a member of OpResolverType. `signature` may be empty if there is only one."""
+
+    def __init__(self, content: bytes, resolver: str, signature: str = "") -> None:
+        self._interpreter = interpreter = Interpreter(
+            model_content=content,
+            num_threads=torch.get_num_threads(),
+            experimental_op_resolver_type=OpResolverType[resolver],
+            # As litert-torch itself runs a model.
+            experimental_default_delegate_latest_features=True,
+        )
+        interpreter.allocate_tensors()
+        signatures = list(interpreter.get_signature_list())
+        if signature not in signatures and (signature or len(signatures) > 1):
+            raise NotImplementedError(
+                f"its signatures are {', '.join(signatures) or 'none'}; name one in the option "
+                "signature, as in litert_cpu_fp32[signature=NAME]"
+            )
+        self._runner = interpreter.get_signature_runner(signature or None) if signatures else None
+        if self._runner:
+            self._inputs = _in_order(self._runner.get_input_details())
+            self._outputs = _in_order(self._runner.get_output_details())
+        else:
+            self._inputs = {each["name"]: each for each in interpreter.get_input_details()}
+            self._outputs = {each["name"]: each for each in interpreter.get_output_details()}
+        self._tensors = {each["index"]: each for each in interpreter.get_tensor_details()}
+
+    @property
+    def inputs(self) -> list[Port]:
+        return [
+            Port(name, np.dtype(each["dtype"]).name, each["shape_signature"].tolist())
+            for name, each in self._inputs.items()
+        ]
+
+    @property
+    def outputs(self) -> list[str]:
+        return list(self._outputs)
+
+    @property
+    def precision(self) -> str:
+        is_half = any(each["dtype"] == np.float16 for each in self._tensors.values())
+        return "float16" if is_half else "float32"
+
+    @property
+    def is_quantised(self) -> bool:
+        return any(map(self._has_scales, self._tensors))
+
+    def _has_scales(self, index: int) -> bool:
+        return (
+            index in self._tensors
+            and len(self._tensors[index]["quantization_parameters"]["scales"]) > 0
+        )
+
+    def feed(self, inputs: Sequence[torch.Tensor]) -> dict[str, Any]:
+        return {
+            name: narrowed(tensor, details["dtype"], "LiteRT")
+            for (name, details), tensor in zip(self._inputs.items(), inputs, strict=True)
+        }
+
+    def _run(self, inputs: Sequence[torch.Tensor]) -> list[torch.Tensor]:
+        arrays = self.feed(inputs)
+        results = self._runner(**arrays) if self._runner else self._run_plainly(arrays)
+        return [to_tensor(results[name]) for name in self._outputs]
+
+    def _run_plainly(self, arrays: Mapping[str, Any]) -> dict[str, Any]:
+        interpreter = self._interpreter
+        for name, array in arrays.items():
+            interpreter.resize_tensor_input(self._inputs[name]["index"], array.shape, strict=True)
+        interpreter.allocate_tensors()
+        for name, array in arrays.items():
+            interpreter.set_tensor(self._inputs[name]["index"], array)
+        interpreter.invoke()
+        return {name: interpreter.get_tensor(each["index"]) for name, each in self._outputs.items()}
+
+    def load(self) -> Loaded:
+        # A delegate's node is listed beside those that it has taken. No public call lists them.
+        nodes = self._interpreter._get_ops_details()
+        own = [each for each in nodes if each["op_name"] != "DELEGATE"]
+        taken = _delegated(own, [each for each in nodes if each["op_name"] == "DELEGATE"])
+        placement = {"xnnpack": taken, "builtin": len(own) - taken}
+        kernels = [each for each in own if each["op_name"] not in _BOOKKEEPING]
+        in_integers = sum(any(map(self._has_scales, each["inputs"])) for each in kernels)
+        return Loaded(
+            self._run,
+            {place: count for place, count in placement.items() if count},
+            integer_kernels=(in_integers, len(kernels)) if self.is_quantised else None,
+        )
+
+
+def _delegated(nodes: Sequence[Any], delegates: Sequence[Any]) -> int:
+    """How many of the nodes lie between the inputs and the outputs of a delegate."""
+    makers = {tensor: each for each in nodes for tensor in each["outputs"]}
+    taken: set[int] = set()
+    for delegate in delegates:
+        waiting, given = list(delegate["outputs"]), set(delegate["inputs"])
+        while waiting:
+            node = makers.get(tensor := waiting.pop())
+            if node is not None and tensor not in given and node["index"] not in taken:
+                taken.add(node["index"])
+                waiting += list(node["inputs"])
+    return len(taken)
