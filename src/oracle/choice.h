@@ -60,6 +60,10 @@ struct Choice {
 bool is_same(const Scalar& a, const Scalar& b, double rtol = 0);
 Tensor copy_of(const Tensor& tensor);
 
+/// Of operators that may write to a place twice, in order: those that one run shows not to. A model
+/// with a cache has hundreds, and a run for each would take many minutes.
+std::set<const Step*> writes_without_rivals(const std::vector<Choice>& writes);
+
 /// One function for each kind of Freedom that has a file of its own.
 Nondeterminism allow_ties(const Choice& choice);
 Nondeterminism allow_overwrites(const Choice& choice);

@@ -82,6 +82,18 @@ Nondeterminism allow(const Choice& choice) {
   }
 }
 
+std::vector<Choice> overwrites_in(const Dispute& dispute) {
+  std::vector<Choice> writes;
+  for (const Step* step : dispute.lineage.steps) {
+    const std::vector<Call>& calls = dispute.eager.steps.at(step->name).calls;
+    if (is_operator(*step) && step->op != kGradients && calls.size() == 1 &&
+        freedom_of(calls[0]) == Freedom::overwrites) {
+      writes.push_back({dispute, *step, calls[0], false});
+    }
+  }
+  return writes;
+}
+
 void unite(std::vector<bool>& flags, const std::vector<bool>& more) {
   flags.resize(std::max(flags.size(), more.size()));
   for (size_t i = 0; i < more.size(); ++i) flags[i] = flags[i] || more[i];
@@ -100,8 +112,9 @@ Nondeterminism find_nondeterminism(const Dispute& dispute) {
   Nondeterminism total;
   if (dispute.eager.place_of(dispute.output).role == Place::Role::gradient)
     total = allow_derivatives(dispute);
+  const std::set<const Step*> settled = writes_without_rivals(overwrites_in(dispute));
   for (const Step* step : dispute.lineage.steps) {
-    if (step->op == kGradients) continue;
+    if (step->op == kGradients || settled.contains(step)) continue;
     const std::vector<Ref> operands = refs_of(*step);
     const bool last = step == dispute.lineage.steps.back();
     const bool wrote_it = writes_in_place(*step) && !operands.empty() &&

@@ -1,6 +1,7 @@
 // Several writes to one place, of which any may win.
 
 #include <algorithm>
+#include <ranges>
 
 #include "oracle/choice.h"
 
@@ -58,7 +59,38 @@ std::vector<Step> trace_writes(const Choice& choice) {
   return steps;
 }
 
+/// For each place that is written to more than once, which writes those are.
+std::map<int64_t, std::vector<int64_t>> rivals_among(const Tensor& places) {
+  std::map<int64_t, std::vector<int64_t>> rivals;
+  for (int64_t i = 0; i < places.numel(); ++i) rivals[to_integer(places.at(i))].push_back(i);
+  std::erase_if(rivals, [](const auto& place) { return place.second.size() < 2; });
+  return rivals;
+}
+
 }  // namespace
+
+std::set<const Step*> writes_without_rivals(const std::vector<Choice>& writes) {
+  if (writes.size() < 2) return {};
+  const Dispute& dispute = writes[0].dispute;
+  Case tracing = writes.back().before({});
+  std::vector<const Step*> traced;
+  // From the last, so that each step is still at its place.
+  for (const Choice& write : writes | std::views::reverse) {
+    std::vector<Step> steps = trace_writes(write);
+    if (steps.empty()) continue;
+    traced.push_back(&write.step);
+    tracing.outputs.push_back({"_to" + std::to_string(traced.size())});
+    steps.push_back({tracing.outputs.back().name, "aten::clone.default", {Ref{"_to"}}});
+    tracing.steps.insert(tracing.steps.begin() + (&write.step - dispute.c.steps.data()),
+                         steps.begin(), steps.end());
+  }
+  const auto places = dispute.reference.eager(tracing);
+  std::set<const Step*> alone;
+  for (size_t i = 0; places && i < traced.size(); ++i) {
+    if (rivals_among(places->at(i)).empty()) alone.insert(traced[i]);
+  }
+  return alone;
+}
 
 Nondeterminism allow_overwrites(const Choice& choice) {
   std::vector<Step> steps = trace_writes(choice);
@@ -66,11 +98,7 @@ Nondeterminism allow_overwrites(const Choice& choice) {
   const Case tracing = choice.before({{"_from"}, {"_to"}}, std::move(steps));
   const auto writes = choice.dispute.reference.eager(tracing);
   if (!writes) return {};
-  std::map<int64_t, std::vector<int64_t>> rivals;
-  for (int64_t i = 0; i < writes->at(1).numel(); ++i) {
-    rivals[to_integer(writes->at(1).at(i))].push_back(i);
-  }
-  std::erase_if(rivals, [](const auto& place) { return place.second.size() < 2; });
+  const auto rivals = rivals_among(writes->at(1));
   if (rivals.empty()) return {};
   const Tensor& values = writes->at(0);
   const Dispute& dispute = choice.dispute;

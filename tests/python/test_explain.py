@@ -234,7 +234,17 @@ def test_a_real_fault_gives_a_script_that_stands_alone(tmp_path, case):
         pytest.skip("the installed version has the fix")
     found = explain(tmp_path, case, "onnx_cpu_fp32")
     assert (found.repro_status(), found.repro_status(WITH_A_RIGHT_BACKEND)) == (1, 0)
-    assert found.json["culprit"] == ("execution" if case == "onnx_amax_nan" else "conversion")
+    is_a_kernel = case == "onnx_amax_nan"
+    assert found.json["culprit"] == ("execution" if is_a_kernel else "conversion")
+    project = "onnxruntime" if is_a_kernel else "onnxscript"
+    assert found.json["project"]["tracker"].endswith(f"/{project}/issues")
+    assert ("## Describe the issue" in found.report) == is_a_kernel
+    saved = found.folder / "repro_runtime.py"
+    assert saved.exists() == is_a_kernel
+    if is_a_kernel:
+        assert "import torch" not in saved.read_text() and saved.read_text() in found.report
+        ran = subprocess.run([sys.executable, saved], capture_output=True, text=True)
+        assert "AssertionError" in ran.stderr
 
 
 def test_two_versions_in_one_run_and_a_real_fusion_traced_to_its_level(tmp_path):

@@ -28,13 +28,22 @@ if TYPE_CHECKING:
 
 _LEVELS: dict[str, dict[str, Any]] = {"unfused": inductor_tools.UNFUSED, "full": {}}
 
+_REPRO_MOVE = """\
+    from torch.export.passes import move_to_device_pass
+
+    for node in program.graph.nodes:  # The pass moves only a factory that names a device.
+        schema = getattr(node.target, "_schema", None)
+        if schema and any(each.name == "device" and each.kwarg_only for each in schema.arguments):
+            node.update_kwarg("device", DEVICE)
+    program = move_to_device_pass(program, DEVICE)
+"""
+
 
 @dataclass(frozen=True)
 class Package:
-    """A `.pt2` file, which is removed with this object; and the module that it was made from."""
+    """A `.pt2` file, which is removed with this object."""
 
     folder: tempfile.TemporaryDirectory[str]
-    model: torch.nn.Module
 
     @property
     def path(self) -> str:
@@ -76,52 +85,62 @@ class Aoti(Adapter):
         return facts | inductor_tools.describe_compiler()
 
     def export(self, model: torch.nn.Module, inputs: Sequence[torch.Tensor]) -> Any:
-        from opcliff.backends.common import torch_device
+        from torch.export.passes import move_to_device_pass
+
+        from opcliff.backends.common.torch_device import takes_device
         from opcliff.torchkit import devices
 
         device = self.target.device
+        if device == "cpu":
+            return super().export(model, inputs)
         with devices.watching(device):
-            model, moved = (
-                torch_device.move_model(model, device),
-                devices.move_inputs(inputs, device),
-            )
-            with torch_device.factories_on(device):
-                return super().export(model, moved), model
+            program = super().export(model, inputs)
+            # The pass moves only a factory that names a device.
+            for node in program.graph.nodes:
+                if takes_device(node.target):
+                    node.update_kwarg("device", device)
+            program = move_to_device_pass(program, device)
+            # The pass drops the gaps and offsets of the inputs.
+            program.example_inputs = tuple(devices.move_inputs(inputs, device)), {}
+        return program
 
     def convert(self, program: Any, inputs: Sequence[torch.Tensor]) -> Package:
         import torch._inductor
 
         from opcliff.torchkit import devices
 
-        exported, model = program
-        package = Package(tempfile.TemporaryDirectory(prefix="aoti-"), model)
+        package = Package(tempfile.TemporaryDirectory(prefix="aoti-"))
         with (
             devices.watching(self.target.device),
             devices.float32_precision(),
             inductor_tools.without(self.options["without"]),
         ):
             torch._inductor.aoti_compile_and_package(
-                exported, package_path=package.path, inductor_configs=dict(self._settings())
+                program, package_path=package.path, inductor_configs=dict(self._settings())
             )
         return package
 
     def load(self, converted: Package) -> Loaded:
         import torch._inductor
+        from torch.utils._pytree import tree_leaves
 
         from opcliff.backends.common import torch_device
         from opcliff.torchkit import devices
 
         with devices.watching(self.target.device):
-            call = torch._inductor.aoti_load_package(converted.path)
-        return torch_device.on_device(
-            call, converted.model, self.target.device, devices.float32_precision
-        )
+            package = torch._inductor.aoti_load_package(converted.path)
+
+        def call(*inputs: torch.Tensor) -> list[torch.Tensor]:
+            # A package gives None for a result that it has lost.
+            return [each for each in tree_leaves(package(*inputs)) if each is not None]
+
+        return torch_device.on_device(call, None, self.target.device, devices.float32_precision)
 
     def repro_values(self, symbolic: bool) -> Mapping[str, str]:
-        from opcliff.backends.common import torch_device
-
         settings = self._settings()
-        return torch_device.repro_values(self.target.device) | {
+        return {
+            "device": repr(self.target.device),
+            "move": "" if self.target.device == "cpu" else _REPRO_MOVE,
             "strict": repr(self.flag("strict")),
             "settings": f", inductor_configs={settings!r}" if settings else "",
             "without": inductor_tools.repro_without(self.options["without"]),

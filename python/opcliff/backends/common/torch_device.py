@@ -78,7 +78,7 @@ def move_model(model: torch.nn.Module, device: str) -> torch.nn.Module:
 
 
 def on_device(
-    call: Callable[..., Any], model: torch.nn.Module, device: str, scope: Scope
+    call: Callable[..., Any], model: torch.nn.Module | None, device: str, scope: Scope
 ) -> Loaded:
     """Wraps a model that is already on the device. It is called inside `scope()`.
 

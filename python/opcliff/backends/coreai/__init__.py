@@ -31,6 +31,7 @@ class CoreAi(Adapter):
     lacks = re.compile(
         r"contains (unsupported ATen|non-decomposed) ops|[Uu]nsupported (op|dtype|arg type|ATen)"
         r"|(is|are) not (yet )?supported|[Oo]nly .{1,80} supported|only supports"
+        r"|Kind\.unsupportedType|KeyError: torch\.\w+$|No .{1,40} is supported|requires \dD input"
     )
     decomposes = True
 

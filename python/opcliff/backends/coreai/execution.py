@@ -17,6 +17,8 @@ import torch
 from opcliff.backends.common.arrays import narrowed, to_tensor
 from opcliff.backends.coreai.program import Converted
 
+_COMPLEX = {"cfloat32": "complex64"}
+
 
 @functools.cache
 def _loop() -> asyncio.AbstractEventLoop:
@@ -43,7 +45,7 @@ def planned_devices(converted: Converted, options: Any) -> dict[str, int]:
 
 def _to_core_ai(tensor: torch.Tensor, descriptor: Any, own: bool = False) -> Any:
     """The runtime writes to the memory of state, which must then be its `own`."""
-    array = narrowed(tensor, np.dtype(descriptor.dtype), "Core AI")
+    array = narrowed(tensor, np.dtype(_COMPLEX.get(descriptor.dtype, descriptor.dtype)), "Core AI")
     return runtime.NDArray(array.copy("K") if own else array)
 
 

@@ -51,6 +51,8 @@ class LiteRt(Adapter):
         r"Lowering not found|failed to legalize|[Uu]nsupported (\w+ ){0,2}(type|op|dtype)"
         r"|(is|are) (currently )?(not |un)supported|[Oo]nly .{0,80}support|does(n't| not) support"
         r"|neither a custom op nor a flex op|Encountered unresolved custom op"
+        r"|Didn't find op for builtin opcode|KeyError: '?torch\.\w+|op (operand|result) #\d+ must be "
+        r"|ConcretizationTypeError|NonConcreteBooleanIndexError"
         # Its lowerings through JAX take no symbolic size.
         r"|AssertionError: \w+\[[-\d,]*-9223372036854775808"
     )

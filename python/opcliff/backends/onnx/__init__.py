@@ -33,6 +33,8 @@ _RUNTIME_LACKS = (
     r"\bNOT_IMPLEMENTED\b|No Op registered for|is not a registered function/op"
     r"|Type Error: Type '[^']+' of input parameter .* is invalid"
     r"|typestr: \w+, has unsupported type"
+    # The WebGPU provider's; and the first of these if no provider has a kernel.
+    r"|Provider type for \w+ node .* is not set|Status Message: .*(does not support|not supported yet)"
 )
 
 
