@@ -30,7 +30,7 @@ struct CheckFlags {
     add_flags(flags, model);
     flags.list("--backends", backends, "Such as onnx_cpu_fp32; `opcliff backends` lists them");
     flags.text("--artifact", artifact, "FILE",
-               "Run this .onnx, .pte, .xml or .mlpackage as it is, in place of a conversion");
+               "Run this .onnx, .pte, .tflite, .xml or .mlpackage as it is, with no conversion");
     flags.text("--float", float_model, "MODEL",
                "The model before it was quantised, to show what quantising has cost");
     flags.text("--findings", findings, "DIR", "Where each fault's folder goes (default: findings)");

@@ -49,6 +49,8 @@ struct StepTrace {
   bool happens_to_alias = false;
   /// One of its calls gives a view of an operand, or the operand that it has written to.
   bool makes_views = false;
+  /// It gave a Python number, which is compared as a tensor.
+  bool number = false;
 };
 
 /// Where a torch tensor lay, in the process that made it.

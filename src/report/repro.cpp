@@ -7,6 +7,7 @@
 #include <cmath>
 
 #include "graph/calls.h"
+#include "graph/edit.h"
 #include "graph/forward_text.h"
 #include "graph/libraries.h"
 #include "graph/python_text.h"
@@ -174,6 +175,20 @@ class Writer {
                        python_symbol(module.path), own);
   }
 
+  /// As a worker's model does.
+  void return_numbers_as_tensors(Case& c) const {
+    for (Ref& ref : c.outputs) {
+      if (!finding_.eager || !finding_.eager->steps.contains(ref.name)) continue;
+      const StepTrace& trace = finding_.eager->steps.at(ref.name);
+      if (!trace.number) continue;
+      c.steps.push_back({unused_name(c, ref.name + "_tensor"),
+                         "aten::scalar_tensor.default",
+                         {ref},
+                         {{"dtype", trace.results.at(0).dtype}}});
+      ref = {c.steps.back().name};
+    }
+  }
+
   std::string model_class() {
     Lines setup;
     for (const Input& input : case_.inputs) {
@@ -205,6 +220,7 @@ class Writer {
       for (int index = 1; index < count; ++index)
         ref = returning.outputs.insert(ref + 1, {ref->name, index});
     }
+    return_numbers_as_tensors(returning);
     several_ = returning.outputs.size() != 1;
     if (finding_.backend.exports) returning = with_autocast_inside(std::move(returning));
     std::string text = "class Model(torch.nn.Module):\n";
@@ -315,8 +331,8 @@ class Writer {
     Lines lines;
     if (!case_.backward) lines.emplace_back("torch.set_grad_enabled(False)");
     add_time_limit(lines, timeout);
-    const std::string on_backend =
-        fmt::format("observe(load_backend, {})", finding_.backend.exports ? "\"cpu\"" : "DEVICE");
+    const std::string on_backend = fmt::format(
+        "observe(load_backend, {})", contains(backend_.source, "DEVICE = ") ? "DEVICE" : "\"cpu\"");
     if (!mismatch) {
       lines.push_back(on_backend);
       return lines;

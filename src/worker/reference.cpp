@@ -98,6 +98,7 @@ std::map<std::string, StepTrace> traces_from(const Json& steps) {
     }
     trace.results = types_from(step.at("results"));
     trace.several = step.at("several");
+    trace.number = step.contains("number");
     trace.happens_to_alias = step.contains("happens_to_alias");
     trace.makes_views = step.contains("makes_views");
     trace.outs = step.value("outs", std::map<std::string, int>());

@@ -79,6 +79,18 @@ PLANTED_RIGHT = [
         {"x": tensor(3), "i": REPEATED, "v": tensor(5)},
         step("y", "index_put", "$x", ["$i"], "$v"),
     ),
+    graph(
+        "one_of_two_puts_repeats",
+        {
+            "x": tensor(3),
+            "j": values(2, dtype="int64"),
+            "w": tensor(1),
+            "i": REPEATED,
+            "v": tensor(5),
+        },
+        step("once", "index_put", "$x", ["$j"], "$w"),
+        step("y", "index_put", "$once", ["$i"], "$v"),
+    ),
     call("cast_out_of_range", "to.dtype", values(1.5, 1e20, "nan", -3), {"dtype": "int32"}),
     call("uninitialised", "empty_like", tensor(8)),
     call("random", "randn_like", tensor(256)),

@@ -252,8 +252,8 @@ class Adapter:
 
     def repro(self, symbolic: bool = False, users_module: bool = False) -> str:
         """Python source that defines `load_backend(model, inputs)`. That converts the model, and
-        gives `run_backend(inputs)`, which gives a list of tensors. An adapter that does not export
-        also defines `DEVICE`.
+        gives `run_backend(inputs)`, which gives a list of tensors. If those are not on the CPU, or
+        the adapter does not export, it also defines `DEVICE`.
 
         It may use `torch` and `np`, imports whatever else it needs inside that function or just
         above it, and never imports opcliff. With `symbolic`, the model is to be converted with

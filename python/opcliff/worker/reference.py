@@ -43,6 +43,8 @@ def _trace(program: Program, values: Values, schemas: bool) -> Json:
             "several": isinstance(result, (list, tuple)),
             "outs": _outs(step, values) if is_operator and step["kwargs"] else {},
         }
+        if isinstance(result, (bool, int, float)):
+            steps[step["name"]]["number"] = True
         if "module" in step and not recorder.makes_views:
             # As a dropout layer does in evaluation mode, with no call of an operator.
             recorder.happens_to_alias |= shares_storage(result, arguments(step, values.lookup)[0])

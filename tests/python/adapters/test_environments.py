@@ -25,7 +25,9 @@ def test_its_packages_lie_on_top_of_this_pythons_own(tmp_path):
     made = Environment("own", python=(str(wheel),))
     made.make()
     script = "import iniconfig, numpy; print(hasattr(iniconfig, 'OWN'))"
-    answers = [subprocess.check_output([each, "-c", script]) for each in (made.program, sys.executable)]
+    answers = [
+        subprocess.check_output([each, "-c", script]) for each in (made.program, sys.executable)
+    ]
     assert made.is_made and answers == [b"True\n", b"False\n"]
 
 

@@ -24,7 +24,16 @@ def test_cases_are_not_packed_where_core_ml_chooses_their_device():
         name: each["unpacked_on"] for name, (_, each) in found.items() if each["unpacked_on"]
     }
     assert unpacked == dict.fromkeys(
-        ["coreai_gpu", "coreai_ane", "coreml_gpu", "coreml_ane", "coreml_any", "executorch_coreml", "onnx_coreml"], ("darwin",)
+        [
+            "coreai_gpu",
+            "coreai_ane",
+            "coreml_gpu",
+            "coreml_ane",
+            "coreml_any",
+            "executorch_coreml",
+            "onnx_coreml",
+        ],
+        ("darwin",),
     )
     assert found["coreml_cpu"][0]["options"]["compute_units"]["unpacks"]
     assert found["onnx_cpu"][0]["options"]["providers"]["unpacks"]
@@ -38,7 +47,9 @@ def test_both_tables_are_searched_and_the_default_stays_pytorchs(name):
 
 
 def test_every_project_has_the_layout_that_it_names():
-    layouts = {each["layout"] for _, device in described().values() for each in device["projects"].values()}
+    layouts = {
+        each["layout"] for _, device in described().values() for each in device["projects"].values()
+    }
     files = (ROOT / "python/opcliff/templates/reports").iterdir()
     assert layouts == {each.name.removesuffix(".md.in") for each in files}
 

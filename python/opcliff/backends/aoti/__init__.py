@@ -28,6 +28,8 @@ if TYPE_CHECKING:
 
 _LEVELS: dict[str, dict[str, Any]] = {"unfused": inductor_tools.UNFUSED, "full": {}}
 
+#: A program's assertions on devices compare their indices too.
+_FIRST_GPU = "cuda:0"
 _REPRO_MOVE = """\
     from torch.export.passes import move_to_device_pass
 
@@ -98,8 +100,8 @@ class Aoti(Adapter):
             # The pass moves only a factory that names a device.
             for node in program.graph.nodes:
                 if takes_device(node.target):
-                    node.update_kwarg("device", device)
-            program = move_to_device_pass(program, device)
+                    node.update_kwarg("device", _FIRST_GPU)
+            program = move_to_device_pass(program, _FIRST_GPU)
             # The pass drops the gaps and offsets of the inputs.
             program.example_inputs = tuple(devices.move_inputs(inputs, device)), {}
         return program
@@ -139,7 +141,7 @@ class Aoti(Adapter):
     def repro_values(self, symbolic: bool) -> Mapping[str, str]:
         settings = self._settings()
         return {
-            "device": repr(self.target.device),
+            "device": repr("cpu" if self.target.device == "cpu" else _FIRST_GPU),
             "move": "" if self.target.device == "cpu" else _REPRO_MOVE,
             "strict": repr(self.flag("strict")),
             "settings": f", inductor_configs={settings!r}" if settings else "",
