@@ -30,7 +30,26 @@ bool reports_failed_allocation(std::string_view text) {
          names_an_oversized_buffer(text);
 }
 
+/// The first line, less the paths and the numbered names that differ from one model to the next.
+std::string root_cause(std::string_view text) {
+  std::vector<std::string> words = split(text.substr(0, text.find('\n')), ' ');
+  std::erase_if(words, [](const std::string& word) {
+    return word.find_first_of("/0123456789") != std::string::npos;
+  });
+  return join(words, " ");
+}
+
 }  // namespace
+
+bool OwnErrors::has(const std::string& backend, std::string_view text) const {
+  const std::scoped_lock lock(mutex_);
+  return known_.contains({backend, root_cause(text)});
+}
+
+void OwnErrors::note(const std::string& backend, std::string_view text, std::string_view without) {
+  const std::scoped_lock lock(mutex_);
+  if (root_cause(text) == root_cause(without)) known_.emplace(backend, root_cause(text));
+}
 
 std::string error_kind(const Json& error) {
   std::string kind = error.at("kind");

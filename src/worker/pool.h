@@ -9,6 +9,7 @@
 #include "process/guardian.h"
 #include "process/installation.h"
 #include "run/executor.h"
+#include "worker/errors.h"
 
 namespace opcliff {
 
@@ -60,6 +61,8 @@ class WorkerPool {
   /// Called from any thread when a backend's shortcuts are first found broken, with how they
   /// failed.
   std::function<void(const std::string&)> on_broken_shortcuts = [](const std::string&) {};
+
+  OwnErrors own_errors;
 
   /// Whether a fresh worker for the backend takes only a moment.
   bool fresh_is_cheap(const Backend& backend) const;

@@ -22,7 +22,18 @@ Reply ask_backend(WorkerPool& pool, const char* what, const Job& job, const Json
   request.update(more);
   const auto worker = pool.backend_worker(job.backend, job.fresh);
   execution.fresh = worker->uses++ == 0;
+  std::string retried;
+  worker->on_question = [&](const Json& question) {
+    const std::string text = question.at("error").at("text");
+    if (pool.own_errors.has(job.backend.name, text) || !should_retry_without_shortcuts(question))
+      return false;
+    retried = text;
+    return true;
+  };
   Reply reply = worker->call(request, job.budget, parcel.seal());
+  worker->on_question = should_retry_without_shortcuts;
+  if (!retried.empty() && reply.failure)
+    pool.own_errors.note(job.backend.name, retried, reply.failure->message);
   if (reply.build_seconds > kSecondsOfALargeJob) worker->spent = true;
   execution.failure = std::move(reply.failure);
   execution.affected_outputs = std::move(reply.affected_outputs);

@@ -11,6 +11,7 @@ import contextlib
 import functools
 import gc
 import pkgutil
+import sys
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from typing import Any
 from unittest import mock
@@ -30,12 +31,18 @@ class _Memo:
     """Results that hold until another operator or decomposition is registered."""
 
     def __init__(self) -> None:
+        self._sources: Hashable = None
+        self._operators = 0
         self._registered: Hashable = None
         self._results: dict[Hashable, Any] = {}
 
     def refresh(self) -> None:
+        # Listing the operators takes milliseconds, and only an import or a definition adds one.
+        sources = len(sys.modules), len(torch.library._defs), len(torch.ops.loaded_libraries)
+        if sources != self._sources:
+            self._sources, self._operators = sources, len(torch._C._dispatch_get_all_op_names())
         registered = (
-            len(torch._C._dispatch_get_all_op_names()),
+            self._operators,
             # Kernels for operators that exist: those in Python, and the libraries of others.
             len(torch.library._impls),
             len(torch.ops.loaded_libraries),

@@ -40,5 +40,14 @@ TEST(Shortcuts, OnlyAFailureThatTheyMayHaveCausedIsRepeatedWithoutThem) {
     EXPECT_FALSE(retries(raised(kind), true)) << kind;
 }
 
+TEST(OwnErrors, AreThoseThatCameWithoutShortcutsToo) {
+  OwnErrors errors;
+  errors.note("a", "KeyError: x node_1\nin a pack", "KeyError: x /a/b\nwithout shortcuts");
+  errors.note("a", "TypeError: a broken shortcut", "KeyError: x");
+  EXPECT_TRUE(errors.has("a", "KeyError: x\nalone"));
+  EXPECT_FALSE(errors.has("b", "KeyError: x"));
+  EXPECT_FALSE(errors.has("a", "TypeError: a broken shortcut"));
+}
+
 }  // namespace
 }  // namespace opcliff

@@ -10,7 +10,7 @@ import contextlib
 import functools
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence, Set
 from typing import Any
 
 import torch
@@ -29,6 +29,23 @@ def _stem(name: str) -> str:
     return name.removesuffix("_copy") if copies_a_view else name
 
 
+def reach_of_nodes(program: ExportedProgram, outputs: Sequence[Any]) -> dict[Any, set[int]]:
+    """For each node, the positions of those of `outputs` that depend on it."""
+    reach: dict[Any, set[int]] = defaultdict(set)
+    for index, node in enumerate(outputs):
+        reach[node].add(index)
+    for node in reversed(program.graph.nodes):
+        for operand in node.all_input_nodes:
+            reach[operand] |= reach[node]
+    return reach
+
+
+def note_affected(error: BaseException, outputs: Set[int], count: int) -> None:
+    """Unless they are none or all of the model's `count` outputs, which says nothing."""
+    if 0 < len(outputs) < count:
+        vars(error)["affected_outputs"] = sorted(outputs)
+
+
 class Blame:
     """For each operator of a program, the outputs that depend on it."""
 
@@ -37,12 +54,8 @@ class Blame:
         self._count = len(outputs)
         self._by_operator: dict[str, set[int]] = defaultdict(set)
         self._outside_core: set[int] = set()
-        reach: dict[Any, set[int]] = defaultdict(set)
-        for index, node in enumerate(outputs):
-            reach[node].add(index)
-        for node in reversed(program.graph.nodes):
-            for operand in node.all_input_nodes:
-                reach[operand] |= reach[node]
+        reach = reach_of_nodes(program, outputs)
+        for node in program.graph.nodes:
             if isinstance(node.target, torch._ops.OpOverload):
                 self._by_operator[_stem(node.target.overloadpacket.__name__)] |= reach[node]
                 if torch.Tag.core not in node.target.tags:
@@ -60,6 +73,5 @@ class Blame:
             # The verifier names only the first operator outside Core ATen, but rejects them all.
             if "not in Core ATen" in str(error):
                 outputs |= self._outside_core
-            if 0 < len(outputs) < self._count:
-                vars(error)["affected_outputs"] = sorted(outputs)
+            note_affected(error, outputs, self._count)
             raise

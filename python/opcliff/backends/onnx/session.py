@@ -20,6 +20,7 @@ import torch
 
 from opcliff.backends.base import Loaded
 from opcliff.backends.common.arrays import to_array, to_tensor
+from opcliff.backends.common.blame import note_affected
 from opcliff.backends.onnx import graphs, webgpu
 from opcliff.backends.onnx.exporter import OnnxFile
 from opcliff.backends.onnx.providers import CPU, CUDA, WEBGPU
@@ -40,6 +41,7 @@ _NO_MEMORY = re.compile(
 )
 # The CUDA provider names the host in its errors, and those are pasted into public trackers.
 _HOST = re.compile(r"hostname=\S+ ; ")
+_NAMED_NODE = re.compile(r"(?:with name '|[Nn]ode \(|Name:')(\w+)")
 _FATAL = 4
 #: Operators that pass on their first input's elements, or read only its shape.
 _RELABELLING = {"Reshape", "Squeeze", "Unsqueeze", "Flatten", "Shape", "Size"}
@@ -172,18 +174,30 @@ def count_integer_kernels(file: OnnxFile, providers: Providers, level: str) -> t
     return graphs.integer_kernels(_optimised(file, providers, level))
 
 
+@contextlib.contextmanager
+def _noting_outputs(file: OnnxFile) -> Iterator[None]:
+    """Gives an error that names a node the outputs that depend on it. See common/blame.py."""
+    try:
+        yield
+    except Exception as error:
+        if names := set(_NAMED_NODE.findall(str(error))):
+            reached = outputs_after(_read(file.path), names)
+            note_affected(error, {i for i, each in enumerate(reached) if each}, len(reached))
+        raise
+
+
 def load(file: OnnxFile, providers: Providers, level: str, wanted: Set[str] | None) -> Loaded:
     """`wanted` has the providers that count as the device; None if nothing can fall back."""
     options = _options(level)
     if wanted is not None:
         options.add_session_config_entry("session.record_ep_graph_assignment_info", "1")
-    with _watching_cuda():
+    with _watching_cuda(), _noting_outputs(file):
         session = _open(file.path, options, providers)
     has_bfloat16 = _BFLOAT16 in {arg.type for arg in session.get_inputs() + session.get_outputs()}
     execute = _run_values if has_bfloat16 else _run_arrays
 
     def run(inputs: Sequence[torch.Tensor]) -> list[torch.Tensor]:
-        with _watching_cuda():
+        with _watching_cuda(), _noting_outputs(file):
             return file.results(execute(session, file.feed(inputs)))
 
     if wanted is None:

@@ -12,7 +12,10 @@ from typing import Any
 
 import torch.fx.config
 from torch.export import ExportedProgram
+from torch.export.graph_signature import OutputKind
 
+from opcliff.backends.common import blame
+from opcliff.backends.common.functional import output_nodes
 from opcliff.torchkit import shortcuts
 from opcliff.torchkit.shortcut_switch import SHORTCUT_FILES, SWITCH
 from opcliff.torchkit.shortcuts import MEMO, Function, Shortcut, remembered
@@ -51,10 +54,35 @@ def _root_operator(rule: Any) -> str | None:
     return identifier[1] if identifier else None
 
 
+def _naming_what_it_lacks(original: Function) -> Function:
+    """The exporter stops at the first operator that it lacks. This notes the outputs of them all."""
+
+    def translate(program: ExportedProgram, *, registry: Any, **more: Any) -> Any:
+        try:
+            return original(program, registry=registry, **more)
+        except Exception as error:
+            from torch.onnx._internal.exporter._dispatching import dispatch
+
+            pairs = zip(program.graph_signature.output_specs, output_nodes(program), strict=True)
+            results = [node for spec, node in pairs if spec.kind == OutputKind.USER_OUTPUT]
+            affected = {
+                output
+                for node, outputs in blame.reach_of_nodes(program, results).items()
+                if isinstance(getattr(node, "target", None), torch._ops.OpOverload)
+                and (dispatch(node, registry)[0] is None or f"node %{node.name} " in str(error))
+                for output in outputs
+            }
+            blame.note_affected(error, affected, len(results))
+            raise
+
+    return translate
+
+
 _EXPORTER = "torch.onnx._internal.exporter"
 SHORTCUTS: tuple[Shortcut, ...] = (
     (f"{_EXPORTER}._registration:ONNXRegistry", "from_torchlib", _remembered_registry),
     (f"{_EXPORTER}._decomp", "create_onnx_friendly_decomposition_table", _remembered_table),
+    (f"{_EXPORTER}._core", "_exported_program_to_onnx_program", _naming_what_it_lacks),
     ("onnxscript.rewriter._rewrite_rule:RewriteRule", "try_rewrite", _by_operator),
 )
 # torch 2.10 has no such setting.
