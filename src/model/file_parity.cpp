@@ -33,7 +33,7 @@ StudiedModel with_calls_for_a_file(StudiedModel subject, const EagerRuns& eager,
   Case model = calls.size() > 1 && subject.symbolic ? subject.symbolic->graph : graph;
   for (Input& input : model.inputs) input.sweep.clear();
   if (calls.size() == 1 && subject.state.second)
-    calls = run_of_calls(graph, *subject.state.second, eager, seed);
+    calls = calls_to_show_state(graph, state, *subject.state.second, eager, seed);
   if (const auto hidden = state_that_no_result_shows(model, state, calls, eager)) {
     subject.fidelity.uncompared.push_back(
         fmt::format("whether the file keeps {}, as no result of {} depends on that (give calls in "

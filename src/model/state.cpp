@@ -183,6 +183,15 @@ class CallHistory {
     return matters;
   }
 
+  /// Whether each call gives the same by itself. Losses may cancel, as a sum's and its count's do.
+  bool hides_loss_of_all() const {
+    for (int call = 1; kept_ && call < calls_of(calls_); ++call) {
+      const auto alone = eager_.evaluate(with_calls(calls_, {call}));
+      if (!alone || !has_kept_results(*alone, {call})) return false;
+    }
+    return true;
+  }
+
  private:
   size_t start_of(int call) const {
     return static_cast<size_t>(call) * (calls_.outputs.size() + state_.size());
@@ -218,6 +227,10 @@ Case with_second_call(Case model, const SecondCall& second) {
   return model;
 }
 
+namespace {
+
+/// The first call's arguments, and those of up to seven more, each changed from the last as
+/// `second` is.
 std::vector<std::vector<Input>> run_of_calls(const Case& model, const SecondCall& second,
                                              const EagerRuns& eager, uint64_t seed) {
   constexpr size_t kCallsOfAFile = 8;
@@ -237,6 +250,22 @@ std::vector<std::vector<Input>> run_of_calls(const Case& model, const SecondCall
   return calls;
 }
 
+}  // namespace
+
+std::vector<std::vector<Input>> calls_to_show_state(const Case& model,
+                                                    const std::vector<std::string>& state,
+                                                    const SecondCall& second,
+                                                    const EagerRuns& eager, uint64_t seed) {
+  auto usual = run_of_calls(model, second, eager, seed);
+  if (!state_that_no_result_shows(model, state, usual, eager)) return usual;
+  for (const SecondCall& other : second_calls(model, seed)) {
+    if (other.change == second.change) continue;
+    auto calls = run_of_calls(model, other, eager, seed);
+    if (!state_that_no_result_shows(model, state, calls, eager)) return calls;
+  }
+  return usual;
+}
+
 std::optional<std::string> state_that_no_result_shows(const Case& model,
                                                       const std::vector<std::string>& state,
                                                       const std::vector<std::vector<Input>>& calls,
@@ -245,6 +274,7 @@ std::optional<std::string> state_that_no_result_shows(const Case& model,
   Case all = model;
   all.later_calls.assign(calls.begin() + 1, calls.end());
   const CallHistory history(std::move(all), state, eager);
+  if (history.hides_loss_of_all()) return state.at(0);
   for (const std::string& name : state) {
     if (history.hides_loss_of(name)) return name;
   }

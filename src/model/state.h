@@ -27,13 +27,16 @@ struct ModelState {
 /// The model with that call after its first, in memory of its own.
 Case with_second_call(Case model, const SecondCall& second);
 
-/// For a runtime that returns no state, which may take several calls to reach a result: the first
-/// call's arguments, and those of up to seven more, each changed from the last as `second` is.
-std::vector<std::vector<Input>> run_of_calls(const Case& model, const SecondCall& second,
-                                             const EagerRuns& eager, uint64_t seed);
+/// For a runtime that returns no state, which may take several calls to reach a result: the
+/// arguments of up to eight. Each is changed from the last as `second` is, unless another change
+/// shows more.
+std::vector<std::vector<Input>> calls_to_show_state(const Case& model,
+                                                    const std::vector<std::string>& state,
+                                                    const SecondCall& second,
+                                                    const EagerRuns& eager, uint64_t seed);
 
 /// The first of these weights whose loss between two of the calls would leave other state, and yet
-/// change no result.
+/// change no result; or the first of all, if losing them all would change none.
 std::optional<std::string> state_that_no_result_shows(const Case& model,
                                                       const std::vector<std::string>& state,
                                                       const std::vector<std::vector<Input>>& calls,

@@ -148,7 +148,7 @@ std::string write_saved_repro_into(Session& session, const Finding& finding,
   write_file(trial.path() / kSavedReproFile, repro.script);
   for (const auto& [file, values] : repro.files) write_npy(trial.path() / file, values);
   if (!shows_fault(session, finding, trial.path() / kSavedReproFile)) return {};
-  fs::copy(trial.path(), folder, fs::copy_options::skip_existing);
+  fs::copy(trial.path(), folder, fs::copy_options::recursive | fs::copy_options::skip_existing);
   return repro.script;
 }
 

@@ -38,6 +38,17 @@ class Fuse(Counter):  # Its second buffer decides a result only after a hundred 
     def forward(self, x):
         return super().forward(x) * (self.calls.add_(1) < 100)
 
+class Mean(Counter):  # On the same input again, it gives the same if it loses both buffers.
+    def __init__(self):
+        super().__init__()
+        self.register_buffer("calls", torch.zeros(1))
+
+    def forward(self, x):
+        return self.total.add_(x) / self.calls.add_(1)
+
+def mean():
+    return Mean().eval(), (torch.ones(3),)
+
 def fuse():
     return Fuse().eval(), (torch.randn(3),)
 
@@ -64,6 +75,7 @@ coremltools.convert(program.run_decompositions({})).save("good.mlpackage")
 module.layer.bias.data[1] += 0.05
 torch.onnx.export(module, inputs, "stale.onnx")
 
+torch.onnx.export(*model.mean(), "mean.onnx")
 program = torch.export.export(*model.counter())
 torch.onnx.export(program).save("counter.onnx")
 pathlib.Path("counter.pte").write_bytes(to_pte(program, "cpu", "fp32"))
@@ -115,6 +127,10 @@ def test_a_stale_file_is_told_from_a_fault_of_the_conversion(folder):
 def test_a_file_does_not_pass_on_a_buffer_that_no_result_shows(folder):
     done = check(folder, "fuse", "counter.pte")
     assert re.search("inconclusive.*whether the file keeps .*calls", done.stdout), done.stdout
+
+
+def test_a_file_is_wrong_if_it_loses_buffers_whose_losses_may_cancel(folder):
+    assert re.search("^wrong .*call 2", check(folder, "mean", "mean.onnx").stdout, re.M)
 
 
 def test_a_damaged_file_is_an_error_that_names_it(folder):

@@ -49,7 +49,7 @@ def test_a_file_with_more_than_ten_inputs_is_run_in_order(tmp_path):
 
 
 def test_a_finding_has_a_script_that_fails(tmp_path):
-    suite = write_suite(tmp_path, [call("nan", "relu", values("nan"))])
+    suite = write_suite(tmp_path, [call("nan", "amax", values(1, "nan", 5), [0])])
     opcliff(tmp_path, "explain", suite, "--backend", "litert_cpu_fp32", "--budget", "10s")
     (folder,) = (tmp_path / "findings").iterdir()
     assert json.loads((folder / "finding.json").read_text())["repro_fails"]

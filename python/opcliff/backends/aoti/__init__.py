@@ -62,7 +62,7 @@ class Aoti(Adapter):
     def setup(self) -> None:
         inductor_tools.prepare(self.target.device)
         # Import Dynamo before `cuda_hidden` patches torch.cuda, or it would keep the stand-ins.
-        import torch._dynamo  # noqa: F401
+        import torch._dynamo
 
         from opcliff.torchkit import fork_safety
 

@@ -27,6 +27,8 @@ def narrowed(tensor: torch.Tensor, dtype: Any, runtime: str) -> npt.NDArray[Any]
         array = given.astype(dtype, copy=False)
     if array.dtype.kind in "iu" and array is not given and not np.array_equal(array, given):
         raise NotImplementedError(f"{runtime} takes integers as {array.dtype}; one does not fit")
+    if given.dtype == np.float64 != array.dtype and (np.isinf(array) != np.isinf(given)).any():
+        raise NotImplementedError(f"{runtime} takes float64 as {array.dtype}; a value does not fit")
     return array
 
 

@@ -34,7 +34,8 @@ class Converted:
 
 def decompose(program: ExportedProgram) -> ExportedProgram:
     forbid_progress_thread()
-    return program.run_decompositions(coreai_torch.get_decomp_table())
+    decomposed: ExportedProgram = program.run_decompositions(coreai_torch.get_decomp_table())
+    return decomposed
 
 
 def convert(program: ExportedProgram) -> Converted:

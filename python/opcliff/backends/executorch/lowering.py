@@ -19,6 +19,10 @@ from opcliff.backends.common.blame import Blame
 from opcliff.backends.common.coreml_support import import_coremltools
 from opcliff.backends.common.functional import functional, output_nodes
 from opcliff.backends.executorch import quantised
+from opcliff.torchkit import shortcuts
+from opcliff.torchkit.shortcut_switch import SHORTCUT_FILES
+
+SHORTCUT_FILES.add(__file__)
 
 
 @dataclass(frozen=True)
@@ -56,6 +60,23 @@ def partitioners(delegate: str, fp16: bool) -> list[Any]:
     return []
 
 
+def _without_code(original: shortcuts.Function) -> shortcuts.Function:
+    """After each partition, the whole graph is sorted, and its Python source is written again.
+
+    Nothing runs that source, which the next change to the graph outdates.
+    """
+
+    def sort(module: torch.fx.GraphModule) -> torch.fx.GraphModule:
+        with mock.patch.object(module, "recompile", lambda: None):
+            original(module)
+        return module
+
+    return sort
+
+
+_SHORTCUTS = (("executorch.exir.lowered_backend_module", "legalize_graph", _without_code),)
+
+
 def lower(
     program: torch.export.ExportedProgram,
     delegate: str,
@@ -76,6 +97,7 @@ def lower(
         tempfile.TemporaryDirectory() as folder,
         mock.patch.object(tempfile, "tempdir", folder),
         blame.noting(),
+        shortcuts.taken(_SHORTCUTS),
     ):
         edge = to_edge_transform_and_lower(methods, partitioner=partitioners(delegate, fp16))
     # to_executorch rewrites this graph, so it is read first.

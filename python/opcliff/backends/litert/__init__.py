@@ -26,6 +26,8 @@ from opcliff.torchkit.telemetry import turn_telemetry_off
 if TYPE_CHECKING:
     import torch
 
+    from opcliff.backends.litert.conversion import Converted
+
 #: For each level, a member of the interpreter's OpResolverType.
 _LEVELS = {
     "reference": "BUILTIN_REF",
@@ -51,7 +53,8 @@ class LiteRt(Adapter):
         r"Lowering not found|failed to legalize|[Uu]nsupported (\w+ ){0,2}(type|op|dtype)"
         r"|(is|are) (currently )?(not |un)supported|[Oo]nly .{0,80}support|does(n't| not) support"
         r"|neither a custom op nor a flex op|Encountered unresolved custom op"
-        r"|Didn't find op for builtin opcode|KeyError: '?torch\.\w+|op (operand|result) #\d+ must be "
+        r"|Didn't find op for builtin opcode|KeyError: '?torch\.\w+"
+        r"|op (operand|result) #\d+ must be "
         r"|ConcretizationTypeError|NonConcreteBooleanIndexError"
         # Its lowerings through JAX take no symbolic size.
         r"|AssertionError: \w+\[[-\d,]*-9223372036854775808"
@@ -71,7 +74,7 @@ class LiteRt(Adapter):
         self.export(model, inputs)[0].run_decompositions()
 
     def export(self, model: torch.nn.Module, inputs: Sequence[torch.Tensor]) -> Any:
-        """The converter takes the module. Exporting it first tells torch's failures from its own."""
+        """The converter takes the module. An export tells torch's failures from its own."""
         return super().export(model, inputs), model
 
     def quantise(
@@ -93,34 +96,36 @@ class LiteRt(Adapter):
             quantised=model.is_quantised,
         )
 
-    def convert(self, program: Any, inputs: Sequence[torch.Tensor]) -> bytes:
+    def convert(self, program: Any, inputs: Sequence[torch.Tensor]) -> Converted:
         from opcliff.backends.litert import conversion
 
         exported, model = program
         flags = self.flag("strict"), self.flag("enable_x64"), self.target.quantised
         return conversion.convert(model, exported, inputs, *flags)
 
-    def load(self, converted: bytes) -> Loaded:
+    def load(self, converted: Converted) -> Loaded:
         from opcliff.backends.litert.interpreter import Model
 
-        return Model(converted, self._resolver()).load()
+        return Model(converted.content, self._resolver(), integers=converted.integers).load()
 
-    def save(self, converted: bytes, inputs: Sequence[torch.Tensor], folder: Path) -> str:
+    def save(self, converted: Converted, inputs: Sequence[torch.Tensor], folder: Path) -> str:
         import numpy as np
 
         from opcliff.backends.litert.interpreter import Model
 
-        (folder / "model.tflite").write_bytes(converted)
-        np.savez(folder / "inputs.npz", **Model(converted, self._resolver()).feed(inputs))
+        if self.target.quantised:
+            return ""
+        (folder / "model.tflite").write_bytes(converted.content)
+        np.savez(folder / "inputs.npz", **Model(converted.content, self._resolver()).feed(inputs))
         template = Path(__file__).with_name("saved.py.in")
         return fill_template(template, {"resolver": self._resolver()}, False)
 
     def repro_values(self, symbolic: bool) -> Mapping[str, str]:
         quantised = self.target.quantised
+        flags = f"strict_export={self.flag('strict')}, enable_x64={self.flag('enable_x64')}"
         return {
             "config": _REPRO_QUANTISED if quantised else "",
-            "arguments": f"strict_export={self.flag('strict')}, enable_x64={self.flag('enable_x64')}"
-            + (", quant_config=config" if quantised else ""),
+            "arguments": flags + (", quant_config=config" if quantised else ""),
             "examples": "symbolic_examples(inputs)" if symbolic else "tuple(inputs), None",
             "resolver": self._resolver(),
         }

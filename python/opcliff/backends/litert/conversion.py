@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import litert_torch
@@ -11,8 +12,16 @@ from litert_torch.quantize import pt2e_quantizer, quant_config
 from torch.export import ExportedProgram
 
 from opcliff.backends.common.blame import Blame
+from opcliff.backends.common.functional import output_nodes
 from opcliff.torchkit import symbolic_shapes
 from opcliff.torchkit.fork_safety import forbid_progress_thread
+
+
+@dataclass(frozen=True)
+class Converted:
+    content: bytes
+    #: The positions of the model's results that are not floats.
+    integers: frozenset[int]
 
 
 def _quantizer(dynamic: bool = False) -> Any:
@@ -41,7 +50,7 @@ def convert(
     strict: bool,
     x64: bool,
     quantised: bool,
-) -> bytes:
+) -> Converted:
     """`exported` is that of the model, and is only read."""
     forbid_progress_thread()
     dynamic = any("choose_qparams" in str(node.target) for node in exported.graph.nodes)
@@ -54,4 +63,8 @@ def convert(
             dynamic_shapes=symbolic_shapes.dynamic_shapes(model, inputs),
             quant_config=quant_config.QuantConfig(_quantizer(dynamic)) if quantised else None,
         )
-        return bytes(converted.model_content())
+        content = bytes(converted.model_content())
+    values = [node.meta["val"] for node in output_nodes(exported)]
+    return Converted(
+        content, frozenset(i for i, y in enumerate(values) if not y.is_floating_point())
+    )

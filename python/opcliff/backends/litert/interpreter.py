@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from typing import Any
 
 import numpy as np
@@ -23,10 +23,34 @@ def _in_order(details: Mapping[str, Any]) -> dict[str, Any]:
     return dict(sorted(details.items(), key=lambda each: each[1]["index"]))
 
 
-class Model:
-    """`resolver` is a member of OpResolverType. `signature` may be empty if there is only one."""
+def _scale_of(details: Any) -> float:
+    """0 unless the input or output is quantised, which a static scheme leaves to the caller."""
+    return float(details["quantization"][0])
 
-    def __init__(self, content: bytes, resolver: str, signature: str = "") -> None:
+
+def _as_input(tensor: torch.Tensor, details: Any) -> Any:
+    dtype, (scale, zero) = details["dtype"], details["quantization"]
+    if not (scale and tensor.is_floating_point()):
+        return narrowed(tensor, dtype, "LiteRT")
+    steps = np.rint(narrowed(tensor, np.float32, "LiteRT") / np.float32(scale)) + zero
+    return np.asarray(steps.clip(np.iinfo(dtype).min, np.iinfo(dtype).max), dtype)
+
+
+def _as_result(array: Any, details: Any, as_steps: bool) -> torch.Tensor:
+    scale, zero = details["quantization"]
+    return to_tensor(array) if as_steps or not scale else (to_tensor(array).float() - zero) * scale
+
+
+class Model:
+    """`resolver` is a member of OpResolverType. `signature` may be empty if there is only one.
+
+    A quantised output is given as floats, unless its position is among `integers`.
+    """
+
+    def __init__(
+        self, content: bytes, resolver: str, signature: str = "", integers: Set[int] = frozenset()
+    ) -> None:
+        self._integers = integers
         self._interpreter = interpreter = Interpreter(
             model_content=content,
             num_threads=torch.get_num_threads(),
@@ -53,7 +77,11 @@ class Model:
     @property
     def inputs(self) -> list[Port]:
         return [
-            Port(name, np.dtype(each["dtype"]).name, each["shape_signature"].tolist())
+            Port(
+                name,
+                "float32" if _scale_of(each) else np.dtype(each["dtype"]).name,
+                each["shape_signature"].tolist(),
+            )
             for name, each in self._inputs.items()
         ]
 
@@ -78,14 +106,17 @@ class Model:
 
     def feed(self, inputs: Sequence[torch.Tensor]) -> dict[str, Any]:
         return {
-            name: narrowed(tensor, details["dtype"], "LiteRT")
+            name: _as_input(tensor, details)
             for (name, details), tensor in zip(self._inputs.items(), inputs, strict=True)
         }
 
     def _run(self, inputs: Sequence[torch.Tensor]) -> list[torch.Tensor]:
         arrays = self.feed(inputs)
         results = self._runner(**arrays) if self._runner else self._run_plainly(arrays)
-        return [to_tensor(results[name]) for name in self._outputs]
+        return [
+            _as_result(results[name], details, place in self._integers)
+            for place, (name, details) in enumerate(self._outputs.items())
+        ]
 
     def _run_plainly(self, arrays: Mapping[str, Any]) -> dict[str, Any]:
         interpreter = self._interpreter

@@ -34,7 +34,8 @@ _RUNTIME_LACKS = (
     r"|Type Error: Type '[^']+' of input parameter .* is invalid"
     r"|typestr: \w+, has unsupported type"
     # The WebGPU provider's; and the first of these if no provider has a kernel.
-    r"|Provider type for \w+ node .* is not set|Status Message: .*(does not support|not supported yet)"
+    r"|Provider type for \w+ node .* is not set"
+    r"|Status Message: .*(does not support|not supported yet)"
 )
 
 

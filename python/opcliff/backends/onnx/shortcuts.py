@@ -55,7 +55,7 @@ def _root_operator(rule: Any) -> str | None:
 
 
 def _naming_what_it_lacks(original: Function) -> Function:
-    """The exporter stops at the first operator that it lacks. This notes the outputs of them all."""
+    """The exporter stops at the first operator that it lacks. This notes the outputs of all."""
 
     def translate(program: ExportedProgram, *, registry: Any, **more: Any) -> Any:
         try:
