@@ -122,7 +122,7 @@ void add_backends(const Json& runtime, const Json& answer, Backend backend,
       backend.precision = precision;
       backend.rules.precision = precision_dtype(backend.precision);
       const Json& packages = device.at("packages").at(backend.precision);
-      if (packages.at("python") != "") backend.python = packages["python"];
+      if (const std::string own = packages.at("python"); !own.empty()) backend.python = own;
       backend.cacheable = packages.at("cacheable");
       packages.at("versions").get_to(backend.versions);
       backend.versions["python"] = answer.at("python");
