@@ -3,8 +3,10 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "graph/calls.h"
+#include "oracle/scan.h"
 
 namespace opcliff {
 namespace {
@@ -151,6 +153,23 @@ class StateProbe {
   Weights after_first_;
 };
 
+/// By more than a backend's rounding could hide. Attention over copies of one key, for example,
+/// gives what that key alone does, in all but the last bits.
+bool differs_plainly(const Tensor& a, const Tensor& b) {
+  if (a.type() != b.type() || !is_inexact(a.dtype())) return !same_bits(a, b);
+  const auto reals = [](const Tensor& tensor) {
+    std::vector<double> values(static_cast<size_t>(tensor.parts().numel()));
+    tensor.parts().read(0, values);
+    return values;
+  };
+  const std::vector<double> kept = reals(b);
+  double size = 0;
+  for (const double each : kept) size = std::max(size, std::isfinite(each) ? std::fabs(each) : 0);
+  const double rounding = size * std::max(0x1p-12, 16 * epsilon(real_dtype(a.dtype())));
+  return !std::ranges::equal(reals(a), kept,
+                             [&](double x, double y) { return is_close(x, y, {0, rounding}); });
+}
+
 /// A model's calls as eager PyTorch makes them, with its state after each.
 class CallHistory {
  public:
@@ -201,7 +220,8 @@ class CallHistory {
     size_t next = 0;
     for (const int call : calls) {
       for (size_t i = 0; i < calls_.outputs.size(); ++i) {
-        if (!same_bits(run.outputs.at(next++), kept_->outputs.at(start_of(call) + i))) return false;
+        if (differs_plainly(run.outputs.at(next++), kept_->outputs.at(start_of(call) + i)))
+          return false;
       }
     }
     return true;

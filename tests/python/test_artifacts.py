@@ -38,7 +38,7 @@ class Fuse(Counter):  # Its second buffer decides a result only after a hundred 
     def forward(self, x):
         return super().forward(x) * (self.calls.add_(1) < 100)
 
-class Mean(Counter):  # On the same input again, it gives the same if it loses both buffers.
+class Mean(Counter):  # On one input, losing both buffers changes only its rounding.
     def __init__(self):
         super().__init__()
         self.register_buffer("calls", torch.zeros(1))
@@ -47,7 +47,7 @@ class Mean(Counter):  # On the same input again, it gives the same if it loses b
         return self.total.add_(x) / self.calls.add_(1)
 
 def mean():
-    return Mean().eval(), (torch.ones(3),)
+    return Mean().eval(), (torch.tensor([0.1, 0.7, 1.3]),)
 
 def fuse():
     return Fuse().eval(), (torch.randn(3),)
