@@ -39,6 +39,10 @@ def test_ordinary_cases_pass(done, backend):
     assert [done[case, f"{backend}_fp32"]["verdict"] for case in ("layer", "chain")] == ["pass"] * 2
 
 
+def test_no_backend_has_to_give_its_shortcuts_up(done):
+    assert "shortcuts" not in done.stderr
+
+
 def test_a_case_that_the_delegate_declines_is_a_fallback_even_in_a_pack(done):
     result = done["cumsum", "executorch_cpu_fp32"]
     assert (result["verdict"], result["packed"]) == ("fallback", 3)

@@ -144,6 +144,8 @@ SHORTCUTS: tuple[Shortcut, ...] = (
     ("torch._ops:OperatorBase", "py_impl", _without_closure),
     ("torch.export.exported_program", "_override_composite_implicit_decomp", _replayed),
 )
+#: Those that are taken now. A block within another must not patch a stand-in.
+_IN_PLACE: set[Shortcut] = set()
 
 
 @contextlib.contextmanager
@@ -152,9 +154,12 @@ def taken(more: Sequence[Shortcut] = ()) -> Iterator[None]:
     with contextlib.ExitStack() as stack:
         if SWITCH.take():
             MEMO.refresh()
-            for place, name, stand_in in (*SHORTCUTS, *more):
+            for shortcut in [each for each in (*SHORTCUTS, *more) if each not in _IN_PLACE]:
+                place, name, stand_in = shortcut
                 owner = pkgutil.resolve_name(place)
                 stack.enter_context(mock.patch.object(owner, name, stand_in(getattr(owner, name))))
+                _IN_PLACE.add(shortcut)
+                stack.callback(_IN_PLACE.remove, shortcut)
         if gc.isenabled():
             # Tracing makes many objects and frees few, so collections on the way find little.
             gc.disable()

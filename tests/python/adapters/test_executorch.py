@@ -15,9 +15,10 @@ from opcliff.backends.common import coreml_support
 from opcliff.backends.executorch import RUNTIME, to_pte
 from opcliff.torchkit import shortcuts
 from opcliff.torchkit.errors import UnavailableError
+from opcliff.torchkit.shortcut_switch import SWITCH
 
 runtime = pytest.importorskip("executorch.runtime")
-exir = pytest.importorskip("executorch.exir")
+lowering = pytest.importorskip("opcliff.backends.executorch.lowering")
 linux_only = pytest.mark.skipif(sys.platform == "darwin", reason="macOS has the real delegate")
 
 
@@ -37,10 +38,10 @@ def test_shortcuts_give_the_program_that_the_public_api_gives():
     model, inputs = torch.nn.Sequential(*layers).eval(), (torch.randn(2, 4),)
 
     def lowered():
-        exported = torch.export.export(model, inputs)
-        return exir.to_edge_transform_and_lower(exported).to_executorch().buffer
+        return lowering.lower(torch.export.export(model, inputs), "cpu", fp16=False).pte
 
-    public = lowered()
+    with SWITCH.off():
+        public = lowered()
     for _ in range(2):
         with shortcuts.taken():
             assert lowered() == public
