@@ -274,7 +274,7 @@ void Hunt::note(const DrawnCase& drawn, Result result, Round& round) {
 
 void Hunt::note_pack(const Case& pack, Result result) {
   Result shown = result;
-  shown.message += "; these cases pass alone and fail together";
+  shown.message += "; these cases fail together as none does alone";
   hooks_.on_result(pack, shown);
   if (!is_worth_explaining(result.verdict)) return;
   Failure failure = traced(runner_, backend_,

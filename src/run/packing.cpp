@@ -87,6 +87,7 @@ PackSettler::Failures PackSettler::settle_part(Cases cases, bool suspect) {
 PackSettler::Failures PackSettler::settle_alone(const Prepared& prepared, bool suspect) {
   Result result = run_alone(executor_, prepared, suspect);
   record_.note_alone(prepared, result.verdict);
+  if (accounts_for({result.verdict}, Verdict::wrong)) wrong_alone_.insert(prepared.index);
   return report(prepared, std::move(result));
 }
 
@@ -154,7 +155,7 @@ PackSettler::Failures PackSettler::confirm(const Cases& cases, std::vector<Attem
     }
     return failures;
   }
-  // A case was wrong in the pack and is right alone, so another case has damaged it. That one may
+  // A case was wrong in the pack and is not alone, so another case has damaged it. That one may
   // have passed in the pack, so all the others are run alone too.
   record_.note_needless_failure();
   Failures causes;
@@ -206,7 +207,8 @@ bool PackSettler::fails_together(const Cases& cases, Verdict verdict) const {
   if (verdict != Verdict::wrong || !attempts) return verdict == Verdict::wrong;
   // A case that is wrong alone has been reported, and says nothing of the others.
   for (size_t i = 0; i < cases.size(); ++i) {
-    if (attempts->at(i).result.verdict == verdict && held_.contains(cases[i]->index)) return true;
+    if (attempts->at(i).result.verdict == verdict && !wrong_alone_.contains(cases[i]->index))
+      return true;
   }
   return false;
 }

@@ -79,6 +79,8 @@ class PackSettler {
   const Listener& listener_;
   /// Results that are no failure wait here, until it is known whether their cases fail together.
   std::map<size_t, Result> held_;
+  /// The cases whose own failure accounts for a wrong result in any pack.
+  std::set<size_t> wrong_alone_;
 };
 
 }  // namespace opcliff

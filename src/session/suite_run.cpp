@@ -65,8 +65,8 @@ void SuiteRun::add_pack(const Case& pack, const Backend& backend, Result result,
   make_folder(file.parent_path());
   save_suite(file, {pack});
   pack_files_[pack.id] = file;
-  result.message +=
-      fmt::format("; these cases pass alone and fail together, as saved in {}", file.string());
+  result.message += fmt::format(
+      "; these cases fail together as none does alone, and are saved in {}", file.string());
   recorder_.add_extra(result, static_cast<size_t>(&backend - plan_.backends().data()), environment);
 }
 

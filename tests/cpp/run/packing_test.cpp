@@ -79,6 +79,20 @@ TEST_F(Packing, CasesThatOnlyFailTogetherAreReportedAndMarked) {
   }
 }
 
+TEST_F(Packing, AWrongResultInAPackIsReducedThoughItsCaseRaisesAlone) {
+  executor.plant = [](const Job& job, Execution& execution) {
+    if (has_the_pair(job)) {
+      scale(job, execution, "cos", 2);
+    } else if (has_op(job, "cos")) {
+      die(execution, Verdict::error);
+    }
+  };
+  settle();
+  EXPECT_THAT(failing(), ElementsAre("cos"));
+  ASSERT_THAT(packs, ElementsAre(Key("pack:sin+cos")));
+  EXPECT_FALSE(packs.begin()->second.rate);
+}
+
 TEST_F(Packing, AnotherCasesFaultDoesNotHideTheirs) {
   executor.plant = [](const Job& job, Execution& execution) {
     scale(job, execution, "tan", 2);
