@@ -65,7 +65,7 @@ def remembered(original: Function) -> Function:
     """Caches a function's results. Its arguments must be hashable, and its results read-only."""
 
     def call(*args: Any, **kwargs: Any) -> Any:
-        key = (original.__qualname__, args, tuple(kwargs.items()))
+        key = (original, args, tuple(kwargs.items()))
         return MEMO.get(key, lambda: original(*args, **kwargs))
 
     return call
@@ -144,22 +144,24 @@ SHORTCUTS: tuple[Shortcut, ...] = (
     ("torch._ops:OperatorBase", "py_impl", _without_closure),
     ("torch.export.exported_program", "_override_composite_implicit_decomp", _replayed),
 )
-#: Those that are taken now. A block within another must not patch a stand-in.
-_IN_PLACE: set[Shortcut] = set()
+
+
+@contextlib.contextmanager
+def patched(shortcuts: Sequence[Shortcut]) -> Iterator[None]:
+    """Takes just these, unless shortcuts are switched off. Raises if a private name has gone."""
+    with contextlib.ExitStack() as stack:
+        if SWITCH.take():
+            MEMO.refresh()
+            for place, name, stand_in in shortcuts:
+                owner = pkgutil.resolve_name(place)
+                stack.enter_context(mock.patch.object(owner, name, stand_in(getattr(owner, name))))
+        yield
 
 
 @contextlib.contextmanager
 def taken(more: Sequence[Shortcut] = ()) -> Iterator[None]:
-    """Takes every shortcut, unless they are switched off. Raises if a private name has gone."""
-    with contextlib.ExitStack() as stack:
-        if SWITCH.take():
-            MEMO.refresh()
-            for shortcut in [each for each in (*SHORTCUTS, *more) if each not in _IN_PLACE]:
-                place, name, stand_in = shortcut
-                owner = pkgutil.resolve_name(place)
-                stack.enter_context(mock.patch.object(owner, name, stand_in(getattr(owner, name))))
-                _IN_PLACE.add(shortcut)
-                stack.callback(_IN_PLACE.remove, shortcut)
+    """Takes torch's shortcuts and these, and holds garbage collection back."""
+    with patched((*SHORTCUTS, *more)), contextlib.ExitStack() as stack:
         if gc.isenabled():
             # Tracing makes many objects and frees few, so collections on the way find little.
             gc.disable()

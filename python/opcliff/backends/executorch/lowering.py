@@ -97,7 +97,7 @@ def lower(
         tempfile.TemporaryDirectory() as folder,
         mock.patch.object(tempfile, "tempdir", folder),
         blame.noting(),
-        shortcuts.taken(_SHORTCUTS),
+        shortcuts.patched(_SHORTCUTS),
     ):
         edge = to_edge_transform_and_lower(methods, partitioner=partitioners(delegate, fp16))
     # to_executorch rewrites this graph, so it is read first.
