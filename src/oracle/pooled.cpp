@@ -28,7 +28,10 @@ PooledError pool_errors(const ErrorSample& sample, const Limits& limits, double 
   const double careful = std::max({length(sample.eager_error), kOneRounding * length(sample.ulp),
                                    mean_length(sample.perturbed) / kPerturbationPerRounding});
   if (size == 0 || careful == 0) return {};
-  const auto slope = [&](const Series& error) { return dot(error, sample.value) / (size * size); };
+  // A result that cancels to less than its own rounding error has no scale to be wrong by.
+  const auto slope = [&](const Series& error) {
+    return size < careful ? 0 : dot(error, sample.value) / (size * size);
+  };
   const auto steepest = [&](const std::vector<Series>& runs) {
     double most = 0;
     for (const Series& run : runs) most = std::max(most, std::fabs(slope(run)));

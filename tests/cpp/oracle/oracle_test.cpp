@@ -8,6 +8,7 @@
 #include "oracle/echo.h"
 #include "oracle/limits.h"
 #include "oracle/novelty.h"
+#include "oracle/pooled.h"
 #include "oracle/traits.h"
 #include "stand_in_reference.h"
 
@@ -106,6 +107,17 @@ TEST(Oracle, ASmallScaleShowsInTheBiasThoughNoElementStandsOut) {
   EXPECT_THAT(half.message, HasSubstr("% too large"));
   EXPECT_GT(half.mismatch.value_or(Mismatch()).bad, 0);
   EXPECT_EQ(Subject{Dtype::bfloat16}.scaled(0.99).verdict, Verdict::imprecise);
+}
+
+TEST(Oracle, AResultThatCancelsToNothingHasNoBias) {
+  const auto pooled = [](double value, double error) {
+    const auto all = [](double each) { return std::vector<double>(96, each); };
+    return pool_errors({all(value), all(error), all(0.2), all(1e-9), {all(1)}},
+                       limits_for(Dtype::float32, {}), epsilon(Dtype::float32));
+  };
+  EXPECT_FALSE(pooled(1e-9, 6).biased || pooled(1e-9, 6).wrong);
+  EXPECT_TRUE(pooled(1e-9, 1e4).wrong);
+  EXPECT_TRUE(pooled(100, 6).wrong);
 }
 
 TEST(Oracle, WideScatterShowsInTheRmsError) {
