@@ -216,7 +216,10 @@ void probe_values(Prober& prober, Finding& finding) {
       experiments.add(input.name + " " + change, variant);
       candidates.push_back({.quantity = quantity, .of = input.name, .values = {std::move(value)}});
     };
+    // The reduced case fails too, so a class that its own values lack is not needed.
+    const std::vector<std::string> shown = value_classes(*find_input(finding.reduced, input.name));
     for (const std::string& each : value_classes(input)) {
+      if (std::ranges::count(shown, each) == 0) continue;
       add(fmt::format("without {} values", each), without_class(input, each), Quantity::value_class,
           each);
     }

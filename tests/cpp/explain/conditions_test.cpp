@@ -258,5 +258,20 @@ TEST(Conditions, AMoveOffTheDeviceIsNoEdgeOfItsFault) {
   EXPECT_FALSE(explain_where(true).conditions.empty());
 }
 
+TEST(TrueConditions, NoClassOfValuesIsNeededThatTheReducedCaseLacks) {
+  FakeRunner runner([](const Case& c, const Evaluation&) {
+    const Tensor x = input_values(c.inputs[0], 0);
+    bool large = false;
+    for (int64_t i = 0; i < x.numel(); ++i) large = large || to_double(x.at(i)) >= 20;
+    return Result{wrong_if(large)};
+  });
+  const Case c{"planted",
+               {{"x", {{Dtype::int32, {8}}, RandInt{0, 100}}}},
+               {{"y", "aten::abs", {Ref{"x"}}}},
+               {{"y"}}};
+  const Finding finding = explain(runner, c, {.name = "fake"}, {}).finding.value();
+  EXPECT_THAT(stated(finding), testing::Not(Contains(HasSubstr("zero"))));
+}
+
 }  // namespace
 }  // namespace opcliff
