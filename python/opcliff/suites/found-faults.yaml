@@ -468,6 +468,147 @@ tests:
       x: {shape: [2], dtype: float32, values: [-200, 0]}
     graph:
       - {name: out, op: 'aten::_log_softmax.default', args: [$x, 0, false]}
+  - id: coreai_sub_alpha
+    inputs:
+      x: {shape: [1], dtype: float32, values: [-2]}
+      y: {shape: [1], dtype: float32, values: [-1]}
+    graph:
+      - {name: out, op: 'aten::sub.Tensor', args: [$x, $y], kwargs: {alpha: 0.1}}
+  - id: coreai_pool_padding
+    inputs:
+      x: {shape: [1, 1, 1], dtype: float32, values: [-1]}
+    graph:
+      - {name: out, op: 'aten::avg_pool1d.default', args: [$x, [2], [], [1], false, false]}
+  - id: coreai_pool_indices
+    inputs:
+      x: {shape: [1, 1, 6], dtype: float32, values: [-1, -2, 3, 4, 5, 6]}
+    graph:
+      - {name: out, op: 'aten::max_pool1d_with_indices.default', args: [$x, [6]]}
+  - id: coreai_mask_index
+    inputs:
+      x: {shape: [2], dtype: float32, values: [28, 65]}
+      mask: {shape: [2], dtype: bool, values: [true, true]}
+    graph:
+      - {name: out, op: 'aten::index.Tensor', args: [$x, [$mask]]}
+  - id: coreai_nearest_scale
+    inputs:
+      x: {shape: [1, 1, 3, 1], dtype: float32, values: [-1, -2, 3]}
+    graph:
+      - {name: out, op: 'aten::upsample_nearest2d.vec', args: [$x, null, [1.7, 1.7]]}
+  - id: coreai_cast_twice
+    inputs:
+      x: {shape: [1], dtype: float32, values: [-2.06]}
+    graph:
+      - {name: t, op: 'aten::_to_copy.default', args: [$x], kwargs: {dtype: {dtype: int32}}}
+      - {name: out, op: 'aten::_to_copy.default', args: [$t], kwargs: {dtype: {dtype: float32}}}
+  - id: coreai_sum_long
+    inputs:
+      x: {shape: [524288], dtype: float32, init: full, value: 0.3}
+    graph:
+      - {name: out, op: 'aten::sum.default', args: [$x]}
+  - id: coreai_sum_empty
+    inputs:
+      x: {shape: [0], dtype: float32, values: []}
+    graph:
+      - {name: out, op: 'aten::mean.default', args: [$x]}
+  - id: coreai_ge_nan
+    inputs:
+      x: {shape: [1], dtype: float32, values: [.nan]}
+      y: {shape: [1], dtype: float32, values: [-1]}
+    graph:
+      - {name: out, op: 'aten::ge.Tensor', args: [$x, $y]}
+  - id: coreai_argmax_nan
+    inputs:
+      x: {shape: [2], dtype: float32, values: [.nan, -1]}
+    graph:
+      - {name: out, op: 'aten::argmax.default', args: [$x]}
+  - id: coreai_squeeze_scalar
+    inputs:
+      x: {shape: [], dtype: float32, values: [-1]}
+    graph:
+      - {name: out, op: 'aten::squeeze.default', args: [$x]}
+  - id: coreai_softmax_scalar
+    inputs:
+      x: {shape: [], dtype: float32, values: [-1]}
+    graph:
+      - {name: out, op: 'aten::softmax.int', args: [$x, 0]}
+  - id: coreai_fill_empty
+    inputs:
+      x: {shape: [0, 2], dtype: float32, values: []}
+    graph:
+      - {name: out, op: 'aten::ones_like.default', args: [$x]}
+  - id: coreai_argmax_empty
+    inputs:
+      x: {shape: [0, 1], dtype: float32, values: []}
+    graph:
+      - {name: out, op: 'aten::argmax.default', args: [$x, 1, true]}
+  - id: coreai_matmul_overflow
+    inputs:
+      x: {shape: [1, 1], dtype: int8, values: [28]}
+      y: {shape: [1, 1], dtype: int8, values: [68]}
+    graph:
+      - {name: out, op: 'aten::matmul.default', args: [$x, $y]}
+  - id: coreai_index_put_mask
+    inputs:
+      x: {shape: [2, 2], dtype: float32, values: [1, 2, -3, -4]}
+      mask: {shape: [2], dtype: bool, values: [false, true]}
+      y: {shape: [2], dtype: float32, values: [-5, -6]}
+    graph:
+      - {name: out, op: 'aten::index_put.default', args: [$x, [$mask], $y]}
+  - id: coreai_bilinear_one
+    inputs:
+      x: {shape: [1, 1, 2, 2], dtype: float32, values: [-1, -2, 3, 4]}
+    graph:
+      - {name: out, op: 'aten::upsample_bilinear2d.vec', args: [$x, null, true, [0.5, 0.5]]}
+  - id: litert_gqa
+    inputs:
+      x: {shape: [2, 1, 2], dtype: float32, values: [-6.17, -0.9, 0.87, 1.89]}
+      key: {shape: [1, 2, 2], dtype: float32, values: [0.4, -0.97, -0.59, 0.45]}
+      value: {shape: [1, 2, 2], dtype: float32, values: [-0.98, 0.92, -0.85, 0.17]}
+    graph:
+      - {name: out, op: 'aten::scaled_dot_product_attention.default', args: [$x, $key, $value], kwargs: {enable_gqa: true}}
+  - id: litert_pool_indices
+    inputs:
+      x: {shape: [1, 1, 6], dtype: float32, values: [-1, -2, 3, 4, 5, 6]}
+    graph:
+      - {name: out, op: 'aten::max_pool1d_with_indices.default', args: [$x, [6]]}
+  - id: litert_nearest_scale
+    inputs:
+      x: {shape: [1, 1, 1, 2], dtype: float32, values: [-1, -2]}
+    graph:
+      - {name: out, op: 'aten::upsample_nearest2d.vec', args: [$x, null, [1.7, 1.7]]}
+  - id: litert_transposed_groups
+    inputs:
+      x: {shape: [1, 7, 1, 1, 1], dtype: float32}
+      w: {shape: [7, 1, 1, 1, 2], dtype: float32}
+    graph:
+      - {name: out, op: 'aten::conv_transpose3d.input', args: [$x, $w, null, [1, 1, 1], [0, 0, 0], [0, 0, 0], 7]}
+  - id: litert_eq_uint8
+    inputs:
+      x: {shape: [1], dtype: uint8, values: [28]}
+    graph:
+      - {name: out, op: 'aten::eq.Scalar', args: [$x, 1]}
+  - id: litert_amax_nan
+    inputs:
+      x: {shape: [2], dtype: float32, values: [.nan, -1]}
+    graph:
+      - {name: out, op: 'aten::amax.default', args: [$x]}
+  - id: litert_avg_pool_nan
+    inputs:
+      x: {shape: [1, 1, 2, 2], dtype: float32, values: [.nan, -1, 2, 3]}
+    graph:
+      - {name: out, op: 'aten::avg_pool2d.default', args: [$x, [2, 2]]}
+  - id: litert_conv3d_nan
+    inputs:
+      x: {shape: [1, 1, 1, 1, 1], dtype: float32, values: [.nan]}
+      w: {shape: [1, 1, 1, 1, 1], dtype: float32, values: [1]}
+    graph:
+      - {name: out, op: 'aten::conv3d.default', args: [$x, $w]}
+  - id: litert_elu_nan
+    inputs:
+      x: {shape: [1], dtype: float32, values: [.nan]}
+    graph:
+      - {name: out, op: 'aten::elu.default', args: [$x]}
   - id: cuda_layer_norm_giant
     inputs:
       x: {shape: [53700240, 80], dtype: float16}
