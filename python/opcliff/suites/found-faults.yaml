@@ -147,6 +147,23 @@ tests:
       x: {shape: [1], dtype: int64, values: [4327443401206916992]}
     graph:
       - {name: out, op: 'aten::sum.dim_IntList', args: [$x, [0]]}
+  - id: onnx_baddbmm_beta
+    inputs:
+      x: {shape: [1, 1, 1], dtype: float32, values: [.inf]}
+      a: {shape: [1, 1, 1], dtype: float32, values: [-1]}
+      b: {shape: [1, 1, 1], dtype: float32, values: [-2]}
+    graph:
+      - {name: out, op: 'aten::baddbmm.default', args: [$x, $a, $b], kwargs: {beta: 0}}
+  - id: onnx_softmax_dtype
+    inputs:
+      x: {shape: [2], dtype: float32, values: [-1, -2]}
+    graph:
+      - {name: out, op: 'aten::softmax.int', args: [$x, 0, {dtype: float64}]}
+  - id: onnx_angle_nan
+    inputs:
+      x: {shape: [1], dtype: float32, values: [.nan]}
+    graph:
+      - {name: out, op: 'aten::angle.default', args: [$x]}
   - id: inductor_col2im_permuted
     inputs:
       x: {shape: [4, 10, 2], dtype: float64}
@@ -229,6 +246,19 @@ tests:
       x: {shape: [0], dtype: float32}
     graph:
       - {name: out, op: 'aten::var_mean.correction', args: [$x]}
+  - id: aoti_clone_alias
+    inputs:
+      x: {shape: [3], dtype: float32, values: [-1, -2, 3]}
+    graph:
+      - {name: place, op: 'aten::slice.Tensor', args: [$x, 0, 1]}
+      - {name: write, op: 'aten::add_.Tensor', args: [$place, 1]}
+      - {name: out, op: 'aten::clone.default', args: [$x]}
+  - id: aoti_ifft_conjugate
+    inputs:
+      x: {shape: [2, 3, 2, 2], dtype: float32}
+    graph:
+      - {name: turned, op: 'aten::permute.default', args: [$x, [0, 3, 2, 1]]}
+      - {name: out, op: 'aten::fft_ifft.default', args: [$turned, 3, 1]}
   - id: executorch_amax_empty
     inputs:
       x: {shape: [0, 1], dtype: float32}
@@ -609,6 +639,54 @@ tests:
       x: {shape: [1], dtype: float32, values: [.nan]}
     graph:
       - {name: out, op: 'aten::elu.default', args: [$x]}
+  - id: webgpu_transposed_groups
+    inputs:
+      x: {shape: [1, 4, 1, 1], dtype: float32, values: [-1, -2, 3, 4]}
+      w: {shape: [4, 1, 1, 1], dtype: float32, values: [5, -6, 7, 8]}
+    graph:
+      - {name: out, op: 'aten::conv_transpose2d.input', args: [$x, $w, null, [1, 1], [0, 0], [0, 0], 2]}
+  - id: webgpu_stack_int64
+    inputs:
+      x: {shape: [], dtype: int64, values: [5]}
+      y: {shape: [], dtype: int64, values: [8]}
+    graph:
+      - {name: out, op: 'aten::column_stack.default', args: [[$x, $y]]}
+  - id: webgpu_mean_half
+    inputs:
+      x: {shape: [65536], dtype: float16, init: full, value: 0.25}
+    graph:
+      - {name: out, op: 'aten::mean.default', args: [$x]}
+  - id: webgpu_logsumexp
+    inputs:
+      x: {shape: [2], dtype: float32, values: [88, 95]}
+    graph:
+      - {name: out, op: 'aten::logsumexp.default', args: [$x, [0]]}
+  - id: webgpu_square_int32
+    inputs:
+      x: {shape: [1], dtype: int32, values: [4097]}
+    graph:
+      - {name: out, op: 'aten::square.default', args: [$x]}
+  - id: webgpu_sort_inf
+    inputs:
+      x: {shape: [3], dtype: float32, values: [.inf, -1, 2]}
+    graph:
+      - {name: out, op: 'aten::sort.default', args: [$x]}
+  - id: webgpu_softmax_nan
+    inputs:
+      x: {shape: [1], dtype: float32, values: [.nan]}
+    graph:
+      - {name: out, op: 'aten::softmax.int', args: [$x, 0]}
+  - id: webgpu_mm_empty
+    inputs:
+      x: {shape: [1, 0], dtype: float32}
+      y: {shape: [0, 1], dtype: float32}
+    graph:
+      - {name: out, op: 'aten::mm.default', args: [$x, $y]}
+  - id: webgpu_softmax_empty
+    inputs:
+      x: {shape: [0], dtype: float32}
+    graph:
+      - {name: out, op: 'aten::softmax.int', args: [$x, 0]}
   - id: cuda_layer_norm_giant
     inputs:
       x: {shape: [53700240, 80], dtype: float16}
@@ -681,6 +759,25 @@ tests:
       y: {shape: [1], dtype: float32, values: [2.05]}
     graph:
       - {name: out, op: 'aten::remainder.Tensor', args: [$x, $y]}
+  - id: aoti_cuda_item
+    inputs:
+      x: {shape: [], dtype: float32, values: [-6.17]}
+    graph:
+      - {name: number, op: 'aten::_local_scalar_dense.default', args: [$x]}
+      - {name: out, op: 'aten::scalar_tensor.default', args: [$number], kwargs: {dtype: {dtype: float32}}}
+  - id: aoti_cuda_window_dtype
+    graph:
+      - {name: out, op: 'aten::hamming_window.periodic', args: [24, true], kwargs: {dtype: {dtype: float32}}}
+  - id: aoti_cuda_lstm_state
+    inputs:
+      x: {shape: [2, 1, 1], dtype: float32}
+      h: {shape: [1, 2, 2], dtype: float32}
+      c: {shape: [1, 2, 2], dtype: float32}
+      w: {shape: [8, 1], dtype: float32}
+      u: {shape: [8, 2], dtype: float32}
+    graph:
+      - {name: all, op: 'aten::lstm.input', args: [$x, [$h, $c], [$w, $u], false, 1, 0.0, false, false, true]}
+      - {name: out, op: 'aten::clone.default', args: [$all.1]}
   - id: onnx_int8_softmax
     inputs:
       x: {shape: [1], dtype: float32, values: [1]}
