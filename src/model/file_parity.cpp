@@ -4,9 +4,11 @@
 
 #include <utility>
 
+#include "graph/calls.h"
 #include "graph/libraries.h"
 #include "model/fitting.h"
 #include "support/text.h"
+#include "tensor/range.h"
 
 namespace opcliff {
 namespace {
@@ -20,6 +22,26 @@ void blame_quantisation(Result& result) {
       "the quantised model that the file was made from",
       describe(*result.mismatch));
   result.mismatch.reset();
+}
+
+/// An argument or a result of the model that is out of the range of the file's precision. Both
+/// sides would have zeros or infinities there, and agree whatever the file does.
+std::optional<std::string> beyond_precision(const FileCheck& check, const Case& c) {
+  // As a dtype's least value does in an attention mask, this much stands for infinity.
+  constexpr double kStandsForInfinity = 1e30;
+  const auto is_lost = [&](const Tensor& tensor) {
+    return tensor.dtype() == Dtype::float32 &&
+           !fits_range_of(check.facts.precision, tensor, kStandsForInfinity);
+  };
+  for (int call = 0; call < calls_of(c); ++call) {
+    for (const Input& input : inputs_in_call(c, call)) {
+      if (!input.spec.constant && is_lost(input_values(input, check.seed)))
+        return "the input " + input.name;
+    }
+  }
+  const auto eager = check.eager.evaluate(c);
+  if (eager && std::ranges::any_of(eager->outputs, is_lost)) return "a result";
+  return std::nullopt;
 }
 
 }  // namespace
@@ -57,9 +79,19 @@ Result check_file(const FileCheck& check, const StudiedModel& subject, const Dem
                     .mode = Task::Mode::suspect,
                     .artifact = file};
     const std::string misfit = misfit_of(*file, facts, c, rules);
-    if (misfit.empty()) return run_one(check.runner, task);
-    return result_for(task,
-                      {Verdict::skipped, Stage::load, "the file does not take them: " + misfit});
+    if (!misfit.empty()) {
+      return result_for(task,
+                        {Verdict::skipped, Stage::load, "the file does not take them: " + misfit});
+    }
+    Result ran = run_one(check.runner, task);
+    if (ran.verdict != Verdict::pass || as_saved.rules.precision == rules.precision) return ran;
+    if (const auto lost = beyond_precision(check, c)) {
+      ran.verdict = Verdict::inconclusive;
+      ran.message =
+          fmt::format("{} lies outside the range of {} (scale it, or save the file in float32)",
+                      *lost, name(facts.precision));
+    }
+    return ran;
   };
   Result result =
       check_parity(with_calls_for_a_file(subject, check.eager, check.seed), demands, intake).result;

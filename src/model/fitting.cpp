@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <map>
 #include <numeric>
 
 #include "graph/calls.h"
@@ -71,11 +72,54 @@ std::string last_key(const std::string& path) {
   return start == std::string::npos || key.ends_with(']') ? "" : key.substr(start + 1);
 }
 
+/// Lower-case words joined by `_`, as exporters spell a path: "heads_0" for "['Heads'][0]".
+std::string flat_name(const std::string& path) {
+  std::string words;
+  for (const unsigned char each : path)
+    words += std::isalnum(each) != 0 ? static_cast<char>(std::tolower(each)) : ' ';
+  std::vector<std::string> parts = split(words, ' ');
+  std::erase(parts, "");
+  return join(parts, "_");
+}
+
+/// The file's name for the part of the result at this path: the whole path, or else its last key.
+std::string output_name(const std::string& path, const std::vector<std::string>& outputs) {
+  const auto whole = std::ranges::find_if(outputs, [&](const std::string& each) {
+    return !each.empty() && flat_name(path) == "result_" + flat_name(each);
+  });
+  return whole == outputs.end() ? last_key(path) : *whole;
+}
+
+/// The parts of one argument may be named by its position and their keys, as args_0_mask is. They
+/// are then matched among themselves by those keys, since a dict's order means nothing.
+void match_keys(const std::vector<std::string>& ports, std::vector<std::string>& arguments) {
+  std::map<std::string, std::vector<std::pair<size_t, std::string>>> keys;
+  for (size_t i = 0; i < ports.size(); ++i) {
+    const std::vector<std::string> words = split(flat_name(ports[i]), '_');
+    if (words.size() > 2 && words[0] == "args")
+      keys[words[1]].emplace_back(i, "_" + join({words.begin() + 2, words.end()}, "_"));
+  }
+  for (auto& [position, group] : keys) {
+    // The longest key chooses first, as a name that ends in it may end in a shorter one too.
+    std::ranges::stable_sort(group, std::greater(),
+                             [](const auto& each) { return each.second.size(); });
+    std::vector<size_t> open;
+    for (const auto& [port, key] : group) open.push_back(port);
+    for (const auto& each : group) {
+      const auto holder = std::ranges::find_if(
+          open, [&](size_t other) { return flat_name(arguments[other]).ends_with(each.second); });
+      if (holder == open.end()) continue;
+      std::swap(arguments[each.first], arguments[*holder]);
+      std::erase(open, each.first);
+    }
+  }
+}
+
 void fit_outputs(Artifact& file, const ArtifactFacts& facts, const StudiedModel& subject) {
   const Case& graph = subject.fixed.graph;
   std::vector<std::string> results(graph.outputs.size());
   for (size_t i = 0; i < std::min(results.size(), subject.paths.size()); ++i)
-    results[i] = last_key(subject.paths[i]);
+    results[i] = output_name(subject.paths[i], facts.outputs);
   // A model with no graph does not say beforehand how many it has.
   if (results.empty()) return;
   const auto writes =
@@ -133,6 +177,7 @@ Artifact fit_file(const fs::path& file, const ArtifactFacts& facts, const Studie
   }
   Artifact fitted{fs::absolute(file)};
   for (const size_t place : *places) fitted.inputs.push_back(arguments[place]);
+  match_keys(ports, fitted.inputs);
   // An exporter drops only an input that nothing reads.
   const Case used = pruned(subject.fixed.graph);
   for (const std::string& each : arguments) {

@@ -11,6 +11,7 @@
 #include "oracle/scan.h"
 #include "oracle/traits.h"
 #include "support/text.h"
+#include "tensor/range.h"
 
 namespace opcliff {
 namespace {
@@ -121,7 +122,17 @@ bool OutputExaminer::is_saved_statistic(size_t index) const {
          saves_statistics(step->second.calls[0]);
 }
 
-Evidence OutputExaminer::examine(size_t index, Tensor expected, bool against_eager) {
+Evidence OutputExaminer::examine(size_t index, const Tensor& expected, bool against_eager) {
+  Evidence evidence = compare(index, expected, against_eager);
+  const Dtype held = real_dtype(got_[index].dtype());
+  const bool narrowed = real_dtype(expected.dtype()) == Dtype::float64 && held != Dtype::float64;
+  if (evidence.mismatch || !narrowed || fits_range_of(held, expected)) return evidence;
+  return {.message = fmt::format("the backend holds float64 as {}, in whose range the result does "
+                                 "not lie; scale the values",
+                                 name(held))};
+}
+
+Evidence OutputExaminer::compare(size_t index, Tensor expected, bool against_eager) {
   Tensor got = got_[index];
   if (rules_.scalars_as_vectors && got.numel() == 1 && expected.numel() == 1 &&
       got.shape().size() + expected.shape().size() == 1) {

@@ -39,9 +39,10 @@ class OutputExaminer {
         meter_(c, eager, rules, reference) {}
 
   /// `expected` is eager PyTorch's output if `against_eager`, and else a baseline's.
-  Evidence examine(size_t index, Tensor expected, bool against_eager);
+  Evidence examine(size_t index, const Tensor& expected, bool against_eager);
 
  private:
+  Evidence compare(size_t index, Tensor expected, bool against_eager);
   bool is_saved_statistic(size_t index) const;
   Evidence examine_shape(size_t index, const Lineage& lineage, const Tensor& got,
                          const Tensor& expected);

@@ -128,8 +128,10 @@ Execution execute_side(const Executor& executor, const Prepared& prepared, const
   const Case& given = original ? *original : c;
   const bool own = &c == prepared.task.c.get();
   std::vector<Inputs> samples = prepared.inputs;
-  for (size_t sample = 0; (!own || c.original) && sample < samples.size(); ++sample)
-    samples[sample] = make_inputs(given, executor.settings().seed, prepared.draws[sample]);
+  for (size_t sample = 0; (!own || c.original) && sample < samples.size(); ++sample) {
+    samples[sample] =
+        inputs_under(prepared.rules, given, executor.settings().seed, prepared.draws[sample]);
+  }
   Job job{given, samples, backend, prepared.rules.precision, executor.budget(prepared.task.seconds),
           fresh};
   job.device_bytes = prepared.footprint.device;

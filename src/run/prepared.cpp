@@ -11,6 +11,7 @@
 #include "run/quantising.h"
 #include "run/unrolling.h"
 #include "support/text.h"
+#include "tensor/range.h"
 
 namespace opcliff {
 namespace {
@@ -115,7 +116,7 @@ void add_further_samples(const Executor& executor, Prepared& prepared) {
     prepared.rejection = add_sample(executor, prepared, prepared.inputs[0], 0);
   };
   for (const Case& other : prepared.task.revalued ? *prepared.task.revalued : std::vector<Case>())
-    add(make_inputs(other, seed, 0), Upstream::contiguous);
+    add(inputs_under(prepared.rules, other, seed, 0), Upstream::contiguous);
   if (prepared.rejection) return;
   if (c.backward && c.backward->upstream == Upstream::each) {
     for (const Upstream each : {Upstream::transposed, Upstream::expanded})
@@ -172,6 +173,19 @@ std::optional<Evaluation> quantise_if_valid(const Executor& executor, Prepared& 
 
 }  // namespace
 
+Inputs inputs_under(const Rules& rules, const Case& c, uint64_t seed, int sample) {
+  Inputs inputs = make_inputs(c, seed, sample);
+  const Dtype narrow = rules.working(Dtype::float64);
+  if (narrow == Dtype::float64 || is_giant(c)) return inputs;
+  const std::vector<Input> later = later_inputs(c);
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const Input& input = i < c.inputs.size() ? c.inputs[i] : later[i - c.inputs.size()];
+    if (!input.number && real_dtype(inputs[i].dtype()) == Dtype::float64)
+      inputs[i] = rounded_within(narrow, inputs[i]);
+  }
+  return inputs;
+}
+
 Prepared prepare(const Executor& executor, const Task& task, size_t index) {
   const Settings& settings = executor.settings();
   Prepared prepared{task, index, rules_of_task(task, settings)};
@@ -182,8 +196,8 @@ Prepared prepare(const Executor& executor, const Task& task, size_t index) {
   const Case& c = *prepared.task.c;
   const int samples = std::max(settings.samples, samples_of(c));
   for (int sample = 0; sample < samples && !prepared.rejection; ++sample) {
-    prepared.rejection =
-        add_sample(executor, prepared, make_inputs(c, settings.seed, sample), sample);
+    prepared.rejection = add_sample(executor, prepared,
+                                    inputs_under(prepared.rules, c, settings.seed, sample), sample);
     if (prepared.rejection) prepared.rejection->outcome.message.insert(0, sample_prefix(c, sample));
   }
   if (prepared.rejection && prepared.footprint.host > 0 && prepared.rejection->overran) {

@@ -31,6 +31,9 @@ struct Prepared {
   std::optional<RowCheck> rows;
 };
 
+/// Where the rules let float64 be narrowed, both sides get values that this leaves as they are.
+Inputs inputs_under(const Rules& rules, const Case& c, uint64_t seed, int sample);
+
 /// Generates the inputs and runs the reference.
 Prepared prepare(const Executor& executor, const Task& task, size_t index);
 

@@ -55,6 +55,9 @@ def fuse():
 def net():
     return Net().eval(), (torch.randn(3, 64), torch.randn(3, 64))
 
+def huge():
+    return Net().eval(), (torch.randn(3, 64), torch.randn(3, 64) * 1e6)
+
 def counter():
     return Counter().eval(), (torch.randn(3),)
 """
@@ -131,6 +134,11 @@ def test_a_file_does_not_pass_on_a_buffer_that_no_result_shows(folder):
 
 def test_a_file_is_wrong_if_it_loses_buffers_whose_losses_may_cancel(folder):
     assert re.search("^wrong .*call 2", check(folder, "mean", "mean.onnx").stdout, re.M)
+
+
+def test_a_file_with_16_bit_weights_does_not_pass_on_values_that_those_cannot_hold(folder):
+    done = check(folder, "huge", "good.xml")
+    assert re.search("inconclusive.*the input shift lies outside", done.stdout), done.stdout
 
 
 def test_a_damaged_file_is_an_error_that_names_it(folder):

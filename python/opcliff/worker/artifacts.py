@@ -26,7 +26,10 @@ def _for_port(port: Port, value: Any) -> Any:
     if not port.dtype:
         return value
     dtype = getattr(torch, port.dtype)
-    tensor = value.to(dtype) if torch.is_tensor(value) else torch.tensor(value, dtype=dtype)
+    tensor = value if torch.is_tensor(value) else torch.tensor(value, dtype=dtype)
+    # An adapter that takes integers in another dtype narrows them itself, if they fit.
+    if tensor.is_floating_point():
+        tensor = tensor.to(dtype)
     return tensor.view(1) if tensor.dim() == 0 and port.shape else tensor
 
 

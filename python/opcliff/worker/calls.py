@@ -62,6 +62,8 @@ class Calls:
         self.outputs: list[torch.Tensor] = []
         self._views: list[Any] = []
         self._before: dict[str, torch.Tensor] = {}
+        # Shared arguments that came back in another dtype, which the oracle may or may not allow.
+        self._returned_as: dict[str, torch.dtype] = {}
         # Results are kept, so that two have one address only if the backend has used it twice.
         self._kept: list[torch.Tensor] = []
         #: What the backend wrote to, and should not have.
@@ -74,6 +76,8 @@ class Calls:
             self._written = dict(self._given)
             for call in range(len(job.program.calls)):
                 self._call(call)
+            for name, dtype in self._returned_as.items():
+                self._written[name] = self._written[name].to(dtype)
             self._give([self._written[name] for name in job.observe if name in self._written])
             self.clobbered += self._weights.changed() + [
                 name
@@ -113,9 +117,11 @@ class Calls:
         """A runtime that returns what it would write leaves the writing to its caller."""
         own = self._given[name]
         shares = "storage" in self._job.program.inputs.entries[name]
-        if shares and (own.shape, own.dtype) == (tensor.shape, tensor.dtype):
+        if shares and own.shape == tensor.shape:
+            if own.dtype != tensor.dtype:
+                self._returned_as[name] = tensor.dtype
             # The others in the storage are returned too, and must not undo this one's writes.
-            if not shared.same_bits(tensor, self._before[name]):
+            if not shared.same_bits(tensor, self._before[name].to(tensor.dtype)):
                 own.copy_(tensor)
         else:
             self._written[name] = tensor.clone()

@@ -44,6 +44,23 @@ TEST(Fitting, NamesComeBeforeOrder) {
   EXPECT_THAT(file.outputs, ElementsAre(1, 0));
 }
 
+TEST(Fitting, NestedPartsAreMatchedByTheirKeys) {
+  StudiedModel subject = two_in_two_out();
+  subject.paths = {"result['Heads'][0]", "result['Heads'][1]"};
+  Case& graph = subject.fixed.graph;
+  const TensorSpec spec{{Dtype::float32, {1}}};
+  graph.inputs = {{"batch_mask", spec}, {"batch_key_mask", spec}, {"batch_ids", spec}};
+  graph.steps.clear();
+  graph.outputs = {{"batch_ids"}, {"batch_mask"}};
+  const ArtifactFacts facts{
+      {port_of("args_0_ids", Dtype::float32), port_of("args_0_key_mask", Dtype::float32),
+       port_of("args_0_mask", Dtype::float32)},
+      {"Heads_1", "Heads_0"}};
+  const Artifact file = fit_file("m.tflite", facts, subject, {});
+  EXPECT_THAT(file.inputs, ElementsAre("batch_ids", "batch_key_mask", "batch_mask"));
+  EXPECT_THAT(file.outputs, ElementsAre(1, 0));
+}
+
 TEST(Fitting, WritesMayComeBeforeResults) {
   StudiedModel subject = two_in_two_out();
   subject.state.written = {"cache", "x"};

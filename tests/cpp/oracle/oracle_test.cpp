@@ -69,6 +69,19 @@ TEST(Oracle, RoundingPassesWithoutAFloat64Run) {
   }
 }
 
+TEST(Oracle, AFloat64ResultThatItsSubstituteCannotHoldIsNoPass) {
+  const auto verdict = [](const Reals& right, const Reals& got) {
+    StandInReference reference(right, Dtype::float64);
+    const auto [c, eager] = chain_of({"neg"}, tensor_of(right, Dtype::float64));
+    const Rules rules{.substitutes = {{Dtype::float64, {Dtype::float32}}}};
+    return judge(c, eager, {tensor_of(got, Dtype::float32)}, rules, reference).verdict;
+  };
+  EXPECT_EQ(verdict({1, 1e-60}, {1, 0}), Verdict::pass);
+  EXPECT_EQ(verdict({1, 1e60}, {1, INFINITY}), Verdict::inconclusive);
+  EXPECT_EQ(verdict({1e-60, 1e-70}, {0, 0}), Verdict::inconclusive);
+  EXPECT_EQ(verdict({1, 1e60}, {2, INFINITY}), Verdict::wrong);
+}
+
 TEST(Oracle, LargeNeighboursHideNothingInAProductOrAMask) {
   const auto verdict = [](const std::string& op, double right, double got) {
     Reals values = ordinary_values(2048);

@@ -57,6 +57,7 @@ def test_one_conversion_runs_at_other_sizes():
         (torch.special.bessel_j0, torch.ones(3), "special_bessel_j0"),
         (torch.neg, torch.tensor([2**40]), "one does not fit"),
         (torch.log, torch.tensor([1e100], dtype=torch.float64), "a value does not fit"),
+        (torch.log, torch.tensor([1e-100], dtype=torch.float64), "a value does not fit"),
     ],
 )
 def test_what_it_lacks_is_unsupported(model, x, words):

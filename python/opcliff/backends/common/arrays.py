@@ -25,10 +25,16 @@ def narrowed(tensor: torch.Tensor, dtype: Any, runtime: str) -> npt.NDArray[Any]
     given = to_array(tensor)
     with np.errstate(over="ignore"):
         array = given.astype(dtype, copy=False)
-    if array.dtype.kind in "iu" and array is not given and not np.array_equal(array, given):
+    if array is given:
+        return array
+    if array.dtype.kind in "iu" and not np.array_equal(array, given):
         raise NotImplementedError(f"{runtime} takes integers as {array.dtype}; one does not fit")
-    if given.dtype == np.float64 != array.dtype and (np.isinf(array) != np.isinf(given)).any():
-        raise NotImplementedError(f"{runtime} takes float64 as {array.dtype}; a value does not fit")
+    if given.dtype in (np.float64, np.complex128) and (
+        (np.isinf(array) != np.isinf(given)).any() or ((array == 0) != (given == 0)).any()
+    ):
+        raise NotImplementedError(
+            f"{runtime} takes {given.dtype} as {array.dtype}; a value does not fit"
+        )
     return array
 
 

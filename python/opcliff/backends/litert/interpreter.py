@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
 from opcliff.backends.base import Loaded, Port
@@ -17,10 +18,18 @@ _BOOKKEEPING = ("QUANTIZE", "DEQUANTIZE")
 
 
 def _in_order(details: Mapping[str, Any]) -> dict[str, Any]:
-    """A signature sorts its names as text, which puts args_10 before args_2."""
-    if all(re.fullmatch(r"(args|output)_\d+", name) for name in details):
-        return dict(sorted(details.items(), key=lambda each: int(each[0].partition("_")[2])))
-    return dict(sorted(details.items(), key=lambda each: each[1]["index"]))
+    """A signature keeps no order, and as text args_10 would come before args_2."""
+
+    def rank(name: str) -> tuple[bool, str]:
+        return not name.startswith("args_"), re.sub(r"\d+", lambda n: n[0].zfill(9), name)
+
+    return {name: details[name] for name in sorted(details, key=rank)}
+
+
+def _subgraph_of(file: Any, signature: str) -> int:
+    signatures = map(file.SignatureDefs, range(file.SignatureDefsLength()))
+    chosen = (each for each in signatures if signature in ("", each.SignatureKey().decode()))
+    return next((int(each.SubgraphIndex()) for each in chosen), 0)
 
 
 def _scale_of(details: Any) -> float:
@@ -72,7 +81,10 @@ class Model:
         else:
             self._inputs = {each["name"]: each for each in interpreter.get_input_details()}
             self._outputs = {each["name"]: each for each in interpreter.get_output_details()}
-        self._tensors = {each["index"]: each for each in interpreter.get_tensor_details()}
+        self._file = schema.Model.GetRootAs(content)
+        self._subgraph = _subgraph_of(self._file, signature)
+        tensors = interpreter.get_tensor_details(self._subgraph)
+        self._tensors = {each["index"]: each for each in tensors}
 
     @property
     def inputs(self) -> list[Port]:
@@ -91,7 +103,12 @@ class Model:
 
     @property
     def precision(self) -> str:
-        is_half = any(each["dtype"] == np.float16 for each in self._tensors.values())
+        """That of its weights and inputs, which are the tensors that no operator makes."""
+        graph = self._file.Subgraphs(self._subgraph)
+        operators = map(graph.Operators, range(graph.OperatorsLength()))
+        made = {each.Outputs(i) for each in operators for i in range(each.OutputsLength())}
+        given = (graph.Tensors(i) for i in range(graph.TensorsLength()) if i not in made)
+        is_half = any(each.Type() == schema.TensorType.FLOAT16 for each in given)
         return "float16" if is_half else "float32"
 
     @property
@@ -129,6 +146,8 @@ class Model:
         return {name: interpreter.get_tensor(each["index"]) for name, each in self._outputs.items()}
 
     def load(self) -> Loaded:
+        if self._subgraph:  # The interpreter lists the nodes of its first subgraph alone.
+            return Loaded(self._run)
         # A delegate's node is listed beside those that it has taken. No public call lists them.
         nodes = self._interpreter._get_ops_details()
         own = [each for each in nodes if each["op_name"] != "DELEGATE"]
