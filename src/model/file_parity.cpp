@@ -27,11 +27,9 @@ void blame_quantisation(Result& result) {
 /// An argument or a result of the model that is out of the range of the file's precision. Both
 /// sides would have zeros or infinities there, and agree whatever the file does.
 std::optional<std::string> beyond_precision(const FileCheck& check, const Case& c) {
-  // As a dtype's least value does in an attention mask, this much stands for infinity.
-  constexpr double kStandsForInfinity = 1e30;
   const auto is_lost = [&](const Tensor& tensor) {
     return tensor.dtype() == Dtype::float32 &&
-           !fits_range_of(check.facts.precision, tensor, kStandsForInfinity);
+           !fits_range_of(check.facts.precision, tensor, kInfinityStandIn);
   };
   for (int call = 0; call < calls_of(c); ++call) {
     for (const Input& input : inputs_in_call(c, call)) {

@@ -85,7 +85,9 @@ std::string flat_name(const std::string& path) {
 /// The file's name for the part of the result at this path: the whole path, or else its last key.
 std::string output_name(const std::string& path, const std::vector<std::string>& outputs) {
   const auto whole = std::ranges::find_if(outputs, [&](const std::string& each) {
-    return !each.empty() && flat_name(path) == "result_" + flat_name(each);
+    // A name of digits alone is one that an exporter has made up, and no position.
+    return each.find_first_not_of("0123456789") != std::string::npos &&
+           flat_name(path) == "result_" + flat_name(each);
   });
   return whole == outputs.end() ? last_key(path) : *whole;
 }

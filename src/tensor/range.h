@@ -6,6 +6,10 @@
 
 namespace opcliff {
 
+/// In a model, a value of this size or more stands for infinity, as a dtype's least value does in
+/// an attention mask, and so must not count as an overflow.
+inline constexpr double kInfinityStandIn = 1e30;
+
 /// Whether a narrower float dtype can hold the tensor's floats to its usual precision: none becomes
 /// infinite, and they are not all denormal or lost. One of size `infinite` or more is not counted.
 bool fits_range_of(Dtype narrow, const Tensor& tensor, double infinite = INFINITY);

@@ -6,14 +6,11 @@
 #include "graph/wire.h"
 #include "support/error.h"
 #include "support/text.h"
+#include "tensor/range.h"
 #include "worker/reference.h"
 
 namespace opcliff {
 namespace {
-
-/// A value of this size or more is left out of ranges and drift. It stands for infinity, as a
-/// dtype's least value does in an attention mask, and so must not count as an overflow.
-constexpr double kInfinityStandIn = 1e30;
 
 Json body_of(Reply reply, const char* problem) {
   if (reply.failure) throw Error(problem + reply.failure->message);

@@ -61,6 +61,14 @@ TEST(Fitting, NestedPartsAreMatchedByTheirKeys) {
   EXPECT_THAT(file.outputs, ElementsAre(1, 0));
 }
 
+TEST(Fitting, ANumberForANameIsNoPosition) {
+  StudiedModel subject = two_in_two_out();
+  subject.paths = {"result[0]", "result[1]"};
+  const ArtifactFacts facts{{port_of("x", Dtype::float32), port_of("pos", Dtype::int64)},
+                            {"1", "2"}};
+  EXPECT_THAT(fit_file("m.onnx", facts, subject, {}).outputs, ElementsAre(0, 1));
+}
+
 TEST(Fitting, WritesMayComeBeforeResults) {
   StudiedModel subject = two_in_two_out();
   subject.state.written = {"cache", "x"};
