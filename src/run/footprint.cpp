@@ -57,7 +57,8 @@ Footprint estimate_footprint(const Task& task, const Evaluation* shapes, int sam
     if (!mapped) held += 2.5 * bytes;
     if (mapped && !backend.maps_inputs) held += 2 * bytes;
   }
-  double results = shapes == nullptr ? inputs : 0;
+  // With no shapes to go by, a call's results are taken to be as large as its arguments.
+  double results = shapes == nullptr ? inputs - weights : 0;
   double judging = 3 * results;
   for (const Step& step : shapes != nullptr ? c.steps : std::vector<Step>()) {
     const bool output = std::ranges::count(c.outputs, step.name, &Ref::name) > 0;
