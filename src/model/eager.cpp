@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "run/unrolling.h"
+
 namespace opcliff {
 
 EagerRuns eager_in(const Executor& executor, const std::string& python) {
@@ -23,6 +25,11 @@ EagerRuns eager_in(const Executor& executor, const std::string& python) {
     // An export mostly makes the very calls that its module does, so no noise need be measured.
     if (std::ranges::equal(got, baseline, same_bits)) return Judgement{Verdict::pass};
     return judge(c, run.evaluation, got, {.tolerance = tolerance}, *run.reference, &baseline);
+  };
+  eager.evaluate_in = [&executor, python](Dtype precision, const Case& c, int sample) {
+    EagerRun run = evaluate_unrolled(executor, {c, python, precision, executor.budget()},
+                                     make_inputs(c, executor.settings().seed, sample));
+    return run.rejection ? std::nullopt : std::optional(std::move(run.evaluation));
   };
   return eager;
 }

@@ -4,7 +4,6 @@
 
 #include <utility>
 
-#include "graph/calls.h"
 #include "graph/libraries.h"
 #include "model/fitting.h"
 #include "support/text.h"
@@ -24,21 +23,16 @@ void blame_quantisation(Result& result) {
   result.mismatch.reset();
 }
 
-/// An argument or a result of the model that is out of the range of the file's precision. Both
-/// sides would have zeros or infinities there, and agree whatever the file does.
-std::optional<std::string> beyond_precision(const FileCheck& check, const Case& c) {
-  const auto is_lost = [&](const Tensor& tensor) {
-    return tensor.dtype() == Dtype::float32 &&
-           !fits_range_of(check.facts.precision, tensor, kInfinityStandIn);
-  };
-  for (int call = 0; call < calls_of(c); ++call) {
-    for (const Input& input : inputs_in_call(c, call)) {
-      if (!input.spec.constant && is_lost(input_values(input, check.seed)))
-        return "the input " + input.name;
-    }
+/// A file with 16-bit parts is compared with the model in that precision. If the model loses its
+/// answer there, as when a value overflows, the two may agree on what the user never gets from it.
+std::optional<std::string> loss_to_precision(const FileCheck& check, const Case& c) {
+  for (int sample = 0; sample < samples_of(c); ++sample) {
+    const auto own = check.eager.evaluate_in(Dtype::float32, c, sample);
+    const auto held = check.eager.evaluate_in(check.facts.precision, c, sample);
+    if (!own || !held) return "eager PyTorch cannot show what the model loses";
+    if (!std::ranges::equal(held->outputs, own->outputs, is_roughly))
+      return "the model itself gives another answer";
   }
-  const auto eager = check.eager.evaluate(c);
-  if (eager && std::ranges::any_of(eager->outputs, is_lost)) return "a result";
   return std::nullopt;
 }
 
@@ -82,12 +76,11 @@ Result check_file(const FileCheck& check, const StudiedModel& subject, const Dem
                         {Verdict::skipped, Stage::load, "the file does not take them: " + misfit});
     }
     Result ran = run_one(check.runner, task);
-    if (ran.verdict != Verdict::pass || as_saved.rules.precision == rules.precision) return ran;
-    if (const auto lost = beyond_precision(check, c)) {
+    if (!is_right(ran.verdict) || as_saved.rules.precision == rules.precision) return ran;
+    if (const auto lost = loss_to_precision(check, c)) {
       ran.verdict = Verdict::inconclusive;
-      ran.message =
-          fmt::format("{} lies outside the range of {} (scale it, or save the file in float32)",
-                      *lost, name(facts.precision));
+      ran.message = fmt::format("{} in {} (scale its values, or save the file in float32)", *lost,
+                                name(facts.precision));
     }
     return ran;
   };

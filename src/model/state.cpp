@@ -7,6 +7,7 @@
 
 #include "graph/calls.h"
 #include "oracle/scan.h"
+#include "tensor/range.h"
 
 namespace opcliff {
 namespace {
@@ -15,8 +16,7 @@ using Weights = std::map<std::string, Tensor>;
 
 Tensor with_each(const Tensor& from, const std::function<void(std::vector<double>&)>& change) {
   const Tensor made(from.dtype(), from.shape());
-  std::vector<double> values(static_cast<size_t>(from.parts().numel()));
-  from.parts().read(0, values);
+  std::vector<double> values = parts_as_doubles(from);
   if (!values.empty()) change(values);
   made.parts().write(0, values);
   return made;
@@ -157,16 +157,11 @@ class StateProbe {
 /// gives what that key alone does, in all but the last bits.
 bool differs_plainly(const Tensor& a, const Tensor& b) {
   if (a.type() != b.type() || !is_inexact(a.dtype())) return !same_bits(a, b);
-  const auto reals = [](const Tensor& tensor) {
-    std::vector<double> values(static_cast<size_t>(tensor.parts().numel()));
-    tensor.parts().read(0, values);
-    return values;
-  };
-  const std::vector<double> kept = reals(b);
+  const std::vector<double> kept = parts_as_doubles(b);
   double size = 0;
   for (const double each : kept) size = std::max(size, std::isfinite(each) ? std::fabs(each) : 0);
   const double rounding = size * std::max(0x1p-12, 16 * epsilon(real_dtype(a.dtype())));
-  return !std::ranges::equal(reals(a), kept,
+  return !std::ranges::equal(parts_as_doubles(a), kept,
                              [&](double x, double y) { return is_close(x, y, {0, rounding}); });
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <cmath>
+#include <vector>
 
 #include "tensor/tensor.h"
 
@@ -10,9 +10,16 @@ namespace opcliff {
 /// an attention mask, and so must not count as an overflow.
 inline constexpr double kInfinityStandIn = 1e30;
 
+/// A complex element gives two.
+std::vector<double> parts_as_doubles(const Tensor& tensor);
+
 /// Whether a narrower float dtype can hold the tensor's floats to its usual precision: none becomes
-/// infinite, and they are not all denormal or lost. One of size `infinite` or more is not counted.
-bool fits_range_of(Dtype narrow, const Tensor& tensor, double infinite = INFINITY);
+/// infinite, and they are not all denormal or lost.
+bool fits_range_of(Dtype narrow, const Tensor& tensor);
+
+/// Whether a result in a lower precision is still the same answer: no float is off by an eighth of
+/// the largest, and no more than one exact element in sixteen differs.
+bool is_roughly(const Tensor& held, const Tensor& own);
 
 /// The tensor in its own dtype, with each float rounded as `narrow` would hold it. One that would
 /// become 0 or infinite is kept.

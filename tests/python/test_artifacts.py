@@ -138,7 +138,7 @@ def test_a_file_is_wrong_if_it_loses_buffers_whose_losses_may_cancel(folder):
 
 def test_a_file_with_16_bit_weights_does_not_pass_on_values_that_those_cannot_hold(folder):
     done = check(folder, "huge", "good.xml")
-    assert re.search("inconclusive.*the input shift lies outside", done.stdout), done.stdout
+    assert re.search("inconclusive.*another answer in float16", done.stdout), done.stdout
 
 
 def test_a_damaged_file_is_an_error_that_names_it(folder):

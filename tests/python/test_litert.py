@@ -53,8 +53,9 @@ def test_what_it_lacks_is_told_from_what_it_narrows(tmp_path):
         ),
     ]
     done = run(tmp_path, tests, "litert_cpu_fp32")
-    others = {case: verdict for case, verdict in done.verdicts.items() if verdict != "pass"}
-    assert others == {"too_wide": "unsupported", "lacked": "unsupported"}, done.stdout
+    passing = dict.fromkeys(["narrowed", "rounded", "written_twice"], "pass")
+    declined = dict.fromkeys(["too_wide", "lacked"], "unsupported")
+    assert done.verdicts == passing | declined, done.stdout
 
 
 def test_a_model_is_quantised_by_its_own_flow(tmp_path):
