@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "catalog/aliasing.h"
 #include "catalog/draft.h"
 #include "support/hash.h"
 
@@ -27,7 +28,7 @@ std::vector<Entry> all_entries() {
   std::vector<Entry> entries;
   for (const auto families :
        {pointwise_families(), reduction_families(), movement_families(), indexing_families(),
-        spatial_families(), network_families(), scripted_families()}) {
+        spatial_families(), network_families(), scripted_families(), fusion_families()}) {
     for (const Family& family : families) {
       for (const Row& row : family.rows) {
         for (const auto name : pieces(row.names)) entries.push_back(make_entry(name, row, family));
@@ -71,6 +72,7 @@ struct Catalog {
            static_cast<size_t>(entry.row - entry.family->rows.data())});
     }
     for (const Plan& plan : chain_plans(entries)) add(plan);
+    subjects.push_back(views_and_writes());
   }
 
   void add(const Plan& plan) {
@@ -128,17 +130,21 @@ const std::vector<Edge>& edges() {
 const std::vector<Subject>& subjects() { return catalog::the_catalog().subjects; }
 
 std::optional<Case> make_case(const Subject& subject, size_t edge, uint64_t seed) {
-  const auto& plans = catalog::the_catalog().plans;
-  const auto plan = plans.find(subject.name);
-  if (plan == plans.end() || std::ranges::count(subject.edges, edge) == 0) return std::nullopt;
+  if (std::ranges::count(subject.edges, edge) == 0) return std::nullopt;
   const catalog::Rule& rule = catalog::rules()[edge];
   const std::string id = subject.name + "/" + std::string(rule.name) + "/" + std::to_string(seed);
+  if (subject.name == kViewsAndWrites) {
+    Case made = catalog::make_views_and_writes(hash64(id));
+    made.id = id;
+    return made;
+  }
+  const catalog::Plan& plan = catalog::the_catalog().plans.at(subject.name);
   Random random(hash64(id));
   for (int attempt = 0; attempt < catalog::kAttempts; ++attempt) {
     const uint64_t draft_seed = random.bits();
     catalog::Draft draft(draft_seed, catalog::draw_edges(subject, rule, random));
     try {
-      Case made = draft.make(plan->second);
+      Case made = draft.make(plan);
       made.id = id;
       return made;
     } catch (const catalog::DeadEnd&) {

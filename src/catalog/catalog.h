@@ -32,6 +32,9 @@ struct Subject {
   size_t place = 0;
 };
 
+/// The subject whose cases are random programs, each unlike the last.
+inline constexpr std::string_view kViewsAndWrites = "chain:views_and_writes";
+
 const std::vector<Edge>& edges();
 const std::vector<Subject>& subjects();
 

@@ -117,6 +117,7 @@ std::span<const Family> indexing_families();
 std::span<const Family> spatial_families();
 std::span<const Family> network_families();
 std::span<const Family> scripted_families();
+std::span<const Family> fusion_families();
 
 /// One name of one row.
 struct Entry {

@@ -61,10 +61,11 @@ std::string coverage_text(const HuntedBackend& hunted) {
   const Coverage& coverage = outcome.coverage;
   std::string text = fmt::format(
       "{}: tried {} of {} operators, layers and chains, at {} of their {} edges\n  also {} with a "
-      "symbolic axis, and {}\n",
+      "symbolic axis, {} near misses of chains, and {}\n",
       hunted.name, with_commas(coverage.subjects_tried), with_commas(coverage.subjects),
       with_commas(coverage.pairs_tried), with_commas(coverage.pairs),
-      plural(coverage.symbolic_cases, "case"), plural(coverage.opinfo_cases, "OpInfo sample"));
+      plural(coverage.symbolic_cases, "case"), with_commas(coverage.near_misses),
+      plural(coverage.opinfo_cases, "OpInfo sample"));
   if (outcome.too_slow > 0) {
     text += fmt::format("  {} ran past --timeout-s, which is no proof of a hang\n",
                         plural(outcome.too_slow, "case"));

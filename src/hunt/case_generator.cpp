@@ -4,6 +4,7 @@
 
 #include "graph/sweep.h"
 #include "graph/values.h"
+#include "hunt/mutation.h"
 #include "reduce/sizing.h"
 #include "run/footprint.h"
 #include "run/unrolling.h"
@@ -12,6 +13,8 @@ namespace opcliff {
 namespace {
 
 constexpr int64_t kMostSweptBytes = 1 << 22;
+constexpr int kMutationAttempts = 4;
+constexpr int64_t kMostMutatedElements = 1 << 15;
 
 /// Whether one conversion of `base` could run `other` too.
 bool is_same_program(const Case& base, const Case& other) {
@@ -39,6 +42,15 @@ bool may_have_gradients(const Case& c) {
   return !may_be_large(c) && std::ranges::none_of(c.inputs, is_nonfinite);
 }
 
+/// Two axes that broadcast against each other multiply.
+bool stays_small(const Evaluation& shapes) {
+  return std::ranges::all_of(shapes.steps, [](const auto& step) {
+    return std::ranges::all_of(step.second.results, [](const TensorType& result) {
+      return numel(result.shape) <= kMostMutatedElements;
+    });
+  });
+}
+
 }  // namespace
 
 std::optional<DrawnCase> CaseGenerator::make(const CaseDraw& draw) {
@@ -60,6 +72,8 @@ std::optional<DrawnCase> CaseGenerator::make(const CaseDraw& draw) {
 
 std::optional<DrawnCase> CaseGenerator::from_catalog(const CaseDraw& draw) {
   const Subject& subject = subjects()[draw.subject];
+  // Views and writes reach no quantised kernel.
+  if (subject.name == kViewsAndWrites && backend_.quantises()) return std::nullopt;
   auto c = make_case(subject, draw.edge, draw.seed);
   const auto is_wanted = [&](const Step& step) { return territory_.has(target_of(step)); };
   if (!c || (subject.kind == Subject::Kind::chain && !territory_.has(subject.name) &&
@@ -67,6 +81,7 @@ std::optional<DrawnCase> CaseGenerator::from_catalog(const CaseDraw& draw) {
     return std::nullopt;
   }
   if (draw.source == CaseDraw::Source::symbolic) c = made_symbolic(*c, draw.seed);
+  if (draw.source == CaseDraw::Source::near_miss) c = near_miss_of(std::move(*c), draw.seed);
   if (!c) return std::nullopt;
   DrawnCase drawn{draw, nullptr, nullptr, subject.name, subject.family};
   if (auto others = draw.revalue ? revalued(subject, *c) : std::vector<Case>(); !others.empty()) {
@@ -99,6 +114,25 @@ std::optional<DrawnCase> CaseGenerator::from_opinfo(const CaseDraw& draw) {
   if (cases.empty()) return std::nullopt;
   return DrawnCase{draw, std::make_shared<const Case>(std::move(cases[0])), nullptr, entry.name,
                    "opinfo"};
+}
+
+/// One change that eager PyTorch accepts, and sometimes a second.
+std::optional<Case> CaseGenerator::near_miss_of(Case c, uint64_t seed) {
+  Prober prober(runner_, backend_);
+  const Evaluation* shapes = prober.shapes(c);
+  if (shapes == nullptr || !can_be_mutated(c, *shapes)) return std::nullopt;
+  Random random(seed);
+  const int wanted = random.chance(0.25) ? 2 : 1;
+  int made = 0;
+  for (int attempt = 0; attempt < kMutationAttempts && made < wanted; ++attempt) {
+    Case changed = mutated(c, *shapes, random);
+    const Evaluation* accepted = changed.id != c.id ? prober.shapes(changed) : nullptr;
+    if (accepted == nullptr || !stays_small(*accepted)) continue;
+    c = std::move(changed);
+    shapes = accepted;
+    ++made;
+  }
+  return made > 0 ? std::optional(std::move(c)) : std::nullopt;
 }
 
 /// One group of coupled axes takes other sizes: smaller, just larger, and past a vector's width.

@@ -29,6 +29,7 @@ class CaseGenerator {
   std::optional<DrawnCase> from_catalog(const CaseDraw& draw);
   std::optional<DrawnCase> from_opinfo(const CaseDraw& draw);
   std::optional<Case> made_symbolic(const Case& c, uint64_t seed);
+  std::optional<Case> near_miss_of(Case c, uint64_t seed);
 
   Runner& runner_;
   const Backend& backend_;

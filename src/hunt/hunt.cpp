@@ -26,9 +26,6 @@ constexpr double kSecondsToBegin = 3;
 /// Of the time for explaining, this much goes to finding conditions however many failures are
 /// waiting, since a fault's conditions let its later cases be recognised without reducing them.
 constexpr double kConditionsShare = 0.25;
-/// The schedule draws a round of cases while this many earlier rounds may still be running, so that
-/// no job waits for their verdicts.
-constexpr size_t kOpenRounds = 3;
 constexpr int64_t kLargeBytes = 1 << 23;
 
 /// Runs `work` without the lock, and has it again afterwards, whatever happens.
@@ -43,12 +40,16 @@ auto unlocked(std::unique_lock<std::mutex>& lock, Work work) {
   return work();
 }
 
-bool is_worth_explaining(Verdict verdict) {
+/// Before a model is converted, an error is mostly a way of declining it.
+bool is_worth_explaining(const Result& result) {
+  const Verdict verdict = result.verdict;
+  if (verdict == Verdict::error) return result.stage >= Stage::load;
   return verdict == Verdict::wrong || verdict == Verdict::crash || verdict == Verdict::hang;
 }
 
 bool runs_alone(const DrawnCase& drawn) {
-  return drawn.draw.source == CaseDraw::Source::symbolic || input_bytes(*drawn.c) >= 1 << 18;
+  return drawn.draw.source == CaseDraw::Source::symbolic || drawn.subject == kViewsAndWrites ||
+         input_bytes(*drawn.c) >= 1 << 18;
 }
 
 }  // namespace
@@ -90,7 +91,9 @@ void Hunt::run(Clock::time_point deadline, int64_t most_cases) {
   std::vector<std::thread> threads;
   while (std::ssize(threads) < jobs_) threads.emplace_back([this] { work(); });
   for (std::thread& thread : threads) thread.join();
-  while (!rounds_.empty()) close_round();
+  for (OpenRounds* open : {&rounds_, &slow_rounds_}) {
+    while (!open->rounds.empty()) close_round(*open);
+  }
   if (exception_) std::rethrow_exception(exception_);
 }
 
@@ -140,22 +143,23 @@ void Hunt::work() {
   changed_.notify_all();
 }
 
-void Hunt::close_round() {
-  for (const auto& each : rounds_.front().records)
-    schedule_.record(each.draw, each.verdict, each.sample);
-  for (const auto& each : rounds_.front().records) {
+void Hunt::close_round(OpenRounds& open) {
+  const std::vector<Round::Record>& records = open.rounds.front().records;
+  for (const auto& each : records) schedule_.record(each.draw, each.verdict, each.sample);
+  for (const auto& each : records) {
     if (each.left_in_floats) schedule_.set_aside(each.draw);
   }
-  rounds_.pop_front();
+  open.rounds.pop_front();
 }
 
 bool Hunt::draw_round(Lock& lock) {
-  const bool full = rounds_.size() == kOpenRounds;
-  if (drawing_ || cases_to_draw_ == 0 || std::ssize(batches_) > jobs_ ||
-      (full && rounds_.front().batches_left > 0)) {
+  if (drawing_ || cases_to_draw_ == 0 || std::ssize(batches_) > jobs_ || rounds_.holds_back() ||
+      slow_rounds_.holds_back()) {
     return false;
   }
-  if (full) close_round();
+  for (OpenRounds* open : {&rounds_, &slow_rounds_}) {
+    if (open->is_full()) close_round(*open);
+  }
   drawing_ = true;
   const std::vector<CaseDraw> draws = schedule_.next_round();
   const int64_t most = cases_to_draw_;
@@ -168,16 +172,18 @@ bool Hunt::draw_round(Lock& lock) {
   });
   drawing_ = false;
   cases_to_draw_ -= std::ssize(drawn_cases);
-  Round& round = rounds_.emplace_back();
+  Round& round = rounds_.rounds.emplace_back();
+  Round& slow_round = slow_rounds_.rounds.emplace_back();
   const auto packed = static_cast<size_t>(std::clamp(backend_.pack, 16, 72));
   Batch pack{{}, &round};
   const auto queue = [&](Batch batch) {
-    ++round.batches_left;
+    ++batch.round->batches_left;
     batches_.push_back(std::move(batch));
   };
   for (DrawnCase& drawn : drawn_cases) {
     if (runs_alone(drawn)) {
-      queue({{std::move(drawn)}, &round});
+      Round* const own = input_bytes(*drawn.c) > kLargeBytes ? &slow_round : &round;
+      queue({{std::move(drawn)}, own});
       continue;
     }
     pack.drawn_cases.push_back(std::move(drawn));
@@ -261,7 +267,7 @@ void Hunt::note(const DrawnCase& drawn, Result result, Round& round) {
   const Round::Record record{drawn.draw, result.verdict, result.sample,
                              result.message == kLeftInFloats};
   const bool slow = result.verdict == Verdict::hang && input_bytes(*failure.c) > kLargeBytes;
-  const bool failed = is_worth_explaining(result.verdict) && !slow;
+  const bool failed = is_worth_explaining(result) && !slow;
   if (revalued) result.sample = 0;
   failure.result = std::move(result);
   if (failed) failure = past_accepted(traced(runner_, backend_, std::move(failure)));
@@ -276,7 +282,7 @@ void Hunt::note_pack(const Case& pack, Result result) {
   Result shown = result;
   shown.message += "; these cases fail together as none does alone";
   hooks_.on_result(pack, shown);
-  if (!is_worth_explaining(result.verdict)) return;
+  if (!is_worth_explaining(result)) return;
   Failure failure = traced(runner_, backend_,
                            {std::make_shared<const Case>(pack), std::move(result), "pack", "pack"});
   failure.needs_pack = true;
@@ -293,7 +299,7 @@ Failure Hunt::past_accepted(Failure failure) {
         sameness(fault, failure) == Sameness::same ? rest_of(prober, fault, failure) : std::nullopt;
     if (!rest) continue;
     Result result = prober.repeat(*rest, 1)[0];
-    if (!is_worth_explaining(result.verdict)) break;
+    if (!is_worth_explaining(result)) break;
     failure = traced(
         runner_, backend_,
         {std::make_shared<const Case>(*rest), std::move(result), failure.subject, failure.family});

@@ -58,6 +58,15 @@ class Hunt {
     std::vector<Record> records;
     size_t batches_left = 0;
   };
+  /// Those whose verdicts the schedule has not been told yet, oldest first. It hears of each a
+  /// fixed number of rounds later, so that what it draws never depends on time.
+  struct OpenRounds {
+    size_t most;
+    std::deque<Round> rounds;
+
+    bool is_full() const { return rounds.size() == most; }
+    bool holds_back() const { return is_full() && rounds.front().batches_left > 0; }
+  };
   struct Batch {
     std::vector<DrawnCase> drawn_cases;
     Round* round = nullptr;
@@ -71,7 +80,7 @@ class Hunt {
   bool reduce_next(Lock& lock, bool all);
   bool deepen(Lock& lock, bool all);
 
-  void close_round();
+  void close_round(OpenRounds& open);
   void run_batch(const Batch& batch);
   void note(const DrawnCase& drawn, Result result, Round& round);
   void note_pack(const Case& pack, Result result);
@@ -97,8 +106,8 @@ class Hunt {
   std::condition_variable changed_;
   std::exception_ptr exception_;
   Deduplicator deduplicator_;
-  /// Those whose verdicts the schedule has not been told yet, oldest first.
-  std::deque<Round> rounds_;
+  /// A large case can outlast many rounds of small ones, and no job should wait for its verdict.
+  OpenRounds rounds_{3}, slow_rounds_{24};
   std::deque<Batch> batches_;
   int64_t cases_to_draw_ = 0, cases_ = 0, too_slow_ = 0;
   bool drawing_ = false;

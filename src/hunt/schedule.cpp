@@ -21,6 +21,9 @@ constexpr int kMediumCases = 48;
 constexpr int kLargeCases = 8;
 constexpr int kSymbolicCases = 6;
 constexpr int kOpInfoCases = 24;
+constexpr int kNearMisses = 96;
+/// Each takes a conversion of its own, as it writes to its inputs.
+constexpr int kProgramCases = 16;
 /// On a processor, one giant case costs as much as a round of others.
 constexpr int kRoundsForAGiant = 12;
 constexpr int kGiantsOnAccelerator = 4;
@@ -85,6 +88,7 @@ void Coverage::add_shard(const Coverage& other) {
   pairs_tried += other.pairs_tried;
   symbolic_cases += other.symbolic_cases;
   opinfo_cases += other.opinfo_cases;
+  near_misses += other.near_misses;
 }
 
 bool Territory::has(const std::string& name) const {
@@ -235,6 +239,30 @@ void Schedule::draw_from(Lane lane, int count, std::vector<CaseDraw>& round) {
   }
 }
 
+/// Most near misses are of the chains that spell out an optimiser's own pattern.
+void Schedule::draw_structures(std::vector<CaseDraw>& round) {
+  std::vector<size_t> patterns;
+  std::vector<size_t> chains;
+  const auto draw = [&](size_t subject, CaseDraw::Source source) {
+    round.push_back({subject, subjects()[subject].edges[0], random_.bits() % 1'000'000, source});
+  };
+  for (const Entry& entry : entries_) {
+    const Subject& subject = subjects()[entry.subject];
+    if (subject.kind != Subject::Kind::chain || entry.tally.is_hopeless()) continue;
+    if (subject.name == kViewsAndWrites) {
+      for (int i = 0; i < kProgramCases; ++i) draw(entry.subject, CaseDraw::Source::catalog);
+      continue;
+    }
+    chains.push_back(entry.subject);
+    if (subject.family.starts_with("fused_") || subject.family == "spelled_out")
+      patterns.push_back(entry.subject);
+  }
+  for (int i = 0; i < kNearMisses && !chains.empty(); ++i) {
+    const bool of_pattern = !patterns.empty() && i % 4 > 0;
+    draw(random_.pick(of_pattern ? patterns : chains), CaseDraw::Source::near_miss);
+  }
+}
+
 std::vector<CaseDraw> Schedule::next_round() {
   std::vector<CaseDraw> round;
   const auto is_new = [](const Entry& entry) { return entry.turn[kSmall] < 0; };
@@ -255,6 +283,7 @@ std::vector<CaseDraw> Schedule::next_round() {
     }
   }
   draw_from(kSmall, kSmallCases, round);
+  draw_structures(round);
   // Loading OpInfo takes seconds, which a short hunt does not have.
   for (int i = 0; rounds_ > 1 && i < kOpInfoCases; ++i) {
     round.push_back({opinfo_draws_++, 0, random_.bits() % 1'000'000, CaseDraw::Source::opinfo});
@@ -267,6 +296,7 @@ void Schedule::record(const CaseDraw& draw, Verdict verdict, int sample) {
   if (proves_nothing && draw.source != CaseDraw::Source::catalog) return;
   if (draw.source == CaseDraw::Source::opinfo) ++opinfo_cases_;
   if (draw.source == CaseDraw::Source::symbolic) ++symbolic_cases_;
+  if (draw.source == CaseDraw::Source::near_miss) ++near_misses_;
   if (draw.source != CaseDraw::Source::catalog) return;
   // A case that there was no memory for says nothing about its edge.
   if (verdict == Verdict::skipped && edges()[draw.edge].elements > kLaneElements[kLarge]) return;
@@ -294,7 +324,8 @@ void Schedule::set_aside(const CaseDraw& draw) {
 Coverage Schedule::coverage() const {
   Coverage coverage{.subjects = std::ssize(entries_),
                     .symbolic_cases = symbolic_cases_,
-                    .opinfo_cases = opinfo_cases_};
+                    .opinfo_cases = opinfo_cases_,
+                    .near_misses = near_misses_};
   std::set<size_t> applicable;
   for (const Entry& entry : entries_) {
     const Subject& subject = subjects()[entry.subject];

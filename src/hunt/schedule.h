@@ -13,8 +13,9 @@ namespace opcliff {
 struct CaseDraw {
   enum class Source : uint8_t {
     catalog,
-    symbolic,  ///< A case of the catalogue, with one of its axes made symbolic.
-    opinfo,    ///< `subject` is then a count of such draws, and there is no edge.
+    symbolic,   ///< A case of the catalogue, with one of its axes made symbolic.
+    near_miss,  ///< A chain of the catalogue, changed a little. See hunt/mutation.h.
+    opinfo,     ///< `subject` is then a count of such draws, and there is no edge.
   };
   size_t subject = 0, edge = 0;
   uint64_t seed = 0;
@@ -27,7 +28,7 @@ struct Coverage {
   int64_t subjects = 0, subjects_tried = 0;
   /// Pairs of a subject and an edge.
   int64_t pairs = 0, pairs_tried = 0;
-  int64_t symbolic_cases = 0, opinfo_cases = 0;
+  int64_t symbolic_cases = 0, opinfo_cases = 0, near_misses = 0;
   /// Subjects on which the backend has compared nothing, in several tries.
   std::vector<std::string> unsupported;
   /// Edges at which no case has been run.
@@ -104,6 +105,7 @@ class Schedule {
   double weight(const Entry& entry, Lane lane) const;
   size_t choose_edge(const Entry& entry, Lane lane);
   void draw_from(Lane lane, int count, std::vector<CaseDraw>& round);
+  void draw_structures(std::vector<CaseDraw>& round);
 
   Territory territory_;
   Random random_;
@@ -111,7 +113,7 @@ class Schedule {
   /// Rounds since every subject had its first case.
   int rounds_ = 0;
   size_t opinfo_draws_ = 0;
-  int64_t symbolic_cases_ = 0, opinfo_cases_ = 0;
+  int64_t symbolic_cases_ = 0, opinfo_cases_ = 0, near_misses_ = 0;
   std::vector<Entry> entries_;
   std::map<size_t, size_t> entry_of_;
   std::map<std::string, Tally> families_;

@@ -50,7 +50,7 @@ Json hunt_outcome_json(const HuntOutcome& outcome) {
   const Coverage& coverage = outcome.coverage;
   Json json = {{"counts",
                 {coverage.subjects, coverage.subjects_tried, coverage.pairs, coverage.pairs_tried,
-                 coverage.symbolic_cases, coverage.opinfo_cases}},
+                 coverage.symbolic_cases, coverage.opinfo_cases, coverage.near_misses}},
                {"unsupported", coverage.unsupported},
                {"edges_left", coverage.edges_left},
                {"findings", Json::object()},
@@ -71,7 +71,8 @@ void add_shard(HuntOutcome& whole, const Json& json) {
   }
   const std::vector<int64_t> counts = json.at("counts");
   whole.coverage.add_shard({counts.at(0), counts.at(1), counts.at(2), counts.at(3), counts.at(4),
-                            counts.at(5), json.at("unsupported"), json.at("edges_left")});
+                            counts.at(5), counts.at(6), json.at("unsupported"),
+                            json.at("edges_left")});
   whole.too_slow += json.at("too_slow").get<int64_t>();
   whole.unfinished += json.at("unfinished").get<int64_t>();
   if (whole.opinfo_problem.empty()) whole.opinfo_problem = json.at("opinfo_problem");

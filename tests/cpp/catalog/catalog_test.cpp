@@ -131,6 +131,17 @@ TEST(Catalog, EverySubjectHasOrdinaryCasesOfItsOwnOperators) {
   }
 }
 
+TEST(Catalog, ProgramsOfViewsAndWritesOverlapTheirInputsAndMakeSeveralCalls) {
+  const auto count = [](const Check& check) {
+    return count_draws(kViewsAndWrites, "ordinary", check);
+  };
+  EXPECT_GT(count([](const Case& c) { return std::ranges::any_of(c.steps, writes_in_place); }),
+            150);
+  EXPECT_GT(count([](const Case& c) { return !c.inputs[1].storage.empty(); }), 40);
+  EXPECT_GT(count([](const Case& c) { return !c.later_calls.empty(); }), 20);
+  EXPECT_GT(count([](const Case& c) { return c.inputs.back().number; }), 5);
+}
+
 TEST(Catalog, NearlyEveryListedEdgeIsReached) {
   const auto missed = std::ranges::count_if(sample(), [](const Drawn& each) { return !each.made; });
   EXPECT_LT(missed * 200, std::ssize(sample()));
@@ -339,7 +350,7 @@ TEST(Catalog, EveryPlatformDrawsTheSameCases) {
   for (const Drawn& drawn : sample()) {
     if (drawn.made) all += content_hash(*drawn.made);
   }
-  EXPECT_EQ(digest(all), "bef2017a02a308a9d2ccb550a8a6631b");
+  EXPECT_EQ(digest(all), "1e14ee0b35fac7e40c7b0550ad24eae4");
 }
 
 }  // namespace
