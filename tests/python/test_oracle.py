@@ -181,3 +181,13 @@ def test_the_reference_is_right_where_eager_misreads_an_expanded_tensor(tmp_path
     steps = step("e", "expand", "$x", [6, 5]), step("m", "median.dim", "$e", 1)
     case = graph("median", {"x": tensor(6, 1)}, *steps, outputs=["$m.0"])
     assert run(tmp_path, [case], planted("float64")).verdicts == {"median": "pass"}
+
+
+def test_an_operator_that_hands_on_an_expanded_tensor_gives_the_reference_a_view_too(tmp_path):
+    steps = step("e", "expand", "$x", [6, 5]), step("same", "atleast_1d", "$e")
+    written = step("w", "add_.Tensor", "$x", 1), step("out", "neg", "$same")
+    cases = [
+        graph("returned", {"x": tensor(6, 1)}, *steps),
+        graph("read_after_a_write", {"x": tensor(6, 1)}, *steps, *written),
+    ]
+    assert set(run(tmp_path, cases, "torch_cpu_fp32").verdicts.values()) == {"pass"}

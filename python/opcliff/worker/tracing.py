@@ -15,7 +15,7 @@ from opcliff.torchkit.errors import LimitError
 from opcliff.worker.channel import Json
 from opcliff.worker.encoding import operator_name
 from opcliff.worker.traits import Traits
-from opcliff.worker.unaliasing import written_out
+from opcliff.worker.unaliasing import call_written_out
 
 #: Makes one call, given the operator's name, the operator, and its arguments.
 Caller = Callable[[str, Callable[..., Any], Sequence[Any], Json], Any]
@@ -127,5 +127,5 @@ class Intercept(TorchDispatchMode):
     ) -> Any:
         if isinstance(func, torch._ops.HigherOrderOperator):
             raise LimitError(f"opcliff's reference cannot follow {func.name()} in a module")
-        args = written_out(func, args, self._traits)
-        return self._caller(operator_name(func), func, args, kwargs or {})
+        call = functools.partial(self._caller, operator_name(func), func)
+        return call_written_out(call, func, args, kwargs or {}, self._traits)

@@ -6,11 +6,13 @@ In torch 2.13, `median` along an expanded axis reads memory outside the tensor.
 from __future__ import annotations
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
 
+from opcliff.torchkit.layouts import storages_of
+from opcliff.worker.channel import Json
 from opcliff.worker.encoding import operator_name
 from opcliff.worker.traits import Traits
 
@@ -39,7 +41,7 @@ def _only_reads(function: Any) -> bool:
     )
 
 
-def written_out(function: Any, args: Sequence[Any], traits: Traits) -> Sequence[Any]:
+def _written_out(function: Any, args: Sequence[Any], traits: Traits) -> Sequence[Any]:
     """The arguments, with a full copy of each expanded one if the operator only reads values."""
     if not any(map(_is_expanded, args)) or not _only_reads(function):
         return args
@@ -47,3 +49,21 @@ def written_out(function: Any, args: Sequence[Any], traits: Traits) -> Sequence[
     if op in traits.reads_strides or op in traits.writes_silently:
         return args
     return [each.clone() if _is_expanded(each) else each for each in args]
+
+
+def call_written_out(
+    call: Callable[[Sequence[Any], Json], Any],
+    function: Any,
+    args: Sequence[Any],
+    kwargs: Json,
+    traits: Traits,
+) -> Any:
+    """Has `call` run the operator, on copies of the expanded arguments that it only reads."""
+    given = _written_out(function, args, traits)
+    result = call(given, kwargs)
+    copies = [each for each, own in zip(given, args, strict=True) if each is not own]
+    if not copies or storages_of(copies).isdisjoint(storages_of([result])):
+        return result
+    # It gave a view though its schema promises none, as `atleast_1d` does. That must be a view of
+    # the argument itself, or a later write would miss it.
+    return function(*args, **kwargs)

@@ -20,7 +20,7 @@ from opcliff.worker.inputs import Given
 from opcliff.worker.program import Program, arguments, build_module, decode, find_operator, leaves
 from opcliff.worker.tracing import Caller, Intercept
 from opcliff.worker.traits import Traits
-from opcliff.worker.unaliasing import written_out
+from opcliff.worker.unaliasing import call_written_out
 
 _KEEP, _GRADIENTS = "opcliff::keep", "opcliff::gradients"
 
@@ -140,7 +140,8 @@ class Values(dict[str, Any]):
             result = regions.run(step["op"], args, bodies)
         else:
             function = find_operator(step["op"])
-            result = caller(step["op"], function, written_out(function, args, self.traits), kwargs)
+            call = functools.partial(caller, step["op"], function)
+            result = call_written_out(call, function, args, kwargs, self.traits)
         self[step["name"]] = result
 
     def _run_body(self, body: Json, caller: Caller, *operands: Any) -> tuple[Any, ...]:
