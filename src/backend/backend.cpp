@@ -26,6 +26,10 @@ void set_option(Backend& backend, const std::string& option, const std::string& 
   }
   found->value = value;
   if (found->unpacks && value != found->default_value) backend.pack = 1;
+  if (found->keeps_float64) {
+    backend.rules.substitutes[Dtype::float64] = {Dtype::float32};
+    if (value != found->default_value) backend.rules.substitutes.erase(Dtype::float64);
+  }
 }
 
 Backend with_option(Backend backend, const std::string& option, const std::string& value) {

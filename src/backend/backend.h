@@ -24,6 +24,8 @@ struct BackendOption {
   bool unpacks = false;
   /// Each other choice names a part of the runtime, and switches it off.
   bool parts = false;
+  /// At any value but the default, the backend no longer takes float64 as float32.
+  bool keeps_float64 = false;
 };
 
 /// Where a fault is filed.

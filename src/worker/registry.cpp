@@ -95,9 +95,9 @@ void add_backends(const Json& runtime, const Json& answer, Backend backend,
   backend.keeps_state = runtime.at("keeps_state");
   backend.artifact = runtime.at("artifact");
   for (const auto& [name, option] : runtime.at("options").items()) {
-    backend.options.push_back({name, option.at("default"), option.at("default"),
-                               option.at("choices"), option.at("level"), option.at("help"),
-                               option.at("unpacks"), option.at("parts")});
+    backend.options.push_back(
+        {name, option.at("default"), option.at("default"), option.at("choices"), option.at("level"),
+         option.at("help"), option.at("unpacks"), option.at("parts"), option.at("keeps_float64")});
   }
   for (const auto& [device_name, device] : runtime.at("devices").items()) {
     backend.device = device_name;

@@ -40,6 +40,9 @@ class Option:
     #: Whether each other choice names a part of the runtime, and switches it off. `explain` then
     #: says which parts a fault needs.
     parts: bool = False
+    #: Whether a value other than the default stops the runtime from taking float64 as float32,
+    #: so that such results are held to float64's precision.
+    keeps_float64: bool = False
 
 
 @dataclass(frozen=True)

@@ -36,6 +36,17 @@ TEST(Registry, ADeviceIsUnpackedOnlyOnThePlatformsThatItNames) {
   EXPECT_THAT(packs_on("darwin"), testing::ElementsAre(32, 1));
 }
 
+TEST(Registry, AnOptionThatKeepsFloat64HoldsResultsToIt) {
+  Json devices = {{"cpu", described_device()}};
+  devices["cpu"]["dtypes"]["float64"].push_back("float32");
+  Backend usual = backends_with(devices)[0];
+  usual.options = {{.name = "wide", .value = "no", .default_value = "no", .keeps_float64 = true}};
+  const Backend wide = with_option(usual, "wide", "yes");
+  EXPECT_EQ(usual.rules.working(Dtype::float64), Dtype::float32);
+  EXPECT_EQ(wide.rules.working(Dtype::float64), Dtype::float64);
+  EXPECT_EQ(with_option(wide, "wide", "no").rules.working(Dtype::float64), Dtype::float32);
+}
+
 TEST(Registry, APlainNameFindsTheRuntimesOwnEnvironment) {
   Json devices = {{"cpu", described_device()}};
   Json& packages = devices["cpu"]["packages"]["fp32"];

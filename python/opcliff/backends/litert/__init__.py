@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -143,7 +144,9 @@ RUNTIME = Runtime(
     extra="litert",
     options={
         "optimization": Option("xnnpack", tuple(_LEVELS), "which kernels run", level=True),
-        "enable_x64": switch(False, "keep 64-bit types, which the converter narrows"),
+        "enable_x64": replace(
+            switch(False, "keep 64-bit types, which the converter narrows"), keeps_float64=True
+        ),
         "strict": STRICT,
         "signature": Option("", help="which one of a file with several is run"),
     },
