@@ -23,6 +23,8 @@ Attempt confirm_failure(const Executor& executor, const Prepared& prepared, Atte
       first.result.verdict == Verdict::out_of_memory || prepared.task.mode == Task::Mode::probe) {
     return std::move(runs[0]);
   }
+  // A run that there was no memory for says nothing against the failure.
+  if (runs[0].result.verdict == Verdict::skipped) return first;
   while (runs.size() + 1 < kMostRuns && executor.fresh_is_cheap(*prepared.task.backend)) {
     runs.push_back(in_fresh_worker());
   }
@@ -33,9 +35,8 @@ Attempt confirm_failure(const Executor& executor, const Prepared& prepared, Atte
   };
   const auto worst = std::ranges::min_element(runs, {}, rank);
   const auto failures = static_cast<int>(std::ranges::count(runs, rank(*worst), rank));
-  if (worst + 1 == runs.end()) {
-    worst->result.message.insert(0, "only after other cases in its worker: ");
-  }
+  // This goes last, as a message's first words tell one exception from another.
+  if (worst + 1 == runs.end()) worst->result.message += "; only after other cases in its worker";
   worst->result.rate = {failures, static_cast<int>(runs.size())};
   return std::move(*worst);
 }

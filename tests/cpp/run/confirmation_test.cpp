@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 
 #include "planted_executor.h"
+#include "result/symptoms.h"
 #include "run/second_opinion.h"
 
 namespace opcliff {
@@ -50,6 +51,26 @@ TEST_F(Confirmation, AFailureThatDoesNotRepeatKeepsItsEvidence) {
   EXPECT_EQ(result.signal, "SIGABRT");
   EXPECT_EQ(result.rate.value_or(Rate()).failures, 1);
   EXPECT_EQ(result.rate.value_or(Rate()).runs, kMostRuns);
+}
+
+TEST_F(Confirmation, AnErrorInAUsedWorkerIsStillTheSameError) {
+  const Outcome raised{Verdict::error, Stage::run, "RuntimeError: planted"};
+  executor.plant = [&](const Job& job, Execution& execution) {
+    if (!job.fresh) execution.failure = raised;
+  };
+  const Result once = run();
+  EXPECT_THAT(once.message, HasSubstr("only after other cases"));
+  executor.plant = [&](const Job&, Execution& execution) { execution.failure = raised; };
+  EXPECT_TRUE(same_symptom(once, run()));
+}
+
+TEST_F(Confirmation, ARunThatIsSkippedDoesNotMakeAFailureUnstable) {
+  executor.plant = [](const Job& job, Execution& execution) {
+    die(execution, job.fresh ? Verdict::skipped : Verdict::crash);
+  };
+  const Result result = run();
+  EXPECT_EQ(result.verdict, Verdict::crash);
+  EXPECT_FALSE(result.rate);
 }
 
 TEST_F(Confirmation, EveryFailingRunCountsInTheRate) {

@@ -7,5 +7,6 @@ TORCH_LACKS = (
     r"|Could not run '[\w:.]+' with arguments from"
     r"|[Uu]nsupported dtype"
     r"|Low precision dtypes not supported"
+    r"|is not supported on CUDA"
     r"|cuFFT only supports dimensions whose sizes are powers of two"
 )
