@@ -11,6 +11,9 @@ namespace catalog {
 namespace {
 
 constexpr int kAttempts = 64;
+/// Of a giant case: how much larger its result may be than its operand, and how large that may be.
+constexpr double kMostGrowth = 16;
+constexpr int64_t kMostElements = two_to(33) + two_to(30);
 
 Entry make_entry(std::string_view name, const Row& row, const Family& family) {
   Entry entry{name, &row, &family, row.traits | family.traits, row.ranks & family.ranks};
@@ -113,6 +116,17 @@ std::vector<const Rule*> draw_edges(const Subject& subject, const Rule& first, R
   return drawn;
 }
 
+/// By how much to scale a giant operand so that the result is what passes the edge's limit, as an
+/// index into the result may overflow where none into the operand does. Throws DeadEnd.
+double scale_for_the_result(uint64_t seed, const Rule& rule, const Plan& plan) {
+  Draft trial(seed, {&rule}, 1 / kMostGrowth);
+  trial.make(plan);
+  const double growth = trial.growth();
+  const bool within_reach =
+      growth * static_cast<double>(kMostElements) >= static_cast<double>(rule.amount);
+  return within_reach ? 1 / std::min(growth, kMostGrowth) : 1;
+}
+
 }  // namespace
 }  // namespace catalog
 
@@ -142,8 +156,11 @@ std::optional<Case> make_case(const Subject& subject, size_t edge, uint64_t seed
   Random random(hash64(id));
   for (int attempt = 0; attempt < catalog::kAttempts; ++attempt) {
     const uint64_t draft_seed = random.bits();
-    catalog::Draft draft(draft_seed, catalog::draw_edges(subject, rule, random));
+    std::vector<const catalog::Rule*> drawn = catalog::draw_edges(subject, rule, random);
     try {
+      const bool by_result = rule.aim == catalog::Aim::many_rows && draft_seed % 2 == 0;
+      catalog::Draft draft(draft_seed, std::move(drawn),
+                           by_result ? catalog::scale_for_the_result(draft_seed, rule, plan) : 1);
       Case made = draft.make(plan);
       made.id = id;
       return made;

@@ -52,8 +52,8 @@ Shape joined(Shape front, const Shape& back) {
   return front;
 }
 
-Draft::Draft(uint64_t seed, std::vector<const Rule*> edges)
-    : random_(seed), edges_(std::move(edges)) {
+Draft::Draft(uint64_t seed, std::vector<const Rule*> edges, double rows_scale)
+    : random_(seed), edges_(std::move(edges)), rows_scale_(rows_scale) {
   elements_ = std::max(elements_, edges_[0]->elements);
 }
 
@@ -77,6 +77,11 @@ Case Draft::make(const Plan& plan) {
     case_.outputs.push_back(values_[1 + position(stages.size() - 1)].ref);
   check_reached();
   return std::move(case_);
+}
+
+double Draft::growth() const {
+  return static_cast<double>(numel(values_.back().shape)) /
+         static_cast<double>(numel(values_.front().shape));
 }
 
 const Entry& Draft::choose(const Plan::Stage& stage, const Value* x) {

@@ -49,10 +49,13 @@ void require(bool condition);
 /// One attempt at a case. No expression may draw twice where C++ leaves the order open.
 class Draft {
  public:
-  Draft(uint64_t seed, std::vector<const Rule*> edges);
+  /// A case with many rows gets `rows_scale` times as many as its edge asks for.
+  Draft(uint64_t seed, std::vector<const Rule*> edges, double rows_scale = 1);
 
   /// Throws DeadEnd.
   Case make(const Plan& plan);
+  /// After `make`: how many elements the result has for each of the first operand.
+  double growth() const;
 
   // What a family draws with.
 
@@ -148,6 +151,7 @@ class Draft {
 
   Random random_;
   std::vector<const Rule*> edges_;
+  double rows_scale_;
   int64_t elements_ = kOrdinaryElements;
   uint64_t reached_ = 0;
   Case case_;

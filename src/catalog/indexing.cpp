@@ -180,7 +180,7 @@ constexpr Row kElements[] = {
     {"gather", "x dim index", kAll, kRows},
     {"take_along_dim", "x index dim", kAll},
     {"scatter.src", "x dim distinct source", kAll, kInPlace},
-    {"scatter.value", "x dim index fill", kAll, kInPlace},
+    {"scatter.value", "x dim index fill", kAll, kInPlace | kRows},
     {"scatter.reduce", "x dim index source reduce='add|'multiply", kNumbers, kInPlace},
     {"scatter.value_reduce", "x dim index scalar reduce='add|'multiply", kNumbers, kInPlace},
     {"scatter_add", "x dim index source", kAll, kInPlace | kRows},
@@ -191,7 +191,7 @@ constexpr Row kAlongIndex[] = {
     {"index_select", "x dim index", kAll, kRows},
     {"index_add", "x dim index source alpha=_|scalar", kArithmetic, kInPlace},
     {"index_copy", "x dim distinct source", kAll, kInPlace},
-    {"index_fill.int_Scalar", "x dim index fill", kAll, kInPlace},
+    {"index_fill.int_Scalar", "x dim index fill", kAll, kInPlace | kRows},
     {"index_reduce", "x dim index source 'prod|'mean|'amax|'amin include_self=_|false", kNumbers,
      kInPlace},
 };

@@ -295,7 +295,7 @@ constexpr Row kTwoAxes[] = {
 constexpr Row kExpands[] = {{"expand expand_copy broadcast_to", "x sizes", kEvery}};
 constexpr Row kRepeats[] = {
     {"repeat tile", "x times", kAll},
-    {"repeat_interleave.self_int", "x times dim", kAll, 0, kSome},
+    {"repeat_interleave.self_int", "x times dim", kAll, kRows, kSome},
 };
 constexpr Row kSlices[] = {
     {"slice.Tensor slice_copy.Tensor", "x dim start end step", kEvery},

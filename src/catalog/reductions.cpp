@@ -120,8 +120,8 @@ constexpr Row kExtremes[] = {
     {"aminmax", "x dim=dim_or_none keepdim=keepdim", kReal, kPicks | kSeveral},
     {"argmax argmin", "x dim_or_none keepdim", kNumbers, kPicks | kToIndex},
     {"median nanmedian", "x", kNumbers, kNoEmpty},
-    {"median.dim nanmedian.dim mode", "x dim keepdim", kNumbers, kNeedsItems | kSeveral},
-    {"kthvalue", "x k dim keepdim", kNumbers, kNeedsItems | kSeveral},
+    {"median.dim nanmedian.dim mode", "x dim keepdim", kNumbers, kPicks | kSeveral},
+    {"kthvalue", "x k dim keepdim", kNumbers, kPicks | kSeveral},
     {"quantile.scalar", "x 0.5|0.0|0.3|1.0 dim keepdim interpolation=_|'lower|'higher|'midpoint",
      kFull, kNoEmpty | kSmall},
 };
@@ -129,7 +129,7 @@ constexpr Row kExtremes[] = {
 constexpr Row kScans[] = {
     {"cumsum", "x dim dtype=wider", kAll, kToLong | kRows},
     {"cumprod", "x dim dtype=wider", kAll, kToLong | kRows, {}, Domain::near_one},
-    {"cummax cummin", "x dim", kReal, kSeveral},
+    {"cummax cummin", "x dim", kReal, kSeveral | kRows},
     {"logcumsumexp", "x dim", kFloats, kRows},
     {"diff", "x 1|2 dim", kAll, 0, {1, 6}},
     {"trapezoid.dx", "x dx=_|0.5 dim=dim", kFloats, 0, {1, 6}},
@@ -149,12 +149,12 @@ constexpr Row kSorts[] = {
     {"sort.stable", "x stable=true dim=dim descending=flag", kReal, kSeveral},
     {"argsort", "x dim flag", kReal, kToIndex},
     {"argsort.stable", "x stable=true dim=dim descending=flag", kReal, kToIndex},
-    {"topk", "x k dim true|false", kNumbers, kSeveral | kRows},
+    {"topk", "x k dim true|false", kNumbers, kSeveral},
 };
 
 constexpr Row kFourier[] = {
     {"fft_fft fft_ifft", "x none|n dim none|'ortho|'forward", kFull | kComplex},
-    {"fft_rfft fft_ihfft", "x none|n dim none|'ortho|'forward", kFull},
+    {"fft_rfft fft_ihfft", "x none|n dim none|'ortho|'forward", kFull, kRows},
     {"fft_fftn fft_ifftn", "x none dims none|'ortho|'forward", kFull | kComplex},
     {"fft_rfftn", "x none dims none|'ortho|'forward", kFull},
     {"fft_fft2 fft_ifft2", "x norm=_|'ortho|'forward", kFull | kComplex, 0, {2, 6}},
@@ -177,7 +177,7 @@ constexpr Family kReductionFamilies[] = {
     {"extreme", reduction, kExtremes},
     {"scan", along, kScans},
     {"softmax", along, kSoftmax, kRows},
-    {"sort", along, kSorts},
+    {"sort", along, kSorts, kRows},
     {"fourier", fourier, kFourier, kNoEmpty, {1, 6}},
     {"fourier", short_time, kShortTime, kNoEmpty, {1, 2}},
 };

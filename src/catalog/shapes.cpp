@@ -62,10 +62,16 @@ Shape Draft::with_short_axis(size_t rank, const Rule& edge) {
 
 Shape Draft::with_many_rows(size_t rank, const Rule& edge, Traits traits) {
   // Enough elements lie past the limit for a wrapped index to show.
-  const int64_t total = edge.amount + edge.amount / 4096;
+  const auto total =
+      static_cast<int64_t>(static_cast<double>(edge.amount + edge.amount / 4096) * rows_scale_);
   if ((traits & kAnySplit) != 0 && chance(0.5)) {
     const int64_t last = between(two_to(15), two_to(17));
     return joined(Shape(rank - 2, 1), {total / last + 1, last});
+  }
+  // So many rows that the first axis passes the limit by itself, or the number of blocks does.
+  if (chance(0.2)) {
+    const Shape few = spread(rank - 1, pick({1, 1, 4, 16}));
+    return joined({total / numel(few) + 1}, few);
   }
   Shape row = spread(rank - 1, two_to(8 + position(7)));
   // Fast kernels, which are the ones with narrow indices, want rows of whole vectors.

@@ -283,9 +283,9 @@ constexpr Row kConvolutions[] = {
     {"conv1d conv2d conv3d", "x weight bias|none stride padding dilation groups", kFloats,
      kUnbatched | kRows},
     {"conv1d.padding conv2d.padding conv3d.padding",
-     "x weight bias|none [1] 'same|'valid dilation groups", kFloats, kUnbatched},
+     "x weight bias|none [1] 'same|'valid dilation groups", kFloats, kUnbatched | kRows},
     {"conv_transpose1d conv_transpose2d.input conv_transpose3d.input",
-     "x weight bias|none stride padding extra groups dilation", kFloats, kUnbatched},
+     "x weight bias|none stride padding extra groups dilation", kFloats, kUnbatched | kRows},
     {"convolution_backward",
      "grad x weight [outputs] stride padding dilation transposed extra groups [true,true,true]",
      kFull},
@@ -323,7 +323,7 @@ constexpr Row kResizes[] = {
 };
 constexpr Row kSamplers[] = {
     {"grid_sampler_2d", "x grid 0|1|2 0|1|2 flag", kFloats, kRows},
-    {"grid_sampler_3d", "x grid 0|1 0|1|2 flag"},
+    {"grid_sampler_3d", "x grid 0|1 0|1|2 flag", kFloats, kRows},
     {"grid_sampler", "x grid 0|1 0|1|2 flag", kFloats, 0, {4, 5}},
     {"affine_grid_generator", "theta shape flag", kFull, kFactory | kNoEmpty, {4, 5}},
 };

@@ -26,6 +26,8 @@ constexpr double kSecondsToBegin = 3;
 /// Of the time for explaining, this much goes to finding conditions however many failures are
 /// waiting, since a fault's conditions let its later cases be recognised without reducing them.
 constexpr double kConditionsShare = 0.25;
+/// Saving a finding runs its script.
+constexpr double kSecondsToSave = 5;
 constexpr int64_t kLargeBytes = 1 << 23;
 
 /// Runs `work` without the lock, and has it again afterwards, whatever happens.
@@ -62,6 +64,23 @@ Hunt::Hunt(Runner& runner, const Backend& backend, Schedule schedule, OpInfo* op
       schedule_(std::move(schedule)),
       generator_(runner_, backend, schedule_.territory(), opinfo),
       hooks_(std::move(hooks)) {}
+
+template <class Work>
+auto Hunt::keeping(const Failure& failure, Work work) {
+  try {
+    return work();
+  } catch (const Interrupted&) {
+    const std::scoped_lock lock(mutex_);
+    cut_short_.push_back(failure);
+    throw;
+  }
+}
+
+std::vector<const Failure*> Hunt::unexplained() const {
+  std::vector<const Failure*> all = deduplicator_.unexplained();
+  for (const Failure& failure : cut_short_) all.push_back(&failure);
+  return all;
+}
 
 Bucket& Hunt::add_known(Fault fault) {
   Failure reduced =
@@ -270,7 +289,8 @@ void Hunt::note(const DrawnCase& drawn, Result result, Round& round) {
   const bool failed = is_worth_explaining(result) && !slow;
   if (revalued) result.sample = 0;
   failure.result = std::move(result);
-  if (failed) failure = past_accepted(traced(runner_, backend_, std::move(failure)));
+  if (failed)
+    failure = keeping(failure, [&] { return past_accepted(traced(runner_, backend_, failure)); });
   const std::scoped_lock lock(mutex_);
   ++cases_;
   too_slow_ += slow ? 1 : 0;
@@ -283,8 +303,8 @@ void Hunt::note_pack(const Case& pack, Result result) {
   shown.message += "; these cases fail together as none does alone";
   hooks_.on_result(pack, shown);
   if (!is_worth_explaining(result)) return;
-  Failure failure = traced(runner_, backend_,
-                           {std::make_shared<const Case>(pack), std::move(result), "pack", "pack"});
+  Failure failure{std::make_shared<const Case>(pack), std::move(result), "pack", "pack"};
+  failure = keeping(failure, [&] { return traced(runner_, backend_, failure); });
   failure.needs_pack = true;
   const std::scoped_lock lock(mutex_);
   deduplicator_.add(std::move(failure));
@@ -310,7 +330,7 @@ Failure Hunt::past_accepted(Failure failure) {
 double Hunt::seconds_for(const Case& c) const {
   const double share = is_giant(c) ? 0.4 : input_bytes(c) > kLargeBytes ? 0.15 : 0;
   const double wanted = std::max(kSecondsForAStage, share * budget_seconds_);
-  return std::min(seconds_left() - kSecondsToBegin / 2, wanted);
+  return std::min(seconds_left() - std::min(kSecondsToSave, seconds_left() / 2), wanted);
 }
 
 bool Hunt::reduce_next(Lock& lock, bool all) {
@@ -326,7 +346,7 @@ bool Hunt::reduce_next(Lock& lock, bool all) {
     });
   }
   Fault fault;
-  std::optional<Failure> reduced = unlocked(lock, [&]() -> std::optional<Failure> {
+  const auto reduce = [&]() -> std::optional<Failure> {
     explainer->open(*failure->c, failure->result);
     explainer->reduce(seconds_for(*failure->c) * 2 / 3);
     if (explainer->was_interrupted()) throw Interrupted();
@@ -339,7 +359,8 @@ bool Hunt::reduce_next(Lock& lock, bool all) {
     smaller.cases = failure->cases;
     smaller.needs_pack = failure->needs_pack && finding.reduced.outputs.size() > 1;
     return smaller;
-  });
+  };
+  std::optional<Failure> reduced = unlocked(lock, [&] { return keeping(*failure, reduce); });
   too_slow_ += explainer->is_only_slow() ? 1 : 0;
   Bucket* bucket = deduplicator_.settle_failure(*failure, std::move(reduced), std::move(fault));
   if (bucket == nullptr) return true;

@@ -42,6 +42,8 @@ class Hunt {
   void run(Clock::time_point deadline, int64_t most_cases);
 
   const Deduplicator& deduplicator() const { return deduplicator_; }
+  /// The failures that belong to no bucket.
+  std::vector<const Failure*> unexplained() const;
   Coverage coverage() const { return schedule_.coverage(); }
   /// Large cases that ran out of time, which is no proof of a hang.
   int64_t too_slow() const { return too_slow_; }
@@ -84,6 +86,9 @@ class Hunt {
   void run_batch(const Batch& batch);
   void note(const DrawnCase& drawn, Result result, Round& round);
   void note_pack(const Case& pack, Result result);
+  /// Does some work on a failure, without the lock. If that is interrupted, the failure is kept.
+  template <class Work>
+  auto keeping(const Failure& failure, Work work);
   Failure past_accepted(Failure failure);
   Result isolate_death(const DrawnCase& drawn, Result result);
   void find_more(Bucket& bucket, Lock& lock);
@@ -109,6 +114,7 @@ class Hunt {
   /// A large case can outlast many rounds of small ones, and no job should wait for its verdict.
   OpenRounds rounds_{3}, slow_rounds_{24};
   std::deque<Batch> batches_;
+  std::vector<Failure> cut_short_;
   int64_t cases_to_draw_ = 0, cases_ = 0, too_slow_ = 0;
   bool drawing_ = false;
   int working_ = 0, explaining_ = 0;

@@ -6,6 +6,7 @@
 #include <limits>
 
 #include "oracle/scan.h"
+#include "process/interrupt.h"
 
 namespace opcliff {
 namespace {
@@ -31,8 +32,11 @@ enum Seen : uint8_t {
 template <class Visit>
 void for_blocks(const Tensor& tensor, Visit visit) {
   const auto total = static_cast<size_t>(tensor.parts().numel());
-  for (size_t first = 0; first < total; first += kBlock)
+  for (size_t first = 0; first < total; first += kBlock) {
+    // A giant tensor takes minutes.
+    if (first > 0 && first % (kBlock << 15U) == 0) throw_if_interrupted();
     visit(first, std::min(kBlock, total - first));
+  }
 }
 
 Values read(const Tensor& tensor, size_t first, size_t size) {

@@ -12,6 +12,7 @@ namespace {
 
 std::atomic<bool> stop_requested = false;
 std::atomic<time_t> first_request = 0;
+std::atomic<Clock::time_point> stop_time = Clock::time_point::max();
 
 void on_signal(int /*signal*/) {
   const time_t now = std::time(nullptr);
@@ -38,9 +39,13 @@ void catch_interrupts() {
 bool interrupted() { return stop_requested; }
 
 void throw_if_interrupted() {
-  if (interrupted()) throw Interrupted();
+  if (interrupted() || Clock::now() > stop_time.load()) throw Interrupted();
 }
 
 void clear_interrupt() { stop_requested = false; }
+
+InterruptAfter::InterruptAfter(Clock::time_point time) { stop_time = time; }
+
+InterruptAfter::~InterruptAfter() { stop_time = Clock::time_point::max(); }
 
 }  // namespace opcliff

@@ -2,6 +2,8 @@
 
 #include <exception>
 
+#include "support/clock.h"
+
 namespace opcliff {
 
 /// Thrown out of any wait on a child once the user has asked the program to stop.
@@ -16,5 +18,14 @@ bool interrupted();
 void throw_if_interrupted();
 /// Clears the request to stop, so that a command can use workers to finish what it has.
 void clear_interrupt();
+
+/// While it lives, waits also throw Interrupted past this time, though `interrupted` stays false.
+class InterruptAfter {
+ public:
+  explicit InterruptAfter(Clock::time_point time);
+  ~InterruptAfter();
+  InterruptAfter(const InterruptAfter&) = delete;
+  InterruptAfter& operator=(const InterruptAfter&) = delete;
+};
 
 }  // namespace opcliff

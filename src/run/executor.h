@@ -147,6 +147,9 @@ class Executor {
   /// Whether a fresh worker for the backend takes only a moment.
   virtual bool fresh_is_cheap(const Backend& backend) const = 0;
 
+  /// The bytes that the backend's device has of its own; 0 if it has none, or does not say.
+  virtual double device_memory(const Backend& /*backend*/) const { return 0; }
+
   /// Whether a result that is a view or a write in eager mode is ever one on the backend. A custom
   /// backend may well copy all its results.
   virtual bool keeps_views(const Backend& /*backend*/) const { return true; }

@@ -9,11 +9,15 @@
 #include "run/confirmation.h"
 #include "run/quantising.h"
 #include "run/unrolling.h"
+#include "support/clock.h"
+#include "support/log.h"
 
 namespace opcliff {
 namespace {
 
 constexpr int64_t kLargeCaseBytes = int64_t{1} << 28U;
+/// The rest of a device's memory is left for kernels' workspaces, and for the small cases.
+constexpr double kUsableShare = 0.8;
 
 std::vector<PackSettler::Cases> alike_together(const std::deque<Prepared>& all) {
   std::vector<PackSettler::Cases> packs;
@@ -137,21 +141,52 @@ void PackingRunner::work(Queue& queue, std::span<const Task> tasks, const Listen
     std::deque<Prepared> pack;
     for (const size_t index : batch.tasks) {
       throw_if_interrupted();
-      std::unique_lock large(large_case_, std::defer_lock);
-      if (input_bytes(*tasks[index].c) >= kLargeCaseBytes) large.lock();
-      Prepared prepared = prepare(executor_, tasks[index], index);
-      if (is_packable(prepared)) {
+      if (input_bytes(*tasks[index].c) >= kLargeCaseBytes) {
+        listener.done(index, run_large(tasks[index], index));
+      } else if (Prepared prepared = prepare(executor_, tasks[index], index);
+                 is_packable(prepared)) {
         pack.push_back(std::move(prepared));
       } else {
-        // A large case is too slow to run twice, so it starts where a failure can be believed.
-        const bool fresh = input_bytes(*tasks[index].c) >= kLargeCaseBytes / 8 &&
-                           executor_.fresh_is_cheap(*tasks[index].backend);
-        listener.done(index, run_alone(executor_, prepared,
-                                       fresh || tasks[index].mode == Task::Mode::suspect));
+        listener.done(index, run_unpacked(prepared));
       }
     }
     for (const PackSettler::Cases& cases : alike_together(pack))
       PackSettler(executor_, *batch.record, listener).settle(cases);
+  }
+}
+
+Result PackingRunner::run_unpacked(const Prepared& prepared) const {
+  const Task& task = prepared.task;
+  // A large case is too slow to run twice, so it starts where a failure can be believed.
+  const bool fresh =
+      input_bytes(*task.c) >= kLargeCaseBytes / 8 && executor_.fresh_is_cheap(*task.backend);
+  return run_alone(executor_, prepared, fresh || task.mode == Task::Mode::suspect);
+}
+
+/// Only a device with memory of its own takes several large cases at once. If the host
+/// ran out, the system would end some process of its own choice.
+double PackingRunner::share_of_memory(const Footprint& footprint, const Backend& backend) const {
+  const double device = footprint.device > 0 ? executor_.device_memory(backend) : 0;
+  if (device == 0) return 1;
+  const auto host = static_cast<double>(executor_.settings().memory_limit);
+  return std::max(footprint.host / host, footprint.device / (kUsableShare * device));
+}
+
+Result PackingRunner::run_large(const Task& task, size_t index) {
+  for (bool alone = false;; alone = true) {
+    std::optional<MemoryGate::Pass> pass;
+    auto began = Clock::now();
+    const Prepared prepared = prepare(executor_, task, index, [&](const Footprint& footprint) {
+      pass.emplace(large_cases_, alone ? 1 : share_of_memory(footprint, *task.backend));
+      began = Clock::now();
+    });
+    Result result = run_unpacked(prepared);
+    log_line("large case {}{}: {} in {:.2f} s", task.c->id, prepared.rows ? ", by rows" : "",
+             name(result.verdict), seconds_since(began));
+    // What it lacked may have been taken by the others.
+    const bool lacked =
+        result.verdict == Verdict::out_of_memory || result.verdict == Verdict::skipped;
+    if (!lacked || !pass || !pass->is_shared()) return result;
   }
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "run/memory_gate.h"
 #include "run/packing.h"
 
 namespace opcliff {
@@ -20,12 +21,14 @@ class PackingRunner : public Runner {
  private:
   class Queue;
   void work(Queue& queue, std::span<const Task> tasks, const Listener& listener);
+  Result run_large(const Task& task, size_t index);
+  Result run_unpacked(const Prepared& prepared) const;
+  double share_of_memory(const Footprint& footprint, const Backend& backend) const;
 
   const Executor& executor_;
   std::mutex records_mutex_;
   std::map<std::string, PackingRecord> records_;
-  /// Held while a case that takes a good part of the machine's memory runs.
-  std::mutex large_case_;
+  MemoryGate large_cases_;
 };
 
 }  // namespace opcliff

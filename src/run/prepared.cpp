@@ -43,7 +43,7 @@ bool is_random(const Evaluation& eager) {
 }
 
 /// Decides how a large case is judged, and leaves it out if that takes more memory than is free.
-void size_up(const Executor& executor, Prepared& prepared) {
+void size_up(const Executor& executor, Prepared& prepared, const MakeRoom& make_room) {
   const Settings& settings = executor.settings();
   const Task& task = prepared.task;
   if (input_bytes(*task.c) > kMostInputBytes) {
@@ -64,6 +64,7 @@ void size_up(const Executor& executor, Prepared& prepared) {
   prepared.footprint =
       estimate_footprint(task, shapes ? &*shapes : nullptr, runs, prepared.rows.has_value());
   if (prepared.rows) prepared.evaluations.push_back(std::move(*shapes));
+  if (make_room) make_room(prepared.footprint);
   const int64_t free = available_memory();
   // A giant case asks for memory on purpose, so the user's limit is a reason to leave it out.
   int64_t allowed = is_giant(*task.c) ? std::min(free, settings.memory_limit) : free;
@@ -186,10 +187,11 @@ Inputs inputs_under(const Rules& rules, const Case& c, uint64_t seed, int sample
   return inputs;
 }
 
-Prepared prepare(const Executor& executor, const Task& task, size_t index) {
+Prepared prepare(const Executor& executor, const Task& task, size_t index,
+                 const MakeRoom& make_room) {
   const Settings& settings = executor.settings();
   Prepared prepared{task, index, rules_of_task(task, settings)};
-  if (may_be_large(*task.c)) size_up(executor, prepared);
+  if (may_be_large(*task.c)) size_up(executor, prepared, make_room);
   if (prepared.rows || prepared.rejection) return prepared;
   const std::string no_gradient = admit(executor, prepared);
   const std::optional<Evaluation> floats = quantise_if_valid(executor, prepared);

@@ -11,6 +11,9 @@
 namespace opcliff {
 namespace {
 
+/// Work that is under way at the deadline gets this share of the budget more, and is then stopped.
+constexpr double kOverrun = 0.03;
+
 /// Connects a Hunt to the folders of its findings, and to its observer.
 class Hunter {
  public:
@@ -33,17 +36,22 @@ class Hunter {
       try_known(hunt);
       for (const auto& [folder, finding] : order_.resumed)
         saved_[hunt.resume(finding)] = {folder, true};
+      const InterruptAfter overrun(after(kOverrun * order_.seconds - seconds_since(deadline)));
       hunt.run(deadline, order_.most_cases);
     } catch (const Interrupted&) {
-      outcome.complete = false;
+      outcome.complete = !interrupted();
     }
+    std::vector<const Failure*> unexplained = hunt.unexplained();
     for (const Bucket& bucket : hunt.deduplicator().buckets()) {
-      if (!saved_.contains(bucket.number)) continue;
+      if (!saved_.contains(bucket.number)) {
+        if (!bucket.accepted) unexplained.push_back(&bucket.reduced);
+        continue;
+      }
       outcome.findings[saved_[bucket.number].folder.filename()] = {
           urgency(bucket.fault.result, bucket.fault.reduced), bucket.reduced.cases, bucket.also_in};
       outcome.unfinished += bucket.explainer != nullptr ? 1 : 0;
     }
-    for (const Failure* failure : hunt.deduplicator().unexplained()) {
+    for (const Failure* failure : unexplained) {
       outcome.unexplained.push_back(*failure->c);
       outcome.unexplained_verdicts.insert(failure->result.verdict);
     }

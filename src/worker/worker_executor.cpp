@@ -57,6 +57,12 @@ Reply send_job(WorkerPool& pool, const char* what, const Job& job, const Json& m
 
 }  // namespace
 
+double WorkerExecutor::device_memory(const Backend& backend) const {
+  const Facts device = pool_.device_of(backend);
+  const auto size = device.find("gpu_memory_gib");
+  return size == device.end() ? 0 : std::stod(size->second) * 0x1p30;
+}
+
 bool WorkerExecutor::keeps_views(const Backend& backend) const {
   if (!backend.exports) return true;
   const std::scoped_lock lock(views_mutex_);

@@ -16,6 +16,7 @@ class WorkerExecutor : public Executor {
   bool fresh_is_cheap(const Backend& backend) const override {
     return pool_.fresh_is_cheap(backend);
   }
+  double device_memory(const Backend& backend) const override;
   bool keeps_views(const Backend& backend) const override;
   EagerRun evaluate(const EagerJob& job, const Inputs& inputs, bool schemas) const override;
   std::optional<Evaluation> trace(const EagerJob& job) const override;

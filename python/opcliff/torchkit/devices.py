@@ -24,6 +24,7 @@ def describe(device: str) -> dict[str, str]:
             )
         return {
             "gpu": torch.cuda.get_device_name(),
+            "gpu_memory_gib": str(torch.cuda.get_device_properties().total_memory >> 30),
             "compute_capability": "{}.{}".format(*torch.cuda.get_device_capability()),
             "cuda": str(torch.version.cuda or torch.version.hip),
             "cudnn": str(torch.backends.cudnn.version()),

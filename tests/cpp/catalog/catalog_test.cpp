@@ -231,7 +231,10 @@ TEST(Edges, PowersOfTwo) {
   for (const unsigned power : {31U, 32U}) {
     expect_at("size/above_2^" + std::to_string(power), [&](const Case& c) {
       const int64_t bytes = item_size(x_of(c).type.dtype);
-      return numel(shape_of(c)) / two_to(power) == 1 && (bytes == 2 || bytes == 4);
+      // The operand is larger or smaller where it is the result that passes the limit.
+      const int64_t elements = numel(shape_of(c));
+      return elements >= two_to(power - 4) && elements <= two_to(33) + two_to(31) &&
+             (bytes == 2 || bytes == 4);
     });
   }
   expect_at("size/long_by_short", [](const Case& c) {
@@ -343,6 +346,18 @@ TEST(Draws, TwoConditionsComeTogether) {
             20);
 }
 
+TEST(Draws, AGiantsResultOrFirstAxisMayBeWhatPassesTheLimit) {
+  const auto count = [](std::string_view subject, const Check& check) {
+    return count_draws(subject, "size/above_2^31", check);
+  };
+  EXPECT_GT(count("aten::im2col.default", [](auto& c) { return numel(shape_of(c)) < two_to(31); }),
+            20);
+  EXPECT_GT(
+      count("aten::avg_pool2d.default", [](auto& c) { return numel(shape_of(c)) > two_to(32); }),
+      3);
+  EXPECT_GT(count("aten::sin.default", [](auto& c) { return shape_of(c)[0] > two_to(31); }), 10);
+}
+
 // Compilers evaluate a call's arguments in different orders, so two draws in one call would show
 // here. After a change to the catalogue, take the new digest, and check it with `make arm-test`.
 TEST(Catalog, EveryPlatformDrawsTheSameCases) {
@@ -350,7 +365,7 @@ TEST(Catalog, EveryPlatformDrawsTheSameCases) {
   for (const Drawn& drawn : sample()) {
     if (drawn.made) all += content_hash(*drawn.made);
   }
-  EXPECT_EQ(digest(all), "1e14ee0b35fac7e40c7b0550ad24eae4");
+  EXPECT_EQ(digest(all), "e2466e4dd709ffe8a710d4ec93b86901");
 }
 
 }  // namespace
