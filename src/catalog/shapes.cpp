@@ -62,8 +62,8 @@ Shape Draft::with_short_axis(size_t rank, const Rule& edge) {
 
 Shape Draft::with_many_rows(size_t rank, const Rule& edge, Traits traits) {
   // Enough elements lie past the limit for a wrapped index to show.
-  const auto total =
-      static_cast<int64_t>(static_cast<double>(edge.amount + edge.amount / 4096) * rows_scale_);
+  const int64_t past = edge.amount + edge.amount / 4096;
+  const auto total = static_cast<int64_t>(static_cast<double>(past) * rows_scale_);
   if ((traits & kAnySplit) != 0 && chance(0.5)) {
     const int64_t last = between(two_to(15), two_to(17));
     return joined(Shape(rank - 2, 1), {total / last + 1, last});
