@@ -25,6 +25,20 @@ def check(folder, model, backends, *flags):
     return done.stdout, read_lines(folder / "r.jsonl")
 
 
+def verdict_on_this_processor():
+    """Of ONNX Runtime and OpenVINO. On x86 without VNNI, they add two products in 16 bits."""
+    import onnx.parser
+    import onnxruntime
+
+    model = onnx.parser.parse_model("""
+        <ir_version: 8, opset_import: ["": 17]>
+        pair (uint8[1,2] x) => (int32[1,1] y) <int8[2,1] w = {127, 127}> { y = MatMulInteger(x, w) }
+    """)
+    session = onnxruntime.InferenceSession(model.SerializeToString())
+    (total,) = session.run(None, {"x": torch.full([1, 2], 255, dtype=torch.uint8).numpy()})
+    return "pass" if total.item() == 2 * 255 * 127 else "wrong"
+
+
 def losses_in(text):
     return {layer: float(db) for db, layer in re.findall(r"([\d.]+) dB  #* +(.+)", text)}
 
@@ -34,7 +48,8 @@ def test_planted_faults_are_wrong_and_other_rounding_is_not(tmp_path):
     faults = ["none", "zero_point", "input_zero_point", "first_scale", "one_scale", "wraps"]
     backends = ",".join(f"{planted('integers')}[fault={each}]" for each in faults)
     _, results = check(tmp_path, "static.pt2", f"onnx_cpu_fp32,{backends}")
-    assert [each["verdict"] for each in results] == ["pass"] * 2 + ["wrong"] * 5
+    verdicts = [each["verdict"] for each in results]
+    assert verdicts == [verdict_on_this_processor(), "pass"] + ["wrong"] * 5
     assert results[0]["integer_kernels"] == [2, 2]
 
 
@@ -53,7 +68,7 @@ def test_weights_that_are_tensor_subclasses_are_checked(tmp_path):
 
 def test_each_backend_quantises_a_model_by_its_own_flow(tmp_path):
     text, results = check(tmp_path, function("convolutions"), INT8)
-    assert [each["verdict"] for each in results] == ["pass"] * 3
+    assert [each["verdict"] for each in results] == ["pass"] + [verdict_on_this_processor()] * 2
     assert all(each["integer_kernels"][0] >= 2 for each in results)
     # The convolution has the norm folded into it, and is compared with what that gave.
     assert text.count("output 0") == 3 and min(losses_in(text).values()) > 20
