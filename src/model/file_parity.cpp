@@ -4,6 +4,7 @@
 
 #include <utility>
 
+#include "graph/calls.h"
 #include "graph/libraries.h"
 #include "model/fitting.h"
 #include "support/text.h"
@@ -23,9 +24,23 @@ void blame_quantisation(Result& result) {
   result.mismatch.reset();
 }
 
+/// Both sides would read zeros or infinities there, and agree whatever the file does with it.
+std::optional<std::string> input_beyond_precision(const FileCheck& check, const Case& c) {
+  for (int call = 0; call < calls_of(c); ++call) {
+    for (const Input& input : inputs_in_call(c, call)) {
+      if (input.spec.constant || input.spec.type.dtype != Dtype::float32) continue;
+      if (!fits_range_of(check.facts.precision, input_values(input, check.seed), kInfinityStandIn))
+        return input.name;
+    }
+  }
+  return std::nullopt;
+}
+
 /// A file with 16-bit parts is compared with the model in that precision. If the model loses its
 /// answer there, as when a value overflows, the two may agree on what the user never gets from it.
 std::optional<std::string> loss_to_precision(const FileCheck& check, const Case& c) {
+  if (const auto input = input_beyond_precision(check, c))
+    return fmt::format("the input {} is out of range", *input);
   for (int sample = 0; sample < samples_of(c); ++sample) {
     const auto own = check.eager.evaluate_in(Dtype::float32, c, sample);
     const auto held = check.eager.evaluate_in(check.facts.precision, c, sample);

@@ -42,8 +42,8 @@ bool is_roughly(const Tensor& held, const Tensor& own) {
   return differing <= (exact ? wanted.size() / 16 : 0);
 }
 
-bool fits_range_of(Dtype narrow, const Tensor& tensor) {
-  const double largest = largest_below(INFINITY, parts_as_doubles(tensor));
+bool fits_range_of(Dtype narrow, const Tensor& tensor, double infinite) {
+  const double largest = largest_below(infinite, parts_as_doubles(tensor));
   const double least_normal =
       narrow == Dtype::float16 ? 0x1p-14 : std::numeric_limits<float>::min();
   return largest == 0 || (largest >= least_normal && std::isfinite(round_to(narrow, largest)));

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <vector>
 
 #include "tensor/tensor.h"
@@ -14,8 +15,8 @@ inline constexpr double kInfinityStandIn = 1e30;
 std::vector<double> parts_as_doubles(const Tensor& tensor);
 
 /// Whether a narrower float dtype can hold the tensor's floats to its usual precision: none becomes
-/// infinite, and they are not all denormal or lost.
-bool fits_range_of(Dtype narrow, const Tensor& tensor);
+/// infinite, and they are not all denormal or lost. One of size `infinite` or more is not counted.
+bool fits_range_of(Dtype narrow, const Tensor& tensor, double infinite = INFINITY);
 
 /// Whether a result in a lower precision is still the same answer: no float is off by an eighth of
 /// the largest, and no more than one exact element in sixteen differs.

@@ -58,6 +58,9 @@ def net():
 def huge():
     return Net().eval(), (torch.randn(3, 64), torch.randn(3, 64) * 1e6)
 
+def overflowing():
+    return Net().eval(), (torch.rand(3, 64) * 3e4, torch.full((3, 64), -6e4))
+
 def counter():
     return Counter().eval(), (torch.randn(3),)
 """
@@ -136,9 +139,14 @@ def test_a_file_is_wrong_if_it_loses_buffers_whose_losses_may_cancel(folder):
     assert re.search("^wrong .*call 2", check(folder, "mean", "mean.onnx").stdout, re.M)
 
 
-def test_a_file_with_16_bit_weights_does_not_pass_on_values_that_those_cannot_hold(folder):
-    done = check(folder, "huge", "good.xml")
-    assert re.search("inconclusive.*another answer in float16", done.stdout), done.stdout
+@pytest.mark.parametrize(
+    ("model", "cause"), [("huge", "input shift is out of range"), ("overflowing", "another answer")]
+)
+def test_a_file_with_16_bit_weights_does_not_pass_on_values_that_those_cannot_hold(
+    folder, model, cause
+):
+    done = check(folder, model, "good.xml")
+    assert re.search(f"inconclusive.*{cause} in float16", done.stdout), done.stdout
 
 
 def test_a_damaged_file_is_an_error_that_names_it(folder):
