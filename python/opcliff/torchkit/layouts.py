@@ -86,6 +86,10 @@ def storages_of(values: Iterable[Any]) -> set[int]:
     return found - {0}
 
 
+def shares_storage(a: Any, b: Any) -> bool:
+    return not storages_of([a]).isdisjoint(storages_of([b]))
+
+
 def view_of(tensor: torch.Tensor, weights: Set[int] = frozenset()) -> list[Any]:
     """A View of src/oracle/evaluation.h. `weights` are their `storages_of`."""
     memory = memory_of(tensor)

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import torch
 
 from opcliff.torchkit import layouts, shared
+from opcliff.torchkit.layouts import shares_storage
 from opcliff.torchkit.symbols import import_all
 from opcliff.worker import regions
 from opcliff.worker.channel import Json
@@ -16,7 +17,7 @@ from opcliff.worker.inputs import Precision
 from opcliff.worker.perturbing import Perturber
 from opcliff.worker.program import Program, all_steps, arguments, find_operator, leaves
 from opcliff.worker.request import Request
-from opcliff.worker.tracing import Recorder, shares_storage, tensor_types
+from opcliff.worker.tracing import Recorder, tensor_types
 from opcliff.worker.traits import Traits
 from opcliff.worker.values import Outputs, Values, default_dtype
 

@@ -54,10 +54,6 @@ def _has_out(function: Any) -> bool:
     return any(each.is_out for each in function._schema.arguments)
 
 
-def shares_storage(a: Any, b: Any) -> bool:
-    return not layouts.storages_of([a]).isdisjoint(layouts.storages_of([b]))
-
-
 def _check_channels(op: str, args: Sequence[Any]) -> None:
     """The native batch norms trust their caller, and read past a parameter that is too short."""
     if not args or not torch.is_tensor(args[0]):
@@ -101,7 +97,7 @@ class Recorder:
             call["number"] = float(args[1])
         if _promises_alias(function):
             self.makes_views = True
-        elif shares_storage(result, args):
+        elif layouts.shares_storage(result, args):
             self.happens_to_alias = True
         self.calls.append(call)
         return result

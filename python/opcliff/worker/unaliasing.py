@@ -11,7 +11,7 @@ from typing import Any
 
 import torch
 
-from opcliff.torchkit.layouts import storages_of
+from opcliff.torchkit.layouts import shares_storage
 from opcliff.worker.channel import Json
 from opcliff.worker.encoding import operator_name
 from opcliff.worker.traits import Traits
@@ -61,8 +61,10 @@ def call_written_out(
     """Has `call` run the operator, on copies of the expanded arguments that it only reads."""
     given = _written_out(function, args, traits)
     result = call(given, kwargs)
+    if given is args:
+        return result
     copies = [each for each, own in zip(given, args, strict=True) if each is not own]
-    if not copies or storages_of(copies).isdisjoint(storages_of([result])):
+    if not shares_storage(copies, result):
         return result
     # It gave a view though its schema promises none, as `atleast_1d` does. That must be a view of
     # the argument itself, or a later write would miss it.
