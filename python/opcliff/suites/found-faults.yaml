@@ -793,6 +793,12 @@ tests:
       - {name: place, op: 'aten::slice.Tensor', args: [$t, 1, null, 1]}
       - {name: write, op: 'aten::copy_.default', args: [$place, $source]}
       - {name: out, op: 'aten::add.Tensor', args: [$y, $t]}
+  - id: onnx_int8_saturation
+    inputs:
+      x: {shape: [1, 2], dtype: float32, values: [1, 1]}
+      w: {shape: [1, 2], dtype: float32, values: [1, 1], constant: true}
+    graph:
+      - {name: out, op: 'aten::linear.default', args: [$x, $w]}
   - id: executorch_int8_conv_bias
     inputs:
       x: {shape: [1, 1, 1], dtype: float32, values: [-1]}
