@@ -4,8 +4,14 @@
 
 #include "graph/calls.h"
 #include "graph/edit.h"
+#include "graph/libraries.h"
 
 namespace opcliff {
+namespace {
+
+bool is_quantising(const Step& step) { return is_of_quantisation(step.op); }
+
+}  // namespace
 
 std::optional<Case> with_recorded(Prober& prober, const Case& c,
                                   const std::set<std::string>& steps) {
@@ -32,6 +38,7 @@ std::optional<Case> with_recorded(Prober& prober, const Case& c,
   const Dtype precision = prober.backend().rules.precision;
   const bool has_own_halves = std::ranges::any_of(
       c.inputs, [&](const Input& input) { return input.spec.type.dtype == precision; });
+  std::set<std::string> all_but_weights = steps;
   size_t place = 0;
   for (const Ref& ref : needed) {
     Tensor values = recorded->outputs[place++];
@@ -40,6 +47,8 @@ std::optional<Case> with_recorded(Prober& prober, const Case& c,
     const bool constant = std::ranges::all_of(ancestors(c, ref.name), [&](const std::string& name) {
       return find_input(c, name) == nullptr || find_input(c, name)->spec.constant;
     });
+    if (constant && is_float(values.dtype()) && is_quantising(*find_step(c, ref.name)))
+      all_but_weights.erase(ref.name);
     const std::string name =
         ref.index < 0 ? ref.name : unused_name(c, ref.name + "_" + std::to_string(ref.index));
     rest.inputs.push_back(
@@ -52,7 +61,10 @@ std::optional<Case> with_recorded(Prober& prober, const Case& c,
         });
     redirect(rest, ref, {name});
   }
-  return pruned(rest);
+  rest = pruned(std::move(rest));
+  if (all_but_weights != steps && std::ranges::any_of(rest.steps, is_quantising))
+    return with_recorded(prober, c, all_but_weights);
+  return rest;
 }
 
 std::optional<Step> with_default(Step step, const StepTrace& trace, size_t position) {

@@ -6,6 +6,8 @@
 namespace opcliff {
 
 /// The case with the steps named replaced by inputs that hold what they computed in eager mode.
+/// Beside other quantised values, a step that dequantises a weight stays: a backend may quantise a
+/// float weight itself, and so differ for another reason.
 std::optional<Case> with_recorded(Prober& prober, const Case& c,
                                   const std::set<std::string>& steps);
 

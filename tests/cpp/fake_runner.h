@@ -64,6 +64,7 @@ class FakeRunner : public Runner {
         "aten::abs", "aten::neg", "aten::relu", "aten::sign", "aten::sin",
         "aten::cos", "aten::exp", "aten::mul",  "aten::add",  "aten::sub"};
     TensorType type = operands.at(0);
+    if (step.op.starts_with("quantized_decomposed::")) return type;
     if (reduces(step)) {
       const int64_t axis = *step.args.at(1).get<Args>()->at(0).get<int64_t>();
       if (axis >= 0 || -axis > std::ssize(type.shape)) return std::nullopt;

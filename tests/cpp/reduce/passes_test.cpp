@@ -146,6 +146,21 @@ TEST(Passes, StepsGoFromTheTailTheHeadAndBetween) {
   EXPECT_THAT(step_names(after("bypass_steps", c)), ElementsAre("exp"));
 }
 
+TEST(Passes, CutHeadLeavesAWeightQuantisedUnlessNothingElseIs) {
+  const std::string dequantize = "quantized_decomposed::dequantize_per_tensor";
+  const TensorType type{Dtype::float32, {4}};
+  const Case c{.id = "layer",
+               .inputs = {{"x", {type}}, {"w", {.type = type, .constant = true}}},
+               .steps = {{"weight", dequantize, {Ref{"w"}}},
+                         {"value", dequantize, {Ref{"x"}}},
+                         {"out", "aten::mul", {Ref{"value"}, Ref{"weight"}}}},
+               .outputs = {{"out"}}};
+  const auto has_value = [](const Case& each) { return find_step(each, "value") != nullptr; };
+  EXPECT_THAT(step_names(after("cut_head", c, has_value)), ElementsAre("weight", "value", "out"));
+  EXPECT_THAT(step_names(after("cut_head", c, [](const Case&) { return true; })),
+              ElementsAre("out"));
+}
+
 TEST(Passes, GeneraliseValuesKeepsOnlyTheSpecialValueThatIsNeeded) {
   Case c = chain({"exp"});
   const Tensor values(Dtype::float32, {4});
