@@ -205,12 +205,11 @@ class AliasingProgram {
 }  // namespace
 
 Subject views_and_writes() {
-  Subject subject{std::string(kViewsAndWrites), Subject::Kind::chain, "views_and_writes"};
+  Subject subject{"chain:views_and_writes", Subject::Kind::chain, "views_and_writes"};
   for (const std::string_view op : pieces(kOperators)) subject.ops.push_back(full_name(op));
   subject.edges = {0};
+  subject.random_program = [](uint64_t seed) { return AliasingProgram(seed).make(); };
   return subject;
 }
-
-Case make_views_and_writes(uint64_t seed) { return AliasingProgram(seed).make(); }
 
 }  // namespace opcliff::catalog

@@ -9,6 +9,4 @@ namespace opcliff::catalog {
 /// It has only the ordinary edge.
 Subject views_and_writes();
 
-Case make_views_and_writes(uint64_t seed);
-
 }  // namespace opcliff::catalog

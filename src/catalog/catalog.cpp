@@ -147,8 +147,8 @@ std::optional<Case> make_case(const Subject& subject, size_t edge, uint64_t seed
   if (std::ranges::count(subject.edges, edge) == 0) return std::nullopt;
   const catalog::Rule& rule = catalog::rules()[edge];
   const std::string id = subject.name + "/" + std::string(rule.name) + "/" + std::to_string(seed);
-  if (subject.name == kViewsAndWrites) {
-    Case made = catalog::make_views_and_writes(hash64(id));
+  if (subject.random_program != nullptr) {
+    Case made = subject.random_program(hash64(id));
     made.id = id;
     return made;
   }

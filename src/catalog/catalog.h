@@ -30,10 +30,9 @@ struct Subject {
   std::vector<size_t> edges;
   /// Its row in its table, from 0. Tables start with what models use most.
   size_t place = 0;
+  /// Set if its cases are random programs of views and writes, each unlike the last.
+  Case (*random_program)(uint64_t seed) = nullptr;
 };
-
-/// The subject whose cases are random programs, each unlike the last.
-inline constexpr std::string_view kViewsAndWrites = "chain:views_and_writes";
 
 const std::vector<Edge>& edges();
 const std::vector<Subject>& subjects();

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "cli/commands.h"
+#include "model/harvest.h"
 #include "report/terminal.h"
 #include "session/hunt_run.h"
 #include "support/text.h"
@@ -16,6 +17,7 @@ struct HuntFlags {
   std::vector<std::string> backends, ops;
   std::string findings = "findings", budget = "10m";
   std::optional<int64_t> cases;
+  ModelOptions model;
   EngineOptions engine;
   OutputOptions output;
   ClusterAddress cluster;
@@ -27,6 +29,10 @@ struct HuntFlags {
     flags.text("--findings", findings, "DIR", "Where each fault's folder goes (default: findings)");
     flags.list("--ops", ops,
                "Only these operators and layers, as globs: aten::sum*,torch.nn.Conv*");
+    flags.text("--from", model.path, "MODEL",
+               "Hunt on the pieces of your own model, given as to check");
+    flags.texts("--inputs", model.inputs, "FILE",
+                "Its inputs: .npy (once for each), .npz or .safetensors");
     flags.integer("--cases", cases, 1, 1'000'000'000,
                   "Stop searching a backend after this many cases");
     add_flags(flags, output);
@@ -56,16 +62,28 @@ std::string inconclusive_text(const std::vector<Result>& results) {
                      one_line(results[0].case_id + ": " + headline(results[0]), 300));
 }
 
-std::string coverage_text(const HuntedBackend& hunted) {
-  const HuntOutcome& outcome = hunted.outcome;
-  const Coverage& coverage = outcome.coverage;
-  std::string text = fmt::format(
-      "{}: tried {} of {} operators, layers and chains, at {} of their {} edges\n  also {} with a "
-      "symbolic axis, {} near misses of chains, and {}\n",
-      hunted.name, with_commas(coverage.subjects_tried), with_commas(coverage.subjects),
+std::string tried_text(const Coverage& coverage, bool of_model) {
+  if (of_model) {
+    return fmt::format(
+        "tried {} of {} pieces of the model\n  also {} at other sizes, {} with a symbolic axis, "
+        "and {} near misses",
+        with_commas(coverage.subjects_tried), with_commas(coverage.subjects),
+        plural(coverage.resized_cases, "case"), with_commas(coverage.symbolic_cases),
+        with_commas(coverage.near_misses));
+  }
+  return fmt::format(
+      "tried {} of {} operators, layers and chains, at {} of their {} edges\n  also {} with a "
+      "symbolic axis, {} near misses of chains, and {}",
+      with_commas(coverage.subjects_tried), with_commas(coverage.subjects),
       with_commas(coverage.pairs_tried), with_commas(coverage.pairs),
       plural(coverage.symbolic_cases, "case"), with_commas(coverage.near_misses),
       plural(coverage.opinfo_cases, "OpInfo sample"));
+}
+
+std::string coverage_text(const HuntedBackend& hunted, bool of_model) {
+  const HuntOutcome& outcome = hunted.outcome;
+  const Coverage& coverage = outcome.coverage;
+  std::string text = fmt::format("{}: {}\n", hunted.name, tried_text(coverage, of_model));
   if (outcome.too_slow > 0) {
     text += fmt::format("  {} ran past --timeout-s, which is no proof of a hang\n",
                         plural(outcome.too_slow, "case"));
@@ -112,12 +130,12 @@ std::string findings_text(const Recorder& recorder, const std::vector<HuntedBack
   return text.empty() ? text : text + "\n";
 }
 
-void print_hunt(const Recorder& recorder, const std::vector<HuntedBackend>& hunted,
+void print_hunt(const Recorder& recorder, const std::vector<HuntedBackend>& hunted, bool of_model,
                 double seconds) {
   std::string text = findings_text(recorder, hunted);
   int64_t still_known = 0;
   for (const HuntedBackend& each : hunted) {
-    text += coverage_text(each);
+    text += coverage_text(each, of_model);
     still_known += each.still_known;
   }
   text += plural(std::ssize(recorder.findings()), "finding") + "; " +
@@ -126,22 +144,38 @@ void print_hunt(const Recorder& recorder, const std::vector<HuntedBackend>& hunt
   print(stdout, text + recorder.gate().fixed_text());
 }
 
+std::vector<Case> pieces_of(Session& session, const ModelOptions& given,
+                            const std::vector<std::string>& imports) {
+  const Model model =
+      ModelFile(session.guardian, session.installation, given.path, given.inputs, imports)
+          .read({ModelFile::Form::fixed_sizes});
+  const ValueRanges ranges = measure_ranges(
+      session.pool(), {model.graph, session.installation.python, Dtype::float32, kStartUp});
+  std::vector<Case> pieces = harvest(model, ranges, {4, 8});
+  if (pieces.empty()) throw Error(given.path + " has no operator on tensors to hunt on");
+  return pieces;
+}
+
 int hunt(const HuntFlags& given) {
   const auto began = Clock::now();
   const auto deadline = after(parse_seconds(given.budget));
   const auto [shard, shards] = given.output.shard_of();
   check_findings_folder(given.findings);
-  refuse_overwriting({}, outputs_of(given.output));
+  const bool of_model = !given.model.path.empty();
+  if (!of_model && !given.model.inputs.empty()) throw Error("--inputs needs a model, with --from");
+  refuse_overwriting(of_model ? given.model.files() : std::vector<fs::path>(),
+                     outputs_of(given.output));
   Recorder recorder(given.output, command_line(), {.results = false});
   Settings settings = given.engine.settings();
   if (!given.engine.timeout) settings.timeout_seconds = kTimeoutSeconds;
   // The seed picks the cases. Their values then come from the seed that a saved suite gets.
-  const HuntOrder order{{given.ops, shard, shards, given.engine.demands()},
-                        std::exchange(settings.seed, 0),
-                        0,
-                        given.cases.value_or(INT64_MAX)};
-  order.territory.check();
+  HuntOrder order{{given.ops, shard, shards, given.engine.demands()},
+                  std::exchange(settings.seed, 0),
+                  0,
+                  given.cases.value_or(INT64_MAX)};
   Session session(given.engine, settings);
+  if (of_model) order.territory.pieces = pieces_of(session, given.model, settings.imports);
+  order.territory.check();
   const auto cluster = session.connect(given.cluster, given.engine);
   const std::vector<Backend> backends =
       resolve_with_variants(given.backends, [&](const std::string& name) {
@@ -154,7 +188,7 @@ int hunt(const HuntFlags& given) {
   progress.reset();
   const bool complete = hunted.back().outcome.complete;
   const int status = recorder.finish(complete);
-  print_hunt(recorder, hunted, seconds_since(began));
+  print_hunt(recorder, hunted, of_model, seconds_since(began));
   if (!complete) print_how_to_resume(given.output);
   return status;
 }

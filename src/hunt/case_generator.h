@@ -13,6 +13,7 @@ struct DrawnCase {
   /// See Task::revalued. Null if there are none.
   std::shared_ptr<const std::vector<Case>> revalued;
   std::string subject, family;
+  bool is_random_program = false;
 };
 
 /// Turns draws into cases. One thread at a time may use it.
@@ -28,8 +29,7 @@ class CaseGenerator {
  private:
   std::optional<DrawnCase> from_catalog(const CaseDraw& draw);
   std::optional<DrawnCase> from_opinfo(const CaseDraw& draw);
-  std::optional<Case> made_symbolic(const Case& c, uint64_t seed);
-  std::optional<Case> near_miss_of(Case c, uint64_t seed);
+  std::optional<DrawnCase> from_model(const CaseDraw& draw);
 
   Runner& runner_;
   const Backend& backend_;

@@ -50,19 +50,19 @@ bool is_worth_explaining(const Result& result) {
 }
 
 bool runs_alone(const DrawnCase& drawn) {
-  return drawn.draw.source == CaseDraw::Source::symbolic || drawn.subject == kViewsAndWrites ||
+  return drawn.draw.source == CaseDraw::Source::symbolic || drawn.is_random_program ||
          input_bytes(*drawn.c) >= 1 << 18;
 }
 
 }  // namespace
 
-Hunt::Hunt(Runner& runner, const Backend& backend, Schedule schedule, OpInfo* opinfo,
-           HuntHooks hooks)
+Hunt::Hunt(Runner& runner, const Backend& backend, const Territory& territory, uint64_t seed,
+           OpInfo* opinfo, HuntHooks hooks)
     : jobs_(runner.jobs()),
       runner_(runner),
       backend_(backend),
-      schedule_(std::move(schedule)),
-      generator_(runner_, backend, schedule_.territory(), opinfo),
+      schedule_(schedule_for(territory, seed, backend.accelerator)),
+      generator_(runner_, backend, territory, opinfo),
       hooks_(std::move(hooks)) {}
 
 template <class Work>
@@ -164,9 +164,9 @@ void Hunt::work() {
 
 void Hunt::close_round(OpenRounds& open) {
   const std::vector<Round::Record>& records = open.rounds.front().records;
-  for (const auto& each : records) schedule_.record(each.draw, each.verdict, each.sample);
+  for (const auto& each : records) schedule_->record(each.draw, each.verdict, each.sample);
   for (const auto& each : records) {
-    if (each.left_in_floats) schedule_.set_aside(each.draw);
+    if (each.left_in_floats) schedule_->set_aside(each.draw);
   }
   open.rounds.pop_front();
 }
@@ -180,7 +180,7 @@ bool Hunt::draw_round(Lock& lock) {
     if (open->is_full()) close_round(*open);
   }
   drawing_ = true;
-  const std::vector<CaseDraw> draws = schedule_.next_round();
+  const std::vector<CaseDraw> draws = schedule_->next_round();
   const int64_t most = cases_to_draw_;
   std::vector<DrawnCase> drawn_cases = unlocked(lock, [&] {
     std::vector<DrawnCase> made;

@@ -29,7 +29,8 @@ struct HuntHooks {
 class Hunt {
  public:
   /// `opinfo` may be null.
-  Hunt(Runner& runner, const Backend& backend, Schedule schedule, OpInfo* opinfo, HuntHooks hooks);
+  Hunt(Runner& runner, const Backend& backend, const Territory& territory, uint64_t seed,
+       OpInfo* opinfo, HuntHooks hooks);
 
   /// A fault that an earlier run has found. If it is not complete, it is studied further. Gives the
   /// number that it has in this hunt.
@@ -44,7 +45,7 @@ class Hunt {
   const Deduplicator& deduplicator() const { return deduplicator_; }
   /// The failures that belong to no bucket.
   std::vector<const Failure*> unexplained() const;
-  Coverage coverage() const { return schedule_.coverage(); }
+  Coverage coverage() const { return schedule_->coverage(); }
   /// Large cases that ran out of time, which is no proof of a hang.
   int64_t too_slow() const { return too_slow_; }
 
@@ -99,7 +100,7 @@ class Hunt {
   const int jobs_;
   OneJob runner_;
   const Backend& backend_;
-  Schedule schedule_;
+  const std::unique_ptr<Schedule> schedule_;
   CaseGenerator generator_;
   HuntHooks hooks_;
   Clock::time_point deadline_;

@@ -266,8 +266,8 @@ constexpr MutationKind kMutationKinds[] = {
 bool can_be_mutated(const Case& c, const Evaluation& shapes) {
   return std::ranges::none_of(c.steps, [&](const Step& step) {
     const std::vector<TensorType>& results = shapes.steps.at(step.name).results;
-    return writes_in_place(step) ||
-           (base_name(step.op) == "_to_copy" && is_integer(results.at(0).dtype));
+    const bool casts = base_name(step.op) == "_to_copy" || base_name(step.op) == "to";
+    return writes_in_place(step) || (casts && is_integer(results.at(0).dtype));
   });
 }
 

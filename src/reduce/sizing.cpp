@@ -14,6 +14,8 @@ namespace {
 
 constexpr size_t kMostSites = 48;
 constexpr size_t kMostSubsets = 256;
+constexpr int kFewSites = 3;
+constexpr size_t kFewSubsets = 8;
 
 }  // namespace
 
@@ -72,7 +74,22 @@ std::optional<Case> refitted(Prober& prober, const Case& base, Case changed) {
 }
 
 Sizer::Sizer(Prober& prober, Case base) : prober_(prober), base_(std::move(base)) {
-  std::vector<std::pair<Site, int64_t>> open;
+  SizedSites open = all_sites();
+  if (open.size() > kMostSites) open.resize(kMostSites);
+  while (!open.empty()) take_group(open, kMostSubsets);
+}
+
+Sizer::Sizer(Prober& prober, Case base, Random& random) : prober_(prober), base_(std::move(base)) {
+  SizedSites open = all_sites();
+  const size_t wanted = random.chance(0.25) ? 2 : 1;
+  for (int tried = 0; tried < kFewSites && !open.empty() && groups_.size() < wanted; ++tried) {
+    std::swap(open.front(), open[random.bits() % open.size()]);
+    take_group(open, kFewSubsets);
+  }
+}
+
+Sizer::SizedSites Sizer::all_sites() {
+  SizedSites open;
   for (const Input& input : base_.inputs) {
     const Shape& shape = input.spec.type.shape;
     for (size_t axis = 0; axis < shape.size(); ++axis)
@@ -85,28 +102,30 @@ Sizer::Sizer(Prober& prober, Case base) : prober_(prober), base_(std::move(base)
       if (size != nullptr && *size > 1) open.push_back({{step.name, axis}, *size});
     }
   }
-  if (open.size() > kMostSites) open.resize(kMostSites);
-  while (!open.empty()) {
-    const auto [site, size] = open.front();
-    Group equal;
-    for (size_t i = 1; i < open.size(); ++i) {
-      if (open[i].second == size) equal.push_back(open[i].first);
-    }
-    const Group group = coupled_with(site, equal, size);
-    open.erase(open.begin());
-    for (const Site& member : group) {
-      std::erase_if(open, [&](const auto& entry) {
-        return entry.first.owner == member.owner && entry.first.axis == member.axis;
-      });
-    }
-    if (group.empty()) continue;
-    groups_.push_back(group);
-    sizes_.push_back(size);
+  return open;
+}
+
+void Sizer::take_group(SizedSites& open, size_t most_subsets) {
+  const auto [site, size] = open.front();
+  open.erase(open.begin());
+  Group equal;
+  for (const auto& [other, its_size] : open) {
+    if (its_size == size) equal.push_back(other);
   }
+  const Group group = coupled_with(site, equal, size, most_subsets);
+  for (const Site& member : group) {
+    std::erase_if(open, [&](const auto& entry) {
+      return entry.first.owner == member.owner && entry.first.axis == member.axis;
+    });
+  }
+  if (group.empty()) return;
+  groups_.push_back(group);
+  sizes_.push_back(size);
 }
 
 /// The fewest of the `equal` sites that must change along with `site`; empty if it cannot change.
-Sizer::Group Sizer::coupled_with(const Site& site, const Group& equal, int64_t size) const {
+Sizer::Group Sizer::coupled_with(const Site& site, const Group& equal, int64_t size,
+                                 size_t most_subsets) const {
   const auto accepts = [&](const Group& group, int64_t value) {
     std::vector<std::pair<Site, int64_t>> changes;
     for (const Site& member : group) changes.emplace_back(member, value);
@@ -125,14 +144,19 @@ Sizer::Group Sizer::coupled_with(const Site& site, const Group& equal, int64_t s
 
   std::vector<Group> candidates = {{site}, aligned};
   const size_t subsets = size_t{1} << std::min<size_t>(equal.size(), 12);
-  for (int count = 1; count <= std::ssize(equal) && candidates.size() < kMostSubsets; ++count) {
-    for (size_t mask = 1; mask < subsets && candidates.size() < kMostSubsets; ++mask) {
+  for (int count = 1; count <= std::ssize(equal) && candidates.size() < most_subsets; ++count) {
+    for (size_t mask = 1; mask < subsets && candidates.size() < most_subsets; ++mask) {
       if (std::popcount(mask) != count) continue;
       Group& group = candidates.emplace_back(Group{site});
       for (size_t i = 0; i < equal.size(); ++i) {
         if ((mask >> i & 1U) != 0) group.push_back(equal[i]);
       }
     }
+  }
+  // A model's width is in more places than there is time to try the subsets of.
+  if (candidates.size() >= most_subsets) {
+    candidates.push_back(equal);
+    candidates.back().insert(candidates.back().begin(), site);
   }
   // One that can both grow and shrink; failing that, one that can do either.
   const int64_t larger = std::max<int64_t>(2 * size, 2);
@@ -158,8 +182,7 @@ std::optional<Case> Sizer::at(const Shape& sizes, bool from_end) const {
   return changed;
 }
 
-std::optional<Case> Sizer::with(const std::vector<std::pair<Site, int64_t>>& changes,
-                                bool from_end) const {
+std::optional<Case> Sizer::with(const SizedSites& changes, bool from_end) const {
   Case changed = base_;
   int64_t shrunk_to = INT64_MAX;
   for (const Input& first : base_.inputs) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "reduce/prober.h"
+#include "support/random.h"
 
 namespace opcliff {
 
@@ -18,6 +19,8 @@ class Sizer {
 
   /// The case must be valid.
   Sizer(Prober& prober, Case base);
+  /// With only a group or two, which `random` picks. That takes far fewer runs in eager mode.
+  Sizer(Prober& prober, Case base, Random& random);
 
   const Case& base() const { return base_; }
   const std::vector<Group>& groups() const { return groups_; }
@@ -29,9 +32,13 @@ class Sizer {
   std::optional<Case> at(const Shape& sizes, bool from_end = false) const;
 
  private:
-  std::optional<Case> with(const std::vector<std::pair<Site, int64_t>>& changes,
-                           bool from_end) const;
-  Group coupled_with(const Site& site, const Group& equal, int64_t size) const;
+  using SizedSites = std::vector<std::pair<Site, int64_t>>;
+
+  SizedSites all_sites();
+  /// Takes the first site out of `open`, with those that it is coupled with.
+  void take_group(SizedSites& open, size_t most_subsets);
+  std::optional<Case> with(const SizedSites& changes, bool from_end) const;
+  Group coupled_with(const Site& site, const Group& equal, int64_t size, size_t most_subsets) const;
 
   Prober& prober_;
   Case base_;

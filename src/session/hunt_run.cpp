@@ -27,8 +27,11 @@ class HuntRecorder {
       : recorder_(recorder), order_(order), root_(root) {
     const RunRecord run{
         0, "hunt",
-        fmt::format("{} {} {}{}", order.seed, join(order.territory.patterns, ","),
-                    recorder.options().shard, order.territory.demands.gradients ? " grad" : "")};
+        fmt::format("{} {} {}{}{}", order.seed, join(order.territory.patterns, ","),
+                    recorder.options().shard, order.territory.demands.gradients ? " grad" : "",
+                    order.territory.pieces.empty()
+                        ? ""
+                        : " " + digest(suite_text(order.territory.pieces)))};
     for (const RunRecord& each : recorder.resumable(run)) {
       if (!earlier_.empty()) break;
       recorder.store().for_results(each.id, [&](StoredResult stored) {

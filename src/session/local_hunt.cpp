@@ -29,8 +29,7 @@ class Hunter {
   HuntOutcome run() {
     const auto deadline = after(order_.seconds);
     WorkerOpInfo opinfo(session_.guardian, session_.installation, backend_.python);
-    Hunt hunt(session_.runner, backend_, {order_.territory, order_.seed, backend_.accelerator},
-              &opinfo, hooks());
+    Hunt hunt(session_.runner, backend_, order_.territory, order_.seed, &opinfo, hooks());
     HuntOutcome outcome;
     try {
       try_known(hunt);

@@ -20,6 +20,17 @@ double wall_seconds() {
   return std::chrono::duration<double>(std::chrono::system_clock::now().time_since_epoch()).count();
 }
 
+std::string text_of_cases(const std::vector<Case>& cases) {
+  return cases.empty() ? "" : suite_text(cases);
+}
+
+std::vector<Case> cases_in(const std::string& text) {
+  std::vector<Case> cases;
+  if (text.empty()) return cases;
+  for (const Test& test : parse_suite(text, "cases.yaml").tests) cases.push_back(*test.sides.at(0));
+  return cases;
+}
+
 Json shard_request(const Backend& backend, const HuntOrder& order, size_t shard, size_t shards,
                    double seconds) {
   const Territory& territory = order.territory;
@@ -29,6 +40,7 @@ Json shard_request(const Backend& backend, const HuntOrder& order, size_t shard,
                   {"ops", territory.patterns},
                   {"grad", territory.demands.gradients},
                   {"strides", territory.demands.strides},
+                  {"pieces", text_of_cases(territory.pieces)},
                   {"seed", order.seed},
                   {"shard", territory.shard + territory.shards * shard},
                   {"shards", territory.shards * shards},
@@ -50,7 +62,8 @@ Json hunt_outcome_json(const HuntOutcome& outcome) {
   const Coverage& coverage = outcome.coverage;
   Json json = {{"counts",
                 {coverage.subjects, coverage.subjects_tried, coverage.pairs, coverage.pairs_tried,
-                 coverage.symbolic_cases, coverage.opinfo_cases, coverage.near_misses}},
+                 coverage.symbolic_cases, coverage.opinfo_cases, coverage.near_misses,
+                 coverage.resized_cases}},
                {"unsupported", coverage.unsupported},
                {"edges_left", coverage.edges_left},
                {"findings", Json::object()},
@@ -58,7 +71,7 @@ Json hunt_outcome_json(const HuntOutcome& outcome) {
                {"unfinished", outcome.unfinished},
                {"opinfo_problem", outcome.opinfo_problem},
                {"unexplained_verdicts", outcome.unexplained_verdicts},
-               {"unexplained", outcome.unexplained.empty() ? "" : suite_text(outcome.unexplained)}};
+               {"unexplained", text_of_cases(outcome.unexplained)}};
   for (const auto& [name, tally] : outcome.findings)
     json["findings"][name] = {tally.urgency, tally.cases, tally.also_in};
   return json;
@@ -71,16 +84,13 @@ void add_shard(HuntOutcome& whole, const Json& json) {
   }
   const std::vector<int64_t> counts = json.at("counts");
   whole.coverage.add_shard({counts.at(0), counts.at(1), counts.at(2), counts.at(3), counts.at(4),
-                            counts.at(5), counts.at(6), json.at("unsupported"),
+                            counts.at(5), counts.at(6), counts.at(7), json.at("unsupported"),
                             json.at("edges_left")});
   whole.too_slow += json.at("too_slow").get<int64_t>();
   whole.unfinished += json.at("unfinished").get<int64_t>();
   if (whole.opinfo_problem.empty()) whole.opinfo_problem = json.at("opinfo_problem");
   whole.unexplained_verdicts.merge(json.at("unexplained_verdicts").get<std::set<Verdict>>());
-  if (const std::string failures = json.at("unexplained"); !failures.empty()) {
-    for (const Test& test : parse_suite(failures, "leads.yaml").tests)
-      whole.unexplained.push_back(*test.sides.at(0));
-  }
+  std::ranges::move(cases_in(json.at("unexplained")), std::back_inserter(whole.unexplained));
 }
 
 /// The folders on this host of the findings that the shards send.
@@ -183,7 +193,8 @@ void answer_hunt(const Json& request, Session& session, const Backend& backend,
   HuntOrder order{{request.at("ops"),
                    request.at("shard"),
                    request.at("shards"),
-                   {request.at("grad"), request.at("strides"), session.settings.imports}},
+                   {request.at("grad"), request.at("strides"), session.settings.imports},
+                   cases_in(request.at("pieces"))},
                   request.at("seed"),
                   std::min(request.at("seconds").get<double>(),
                            request.at("deadline").get<double>() - wall_seconds()),

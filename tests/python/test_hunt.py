@@ -68,6 +68,21 @@ def test_cases_that_fail_only_together_give_a_finding_and_still_do_on_resuming(t
         assert len(json.loads(finding.read_text())["ops"]) == 2
 
 
+def test_a_hunt_from_a_model_finds_a_fault_near_its_own_sizes(tmp_path):
+    (tmp_path / "model.py").write_text(
+        "import torch\n"
+        "def make():\n"
+        "    layers = torch.nn.Linear(8, 24), torch.nn.Tanh(), torch.nn.Softmax(-1)\n"
+        "    return torch.nn.Sequential(*layers).eval(), (torch.randn(2, 8),)\n"
+    )
+    flags = ["--from", "file:model.py::make", "--cases", 80]
+    done, findings, _ = hunt(tmp_path, planted("lookalikes", "wide_rows"), *flags)
+    assert [f["ops"] for f in findings] == [["aten::tanh.default"]]
+    assert (
+        "more than 32" in findings[0]["title"] and "tried 6 of 6 pieces of the model" in done.stdout
+    )
+
+
 def test_an_unknown_operator_is_refused(tmp_path):
     done = opcliff(tmp_path, "hunt", "--backends", "torch_cpu_fp32", "--ops", "aten::sofmax")
     assert (done.returncode, 'did you mean "aten::softmax"' in done.stderr) == (2, True)

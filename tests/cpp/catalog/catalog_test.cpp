@@ -133,7 +133,7 @@ TEST(Catalog, EverySubjectHasOrdinaryCasesOfItsOwnOperators) {
 
 TEST(Catalog, ProgramsOfViewsAndWritesOverlapTheirInputsAndMakeSeveralCalls) {
   const auto count = [](const Check& check) {
-    return count_draws(kViewsAndWrites, "ordinary", check);
+    return count_draws("chain:views_and_writes", "ordinary", check);
   };
   EXPECT_GT(count([](const Case& c) { return std::ranges::any_of(c.steps, writes_in_place); }),
             150);

@@ -61,7 +61,7 @@ Hunted hunted(Runner& runner, std::vector<std::string> ops, const std::vector<Fa
   hooks.say = [](const std::string&) {};
   const Backend backend{.name = "fake", .pack = 32};
   OneJob one_job(runner);
-  Hunt hunt(one_job, backend, {{std::move(ops)}, 1}, nullptr, hooks);
+  Hunt hunt(one_job, backend, {std::move(ops)}, 1, nullptr, hooks);
   for (const Fault& fault : accepted) hunt.accept(fault);
   hunt.run(after(600), cases);
   EXPECT_THAT(hunt.deduplicator().unexplained(), IsEmpty());

@@ -3,15 +3,15 @@
 #include <cmath>
 
 #include "fake_runner.h"
+#include "hunt/catalog_schedule.h"
 #include "hunt/deduplicator.h"
-#include "hunt/schedule.h"
 #include "hunt/tracing.h"
 
 namespace opcliff {
 namespace {
 
-TEST(Schedule, GivesEverySubjectACaseBeforeAnyGetsALargeOne) {
-  Schedule schedule({}, 1);
+TEST(CatalogSchedule, GivesEverySubjectACaseBeforeAnyGetsALargeOne) {
+  CatalogSchedule schedule({}, 1);
   std::set<size_t> seen;
   while (seen.size() < subjects().size()) {
     for (const CaseDraw& draw : schedule.next_round()) {
@@ -24,14 +24,14 @@ TEST(Schedule, GivesEverySubjectACaseBeforeAnyGetsALargeOne) {
               })));
 }
 
-TEST(Schedule, StopsSpendingOnWhatIsUnsupported) {
-  Schedule schedule({{"aten::sin.default", "aten::cos.default"}}, 1);
+TEST(CatalogSchedule, StopsSpendingOnWhatIsUnsupported) {
+  CatalogSchedule schedule({{"aten::sin.default", "aten::cos.default"}}, 1);
   std::map<std::string, int> later_draws;
   for (int round = 0; round < 6; ++round) {
     for (const CaseDraw& draw : schedule.next_round()) {
-      if (draw.source != CaseDraw::Source::catalog) continue;
+      if (draw.source != CaseDraw::Source::plain) continue;
       const std::string& name = subjects()[draw.subject].name;
-      schedule.record(draw, name == "aten::sin.default" ? Verdict::unsupported : Verdict::pass);
+      schedule.record(draw, name == "aten::sin.default" ? Verdict::unsupported : Verdict::pass, 0);
       later_draws[name] += round > 1 ? 1 : 0;
     }
   }
@@ -184,8 +184,8 @@ TEST(Deduplicator, AnAcceptedFaultHidesNoOtherModeLayoutOrSteadyFailure) {
   EXPECT_FALSE(is_hidden_by([](Fault& fault) { fault.result.rate = {1, 20}; }));
 }
 
-TEST(Schedule, CountsNoInconclusiveCaseAsCompared) {
-  Schedule schedule({{"aten::sin.default"}}, 1);
+TEST(CatalogSchedule, CountsNoInconclusiveCaseAsCompared) {
+  CatalogSchedule schedule({{"aten::sin.default"}}, 1);
   for (const CaseDraw& draw : schedule.next_round())
     schedule.record(draw, Verdict::inconclusive, 1);
   EXPECT_THAT(schedule.coverage().unsupported, testing::Contains("aten::sin.default"));

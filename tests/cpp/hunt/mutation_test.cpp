@@ -3,7 +3,7 @@
 #include <gmock/gmock.h>
 
 #include "graph/wire.h"
-#include "hunt/schedule.h"
+#include "hunt/catalog_schedule.h"
 
 namespace opcliff {
 namespace {
@@ -68,12 +68,12 @@ TEST(Mutation, LeavesAloneWhatAChangeCouldMakeUndefined) {
   EXPECT_FALSE(can_be_mutated(c, traces_of(c)));
 }
 
-TEST(Schedule, DrawsStructuresFromTheFirstRoundAndOnlyOfTheChainsAskedFor) {
-  const auto count = [](Territory territory) {
+TEST(CatalogSchedule, DrawsStructuresFromTheFirstRoundAndOnlyOfTheChainsAskedFor) {
+  const auto count = [](const Territory& territory) {
     std::pair<int, int> near_misses_and_programs;
-    for (const CaseDraw& draw : Schedule(std::move(territory), 1).next_round()) {
+    for (const CaseDraw& draw : CatalogSchedule(territory, 1).next_round()) {
       near_misses_and_programs.first += draw.source == CaseDraw::Source::near_miss ? 1 : 0;
-      near_misses_and_programs.second += subjects()[draw.subject].name == kViewsAndWrites ? 1 : 0;
+      near_misses_and_programs.second += subjects()[draw.subject].random_program != nullptr ? 1 : 0;
     }
     return near_misses_and_programs;
   };

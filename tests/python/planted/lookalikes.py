@@ -31,3 +31,14 @@ def spreading(program):
         return result + 1 if op_name(node) == "tril" and result.dtype in broken else result
 
     return with_hook(program, hook)
+
+
+def wide_rows(program):
+    """`tanh` is wrong on rows of more than 32 elements."""
+
+    def hook(node, args, kwargs, run):
+        result = run()
+        wide = op_name(node) == "tanh" and result.dim() > 0 and result.shape[-1] > 32
+        return result + 1 if wide else result
+
+    return with_hook(program, hook)

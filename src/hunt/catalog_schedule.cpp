@@ -1,0 +1,284 @@
+#include "hunt/catalog_schedule.h"
+
+#include <algorithm>
+#include <cmath>
+#include <set>
+#include <utility>
+
+#include "support/text.h"
+
+namespace opcliff {
+namespace {
+
+/// The most elements in a case of each lane. A small case shares a graph; a large one takes about
+/// a second.
+constexpr std::array<int64_t, 4> kLaneElements = {1 << 15, 1 << 20, 1 << 26, INT64_MAX};
+constexpr int kSmallCases = 192;
+constexpr int kMediumCases = 48;
+constexpr int kLargeCases = 8;
+constexpr int kSymbolicCases = 6;
+constexpr int kOpInfoCases = 24;
+constexpr int kNearMisses = 96;
+/// Each takes a conversion of its own, as it writes to its inputs.
+constexpr int kProgramCases = 16;
+/// On a processor, one giant case costs as much as a round of others.
+constexpr int kRoundsForAGiant = 12;
+constexpr int kGiantsOnAccelerator = 4;
+
+/// Families in which one result depends on many elements, so that sizes matter most.
+bool gathers(const std::string& family) {
+  return contains(" sum moment extreme scan softmax norm product fold pool loss ",
+                  " " + family + " ") ||
+         family.ends_with("_into_reduction");
+}
+
+/// How likely an edge is to show something that the others do not.
+double edge_prior(const std::string& name) {
+  // A fault that starts at some size shows just above a power of two. Just below one, only a fault
+  // of a narrow range of sizes can show.
+  if (contains(name, "below")) return 0.125;
+  const auto among = [&](std::string_view names) { return contains(names, " " + name + " "); };
+  // Every small case is also run on these values, so they need few of their own. See `revalued`.
+  if (among(" values/nan values/infinity values/negative values/signed_zero values/ties "))
+    return 0.3;
+  // Ordinary cases often have these ranks and sizes anyway, and few models use these dtypes.
+  if (among(" rank/1 rank/2 rank/3 rank/4 weights/input weights/constant attributes/negative_axis "
+            "size/above_2^8 size/above_2^11 ") ||
+      among(" dtype/int16 dtype/uint16 dtype/uint32 dtype/uint64 dtype/complex128 ")) {
+    return 0.5;
+  }
+  // Backends often have a separate kernel or rewrite for each of these.
+  if (among(
+          " dtype/uint8 dtype/int8 layout/transposed attributes/non_default attributes/scalar_0 "))
+    return 2;
+  // One such case crosses several size limits at once, such as 2^16 and 2^31.
+  return among(" size/long_by_short size/above_2^32 ") ? 4 : 1;
+}
+
+/// The next of the edges that a subject gets before anything else: the ordinary one, and each named
+/// mode, which is mostly a kernel of its own.
+std::optional<size_t> opening_edge(const Subject& subject, const std::map<size_t, int>& drawn) {
+  for (const size_t edge : subject.edges) {
+    const bool opens =
+        edge == subject.edges[0] || edges()[edge].name.starts_with("attributes/mode");
+    if (opens && !drawn.contains(edge)) return edge;
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+void CatalogSchedule::Tally::add(Verdict verdict) {
+  ++tries;
+  if (verdict == Verdict::wrong || verdict == Verdict::crash || verdict == Verdict::hang) ++faults;
+  if (verdict == Verdict::pass || verdict == Verdict::imprecise || verdict == Verdict::converted)
+    ++compared;
+  if (verdict == Verdict::fallback) ++fell_back;
+}
+
+CatalogSchedule::CatalogSchedule(const Territory& territory, uint64_t seed, bool accelerator)
+    : random_(seed), accelerator_(accelerator), by_edge_(edges().size()) {
+  for (const size_t i : territory.places()) {
+    const Subject& subject = subjects()[i];
+    entry_of_[i] = entries_.size();
+    Entry& entry = entries_.emplace_back(Entry{i});
+    for (const size_t edge : subject.edges) {
+      const auto* lane = std::ranges::lower_bound(kLaneElements, edges()[edge].elements);
+      entry.edges.at(static_cast<size_t>(lane - kLaneElements.begin())).push_back(edge);
+    }
+  }
+  set_priors();
+}
+
+/// Gives each subject its share of each lane. The members of a family, such as `sum` and `mean`,
+/// share kernels, so costly cases are spread evenly over families rather than over operators.
+/// Within a family, they go mostly to the members listed first, which models use most.
+void CatalogSchedule::set_priors() {
+  constexpr std::array<double, kLanes> kFamilyPower = {0.6, 0.5, 0, 0};
+  constexpr std::array<double, kLanes> kPlacePower = {0.3, 1, 1.2, 1.2};
+  std::map<std::string, std::vector<Entry*>> members;
+  for (Entry& entry : entries_) members[subjects()[entry.subject].family].push_back(&entry);
+  for (const auto& [family, kin] : members) {
+    for (const Lane lane : {kSmall, kMedium, kLarge, kGiant}) {
+      double total = 0;
+      double count = 0;
+      for (Entry* entry : kin) {
+        if (entry->edges[lane].empty()) continue;
+        const auto place = static_cast<double>(subjects()[entry->subject].place);
+        total += entry->prior[lane] = std::pow(place + 1, -kPlacePower[lane]);
+        ++count;
+      }
+      for (Entry* entry : kin) {
+        if (entry->edges[lane].empty()) continue;
+        const Subject::Kind kind = subjects()[entry->subject].kind;
+        double share = std::pow(count, kFamilyPower[lane]) / total;
+        if (gathers(family)) share *= lane >= kLarge ? 5 : 2;
+        // Faults of fusion mostly show by medium sizes, so chains get few larger cases. A layer
+        // only calls operators that have cases of their own.
+        if (kind == Subject::Kind::chain && lane != kSmall) share *= lane == kMedium ? 2 : 0.25;
+        if (kind == Subject::Kind::layer) share /= 2;
+        entry->prior[lane] *= share;
+        // In the small lane, every subject comes once before any comes twice.
+        entry->turn[lane] =
+            lane == kSmall ? random_.unit() - 2 : random_.unit() / entry->prior[lane];
+      }
+    }
+  }
+}
+
+double CatalogSchedule::weight(const Entry& entry, Lane lane) const {
+  const Tally& tally = entry.tally;
+  if (tally.is_hopeless()) return 0.01 * entry.prior[lane];
+  const auto kin = families_.find(subjects()[entry.subject].family);
+  const double promise = kin != families_.end() && kin->second.faults > 0 ? 1.5 : 1;
+  // More failures of one subject are mostly the same fault again.
+  return entry.prior[lane] * tally.support() * promise /
+         (1 + 4.0 * tally.faults / (tally.tries + 4));
+}
+
+size_t CatalogSchedule::choose_edge(const Entry& entry, Lane lane) {
+  const Subject& subject = subjects()[entry.subject];
+  if (const auto first = lane == kSmall ? opening_edge(subject, entry.drawn) : std::nullopt)
+    return *first;
+  size_t best = 0;
+  double best_score = -1;
+  for (const size_t edge : entry.edges[lane]) {
+    const Tally& everywhere = by_edge_[edge];
+    const auto own = entry.by_edge.find(edge);
+    const auto drawn = entry.drawn.find(edge);
+    const auto in_family = family_draws_.find({subject.family, edge});
+    const double yield = (everywhere.faults + 0.5) / (everywhere.tries + 10);
+    double score = edge_prior(edges()[edge].name) * everywhere.support() * (1 + 10 * yield) *
+                   (0.5 + random_.unit());
+    if (in_family != family_draws_.end()) score /= std::sqrt(1 + in_family->second);
+    if (own != entry.by_edge.end()) score *= own->second.support();
+    // A small edge is repeated only once all have been tried. There are few costly edges, and each
+    // stands for many shapes, so one that finds faults is repeated sooner.
+    if (drawn != entry.drawn.end())
+      score /= lane == kSmall ? 1000.0 * drawn->second : 1 + drawn->second;
+    if (score > best_score) std::tie(best, best_score) = std::pair(edge, score);
+  }
+  return best;
+}
+
+void CatalogSchedule::draw_from(Lane lane, int count, std::vector<CaseDraw>& round) {
+  for (; count > 0; --count) {
+    Entry& entry = *std::ranges::min_element(entries_, {}, [&](const Entry& each) {
+      return each.edges[lane].empty() ? HUGE_VAL : each.turn[lane];
+    });
+    if (entry.edges[lane].empty()) return;
+    const size_t edge = choose_edge(entry, lane);
+    double& turn = entry.turn[lane];
+    ++entry.drawn[edge];
+    if (lane != kSmall || !opening_edge(subjects()[entry.subject], entry.drawn)) {
+      turn = turn < 0 ? (turn + 2) / weight(entry, lane) : turn + 1 / weight(entry, lane);
+    }
+    ++family_draws_[{subjects()[entry.subject].family, edge}];
+    round.push_back({entry.subject, edge, random_.bits() % 1'000'000, CaseDraw::Source::plain,
+                     lane == kSmall && !entry.fails_revalued});
+  }
+}
+
+/// Most near misses are of the chains that spell out an optimiser's own pattern.
+void CatalogSchedule::draw_structures(std::vector<CaseDraw>& round) {
+  std::vector<size_t> patterns;
+  std::vector<size_t> chains;
+  const auto draw = [&](size_t subject, CaseDraw::Source source) {
+    round.push_back({subject, subjects()[subject].edges[0], random_.bits() % 1'000'000, source});
+  };
+  for (const Entry& entry : entries_) {
+    const Subject& subject = subjects()[entry.subject];
+    if (subject.kind != Subject::Kind::chain || entry.tally.is_hopeless()) continue;
+    if (subject.random_program != nullptr) {
+      for (int i = 0; i < kProgramCases; ++i) draw(entry.subject, CaseDraw::Source::plain);
+      continue;
+    }
+    chains.push_back(entry.subject);
+    if (subject.family.starts_with("fused_") || subject.family == "spelled_out")
+      patterns.push_back(entry.subject);
+  }
+  for (int i = 0; i < kNearMisses && !chains.empty(); ++i) {
+    const bool of_pattern = !patterns.empty() && i % 4 > 0;
+    draw(random_.pick(of_pattern ? patterns : chains), CaseDraw::Source::near_miss);
+  }
+}
+
+std::vector<CaseDraw> CatalogSchedule::next_round() {
+  std::vector<CaseDraw> round;
+  const auto is_new = [](const Entry& entry) { return entry.turn[kSmall] < 0; };
+  // The costly cases wait until every subject has had a small one; then they go first, so that no
+  // job is left with one at the end of a round.
+  const bool opening = std::ranges::any_of(entries_, is_new);
+  if (!opening) {
+    ++rounds_;
+    const int on_processor = rounds_ % kRoundsForAGiant == 0 ? 1 : 0;
+    draw_from(kGiant, accelerator_ ? kGiantsOnAccelerator : on_processor, round);
+    draw_from(kLarge, kLargeCases, round);
+    draw_from(kMedium, kMediumCases, round);
+    for (int i = 0; i < kSymbolicCases; ++i) {
+      const Entry& entry = entries_[random_.bits() % entries_.size()];
+      const CaseDraw draw{entry.subject, subjects()[entry.subject].edges[0],
+                          random_.bits() % 1'000'000, CaseDraw::Source::symbolic};
+      if (!entry.tally.is_hopeless()) round.push_back(draw);
+    }
+  }
+  draw_from(kSmall, kSmallCases, round);
+  draw_structures(round);
+  // Loading OpInfo takes seconds, which a short hunt does not have.
+  for (int i = 0; rounds_ > 1 && i < kOpInfoCases; ++i) {
+    round.push_back({opinfo_draws_++, 0, random_.bits() % 1'000'000, CaseDraw::Source::opinfo});
+  }
+  return round;
+}
+
+void CatalogSchedule::record(const CaseDraw& draw, Verdict verdict, int sample) {
+  const bool proves_nothing = verdict == Verdict::skipped || verdict == Verdict::inconclusive;
+  if (proves_nothing && draw.source != CaseDraw::Source::plain) return;
+  if (draw.source == CaseDraw::Source::opinfo) ++opinfo_cases_;
+  if (draw.source == CaseDraw::Source::symbolic) ++symbolic_cases_;
+  if (draw.source == CaseDraw::Source::near_miss) ++near_misses_;
+  if (draw.source != CaseDraw::Source::plain) return;
+  // A case that there was no memory for says nothing about its edge.
+  if (verdict == Verdict::skipped && edges()[draw.edge].elements > kLaneElements[kLarge]) return;
+  Entry& entry = entries_[entry_of_.at(draw.subject)];
+  // A sample above 0 has other values than the edge's own, and the edge's own have passed.
+  if (sample > 0 && is_fault(verdict)) {
+    entry.fails_revalued = true;
+    verdict = Verdict::pass;
+  }
+  entry.tally.add(verdict);
+  entry.by_edge[draw.edge].add(verdict);
+  families_[subjects()[draw.subject].family].add(verdict);
+  by_edge_[draw.edge].add(verdict);
+}
+
+void CatalogSchedule::set_aside(const CaseDraw& draw) {
+  if (draw.source != CaseDraw::Source::plain) return;
+  Entry& entry = entries_[entry_of_.at(draw.subject)];
+  if (std::exchange(entry.tally.set_aside, true) || !entry.tally.is_hopeless()) return;
+  for (const Lane lane : {kSmall, kMedium, kLarge, kGiant}) {
+    if (!entry.edges[lane].empty()) entry.turn[lane] += 1 / weight(entry, lane);
+  }
+}
+
+Coverage CatalogSchedule::coverage() const {
+  Coverage coverage{.subjects = std::ssize(entries_),
+                    .symbolic_cases = symbolic_cases_,
+                    .opinfo_cases = opinfo_cases_,
+                    .near_misses = near_misses_};
+  std::set<size_t> applicable;
+  for (const Entry& entry : entries_) {
+    const Subject& subject = subjects()[entry.subject];
+    coverage.subjects_tried += entry.tally.tries > 0 ? 1 : 0;
+    coverage.pairs += std::ssize(subject.edges);
+    coverage.pairs_tried += std::ssize(entry.by_edge);
+    applicable.insert(subject.edges.begin(), subject.edges.end());
+    if (entry.tally.is_hopeless()) coverage.unsupported.push_back(subject.name);
+  }
+  for (const size_t edge : applicable) {
+    if (by_edge_[edge].tries == 0) coverage.edges_left.push_back(edges()[edge].name);
+  }
+  return coverage;
+}
+
+}  // namespace opcliff
