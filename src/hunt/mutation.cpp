@@ -4,6 +4,7 @@
 #include <array>
 
 #include "graph/edit.h"
+#include "graph/libraries.h"
 
 namespace opcliff {
 namespace {
@@ -267,7 +268,8 @@ bool can_be_mutated(const Case& c, const Evaluation& shapes) {
   return std::ranges::none_of(c.steps, [&](const Step& step) {
     const std::vector<TensorType>& results = shapes.steps.at(step.name).results;
     const bool casts = base_name(step.op) == "_to_copy" || base_name(step.op) == "to";
-    return writes_in_place(step) || (casts && is_integer(results.at(0).dtype));
+    return writes_in_place(step) || is_of_quantisation(step.op) ||
+           (casts && is_integer(results.at(0).dtype));
   });
 }
 

@@ -7,7 +7,8 @@
 // rewrite relies on. These changes know no pattern: each breaks one thing that any might rely on.
 namespace opcliff {
 
-/// Whether changes leave its result defined, which a write or a float cast to an integer may not.
+/// Whether changes leave its result defined, which they may not with a write, a float cast to an
+/// integer, or scales that must fit what they quantise.
 bool can_be_mutated(const Case& c, const Evaluation& shapes);
 
 /// The case with one change, which its id names. Eager PyTorch may reject it. `shapes` must have

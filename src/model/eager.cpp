@@ -26,9 +26,15 @@ EagerRuns eager_in(const Executor& executor, const std::string& python) {
     if (std::ranges::equal(got, baseline, same_bits)) return Judgement{Verdict::pass};
     return judge(c, run.evaluation, got, {.tolerance = tolerance}, *run.reference, &baseline);
   };
-  eager.evaluate_in = [&executor, python](Dtype precision, const Case& c, int sample) {
-    EagerRun run = evaluate_unrolled(executor, {c, python, precision, executor.budget()},
-                                     make_inputs(c, executor.settings().seed, sample));
+  eager.evaluate_in = [&executor, python](Dtype precision, Dtype arguments, const Case& c,
+                                          int sample) {
+    Inputs inputs = make_inputs(c, executor.settings().seed, sample);
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      const bool is_weight = i < c.inputs.size() && c.inputs[i].spec.constant;
+      if (!is_weight && inputs[i].dtype() == Dtype::float32)
+        inputs[i] = inputs[i].to(arguments).to(Dtype::float32);
+    }
+    EagerRun run = evaluate_unrolled(executor, {c, python, precision, executor.budget()}, inputs);
     return run.rejection ? std::nullopt : std::optional(std::move(run.evaluation));
   };
   return eager;

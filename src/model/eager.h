@@ -12,8 +12,11 @@ struct EagerRuns {
   std::function<std::optional<Judgement>(
       const Case&, const std::function<std::vector<Tensor>(const Evaluation&)>& expected)>
       compare;
-  /// One sample of the case, with its float32 tensors in another precision.
-  std::function<std::optional<Evaluation>(Dtype precision, const Case&, int sample)> evaluate_in;
+  /// One sample of the case, with its float32 tensors in another precision, and its float32
+  /// arguments first rounded to `arguments`.
+  std::function<std::optional<Evaluation>(Dtype precision, Dtype arguments, const Case&,
+                                          int sample)>
+      evaluate_in;
 };
 
 /// Unlike a comparison of values, this takes a NaN to equal itself.

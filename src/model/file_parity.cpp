@@ -41,12 +41,20 @@ std::optional<std::string> input_beyond_precision(const FileCheck& check, const 
 std::optional<std::string> loss_to_precision(const FileCheck& check, const Case& c) {
   if (const auto input = input_beyond_precision(check, c))
     return fmt::format("the input {} is out of range", *input);
+  const Dtype narrow = check.facts.precision;
   for (int sample = 0; sample < samples_of(c); ++sample) {
-    const auto own = check.eager.evaluate_in(Dtype::float32, c, sample);
-    const auto held = check.eager.evaluate_in(check.facts.precision, c, sample);
-    if (!own || !held) return "eager PyTorch cannot show what the model loses";
-    if (!std::ranges::equal(held->outputs, own->outputs, is_roughly))
-      return "the model itself gives another answer";
+    const auto own = check.eager.evaluate_in(Dtype::float32, Dtype::float32, c, sample);
+    const auto agrees = [&](Dtype precision, double share) {
+      const auto other = check.eager.evaluate_in(precision, narrow, c, sample);
+      return own && other &&
+             std::ranges::equal(
+                 other->outputs, own->outputs,
+                 [&](const Tensor& a, const Tensor& b) { return is_roughly(a, b, share); });
+    };
+    // The file has run on rounded inputs, which must stand for the user's own.
+    if (!agrees(Dtype::float32, 16 * epsilon(narrow)))
+      return "the model gives another answer on inputs that are held";
+    if (!agrees(narrow, 1.0 / 8)) return "the model itself gives another answer";
   }
   return std::nullopt;
 }

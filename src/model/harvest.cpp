@@ -6,6 +6,7 @@
 
 #include "finding/condition.h"
 #include "graph/edit.h"
+#include "graph/libraries.h"
 #include "graph/wire.h"
 
 namespace opcliff {
@@ -27,9 +28,9 @@ Fill fill_like(Dtype dtype, const ValueRange& range) {
 }
 
 std::string kind_of(const Case& c) {
-  const std::string_view last = base_name(c.steps.back().op);
+  const std::string_view last = everyday_name(c.steps.back().op);
   if (c.steps.size() == 1) return std::string(last);
-  return fmt::format("{}_{}_{}", base_name(c.steps[0].op), c.steps.size() == 2 ? "then" : "to",
+  return fmt::format("{}_{}_{}", everyday_name(c.steps[0].op), c.steps.size() == 2 ? "then" : "to",
                      last);
 }
 

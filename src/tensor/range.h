@@ -18,9 +18,9 @@ std::vector<double> parts_as_doubles(const Tensor& tensor);
 /// infinite, and they are not all denormal or lost. One of size `infinite` or more is not counted.
 bool fits_range_of(Dtype narrow, const Tensor& tensor, double infinite = INFINITY);
 
-/// Whether a result in a lower precision is still the same answer: no float is off by an eighth of
-/// the largest, and no more than one exact element in sixteen differs.
-bool is_roughly(const Tensor& held, const Tensor& own);
+/// Whether a result in a lower precision is still the same answer: no float is off by more than
+/// `share` of its size, or of the result's spread; and few exact elements differ.
+bool is_roughly(const Tensor& held, const Tensor& own, double share = 1.0 / 8);
 
 /// The tensor in its own dtype, with each float rounded as `narrow` would hold it. One that would
 /// become 0 or infinite is kept.

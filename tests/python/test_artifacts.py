@@ -61,6 +61,10 @@ def huge():
 def overflowing():
     return Net().eval(), (torch.rand(3, 64) * 3e4, torch.full((3, 64), -6e4))
 
+def offset():  # The result lies in bits of the inputs that float16 lacks.
+    model, x = Net().eval(), torch.randn(3, 64) * 1e4
+    return model, (x, model.layer(x).relu().detach() - torch.rand(3, 64))
+
 def counter():
     return Counter().eval(), (torch.randn(3),)
 """
@@ -140,7 +144,12 @@ def test_a_file_is_wrong_if_it_loses_buffers_whose_losses_may_cancel(folder):
 
 
 @pytest.mark.parametrize(
-    ("model", "cause"), [("huge", "input shift is out of range"), ("overflowing", "another answer")]
+    ("model", "cause"),
+    [
+        ("huge", "input shift is out of range"),
+        ("overflowing", "itself gives another answer"),
+        ("offset", "on inputs that are held"),
+    ],
 )
 def test_a_file_with_16_bit_weights_does_not_pass_on_values_that_those_cannot_hold(
     folder, model, cause

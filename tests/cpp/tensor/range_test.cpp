@@ -3,6 +3,7 @@
 #include <gtest/gtest.h>
 
 #include <cmath>
+#include <numeric>
 
 namespace opcliff {
 namespace {
@@ -31,13 +32,30 @@ TEST(Range, AMasksLeastValueMayBecomeThatOfTheNarrowerDtypeAndNoOther) {
   EXPECT_FALSE(is_roughly(holding({1, -1}), own));
 }
 
-TEST(Range, FewExactResultsMayDiffer) {
-  std::vector<double> flipped(32);
-  const Tensor own = holding(flipped, Dtype::int64);
-  flipped[0] = flipped[1] = 1;
-  EXPECT_TRUE(is_roughly(holding(flipped, Dtype::int64), own));
-  flipped[2] = 1;
-  EXPECT_FALSE(is_roughly(holding(flipped, Dtype::int64), own));
+TEST(Range, NeitherAMaskNorAnOffsetHidesAnError) {
+  EXPECT_FALSE(is_roughly(holding({1, -1, -1e4, -1e4, -1e4}), holding({1, 2, -1e4, -1e4, -1e4})));
+  std::vector<double> prices = {96, 97, 98, 99, 101, 102, 103, 104};
+  const Tensor own = holding(prices);
+  EXPECT_TRUE(survives(prices));
+  prices[0] = 100;
+  EXPECT_FALSE(is_roughly(holding(prices), own));
+}
+
+TEST(Range, TheLeastProbabilitiesMayVanish) { EXPECT_TRUE(survives({1, 1e-9, 1e-10, 1e-12})); }
+
+TEST(Range, FewExactResultsMayDifferButNoRareOne) {
+  std::vector<double> classes(33);
+  std::iota(classes.begin(), classes.end(), 0);
+  const Tensor own = holding(classes, Dtype::int64);
+  classes[0] = classes[1] = 9;
+  EXPECT_TRUE(is_roughly(holding(classes, Dtype::int64), own));
+  classes[2] = 9;
+  EXPECT_FALSE(is_roughly(holding(classes, Dtype::int64), own));
+
+  std::vector<double> alarms(64);
+  const Tensor quiet = holding(alarms, Dtype::boolean);
+  alarms[5] = 1;
+  EXPECT_FALSE(is_roughly(quiet, holding(alarms, Dtype::boolean)));
 }
 
 }  // namespace

@@ -60,7 +60,15 @@ def ports(graph: Any) -> list[Port]:
     ]
 
 
+def _names_read(graph: Any) -> set[str]:
+    names = {each.name for each in graph.output}
+    for node in graph.node:
+        names.update(node.input, *(_names_read(each.g) for each in node.attribute))
+    return names
+
+
 def precision(graph: Any) -> str:
-    dtypes = {_dtype_name(each.data_type) for each in graph.initializer}
+    read = _names_read(graph)
+    dtypes = {_dtype_name(each.data_type) for each in graph.initializer if each.name in read}
     dtypes |= {each.dtype for each in ports(graph)}
     return next((each for each in ("bfloat16", "float16") if each in dtypes), "float32")
