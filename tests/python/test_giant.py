@@ -1,4 +1,7 @@
+import torch
+
 from kit import call, graph, planted, run, step, tensor
+from opcliff.worker.rows import _distances
 
 
 def test_fault_c_at_its_real_size_needs_under_2_gb_and_depends_on_the_index(tmp_path):
@@ -24,6 +27,12 @@ def test_one_bad_row_anywhere_in_a_giant_output_is_found(tmp_path):
     assert done.verdicts == {"neg": "wrong", "abs": "pass", "endless": "skipped", "scan": "skipped"}
     assert done["neg"]["mismatch"]["first"] == 200_000 * 256 and done["neg"]["by_rows"]
     assert "needs about" in done["scan"]["message"]
+
+
+def test_rows_are_compared_by_value_where_a_result_is_only_marked_as_conjugated():
+    whole = torch.tensor([[1 + 2j], [3 + 4j]]).conj()
+    sliced = torch.tensor([[1 - 2j], [3 + 4j]])
+    assert (_distances(whole, sliced) > 0).tolist() == [False, True]
 
 
 def test_a_giant_case_whose_rows_depend_on_their_place_is_judged_whole(tmp_path):

@@ -20,7 +20,7 @@ from opcliff.worker.request import Request
 def _distances(whole: torch.Tensor, sliced: torch.Tensor) -> torch.Tensor:
     """For each row, its largest difference relative to the size of the values."""
     if whole.is_complex():
-        whole, sliced = torch.view_as_real(whole), torch.view_as_real(sliced)
+        whole, sliced = (torch.view_as_real(each.resolve_conj()) for each in (whole, sliced))
     same = (whole == sliced) | (whole.isnan() & sliced.isnan())
     if sliced.is_floating_point():
         size = sliced.float().abs().nan_to_num_(0, 0)
