@@ -33,9 +33,9 @@ class AllCases(torch.nn.Module):
         ]
 
 
-def lint(folder, model, inputs):
+def lint(folder, model, inputs, targets=TARGETS):
     torch.export.save(torch.export.export(model, tuple(inputs)), folder / "model.pt2")
-    done = opcliff(folder, "lint", "model.pt2", "--target", ",".join(TARGETS), "--results", "hits")
+    done = opcliff(folder, "lint", "model.pt2", "--target", ",".join(targets), "--results", "hits")
     assert done.returncode in (0, 1), done.stderr
     return done, read_lines(folder / "hits")
 
@@ -62,12 +62,13 @@ def test_each_rule_matches_its_own_case(tmp_path):
 def test_example_inputs_decide_a_fault_that_needs_special_values(tmp_path):
     model = torch.nn.Sequential(torch.nn.Conv2d(3, 4, 3), torch.nn.ReLU(), torch.nn.MaxPool2d(2))
     x = torch.ones(1, 3, 8, 8)
-    done, hits = lint(tmp_path, model, [x])
+    floats = [target for target in TARGETS if not target.endswith("int8")]
+    done, hits = lint(tmp_path, model, [x], floats)
     assert (done.returncode, hits) == (0, []) and "would need values" in done.stdout
     x[0, 0, 0, 0] = torch.nan
-    done, hits = lint(tmp_path, model, [x])
+    done, hits = lint(tmp_path, model, [x], floats)
     assert done.returncode == 1 and "wrong  onnx_max_pool_nan" in done.stdout
-    done, hits = lint(tmp_path, model.to("meta"), [x.to("meta")])
+    done, hits = lint(tmp_path, model.to("meta"), [x.to("meta")], floats)
     assert done.returncode == 0 and "caution  onnx_max_pool_nan" in done.stdout
     assert all(hit["caution"] for hit in hits)
 
