@@ -23,7 +23,7 @@ include(cmake/Modules.cmake)
 opcliff_unit(numeric -O2 support tensor oracle)
 opcliff_unit(commands -Og gate report model cluster compat selftest session lint cli)
 opcliff_unit(running -Og graph ops backend result process suite run worker store)
-opcliff_unit(searching -Og catalog finding reduce explain hunt)
+opcliff_unit(searching -Og catalog finding rule reduce explain hunt)
 
 include(cmake/Engine.cmake)
 if(OPCLIFF_TESTS)

@@ -1,10 +1,8 @@
-#include "model/harvest.h"
-
 #include <fmt/format.h>
 
 #include "cli/commands.h"
 #include "report/terminal.h"
-#include "session/session.h"
+#include "session/model_pieces.h"
 #include "support/text.h"
 
 namespace opcliff {
@@ -23,18 +21,13 @@ struct HarvestFlags {
 int harvest_model(const HarvestFlags& given) {
   refuse_overwriting(given.model.files(), {{"--output", given.output}});
   Session session;
-  const Model model =
-      ModelFile(session.guardian, session.installation, given.model.path, given.model.inputs)
-          .read({ModelFile::Form::fixed_sizes});
-  const std::vector<Case> cases = harvest(
-      model, measure_ranges(session.pool(),
-                            {model.graph, session.installation.python, Dtype::float32, kStartUp}));
+  const auto [cases, steps] = cut_model(session, given.model.path, given.model.inputs);
   save_suite(given.output, cases, given.model.files());
   const auto pairs = std::ranges::count_if(cases, [](const Case& c) { return c.steps.size() > 1; });
   print(stdout,
         fmt::format("{} and {}, from {}\nnext: opcliff run {} --backends onnx_cpu_fp32\n",
                     plural(std::ssize(cases) - pairs, "distinct operator"), plural(pairs, "pair"),
-                    plural(std::ssize(model.graph.steps), "step"), shell_quote(given.output)));
+                    plural(steps, "step"), shell_quote(given.output)));
   return 0;
 }
 

@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "cli/commands.h"
-#include "model/harvest.h"
 #include "report/terminal.h"
 #include "session/hunt_run.h"
+#include "session/model_pieces.h"
 #include "support/text.h"
 
 namespace opcliff {
@@ -73,11 +73,13 @@ std::string tried_text(const Coverage& coverage, bool of_model) {
   }
   return fmt::format(
       "tried {} of {} operators, layers and chains, at {} of their {} edges\n  also {} with a "
-      "symbolic axis, {} near misses of chains, and {}",
+      "symbolic axis, {} near misses of chains, and {}\n  {} at every length of tail, and {} of "
+      "other parameters",
       with_commas(coverage.subjects_tried), with_commas(coverage.subjects),
       with_commas(coverage.pairs_tried), with_commas(coverage.pairs),
       plural(coverage.symbolic_cases, "case"), with_commas(coverage.near_misses),
-      plural(coverage.opinfo_cases, "OpInfo sample"));
+      plural(coverage.opinfo_cases, "OpInfo sample"), plural(coverage.subjects_at_tails, "subject"),
+      plural(coverage.parameter_cases, "case"));
 }
 
 std::string coverage_text(const HuntedBackend& hunted, bool of_model) {
@@ -105,12 +107,13 @@ std::string coverage_text(const HuntedBackend& hunted, bool of_model) {
                      hunted.unexplained_file.string());
 }
 
-/// The most urgent first, and of those the one with the most cases.
+/// The most urgent first, and of those the one with the most cases. Those that opcliff ships
+/// follow.
 std::string findings_text(const Recorder& recorder, const std::vector<HuntedBackend>& hunted) {
   std::map<std::string, HuntOutcome::Tally> tallies;
   for (const HuntedBackend& each : hunted)
     tallies.insert(each.outcome.findings.begin(), each.outcome.findings.end());
-  std::multimap<std::pair<int, int64_t>, std::string> ranked;
+  std::multimap<std::pair<int, int64_t>, std::string> ranked, shipped;
   for (const auto& [id, kept] : recorder.findings()) {
     const HuntOutcome::Tally& tally = tallies[id];
     const Result& result = kept.finding.result;
@@ -123,11 +126,17 @@ std::string findings_text(const Recorder& recorder, const std::vector<HuntedBack
     if (result.rate)
       text += fmt::format("       unstable: it failed in {} of {} runs\n", result.rate->failures,
                           result.rate->runs);
-    ranked.emplace(std::pair(tally.urgency, -tally.cases), text);
+    if (!tally.shipped.empty()) text += fmt::format("       listed as {}\n", tally.shipped);
+    (tally.shipped.empty() ? ranked : shipped)
+        .emplace(std::pair(tally.urgency, -tally.cases), text);
   }
   std::string text;
   for (const auto& [rank, lines] : ranked) text += lines;
-  return text.empty() ? text : text + "\n";
+  if (!text.empty()) text += "\n";
+  if (shipped.empty()) return text;
+  text += "Already in opcliff's found-faults, and so explained last:\n";
+  for (const auto& [rank, lines] : shipped) text += lines;
+  return text + "\n";
 }
 
 void print_hunt(const Recorder& recorder, const std::vector<HuntedBackend>& hunted, bool of_model,
@@ -142,18 +151,6 @@ void print_hunt(const Recorder& recorder, const std::vector<HuntedBackend>& hunt
           recorder.summary().totals_text(seconds);
   if (still_known > 0) text += fmt::format("still there: {}\n", plural(still_known, "known fault"));
   print(stdout, text + recorder.gate().fixed_text());
-}
-
-std::vector<Case> pieces_of(Session& session, const ModelOptions& given,
-                            const std::vector<std::string>& imports) {
-  const Model model =
-      ModelFile(session.guardian, session.installation, given.path, given.inputs, imports)
-          .read({ModelFile::Form::fixed_sizes});
-  const ValueRanges ranges = measure_ranges(
-      session.pool(), {model.graph, session.installation.python, Dtype::float32, kStartUp});
-  std::vector<Case> pieces = harvest(model, ranges, {4, 8});
-  if (pieces.empty()) throw Error(given.path + " has no operator on tensors to hunt on");
-  return pieces;
 }
 
 int hunt(const HuntFlags& given) {
@@ -174,7 +171,12 @@ int hunt(const HuntFlags& given) {
                   0,
                   given.cases.value_or(INT64_MAX)};
   Session session(given.engine, settings);
-  if (of_model) order.territory.pieces = pieces_of(session, given.model, settings.imports);
+  if (of_model) {
+    order.territory.pieces =
+        cut_model(session, given.model.path, given.model.inputs, {4, 8}).pieces;
+    if (order.territory.pieces.empty())
+      throw Error(given.model.path + " has no operator on tensors to hunt on");
+  }
   order.territory.check();
   const auto cluster = session.connect(given.cluster, given.engine);
   const std::vector<Backend> backends =

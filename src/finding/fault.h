@@ -25,7 +25,7 @@ struct Fault : Pattern {
   bool has_case() const { return !reduced.outputs.empty(); }
 };
 
-/// A case that was `wrong`, `crash` or `hang`, and that no fault accounts for yet.
+/// A case that has failed, and that no fault accounts for yet.
 struct Failure {
   std::shared_ptr<const Case> c;
   Result result;
@@ -36,16 +36,27 @@ struct Failure {
   Evaluation shapes;
   /// How the backend holds a dtype, if that accounts for the failure. See hunt/narrowing.h.
   std::string narrowing;
+  /// The id of the fault that opcliff ships and that this is, if any. See hunt/shipped_faults.h.
+  std::string shipped;
   /// How many cases it stands for.
   int64_t cases = 1;
   /// It is made of cases that each pass alone.
   bool needs_pack = false;
+
+  /// It is a shipped fault, in one call of an operator.
+  bool needs_no_reduction() const {
+    return !shipped.empty() && c->steps.size() == 1 && !c->steps[0].module && samples_of(*c) == 1;
+  }
 };
+
+/// An `error` that left no model to run, and so harms nobody unawares.
+bool fails_to_convert(const Result& result);
 
 inline constexpr int kLeastUrgent = 4;
 
-/// From 0, for a crash, to kLeastUrgent: wrong results on ordinary values; hangs; NaN, empty
-/// tensors and dtypes; and last, infinite, huge and denormal values.
+/// From 0, for a crash, to kLeastUrgent: wrong results on ordinary values; hangs; errors, NaN,
+/// empty tensors and dtypes; and last, infinite, huge and denormal values, and errors in
+/// converting.
 int urgency(const Result& result, const Case& c);
 
 }  // namespace opcliff

@@ -64,18 +64,6 @@ bool shows_same_nan(const Fault& fault, const std::set<std::string>& triggers, c
           (is_nan(own->expected) && is_nan(other->expected)));
 }
 
-bool fails_alike(const Result& own, const Result& other) {
-  const auto is_of_values = [](const Result& each) {
-    return each.mismatch && each.mismatch->bad > 0;
-  };
-  // A fault that comes and goes does not account for a failure that is there every time.
-  if (own.rate && !other.rate) return false;
-  // Later steps turn wrong values into NaN, and back.
-  return same_symptom(own, other) ||
-         (own.verdict == other.verdict && is_of_values(own) && is_of_values(other) &&
-          own.mismatch->where.gradient_of.empty() == other.mismatch->where.gradient_of.empty());
-}
-
 /// The axes that a case's steps are told to work along.
 std::vector<Arg> axis_arguments(const Case& c, const Evaluation& shapes) {
   std::vector<Arg> axes;
@@ -146,6 +134,18 @@ bool is_akin(const Fault& fault, const Failure& failure) {
 }
 
 }  // namespace
+
+bool fails_alike(const Result& own, const Result& other) {
+  const auto is_of_values = [](const Result& each) {
+    return each.mismatch && each.mismatch->bad > 0;
+  };
+  // A fault that comes and goes does not account for a failure that is there every time.
+  if (own.rate && !other.rate) return false;
+  // Later steps turn wrong values into NaN, and back.
+  return same_symptom(own, other) ||
+         (own.verdict == other.verdict && is_of_values(own) && is_of_values(other) &&
+          own.mismatch->where.gradient_of.empty() == other.mismatch->where.gradient_of.empty());
+}
 
 Sameness sameness(const Fault& known, const Failure& failure) {
   if (is_instance(known, failure)) return Sameness::same;

@@ -14,6 +14,9 @@ enum class Sameness : uint8_t {
   same,
 };
 
+/// Whether a fault that gave `own` could give `other`, whatever the cases.
+bool fails_alike(const Result& own, const Result& other);
+
 /// `same` if it fails alike, and its graph holds the fault's operators, in the same modes, on
 /// tensors that meet the fault's conditions.
 ///

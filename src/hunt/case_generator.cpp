@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
+#include "graph/sweep.h"
 #include "graph/values.h"
+#include "hunt/parameters.h"
 #include "hunt/variations.h"
 #include "run/footprint.h"
 #include "run/unrolling.h"
@@ -22,23 +24,55 @@ bool may_have_gradients(const Case& c) {
 
 }  // namespace
 
-std::optional<DrawnCase> CaseGenerator::make(const CaseDraw& draw) {
-  auto drawn = !territory_.pieces.empty()                ? from_model(draw)
-               : draw.source == CaseDraw::Source::opinfo ? from_opinfo(draw)
-                                                         : from_catalog(draw);
+std::vector<DrawnCase> CaseGenerator::make(const CaseDraw& draw) {
+  const auto first = !territory_.pieces.empty()                ? from_model(draw)
+                     : draw.source == CaseDraw::Source::opinfo ? from_opinfo(draw)
+                                                               : from_catalog(draw);
+  std::vector<DrawnCase> made;
+  for (DrawnCase& drawn : first ? at_plain_edges(*first) : std::vector<DrawnCase>()) {
+    if (meet_demands(drawn)) made.push_back(std::move(drawn));
+  }
+  return made;
+}
+
+/// Gives the case itself, unless its draw is of tails or parameters.
+std::vector<DrawnCase> CaseGenerator::at_plain_edges(const DrawnCase& ordinary) {
+  const CaseDraw& draw = ordinary.draw;
+  const bool swept = draw.source == CaseDraw::Source::swept_tails;
+  Prober prober(runner_, backend_);
+  std::vector<Case> cases;
+  if (draw.source == CaseDraw::Source::parameters) {
+    Random random(draw.seed);
+    cases = with_other_parameters(prober, *ordinary.c, random);
+  } else if (!swept && draw.source != CaseDraw::Source::fixed_tails) {
+    return {ordinary};
+  } else if (prober.shapes(*ordinary.c) != nullptr) {
+    cases = at_every_tail({prober, *ordinary.c}, draw.visit, swept);
+  }
+  std::vector<DrawnCase> made;
+  for (Case& c : cases) {
+    DrawnCase& drawn = made.emplace_back(ordinary);
+    if (swept && !is_symbolic(c)) drawn.draw.source = CaseDraw::Source::fixed_tails;
+    drawn.c = std::make_shared<const Case>(std::move(c));
+  }
+  return made;
+}
+
+/// False if it cannot.
+bool CaseGenerator::meet_demands(DrawnCase& drawn) {
   const Demands& demands = territory_.demands;
-  if (!drawn || (!demands.gradients && !demands.strides && demands.imports.empty())) return drawn;
-  if (demands.gradients && !may_have_gradients(*drawn->c)) return std::nullopt;
-  Differentiated chosen = choose_gradients(with_demands(*drawn->c, demands), runner_, backend_);
-  if (!chosen.tracked) return std::nullopt;
-  drawn->c = std::make_shared<const Case>(std::move(chosen.c));
+  if (!demands.gradients && !demands.strides && demands.imports.empty()) return true;
+  if (demands.gradients && !may_have_gradients(*drawn.c)) return false;
+  Differentiated chosen = choose_gradients(with_demands(*drawn.c, demands), runner_, backend_);
+  if (!chosen.tracked) return false;
+  drawn.c = std::make_shared<const Case>(std::move(chosen.c));
   // A backward pass has its own further samples.
   std::vector<Case> others =
-      drawn->revalued && !demands.gradients ? *drawn->revalued : std::vector<Case>();
+      drawn.revalued && !demands.gradients ? *drawn.revalued : std::vector<Case>();
   for (Case& other : others) other = with_demands(std::move(other), demands);
-  drawn->revalued =
+  drawn.revalued =
       others.empty() ? nullptr : std::make_shared<const std::vector<Case>>(std::move(others));
-  return drawn;
+  return true;
 }
 
 std::optional<DrawnCase> CaseGenerator::from_catalog(const CaseDraw& draw) {

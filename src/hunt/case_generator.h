@@ -23,11 +23,13 @@ class CaseGenerator {
   CaseGenerator(Runner& runner, const Backend& backend, Territory territory, OpInfo* opinfo)
       : runner_(runner), backend_(backend), territory_(std::move(territory)), opinfo_(opinfo) {}
 
-  /// Nothing if the draw gives no case, or one without any operator that was asked for.
-  std::optional<DrawnCase> make(const CaseDraw& draw);
+  /// Mostly one. None if the draw gives no case, or one without any operator that was asked for.
+  std::vector<DrawnCase> make(const CaseDraw& draw);
 
  private:
+  bool meet_demands(DrawnCase& drawn);
   std::optional<DrawnCase> from_catalog(const CaseDraw& draw);
+  std::vector<DrawnCase> at_plain_edges(const DrawnCase& ordinary);
   std::optional<DrawnCase> from_opinfo(const CaseDraw& draw);
   std::optional<DrawnCase> from_model(const CaseDraw& draw);
 

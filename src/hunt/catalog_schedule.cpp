@@ -24,6 +24,10 @@ constexpr int kProgramCases = 16;
 /// On a processor, one giant case costs as much as a round of others.
 constexpr int kRoundsForAGiant = 12;
 constexpr int kGiantsOnAccelerator = 4;
+/// How many subjects of a round get every tail and their parameters' ranges. A quick backend has
+/// more until each has had them once.
+constexpr size_t kWalkedSubjects = 6;
+constexpr size_t kQuicklyWalkedSubjects = 64;
 
 /// Families in which one result depends on many elements, so that sizes matter most.
 bool gathers(const std::string& family) {
@@ -76,11 +80,17 @@ void CatalogSchedule::Tally::add(Verdict verdict) {
   if (verdict == Verdict::fallback) ++fell_back;
 }
 
-CatalogSchedule::CatalogSchedule(const Territory& territory, uint64_t seed, bool accelerator)
-    : random_(seed), accelerator_(accelerator), by_edge_(edges().size()) {
+CatalogSchedule::CatalogSchedule(const Territory& territory, uint64_t seed, const Backend& backend)
+    : random_(seed),
+      accelerator_(backend.accelerator),
+      quick_(backend.custom || backend.runtime == "torch"),
+      by_edge_(edges().size()) {
   for (const size_t i : territory.places()) {
     const Subject& subject = subjects()[i];
     entry_of_[i] = entries_.size();
+    // A layer only calls operators that have tails and parameters of their own.
+    if (subject.kind != Subject::Kind::layer && subject.random_program == nullptr)
+      walk_.push_back(entries_.size());
     Entry& entry = entries_.emplace_back(Entry{i});
     for (const size_t edge : subject.edges) {
       const auto* lane = std::ranges::lower_bound(kLaneElements, edges()[edge].elements);
@@ -88,6 +98,9 @@ CatalogSchedule::CatalogSchedule(const Territory& territory, uint64_t seed, bool
     }
   }
   set_priors();
+  std::ranges::stable_sort(walk_, {}, [&](size_t entry) {
+    return std::pair(subjects()[entries_[entry].subject].kind, -entries_[entry].prior[kSmall]);
+  });
 }
 
 /// Gives each subject its share of each lane. The members of a family, such as `sum` and `mean`,
@@ -203,6 +216,30 @@ void CatalogSchedule::draw_structures(std::vector<CaseDraw>& round) {
   }
 }
 
+/// A fault of one length of tail, or of one value of a parameter, is too rare a draw to leave to
+/// chance. So subjects get them all in turn, those that models use most first.
+void CatalogSchedule::draw_plain_edges(std::vector<CaseDraw>& round) {
+  const size_t wanted = quick_ && walked_ < walk_.size() ? kQuicklyWalkedSubjects : kWalkedSubjects;
+  for (size_t left = std::min(wanted, walk_.size()); left > 0; --left, ++walked_) {
+    const Entry& entry = entries_[walk_[walked_ % walk_.size()]];
+    const Subject& subject = subjects()[entry.subject];
+    const auto ordinary = entry.by_edge.find(subject.edges[0]);
+    // Dozens of cases would only show again a fault that its ordinary one has shown.
+    if (entry.tally.is_hopeless() ||
+        (ordinary != entry.by_edge.end() && ordinary->second.faults > 0))
+      continue;
+    const size_t visit = walked_ / walk_.size();
+    const auto draw = [&](CaseDraw::Source source) {
+      round.push_back(
+          {entry.subject, subject.edges[0], random_.bits() % 1'000'000, source, false, visit});
+    };
+    // A kernel for a fixed size is often another than that for any.
+    const bool fixed = sweeps_.is_hopeless() || visit % 2 == 1;
+    draw(fixed ? CaseDraw::Source::fixed_tails : CaseDraw::Source::swept_tails);
+    if (subject.kind == Subject::Kind::op) draw(CaseDraw::Source::parameters);
+  }
+}
+
 std::vector<CaseDraw> CatalogSchedule::next_round() {
   std::vector<CaseDraw> round;
   const auto is_new = [](const Entry& entry) { return entry.turn[kSmall] < 0; };
@@ -224,6 +261,7 @@ std::vector<CaseDraw> CatalogSchedule::next_round() {
   }
   draw_from(kSmall, kSmallCases, round);
   draw_structures(round);
+  if (!opening) draw_plain_edges(round);
   // Loading OpInfo takes seconds, which a short hunt does not have.
   for (int i = 0; rounds_ > 1 && i < kOpInfoCases; ++i) {
     round.push_back({opinfo_draws_++, 0, random_.bits() % 1'000'000, CaseDraw::Source::opinfo});
@@ -237,6 +275,10 @@ void CatalogSchedule::record(const CaseDraw& draw, Verdict verdict, int sample) 
   if (draw.source == CaseDraw::Source::opinfo) ++opinfo_cases_;
   if (draw.source == CaseDraw::Source::symbolic) ++symbolic_cases_;
   if (draw.source == CaseDraw::Source::near_miss) ++near_misses_;
+  if (draw.source == CaseDraw::Source::parameters) ++parameter_cases_;
+  if (draw.source == CaseDraw::Source::swept_tails) sweeps_.add(verdict);
+  if (draw.source == CaseDraw::Source::swept_tails || draw.source == CaseDraw::Source::fixed_tails)
+    entries_[entry_of_.at(draw.subject)].met_tails |= was_compared(verdict);
   if (draw.source != CaseDraw::Source::plain) return;
   // A case that there was no memory for says nothing about its edge.
   if (verdict == Verdict::skipped && edges()[draw.edge].elements > kLaneElements[kLarge]) return;
@@ -265,11 +307,13 @@ Coverage CatalogSchedule::coverage() const {
   Coverage coverage{.subjects = std::ssize(entries_),
                     .symbolic_cases = symbolic_cases_,
                     .opinfo_cases = opinfo_cases_,
-                    .near_misses = near_misses_};
+                    .near_misses = near_misses_,
+                    .parameter_cases = parameter_cases_};
   std::set<size_t> applicable;
   for (const Entry& entry : entries_) {
     const Subject& subject = subjects()[entry.subject];
     coverage.subjects_tried += entry.tally.tries > 0 ? 1 : 0;
+    coverage.subjects_at_tails += entry.met_tails ? 1 : 0;
     coverage.pairs += std::ssize(subject.edges);
     coverage.pairs_tried += std::ssize(entry.by_edge);
     applicable.insert(subject.edges.begin(), subject.edges.end());

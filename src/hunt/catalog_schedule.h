@@ -14,7 +14,7 @@ namespace opcliff {
 /// an edge that it has not met, and most likely to one at which other subjects have failed.
 class CatalogSchedule final : public Schedule {
  public:
-  CatalogSchedule(const Territory& territory, uint64_t seed, bool accelerator = false);
+  CatalogSchedule(const Territory& territory, uint64_t seed, const Backend& backend = {});
 
   std::vector<CaseDraw> next_round() override;
   void record(const CaseDraw& draw, Verdict verdict, int sample) override;
@@ -44,6 +44,7 @@ class CatalogSchedule final : public Schedule {
     Tally tally;
     /// It has failed on NaN, infinities or the like, so its later cases leave those values out.
     bool fails_revalued = false;
+    bool met_tails = false;
   };
 
   void set_priors();
@@ -51,15 +52,23 @@ class CatalogSchedule final : public Schedule {
   size_t choose_edge(const Entry& entry, Lane lane);
   void draw_from(Lane lane, int count, std::vector<CaseDraw>& round);
   void draw_structures(std::vector<CaseDraw>& round);
+  void draw_plain_edges(std::vector<CaseDraw>& round);
 
   Random random_;
+  /// It runs a giant case in seconds, so it gets many more of them.
   bool accelerator_;
+  /// It is eager PyTorch or the user's own function, so a case mostly costs no more than its run.
+  bool quick_;
   /// Rounds since every subject had its first case.
   int rounds_ = 0;
   size_t opinfo_draws_ = 0;
-  int64_t symbolic_cases_ = 0, opinfo_cases_ = 0, near_misses_ = 0;
+  int64_t symbolic_cases_ = 0, opinfo_cases_ = 0, near_misses_ = 0, parameter_cases_ = 0;
   std::vector<Entry> entries_;
   std::map<size_t, size_t> entry_of_;
+  /// The entries in the order in which they get tails and parameters, and how many have had them.
+  std::vector<size_t> walk_;
+  size_t walked_ = 0;
+  Tally sweeps_;
   std::map<std::string, Tally> families_;
   std::vector<Tally> by_edge_;
   std::map<std::pair<std::string, size_t>, int> family_draws_;

@@ -9,6 +9,10 @@ namespace opcliff {
 namespace {
 
 bool is_case_of(const Bucket& bucket, const Failure& failure) {
+  const bool same_rule = bucket.is_shipped() && bucket.reduced.shipped == failure.shipped;
+  // Its conditions may never be looked for, so it takes nothing on trust.
+  if (bucket.is_shipped() && !bucket.fault.is_bounded()) return same_rule;
+  if (same_rule && !bucket.accepted) return true;
   return sameness(bucket.fault, failure) >= (bucket.accepted ? Sameness::same : Sameness::akin);
 }
 
@@ -24,7 +28,8 @@ bool takes_in(Bucket& bucket, Failure& failure) {
   if (!is_case_of(bucket, failure)) return false;
   bucket.reduced.cases += failure.cases;
   note_operator(bucket, failure);
-  if (!bucket.fault.is_bounded()) bucket.on_trust.push_back(std::move(failure));
+  if (!bucket.fault.is_bounded() && !bucket.is_shipped())
+    bucket.on_trust.push_back(std::move(failure));
   return true;
 }
 
@@ -57,7 +62,8 @@ std::optional<Failure> Deduplicator::take_failure(bool all) {
       return other.first == failure->family || (failure->result.verdict == Verdict::crash &&
                                                 same_symptom(other.second, failure->result));
     });
-    const int level = urgency(failure->result, *failure->c);
+    int level = urgency(failure->result, *failure->c);
+    if (!failure->shipped.empty()) level = failure->needs_no_reduction() ? 0 : kLeastUrgent;
     if (taken || (level == kLeastUrgent && !all)) continue;
     // A chain mostly fails through one operator, whose own case is quicker to explain.
     const int chained = std::min(static_cast<int>(failure->graph.steps.size()) - 1, 2);
@@ -94,13 +100,15 @@ Bucket& Deduplicator::add_known(Failure reduced, Fault fault) {
 Bucket* Deduplicator::take_bucket(bool all) {
   Bucket* best = nullptr;
   const auto cost = [](const Bucket& bucket) {
-    return std::tuple(bucket.fault.is_bounded(), input_bytes(bucket.fault.reduced) > 1 << 23,
+    return std::tuple(bucket.is_shipped(), bucket.fault.is_bounded(),
+                      input_bytes(bucket.fault.reduced) > 1 << 23,
                       urgency(bucket.fault.result, bucket.fault.reduced), -bucket.reduced.cases);
   };
   for (Bucket& bucket : buckets_) {
     // An accepted fault is studied only to tell whether what it has taken on trust is its own.
     if (!bucket.explainer || bucket.busy || (bucket.accepted && bucket.on_trust.empty()) ||
-        (!all && (bucket.fault.is_bounded() || std::get<2>(cost(bucket)) == kLeastUrgent)))
+        (!all && (bucket.is_shipped() || bucket.fault.is_bounded() ||
+                  urgency(bucket.fault.result, bucket.fault.reduced) == kLeastUrgent)))
       continue;
     if (best == nullptr || cost(bucket) < cost(*best)) best = &bucket;
   }
@@ -118,7 +126,9 @@ std::vector<Pattern> Deduplicator::regions_to_avoid(const Failure& failure) cons
 
 std::vector<const Failure*> Deduplicator::unexplained() const {
   std::vector<const Failure*> waiting;
-  for (const Failure& failure : waiting_) waiting.push_back(&failure);
+  for (const Failure& failure : waiting_) {
+    if (!fails_to_convert(failure.result)) waiting.push_back(&failure);
+  }
   for (const Bucket& bucket : buckets_) {
     if (!bucket.accepted) continue;
     for (const Failure& failure : bucket.on_trust) waiting.push_back(&failure);

@@ -25,6 +25,9 @@ struct Bucket {
   bool accepted = false;
   /// A job is working on it.
   bool busy = false;
+
+  /// It is a fault that opcliff ships, and so has a rule that says which failures are its own.
+  bool is_shipped() const { return !reduced.shipped.empty(); }
 };
 
 /// Sorts a hunt's failures into faults, and says which deserves work next. It runs nothing.
@@ -42,7 +45,7 @@ class Deduplicator {
   Bucket& add_known(Failure reduced, Fault fault);
 
   /// The most urgent bucket that has more to find out, which becomes busy. Conditions come first.
-  /// Unless `all`, it is only they, and not for the lowest urgency.
+  /// Unless `all`, it is only they, and not for the lowest urgency or a shipped fault.
   Bucket* take_bucket(bool all);
   /// Takes in what is now known of the bucket. Gives the numbers of those that it shows to be the
   /// same fault, which are gone.
@@ -50,7 +53,8 @@ class Deduplicator {
 
   /// The cases of the known faults that the failure is not, but could be reduced to.
   std::vector<Pattern> regions_to_avoid(const Failure& failure) const;
-  /// The failures that no finding accounts for yet.
+  /// The failures that no finding accounts for yet. Errors in converting are left out: most
+  /// converters have more of those than any hunt has time for.
   std::vector<const Failure*> unexplained() const;
 
   const std::list<Bucket>& buckets() const { return buckets_; }

@@ -6,6 +6,7 @@
 #include <thread>
 #include <utility>
 
+#include "graph/sweep.h"
 #include "process/interrupt.h"
 #include "run/quantising.h"
 #include "support/text.h"
@@ -42,27 +43,27 @@ auto unlocked(std::unique_lock<std::mutex>& lock, Work work) {
   return work();
 }
 
-/// Before a model is converted, an error is mostly a way of declining it.
+/// What torch.export rejects never reaches the backend.
 bool is_worth_explaining(const Result& result) {
   const Verdict verdict = result.verdict;
-  if (verdict == Verdict::error) return result.stage >= Stage::load;
+  if (verdict == Verdict::error) return result.stage > Stage::exporting;
   return verdict == Verdict::wrong || verdict == Verdict::crash || verdict == Verdict::hang;
 }
 
 bool runs_alone(const DrawnCase& drawn) {
-  return drawn.draw.source == CaseDraw::Source::symbolic || drawn.is_random_program ||
-         input_bytes(*drawn.c) >= 1 << 18;
+  return is_symbolic(*drawn.c) || drawn.is_random_program || input_bytes(*drawn.c) >= 1 << 18;
 }
 
 }  // namespace
 
 Hunt::Hunt(Runner& runner, const Backend& backend, const Territory& territory, uint64_t seed,
-           OpInfo* opinfo, HuntHooks hooks)
+           OpInfo* opinfo, HuntHooks hooks, std::vector<ShippedFault> shipped)
     : jobs_(runner.jobs()),
       runner_(runner),
       backend_(backend),
-      schedule_(schedule_for(territory, seed, backend.accelerator)),
+      schedule_(schedule_for(territory, seed, backend)),
       generator_(runner_, backend, territory, opinfo),
+      shipped_(runner_, backend, std::move(shipped)),
       hooks_(std::move(hooks)) {}
 
 template <class Work>
@@ -82,9 +83,14 @@ std::vector<const Failure*> Hunt::unexplained() const {
   return all;
 }
 
+Failure Hunt::examined(Failure failure) {
+  failure = traced(runner_, backend_, std::move(failure));
+  failure.shipped = shipped_.recognise(failure);
+  return failure;
+}
+
 Bucket& Hunt::add_known(Fault fault) {
-  Failure reduced =
-      traced(runner_, backend_, {std::make_shared<const Case>(fault.reduced), fault.result});
+  Failure reduced = examined({std::make_shared<const Case>(fault.reduced), fault.result});
   reduced.cases = 0;
   return deduplicator_.add_known(std::move(reduced), std::move(fault));
 }
@@ -185,8 +191,9 @@ bool Hunt::draw_round(Lock& lock) {
   std::vector<DrawnCase> drawn_cases = unlocked(lock, [&] {
     std::vector<DrawnCase> made;
     for (size_t i = 0; i < draws.size() && std::ssize(made) < most && seconds_left() > 0; ++i) {
-      if (auto drawn = generator_.make(draws[i])) made.push_back(std::move(*drawn));
+      std::ranges::move(generator_.make(draws[i]), std::back_inserter(made));
     }
+    if (std::ssize(made) > most) made.resize(static_cast<size_t>(most));
     return made;
   });
   drawing_ = false;
@@ -289,8 +296,7 @@ void Hunt::note(const DrawnCase& drawn, Result result, Round& round) {
   const bool failed = is_worth_explaining(result) && !slow;
   if (revalued) result.sample = 0;
   failure.result = std::move(result);
-  if (failed)
-    failure = keeping(failure, [&] { return past_accepted(traced(runner_, backend_, failure)); });
+  if (failed) failure = keeping(failure, [&] { return past_accepted(examined(failure)); });
   const std::scoped_lock lock(mutex_);
   ++cases_;
   too_slow_ += slow ? 1 : 0;
@@ -320,8 +326,7 @@ Failure Hunt::past_accepted(Failure failure) {
     if (!rest) continue;
     Result result = prober.repeat(*rest, 1)[0];
     if (!is_worth_explaining(result)) break;
-    failure = traced(
-        runner_, backend_,
+    failure = examined(
         {std::make_shared<const Case>(*rest), std::move(result), failure.subject, failure.family});
   }
   return failure;
@@ -333,29 +338,39 @@ double Hunt::seconds_for(const Case& c) const {
   return std::min(seconds_left() - std::min(kSecondsToSave, seconds_left() / 2), wanted);
 }
 
+std::shared_ptr<Explainer> Hunt::explainer_for(const Failure& failure) {
+  auto explainer = std::make_shared<Explainer>(runner_, backend_);
+  const std::vector<Pattern> found = deduplicator_.regions_to_avoid(failure);
+  const std::vector<Pattern> shipped =
+      failure.shipped.empty() ? shipped_.neighbours_of(failure) : std::vector<Pattern>();
+  if (found.empty() && shipped.empty()) return explainer;
+  explainer->exclude([found, shipped](const Case& c, const Evaluation& shapes) {
+    const auto is_within = [&](const std::vector<Pattern>& regions, Match match) {
+      return std::ranges::any_of(regions, [&](const Pattern& region) {
+        return !find_matches(region, c, shapes, match, 1).empty();
+      });
+    };
+    return is_within(found, Match::lenient) || is_within(shipped, Match::strict);
+  });
+  return explainer;
+}
+
 bool Hunt::reduce_next(Lock& lock, bool all) {
   const std::optional<Failure> failure = deduplicator_.take_failure(all);
   if (!failure) return false;
   hooks_.say(fmt::format("explaining {} on {}", failure->c->id, backend_.name));
-  const auto explainer = std::make_shared<Explainer>(runner_, backend_);
-  if (auto regions = deduplicator_.regions_to_avoid(*failure); !regions.empty()) {
-    explainer->exclude([regions = std::move(regions)](const Case& c, const Evaluation& shapes) {
-      return std::ranges::any_of(regions, [&](const Pattern& region) {
-        return !find_matches(region, c, shapes, Match::lenient, 1).empty();
-      });
-    });
-  }
+  const auto explainer = explainer_for(*failure);
+  const bool as_it_is = failure->needs_no_reduction();
   Fault fault;
   const auto reduce = [&]() -> std::optional<Failure> {
     explainer->open(*failure->c, failure->result);
-    explainer->reduce(seconds_for(*failure->c) * 2 / 3);
+    if (!as_it_is) explainer->reduce(seconds_for(*failure->c) * 2 / 3);
     if (explainer->was_interrupted()) throw Interrupted();
     const Finding& finding = explainer->finding();
     if (explainer->is_only_slow()) return std::nullopt;
     fault = finding;
-    Failure smaller = traced(runner_, backend_,
-                             {std::make_shared<const Case>(finding.reduced), finding.result,
-                              failure->subject, failure->family});
+    Failure smaller = examined({std::make_shared<const Case>(finding.reduced), finding.result,
+                                failure->subject, failure->family});
     smaller.cases = failure->cases;
     smaller.needs_pack = failure->needs_pack && finding.reduced.outputs.size() > 1;
     return smaller;
@@ -365,8 +380,11 @@ bool Hunt::reduce_next(Lock& lock, bool all) {
   Bucket* bucket = deduplicator_.settle_failure(*failure, std::move(reduced), std::move(fault));
   if (bucket == nullptr) return true;
   bucket->explainer = explainer;
-  if (failure->result.verdict == Verdict::crash) find_more(*bucket, lock);
+  if (failure->result.verdict == Verdict::crash && !as_it_is && !bucket->is_shipped())
+    find_more(*bucket, lock);
   publish(*bucket, lock);
+  // Should there be time for more, the study starts again, with its reduction.
+  if (as_it_is) bucket->explainer = std::make_shared<Explainer>(runner_, backend_);
   return true;
 }
 
@@ -383,7 +401,7 @@ void Hunt::find_more(Bucket& bucket, Lock& lock) {
   Explainer& explainer = *bucket.explainer;
   const Case& c = *bucket.reduced.c;
   auto fault = unlocked(lock, [&]() -> std::optional<Fault> {
-    // A fault from an earlier run has no open study, so one starts from its reduced case.
+    // A shipped or an earlier run's fault has no open study, so one starts from its reduced case.
     if (!explainer.is_open()) {
       if (!is_fault(explainer.open(c).verdict)) return std::nullopt;
       explainer.reduce(seconds_for(c) / 3);
@@ -403,7 +421,16 @@ void Hunt::find_more(Bucket& bucket, Lock& lock) {
 
 void Hunt::publish(Bucket& bucket, Lock& lock) {
   const bool open = bucket.explainer->is_open() && !bucket.accepted;
-  if (open) unlocked(lock, [&] { hooks_.on_finding(bucket.number, bucket.explainer->finding()); });
+  const std::string shipped = bucket.reduced.shipped;
+  const auto tell = [&] {
+    Finding finding = bucket.explainer->finding();
+    if (!shipped.empty()) {
+      finding.notes.push_back(fmt::format("opcliff lists this fault already, as {}: {}.", shipped,
+                                          shipped_.at(shipped).rule.title));
+    }
+    hooks_.on_finding(bucket.number, finding);
+  };
+  if (open) unlocked(lock, tell);
   if (!open || !bucket.explainer->can_go_on()) bucket.explainer.reset();
   bucket.busy = false;
 }

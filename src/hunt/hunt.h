@@ -6,6 +6,7 @@
 
 #include "hunt/case_generator.h"
 #include "hunt/deduplicator.h"
+#include "hunt/shipped_faults.h"
 #include "hunt/tracing.h"
 #include "support/clock.h"
 
@@ -30,7 +31,7 @@ class Hunt {
  public:
   /// `opinfo` may be null.
   Hunt(Runner& runner, const Backend& backend, const Territory& territory, uint64_t seed,
-       OpInfo* opinfo, HuntHooks hooks);
+       OpInfo* opinfo, HuntHooks hooks, std::vector<ShippedFault> shipped = {});
 
   /// A fault that an earlier run has found. If it is not complete, it is studied further. Gives the
   /// number that it has in this hunt.
@@ -75,6 +76,8 @@ class Hunt {
     Round* round = nullptr;
   };
 
+  /// Traced, and recognised if it is a shipped fault.
+  Failure examined(Failure failure);
   Bucket& add_known(Fault fault);
   void work();
   /// Each gives false if it found nothing to do. They let go of the lock while they work.
@@ -92,6 +95,7 @@ class Hunt {
   auto keeping(const Failure& failure, Work work);
   Failure past_accepted(Failure failure);
   Result isolate_death(const DrawnCase& drawn, Result result);
+  std::shared_ptr<Explainer> explainer_for(const Failure& failure);
   void find_more(Bucket& bucket, Lock& lock);
   void publish(Bucket& bucket, Lock& lock);
   double seconds_left() const { return -seconds_since(deadline_); }
@@ -102,6 +106,7 @@ class Hunt {
   const Backend& backend_;
   const std::unique_ptr<Schedule> schedule_;
   CaseGenerator generator_;
+  ShippedFaults shipped_;
   HuntHooks hooks_;
   Clock::time_point deadline_;
   double budget_seconds_ = 0;

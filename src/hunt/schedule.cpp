@@ -21,13 +21,15 @@ void Coverage::add_shard(const Coverage& other) {
   opinfo_cases += other.opinfo_cases;
   near_misses += other.near_misses;
   resized_cases += other.resized_cases;
+  subjects_at_tails += other.subjects_at_tails;
+  parameter_cases += other.parameter_cases;
 }
 
 std::unique_ptr<Schedule> schedule_for(const Territory& territory, uint64_t seed,
-                                       bool accelerator) {
+                                       const Backend& backend) {
   territory.check();
   if (!territory.pieces.empty()) return std::make_unique<PieceSchedule>(territory, seed);
-  return std::make_unique<CatalogSchedule>(territory, seed, accelerator);
+  return std::make_unique<CatalogSchedule>(territory, seed, backend);
 }
 
 }  // namespace opcliff

@@ -2,6 +2,7 @@
 
 #include <memory>
 
+#include "backend/backend.h"
 #include "hunt/territory.h"
 #include "result/verdict.h"
 
@@ -10,17 +11,22 @@ namespace opcliff {
 /// What one generated case is made from.
 struct CaseDraw {
   enum class Source : uint8_t {
-    plain,      ///< A case of the catalogue, or a piece of a model.
-    symbolic,   ///< Such a case, with one of its axes made symbolic.
-    near_miss,  ///< A chain or a piece, changed a little. See hunt/mutation.h.
-    resized,    ///< A piece, at a size near its own.
-    opinfo,     ///< `subject` is then a count of such draws, and there is no edge.
+    plain,        ///< A case of the catalogue, or a piece of a model.
+    symbolic,     ///< Such a case, with one of its axes made symbolic.
+    near_miss,    ///< A chain or a piece, changed a little. See hunt/mutation.h.
+    resized,      ///< A piece, at a size near its own.
+    swept_tails,  ///< A subject at every length of a vector's tail, through one conversion.
+    fixed_tails,  ///< The same, with a case for each length.
+    parameters,   ///< A subject with each other value of its parameters. See hunt/parameters.h.
+    opinfo,       ///< `subject` is then a count of such draws, and there is no edge.
   };
   size_t subject = 0, edge = 0;
   uint64_t seed = 0;
   Source source = Source::plain;
   /// Whether other values should go through the same conversion.
   bool revalue = false;
+  /// How often the subject has had a draw of tails before.
+  size_t visit = 0;
 };
 
 struct Coverage {
@@ -28,6 +34,8 @@ struct Coverage {
   /// Pairs of a subject and an edge.
   int64_t pairs = 0, pairs_tried = 0;
   int64_t symbolic_cases = 0, opinfo_cases = 0, near_misses = 0, resized_cases = 0;
+  /// Subjects that have been run at every length of tail; and cases of other parameters.
+  int64_t subjects_at_tails = 0, parameter_cases = 0;
   /// Subjects on which the backend has compared nothing, in several tries.
   std::vector<std::string> unsupported;
   /// Edges at which no case has been run.
@@ -51,8 +59,8 @@ class Schedule {
   virtual Coverage coverage() const = 0;
 };
 
-/// An `accelerator` runs a giant case in seconds, so it gets many more of them. Throws Error if the
-/// territory has no subject.
-std::unique_ptr<Schedule> schedule_for(const Territory& territory, uint64_t seed, bool accelerator);
+/// Throws Error if the territory has no subject.
+std::unique_ptr<Schedule> schedule_for(const Territory& territory, uint64_t seed,
+                                       const Backend& backend);
 
 }  // namespace opcliff

@@ -1,7 +1,10 @@
 #include "hunt/variations.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <bit>
+#include <utility>
 
 #include "graph/sweep.h"
 #include "hunt/mutation.h"
@@ -12,6 +15,11 @@ namespace {
 constexpr int64_t kMostSweptBytes = 1 << 22;
 constexpr int kMutationAttempts = 4;
 constexpr int64_t kMostMutatedElements = 1 << 15;
+/// The most elements that a kernel takes in one step; and how many tails in a row are tried, in
+/// one conversion and in a conversion each.
+constexpr int64_t kWidestVector = 64;
+constexpr int64_t kSweptTails = 32;
+constexpr int64_t kFixedTails = 16;
 
 /// Whether one conversion of `base` could run `other` too.
 bool is_same_program(const Case& base, const Case& other) {
@@ -45,6 +53,40 @@ int64_t size_near(int64_t own, Random& random) {
   const Shape sizes = {1,          own / 2, own - tail, own - 1, own + 1,
                        own + tail, power,   power + 1,  2 * own, 4 * own};
   return std::max<int64_t>(random.pick(sizes), 1);
+}
+
+/// `first`, converted once and then run at the sizes of each of `later` too.
+Case sweeping(Case first, std::span<const Case> later) {
+  for (size_t i = 0; i < first.inputs.size(); ++i) {
+    std::vector<Shape> shapes;
+    for (const Case& other : later) shapes.push_back(other.inputs[i].spec.type.shape);
+    set_sweep(first.inputs[i], shapes);
+  }
+  return first;
+}
+
+std::vector<size_t> groups_of_last_axes(const Sizer& sizer) {
+  const auto is_last = [&](const Sizer::Site& site) {
+    const Input* input = find_input(sizer.base(), site.owner);
+    return input != nullptr && site.axis + 1 == input->spec.type.shape.size();
+  };
+  std::vector<size_t> groups;
+  for (size_t group = 0; group < sizer.groups().size(); ++group) {
+    if (std::ranges::any_of(sizer.groups()[group], is_last)) groups.push_back(group);
+  }
+  return groups;
+}
+
+/// The other groups at 3 where they can be. That is cheap, and with odd sizes a kernel that takes
+/// its tensor as flat meets every tail too.
+Shape small_and_odd_beside(const Sizer& sizer, size_t group) {
+  Shape sizes = sizer.sizes();
+  for (size_t other = 0; other < sizes.size(); ++other) {
+    if (other == group || sizes[other] == 1) continue;
+    const int64_t own = std::exchange(sizes[other], 3);
+    if (!sizer.at(sizes)) sizes[other] = own;
+  }
+  return sizes;
 }
 
 }  // namespace
@@ -83,16 +125,34 @@ std::optional<Case> made_symbolic(const Sizer& sizer, uint64_t seed) {
         later.push_back(std::move(*other));
       }
     }
-    Case swept = c;
+    Case swept = sweeping(c, later);
     swept.id += "+symbolic";
-    for (size_t i = 0; i < c.inputs.size(); ++i) {
-      std::vector<Shape> shapes;
-      for (const Case& other : later) shapes.push_back(other.inputs[i].spec.type.shape);
-      set_sweep(swept.inputs[i], shapes);
-    }
     if (is_symbolic(swept)) return swept;
   }
   return std::nullopt;
+}
+
+std::vector<Case> at_every_tail(const Sizer& sizer, size_t visit, bool swept) {
+  const std::vector<size_t> groups = groups_of_last_axes(sizer);
+  if (groups.empty()) return {};
+  const size_t group = groups[visit / 2 % groups.size()];
+  const int64_t first =
+      kWidestVector + 1 + static_cast<int64_t>(visit) * kFixedTails % kWidestVector;
+  Shape sizes = small_and_odd_beside(sizer, group);
+  std::vector<Case> cases;
+  for (sizes[group] = first; sizes[group] < first + (swept ? kSweptTails : kFixedTails);
+       ++sizes[group]) {
+    auto c = sizer.at(sizes);
+    if (!c || input_bytes(*c) > kMostSweptBytes) continue;
+    c->id += fmt::format("+length={}", sizes[group]);
+    // A length that is written into the program takes a conversion of its own.
+    swept = swept && (cases.empty() || is_same_program(cases[0], *c));
+    cases.push_back(std::move(*c));
+  }
+  if (!swept || cases.size() < 2) return cases;
+  Case all = sweeping(cases[0], std::span(cases).subspan(1));
+  all.id = sizer.base().id + "+tails";
+  return {all};
 }
 
 std::optional<Case> resized(const Sizer& sizer, Random& random) {

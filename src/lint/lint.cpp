@@ -16,17 +16,7 @@ struct RulePlace {
   const Pattern& pattern;
   Binding binding;
 
-  /// The rule's own, and those that a finding states as conditions.
-  std::vector<ValueNeed> needs() const {
-    const auto own = rule.value_needs.find(static_cast<size_t>(&pattern - rule.patterns.data()));
-    std::vector<ValueNeed> all =
-        own != rule.value_needs.end() ? own->second : std::vector<ValueNeed>();
-    for (const Condition& each : pattern.conditions) {
-      if (each.quantity != Condition::Quantity::value_class) continue;
-      for (const std::string& kind : each.values) all.push_back({each.of, {kind}});
-    }
-    return all;
-  }
+  std::vector<ValueNeed> needs() const { return rule.needs_of(pattern); }
 
   /// The model's steps that it covers; for a fault of an output, the step that gives that.
   std::vector<Ref> steps() const {

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "finding/rewrites.h"
-#include "lint/rule.h"
 #include "model/eager.h"
+#include "rule/rule.h"
 #include "worker/model_file.h"
 
 namespace opcliff {

@@ -5,8 +5,8 @@
 #include <algorithm>
 
 #include "finding/rewrites.h"
-#include "lint/rule_names.h"
 #include "report/terminal.h"
+#include "rule/rule_names.h"
 #include "session/findings.h"
 #include "support/error.h"
 #include "support/text.h"

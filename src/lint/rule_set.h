@@ -1,6 +1,6 @@
 #pragma once
 
-#include "lint/rule.h"
+#include "rule/rule.h"
 #include "session/session.h"
 
 namespace opcliff {

@@ -44,17 +44,18 @@ std::optional<std::string> loss_to_precision(const FileCheck& check, const Case&
   const Dtype narrow = check.facts.precision;
   for (int sample = 0; sample < samples_of(c); ++sample) {
     const auto own = check.eager.evaluate_in(Dtype::float32, Dtype::float32, c, sample);
-    const auto agrees = [&](Dtype precision, double share) {
-      const auto other = check.eager.evaluate_in(precision, narrow, c, sample);
-      return own && other &&
-             std::ranges::equal(
-                 other->outputs, own->outputs,
-                 [&](const Tensor& a, const Tensor& b) { return is_roughly(a, b, share); });
+    const auto rounded = check.eager.evaluate_in(Dtype::float32, narrow, c, sample);
+    const auto narrowed = check.eager.evaluate_in(narrow, narrow, c, sample);
+    if (!own || !rounded || !narrowed) return "eager PyTorch cannot show what the model loses";
+    const auto agrees = [&](const Evaluation& other, double share) {
+      return std::ranges::equal(other.outputs, own->outputs, [&](const Tensor& a, const Tensor& b) {
+        return is_roughly(a, b, share);
+      });
     };
     // The file has run on rounded inputs, which must stand for the user's own.
-    if (!agrees(Dtype::float32, 16 * epsilon(narrow)))
+    if (!agrees(*rounded, 16 * epsilon(narrow)))
       return "the model gives another answer on inputs that are held";
-    if (!agrees(narrow, 1.0 / 8)) return "the model itself gives another answer";
+    if (!agrees(*narrowed, 1.0 / 8)) return "the model itself gives another answer";
   }
   return std::nullopt;
 }

@@ -27,8 +27,14 @@ constexpr int64_t kSmallBytes = 1 << 12;
 void drop_sweep(Reducer& reducer) {
   const Case& c = reducer.best();
   if (!is_symbolic(c)) return;
-  std::vector<Case> candidates;
   const int samples = samples_of(c);
+  // A wrong result says which sample it came from, which saves a conversion for each of the others.
+  if (const Result& target = reducer.prober().target();
+      target.mismatch && target.sample < samples &&
+      reducer.offer({with_values_of(c, reducer.prober().seed(), target.sample),
+                     sweeping_only(c, std::max(target.sample, 1))}))
+    return;
+  std::vector<Case> candidates;
   for (int sample = 0; sample < samples; ++sample) {
     candidates.push_back(with_values_of(c, reducer.prober().seed(), sample));
   }

@@ -1,5 +1,7 @@
 #include "session/local_hunt.h"
 
+#include <algorithm>
+
 #include "gate/known_failures.h"
 #include "graph/wire.h"
 #include "hunt/hunt.h"
@@ -13,6 +15,18 @@ namespace {
 
 /// Work that is under way at the deadline gets this share of the budget more, and is then stopped.
 constexpr double kOverrun = 0.03;
+
+std::vector<ShippedFault> shipped_faults(const Installation& installation) {
+  std::vector<std::string> slips;
+  const std::vector<Rule> rules =
+      read_rules(installation.package / "rules" / "found-faults.json", slips);
+  std::vector<ShippedFault> faults;
+  for (const Test& test : load_suite(installation.package / "suites" / "found-faults.yaml").tests) {
+    const auto rule = std::ranges::find(rules, test.sides.at(0)->id, &Rule::id);
+    if (rule != rules.end()) faults.push_back({*rule, test.sides[0]});
+  }
+  return faults;
+}
 
 /// Connects a Hunt to the folders of its findings, and to its observer.
 class Hunter {
@@ -29,7 +43,8 @@ class Hunter {
   HuntOutcome run() {
     const auto deadline = after(order_.seconds);
     WorkerOpInfo opinfo(session_.guardian, session_.installation, backend_.python);
-    Hunt hunt(session_.runner, backend_, order_.territory, order_.seed, &opinfo, hooks());
+    Hunt hunt(session_.runner, backend_, order_.territory, order_.seed, &opinfo, hooks(),
+              shipped_faults(session_.installation));
     HuntOutcome outcome;
     try {
       try_known(hunt);
@@ -47,8 +62,9 @@ class Hunter {
         continue;
       }
       outcome.findings[saved_[bucket.number].folder.filename()] = {
-          urgency(bucket.fault.result, bucket.fault.reduced), bucket.reduced.cases, bucket.also_in};
-      outcome.unfinished += bucket.explainer != nullptr ? 1 : 0;
+          urgency(bucket.fault.result, bucket.fault.reduced), bucket.reduced.cases, bucket.also_in,
+          bucket.reduced.shipped};
+      outcome.unfinished += bucket.explainer != nullptr && !bucket.is_shipped() ? 1 : 0;
     }
     for (const Failure* failure : unexplained) {
       outcome.unexplained.push_back(*failure->c);

@@ -34,6 +34,8 @@ struct HuntOutcome {
     int64_t cases = 0;
     /// Other operators that it was seen through.
     std::set<std::string> also_in;
+    /// Its id among the faults that opcliff ships, if it is one of them.
+    std::string shipped;
   };
   /// By the name of each finding's folder.
   std::map<std::string, Tally> findings;

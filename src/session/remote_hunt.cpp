@@ -63,7 +63,7 @@ Json hunt_outcome_json(const HuntOutcome& outcome) {
   Json json = {{"counts",
                 {coverage.subjects, coverage.subjects_tried, coverage.pairs, coverage.pairs_tried,
                  coverage.symbolic_cases, coverage.opinfo_cases, coverage.near_misses,
-                 coverage.resized_cases}},
+                 coverage.resized_cases, coverage.subjects_at_tails, coverage.parameter_cases}},
                {"unsupported", coverage.unsupported},
                {"edges_left", coverage.edges_left},
                {"findings", Json::object()},
@@ -73,19 +73,19 @@ Json hunt_outcome_json(const HuntOutcome& outcome) {
                {"unexplained_verdicts", outcome.unexplained_verdicts},
                {"unexplained", text_of_cases(outcome.unexplained)}};
   for (const auto& [name, tally] : outcome.findings)
-    json["findings"][name] = {tally.urgency, tally.cases, tally.also_in};
+    json["findings"][name] = {tally.urgency, tally.cases, tally.also_in, tally.shipped};
   return json;
 }
 
 void add_shard(HuntOutcome& whole, const Json& json) {
   for (const auto& [name, tally] : json.at("findings").items()) {
     whole.findings[name] = {tally.at(0), whole.findings[name].cases + tally.at(1).get<int64_t>(),
-                            tally.at(2)};
+                            tally.at(2), tally.at(3)};
   }
   const std::vector<int64_t> counts = json.at("counts");
   whole.coverage.add_shard({counts.at(0), counts.at(1), counts.at(2), counts.at(3), counts.at(4),
-                            counts.at(5), counts.at(6), counts.at(7), json.at("unsupported"),
-                            json.at("edges_left")});
+                            counts.at(5), counts.at(6), counts.at(7), counts.at(8), counts.at(9),
+                            json.at("unsupported"), json.at("edges_left")});
   whole.too_slow += json.at("too_slow").get<int64_t>();
   whole.unfinished += json.at("unfinished").get<int64_t>();
   if (whole.opinfo_problem.empty()) whole.opinfo_problem = json.at("opinfo_problem");

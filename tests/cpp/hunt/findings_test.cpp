@@ -47,7 +47,7 @@ struct Hunted {
 };
 
 Hunted hunted(Runner& runner, std::vector<std::string> ops, const std::vector<Fault>& accepted = {},
-              int64_t cases = 150) {
+              int64_t cases = 150, std::vector<ShippedFault> shipped = {}) {
   std::mutex mutex;
   std::map<size_t, Finding> findings;
   Hunted found;
@@ -59,9 +59,9 @@ Hunted hunted(Runner& runner, std::vector<std::string> ops, const std::vector<Fa
   hooks.on_finding = [&](size_t number, const Finding& finding) { findings[number] = finding; };
   hooks.on_merged = [&](size_t number) { findings.erase(number); };
   hooks.say = [](const std::string&) {};
-  const Backend backend{.name = "fake", .pack = 32};
+  const Backend backend{.name = "fake", .base_name = "fake", .pack = 32};
   OneJob one_job(runner);
-  Hunt hunt(one_job, backend, {std::move(ops)}, 1, nullptr, hooks);
+  Hunt hunt(one_job, backend, {std::move(ops)}, 1, nullptr, hooks, std::move(shipped));
   for (const Fault& fault : accepted) hunt.accept(fault);
   hunt.run(after(600), cases);
   EXPECT_THAT(hunt.deduplicator().unexplained(), IsEmpty());
@@ -125,6 +125,65 @@ TEST(Hunt, LooksPastAnAcceptedFaultInALongerGraph) {
   EXPECT_THAT(rest_for(chain).value().outputs, UnorderedElementsAre(Ref{"a"}, Ref{"c"}));
   EXPECT_EQ(rest_for(chain).value().steps.size(), 2U);
   EXPECT_FALSE(rest_for(fault.reduced));
+}
+
+/// `exp` of at most 6 elements, as a fault that ships for these targets.
+ShippedFault small_exp(std::string target = "fake") {
+  const Case c{"small_exp",
+               {{"x", {{Dtype::float32, {4}}, Normal{}}}},
+               {{"y", "aten::exp", {Ref{"x"}}}},
+               {{"y"}}};
+  const Condition small{.quantity = Condition::Quantity::numel, .of = "x", .max = 6};
+  return {{c.id, "Small tensors", {std::move(target)}, {{c, {small}}}, "wrong"},
+          std::make_shared<const Case>(c)};
+}
+
+TEST(ShippedFaults, AFailureIsOneOnlyIfItMeetsTheRuleAndTheFaultIsStillThere) {
+  const auto recognised = [](ShippedFault fault, bool still_there, int64_t size, Verdict verdict) {
+    FakeRunner runner([&](const Case&, const Evaluation&) { return off_by(still_there ? 1 : 0); });
+    const Backend backend{.name = "fake[option=1]", .base_name = "fake"};
+    Case c = *fault.c;
+    c.inputs[0].spec.type.shape = {size};
+    const Result result = verdict == Verdict::wrong ? off_by(1) : Result{{verdict}};
+    return ShippedFaults(runner, backend, {std::move(fault)})
+        .recognise(traced(runner, backend, {std::make_shared<const Case>(c), result}));
+  };
+  EXPECT_EQ(recognised(small_exp(), true, 5, Verdict::wrong), "small_exp");
+  EXPECT_EQ(recognised(small_exp(), true, 7, Verdict::wrong), "");
+  EXPECT_EQ(recognised(small_exp(), true, 5, Verdict::crash), "");
+  EXPECT_EQ(recognised(small_exp(), false, 5, Verdict::wrong), "");
+  EXPECT_EQ(recognised(small_exp("other"), true, 5, Verdict::wrong), "");
+
+  ShippedFault of_nan = small_exp();
+  of_nan.rule.value_needs[0] = {{"x", {"nan"}}};
+  EXPECT_EQ(recognised(of_nan, true, 5, Verdict::wrong), "");
+  ShippedFault vague = small_exp();
+  vague.rule.only_with = "an old driver";
+  EXPECT_EQ(recognised(vague, true, 5, Verdict::wrong), "");
+}
+
+TEST(Hunt, AShippedFaultHidesNoOtherOfItsOperator) {
+  FakeRunner runner([&](const Case& c, const Evaluation& shapes) {
+    const TensorType* x = operand_of("exp", c, shapes);
+    const int64_t count = x != nullptr ? numel(x->shape) : 0;
+    return off_by((count > 0 && count <= 6) || count >= 200 ? 1 : 0);
+  });
+  const Hunted found = hunted(runner, {"aten::exp.default"}, {}, 150, {small_exp()});
+  EXPECT_THAT(found.titles(), testing::Contains("exp, at least 200 elements"));
+  EXPECT_THAT(found.findings,
+              testing::Contains(testing::Field(
+                  &Finding::notes, testing::Contains(testing::HasSubstr("as small_exp: Small")))));
+}
+
+TEST(Hunt, ExplainsAnErrorInConvertingButNotOneInExporting) {
+  for (const Stage stage : {Stage::exporting, Stage::convert}) {
+    FakeRunner runner([&](const Case& c, const Evaluation& shapes) {
+      if (operand_of("exp", c, shapes) == nullptr) return Outcome{Verdict::pass};
+      return Outcome{Verdict::error, stage, "KeyError: 1"};
+    });
+    EXPECT_EQ(hunted(runner, {"aten::exp.default"}, {}, 10).findings.size(),
+              stage == Stage::convert ? 1U : 0U);
+  }
 }
 
 TEST(Hunt, KeepsAFailureThatNeverRepeats) {

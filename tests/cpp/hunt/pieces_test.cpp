@@ -23,7 +23,7 @@ Territory three_pieces(std::vector<std::string> patterns = {}) {
 }
 
 TEST(Pieces, EachRunsAsItIsFirstAndOneThatFailsSoIsNotVaried) {
-  const auto schedule = schedule_for(three_pieces(), 1, false);
+  const auto schedule = schedule_for(three_pieces(), 1, {});
   const std::vector<CaseDraw> first = schedule->next_round();
   for (size_t i = 0; i < first.size(); ++i)
     EXPECT_EQ(first[i].source == CaseDraw::Source::plain, i < 3);
@@ -49,11 +49,11 @@ TEST(Pieces, AxesThatMustBeEqualAreResizedTogether) {
   CaseGenerator generator(runner, backend, three_pieces(), nullptr);
   std::set<int64_t> widths;
   for (uint64_t seed = 0; seed < 100; ++seed) {
-    const auto drawn = generator.make({.seed = seed, .source = CaseDraw::Source::resized});
-    if (!drawn) continue;
-    EXPECT_EQ(drawn->c->id, "add/" + std::to_string(seed) + "+resized");
-    EXPECT_EQ(drawn->c->inputs[0].spec.type, drawn->c->inputs[1].spec.type);
-    widths.insert(drawn->c->inputs[0].spec.type.shape[1]);
+    for (const auto& drawn : generator.make({.seed = seed, .source = CaseDraw::Source::resized})) {
+      EXPECT_EQ(drawn.c->id, "add/" + std::to_string(seed) + "+resized");
+      EXPECT_EQ(drawn.c->inputs[0].spec.type, drawn.c->inputs[1].spec.type);
+      widths.insert(drawn.c->inputs[0].spec.type.shape[1]);
+    }
   }
   EXPECT_THAT(widths, testing::IsSupersetOf({1, 39, 41, 64, 65}));
 }

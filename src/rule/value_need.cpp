@@ -1,4 +1,4 @@
-#include "lint/value_need.h"
+#include "rule/value_need.h"
 
 #include <fmt/format.h>
 

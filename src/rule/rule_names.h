@@ -1,6 +1,6 @@
 #pragma once
 
-#include "lint/rule.h"
+#include "rule/rule.h"
 
 // Checks the names in a rule against those that exist.
 namespace opcliff {

@@ -1,4 +1,4 @@
-#include "lint/rule_names.h"
+#include "rule/rule_names.h"
 
 #include <fmt/format.h>
 

@@ -1,8 +1,8 @@
-#include "lint/rule.h"
+#include "rule/rule.h"
 
 #include <gmock/gmock.h>
 
-#include "lint/rule_names.h"
+#include "rule/rule_names.h"
 #include "support/text.h"
 
 namespace opcliff {

@@ -1,4 +1,4 @@
-#include "lint/versions.h"
+#include "rule/versions.h"
 
 #include <algorithm>
 #include <cctype>

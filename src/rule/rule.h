@@ -1,8 +1,8 @@
 #pragma once
 
 #include "finding/pattern.h"
-#include "lint/value_need.h"
-#include "lint/versions.h"
+#include "rule/value_need.h"
+#include "rule/versions.h"
 #include "support/files.h"
 
 namespace opcliff {
@@ -37,6 +37,8 @@ struct Rule {
   std::string unseen_in;
 
   bool is_for(const std::string& backend) const;
+  /// Of one of its patterns: the rule's own, and those that a finding states as conditions.
+  std::vector<ValueNeed> needs_of(const Pattern& pattern) const;
   /// True unless a package is known to be out of its range.
   bool holds_in(const Facts& installed) const;
 };

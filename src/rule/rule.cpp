@@ -1,7 +1,7 @@
 // Reads lint rules strictly. A slip that was let through would make a rule never match, or match
 // without its condition, and nothing would show it.
 
-#include "lint/rule.h"
+#include "rule/rule.h"
 
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
@@ -11,8 +11,8 @@
 #include <algorithm>
 
 #include "finding/rewrites.h"
-#include "lint/rule_condition.h"
 #include "result/verdict.h"
+#include "rule/rule_condition.h"
 #include "suite/as_json.h"
 #include "suite/limits.h"
 #include "suite/parse.h"
@@ -167,6 +167,16 @@ Rule read_rule(const suite::Scope& scope, suite::Node node) {
 bool Rule::is_for(const std::string& backend) const {
   return std::ranges::any_of(targets,
                              [&](const std::string& each) { return glob_match(each, backend); });
+}
+
+std::vector<ValueNeed> Rule::needs_of(const Pattern& pattern) const {
+  const auto own = value_needs.find(static_cast<size_t>(&pattern - patterns.data()));
+  std::vector<ValueNeed> all = own != value_needs.end() ? own->second : std::vector<ValueNeed>();
+  for (const Condition& each : pattern.conditions) {
+    if (each.quantity != Condition::Quantity::value_class) continue;
+    for (const std::string& kind : each.values) all.push_back({each.of, {kind}});
+  }
+  return all;
 }
 
 bool Rule::holds_in(const Facts& installed) const {

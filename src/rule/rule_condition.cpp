@@ -1,4 +1,4 @@
-#include "lint/rule_condition.h"
+#include "rule/rule_condition.h"
 
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
