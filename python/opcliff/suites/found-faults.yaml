@@ -164,6 +164,47 @@ tests:
       x: {shape: [1], dtype: float32, values: [.nan]}
     graph:
       - {name: out, op: 'aten::angle.default', args: [$x]}
+  - id: onnx_layer_norm_divisor
+    inputs:
+      x: {shape: [3], dtype: float32, values: [-1, -2, 3]}
+      gain: {shape: [3], dtype: float32, values: [-4, -5, -6]}
+      shift: {shape: [3], dtype: float32, values: [1, -7, -8]}
+    graph:
+      - {name: centre, op: 'aten::mean.dim', args: [$x, [-1]]}
+      - {name: centred, op: 'aten::sub.Tensor', args: [$x, $centre]}
+      - {name: squares, op: 'aten::pow.Tensor_Scalar', args: [$centred, 2]}
+      - {name: spread, op: 'aten::mean.dim', args: [$squares, [-1]]}
+      - {name: safe, op: 'aten::add.Tensor', args: [$spread, 0.00001]}
+      - {name: root, op: 'aten::sqrt.default', args: [$safe]}
+      - {name: unit, op: 'aten::div.Tensor', args: [$root, $centred]}
+      - {name: scaled, op: 'aten::mul.Tensor', args: [$unit, $gain]}
+      - {name: out, op: 'aten::add.Tensor', args: [$scaled, $shift]}
+  - id: onnx_squeeze_long
+    inputs:
+      x: {shape: [2], dtype: float32}
+    graph:
+      - {name: out, op: 'aten::squeeze.dim', args: [$x, -1]}
+  - id: onnx_any_uint8
+    inputs:
+      x: {shape: [2], dtype: uint8, values: [28, 0]}
+    graph:
+      - {name: out, op: 'aten::any.default', args: [$x]}
+  - id: onnx_erfcx_inf
+    inputs:
+      x: {shape: [1], dtype: float32, values: [.inf]}
+    graph:
+      - {name: out, op: 'aten::special_erfcx.default', args: [$x]}
+  - id: onnx_rms_norm_wide_scale
+    inputs:
+      x: {shape: [1], dtype: float32, values: [-1]}
+      gain: {shape: [2], dtype: float32, values: [-2, -3]}
+    graph:
+      - {name: squares, op: 'aten::pow.Tensor_Scalar', args: [$x, 2]}
+      - {name: power, op: 'aten::mean.dim', args: [$squares, [-1]]}
+      - {name: safe, op: 'aten::add.Tensor', args: [$power, 0.00001]}
+      - {name: root, op: 'aten::sqrt.default', args: [$safe]}
+      - {name: unit, op: 'aten::div.Tensor', args: [$x, $root]}
+      - {name: out, op: 'aten::mul.Tensor', args: [$unit, $gain]}
   - id: inductor_col2im_permuted
     inputs:
       x: {shape: [4, 10, 2], dtype: float64}
@@ -259,6 +300,12 @@ tests:
     graph:
       - {name: turned, op: 'aten::permute.default', args: [$x, [0, 3, 2, 1]]}
       - {name: out, op: 'aten::fft_ifft.default', args: [$turned, 3, 1]}
+  - id: aoti_noop_alias
+    inputs:
+      x: {shape: [2], dtype: float32}
+    graph:
+      - {name: one, op: 'aten::ones_like.default', args: [$x]}
+      - {name: out, op: 'aten::mul.Tensor', args: [$x, $one]}
   - id: executorch_amax_empty
     inputs:
       x: {shape: [0, 1], dtype: float32}
@@ -590,6 +637,27 @@ tests:
       x: {shape: [1, 1, 2, 2], dtype: float32, values: [-1, -2, 3, 4]}
     graph:
       - {name: out, op: 'aten::upsample_bilinear2d.vec', args: [$x, null, true, [0.5, 0.5]]}
+  - id: coreai_threshold_half
+    inputs:
+      x: {shape: [1], dtype: float32, values: [-1]}
+    graph:
+      - {name: out, op: 'aten::threshold.default', args: [$x, 0, 0.1]}
+  - id: coreai_ceil_inf
+    inputs:
+      x: {shape: [1], dtype: float32, values: [.inf]}
+    graph:
+      - {name: out, op: 'aten::ceil.default', args: [$x]}
+  - id: coreai_hardshrink_nan
+    inputs:
+      x: {shape: [1], dtype: float32, values: [.nan]}
+    graph:
+      - {name: out, op: 'aten::hardshrink.default', args: [$x]}
+  - id: coreai_nonzero_none
+    inputs:
+      x: {shape: [], dtype: bool, values: [false]}
+    graph:
+      - {name: found, op: 'aten::nonzero_numpy.default', args: [$x]}
+      - {name: out, op: 'aten::add.Tensor', args: [$found.0, 1]}
   - id: litert_gqa
     inputs:
       x: {shape: [2, 1, 2], dtype: float32, values: [-6.17, -0.9, 0.87, 1.89]}
@@ -639,6 +707,17 @@ tests:
       x: {shape: [1], dtype: float32, values: [.nan]}
     graph:
       - {name: out, op: 'aten::elu.default', args: [$x]}
+  - id: litert_asinh_inf
+    inputs:
+      x: {shape: [1], dtype: float32, values: [.inf]}
+    graph:
+      - {name: out, op: 'aten::asinh.default', args: [$x]}
+  - id: litert_unpool
+    inputs:
+      x: {shape: [1, 2, 4, 3], dtype: float32}
+    graph:
+      - {name: pooled, op: 'aten::max_pool2d_with_indices.default', args: [$x, [2, 3]]}
+      - {name: out, op: 'aten::max_unpool2d.default', args: [$pooled.0, $pooled.1, [8, 9]]}
   - id: webgpu_transposed_groups
     inputs:
       x: {shape: [1, 4, 1, 1], dtype: float32, values: [-1, -2, 3, 4]}
@@ -687,6 +766,24 @@ tests:
       x: {shape: [0], dtype: float32}
     graph:
       - {name: out, op: 'aten::softmax.int', args: [$x, 0]}
+  - id: webgpu_addmm_scalar
+    inputs:
+      x: {shape: [], dtype: float32, values: [-1]}
+      a: {shape: [9, 1], dtype: float32}
+      b: {shape: [1, 1], dtype: float32, values: [-2]}
+    graph:
+      - {name: out, op: 'aten::addmm.default', args: [$x, $a, $b]}
+  - id: webgpu_conv_stride
+    inputs:
+      x: {shape: [1, 6, 1, 2], dtype: float32}
+      w: {shape: [8, 6, 1, 1], dtype: float32}
+    graph:
+      - {name: out, op: 'aten::conv2d.default', args: [$x, $w, null, [2, 2]]}
+  - id: webgpu_topk_nan
+    inputs:
+      x: {shape: [4], dtype: float32, values: [-1, -2, .nan, 3]}
+    graph:
+      - {name: out, op: 'aten::topk.default', args: [$x, 1]}
   - id: cuda_layer_norm_giant
     inputs:
       x: {shape: [53700240, 80], dtype: float16}
@@ -778,6 +875,18 @@ tests:
     graph:
       - {name: all, op: 'aten::lstm.input', args: [$x, [$h, $c], [$w, $u], false, 1, 0.0, false, false, true]}
       - {name: out, op: 'aten::clone.default', args: [$all.1]}
+  - id: aoti_cuda_scatter_product
+    inputs:
+      x: {shape: [2], dtype: float32, values: [-1, -2]}
+      index: {shape: [3], dtype: int64, values: [0, 0, 1]}
+    graph:
+      - {name: out, op: 'aten::scatter.value_reduce', args: [$x, -1, $index, -2], kwargs: {reduce: multiply}}
+  - id: aoti_cuda_nextafter_zero
+    inputs:
+      x: {shape: [1], dtype: float32, values: [0]}
+      y: {shape: [1], dtype: float32, values: [1]}
+    graph:
+      - {name: out, op: 'aten::nextafter.default', args: [$x, $y]}
   - id: onnx_int8_softmax
     inputs:
       x: {shape: [1], dtype: float32, values: [1]}

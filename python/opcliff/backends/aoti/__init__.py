@@ -52,6 +52,22 @@ class Package:
         return str(Path(self.folder.name, "model.pt2"))
 
 
+def _give_inputs(program: Any, inputs: Sequence[torch.Tensor]) -> None:
+    """Puts back the gaps and offsets of the inputs, which moving a program to a device drops.
+
+    The compiler reads them from the graph. If it took an input for aligned, the package would
+    work on a copy of it.
+    """
+    program.example_inputs = tuple(inputs), {}
+    nodes = {node.name: node for node in program.graph.find_nodes(op="placeholder")}
+    for name, x in zip(program.graph_signature.user_inputs, inputs, strict=True):
+        if isinstance(x, int) or (x.is_contiguous() and x.storage_offset() == 0):
+            continue
+        traced = nodes[name].meta["val"]
+        if all(isinstance(size, int) for size in traced.shape):
+            nodes[name].meta["val"] = traced.fake_mode.from_tensor(x, static_shapes=True)
+
+
 class Aoti(Adapter):
     writes_inputs = True
     has_torch_tensors = True
@@ -102,8 +118,7 @@ class Aoti(Adapter):
                 if takes_device(node.target):
                     node.update_kwarg("device", _FIRST_GPU)
             program = move_to_device_pass(program, _FIRST_GPU)
-            # The pass drops the gaps and offsets of the inputs.
-            program.example_inputs = tuple(devices.move_inputs(inputs, device)), {}
+            _give_inputs(program, devices.move_inputs(inputs, device))
         return program
 
     def convert(self, program: Any, inputs: Sequence[torch.Tensor]) -> Package:
