@@ -132,7 +132,7 @@ std::string findings_text(const Recorder& recorder, const std::vector<HuntedBack
   }
   std::string text;
   for (const auto& [rank, lines] : ranked) text += lines;
-  if (!text.empty()) text += "\n";
+  if (!text.empty()) text += '\n';
   if (shipped.empty()) return text;
   text += "Already in opcliff's found-faults, and so explained last:\n";
   for (const auto& [rank, lines] : shipped) text += lines;

@@ -1,5 +1,8 @@
 #include "graph/sweep.h"
 
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <cstring>
 
@@ -83,7 +86,10 @@ std::string swept_type_text(const Input& input) {
   std::vector<std::string> axes;
   for (const int64_t size : input.spec.type.shape) axes.push_back(std::to_string(size));
   for (const auto& [axis, sizes] : input.sweep) {
-    for (const int64_t size : sizes) axes.at(axis) += "->" + std::to_string(size);
+    constexpr size_t kMostShown = 8;
+    axes.at(axis) += sizes.size() > kMostShown
+                         ? fmt::format("->{}->...->{}", sizes.front(), sizes.back())
+                         : fmt::format("->{}", fmt::join(sizes, "->"));
   }
   return std::string(name(input.spec.type.dtype)) + "[" + join(axes, ",") + "]";
 }

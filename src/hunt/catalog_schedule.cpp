@@ -25,9 +25,9 @@ constexpr int kProgramCases = 16;
 constexpr int kRoundsForAGiant = 12;
 constexpr int kGiantsOnAccelerator = 4;
 /// How many subjects of a round get every tail and their parameters' ranges. A quick backend has
-/// more until each has had them once.
+/// more until each operator has had them once.
 constexpr size_t kWalkedSubjects = 6;
-constexpr size_t kQuicklyWalkedSubjects = 64;
+constexpr size_t kQuicklyWalkedSubjects = 48;
 
 /// Families in which one result depends on many elements, so that sizes matter most.
 bool gathers(const std::string& family) {
@@ -84,6 +84,7 @@ CatalogSchedule::CatalogSchedule(const Territory& territory, uint64_t seed, cons
     : random_(seed),
       accelerator_(backend.accelerator),
       quick_(backend.custom || backend.runtime == "torch"),
+      fixed_tails_first_(backend.custom),
       by_edge_(edges().size()) {
   for (const size_t i : territory.places()) {
     const Subject& subject = subjects()[i];
@@ -219,7 +220,9 @@ void CatalogSchedule::draw_structures(std::vector<CaseDraw>& round) {
 /// A fault of one length of tail, or of one value of a parameter, is too rare a draw to leave to
 /// chance. So subjects get them all in turn, those that models use most first.
 void CatalogSchedule::draw_plain_edges(std::vector<CaseDraw>& round) {
-  const size_t wanted = quick_ && walked_ < walk_.size() ? kQuicklyWalkedSubjects : kWalkedSubjects;
+  const bool hurries = quick_ && walked_ < walk_.size() &&
+                       subjects()[entries_[walk_[walked_]].subject].kind == Subject::Kind::op;
+  const size_t wanted = hurries ? kQuicklyWalkedSubjects : kWalkedSubjects;
   for (size_t left = std::min(wanted, walk_.size()); left > 0; --left, ++walked_) {
     const Entry& entry = entries_[walk_[walked_ % walk_.size()]];
     const Subject& subject = subjects()[entry.subject];
@@ -234,7 +237,7 @@ void CatalogSchedule::draw_plain_edges(std::vector<CaseDraw>& round) {
           {entry.subject, subject.edges[0], random_.bits() % 1'000'000, source, false, visit});
     };
     // A kernel for a fixed size is often another than that for any.
-    const bool fixed = sweeps_.is_hopeless() || visit % 2 == 1;
+    const bool fixed = sweeps_.is_hopeless() || (visit % 2 == 0) == fixed_tails_first_;
     draw(fixed ? CaseDraw::Source::fixed_tails : CaseDraw::Source::swept_tails);
     if (subject.kind == Subject::Kind::op) draw(CaseDraw::Source::parameters);
   }

@@ -59,6 +59,8 @@ class CatalogSchedule final : public Schedule {
   bool accelerator_;
   /// It is eager PyTorch or the user's own function, so a case mostly costs no more than its run.
   bool quick_;
+  /// There, a symbolic export takes longer than packing a case for each length.
+  bool fixed_tails_first_;
   /// Rounds since every subject had its first case.
   int rounds_ = 0;
   size_t opinfo_draws_ = 0;

@@ -9,12 +9,26 @@
 
 namespace opcliff {
 
+namespace {
+
+/// Conditions are about the sizes that fail, and are checked against those of the first sample.
+Case with_failing_sizes_first(const Case& c, const Result& result) {
+  if (!is_symbolic(c) || result.sample == 0 || result.sample >= samples_of(c)) return c;
+  Case turned = at_sample(c, result.sample);
+  for (size_t i = 0; i < c.inputs.size(); ++i)
+    set_sweep(turned.inputs[i], {&c.inputs[i].spec.type.shape, 1});
+  return turned;
+}
+
+}  // namespace
+
 Failure traced(Runner& runner, const Backend& backend, Failure failure) {
   // Findings are about operators, so a layer is matched by its graph.
   const bool has_layer = std::ranges::any_of(
       failure.c->steps, [](const Step& step) { return step.module.has_value(); });
-  failure.graph =
-      has_layer ? runner.export_graph(*failure.c, backend, false).value_or(*failure.c) : *failure.c;
+  failure.graph = with_failing_sizes_first(*failure.c, failure.result);
+  if (has_layer)
+    failure.graph = runner.export_graph(failure.graph, backend, false).value_or(failure.graph);
   if (auto shapes = runner.evaluate(failure.graph, backend, false))
     failure.shapes.steps = std::move(shapes->steps);
   // A case that eager PyTorch rejects has no trace, and is matched on its inputs alone.

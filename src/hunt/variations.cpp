@@ -15,11 +15,9 @@ namespace {
 constexpr int64_t kMostSweptBytes = 1 << 22;
 constexpr int kMutationAttempts = 4;
 constexpr int64_t kMostMutatedElements = 1 << 15;
-/// The most elements that a kernel takes in one step; and how many tails in a row are tried, in
-/// one conversion and in a conversion each.
+/// The most elements that a kernel takes in one step; and how many tails a visit tries.
 constexpr int64_t kWidestVector = 64;
-constexpr int64_t kSweptTails = 32;
-constexpr int64_t kFixedTails = 16;
+constexpr int64_t kTailsOfAVisit = 32;
 
 /// Whether one conversion of `base` could run `other` too.
 bool is_same_program(const Case& base, const Case& other) {
@@ -137,11 +135,10 @@ std::vector<Case> at_every_tail(const Sizer& sizer, size_t visit, bool swept) {
   if (groups.empty()) return {};
   const size_t group = groups[visit / 2 % groups.size()];
   const int64_t first =
-      kWidestVector + 1 + static_cast<int64_t>(visit) * kFixedTails % kWidestVector;
+      kWidestVector + 1 + static_cast<int64_t>(visit) * kTailsOfAVisit % kWidestVector;
   Shape sizes = small_and_odd_beside(sizer, group);
   std::vector<Case> cases;
-  for (sizes[group] = first; sizes[group] < first + (swept ? kSweptTails : kFixedTails);
-       ++sizes[group]) {
+  for (sizes[group] = first; sizes[group] < first + kTailsOfAVisit; ++sizes[group]) {
     auto c = sizer.at(sizes);
     if (!c || input_bytes(*c) > kMostSweptBytes) continue;
     c->id += fmt::format("+length={}", sizes[group]);

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "fake_runner.h"
+#include "graph/sweep.h"
 #include "hunt/catalog_schedule.h"
 #include "hunt/deduplicator.h"
 #include "hunt/tracing.h"
@@ -70,6 +71,29 @@ TEST(Deduplicator, JoinsALaterCaseOnlyIfItMeetsTheConditions) {
   book.add(failure("aten::cos", {2, 3, 4}));
   EXPECT_EQ(bucket.reduced.cases, 2);
   EXPECT_EQ(book.waiting().size(), 2U);
+}
+
+TEST(Deduplicator, HoldsASweepToTheSizesThatFail) {
+  FakeRunner runner([](const Case&, const Evaluation&) { return Outcome{Verdict::pass}; });
+  const auto failure = [&](const std::vector<Shape>& later, int sample) {
+    Case c{"c",
+           {{"x", {{Dtype::float32, {later.empty() ? 9 : 4}}, Normal{}}}},
+           {{"y", "aten::sin", {Ref{"x"}}}},
+           {{"y"}}};
+    set_sweep(c.inputs[0], later);
+    Result result{{Verdict::crash, Stage::run, "", "SIGABRT"}};
+    result.sample = sample;
+    return traced(runner, {}, {std::make_shared<const Case>(c), result});
+  };
+  const Failure fixed = failure({}, 0);
+  const Condition long_enough{
+      .quantity = Condition::Quantity::numel, .of = "x", .min = 9, .passes_at = {8}};
+  Deduplicator book;
+  book.add_known(fixed, {{*fixed.c, {long_enough}}, fixed.result, Depth::complete});
+  book.add(failure({{6}, {12}}, 2));
+  EXPECT_TRUE(book.waiting().empty());
+  book.add(failure({{6}, {12}}, 1));
+  EXPECT_EQ(book.waiting().size(), 1U);
 }
 
 /// One call that gave `got` for `expected`.

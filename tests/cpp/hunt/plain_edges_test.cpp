@@ -50,12 +50,12 @@ TEST(Tails, OneSweepMeetsEveryTailOfARowAndOfTheFlatTensor) {
   EXPECT_EQ(of_all.size(), 32U);
 }
 
-TEST(Tails, FourVisitsAtFixedSizesMeetEveryTailOfTheWidestVector) {
+TEST(Tails, TwoVisitsAtFixedSizesMeetEveryTailOfTheWidestVector) {
   RunnerWithParameters runner;
   const Backend backend;
   Prober prober(runner, backend);
   std::set<int64_t> tails;
-  for (size_t visit = 0; visit < 4; ++visit) {
+  for (size_t visit = 0; visit < 2; ++visit) {
     for (const Case& c : at_every_tail({prober, sum_of_two_matrices()}, visit, false)) {
       EXPECT_FALSE(is_symbolic(c));
       tails.insert(c.inputs[0].spec.type.shape[1] % 64);
@@ -80,7 +80,7 @@ TEST(Parameters, OneLeftAtItsDefaultGetsItsRangeAndAnEnumerationDoesNot) {
 }
 
 TEST(CatalogSchedule, GivesEveryOperatorItsTailsEarlyOnAQuickBackend) {
-  CatalogSchedule schedule({}, 1, {.custom = true});
+  CatalogSchedule schedule({}, 1, {.runtime = "torch"});
   std::set<size_t> swept;
   for (int round = 0; round < 18; ++round) {
     for (const CaseDraw& draw : schedule.next_round()) {
