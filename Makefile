@@ -11,7 +11,7 @@ INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt -C wheel.cmak
 QUICK_TESTS := shared symbols released
 CPP_FILES = $(shell find src tests bench -name '*.cpp' -o -name '*.h')
 
-.PHONY: demo test quick engine everything lint format sanitize races fuzz bench packing shortcuts faultless projects macos-check arm-test clean
+.PHONY: demo test quick engine everything lint format sanitize races fuzz bench packing shortcuts faultless structural projects macos-check arm-test clean
 
 demo: engine
 	$(BIN)/opcliff hunt --backends onnx_cpu_fp32 --budget 2m --fail-on none
@@ -92,6 +92,9 @@ shortcuts: everything
 
 faultless: engine
 	$(BIN)/python bench/faultless.py
+
+structural: engine
+	$(BIN)/python bench/structural.py
 
 projects: everything
 	$(BIN)/python bench/projects.py

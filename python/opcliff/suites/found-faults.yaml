@@ -170,10 +170,10 @@ tests:
       gain: {shape: [3], dtype: float32, values: [-4, -5, -6]}
       shift: {shape: [3], dtype: float32, values: [1, -7, -8]}
     graph:
-      - {name: centre, op: 'aten::mean.dim', args: [$x, [-1]]}
+      - {name: centre, op: 'aten::mean.dim', args: [$x, [-1], true]}
       - {name: centred, op: 'aten::sub.Tensor', args: [$x, $centre]}
       - {name: squares, op: 'aten::pow.Tensor_Scalar', args: [$centred, 2]}
-      - {name: spread, op: 'aten::mean.dim', args: [$squares, [-1]]}
+      - {name: spread, op: 'aten::mean.dim', args: [$squares, [-1], true]}
       - {name: safe, op: 'aten::add.Tensor', args: [$spread, 0.00001]}
       - {name: root, op: 'aten::sqrt.default', args: [$safe]}
       - {name: unit, op: 'aten::div.Tensor', args: [$root, $centred]}
