@@ -49,13 +49,6 @@ const std::vector<LegalRange>& legal_ranges() {
   return ranges;
 }
 
-/// These trust their caller for sizes and strides, or draw at random by their parameters.
-bool has_unchecked_parameters(const Step& step) {
-  const std::string_view op = base_name(step.op);
-  return op.starts_with('_') || op.starts_with("native_") || contains(op, "backward") ||
-         contains(op, "strided") || contains(op, "dropout");
-}
-
 std::vector<Arg> legal_values(const std::string& parameter, Dtype dtype) {
   std::vector<Arg> values;
   // Beside integers it may be a shift, which is undefined from the dtype's width on.
@@ -123,10 +116,16 @@ std::vector<Case> candidates_for(const Case& c, size_t index, const StepTrace& t
 
 }  // namespace
 
+bool trusts_its_caller(const Step& step) {
+  const std::string_view op = base_name(step.op);
+  return op.starts_with('_') || op.starts_with("native_") || contains(op, "backward") ||
+         contains(op, "strided") || contains(op, "dropout");
+}
+
 std::vector<Case> with_other_parameters(Prober& prober, const Case& c, Random& random) {
   const auto step = std::ranges::find(c.steps, "out", &Step::name);
   const Evaluation* shapes = prober.shapes(c);
-  if (shapes == nullptr || step == c.steps.end() || has_unchecked_parameters(*step)) return {};
+  if (shapes == nullptr || step == c.steps.end() || trusts_its_caller(*step)) return {};
   std::vector<Case> candidates = candidates_for(c, static_cast<size_t>(step - c.steps.begin()),
                                                 shapes->steps.at(step->name), random);
   std::vector<Case> accepted;

@@ -8,6 +8,7 @@
 
 #include "graph/sweep.h"
 #include "hunt/mutation.h"
+#include "hunt/parameters.h"
 
 namespace opcliff {
 namespace {
@@ -132,7 +133,7 @@ std::optional<Case> made_symbolic(const Sizer& sizer, uint64_t seed) {
 
 std::vector<Case> at_every_tail(const Sizer& sizer, size_t visit, bool swept) {
   const std::vector<size_t> groups = groups_of_last_axes(sizer);
-  if (groups.empty()) return {};
+  if (groups.empty() || std::ranges::any_of(sizer.base().steps, trusts_its_caller)) return {};
   const size_t group = groups[visit / 2 % groups.size()];
   const int64_t first =
       kWidestVector + 1 + static_cast<int64_t>(visit) * kTailsOfAVisit % kWidestVector;

@@ -64,6 +64,11 @@ TEST(Tails, TwoVisitsAtFixedSizesMeetEveryTailOfTheWidestVector) {
   EXPECT_EQ(tails.size(), 64U);
 }
 
+TEST(Tails, NoneForAnOperatorThatTrustsItsCaller) {
+  EXPECT_TRUE(trusts_its_caller({"out", "aten::native_layer_norm_backward.default"}));
+  EXPECT_FALSE(trusts_its_caller({"out", "aten::layer_norm.default"}));
+}
+
 TEST(Parameters, OneLeftAtItsDefaultGetsItsRangeAndAnEnumerationDoesNot) {
   RunnerWithParameters runner;
   const Backend backend;
