@@ -205,6 +205,23 @@ tests:
       - {name: root, op: 'aten::sqrt.default', args: [$safe]}
       - {name: unit, op: 'aten::div.Tensor', args: [$x, $root]}
       - {name: out, op: 'aten::mul.Tensor', args: [$unit, $gain]}
+  - id: onnx_floor_quotient
+    inputs:
+      x: {shape: [1], dtype: float32, values: [1]}
+    graph:
+      - {name: out, op: 'aten::div.Tensor_mode', args: [$x, 0.1], kwargs: {rounding_mode: floor}}
+  - id: onnx_scatter_amax_nan
+    inputs:
+      x: {shape: [2], dtype: float32, values: [.nan, 3]}
+      index: {shape: [1], dtype: int64, values: [0]}
+      source: {shape: [1], dtype: float32, values: [1]}
+    graph:
+      - {name: out, op: 'aten::scatter_reduce.two', args: [$x, 0, $index, $source, amax]}
+  - id: onnx_irfft_double
+    inputs:
+      x: {shape: [4], dtype: float64}
+    graph:
+      - {name: out, op: 'aten::fft_irfft.default', args: [$x]}
   - id: inductor_col2im_permuted
     inputs:
       x: {shape: [4, 10, 2], dtype: float64}
@@ -306,6 +323,12 @@ tests:
     graph:
       - {name: one, op: 'aten::ones_like.default', args: [$x]}
       - {name: out, op: 'aten::mul.Tensor', args: [$x, $one]}
+  - id: aoti_written_view
+    inputs:
+      x: {shape: [2, 3], dtype: float32}
+    graph:
+      - {name: t, op: 'aten::transpose.int', args: [$x, 0, -1]}
+      - {name: out, op: 'aten::add_.Tensor', args: [$t, 3]}
   - id: executorch_amax_empty
     inputs:
       x: {shape: [0, 1], dtype: float32}
@@ -658,6 +681,33 @@ tests:
     graph:
       - {name: found, op: 'aten::nonzero_numpy.default', args: [$x]}
       - {name: out, op: 'aten::add.Tensor', args: [$found.0, 1]}
+  - id: coreai_sum_scalar
+    inputs:
+      x: {shape: [], dtype: float32}
+    graph:
+      - {name: out, op: 'aten::amin.default', args: [$x, [-1], true]}
+  - id: coreai_cosine_zero
+    inputs:
+      x: {shape: [1, 1, 3], dtype: float32, values: [1, -2, 0]}
+      y: {shape: [1, 1, 3], dtype: float32, values: [-11, 13, 21]}
+    graph:
+      - {name: out, op: 'aten::cosine_similarity.default', args: [$x, $y]}
+  - id: coreai_addmm_beta
+    inputs:
+      x: {shape: [1, 1], dtype: float32, values: [.nan]}
+      a: {shape: [1, 1], dtype: float32, values: [-1]}
+      b: {shape: [1, 1], dtype: float32, values: [-2]}
+    graph:
+      - {name: out, op: 'aten::addmm.default', args: [$x, $a, $b], kwargs: {beta: 0.0}}
+  - id: coreai_copy_alias
+    inputs:
+      x: {shape: [2], dtype: float32, values: [8, 5]}
+      y: {shape: [2], dtype: float32, values: [8, 5]}
+    graph:
+      - {name: m, op: 'aten::mul_.Tensor', args: [$y, 3]}
+      - {name: c, op: 'aten::copy_.default', args: [$x, $y]}
+      - {name: s, op: 'aten::slice.Tensor', args: [$x, 0, 1]}
+      - {name: out, op: 'aten::mul_.Tensor', args: [$s, 2]}
   - id: litert_gqa
     inputs:
       x: {shape: [2, 1, 2], dtype: float32, values: [-6.17, -0.9, 0.87, 1.89]}
@@ -718,6 +768,49 @@ tests:
     graph:
       - {name: pooled, op: 'aten::max_pool2d_with_indices.default', args: [$x, [2, 3]]}
       - {name: out, op: 'aten::max_unpool2d.default', args: [$pooled.0, $pooled.1, [8, 9]]}
+  - id: litert_log_softmax_nan
+    inputs:
+      x: {shape: [2, 2], dtype: float32, values: [-1, -2, .nan, 3]}
+    graph:
+      - {name: out, op: 'aten::log_softmax.int', args: [$x, 1]}
+  - id: litert_einsum_half_nan
+    inputs:
+      x: {shape: [1, 1, 1], dtype: float16, values: [.nan]}
+      y: {shape: [1, 1, 1], dtype: float16, values: [-1]}
+    graph:
+      - {name: out, op: 'aten::einsum.default', args: ['bij,bjk->bk', [$x, $y]]}
+  - id: litert_erf_nan
+    inputs:
+      x: {shape: [1, 1, 1, 1, 2], dtype: float32, values: [.nan, -1]}
+    graph:
+      - {name: out, op: 'aten::erf.default', args: [$x]}
+  - id: litert_fft_real
+    inputs:
+      x: {shape: [3], dtype: float32, values: [-1, -2, 3]}
+    graph:
+      - {name: out, op: 'aten::fft_fft.default', args: [$x]}
+  - id: litert_rfft_odd
+    inputs:
+      x: {shape: [9], dtype: float32}
+    graph:
+      - {name: out, op: 'aten::fft_rfftn.default', args: [$x]}
+  - id: litert_sub_alpha
+    inputs:
+      x: {shape: [2], dtype: float32}
+    graph:
+      - {name: out, op: 'aten::sub.Scalar', args: [$x, 2.0, 1.5]}
+  - id: litert_xor_float
+    inputs:
+      x: {shape: [], dtype: float32}
+      y: {shape: [], dtype: float32}
+    graph:
+      - {name: out, op: 'aten::logical_xor.default', args: [$x, $y]}
+  - id: litert_sort_indices
+    inputs:
+      x: {shape: [12, 8], dtype: float32}
+    graph:
+      - {name: both, op: 'aten::sort.default', args: [$x, 1]}
+      - {name: out, op: 'aten::clone.default', args: [$both.1]}
   - id: webgpu_transposed_groups
     inputs:
       x: {shape: [1, 4, 1, 1], dtype: float32, values: [-1, -2, 3, 4]}
@@ -773,7 +866,7 @@ tests:
       b: {shape: [1, 1], dtype: float32, values: [-2]}
     graph:
       - {name: out, op: 'aten::addmm.default', args: [$x, $a, $b]}
-  - id: webgpu_conv_stride
+  - id: webgpu_conv_channels
     inputs:
       x: {shape: [1, 6, 1, 2], dtype: float32}
       w: {shape: [8, 6, 1, 1], dtype: float32}
@@ -784,6 +877,28 @@ tests:
       x: {shape: [4], dtype: float32, values: [-1, -2, .nan, 3]}
     graph:
       - {name: out, op: 'aten::topk.default', args: [$x, 1]}
+  - id: webgpu_lstm_nan
+    inputs:
+      x: {shape: [1, 1, 2], dtype: float32, values: [.nan, 1]}
+      h: {shape: [1, 1, 2], dtype: float32}
+      c: {shape: [1, 1, 2], dtype: float32}
+      w: {shape: [8, 2], dtype: float32}
+      u: {shape: [8, 2], dtype: float32}
+    graph:
+      - {name: all, op: 'aten::lstm.input', args: [$x, [$h, $c], [$w, $u], false, 1, 0.0, false, false, true]}
+      - {name: out, op: 'aten::clone.default', args: [$all.0]}
+  - id: webgpu_amax_empty
+    inputs:
+      x: {shape: [1, 0], dtype: float32}
+    graph:
+      - {name: out, op: 'aten::amax.default', args: [$x, [-2]]}
+  - id: webgpu_put_uint8
+    inputs:
+      x: {shape: [2], dtype: uint8, values: [1, 7]}
+      mask: {shape: [2], dtype: bool, values: [false, true]}
+      value: {shape: [], dtype: uint8, values: [4]}
+    graph:
+      - {name: out, op: 'aten::index_put.default', args: [$x, [$mask], $value]}
   - id: cuda_layer_norm_giant
     inputs:
       x: {shape: [53700240, 80], dtype: float16}
