@@ -11,7 +11,7 @@ INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt -C wheel.cmak
 QUICK_TESTS := shared symbols released
 CPP_FILES = $(shell find src tests bench -name '*.cpp' -o -name '*.h')
 
-.PHONY: demo test quick engine everything lint format sanitize races fuzz bench packing shortcuts faultless structural projects macos-check arm-test clean
+.PHONY: demo test quick engine everything lint format sanitize races fuzz bench packing shortcuts hunts faultless structural projects macos-check arm-test clean
 
 demo: engine
 	$(BIN)/opcliff hunt --backends onnx_cpu_fp32 --budget 2m --fail-on none
@@ -89,6 +89,9 @@ packing: everything
 # VENVS names other virtual environments to try, such as one with the oldest torch.
 shortcuts: everything
 	$(BIN)/python bench/shortcuts.py $(VENVS)
+
+hunts: everything
+	$(BIN)/python bench/hunts.py
 
 faultless: engine
 	$(BIN)/python bench/faultless.py
