@@ -111,6 +111,7 @@ std::optional<Case> near_miss_of(Prober& prober, Case c, uint64_t seed) {
 
 std::optional<Case> made_symbolic(const Sizer& sizer, uint64_t seed) {
   const Case& c = sizer.base();
+  if (std::ranges::any_of(c.steps, trusts_its_caller)) return std::nullopt;
   const size_t groups = sizer.sizes().size();
   for (size_t turn = 0; turn < groups; ++turn) {
     const size_t group = (seed + turn) % groups;

@@ -11,14 +11,17 @@
 namespace opcliff {
 namespace {
 
-/// Its `add` has the parameters of this list, and rejects an `alpha` of 3.
+/// Its first step is an `add` under any name. That has the parameters of this list, and rejects an
+/// `alpha` of 3.
 class RunnerWithParameters : public FakeRunner {
  public:
   RunnerWithParameters()
       : FakeRunner([](const Case&, const Evaluation&) { return Outcome{Verdict::pass}; }) {}
 
   std::optional<Evaluation> evaluate(const Case& c, const Backend& backend, bool values) override {
-    auto evaluation = FakeRunner::evaluate(c, backend, values);
+    Case plain = c;
+    plain.steps[0].op = "aten::add";
+    auto evaluation = FakeRunner::evaluate(plain, backend, values);
     const Arg* alpha = find_arg(c.steps[0], 3, "alpha");
     if (!evaluation || (alpha != nullptr && *alpha == Arg(3.0))) return std::nullopt;
     evaluation->steps["out"].parameters = {
@@ -67,6 +70,17 @@ TEST(Tails, TwoVisitsAtFixedSizesMeetEveryTailOfTheWidestVector) {
 TEST(Tails, NoneForAnOperatorThatTrustsItsCaller) {
   EXPECT_TRUE(trusts_its_caller({"out", "aten::native_layer_norm_backward.default"}));
   EXPECT_FALSE(trusts_its_caller({"out", "aten::layer_norm.default"}));
+}
+
+TEST(SymbolicCases, NoneForAnOperatorThatTrustsItsCaller) {
+  RunnerWithParameters runner;
+  const Backend backend;
+  Prober prober(runner, backend);
+  Case c = sum_of_two_matrices();
+  EXPECT_TRUE(made_symbolic({prober, c}, 0));
+  c.steps[0].op = "aten::add_backward";
+  ASSERT_NE(prober.shapes(c), nullptr);
+  EXPECT_FALSE(made_symbolic({prober, c}, 0));
 }
 
 TEST(Parameters, OneLeftAtItsDefaultGetsItsRangeAndAnEnumerationDoesNot) {
