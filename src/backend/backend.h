@@ -68,6 +68,8 @@ struct Backend {
   Rules rules;
   /// Of Python, torch, and the runtime's packages.
   Facts versions;
+  /// Patterns for the environment variables that can change its results, beside PyTorch's own.
+  std::vector<std::string> variables;
   /// If not empty: why it cannot run here, and what to do about that.
   std::string problem;
   /// The problem is a failure, rather than a device or package that is missing.

@@ -149,7 +149,7 @@ class Hunter {
   const HuntObserver& observer_;
   const Json environment_;
   const std::string environment_text_ =
-      resuming_text(environment_) + judging_text(session_.settings);
+      resuming_text(backend_, environment_) + judging_text(session_.settings);
   std::mutex mutex_;
   std::map<size_t, SavedFinding> saved_;
   std::once_flag asked_for_peers_;

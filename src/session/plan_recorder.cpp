@@ -94,11 +94,11 @@ std::string PlanRecorder::fingerprint(const Backend& backend, const Host& host) 
     // Which worker gets a case is chance, so its host is no part of what a result is resumed by.
     Json common = host.remote_environment(backend);
     for (const char* key : {"host", "device", "variables"}) common.erase(key);
-    return resuming_text(std::move(common));
+    return resuming_text(backend, std::move(common));
   }
   // The processor is known without starting a worker; an accelerator is not.
   const Facts device = backend.accelerator ? host.device_of(backend) : Facts();
-  return resuming_text(describe_environment(backend, device)) + dump(to_wire(backend)) +
+  return resuming_text(backend, describe_environment(backend, device)) + dump(to_wire(backend)) +
          backend.python;
 }
 

@@ -20,19 +20,18 @@ bool matches_any(const std::vector<std::string>& patterns, std::string_view name
                              [&](const std::string& pattern) { return glob_match(pattern, name); });
 }
 
-bool steers_a_framework(std::string_view name) {
+bool steers_a_framework(const Backend& backend, std::string_view name) {
+  // Those of the reference, and of what every worker rests on. A runtime's row names its own.
   static const std::vector<std::string> kSteering = split(
-      "ATEN_* TORCH* PYTORCH_* C10_* AOTI_* AOT_INDUCTOR_* INDUCTOR_* FBGEMM_* "
+      "ATEN_* TORCH* PYTORCH_* C10_* FBGEMM_* "
       "ONEDNN_* DNNL_* MKL_* MKLDNN_* OPENBLAS_* VECLIB_* NPY_* OMP_* GOMP_* KMP_* TBB_* "
-      "ORT_* ONNX* MLAS_* OV_* OPENVINO_* IREE_* XNN* ET_* EXECUTORCH_* COREML* MTL_* "
-      "TF_* TFLITE_* LITERT_* XLA_* JAX_* VK_* MESA_* LP_* GALLIVM_* "
-      "TRITON_* CUDA_* CUBLAS* CUDNN_* NVIDIA_TF32_* HIP_* HSA_* MIOPEN_* "
+      "CUDA_* CUBLAS* CUDNN_* NVIDIA_TF32_* HIP_* HSA_* MIOPEN_* "
       "CC CXX CFLAGS CXXFLAGS CPPFLAGS LDFLAGS CPATH CPLUS_INCLUDE_PATH LIBRARY_PATH "
       "LD_PRELOAD LD_LIBRARY_PATH DYLD_* GLIBC_TUNABLES MALLOC_* "
       "PYTHONPATH PYTHONHOME PYTHONHASHSEED PYTHONOPTIMIZE PYTHONWARNINGS PYTHONMALLOC "
       "OPCLIFF_SHORTCUTS",
       ' ');
-  return matches_any(kSteering, name);
+  return matches_any(kSteering, name) || matches_any(backend.variables, name);
 }
 
 /// Errs towards true, since a false alarm only keeps a variable out of reports.
@@ -100,7 +99,7 @@ Json describe_environment(const Backend& backend, const Facts& device) {
   }
   for (const auto& [name, value] : all_variables()) {
     const bool secret = may_be_secret(name, value);
-    if (steers_a_framework(name) && !secret) environment["variables"][name] = value;
+    if (steers_a_framework(backend, name) && !secret) environment["variables"][name] = value;
     if (contains(code, '"' + name + '"') || contains(code, '\'' + name + '\''))
       environment["own_variables"][name] = secret ? "(hidden)" : value;
   }
@@ -118,13 +117,13 @@ std::string without_secrets(std::string text) {
   return text;
 }
 
-std::string resuming_text(Json environment) {
+std::string resuming_text(const Backend& backend, Json environment) {
   static const std::string kOwnCode = Installation::find().fingerprint();
   const Facts own = environment.value("own_variables", Facts());
   environment.erase("own_variables");
   std::string text = kOwnCode + dump(environment);
   for (const auto& [name, value] : all_variables()) {
-    if (steers_a_framework(name) || (own.contains(name) && !names_a_log(name, value)))
+    if (steers_a_framework(backend, name) || (own.contains(name) && !names_a_log(name, value)))
       text += fmt::format("\n{}={}", name, digest(value));
   }
   return text;

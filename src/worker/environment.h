@@ -18,7 +18,7 @@ std::string without_secrets(std::string text);
 /// What must be unchanged for a result to be taken from the cache or resumed: the environment,
 /// opcliff's own code, and the values that `environment` leaves out. It is for hashing only, and
 /// must not be stored.
-std::string resuming_text(Json environment);
+std::string resuming_text(const Backend& backend, Json environment);
 /// The settings that can change a verdict.
 std::string judging_text(const Settings& settings);
 

@@ -94,6 +94,7 @@ void add_backends(const Json& runtime, const Json& answer, Backend backend,
   backend.has_autograd = runtime.at("has_autograd");
   backend.keeps_state = runtime.at("keeps_state");
   backend.artifact = runtime.at("artifact");
+  answer.at("variables").get_to(backend.variables);
   for (const auto& [name, option] : runtime.at("options").items()) {
     backend.options.push_back(
         {name, option.at("default"), option.at("default"), option.at("choices"), option.at("level"),

@@ -87,6 +87,9 @@ class Runtime:
     #: The pip extra of opcliff that installs them.
     extra: str = ""
     options: Mapping[str, Option] = field(default_factory=dict)
+    #: Patterns for the environment variables that steer it, beside those of PyTorch. They are
+    #: recorded with each result, and are part of the cache's key.
+    variables: tuple[str, ...] = ()
     #: The most cases that one graph may hold; 1 turns packing off.
     pack: int = 128
     #: False where results can change without a new version of any package.

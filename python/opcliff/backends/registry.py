@@ -45,7 +45,14 @@ def describe(files: list[str]) -> dict[str, Any]:
     for point in importlib.metadata.entry_points(group=ENTRY_POINT_GROUP):
         described.append(_describe_custom(point.name, point.value))
     described += [_describe_custom(path, path) for path in files]
-    return {"python": platform.python_version(), "platform": sys.platform, "runtimes": described}
+    # Every backend follows them all: one runtime may call another, and a custom backend any.
+    variables = sorted({pattern for each in runtimes().values() for pattern in each.variables})
+    return {
+        "python": platform.python_version(),
+        "platform": sys.platform,
+        "variables": variables,
+        "runtimes": described,
+    }
 
 
 def _describe_custom(name: str, reference: str) -> dict[str, Any]:

@@ -18,7 +18,7 @@ struct ScopedVariable {
 };
 
 std::string resume_key(const Backend& backend = {}) {
-  return resuming_text(describe_environment(backend, {}));
+  return resuming_text(backend, describe_environment(backend, {}));
 }
 
 Backend backend_in(const fs::path& file) {
@@ -28,7 +28,7 @@ Backend backend_in(const fs::path& file) {
 TEST(Environment, EverySteeringVariableIsInTheKeyAndNoSecretIsShown) {
   const std::string plain = resume_key();
   for (const auto& [name, shown] :
-       {std::pair("ORT_DISABLED_PASSES", true), std::pair("TORCHINDUCTOR_A_HEURISTIC", true),
+       {std::pair("TORCH_DISABLED_PASSES", true), std::pair("TORCHINDUCTOR_A_HEURISTIC", true),
         std::pair("KMP_DETERMINISTIC_REDUCTION", true), std::pair("OPCLIFF_SHORTCUTS", true),
         std::pair("TORCH_HUB_TOKEN", false), std::pair("TORCHINDUCTOR_CACHE_KEY_TAG", false)}) {
     const ScopedVariable variable(name, "hunter2");
@@ -39,6 +39,15 @@ TEST(Environment, EverySteeringVariableIsInTheKeyAndNoSecretIsShown) {
                                                    testing::Not(testing::HasSubstr("hunter2"))));
   }
   const ScopedVariable unrelated("SOME_JOB_NUMBER", "7");
+  EXPECT_EQ(resume_key(), plain);
+}
+
+TEST(Environment, TheKeyFollowsTheVariablesThatTheRegistryNames) {
+  const Backend backend{.variables = {"SOME_RUNTIME_*"}};
+  const std::string plain = resume_key(backend);
+  const ScopedVariable variable("SOME_RUNTIME_TILE", "16");
+  EXPECT_NE(resume_key(backend), plain);
+  EXPECT_EQ(describe_environment(backend, {}).at("variables").at("SOME_RUNTIME_TILE"), "16");
   EXPECT_EQ(resume_key(), plain);
 }
 

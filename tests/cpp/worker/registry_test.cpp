@@ -19,9 +19,11 @@ std::vector<Backend> backends_with(const Json& devices, const char* platform = "
       "takes_integers": false, "has_autograd": false, "keeps_state": true, "artifact": "",
       "maps_inputs": false, "options": {}})");
   runtime["devices"] = devices;
-  return backends_in(
-      {{"python", "3"}, {"platform", platform}, {"runtimes", Json::array({runtime})}},
-      {.python = "usual"});
+  return backends_in({{"python", "3"},
+                      {"platform", platform},
+                      {"variables", Json::array({"R_*"})},
+                      {"runtimes", Json::array({runtime})}},
+                     {.python = "usual"});
 }
 
 TEST(Registry, ADeviceIsUnpackedOnlyOnThePlatformsThatItNames) {
@@ -34,6 +36,11 @@ TEST(Registry, ADeviceIsUnpackedOnlyOnThePlatformsThatItNames) {
   };
   EXPECT_THAT(packs_on("linux"), testing::ElementsAre(32, 32));
   EXPECT_THAT(packs_on("darwin"), testing::ElementsAre(32, 1));
+}
+
+TEST(Registry, ABackendHasTheVariablesOfTheDescription) {
+  EXPECT_THAT(backends_with({{"cpu", described_device()}})[0].variables,
+              testing::ElementsAre("R_*"));
 }
 
 TEST(Registry, AnOptionThatKeepsFloat64HoldsResultsToIt) {

@@ -18,6 +18,10 @@ def described():
     }
 
 
+def test_each_runtime_adds_the_variables_that_steer_it():
+    assert {"ORT_*", "VK_*", "LITERT_*", "AOTI_*"} <= set(registry.describe([])["variables"])
+
+
 def test_cases_are_not_packed_where_core_ml_chooses_their_device():
     found = described()
     unpacked = {

@@ -171,6 +171,7 @@ RUNTIME = Runtime(
     name="aoti",
     title="AOTInductor",
     adapter=Aoti,
+    variables=("AOTI_*", "AOT_INDUCTOR_*"),
     devices={
         "cpu": Device(PRECISIONS),
         "cuda": Device(PRECISIONS, platforms=("linux",), accelerator=True),

@@ -103,6 +103,7 @@ RUNTIME = Runtime(
     name="coreai",
     title="Core AI",
     adapter=CoreAi,
+    variables=("COREAI*", "MTL_*"),
     devices={
         # The interpreter comes with the converter, and has no tracker of its own.
         "cpu": Device(

@@ -288,6 +288,7 @@ RUNTIME = Runtime(
     name="coreml",
     title="Core ML",
     adapter=CoreMl,
+    variables=("COREML*", "MTL_*"),
     devices={
         name: Device(
             only_converts_on=() if name == "converter" else ("linux",),

@@ -108,6 +108,7 @@ RUNTIME = Runtime(
     name="torch",
     title="PyTorch eager",
     adapter=Eager,
+    variables=("MTL_*",),
     devices={
         "cpu": Device(PRECISIONS),
         "cuda": Device(PRECISIONS, accelerator=True),

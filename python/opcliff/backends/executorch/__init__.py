@@ -249,6 +249,7 @@ RUNTIME = Runtime(
     name="executorch",
     title="ExecuTorch",
     adapter=ExecuTorch,
+    variables=("ET_*", "EXECUTORCH_*", "XNN*"),
     devices={
         "cpu": Device(("fp32", "fp16", "int8"), varied=_TABLES, hunts_variants=False),
         "portable": Device(),

@@ -117,6 +117,7 @@ RUNTIME = Runtime(
     name="inductor",
     title="TorchInductor",
     adapter=Inductor,
+    variables=("INDUCTOR_*", "TRITON_*"),
     devices={
         "cpu": Device(PRECISIONS),
         "cuda": Device(PRECISIONS, platforms=("linux",), accelerator=True),

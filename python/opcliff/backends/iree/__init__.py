@@ -171,6 +171,7 @@ RUNTIME = Runtime(
     name="iree",
     title="IREE",
     adapter=Iree,
+    variables=("IREE_*",),
     devices={"cpu": Device(precisions=("fp32", "fp16", "bf16"))},
     packages=("iree-base-compiler", "iree-base-runtime"),
     extra="iree",

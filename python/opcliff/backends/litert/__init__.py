@@ -139,6 +139,7 @@ RUNTIME = Runtime(
     name="litert",
     title="LiteRT",
     adapter=LiteRt,
+    variables=("LITERT_*", "TFLITE_*", "TF_*", "XLA_*", "JAX_*", "XNN*"),
     devices={"cpu": Device(("fp32", "fp16", "int8"), dtypes=_DTYPES)},
     packages=("litert-torch", "litert-converter", "ai-edge-litert"),
     extra="litert",

@@ -181,6 +181,8 @@ RUNTIME = Runtime(
     name="onnx",
     title="ONNX Runtime",
     adapter=Onnx,
+    # WebGPU runs through Vulkan, whose software adapter is Mesa's.
+    variables=("ORT_*", "ONNX*", "MLAS_*", "VK_*", "MESA_*", "LP_*", "GALLIVM_*"),
     devices={
         "cpu": Device(("fp32", "fp16", "int8")),
         "cuda": Device(platforms=("linux",), accelerator=True),

@@ -225,6 +225,7 @@ RUNTIME = Runtime(
     name="openvino",
     title="OpenVINO",
     adapter=OpenVino,
+    variables=("OV_*", "OPENVINO_*"),
     devices={"cpu": Device(precisions=tuple(_HINTS))},
     packages=("openvino",),
     extra="openvino",
