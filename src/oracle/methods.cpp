@@ -162,11 +162,21 @@ Opening open_product(const Special& special) {
       [=](int64_t i, double got) { return std::isnan(got) || special.is_near(got, unread, i); }};
 }
 
+bool has_argument(const Step& step, double number) {
+  return std::ranges::count(step.args, Arg(number)) > 0;
+}
+
 /// Whether a NaN counts as a difference is open, in the pairs that another distance shows it in.
 Opening open_distance(const Special& special) {
   Step summed = special.choice.step;
   std::ranges::replace(summed.args, Arg(0.0), Arg(1.0));
+  std::ranges::replace(summed.args, Arg(HUGE_VAL), Arg(1.0));
   const auto reached = special.choice.ask({{summed.name}}, {summed});
+  // Eager PyTorch takes the largest difference that is a number. The formula passes the NaN on.
+  if (has_argument(special.choice.step, HUGE_VAL)) {
+    return {[=](int64_t i) { return reached && std::isnan(to_double(reached->at(0).at(i))); },
+            [](int64_t, double got) { return std::isnan(got); }};
+  }
   const auto features = static_cast<double>(special.operands[0].shape().back());
   return {[=](int64_t i) { return reached && !is_finite(reached->at(0).at(i)); },
           [=](int64_t, double got) { return std::isnan(got) || (got >= 0 && got <= features); }};
@@ -198,8 +208,9 @@ std::vector<Ref> open_operands(const Choice& choice) {
       return {};
     operands.erase(operands.begin());
   }
-  // Only the distance that counts differences, with p=0, has no case for a NaN.
-  if (formula == ops::Nonfinite::distance && std::ranges::count(choice.step.args, Arg(0.0)) == 0)
+  // A distance that is a sum of powers passes a NaN on. One that counts or compares need not.
+  if (formula == ops::Nonfinite::distance && !has_argument(choice.step, 0) &&
+      !has_argument(choice.step, HUGE_VAL))
     return {};
   // Infinities in a mask are its ordinary use.
   const size_t most = !is_operator(choice.step) ? 1 : formula == ops::Nonfinite::attention ? 3 : 2;

@@ -1,5 +1,7 @@
 """Where several results are right, an excuse covers only the elements and values that it must."""
 
+import math
+
 import pytest
 
 from kit import call, graph, planted, run, step, tensor, values
@@ -120,6 +122,7 @@ CASES = [
     ("inconclusive", call("floor_of_infinity", "floor_divide", values("inf", 7), 2)),
     ("inconclusive", call("softmax", "softmax.int", tensor(2, 2, values=["inf", 1, "nan", 1]), 1)),
     ("inconclusive", call("unread", "addmm", tensor(2, 1), NAN_ROW, tensor(1, 1), alpha=0)),
+    ("inconclusive", call("largest_gap", "cdist", NAN_ROW, tensor(1, 1), math.inf)),
     ("inconclusive", call("neighbour", "upsample_linear1d.vec", TWO_PLANES, [3], True, None)),
     (
         "inconclusive",

@@ -85,6 +85,7 @@ RIGHT = {
     "sign": lambda x: torch.where(x.isnan(), x, x.sign()),
     "floor_divide": lambda x, y: (x / y).floor(),
     "softmax": _softmax_limit,
+    "cdist": lambda x, y, *rest: (x[:, None] - y).abs().amax(-1),
     "addmm": lambda bias, x, y, alpha=1: bias + alpha * (x @ y),
     "upsample_linear1d": lambda x, *rest: x + 0 * x.roll(1, -1),
     "_upsample_bilinear2d_aa": lambda x, size, *rest: (
@@ -130,6 +131,7 @@ WRONG = RIGHT | {
     "remainder": lambda x, y: x - y * (x / y).floor(),
     "floor_divide": lambda x, y: (x / y).floor().nan_to_num(),
     "softmax": lambda x, dim: _softmax_limit(x, dim).nan_to_num(),
+    "cdist": lambda x, y, *rest: RIGHT["cdist"](x, y) + 0 * x.sum(),
     "addmm": lambda *args, **named: RIGHT["addmm"](*args, **named).fill_(torch.nan),
     "upsample_linear1d": lambda x, *rest: x + 0 * x.sum(),
     "_upsample_bilinear2d_aa": lambda *args: RIGHT["_upsample_bilinear2d_aa"](*args) + 100,
