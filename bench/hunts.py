@@ -19,6 +19,8 @@ import venv
 from dataclasses import dataclass
 from pathlib import Path
 
+from build_time import build_revision
+
 ROOT = Path(__file__).parents[1]
 FOLDER = ROOT / "build" / "hunts"
 ENGINE = Path("python/opcliff/_native/opcliff-engine")
@@ -60,12 +62,7 @@ def built(revision: str) -> Path:
     root = ROOT / "build" / "releases" / revision
     if not (root / ENGINE).exists():
         root.mkdir(parents=True, exist_ok=True)
-        source = subprocess.check_output(["git", "archive", revision], cwd=ROOT)
-        subprocess.run(["tar", "-x"], input=source, cwd=root, check=True)
-        cmake = Path(sys.executable).with_name("cmake")
-        build = ["--build", "--preset", "dev", "--target", "opcliff-engine", "opcliff_crash"]
-        for step in (["--preset", "dev"], build):
-            subprocess.run([cmake, *step], cwd=root, check=True, stdout=subprocess.DEVNULL)
+        build_revision(revision, root)
     return root
 
 
@@ -140,7 +137,8 @@ def compare_explanations(release: Path, count: int, jobs: int) -> None:
         print(f"{rule['id']}: {before:.0f} s, now {now:.0f} s{'' if finished else '; unfinished'}")
         if finished:
             ratios.append(now / before)
-    print(f"explain, in time: a median of {statistics.median(ratios):.2f}, over {len(ratios)}\n")
+    median = f"{statistics.median(ratios):.2f}" if ratios else "nothing"
+    print(f"explain, in time: a median of {median}, over {len(ratios)}\n")
 
 
 def main() -> None:
