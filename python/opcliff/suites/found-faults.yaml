@@ -179,6 +179,21 @@ tests:
       - {name: unit, op: 'aten::div.Tensor', args: [$root, $centred]}
       - {name: scaled, op: 'aten::mul.Tensor', args: [$unit, $gain]}
       - {name: out, op: 'aten::add.Tensor', args: [$scaled, $shift]}
+  - id: onnx_layer_norm_swapped
+    inputs:
+      x: {shape: [2], dtype: float32, values: [-1, -2]}
+      gain: {shape: [2], dtype: float32, values: [-3, -4]}
+      shift: {shape: [2], dtype: float32, values: [0.5, -5]}
+    graph:
+      - {name: centre, op: 'aten::mean.dim', args: [$x, [-1], true]}
+      - {name: centred, op: 'aten::sub.Tensor', args: [$centre, $x]}
+      - {name: squares, op: 'aten::pow.Tensor_Scalar', args: [$centred, 2]}
+      - {name: spread, op: 'aten::mean.dim', args: [$squares, [-1], true]}
+      - {name: safe, op: 'aten::add.Tensor', args: [$spread, 0.00001]}
+      - {name: root, op: 'aten::sqrt.default', args: [$safe]}
+      - {name: unit, op: 'aten::div.Tensor', args: [$centred, $root]}
+      - {name: scaled, op: 'aten::mul.Tensor', args: [$unit, $gain]}
+      - {name: out, op: 'aten::add.Tensor', args: [$scaled, $shift]}
   - id: onnx_squeeze_long
     inputs:
       x: {shape: [2], dtype: float32}
@@ -210,6 +225,23 @@ tests:
       x: {shape: [1], dtype: float32, values: [1]}
     graph:
       - {name: out, op: 'aten::div.Tensor_mode', args: [$x, 0.1], kwargs: {rounding_mode: floor}}
+  - id: onnx_var_correction
+    inputs:
+      x: {shape: [2], dtype: float32, values: [1, 3]}
+    graph:
+      - {name: out, op: 'aten::var.correction', args: [$x], kwargs: {correction: 4}}
+  - id: onnx_batch_norm_double
+    inputs:
+      x: {shape: [1, 1], dtype: float64, values: [-1]}
+      mean: {shape: [1], dtype: float64, values: [0.5]}
+      variance: {shape: [1], dtype: float64, values: [2]}
+    graph:
+      - {name: out, op: 'aten::native_batch_norm.default', args: [$x, null, null, $mean, $variance, false, 0.5, 0.1]}
+  - id: onnx_ifft_double
+    inputs:
+      x: {shape: [1, 9], dtype: float64, values: [-1, -2, 3, 4, 5, 6, 7, -8, -9]}
+    graph:
+      - {name: out, op: 'aten::fft_ifft2.default', args: [$x]}
   - id: onnx_scatter_amax_nan
     inputs:
       x: {shape: [2], dtype: float32, values: [.nan, 3]}
@@ -317,6 +349,17 @@ tests:
     graph:
       - {name: turned, op: 'aten::permute.default', args: [$x, [0, 3, 2, 1]]}
       - {name: out, op: 'aten::fft_ifft.default', args: [$turned, 3, 1]}
+  - id: aoti_attention_nan
+    inputs:
+      x: {shape: [2, 2, 2, 2], dtype: float32, values: [.nan, 1, 2, -1, 0.5, 1, 2, -1, 0.5, 1, 2, -1, 0.5, 1, 2, -1]}
+      key: {shape: [2, 2, 2, 2], dtype: float32}
+      value: {shape: [2, 2, 2, 2], dtype: float32}
+    graph:
+      - {name: keys, op: 'aten::transpose.int', args: [$key, -2, -1]}
+      - {name: scores, op: 'aten::matmul.default', args: [$x, $keys]}
+      - {name: scaled, op: 'aten::div.Tensor', args: [$scores, 2.0]}
+      - {name: weights, op: 'aten::softmax.int', args: [$scaled, -1]}
+      - {name: out, op: 'aten::matmul.default', args: [$weights, $value]}
   - id: aoti_noop_alias
     inputs:
       x: {shape: [2], dtype: float32}
@@ -606,6 +649,11 @@ tests:
       x: {shape: [524288], dtype: float32, init: full, value: 0.3}
     graph:
       - {name: out, op: 'aten::sum.default', args: [$x]}
+  - id: coreai_layer_norm_long
+    inputs:
+      x: {shape: [1, 16777224], dtype: float32, init: full, value: 0.3}
+    graph:
+      - {name: out, op: 'aten::layer_norm.default', args: [$x, [16777224]]}
   - id: coreai_sum_empty
     inputs:
       x: {shape: [0], dtype: float32, values: []}
@@ -642,12 +690,33 @@ tests:
       x: {shape: [0, 1], dtype: float32, values: []}
     graph:
       - {name: out, op: 'aten::argmax.default', args: [$x, 1, true]}
+  - id: coreai_cumsum_empty
+    inputs:
+      x: {shape: [0, 1], dtype: float32}
+    graph:
+      - {name: out, op: 'aten::cumsum.default', args: [$x, 1]}
+  - id: coreai_im2col_empty
+    inputs:
+      x: {shape: [0, 1, 1, 1], dtype: float32}
+    graph:
+      - {name: out, op: 'aten::im2col.default', args: [$x, [1, 3], [2, 1], [0, 1], [2, 2]]}
+  - id: coreai_poisson_empty
+    inputs:
+      x: {shape: [0, 2], dtype: float32}
+      target: {shape: [0, 2], dtype: float32}
+    graph:
+      - {name: out, op: 'aten::poisson_nll_loss.default', args: [$x, $target, true, true, 0.00001, 2]}
   - id: coreai_matmul_overflow
     inputs:
       x: {shape: [1, 1], dtype: int8, values: [28]}
       y: {shape: [1, 1], dtype: int8, values: [68]}
     graph:
       - {name: out, op: 'aten::matmul.default', args: [$x, $y]}
+  - id: coreai_pow_overflow
+    inputs:
+      x: {shape: [1], dtype: int32, values: [2147483647]}
+    graph:
+      - {name: out, op: 'aten::pow.Scalar', args: [2, $x]}
   - id: coreai_index_put_mask
     inputs:
       x: {shape: [2, 2], dtype: float32, values: [1, 2, -3, -4]}
@@ -699,6 +768,11 @@ tests:
       b: {shape: [1, 1], dtype: float32, values: [-2]}
     graph:
       - {name: out, op: 'aten::addmm.default', args: [$x, $a, $b], kwargs: {beta: 0.0}}
+  - id: coreai_repeat_none
+    inputs:
+      x: {shape: [], dtype: float32, values: [1]}
+    graph:
+      - {name: out, op: 'aten::repeat.default', args: [$x, [0, 2]]}
   - id: coreai_copy_alias
     inputs:
       x: {shape: [2], dtype: float32, values: [8, 5]}
@@ -784,6 +858,17 @@ tests:
       x: {shape: [1, 1, 1, 1, 2], dtype: float32, values: [.nan, -1]}
     graph:
       - {name: out, op: 'aten::erf.default', args: [$x]}
+  - id: litert_mul_zero
+    inputs:
+      x: {shape: [1], dtype: float32, values: [.nan]}
+    graph:
+      - {name: out, op: 'aten::mul.Tensor', args: [$x, 0.0]}
+  - id: litert_cdist_nan
+    inputs:
+      x: {shape: [1, 4], dtype: float32, values: [-2.06, -0.3, .nan, 0.63]}
+      y: {shape: [2, 4], dtype: float32, values: [-0.39, -0.64, 1.23, -1.21, 0.43, 0.2, 0.56, -0.54]}
+    graph:
+      - {name: out, op: 'aten::cdist.default', args: [$x, $y, .inf]}
   - id: litert_fft_real
     inputs:
       x: {shape: [3], dtype: float32, values: [-1, -2, 3]}
@@ -805,6 +890,35 @@ tests:
       y: {shape: [], dtype: float32}
     graph:
       - {name: out, op: 'aten::logical_xor.default', args: [$x, $y]}
+  - id: litert_conv_valid
+    inputs:
+      x: {shape: [1, 2, 2], dtype: float32}
+      w: {shape: [2, 1, 2], dtype: float32}
+    graph:
+      - {name: out, op: 'aten::conv1d.padding', args: [$x, $w, null, [1], valid, [1], 2]}
+  - id: litert_view_dtype
+    inputs:
+      x: {shape: [2], dtype: float32}
+    graph:
+      - {name: out, op: 'aten::view.dtype', args: [$x, {dtype: int32}]}
+  - id: litert_unfold_rank
+    inputs:
+      x: {shape: [6, 6, 4, 4], dtype: float32}
+    graph:
+      - {name: out, op: 'aten::unfold.default', args: [$x, 0, 2, 1]}
+  - id: litert_embedding_frequency
+    inputs:
+      x: {shape: [1], dtype: float32}
+      index: {shape: [], dtype: int64, values: [3]}
+    graph:
+      - {name: out, op: 'aten::embedding_dense_backward.default', args: [$x, $index, 7, 5, true]}
+  - id: litert_batch_norm_statistics
+    inputs:
+      x: {shape: [1, 1], dtype: float32}
+      mean: {shape: [1], dtype: float32, values: [0.5]}
+      variance: {shape: [1], dtype: float32, values: [2]}
+    graph:
+      - {name: out, op: 'aten::_native_batch_norm_legit.default', args: [$x, null, null, $mean, $variance, false, 0.1, 0.1]}
   - id: litert_sort_indices
     inputs:
       x: {shape: [12, 8], dtype: float32}
