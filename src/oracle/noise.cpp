@@ -5,7 +5,6 @@
 #include <cmath>
 #include <limits>
 
-#include "oracle/locating.h"
 #include "oracle/scan.h"
 #include "process/interrupt.h"
 

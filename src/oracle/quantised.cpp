@@ -6,7 +6,6 @@
 #include <cmath>
 #include <numeric>
 
-#include "oracle/locating.h"
 #include "oracle/scan.h"
 #include "oracle/step_errors.h"
 #include "oracle/traits.h"

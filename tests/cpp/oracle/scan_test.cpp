@@ -5,7 +5,7 @@
 #include <array>
 #include <cmath>
 
-#include "oracle/locating.h"
+#include "result/mismatch.h"
 #include "simd_targets.h"
 #include "support/random.h"
 #include "tensor/spec.h"
