@@ -1,7 +1,8 @@
 """Hunts and explanations, beside those of a release. The machine must be idle.
 
 Counts only cases that were compared, by size. A case counts once, however many sets of values it
-ran on. The files stay under build/hunts.
+ran on. The shapes that go through one conversion are counted apart. The files stay under
+build/hunts.
 """
 
 import argparse
@@ -33,7 +34,7 @@ BACKENDS = {
 #: For each size, what its cases have in their ids. A case has the first that fits. Variations are
 #: of few operators, and so are kept out of the other counts.
 SIZES = {
-    "variations": r"\+(length|tails|\w+=)",
+    "variations": r"\+\w+=",
     "giant": r"2\^3\d/",
     "large": r"2\^24/",
     "medium": r"2\^16/|long_by_short|short_by_long",
@@ -49,8 +50,17 @@ class Tally:
     findings: int
     complete: int
 
+    @property
+    def cases_a_second(self) -> float:
+        return (self.compared.total() - self.compared["swept shapes"]) / self.seconds
+
+    @property
+    def shapes_a_second(self) -> float:
+        return (self.compared.total() - self.compared["sweeps"]) / self.seconds
+
     def __str__(self) -> str:
-        counts = ", ".join(f"{self.compared[size]:,} {size}" for size in reversed(SIZES))
+        kinds = [*reversed(SIZES), "sweeps", "swept shapes"]
+        counts = ", ".join(f"{self.compared[kind]:,} {kind}" for kind in kinds)
         return (
             f"{counts} in {self.seconds:.0f} s; {self.declined:.0%} declined; "
             f"{self.complete} of {self.findings} findings complete"
@@ -98,15 +108,24 @@ def findings_in(folder: Path) -> list[dict]:
     return [json.loads(path.read_text()) for path in folder.glob("findings/*/finding.json")]
 
 
+def counts_of(result: dict) -> collections.Counter:
+    sweep = re.search(r"\+sizes=(\d+)\+(\d+)", result["case"])
+    if not sweep:
+        size = next(size for size, mark in SIZES.items() if re.search(mark, result["case"]))
+        return collections.Counter([size])
+    # A sweep ends at its first failure.
+    shapes = int(sweep[1]) + int(sweep[2]) if result["verdict"] == "pass" else 1
+    return collections.Counter({"sweeps": 1, "swept shapes": shapes})
+
+
 def hunt(root: Path, name: str, backend: str, seconds: int, jobs: int, seed: int) -> Tally:
     flags = ["--backends", backend, "--budget", f"{seconds}s", "--jobs", jobs, "--seed", seed]
     folder, took = timed(root, name, "hunt", *flags, "--results", "results.jsonl")
     results = list(map(json.loads, (folder / "results.jsonl").read_text().splitlines()))
-    compared = collections.Counter(
-        next(size for size, mark in SIZES.items() if re.search(mark, result["case"]))
-        for result in results
-        if result["verdict"] in ("pass", "imprecise", "wrong")
-    )
+    compared = collections.Counter()
+    for result in results:
+        if result["verdict"] in ("pass", "imprecise", "wrong"):
+            compared += counts_of(result)
     declined = sum(result["verdict"] == "unsupported" for result in results) / max(len(results), 1)
     findings = findings_in(folder)
     tally = Tally(took, compared, declined, len(findings), sum(f["complete"] for f in findings))
@@ -120,6 +139,8 @@ def print_ratios(title: str, this: Tally, base: Tally) -> None:
         for size in reversed(SIZES)
         if base.compared[size] > 0
     ]
+    ratios.append(f"all {this.cases_a_second / base.cases_a_second:.2f}")
+    ratios.append(f"with each swept shape {this.shapes_a_second / base.shapes_a_second:.2f}")
     print(f"{title}, in compared cases a minute: {', '.join(ratios)}\n", flush=True)
 
 

@@ -57,8 +57,10 @@ class AliasingProgram {
       wholes_.push_back({{name}, blocks_++});
     }
     arguments_ = wholes_.size();
-    if (random_.chance(0.35)) {
+    if (random_.chance(0.2)) {
       overlap_second_with_first();
+    } else if (random_.chance(0.2)) {
+      add_part_of_first();
     } else if (random_.chance(0.15)) {
       case_.inputs.back().spec.constant = true;
     }
@@ -72,6 +74,24 @@ class AliasingProgram {
     second.layout = Layout::strided;
     second.strides = {shape_, steps, steps[0] * random_.between(0, shape_[0])};
     wholes_[1].block = wholes_[0].block;
+  }
+
+  /// As when a caller passes a tensor and a slice of it. It has all rows but one, so every lens
+  /// fits.
+  void add_part_of_first() {
+    Shape shape = shape_;
+    --shape[0];
+    const Shape steps = row_major_steps(shape_);
+    Input part{"part", {{dtype_, shape}, default_fill(dtype_)}};
+    part.spec.layout = Layout::strided;
+    part.spec.strides = {shape, steps, steps[0] * random_.between(0, 1)};
+    part.storage = case_.inputs[0].storage = "block";
+    case_.inputs.insert(case_.inputs.begin() + 1, std::move(part));
+  }
+
+  /// For a step that has no other operand.
+  Ref whole_or_part(const Whole& whole) {
+    return find_input(case_, "part") != nullptr && random_.chance(0.5) ? Ref{"part"} : whole.ref;
   }
 
   Ref step(std::string_view op, Args args) {
@@ -128,8 +148,9 @@ class AliasingProgram {
   void write() {
     const Whole target = any_whole();
     const Lens lens = random_.chance(0.25) ? Lens{} : any_lens();
-    const Ref place = through(lens, target.ref);
-    if (random_.chance(0.45)) {
+    const bool by_number = random_.chance(0.45);
+    const Ref place = through(lens, by_number ? whole_or_part(target) : target.ref);
+    if (by_number) {
       switch (random_.between(0, 5)) {
         case 0: step("fill_.Scalar", {place, int64_t{7}}); break;
         case 1: step("neg_", {place}); break;
@@ -176,7 +197,8 @@ class AliasingProgram {
   void add_outputs() {
     for (int64_t left = random_.between(1, 3); left > 0; --left) {
       const Whole whole = random_.chance(0.3) ? compute() : any_whole();
-      const Ref seen = through(any_lens(), whole.ref);
+      const Lens lens = any_lens();
+      const Ref seen = through(lens, whole_or_part(whole));
       if (std::ranges::count(case_.outputs, seen) == 0) case_.outputs.push_back(seen);
     }
   }

@@ -97,7 +97,7 @@ std::optional<Arg> Draft::dtype_word(std::string_view word) {
     const bool fits = values_.size() == 1 && (rule_on("values") == nullptr || wants(Aim::ties));
     choices = kFloats | kBool | (fits ? kSigned : 0);
   }
-  if (word == "cast" && wants(Aim::many_rows)) choices &= kHalves | kSingle;
+  if (word == "cast" && is_giant()) choices &= kHalves | kSingle;
   if (word == "cast" && chained_ && chance(0.6)) choices &= kFloats;
   result_dtype_ = any_of(choices == only(from) ? choices : choices & ~only(from));
   reach(Aim::dtype_argument);

@@ -31,7 +31,8 @@ std::vector<Entry> all_entries() {
   std::vector<Entry> entries;
   for (const auto families :
        {pointwise_families(), reduction_families(), movement_families(), indexing_families(),
-        spatial_families(), network_families(), scripted_families(), fusion_families()}) {
+        spatial_families(), network_families(), scripted_families(), fusion_families(),
+        image_fusion_families(), simplification_families()}) {
     for (const Family& family : families) {
       for (const Row& row : family.rows) {
         for (const auto name : pieces(row.names)) entries.push_back(make_entry(name, row, family));
@@ -56,11 +57,15 @@ Subject make_subject(const Plan& plan) {
     if (applies(rules()[edge], plan)) subject.edges.push_back(edge);
   }
   subject.place = plan.place;
+  subject.is_pattern = (plan.traits & kPattern) != 0;
   return subject;
 }
 
 struct Catalog {
   std::vector<Entry> entries = all_entries();
+  Plan::Stage common = operators_in("common", entries);
+  /// By their base names.
+  std::map<std::string, Plan::Stage, std::less<>> chainable;
   std::map<std::string, Plan> plans;
   std::vector<Subject> subjects;
 
@@ -76,6 +81,8 @@ struct Catalog {
     }
     for (const Plan& plan : chain_plans(entries)) add(plan);
     subjects.push_back(views_and_writes());
+    for (const Entry* entry : operators_in("chainable", entries).entries)
+      chainable[std::string(base_name(full_name(entry->name)))].entries.push_back(entry);
   }
 
   void add(const Plan& plan) {
@@ -142,6 +149,46 @@ const std::vector<Edge>& edges() {
 }
 
 const std::vector<Subject>& subjects() { return catalog::the_catalog().subjects; }
+
+bool is_common(std::string_view op) {
+  return std::ranges::any_of(catalog::the_catalog().common.entries,
+                             [&](const catalog::Entry* each) {
+                               return base_name(catalog::full_name(each->name)) == base_name(op);
+                             });
+}
+
+bool can_be_chained(std::string_view op) { return catalog::the_catalog().chainable.contains(op); }
+
+std::optional<Case> chain_of(std::span<const std::string> ops, uint64_t seed) {
+  constexpr int kTries = 8;
+  if (!std::ranges::all_of(ops, can_be_chained)) return std::nullopt;
+  catalog::Plan plan{.dtypes = catalog::kNumbers, .ranks = {1, 5}};
+  for (const std::string& op : ops) plan.stages.push_back(catalog::the_catalog().chainable.at(op));
+  Random random(seed);
+  for (int attempt = 0; attempt < kTries; ++attempt) {
+    try {
+      return catalog::Draft(random.bits(), {catalog::rules().data()}).make(plan);
+    } catch (const catalog::DeadEnd&) {
+      continue;
+    }
+  }
+  return std::nullopt;
+}
+
+std::optional<Extension> extension_of(const Case& c, const Ref& value, const TensorType& type,
+                                      uint64_t seed, std::string_view op) {
+  const catalog::Catalog& all = catalog::the_catalog();
+  const catalog::Plan::Stage& stage = op.empty() ? all.common : all.chainable.at(std::string(op));
+  try {
+    auto [longer, result] = catalog::Draft(seed, {catalog::rules().data()})
+                                .extend(c, {value, type.dtype, type.shape, false}, stage);
+    return Extension{{longer.inputs.begin() + std::ssize(c.inputs), longer.inputs.end()},
+                     {longer.steps.begin() + std::ssize(c.steps), longer.steps.end()},
+                     std::move(result)};
+  } catch (const catalog::DeadEnd&) {
+    return std::nullopt;
+  }
+}
 
 std::optional<Case> make_case(const Subject& subject, size_t edge, uint64_t seed) {
   if (std::ranges::count(subject.edges, edge) == 0) return std::nullopt;

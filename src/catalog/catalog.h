@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -30,6 +31,8 @@ struct Subject {
   std::vector<size_t> edges;
   /// Its row in its table, from 0. Tables start with what models use most.
   size_t place = 0;
+  /// It is a chain as an optimiser looks for it.
+  bool is_pattern = false;
   /// Set if its cases are random programs of views and writes, each unlike the last.
   Case (*random_program)(uint64_t seed) = nullptr;
 };
@@ -40,6 +43,27 @@ const std::vector<Subject>& subjects();
 /// A case at that edge, with everything else drawn from `seed`: the same on every platform.
 /// Nothing if this draw cannot reach the edge.
 std::optional<Case> make_case(const Subject& subject, size_t edge, uint64_t seed);
+
+/// Whether models are mostly made of operators like this one, whose result is defined for any
+/// operands that eager PyTorch accepts.
+bool is_common(std::string_view op);
+
+/// Whether the functions below can call the operator with this base name, as they can any common
+/// one.
+bool can_be_chained(std::string_view op);
+
+/// A call of an operator, with the inputs that it needs. Its names are new to the case.
+struct Extension {
+  std::vector<Input> inputs;
+  std::vector<Step> steps;
+  Ref result;
+};
+/// One whose first operand is `value`: of `op`, or of any common one. Nothing if this draw finds
+/// none.
+std::optional<Extension> extension_of(const Case& c, const Ref& value, const TensorType& type,
+                                      uint64_t seed, std::string_view op = {});
+/// An ordinary case in which each of the operators takes the result of the one before.
+std::optional<Case> chain_of(std::span<const std::string> ops, uint64_t seed);
 
 /// The same program on other values, which one conversion can run too: the special floats, and
 /// values that are all negative or tied. Each id is the case's with a suffix.

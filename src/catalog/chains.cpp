@@ -47,6 +47,24 @@ constexpr Group kGroups[] = {
     {"anything",
      "pointwise move move reduction softmax cast comparison cumsum row_norm product "
      "lookup pool conv topk"},
+    {"common",
+     "add.Tensor add.Tensor add.Tensor sub.Tensor sub.Tensor mul.Tensor mul.Tensor mul.Tensor "
+     "div.Tensor div.Tensor rsub.Scalar div.Tensor_mode remainder.Scalar maximum minimum "
+     "pow.Tensor_Scalar square neg abs floor round exp log sqrt rsqrt reciprocal erf relu relu "
+     "sigmoid tanh gelu silu leaky_relu softplus clamp clamp_min clamp_max hardtanh where.self "
+     "masked_fill.Scalar gt.Scalar lt.Tensor eq.Scalar logical_not to.dtype to.dtype clone "
+     "permute permute transpose.int transpose.int t reshape reshape view flatten.using_ints "
+     "unsqueeze squeeze.dim slice.Tensor slice.Tensor select.int split_with_sizes split.Tensor "
+     "chunk unbind.int cat cat stack flip roll expand repeat constant_pad_nd pad tril "
+     "sum.dim_IntList mean.dim amax amin argmax cumsum var.correction logsumexp softmax.int "
+     "log_softmax.int sort topk matmul mm bmm addmm linear layer_norm rms_norm batch_norm conv1d "
+     "conv2d max_pool2d avg_pool2d adaptive_avg_pool2d index_select gather "
+     "upsample_nearest2d.vec"},
+    {"chainable",
+     "common anything arithmetic arg_reduction channel_norm resize log1p expm1 ceil trunc "
+     "fmod.Scalar logical_and logical_or bitwise_not any.dim all.dim prod.dim_int triu "
+     "conv_transpose2d.input baddbmm slice_scatter full_like ones_like zeros_like "
+     "linalg_vector_norm pixel_shuffle repeat_interleave.self_int"},
 };
 
 struct Pattern {
@@ -323,7 +341,7 @@ constexpr Row kWritesThroughViews[] = {
 };
 
 constexpr Family kScriptedFamilies[] = {
-    {"spelled_out", written, kSpelledOut, 0, {1, 6}},
+    {"spelled_out", written, kSpelledOut, kPattern, {1, 6}},
     {"data_dependent", written, kDataDependent, 0, {1, 6}},
     {"flat_order", written, kFlatOrder, 0, kMatrix},
     {"overlapping_write", overlapping, kWritesThroughViews, kWrites, {1, 6}},
@@ -332,6 +350,12 @@ constexpr Family kScriptedFamilies[] = {
 }  // namespace
 
 std::span<const Family> scripted_families() { return kScriptedFamilies; }
+
+Plan::Stage operators_in(std::string_view group, const std::vector<Entry>& entries) {
+  Plan::Stage stage;
+  collect(group, entries, stage);
+  return stage;
+}
 
 std::vector<Plan> chain_plans(const std::vector<Entry>& entries) {
   std::vector<Plan> all;

@@ -79,6 +79,16 @@ Case Draft::make(const Plan& plan) {
   return std::move(case_);
 }
 
+std::pair<Case, Ref> Draft::extend(Case c, const Value& x, const Plan::Stage& stage) {
+  case_ = std::move(c);
+  chained_ = true;
+  values_ = {x};
+  const Entry& entry = choose(stage, &x);
+  Ref result = apply(entry, x, "added").ref;
+  if (entry.has(kSeveral)) result.index = 0;
+  return {std::move(case_), result};
+}
+
 double Draft::growth() const {
   return static_cast<double>(numel(values_.back().shape)) /
          static_cast<double>(numel(values_.front().shape));
@@ -257,7 +267,7 @@ void Draft::offer(Operand operand, std::string_view word) {
 }
 
 void Draft::afford(const Shape& shape) const {
-  require(numel(shape) <= (wants(Aim::many_rows) ? 2 : 4) * elements_ + elements_ / 4);
+  require(numel(shape) <= (is_giant() ? 2 : 4) * elements_ + elements_ / 4);
 }
 
 void Draft::afford_work(const Shape& factors) const {

@@ -54,6 +54,8 @@ class Draft {
 
   /// Throws DeadEnd.
   Case make(const Plan& plan);
+  /// Adds a call on `x` to a case. Gives the longer case, and the call's result. Throws DeadEnd.
+  std::pair<Case, Ref> extend(Case c, const Value& x, const Plan::Stage& stage);
   /// After `make`: how many elements the result has for each of the first operand.
   double growth() const;
 
@@ -99,6 +101,7 @@ class Draft {
   const Entry& entry() const { return *entry_; }
   bool mentions(std::string_view word) const { return entry_->mentions(word); }
   bool wants(Aim aim) const { return rule(aim) != nullptr; }
+  bool is_giant() const { return edges_[0]->is_giant(); }
   void reach(Aim aim) { reached_ |= uint64_t{1} << static_cast<unsigned>(aim); }
   bool in_place() const { return in_place_; }
 

@@ -14,10 +14,10 @@ constexpr Rule axis(std::string_view name, Aim aim, unsigned power, int64_t room
   return {name, aim, kSome, kEvery, amount, amount * room};
 }
 
-constexpr Rule many_rows(std::string_view name, unsigned power) {
+constexpr Rule giant(std::string_view name, Aim aim, unsigned power) {
   const int64_t amount = two_to(power);
   constexpr Dtypes kNarrow = kHalves | kSingle | only(Dtype::int16) | only(Dtype::int32);
-  return {name, Aim::many_rows, {2, 5}, kNarrow, amount, amount};
+  return {name, aim, {aim == Aim::many_rows ? 2 : 1, 5}, kNarrow, amount, amount};
 }
 
 constexpr Rule dtype(std::string_view name, Dtype which) {
@@ -33,6 +33,7 @@ constexpr Rule kRules[] = {
     {"size/one", Aim::one, kSome},
     {"size/single", Aim::single, kSome},
     {"size/vector_tail", Aim::vector_tail, kSome},
+    {"size/equal_axes", Aim::equal_axes, kMatrix},
     count("size/below_2^8", Aim::count_below, 8),
     count("size/above_2^8", Aim::count_above, 8),
     count("size/below_2^11", Aim::count_below, 11),
@@ -55,8 +56,10 @@ constexpr Rule kRules[] = {
     axis("size/axis_above_2^24", Aim::axis_above, 24, 2),
     {"size/long_by_short", Aim::long_by_short, kMatrix, kEvery, two_to(16), two_to(17)},
     {"size/short_by_long", Aim::short_by_long, kMatrix, kEvery, two_to(16), two_to(17)},
-    many_rows("size/above_2^31", 31),
-    many_rows("size/above_2^32", 32),
+    giant("size/above_2^31", Aim::many_rows, 31),
+    giant("size/above_2^32", Aim::many_rows, 32),
+    giant("size/axis_above_2^31", Aim::axis_above, 31),
+    giant("size/axis_above_2^32", Aim::axis_above, 32),
     {"rank/0", Aim::rank, {0, 0}},
     {"rank/1", Aim::rank, {1, 1}},
     {"rank/2", Aim::rank, {2, 2}},
@@ -144,13 +147,13 @@ bool supplies(const Entry& entry, const Rule& rule) {
 
 bool size_applies(const Rule& rule, Traits traits) {
   if ((traits & kSmall) != 0 && rule.elements > 4096) return false;
+  if (rule.is_giant()) return (traits & kRows) != 0;
   switch (rule.aim) {
     case Aim::empty_first: return (traits & kNoEmpty) == 0;
     case Aim::empty_middle:
     case Aim::empty_last: return (traits & (kNoEmpty | kEmptyBatch)) == 0;
     case Aim::empty_operand: return (traits & kEmptyOperand) != 0;
     case Aim::single: return (traits & kNoSingle) == 0;
-    case Aim::many_rows: return (traits & kRows) != 0;
     default: return true;
   }
 }
@@ -212,7 +215,7 @@ bool applies(const Rule& rule, const Plan& plan) {
 }
 
 bool combines(const Rule& first, const Rule& second) {
-  if (first.aim == Aim::ordinary || first.aim == Aim::many_rows) return false;
+  if (first.aim == Aim::ordinary || first.is_giant()) return false;
   if (second.aim == Aim::ordinary || second.aim == Aim::zero_divisor) return false;
   if (first.axis() == second.axis() || second.elements > kOrdinaryElements) return false;
   if ((first.dtypes & second.dtypes) == 0 || (first.ranks & second.ranks).empty()) return false;

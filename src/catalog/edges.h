@@ -14,6 +14,8 @@ enum class Aim : uint8_t {
   one,
   single,
   vector_tail,
+  /// Where axes cannot be told apart by their sizes, mistaking one for another raises no error.
+  equal_axes,
   count_below,
   count_above,
   axis_below,
@@ -76,6 +78,7 @@ struct Rule {
 
   /// "size", for "size/one".
   std::string_view axis() const { return name.substr(0, name.find('/')); }
+  bool is_giant() const { return amount >= two_to(31); }
 };
 
 /// In the order of `edges()`.
@@ -100,6 +103,9 @@ struct Plan {
 
 /// The chains that are put together from other entries.
 std::vector<Plan> chain_plans(const std::vector<Entry>& entries);
+
+/// The members of a group of chains.cpp. Those that models use most are there several times.
+Plan::Stage operators_in(std::string_view group, const std::vector<Entry>& entries);
 
 bool applies(const Rule& rule, const Plan& plan);
 /// Whether `second` may be added to a case at the edge `first`.

@@ -43,6 +43,21 @@ Shape multiplying(Draft& d, const Value& x) {
   return {x.shape[0], width};
 }
 
+/// Every layer keeps the width of `x`, so one set of weights fits on either side of it.
+Shape through_layers(Draft& d, const Value& x) {
+  const int64_t width = x.shape.back();
+  d.afford_work({numel(x.shape), width});
+  for (const char* word : {"weight", "second"})
+    d.offer({"weight", x.dtype, {width, width}, Role::weight}, word);
+  for (const char* word : {"bias", "second_bias"})
+    d.offer({"bias", x.dtype, {width}, Role::weight}, word);
+  d.offer({"centre", x.dtype, {width}, Role::weight});
+  d.offer({"spread", x.dtype, {width}, Role::weight, Domain::positive});
+  d.offer({"twin", x.dtype, x.shape});
+  d.let("rows", Shape{-1, width});
+  return along_rows(d, x);
+}
+
 constexpr Row kAlongRows[] = {
     {"chain:fused_layer_norm",
      "centre: mean.dim x [-1] true; centred: sub.Tensor x centre;"
@@ -113,6 +128,19 @@ constexpr Row kFusedAttention[] = {
      "queries: permute x [0,2,1,3]; heads: permute key [0,2,1,3]; values: permute value [0,2,1,3];"
      "keys: transpose.int heads -2 -1; scores: matmul queries keys; scaled: div.Tensor scores 2.0;"
      "weights: softmax.int scaled -1; out: matmul weights values"},
+    {"chain:fused_attention_with_scaled_queries",
+     "scaled: mul.Tensor|div.Tensor x 0.5; keys: transpose.int key -2 -1;"
+     "scores: matmul scaled keys; weights: softmax.int scores -1; out: matmul weights value"},
+    {"chain:fused_attention_with_choice",
+     "keys: transpose.int key -2 -1; scores: matmul x keys; scaled: mul.Tensor scores 0.5;"
+     "masked: where.ScalarOther mask scaled -10000.0; weights: softmax.int masked -1;"
+     "kept: dropout weights 0.1 false; out: matmul kept value"},
+    {"chain:fused_attention_causal",
+     "keys: transpose.int key -2 -1; scores: matmul x keys; scaled: div.Tensor scores 2.0;"
+     "ones: ones_like mask; later: triu ones 1; masked: masked_fill.Scalar scaled later -10000.0;"
+     "weights: softmax.int masked -1; out: matmul weights value"},
+    {"chain:fused_attention_after_factor",
+     "scaled: mul.Tensor x 0.5; out: scaled_dot_product_attention scaled key value scale=_|1.0"},
 };
 
 constexpr Row kFusedProducts[] = {
@@ -124,13 +152,64 @@ constexpr Row kFusedProducts[] = {
     {"chain:fused_linear",
      "columns: transpose.int rows 0 1; product: mm x columns; biased: add.Tensor product bias;"
      "out: relu|tanh|sigmoid|gelu biased"},
+    {"chain:fused_product_and_bias", "product: mm|matmul x weight; out: add.Tensor product bias"},
+    {"chain:fused_addmm_and_more",
+     "product: addmm bias x weight beta=_|0.5 alpha=_|2.0;"
+     "out: mul.Tensor|add.Tensor product 3.0|bias"},
+    {"chain:fused_turned_product", "product: mm|matmul x weight; out: t product"},
+    {"chain:fused_product_of_turned",
+     "left: transpose.int weight 0 1; right: transpose.int x 0 1; out: mm|matmul left right"},
+    {"chain:fused_spelled_product",
+     "wide: unsqueeze x -1; terms: mul.Tensor wide weight; out: sum.dim_IntList terms [1]"},
+};
+
+constexpr Row kFusedLayers[] = {
+    {"chain:fused_layer_and_term",
+     "made: linear x weight none|bias; out: add.Tensor|sub.Tensor made shift|twin|2.0"},
+    {"chain:fused_layer_and_factor",
+     "made: linear x weight bias|none; out: mul.Tensor made gain|2.0"},
+    {"chain:fused_layer_and_activation",
+     "made: linear x weight bias|none; out: relu|leaky_relu|gelu|elu|silu made"},
+    {"chain:fused_layer_after_factor",
+     "moved: mul.Tensor|add.Tensor x gain|2.0; out: linear moved weight bias|none"},
+    {"chain:fused_layer_and_batch_norm",
+     "flat: reshape x rows; made: linear flat weight bias|none;"
+     "out: batch_norm made gain shift centre spread false 0.1 0.00001|0.1 false"},
+    {"chain:fused_layer_after_norm",
+     "normed: layer_norm x width gain|none shift|none; out: linear normed weight bias|none"},
+    {"chain:fused_layer_twice",
+     "made: linear x weight bias|none; out: linear made second second_bias|none"},
+    {"chain:fused_layer_beside_layer",
+     "left: linear x weight bias|none; right: linear x second second_bias|none;"
+     "out: add.Tensor|mul.Tensor left right"},
+    {"chain:fused_layer_joined_with_layer",
+     "left: linear x weight bias|none; right: linear x second second_bias|none;"
+     "out: cat [left,right] -1"},
+    {"chain:fused_layer_and_cut",
+     "made: linear x weight bias|none; out: slice.Tensor made -1 half"},
+    {"chain:fused_layer_regrouped",
+     "flat: reshape x rows; made: mm flat weight; whole: reshape made shape;"
+     "out: add.Tensor whole bias"},
+    {"chain:fused_layer_with_turned_weight",
+     "turned: transpose.int weight 0 1; made: matmul x turned; out: add.Tensor made bias"},
+    {"chain:fused_layer_with_scaled_weight",
+     "scaled: mul.Tensor weight gain|0.5; out: linear x scaled bias|none"},
+    {"chain:fused_products_in_a_row", "made: matmul x weight; out: matmul made second"},
+    {"chain:fused_products_of_one_weight",
+     "left: matmul x weight; right: matmul twin weight; out: add.Tensor|sub.Tensor left right"},
+    {"chain:fused_norm_and_affine",
+     "normed: layer_norm x width none|bias none|second_bias; scaled: mul.Tensor normed gain;"
+     "out: add.Tensor scaled shift"},
+    {"chain:fused_norm_after_number",
+     "moved: add.Tensor|mul.Tensor x 2.0|-2.0|twin; out: layer_norm|rms_norm moved width gain"},
 };
 
 constexpr Family kFusionFamilies[] = {
-    {"fused_rows", along_rows, kAlongRows, kNoEmpty, kSome},
-    {"removed", along_rows, kRemoved, kNoEmpty, kSome},
-    {"fused_attention", attending, kFusedAttention, kNoEmpty | kSmall, {4, 4}},
-    {"fused_product", multiplying, kFusedProducts, kNoEmpty | kSmall, {2, 2}},
+    {"fused_rows", along_rows, kAlongRows, kPattern | kNoEmpty, kSome},
+    {"removed", along_rows, kRemoved, kPattern | kNoEmpty, kSome},
+    {"fused_attention", attending, kFusedAttention, kPattern | kNoEmpty | kSmall, {4, 4}},
+    {"fused_product", multiplying, kFusedProducts, kPattern | kNoEmpty | kSmall, {2, 2}},
+    {"fused_layer", through_layers, kFusedLayers, kPattern | kNoEmpty | kSmall, {2, 4}},
 };
 
 }  // namespace

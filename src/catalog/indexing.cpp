@@ -6,7 +6,9 @@ namespace {
 
 constexpr int64_t kMostLiterals = 512;
 
-Dtype index_dtype(Draft& d) { return d.chance(0.25) ? Dtype::int32 : Dtype::int64; }
+Dtype index_dtype(Draft& d) {
+  return d.chance(0.25) && !d.is_giant() ? Dtype::int32 : Dtype::int64;
+}
 
 /// Indices below `size` that may repeat. On a long axis they often stay near its end.
 Operand any_index(Draft& d, Shape shape, int64_t size, bool negative = false) {

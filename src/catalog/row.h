@@ -61,6 +61,7 @@ constexpr Traits kAnySplit = 1U << 22U;      ///< Reduces so strongly that its r
 constexpr Traits kKeepsShape = 1U << 23U;    ///< `x` itself is never broadcast.
 constexpr Traits kOverlaps = 1U << 24U;      ///< Elements of its result may share memory.
 constexpr Traits kNoSingle = 1U << 25U;      ///< One element is too few for it.
+constexpr Traits kPattern = 1U << 26U;       ///< It spells out a pattern of an optimiser's.
 
 /// Where ordinary values lie. No edge puts other values in the last two.
 enum class Domain : uint8_t {
@@ -118,6 +119,8 @@ std::span<const Family> spatial_families();
 std::span<const Family> network_families();
 std::span<const Family> scripted_families();
 std::span<const Family> fusion_families();
+std::span<const Family> image_fusion_families();
+std::span<const Family> simplification_families();
 
 /// One name of one row.
 struct Entry {

@@ -3,6 +3,9 @@
 
 namespace opcliff::catalog {
 
+/// Enough of a giant's elements lie past its limit for a wrapped index to show.
+constexpr int64_t kPartPastTheLimit = 4096;
+
 /// Sizes that multiply to at most `total`, and to more than half of it.
 Shape Draft::spread(size_t rank, int64_t total) {
   Shape shape(rank, 1);
@@ -61,8 +64,7 @@ Shape Draft::with_short_axis(size_t rank, const Rule& edge) {
 }
 
 Shape Draft::with_many_rows(size_t rank, const Rule& edge, Traits traits) {
-  // Enough elements lie past the limit for a wrapped index to show.
-  const int64_t past = edge.amount + edge.amount / 4096;
+  const int64_t past = edge.amount + edge.amount / kPartPastTheLimit;
   const auto total = static_cast<int64_t>(static_cast<double>(past) * rows_scale_);
   if ((traits & kAnySplit) != 0 && chance(0.5)) {
     const int64_t last = between(two_to(15), two_to(17));
@@ -109,6 +111,7 @@ Shape Draft::first_shape(const Plan& plan) {
     case Aim::empty_operand: waiting_size_ = 0; return ordinary_shape(rank);
     case Aim::one: return somewhere(position(rank), 1, 256);
     case Aim::single: return Shape(rank, 1);
+    case Aim::equal_axes: return Shape(rank, between(rank > 4 ? 2 : 3, rank > 4 ? 3 : 6));
     case Aim::vector_tail: {
       const int64_t lanes = pick({8, 16, 16, 32, 64});
       const int64_t tail = chance(0.5) ? pick<int64_t>({1, lanes - 1}) : between(1, 7);
@@ -116,7 +119,8 @@ Shape Draft::first_shape(const Plan& plan) {
     }
     case Aim::axis_below:
     case Aim::axis_above: {
-      const int64_t past = edge->aim == Aim::axis_above ? pick({1, 1, 2, 4, 8}) : pick({-1, 0});
+      int64_t past = edge->aim == Aim::axis_above ? pick({1, 1, 2, 4, 8}) : pick({-1, 0});
+      if (is_giant()) past *= edge->amount / kPartPastTheLimit;
       const size_t axis = chance(edge->amount > two_to(20) ? 0.7 : 0.3) ? rank - 1 : position(rank);
       return somewhere(axis, edge->amount + past, edge->elements / edge->amount);
     }

@@ -74,7 +74,7 @@ void record(Recorder& recorder, const std::string& suite, const Json& environmen
 
 int explain_case(const ExplainFlags& given) {
   const auto began = Clock::now();
-  ExplainOptions options{parse_seconds(given.budget)};
+  const double seconds = parse_seconds(given.budget);
   check_findings_folder(given.findings);
   Recorder recorder(given.output, command_line(), {.findings = false, .no_evidence = false});
   Session session(given.engine);
@@ -84,8 +84,9 @@ int explain_case(const ExplainFlags& given) {
   const Backend backend = session.registry.resolve(given.backend);
 
   std::optional<Progress> progress(std::in_place, 0);
-  options.say = [&](const std::string& activity) { progress->set_activity(activity); };
-  options.peers = [&] { return peers_of(session, backend); };
+  const ExplainOptions options{
+      seconds, peers_in_advance(session, backend),
+      [&](const std::string& activity) { progress->set_activity(activity); }};
   options.say("starting " + backend.name);
   const Json environment = session.environment_of(backend);
   const auto [result, finding] = explain(session.runner, c, backend, options);

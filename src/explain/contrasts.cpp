@@ -246,12 +246,16 @@ void contrast_operators(Prober& prober, Finding& finding) {
   Experiments swapped(prober, finding, "Sibling operator");
   std::vector<std::pair<std::string, std::string>> swaps;
   std::vector<Case> variants;
+  const bool tests_memory = c.steps.size() > 1 && std::ranges::any_of(c.steps, writes_in_place);
   for (size_t i = 0; i < c.steps.size(); ++i) {
     size_t count = 0;
-    for (const Step& sibling : siblings(c.steps[i])) {
+    std::vector<Step> others = tests_memory ? siblings_in_memory(c.steps[i]) : std::vector<Step>();
+    const size_t most = std::max(others.size(), kMostSiblings);
+    if (others.empty()) others = siblings(c.steps[i]);
+    for (const Step& sibling : others) {
       Case variant = c;
       variant.steps[i] = sibling;
-      if (prober.shapes(variant) == nullptr || ++count > kMostSiblings) continue;
+      if (prober.shapes(variant) == nullptr || ++count > most) continue;
       swaps.emplace_back(base_name(c.steps[i].op), base_name(sibling.op));
       swapped.add(fmt::format("{} in place of {}", base_name(sibling.op), base_name(c.steps[i].op)),
                   variant);

@@ -24,13 +24,14 @@ constexpr int kTriesOfAFailure = 4;
 constexpr int kTriesForARate = 24;
 /// The most times that one case is run before its pass is believed.
 constexpr int kMostTries = 40;
-/// How many passes are run again, to catch a fault that was taken for steady and is not.
-constexpr size_t kRecheckedPasses = 8;
 /// A case with more input than this is too slow to repeat.
 constexpr int64_t kMostRepeatedBytes = 1 << 23;
 /// A case with at most this much input cannot be merely slow: if it times out, it hangs.
 constexpr int64_t kQuickBytes = 1 << 12;
 constexpr int64_t kFewestSureElements = 256;
+/// How long a probe for conditions may take: in seconds, or in runs of the reduced case.
+constexpr double kLeastPatience = 10;
+constexpr double kRunsOfPatience = 20;
 /// What tidying and confirming get, beyond the time for reduction.
 constexpr double kSecondsToConfirm = 20;
 
@@ -146,8 +147,18 @@ void Explainer::reduce(double seconds) {
 void Explainer::find_conditions(double seconds) {
   if (!can_go_on()) return;
   prober_.set_deadline(after(seconds));
+  // A probe may grow a case along an axis that its time grows steeply with.
+  prober_.set_patience(std::max(kLeastPatience, kRunsOfPatience * seconds_of_a_run_));
   const Finding before = finding_;
+  // Where part of a graph may fall back, a case's neighbours can change where it runs.
+  if (!prober_.backend().accelerator) prober_.share_beside(finding_.general);
   if (!probe()) return;
+  bool agrees = true;
+  if (!attempt("checking the shared runs",
+               [&] { agrees = prober_.end_sharing(finding_.experiments); }))
+    return;
+  if (!agrees) finding_ = before;
+  if (!agrees && !probe()) return;
   bool slipped = false;
   attempt("checking the passes", [&] { slipped = has_slipped(); });
   if (slipped) {
@@ -195,6 +206,7 @@ bool Explainer::probe() {
 void Explainer::find_cause(double seconds, const std::function<Peers()>& find_peers) {
   if (!can_go_on()) return;
   prober_.set_deadline(after(seconds));
+  prober_.set_patience(HUGE_VAL);
   Peers peers;
   attempt("contrasting backends", [&] {
     if (find_peers) peers = find_peers();
@@ -304,7 +316,7 @@ bool Explainer::has_slipped() {
       (std::ranges::none_of(finding_.experiments, passed) && finding_.notes.empty()))
     return false;
   Rate more = count_failures(c, kTriesOfAFailure);
-  if (!prober_.passes_repeat(kRecheckedPasses)) ++more.runs;
+  if (!prober_.passes_repeat(finding_.experiments)) ++more.runs;
   set_rate({finding_.failures + more.failures, finding_.tries + more.runs});
   return more.failures < more.runs;
 }
@@ -316,6 +328,7 @@ void Explainer::confirm() {
   const auto began = Clock::now();
   const Result result = prober_.repeat(finding_.reduced, 1)[0];
   if (same_symptom(result, prober_.target())) {
+    seconds_of_a_run_ = seconds_since(began);
     finding_.result = result;
     measure_rate(finding_.reduced, result.rate.value_or(Rate{1, 1}), !was_steady);
     return;

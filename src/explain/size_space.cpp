@@ -5,18 +5,35 @@
 #include <numeric>
 
 #include "graph/wire.h"
+#include "oracle/traits.h"
 #include "support/random.h"
 
 namespace opcliff {
 namespace {
 
 constexpr size_t kMostGroups = 8;
-/// Growing a case stops at about this many elements, unless it is larger to begin with.
-constexpr int64_t kRoom = 1 << 20;
+/// Growing a case stops at about this many elements, unless it is larger to begin with. Judging
+/// a wrong result takes about a microsecond an element, and each axis is grown several times.
+constexpr int64_t kRoom = 1 << 18;
+constexpr int64_t kStepOfGrowth = 4;
+constexpr int64_t kLargeElements = 1 << 23;
 /// An error of fewer noise units than this can drop to that of rounding on other values.
 constexpr double kFaintUnits = 1024;
 /// An error that has fallen to this share of that at a smaller size is fading.
 constexpr double kFadedShare = 1.0 / 8;
+
+/// The elements of its largest tensor; or, if its sums are long, as many as would take that time.
+int64_t load_of(const Case& c, const Evaluation& shapes) {
+  constexpr int64_t kTermsForAnElement = 256;
+  int64_t load = largest_tensor(c, shapes);
+  for (const auto& [name, step] : shapes.steps) {
+    for (const Call& call : step.calls) {
+      if (!call.results.empty())
+        load = std::max(load, numel(call.results[0].shape) * (terms_of(call) / kTermsForAnElement));
+    }
+  }
+  return load;
+}
 
 }  // namespace
 
@@ -30,21 +47,31 @@ SizeSpace::SizeSpace(Prober& prober, const Case& c)
       elements_(std::max<int64_t>(largest_tensor(c, *prober.shapes(c)), 1)),
       cases_{{sizer_.sizes(), SizedCase(prober, c)}} {}
 
-bool SizeSpace::is_large() const { return elements_ > 8 * kRoom; }
+bool SizeSpace::is_large() const { return elements_ > kLargeElements; }
 
 int64_t SizeSpace::room() const { return std::max(kRoom, elements_ * (is_large() ? 2 : 8)); }
 
 int64_t SizeSpace::farthest(const Shape& base, size_t i) {
   const int64_t size = std::max<int64_t>(base[i], 1);
-  int64_t times = room() / elements_;
-  // A group may be both axes of a square matrix.
-  while (times > 2) {
-    const auto c = sizer_.at(resized(base, i, size * times));
-    const int64_t excess = c ? largest_tensor(*c, *prober_.shapes(*c)) / room() : 0;
-    if (excess < 4) break;
-    times = std::max<int64_t>(times / std::llround(std::sqrt(static_cast<double>(excess))), 2);
+  const int64_t most = room() / elements_;
+  // A group may be both axes of a square matrix. So it grows by steps, and never gets to a size
+  // that would take eager PyTorch seconds to trace, or more memory than it has.
+  int64_t times = 1;
+  for (int64_t elements = elements_; times < most && most > 2;) {
+    const int64_t next = std::min(times * kStepOfGrowth, most);
+    const auto c = sizer_.at(resized(base, i, size * next));
+    const int64_t grown = c ? load_of(*c, *prober_.shapes(*c)) : elements;
+    if (grown >= 4 * room()) {
+      const double power = std::log(static_cast<double>(grown) / static_cast<double>(elements)) /
+                           std::log(static_cast<double>(next) / static_cast<double>(times));
+      const double left = static_cast<double>(room()) / static_cast<double>(elements);
+      const double fits = static_cast<double>(times) * std::pow(std::max(left, 1.0), 1 / power);
+      return size * std::max<int64_t>(std::llround(fits), 2);
+    }
+    times = next;
+    elements = grown;
   }
-  return size * times;
+  return size * most;
 }
 
 const SizedCase* SizeSpace::at(const Shape& sizes) {

@@ -42,6 +42,9 @@ struct Failure {
   int64_t cases = 1;
   /// It is made of cases that each pass alone.
   bool needs_pack = false;
+  /// By a bucket's number: whether that fault's steps still fail when they are cut out of this
+  /// case.
+  std::map<size_t, bool> fails_in_part;
 
   /// It is a shipped fault, in one call of an operator.
   bool needs_no_reduction() const {

@@ -21,6 +21,8 @@ enum class Sign : uint8_t {
 struct Trial {
   Sign sign = Sign::other;
   Result result;
+  /// Names the run to the Prober that made it. It is not saved.
+  std::string key;
 };
 
 /// "works", "fails"; or, for another outcome, its verdict.

@@ -24,6 +24,17 @@ bool has_modes_of(const Pattern& pattern, const Case& c, const Binding& binding)
   });
 }
 
+/// One operator is mostly one kernel, in place or not. But a write among other steps tests an
+/// optimiser's account of memory, which the same steps without it do not.
+bool has_writes_of(const Pattern& pattern, const Case& c, const Binding& binding) {
+  const std::vector<Step>& steps = pattern.reduced.steps;
+  return steps.size() == 1 || std::ranges::all_of(steps, [&](const Step& own) {
+           const auto bound = binding.find(own.name);
+           const Step* step = bound != binding.end() ? find_step(c, bound->second.name) : nullptr;
+           return step == nullptr || !writes_in_place(own) || writes_in_place(*step);
+         });
+}
+
 }  // namespace
 
 Pattern on_own_side(Pattern pattern) {
@@ -43,7 +54,9 @@ std::vector<Binding> places_of(const Pattern& pattern, const Case& c, const Eval
   constexpr size_t kMostPlaces = 64;
   std::vector<Binding> places =
       find_matches(on_own_side(pattern), c, shapes, Match::lenient, kMostPlaces);
-  std::erase_if(places, [&](const Binding& each) { return !has_modes_of(pattern, c, each); });
+  std::erase_if(places, [&](const Binding& each) {
+    return !has_modes_of(pattern, c, each) || !has_writes_of(pattern, c, each);
+  });
   return places;
 }
 

@@ -110,8 +110,21 @@ bool is_instance(const Fault& fault, const Failure& failure) {
          !places_of(fault, failure.graph, failure.shapes).empty();
 }
 
+/// What keeps track of inputs that share memory does so for any operator.
+bool is_same_error_of_sharing(const Fault& fault, const Failure& failure) {
+  const auto shares_memory = [](const Case& c) {
+    return std::ranges::any_of(c.inputs, [](const Input& input) { return !input.storage.empty(); });
+  };
+  const std::vector<std::string>& own = fault.result.python_backtrace;
+  const std::vector<std::string>& other = failure.result.python_backtrace;
+  return fault.result.verdict == Verdict::error && shares_memory(fault.reduced) &&
+         shares_memory(failure.graph) && same_damage(fault.result, failure.result) &&
+         !own.empty() && !other.empty() && own[0] == other[0];
+}
+
 bool is_akin(const Fault& fault, const Failure& failure) {
   const Result& result = failure.result;
+  if (is_same_error_of_sharing(fault, failure)) return true;
   if (!fault.narrowing.empty() && fault.narrowing == failure.narrowing) return true;
   // A process that dies now and then takes whichever case it is running with it.
   if (fault.result.rate && result.rate && result.verdict == Verdict::crash &&

@@ -4,10 +4,12 @@
 
 #include "graph/sweep.h"
 #include "graph/values.h"
+#include "hunt/mutation.h"
 #include "hunt/parameters.h"
 #include "hunt/variations.h"
 #include "run/footprint.h"
 #include "run/unrolling.h"
+#include "support/text.h"
 
 namespace opcliff {
 namespace {
@@ -20,6 +22,46 @@ bool may_have_gradients(const Case& c) {
     return std::ranges::count(classes, "nan") + std::ranges::count(classes, "infinite") > 0;
   };
   return !may_be_large(c) && std::ranges::none_of(c.inputs, is_nonfinite);
+}
+
+int64_t most_elements(const Subject& subject) {
+  int64_t most = 0;
+  for (const size_t edge : subject.edges) most = std::max(most, edges()[edge].elements);
+  return most;
+}
+
+/// Finding which sizes belong together runs the case at some that do not fit.
+bool can_be_resized(Prober& prober, const Case& c) {
+  return std::ranges::none_of(c.steps, trusts_its_caller) && prober.shapes(c) != nullptr;
+}
+
+/// Other operators may be undefined on what a change makes of their operands.
+bool may_be_a_parent(const Subject& subject, const Case& c) {
+  constexpr size_t kMostStepsOfAParent = 14;
+  const bool is_safe = subject.kind == Subject::Kind::chain ? subject.random_program == nullptr
+                                                            : is_common(subject.name);
+  return is_safe && can_be_mutated(c) && !is_symbolic(c) && c.steps.size() <= kMostStepsOfAParent &&
+         input_bytes(c) <= 1 << 15 && std::ranges::all_of(c.inputs, [](const Input& input) {
+           return numel(input.spec.type.shape) > 0 && extreme_classes(input).empty();
+         });
+}
+
+std::optional<Case> from_parent(Prober& prober, const CaseDraw& draw) {
+  Random random(~draw.seed);
+  Case c = *draw.parent;
+  const Subject& subject = subjects()[draw.subject];
+  // The pattern as it is written has other shapes and settings in each draw.
+  if (subject.is_pattern && !contains(c.id, "+") && random.chance(0.5))
+    c = make_case(subject, edge_for_a_near_miss(subject, random), draw.seed).value_or(c);
+  c.id += "/" + std::to_string(draw.seed);
+  if (draw.source == CaseDraw::Source::symbolic) return c;
+  // A short case has mostly only started on a pattern, and lacks a step of it.
+  const bool is_short = c.steps.size() == 1 || !draw.looked_for.empty();
+  const double exploring = is_short ? 0.8 : c.steps.size() == 2 ? 0.3 : 0.15;
+  const bool explores = !draw.matched && random.chance(exploring);
+  return near_miss_of(
+      prober, std::move(c), draw.seed,
+      {explores, draw.looked_for, draw.matched ? std::optional(draw.visit) : std::nullopt});
 }
 
 }  // namespace
@@ -35,25 +77,37 @@ std::vector<DrawnCase> CaseGenerator::make(const CaseDraw& draw) {
   return made;
 }
 
-/// Gives the case itself, unless its draw is of tails or parameters.
-std::vector<DrawnCase> CaseGenerator::at_plain_edges(const DrawnCase& ordinary) {
-  const CaseDraw& draw = ordinary.draw;
-  const bool swept = draw.source == CaseDraw::Source::swept_tails;
+/// A changed parameter can make eager PyTorch hang, and the rounds that follow wait for each case.
+Prober CaseGenerator::impatient_prober() const {
+  constexpr double kSecondsToTrace = 10;
   Prober prober(runner_, backend_);
-  std::vector<Case> cases;
-  if (draw.source == CaseDraw::Source::parameters) {
-    Random random(draw.seed);
-    cases = with_other_parameters(prober, *ordinary.c, random);
-  } else if (!swept && draw.source != CaseDraw::Source::fixed_tails) {
+  prober.set_patience(kSecondsToTrace);
+  return prober;
+}
+
+/// Gives the case itself, unless its draw is of sizes or parameters.
+std::vector<DrawnCase> CaseGenerator::at_plain_edges(const DrawnCase& ordinary) {
+  using Source = CaseDraw::Source;
+  const CaseDraw& draw = ordinary.draw;
+  if (draw.source != Source::parameters && draw.source != Source::swept &&
+      draw.source != Source::fixed_tails)
     return {ordinary};
-  } else if (prober.shapes(*ordinary.c) != nullptr) {
-    cases = at_every_tail({prober, *ordinary.c}, draw.visit, swept);
+  Prober prober = impatient_prober();
+  if (!can_be_resized(prober, *ordinary.c)) return {};
+  Random random(draw.seed);
+  std::vector<Case> cases;
+  if (draw.source == Source::parameters) {
+    cases = with_other_parameters(prober, *ordinary.c, random);
+  } else if (draw.source == Source::fixed_tails) {
+    cases = at_every_tail({prober, *ordinary.c}, draw.visit);
+  } else if (auto swept = at_every_size(prober, *ordinary.c, draw.visit,
+                                        most_elements(subjects()[draw.subject]), random)) {
+    cases.push_back(std::move(*swept));
   }
   std::vector<DrawnCase> made;
   for (Case& c : cases) {
-    DrawnCase& drawn = made.emplace_back(ordinary);
-    if (swept && !is_symbolic(c)) drawn.draw.source = CaseDraw::Source::fixed_tails;
-    drawn.c = std::make_shared<const Case>(std::move(c));
+    made.push_back({draw, std::make_shared<const Case>(std::move(c)), nullptr, ordinary.subject,
+                    ordinary.family});
   }
   return made;
 }
@@ -79,46 +133,46 @@ std::optional<DrawnCase> CaseGenerator::from_catalog(const CaseDraw& draw) {
   const Subject& subject = subjects()[draw.subject];
   // Views and writes reach no quantised kernel.
   if (subject.random_program != nullptr && backend_.quantises()) return std::nullopt;
-  auto c = make_case(subject, draw.edge, draw.seed);
+  Prober prober = impatient_prober();
+  auto c = draw.parent ? from_parent(prober, draw) : make_case(subject, draw.edge, draw.seed);
   const auto is_wanted = [&](const Step& step) { return territory_.has(target_of(step)); };
   if (!c || (subject.kind == Subject::Kind::chain && !territory_.has(subject.name) &&
              std::ranges::none_of(c->steps, is_wanted))) {
     return std::nullopt;
   }
-  Prober prober(runner_, backend_);
   if (draw.source == CaseDraw::Source::symbolic)
-    c = prober.shapes(*c) != nullptr ? made_symbolic({prober, *c}, draw.seed) : std::nullopt;
-  if (draw.source == CaseDraw::Source::near_miss)
+    c = can_be_resized(prober, *c) ? made_symbolic({prober, *c}, draw.seed) : std::nullopt;
+  if (draw.source == CaseDraw::Source::near_miss && !draw.parent)
     c = near_miss_of(prober, std::move(*c), draw.seed);
   if (!c) return std::nullopt;
-  DrawnCase drawn{draw,         nullptr,        nullptr,
-                  subject.name, subject.family, subject.random_program != nullptr};
+  DrawnCase drawn{draw, nullptr, nullptr, subject.name, subject.family};
   if (auto others = draw.revalue ? revalued(subject, *c) : std::vector<Case>(); !others.empty()) {
     drawn.revalued = std::make_shared<const std::vector<Case>>(std::move(others));
   }
   drawn.c = std::make_shared<const Case>(std::move(*c));
+  // With a choice of operators, other ones must not take their place.
+  if (territory_.patterns.empty() && may_be_a_parent(subject, *drawn.c)) drawn.as_parent = drawn.c;
   return drawn;
+}
+
+void CaseGenerator::list_opinfo() {
+  size_t selected = 0;
+  for (const OpInfo::Entry& entry : opinfo_->entries()) {
+    if (territory_.has(entry.ops.at(0)) && selected++ % territory_.shards == territory_.shard)
+      entries_.push_back(entry);
+  }
+  // Neighbours in the list are alike, so a hunt that ends early should not have taken them in
+  // order.
+  Random random(seed_);
+  for (size_t left = entries_.size(); left > 1; --left)
+    std::swap(entries_[left - 1], entries_[random.bits() % left]);
 }
 
 std::optional<DrawnCase> CaseGenerator::from_opinfo(const CaseDraw& draw) {
   if (opinfo_ == nullptr) return std::nullopt;
-  if (!entries_) {
-    entries_.emplace();
-    size_t selected = 0;
-    for (const OpInfo::Entry& entry : opinfo_->entries()) {
-      if (territory_.has(entry.ops.at(0)) && selected++ % territory_.shards == territory_.shard) {
-        entries_->push_back(entry);
-      }
-    }
-    // Neighbours in the list are alike, so a hunt that ends early should not have taken them in
-    // order.
-    Random random(draw.seed);
-    for (size_t left = entries_->size(); left > 1; --left) {
-      std::swap((*entries_)[left - 1], (*entries_)[random.bits() % left]);
-    }
-  }
-  if (entries_->empty()) return std::nullopt;
-  const OpInfo::Entry& entry = (*entries_)[draw.subject % entries_->size()];
+  std::call_once(listed_, [this] { list_opinfo(); });
+  if (entries_.empty()) return std::nullopt;
+  const OpInfo::Entry& entry = entries_[draw.subject % entries_.size()];
   std::vector<Case> cases = opinfo_->samples(entry, draw.seed, 1);
   if (cases.empty()) return std::nullopt;
   return DrawnCase{draw, std::make_shared<const Case>(std::move(cases[0])), nullptr, entry.name,
@@ -129,9 +183,9 @@ std::optional<DrawnCase> CaseGenerator::from_model(const CaseDraw& draw) {
   const Case& piece = territory_.pieces[draw.subject];
   std::optional<Case> c = piece;
   c->id += "/" + std::to_string(draw.seed);
-  Prober prober(runner_, backend_);
+  Prober prober = impatient_prober();
   if (draw.source == CaseDraw::Source::near_miss) {
-    c = near_miss_of(prober, std::move(*c), draw.seed);
+    c = near_miss_of(prober, std::move(*c), draw.seed, {.keeps_sizes = true});
   } else if (draw.source != CaseDraw::Source::plain) {
     if (prober.shapes(*c) == nullptr) return std::nullopt;
     Random random(draw.seed);

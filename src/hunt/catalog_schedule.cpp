@@ -15,19 +15,37 @@ namespace {
 constexpr std::array<int64_t, 4> kLaneElements = {1 << 15, 1 << 20, 1 << 26, INT64_MAX};
 constexpr int kSmallCases = 192;
 constexpr int kMediumCases = 48;
-constexpr int kLargeCases = 8;
+constexpr int kLargeCases = 6;
+/// Until every subject has had a small case, a round has this many times fewer of those.
+constexpr int kOpeningThrift = 3;
 constexpr int kSymbolicCases = 6;
 constexpr int kOpInfoCases = 24;
-constexpr int kNearMisses = 96;
-/// Each takes a conversion of its own, as it writes to its inputs.
+constexpr int kNearMisses = 128;
+/// Less those of the patterns that it is known to match. Eager PyTorch has no optimiser.
+constexpr int kNearMissesIfCustom = 448;
+/// Each takes a conversion of its own, as it writes to its inputs. Where some have failed, the
+/// backend has an account of memory, and that can go wrong in many ways.
 constexpr int kProgramCases = 16;
+constexpr int kProgramCasesIfFaulty = 40;
 /// On a processor, one giant case costs as much as a round of others.
 constexpr int kRoundsForAGiant = 12;
+/// Where it must be converted, that takes longer than its run.
 constexpr int kGiantsOnAccelerator = 4;
-/// How many subjects of a round get every tail and their parameters' ranges. A quick backend has
-/// more until each operator has had them once.
-constexpr size_t kWalkedSubjects = 6;
-constexpr size_t kQuicklyWalkedSubjects = 48;
+constexpr int kGiantsOnEagerAccelerator = 24;
+/// How many subjects of a round are swept over sizes. A custom backend has fewer, as it takes
+/// cases of fixed sizes nearly as fast. So has a compiler, for which a sweep costs ten such cases.
+constexpr size_t kSweptSubjects = 32;
+constexpr size_t kSweptSubjectsIfCompiled = 16;
+constexpr size_t kSweptSubjectsIfCustom = 8;
+/// How many get fixed tails and their parameters' ranges. A quick backend has more until each
+/// operator has had them once.
+constexpr size_t kWalkedSubjects = 4;
+constexpr size_t kQuicklyWalkedSubjects = 20;
+
+size_t swept_subjects(const Backend& backend) {
+  if (backend.custom) return kSweptSubjectsIfCustom;
+  return backend.exports || is_quick(backend) ? kSweptSubjects : kSweptSubjectsIfCompiled;
+}
 
 /// Families in which one result depends on many elements, so that sizes matter most.
 bool gathers(const std::string& family) {
@@ -55,6 +73,8 @@ double edge_prior(const std::string& name) {
   if (among(
           " dtype/uint8 dtype/int8 layout/transposed attributes/non_default attributes/scalar_0 "))
     return 2;
+  // Such a case is mostly judged whole, which takes far longer than by its rows.
+  if (name.starts_with("size/axis_above_2^3")) return 0.5;
   // One such case crosses several size limits at once, such as 2^16 and 2^31.
   return among(" size/long_by_short size/above_2^32 ") ? 4 : 1;
 }
@@ -83,8 +103,9 @@ void CatalogSchedule::Tally::add(Verdict verdict) {
 CatalogSchedule::CatalogSchedule(const Territory& territory, uint64_t seed, const Backend& backend)
     : random_(seed),
       accelerator_(backend.accelerator),
-      quick_(backend.custom || backend.runtime == "torch"),
-      fixed_tails_first_(backend.custom),
+      quick_(is_quick(backend)),
+      swept_subjects_(swept_subjects(backend)),
+      near_misses_of_a_round_(backend.custom ? kNearMissesIfCustom : kNearMisses),
       by_edge_(edges().size()) {
   for (const size_t i : territory.places()) {
     const Subject& subject = subjects()[i];
@@ -189,84 +210,107 @@ void CatalogSchedule::draw_from(Lane lane, int count, std::vector<CaseDraw>& rou
     }
     ++family_draws_[{subjects()[entry.subject].family, edge}];
     round.push_back({entry.subject, edge, random_.bits() % 1'000'000, CaseDraw::Source::plain,
-                     lane == kSmall && !entry.fails_revalued});
+                     lane == kSmall && !entry.fails_revalued, 0, lane != kSmall});
   }
 }
 
-/// Most near misses are of the chains that spell out an optimiser's own pattern.
-void CatalogSchedule::draw_structures(std::vector<CaseDraw>& round) {
-  std::vector<size_t> patterns;
+/// Most near misses are of the chains that spell out an optimiser's own pattern. They are spread
+/// over families before members, and fusions get twice the share of simplifications.
+void CatalogSchedule::draw_structures(int near_misses, std::vector<CaseDraw>& round) {
+  std::map<std::string_view, std::vector<size_t>> patterns;
   std::vector<size_t> chains;
-  const auto draw = [&](size_t subject, CaseDraw::Source source) {
-    round.push_back({subject, subjects()[subject].edges[0], random_.bits() % 1'000'000, source});
-  };
   for (const Entry& entry : entries_) {
     const Subject& subject = subjects()[entry.subject];
     if (subject.kind != Subject::Kind::chain || entry.tally.is_hopeless()) continue;
     if (subject.random_program != nullptr) {
-      for (int i = 0; i < kProgramCases; ++i) draw(entry.subject, CaseDraw::Source::plain);
+      for (int i = 0; i < (entry.tally.faults > 0 ? kProgramCasesIfFaulty : kProgramCases); ++i)
+        round.push_back(
+            {.subject = entry.subject, .seed = random_.bits() % 1'000'000, .solo = true});
       continue;
     }
     chains.push_back(entry.subject);
-    if (subject.family.starts_with("fused_") || subject.family == "spelled_out")
-      patterns.push_back(entry.subject);
+    if (subject.is_pattern) patterns[subject.family].push_back(entry.subject);
   }
-  for (int i = 0; i < kNearMisses && !chains.empty(); ++i) {
-    const bool of_pattern = !patterns.empty() && i % 4 > 0;
-    draw(random_.pick(of_pattern ? patterns : chains), CaseDraw::Source::near_miss);
+  std::vector<const std::vector<size_t>*> families;
+  for (const auto& [family, members] : patterns) {
+    const auto share = static_cast<size_t>(std::ceil(std::sqrt(members.size())));
+    families.insert(families.end(), family.starts_with("fused_") ? 2 * share : share, &members);
   }
+  for (int i = 0; i < near_misses && !chains.empty(); ++i) {
+    const size_t subject =
+        random_.pick(families.empty() || i % 5 == 0 ? chains : *random_.pick(families));
+    const size_t edge = edge_for_a_near_miss(subjects()[subject], random_);
+    round.push_back({subject, edge, random_.bits() % 1'000'000, CaseDraw::Source::near_miss});
+  }
+}
+
+void CatalogSchedule::draw_symbolic(std::vector<CaseDraw>& round) {
+  for (int i = 0; i < kSymbolicCases; ++i) {
+    const Entry& entry = entries_[random_.bits() % entries_.size()];
+    const CaseDraw draw{.subject = entry.subject,
+                        .seed = random_.bits() % 1'000'000,
+                        .source = CaseDraw::Source::symbolic,
+                        .solo = true};
+    if (!entry.tally.is_hopeless()) round.push_back(draw);
+  }
+}
+
+std::optional<CaseDraw> CatalogSchedule::walk_on(size_t& walked, CaseDraw::Source source) {
+  const Entry& entry = entries_[walk_[walked % walk_.size()]];
+  const size_t visit = walked++ / walk_.size();
+  const auto ordinary = entry.by_edge.find(0);
+  if (entry.tally.is_hopeless() || (ordinary != entry.by_edge.end() && ordinary->second.faults > 0))
+    return std::nullopt;
+  return CaseDraw{.subject = entry.subject,
+                  .seed = random_.bits() % 1'000'000,
+                  .source = source,
+                  .visit = visit,
+                  .solo = source == CaseDraw::Source::swept};
 }
 
 /// A fault of one length of tail, or of one value of a parameter, is too rare a draw to leave to
-/// chance. So subjects get them all in turn, those that models use most first.
+/// chance. So subjects get them all in turn, those that models use most first. A kernel for a fixed
+/// size is often another than that for any, so they get both.
 void CatalogSchedule::draw_plain_edges(std::vector<CaseDraw>& round) {
+  const size_t swept = sweeps_.is_hopeless() ? 0 : swept_subjects_;
+  for (size_t left = std::min(swept, walk_.size()); left > 0; --left) {
+    if (auto draw = walk_on(swept_, CaseDraw::Source::swept)) round.push_back(std::move(*draw));
+  }
+  if (later_rounds_ == 0 && !sweeps_.is_hopeless()) return;
   const bool hurries = quick_ && walked_ < walk_.size() &&
                        subjects()[entries_[walk_[walked_]].subject].kind == Subject::Kind::op;
   const size_t wanted = hurries ? kQuicklyWalkedSubjects : kWalkedSubjects;
-  for (size_t left = std::min(wanted, walk_.size()); left > 0; --left, ++walked_) {
-    const Entry& entry = entries_[walk_[walked_ % walk_.size()]];
-    const Subject& subject = subjects()[entry.subject];
-    const auto ordinary = entry.by_edge.find(subject.edges[0]);
-    // Dozens of cases would only show again a fault that its ordinary one has shown.
-    if (entry.tally.is_hopeless() ||
-        (ordinary != entry.by_edge.end() && ordinary->second.faults > 0))
-      continue;
-    const size_t visit = walked_ / walk_.size();
-    const auto draw = [&](CaseDraw::Source source) {
-      round.push_back(
-          {entry.subject, subject.edges[0], random_.bits() % 1'000'000, source, false, visit});
-    };
-    // A kernel for a fixed size is often another than that for any.
-    const bool fixed = sweeps_.is_hopeless() || (visit % 2 == 0) == fixed_tails_first_;
-    draw(fixed ? CaseDraw::Source::fixed_tails : CaseDraw::Source::swept_tails);
-    if (subject.kind == Subject::Kind::op) draw(CaseDraw::Source::parameters);
+  for (size_t left = std::min(wanted, walk_.size()); left > 0; --left) {
+    std::optional<CaseDraw> draw = walk_on(walked_, CaseDraw::Source::fixed_tails);
+    if (!draw) continue;
+    round.push_back(*draw);
+    draw->source = CaseDraw::Source::parameters;
+    if (subjects()[draw->subject].kind == Subject::Kind::op) round.push_back(std::move(*draw));
   }
 }
 
-std::vector<CaseDraw> CatalogSchedule::next_round() {
+std::vector<CaseDraw> CatalogSchedule::next_round(size_t matched) {
   std::vector<CaseDraw> round;
-  const auto is_new = [](const Entry& entry) { return entry.turn[kSmall] < 0; };
-  // The costly cases wait until every subject has had a small one; then they go first, so that no
-  // job is left with one at the end of a round.
-  const bool opening = std::ranges::any_of(entries_, is_new);
-  if (!opening) {
-    ++rounds_;
-    const int on_processor = rounds_ % kRoundsForAGiant == 0 ? 1 : 0;
-    draw_from(kGiant, accelerator_ ? kGiantsOnAccelerator : on_processor, round);
-    draw_from(kLarge, kLargeCases, round);
-    draw_from(kMedium, kMediumCases, round);
-    for (int i = 0; i < kSymbolicCases; ++i) {
-      const Entry& entry = entries_[random_.bits() % entries_.size()];
-      const CaseDraw draw{entry.subject, subjects()[entry.subject].edges[0],
-                          random_.bits() % 1'000'000, CaseDraw::Source::symbolic};
-      if (!entry.tally.is_hopeless()) round.push_back(draw);
-    }
+  const bool opening =
+      std::ranges::any_of(entries_, [](const Entry& entry) { return entry.turn[kSmall] < 0; });
+  ++rounds_;
+  later_rounds_ += opening ? 0 : 1;
+  if (accelerator_ && rounds_ > 1)
+    draw_from(kGiant, quick_ ? kGiantsOnEagerAccelerator : kGiantsOnAccelerator, round);
+  if (!accelerator_ && !opening && later_rounds_ % kRoundsForAGiant == 0)
+    draw_from(kGiant, 1, round);
+  // The first round shows whether the backend works at all.
+  if (rounds_ > 1 || !opening) {
+    draw_from(kLarge, opening ? kLargeCases / kOpeningThrift : kLargeCases, round);
+    draw_from(kMedium, opening ? kMediumCases / kOpeningThrift : kMediumCases, round);
   }
+  if (!opening) draw_symbolic(round);
   draw_from(kSmall, kSmallCases, round);
-  draw_structures(round);
-  if (!opening) draw_plain_edges(round);
+  draw_structures(std::max(near_misses_of_a_round_ - static_cast<int>(matched), kNearMisses),
+                  round);
+  draw_plain_edges(round);
   // Loading OpInfo takes seconds, which a short hunt does not have.
-  for (int i = 0; rounds_ > 1 && i < kOpInfoCases; ++i) {
+  for (int i = 0; later_rounds_ > 1 && i < kOpInfoCases; ++i) {
     round.push_back({opinfo_draws_++, 0, random_.bits() % 1'000'000, CaseDraw::Source::opinfo});
   }
   return round;
@@ -276,11 +320,12 @@ void CatalogSchedule::record(const CaseDraw& draw, Verdict verdict, int sample) 
   const bool proves_nothing = verdict == Verdict::skipped || verdict == Verdict::inconclusive;
   if (proves_nothing && draw.source != CaseDraw::Source::plain) return;
   if (draw.source == CaseDraw::Source::opinfo) ++opinfo_cases_;
-  if (draw.source == CaseDraw::Source::symbolic) ++symbolic_cases_;
+  if (draw.source == CaseDraw::Source::symbolic || draw.source == CaseDraw::Source::swept)
+    ++symbolic_cases_;
   if (draw.source == CaseDraw::Source::near_miss) ++near_misses_;
   if (draw.source == CaseDraw::Source::parameters) ++parameter_cases_;
-  if (draw.source == CaseDraw::Source::swept_tails) sweeps_.add(verdict);
-  if (draw.source == CaseDraw::Source::swept_tails || draw.source == CaseDraw::Source::fixed_tails)
+  if (draw.source == CaseDraw::Source::swept) sweeps_.add(verdict);
+  if (draw.source == CaseDraw::Source::swept || draw.source == CaseDraw::Source::fixed_tails)
     entries_[entry_of_.at(draw.subject)].met_tails |= was_compared(verdict);
   if (draw.source != CaseDraw::Source::plain) return;
   // A case that there was no memory for says nothing about its edge.

@@ -16,7 +16,7 @@ class CatalogSchedule final : public Schedule {
  public:
   CatalogSchedule(const Territory& territory, uint64_t seed, const Backend& backend = {});
 
-  std::vector<CaseDraw> next_round() override;
+  std::vector<CaseDraw> next_round(size_t matched) override;
   void record(const CaseDraw& draw, Verdict verdict, int sample) override;
   void set_aside(const CaseDraw& draw) override;
   Coverage coverage() const override;
@@ -51,25 +51,26 @@ class CatalogSchedule final : public Schedule {
   double weight(const Entry& entry, Lane lane) const;
   size_t choose_edge(const Entry& entry, Lane lane);
   void draw_from(Lane lane, int count, std::vector<CaseDraw>& round);
-  void draw_structures(std::vector<CaseDraw>& round);
+  void draw_structures(int near_misses, std::vector<CaseDraw>& round);
+  void draw_symbolic(std::vector<CaseDraw>& round);
   void draw_plain_edges(std::vector<CaseDraw>& round);
+  /// Nothing for a subject that dozens of cases would tell nothing new of.
+  std::optional<CaseDraw> walk_on(size_t& walked, CaseDraw::Source source);
 
   Random random_;
-  /// It runs a giant case in seconds, so it gets many more of them.
-  bool accelerator_;
-  /// It is eager PyTorch or the user's own function, so a case mostly costs no more than its run.
-  bool quick_;
-  /// There, a symbolic export takes longer than packing a case for each length.
-  bool fixed_tails_first_;
-  /// Rounds since every subject had its first case.
-  int rounds_ = 0;
+  bool accelerator_, quick_;
+  size_t swept_subjects_;
+  int near_misses_of_a_round_;
+  /// All the rounds, and those since every subject had its first case.
+  int rounds_ = 0, later_rounds_ = 0;
   size_t opinfo_draws_ = 0;
   int64_t symbolic_cases_ = 0, opinfo_cases_ = 0, near_misses_ = 0, parameter_cases_ = 0;
   std::vector<Entry> entries_;
   std::map<size_t, size_t> entry_of_;
-  /// The entries in the order in which they get tails and parameters, and how many have had them.
+  /// The entries in the order in which they get tails and parameters, and how many have had them
+  /// at fixed sizes and in a sweep.
   std::vector<size_t> walk_;
-  size_t walked_ = 0;
+  size_t walked_ = 0, swept_ = 0;
   Tally sweeps_;
   std::map<std::string, Tally> families_;
   std::vector<Tally> by_edge_;

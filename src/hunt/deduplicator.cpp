@@ -3,12 +3,17 @@
 #include <algorithm>
 #include <utility>
 
+#include "hunt/tracing.h"
 #include "result/symptoms.h"
 
 namespace opcliff {
 namespace {
 
 bool is_case_of(const Bucket& bucket, const Failure& failure) {
+  const auto tried = failure.fails_in_part.find(bucket.number);
+  if (tried != failure.fails_in_part.end() && !tried->second &&
+      failure.graph.steps.size() > bucket.fault.reduced.steps.size())
+    return false;
   const bool same_rule = bucket.is_shipped() && bucket.reduced.shipped == failure.shipped;
   // Its conditions may never be looked for, so it takes nothing on trust.
   if (bucket.is_shipped() && !bucket.fault.is_bounded()) return same_rule;
@@ -24,12 +29,28 @@ void note_operator(Bucket& bucket, const Failure& failure) {
   if (std::ranges::none_of(bucket.fault.reduced.steps, is_own)) bucket.also_in.insert(op);
 }
 
+std::string operators_of(const Failure& failure) {
+  std::string text;
+  for (const Step& step : failure.graph.steps) text += step.op + " ";
+  return text;
+}
+
+bool is_in_doubt(const Bucket& bucket, const Failure& failure) {
+  return failure.graph.steps.size() > bucket.fault.reduced.steps.size() &&
+         !failure.fails_in_part.contains(bucket.number) &&
+         !bucket.vouched.contains(operators_of(failure)) &&
+         can_be_tried_in_part(bucket.fault, failure);
+}
+
 bool takes_in(Bucket& bucket, Failure& failure) {
   if (!is_case_of(bucket, failure)) return false;
   bucket.reduced.cases += failure.cases;
   note_operator(bucket, failure);
-  if (!bucket.fault.is_bounded() && !bucket.is_shipped())
+  if (is_in_doubt(bucket, failure)) {
+    bucket.doubted.push_back(std::move(failure));
+  } else if (!bucket.fault.is_bounded() && !bucket.is_shipped()) {
     bucket.on_trust.push_back(std::move(failure));
+  }
   return true;
 }
 
@@ -54,7 +75,7 @@ void Deduplicator::absorb_waiting(Bucket& bucket) {
   }
 }
 
-std::optional<Failure> Deduplicator::take_failure(bool all) {
+std::optional<Failure> Deduplicator::take_failure(int most_level) {
   auto best = waiting_.end();
   std::pair<int, int64_t> least;
   for (auto failure = waiting_.begin(); failure != waiting_.end(); ++failure) {
@@ -63,8 +84,8 @@ std::optional<Failure> Deduplicator::take_failure(bool all) {
                                                 same_symptom(other.second, failure->result));
     });
     int level = urgency(failure->result, *failure->c);
-    if (!failure->shipped.empty()) level = failure->needs_no_reduction() ? 0 : kLeastUrgent;
-    if (taken || (level == kLeastUrgent && !all)) continue;
+    if (!failure->shipped.empty()) level = failure->needs_no_reduction() ? kAtOnce : kLeastUrgent;
+    if (taken || level > most_level) continue;
     // A chain mostly fails through one operator, whose own case is quicker to explain.
     const int chained = std::min(static_cast<int>(failure->graph.steps.size()) - 1, 2);
     const std::pair cost(
@@ -97,23 +118,65 @@ Bucket& Deduplicator::add_known(Failure reduced, Fault fault) {
   return bucket;
 }
 
-Bucket* Deduplicator::take_bucket(bool all) {
-  Bucket* best = nullptr;
-  const auto cost = [](const Bucket& bucket) {
-    return std::tuple(bucket.is_shipped(), bucket.fault.is_bounded(),
+std::optional<Deduplicator::Doubt> Deduplicator::take_doubt() {
+  for (Bucket& bucket : buckets_) {
+    while (!bucket.doubted.empty()) {
+      Failure failure = std::move(bucket.doubted.front());
+      bucket.doubted.pop_front();
+      bucket.reduced.cases -= failure.cases;
+      if (is_in_doubt(bucket, failure))
+        return Doubt{bucket.number, bucket.fault, std::move(failure)};
+      add(std::move(failure));
+    }
+  }
+  return std::nullopt;
+}
+
+void Deduplicator::settle_doubt(Doubt doubt, bool fails_in_part) {
+  const auto bucket = std::ranges::find(buckets_, doubt.number, &Bucket::number);
+  if (bucket != buckets_.end() && fails_in_part)
+    bucket->vouched.insert(operators_of(doubt.failure));
+  doubt.failure.fails_in_part[doubt.number] = fails_in_part;
+  // The rule of a shipped fault knows no more than a finding does.
+  if (bucket != buckets_.end() && !fails_in_part &&
+      bucket->reduced.shipped == doubt.failure.shipped)
+    doubt.failure.shipped.clear();
+  add(std::move(doubt.failure));
+}
+
+Bucket* Deduplicator::take_bucket(Wanted wanted) {
+  const bool nearest = wanted == Wanted::nearest || wanted == Wanted::nearest_new;
+  const auto cost = [&](const Bucket& bucket) {
+    return std::tuple(bucket.is_shipped(), bucket.fault.is_bounded() != nearest,
                       input_bytes(bucket.fault.reduced) > 1 << 23,
                       urgency(bucket.fault.result, bucket.fault.reduced), -bucket.reduced.cases);
   };
-  for (Bucket& bucket : buckets_) {
+  const auto is_wanted = [&](const Bucket& bucket) {
     // An accepted fault is studied only to tell whether what it has taken on trust is its own.
-    if (!bucket.explainer || bucket.busy || (bucket.accepted && bucket.on_trust.empty()) ||
-        (!all && (bucket.is_shipped() || bucket.fault.is_bounded() ||
-                  urgency(bucket.fault.result, bucket.fault.reduced) == kLeastUrgent)))
-      continue;
+    if (bucket.accepted && (nearest || bucket.on_trust.empty())) return false;
+    if (wanted == Wanted::nearest || wanted == Wanted::anything) return true;
+    return !bucket.is_shipped() &&
+           (nearest || (!bucket.fault.is_bounded() &&
+                        urgency(bucket.fault.result, bucket.fault.reduced) < kLeastUrgent));
+  };
+  Bucket* best = nullptr;
+  for (Bucket& bucket : buckets_) {
+    if (!bucket.explainer || bucket.busy || !is_wanted(bucket)) continue;
     if (best == nullptr || cost(bucket) < cost(*best)) best = &bucket;
   }
   if (best != nullptr) best->busy = true;
   return best;
+}
+
+double Deduplicator::finished_share(bool with_shipped) const {
+  double all = 0;
+  double finished = 0;
+  for (const Bucket& bucket : buckets_) {
+    if (bucket.accepted || (bucket.is_shipped() && !with_shipped)) continue;
+    all += 1;
+    finished += bucket.explainer ? 0 : 1;
+  }
+  return all > 0 ? finished / all : 1;
 }
 
 std::vector<Pattern> Deduplicator::regions_to_avoid(const Failure& failure) const {
@@ -132,6 +195,7 @@ std::vector<const Failure*> Deduplicator::unexplained() const {
   for (const Bucket& bucket : buckets_) {
     if (!bucket.accepted) continue;
     for (const Failure& failure : bucket.on_trust) waiting.push_back(&failure);
+    for (const Failure& failure : bucket.doubted) waiting.push_back(&failure);
   }
   return waiting;
 }
@@ -149,19 +213,21 @@ std::vector<size_t> Deduplicator::revise(Bucket& bucket, Fault fault) {
   std::vector<size_t> merged;
   std::vector<Failure> loose;
   buckets_.remove_if([&](Bucket& other) {
-    if (&other == &bucket || other.busy || other.accepted || !is_case_of(bucket, other.reduced))
+    if (&other == &bucket || other.busy || other.accepted || !is_case_of(bucket, other.reduced) ||
+        is_in_doubt(bucket, other.reduced))
       return false;
     note_operator(bucket, other.reduced);
     if (other.fault.is_bounded()) bucket.also_in.merge(other.also_in);
     merged.push_back(other.number);
     bucket.reduced.cases += other.reduced.cases;
-    for (Failure& failure : other.on_trust) {
-      bucket.reduced.cases -= failure.cases;
-      loose.push_back(std::move(failure));
-    }
+    std::ranges::move(other.on_trust, std::back_inserter(loose));
+    std::ranges::move(other.doubted, std::back_inserter(loose));
     return true;
   });
-  for (Failure& failure : loose) add(std::move(failure));
+  for (Failure& failure : loose) {
+    bucket.reduced.cases -= failure.cases;
+    add(std::move(failure));
+  }
   return merged;
 }
 

@@ -19,6 +19,11 @@ struct Bucket {
   /// Failures that joined it before its conditions were known. They are checked again once those
   /// are, as they may be of another fault.
   std::vector<Failure> on_trust;
+  /// Failures that joined it with more steps than its fault has. Those steps may be right there,
+  /// and a fault of the longer graph the cause.
+  std::list<Failure> doubted;
+  /// The operators of each such failure that has proved to be its own.
+  std::set<std::string> vouched;
   /// Other operators whose failures it has taken in.
   std::set<std::string> also_in;
   /// The user has accepted it, so it must not take in a new fault that only resembles it.
@@ -36,17 +41,39 @@ class Deduplicator {
   /// Counts the failure towards a known fault, or keeps it to be explained.
   void add(Failure failure);
   /// The most promising failure that is unlike those being worked on, which it then counts among.
-  /// Unless `all`, one of the lowest urgency is left waiting.
-  std::optional<Failure> take_failure(bool all);
+  /// Its `urgency` is at most `most_level`.
+  std::optional<Failure> take_failure(int most_level);
+  /// The level of a shipped fault that needs no reduction.
+  static constexpr int kAtOnce = -1;
   /// Ends the work on a failure. Gives its new bucket, which is busy; or null if `reduced` is
   /// nothing, or a fault that is known.
   Bucket* settle_failure(const Failure& failure, std::optional<Failure> reduced, Fault fault = {});
   /// A fault that an earlier run has found.
   Bucket& add_known(Failure reduced, Fault fault);
 
-  /// The most urgent bucket that has more to find out, which becomes busy. Conditions come first.
-  /// Unless `all`, it is only they, and not for the lowest urgency or a shipped fault.
-  Bucket* take_bucket(bool all);
+  struct Doubt {
+    size_t number;
+    Fault fault;
+    Failure failure;
+  };
+  /// Takes one of the doubted failures out of its bucket, if any has some.
+  std::optional<Doubt> take_doubt();
+  /// Puts it back if the fault's own steps fail in it, and else keeps it apart for good.
+  void settle_doubt(Doubt doubt, bool fails_in_part);
+
+  enum class Wanted : uint8_t {
+    /// Of a new fault, unless it has the lowest urgency.
+    conditions,
+    /// Whatever completes a finding soonest; of a new fault, and of a shipped one too.
+    nearest_new,
+    nearest,
+    /// Conditions first.
+    anything,
+  };
+  /// The most urgent bucket that has such a thing to find out, which becomes busy.
+  Bucket* take_bucket(Wanted wanted);
+  /// The share of the findings that have nothing more to find out; 1 if there are none.
+  double finished_share(bool with_shipped) const;
   /// Takes in what is now known of the bucket. Gives the numbers of those that it shows to be the
   /// same fault, which are gone.
   std::vector<size_t> revise(Bucket& bucket, Fault fault);

@@ -6,9 +6,10 @@
 #include <thread>
 #include <utility>
 
-#include "graph/sweep.h"
 #include "process/interrupt.h"
+#include "result/symptoms.h"
 #include "run/quantising.h"
+#include "support/log.h"
 #include "support/text.h"
 
 namespace opcliff {
@@ -27,9 +28,16 @@ constexpr double kSecondsToBegin = 3;
 /// Of the time for explaining, this much goes to finding conditions however many failures are
 /// waiting, since a fault's conditions let its later cases be recognised without reducing them.
 constexpr double kConditionsShare = 0.25;
+/// And this much to checking that long graphs fail for the fault that they hold the steps of.
+constexpr double kDoubtsShare = 0.15;
+/// A report with conditions and a cause can be filed, so no further failure is reduced while fewer
+/// than this share of the findings have them.
+constexpr double kFinishedShare = 0.6;
+/// Shipped faults count towards that until they have had this much time. It lets a first, short
+/// hunt show whole reports, and costs a long one little.
+constexpr double kSecondsForShipped = 75;
 /// Saving a finding runs its script.
 constexpr double kSecondsToSave = 5;
-constexpr int64_t kLargeBytes = 1 << 23;
 
 /// Runs `work` without the lock, and has it again afterwards, whatever happens.
 template <class Work>
@@ -50,10 +58,6 @@ bool is_worth_explaining(const Result& result) {
   return verdict == Verdict::wrong || verdict == Verdict::crash || verdict == Verdict::hang;
 }
 
-bool runs_alone(const DrawnCase& drawn) {
-  return is_symbolic(*drawn.c) || drawn.is_random_program || input_bytes(*drawn.c) >= 1 << 18;
-}
-
 }  // namespace
 
 Hunt::Hunt(Runner& runner, const Backend& backend, const Territory& territory, uint64_t seed,
@@ -61,10 +65,10 @@ Hunt::Hunt(Runner& runner, const Backend& backend, const Territory& territory, u
     : jobs_(runner.jobs()),
       runner_(runner),
       backend_(backend),
-      schedule_(schedule_for(territory, seed, backend)),
-      generator_(runner_, backend, territory, opinfo),
+      generator_(runner_, backend, territory, seed, opinfo),
       shipped_(runner_, backend, std::move(shipped)),
-      hooks_(std::move(hooks)) {}
+      hooks_(std::move(hooks)),
+      rounds_(territory, seed, backend, jobs_) {}
 
 template <class Work>
 auto Hunt::keeping(const Failure& failure, Work work) {
@@ -112,13 +116,15 @@ void Hunt::accept(Fault fault) {
 void Hunt::run(Clock::time_point deadline, int64_t most_cases) {
   deadline_ = deadline;
   budget_seconds_ = seconds_left();
-  cases_to_draw_ = most_cases;
+  rounds_.limit_to(most_cases);
   std::vector<std::thread> threads;
   while (std::ssize(threads) < jobs_) threads.emplace_back([this] { work(); });
   for (std::thread& thread : threads) thread.join();
-  for (OpenRounds* open : {&rounds_, &slow_rounds_}) {
-    while (!open->rounds.empty()) close_round(*open);
-  }
+  rounds_.close();
+  log_line(
+      "jobs spent {:.0f} s on searching, and {:.0f} s on explaining: {:.0f} s on conditions and "
+      "causes, and {:.0f} s on parts of long graphs",
+      search_seconds_, explain_seconds_, deepen_seconds_, doubt_seconds_);
   if (exception_) std::rethrow_exception(exception_);
 }
 
@@ -132,19 +138,16 @@ void Hunt::work() {
     // or all of them could begin long explanations at once.
     const bool may_explain =
         closing || jobs_ == 1 || explaining_ + 1 < jobs_ || share < kLeisureShare;
-    const auto explain = [&](bool anything) {
+    const auto study = [&](bool anything) {
       if (seconds_left() < kSecondsToBegin) return false;
       ++explaining_;
-      bool deepened = deepen_seconds_ < kConditionsShare * explain_seconds_ && deepen(lock, false);
-      const bool followed = !deepened && reduce_next(lock, anything);
-      deepened = deepened || (!followed && deepen(lock, anything));
+      const bool did = explain(lock, anything);
       --explaining_;
-      if (deepened) deepen_seconds_ += seconds_since(began);
-      if (deepened || followed) explain_seconds_ += seconds_since(began);
-      return deepened || followed;
+      if (did) explain_seconds_ += seconds_since(began);
+      return did;
     };
     const auto look = [&] {
-      const bool did = draw_round(lock) || search(lock);
+      const bool did = search(lock) || make_cases(lock);
       if (did) search_seconds_ += seconds_since(began);
       return did;
     };
@@ -153,7 +156,7 @@ void Hunt::work() {
     try {
       throw_if_interrupted();
       const bool due = closing || (may_explain && share < kExplainingShare);
-      did = (due && explain(closing || share < kLeisureShare)) || look() || explain(true);
+      did = (due && study(closing || share < kLeisureShare)) || look() || study(true);
     } catch (...) {
       if (!exception_) exception_ = std::current_exception();
     }
@@ -168,69 +171,60 @@ void Hunt::work() {
   changed_.notify_all();
 }
 
-void Hunt::close_round(OpenRounds& open) {
-  const std::vector<Round::Record>& records = open.rounds.front().records;
-  for (const auto& each : records) schedule_->record(each.draw, each.verdict, each.sample);
-  for (const auto& each : records) {
-    if (each.left_in_floats) schedule_->set_aside(each.draw);
-  }
-  open.rounds.pop_front();
+bool Hunt::explain(Lock& lock, bool anything) {
+  using Wanted = Deduplicator::Wanted;
+  const bool with_shipped = shipped_seconds_ < kSecondsForShipped;
+  const bool lacks_conditions = deepen_seconds_ < kConditionsShare * explain_seconds_;
+  const bool lacks_doubts = doubt_seconds_ <= kDoubtsShare * explain_seconds_;
+  return reduce_next(lock, Deduplicator::kAtOnce) || (lacks_doubts && try_doubt(lock)) ||
+         (lacks_conditions && deepen(lock, Wanted::conditions)) ||
+         (deduplicator_.finished_share(with_shipped) < kFinishedShare &&
+          deepen(lock, with_shipped ? Wanted::nearest : Wanted::nearest_new)) ||
+         reduce_next(lock, anything ? kLeastUrgent : kLeastUrgent - 1) || try_doubt(lock) ||
+         deepen(lock, anything ? Wanted::anything : Wanted::conditions);
 }
 
-bool Hunt::draw_round(Lock& lock) {
-  if (drawing_ || cases_to_draw_ == 0 || std::ssize(batches_) > jobs_ || rounds_.holds_back() ||
-      slow_rounds_.holds_back()) {
-    return false;
-  }
-  for (OpenRounds* open : {&rounds_, &slow_rounds_}) {
-    if (open->is_full()) close_round(*open);
-  }
-  drawing_ = true;
-  const std::vector<CaseDraw> draws = schedule_->next_round();
-  const int64_t most = cases_to_draw_;
-  std::vector<DrawnCase> drawn_cases = unlocked(lock, [&] {
-    std::vector<DrawnCase> made;
-    for (size_t i = 0; i < draws.size() && std::ssize(made) < most && seconds_left() > 0; ++i) {
-      std::ranges::move(generator_.make(draws[i]), std::back_inserter(made));
-    }
-    if (std::ssize(made) > most) made.resize(static_cast<size_t>(most));
-    return made;
+bool Hunt::try_doubt(Lock& lock) {
+  std::optional<Deduplicator::Doubt> doubt = deduplicator_.take_doubt();
+  if (!doubt) return false;
+  const auto began = Clock::now();
+  const bool fails = unlocked(lock, [&] {
+    Prober prober(runner_, backend_);
+    return keeping(doubt->failure,
+                   [&] { return fails_in_part(prober, doubt->fault, doubt->failure); });
   });
-  drawing_ = false;
-  cases_to_draw_ -= std::ssize(drawn_cases);
-  Round& round = rounds_.rounds.emplace_back();
-  Round& slow_round = slow_rounds_.rounds.emplace_back();
-  const auto packed = static_cast<size_t>(std::clamp(backend_.pack, 16, 72));
-  Batch pack{{}, &round};
-  const auto queue = [&](Batch batch) {
-    ++batch.round->batches_left;
-    batches_.push_back(std::move(batch));
-  };
-  for (DrawnCase& drawn : drawn_cases) {
-    if (runs_alone(drawn)) {
-      Round* const own = input_bytes(*drawn.c) > kLargeBytes ? &slow_round : &round;
-      queue({{std::move(drawn)}, own});
-      continue;
+  deduplicator_.settle_doubt(std::move(*doubt), fails);
+  doubt_seconds_ += seconds_since(began);
+  return true;
+}
+
+bool Hunt::make_cases(Lock& lock) {
+  Rounds::Lot* const lot = rounds_.take_lot();
+  if (lot == nullptr) return false;
+  rounds_.finish(*lot, unlocked(lock, [&] {
+    std::vector<DrawnCase> made;
+    for (const CaseDraw& draw : lot->draws) {
+      if (seconds_left() > 0) std::ranges::move(generator_.make(draw), std::back_inserter(made));
     }
-    pack.drawn_cases.push_back(std::move(drawn));
-    if (pack.drawn_cases.size() == packed) queue(std::exchange(pack, {{}, &round}));
-  }
-  if (!pack.drawn_cases.empty()) queue(std::move(pack));
+    return made;
+  }));
   return true;
 }
 
 bool Hunt::search(Lock& lock) {
-  if (batches_.empty()) return false;
-  const Batch batch = std::move(batches_.front());
-  batches_.pop_front();
+  const std::optional<Rounds::Batch> batch = rounds_.take_batch();
+  if (!batch) return false;
   hooks_.say(fmt::format("searching {}: {}, {}", backend_.name, plural(cases_, "case"),
                          plural(std::ssize(deduplicator_.buckets()), "finding")));
-  unlocked(lock, [&] { run_batch(batch); });
-  --batch.round->batches_left;
+  const auto began = Clock::now();
+  unlocked(lock, [&] { run_batch(*batch); });
+  log_line("batch of {}, from {}: {:.2f} s", batch->drawn_cases.size(), batch->drawn_cases[0].c->id,
+           seconds_since(began));
+  rounds_.finish(*batch);
   return true;
 }
 
-void Hunt::run_batch(const Batch& batch) {
+void Hunt::run_batch(const Rounds::Batch& batch) {
   std::vector<Task> tasks;
   std::vector<const DrawnCase*> running;
   for (const DrawnCase& drawn : batch.drawn_cases) {
@@ -240,16 +234,25 @@ void Hunt::run_batch(const Batch& batch) {
     }
     // One case in 64 runs alone, in case sharing a graph hides a fault.
     const auto mode = drawn.draw.seed % 64 == 0 ? Task::Mode::alone : Task::Mode::packed;
+    const bool swept = drawn.draw.source == CaseDraw::Source::swept;
     tasks.push_back({.c = drawn.c,
                      .backend = &backend_,
-                     .mode = mode,
+                     .mode = swept ? Task::Mode::probe : mode,
                      .seconds = seconds_left() + kSecondsToBegin,
                      .revalued = drawn.revalued,
-                     .only_quantised = true});
+                     .only_quantised = true,
+                     .trusts_sizes = swept,
+                     .watched = drawn.as_parent ? drawn.draw.watched : Watched::no});
     running.push_back(&drawn);
   }
   Listener listener;
   listener.done = [&](size_t task, Result result) {
+    if (tasks[task].trusts_sizes && is_fault(result.verdict)) {
+      Task checked = tasks[task];
+      checked.mode = Task::Mode::suspect;
+      checked.trusts_sizes = false;
+      result = run_one(runner_, checked);
+    }
     // Past the deadline, a `hang` means only that the hunt's budget cut the case short.
     const bool late = seconds_left() < 0;
     if (!late || result.verdict == Verdict::wrong || result.verdict == Verdict::crash)
@@ -289,10 +292,18 @@ void Hunt::note(const DrawnCase& drawn, Result result, Round& round) {
         std::make_shared<const Case>(drawn.revalued->at(static_cast<size_t>(result.sample - 1)));
     result.case_id = failure.c->id;
   }
+  if (!drawn.as_parent || result.verdict != Verdict::pass) result.reached.clear();
+  // A pack is watched as closely as any of its cases asks.
+  if (drawn.draw.watched == Watched::rewrites)
+    std::erase_if(result.reached, [](const Mark& mark) { return !mark.rewrites; });
+  // These are saved, so that a resumed hunt takes the same course.
+  result.reached = worth_keeping(std::move(result.reached), drawn.c->steps.size(), *round.known);
+  Frontier::Candidate candidate{drawn.draw, drawn.as_parent, result.reached};
   hooks_.on_result(*drawn.c, result);
-  const Round::Record record{drawn.draw, result.verdict, result.sample,
-                             result.message == kLeftInFloats};
-  const bool slow = result.verdict == Verdict::hang && input_bytes(*failure.c) > kLargeBytes;
+  const Rounds::Record record{drawn.draw, result.verdict, result.sample,
+                              result.message == kLeftInFloats};
+  const bool slow = result.verdict == Verdict::hang && input_bytes(*failure.c) > kLargeBytes &&
+                    !(result.stage == Stage::run && stops_answering(runner_, backend_, *failure.c));
   const bool failed = is_worth_explaining(result) && !slow;
   if (revalued) result.sample = 0;
   failure.result = std::move(result);
@@ -301,6 +312,7 @@ void Hunt::note(const DrawnCase& drawn, Result result, Round& round) {
   ++cases_;
   too_slow_ += slow ? 1 : 0;
   round.records.push_back(record);
+  if (!candidate.reached.empty()) round.candidates.push_back(std::move(candidate));
   if (failed) deduplicator_.add(std::move(failure));
 }
 
@@ -332,6 +344,14 @@ Failure Hunt::past_accepted(Failure failure) {
   return failure;
 }
 
+/// torch.export rejects some programs only when they run, by assertions that it puts in the graph.
+bool Hunt::fails_as_exported(const Failure& failure) {
+  if (failure.result.verdict != Verdict::error || failure.result.stage != Stage::run) return false;
+  const std::optional<Backend> exported = hooks_.peers().exported;
+  return exported &&
+         same_symptom(failure.result, run_one(runner_, {failure.c, &*exported, Task::Mode::probe}));
+}
+
 double Hunt::seconds_for(const Case& c) const {
   const double share = is_giant(c) ? 0.4 : input_bytes(c) > kLargeBytes ? 0.15 : 0;
   const double wanted = std::max(kSecondsForAStage, share * budget_seconds_);
@@ -355,14 +375,15 @@ std::shared_ptr<Explainer> Hunt::explainer_for(const Failure& failure) {
   return explainer;
 }
 
-bool Hunt::reduce_next(Lock& lock, bool all) {
-  const std::optional<Failure> failure = deduplicator_.take_failure(all);
+bool Hunt::reduce_next(Lock& lock, int most_level) {
+  const std::optional<Failure> failure = deduplicator_.take_failure(most_level);
   if (!failure) return false;
   hooks_.say(fmt::format("explaining {} on {}", failure->c->id, backend_.name));
   const auto explainer = explainer_for(*failure);
   const bool as_it_is = failure->needs_no_reduction();
   Fault fault;
   const auto reduce = [&]() -> std::optional<Failure> {
+    if (fails_as_exported(*failure)) return std::nullopt;
     explainer->open(*failure->c, failure->result);
     if (!as_it_is) explainer->reduce(seconds_for(*failure->c) * 2 / 3);
     if (explainer->was_interrupted()) throw Interrupted();
@@ -372,6 +393,11 @@ bool Hunt::reduce_next(Lock& lock, bool all) {
     Failure smaller = examined({std::make_shared<const Case>(finding.reduced), finding.result,
                                 failure->subject, failure->family});
     smaller.cases = failure->cases;
+    // If reduction has kept more steps than those faults have, it is still none of them.
+    for (const auto& [number, fails] : failure->fails_in_part) {
+      if (!fails && smaller.graph.steps.size() > 1) smaller.fails_in_part[number] = false;
+    }
+    if (!smaller.fails_in_part.empty() && failure->shipped.empty()) smaller.shipped.clear();
     smaller.needs_pack = failure->needs_pack && finding.reduced.outputs.size() > 1;
     return smaller;
   };
@@ -388,12 +414,15 @@ bool Hunt::reduce_next(Lock& lock, bool all) {
   return true;
 }
 
-bool Hunt::deepen(Lock& lock, bool all) {
-  Bucket* bucket = deduplicator_.take_bucket(all);
+bool Hunt::deepen(Lock& lock, Deduplicator::Wanted wanted) {
+  Bucket* bucket = deduplicator_.take_bucket(wanted);
   if (bucket == nullptr) return false;
+  const auto began = Clock::now();
   hooks_.say(fmt::format("explaining {} on {}", bucket->reduced.c->id, backend_.name));
   find_more(*bucket, lock);
   publish(*bucket, lock);
+  deepen_seconds_ += seconds_since(began);
+  if (bucket->is_shipped()) shipped_seconds_ += seconds_since(began);
   return true;
 }
 

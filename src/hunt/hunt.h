@@ -1,11 +1,10 @@
 #pragma once
 
 #include <condition_variable>
-#include <deque>
 #include <mutex>
 
-#include "hunt/case_generator.h"
 #include "hunt/deduplicator.h"
+#include "hunt/rounds.h"
 #include "hunt/shipped_faults.h"
 #include "hunt/tracing.h"
 #include "support/clock.h"
@@ -46,54 +45,34 @@ class Hunt {
   const Deduplicator& deduplicator() const { return deduplicator_; }
   /// The failures that belong to no bucket.
   std::vector<const Failure*> unexplained() const;
-  Coverage coverage() const { return schedule_->coverage(); }
+  Coverage coverage() const { return rounds_.coverage(); }
   /// Large cases that ran out of time, which is no proof of a hang.
   int64_t too_slow() const { return too_slow_; }
 
  private:
   using Lock = std::unique_lock<std::mutex>;
-  struct Round {
-    struct Record {
-      CaseDraw draw;
-      Verdict verdict;
-      int sample;
-      bool left_in_floats;
-    };
-    std::vector<Record> records;
-    size_t batches_left = 0;
-  };
-  /// Those whose verdicts the schedule has not been told yet, oldest first. It hears of each a
-  /// fixed number of rounds later, so that what it draws never depends on time.
-  struct OpenRounds {
-    size_t most;
-    std::deque<Round> rounds;
-
-    bool is_full() const { return rounds.size() == most; }
-    bool holds_back() const { return is_full() && rounds.front().batches_left > 0; }
-  };
-  struct Batch {
-    std::vector<DrawnCase> drawn_cases;
-    Round* round = nullptr;
-  };
+  using Round = Rounds::Round;
 
   /// Traced, and recognised if it is a shipped fault.
   Failure examined(Failure failure);
   Bucket& add_known(Fault fault);
   void work();
   /// Each gives false if it found nothing to do. They let go of the lock while they work.
-  bool draw_round(Lock& lock);
+  bool make_cases(Lock& lock);
   bool search(Lock& lock);
-  bool reduce_next(Lock& lock, bool all);
-  bool deepen(Lock& lock, bool all);
+  bool explain(Lock& lock, bool anything);
+  bool try_doubt(Lock& lock);
+  bool reduce_next(Lock& lock, int most_level);
+  bool deepen(Lock& lock, Deduplicator::Wanted wanted);
 
-  void close_round(OpenRounds& open);
-  void run_batch(const Batch& batch);
+  void run_batch(const Rounds::Batch& batch);
   void note(const DrawnCase& drawn, Result result, Round& round);
   void note_pack(const Case& pack, Result result);
   /// Does some work on a failure, without the lock. If that is interrupted, the failure is kept.
   template <class Work>
   auto keeping(const Failure& failure, Work work);
   Failure past_accepted(Failure failure);
+  bool fails_as_exported(const Failure& failure);
   Result isolate_death(const DrawnCase& drawn, Result result);
   std::shared_ptr<Explainer> explainer_for(const Failure& failure);
   void find_more(Bucket& bucket, Lock& lock);
@@ -104,7 +83,6 @@ class Hunt {
   const int jobs_;
   OneJob runner_;
   const Backend& backend_;
-  const std::unique_ptr<Schedule> schedule_;
   CaseGenerator generator_;
   ShippedFaults shipped_;
   HuntHooks hooks_;
@@ -117,14 +95,13 @@ class Hunt {
   std::condition_variable changed_;
   std::exception_ptr exception_;
   Deduplicator deduplicator_;
-  /// A large case can outlast many rounds of small ones, and no job should wait for its verdict.
-  OpenRounds rounds_{3}, slow_rounds_{24};
-  std::deque<Batch> batches_;
+  Rounds rounds_;
   std::vector<Failure> cut_short_;
-  int64_t cases_to_draw_ = 0, cases_ = 0, too_slow_ = 0;
-  bool drawing_ = false;
+  int64_t cases_ = 0, too_slow_ = 0;
   int working_ = 0, explaining_ = 0;
-  double search_seconds_ = 0, explain_seconds_ = 0, deepen_seconds_ = 0;
+  double search_seconds_ = 0, explain_seconds_ = 0;
+  /// Parts of the time for explaining.
+  double deepen_seconds_ = 0, doubt_seconds_ = 0, shipped_seconds_ = 0;
 };
 
 }  // namespace opcliff

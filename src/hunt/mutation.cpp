@@ -1,291 +1,137 @@
 #include "hunt/mutation.h"
 
 #include <algorithm>
-#include <array>
+#include <cmath>
 
 #include "graph/edit.h"
 #include "graph/libraries.h"
+#include "graph/values.h"
+#include "graph/wire.h"
 
 namespace opcliff {
 namespace {
 
-constexpr std::array<std::pair<std::string_view, std::string_view>, 7> kCounterparts = {{
-    {"aten::add.Tensor", "aten::sub.Tensor"},
-    {"aten::mul.Tensor", "aten::div.Tensor"},
-    {"aten::sum.dim_IntList", "aten::mean.dim"},
-    {"aten::amax.default", "aten::amin.default"},
-    {"aten::maximum.default", "aten::minimum.default"},
-    {"aten::softmax.int", "aten::log_softmax.int"},
-    {"aten::sigmoid.default", "aten::tanh.default"},
-}};
-
-/// Lists the changes of each kind that a case allows.
-class Mutations {
- public:
-  using Change = std::function<void(Case&)>;
-  using Changes = std::vector<Change>;
-
-  Mutations(const Case& c, const Evaluation& shapes) : case_(c), shapes_(shapes) {}
-
-  Changes another_axis() const {
-    Changes changes;
-    for_arguments([&](size_t step, size_t position, const std::string& name, const Arg& arg) {
-      const Args* list = arg.get<Args>();
-      const bool listed = list != nullptr && list->size() == 1;
-      const auto* axis = (listed ? list->front() : arg).get<int64_t>();
-      const int64_t rank = rank_of_operand(case_.steps[step]);
-      if (!name.starts_with("dim") || axis == nullptr) return;
-      for (int64_t other = 0; other < rank; ++other) {
-        if (other == *axis || other == *axis + rank) continue;
-        changes.push_back(setting(step, position, listed ? int_list({other}) : Arg(other)));
-      }
-    });
-    // A reduced axis that is dropped may still broadcast, along another.
-    for_arguments([&](size_t step, size_t position, const std::string& name, const Arg& arg) {
-      if (name == "keepdim" && arg == Arg(true)) changes.push_back(setting(step, position, false));
-    });
-    return changes;
-  }
-
-  Changes another_number() const {
-    Changes changes;
-    for_arguments([&](size_t step, size_t position, const std::string& name, const Arg& arg) {
-      if (name != "other" && name != "exponent" && name != "min" && name != "max") return;
-      if (const auto* whole = arg.get<int64_t>())
-        changes.push_back(setting(step, position, *whole + 1));
-      if (const auto* real = arg.get<double>()) {
-        for (const double other : {*real * 1.125, *real + 1, -*real})
-          changes.push_back(setting(step, position, other));
-      }
-    });
-    return changes;
-  }
-
-  Changes swapped_operands() const {
-    Changes changes;
-    for (size_t i = 0; i < case_.steps.size(); ++i) {
-      const Args& args = case_.steps[i].args;
-      if (args.size() < 2 || !args[0].is<Ref>() || !args[1].is<Ref>() || args[0] == args[1])
-        continue;
-      changes.emplace_back([i](Case& c) { std::swap(c.steps[i].args[0], c.steps[i].args[1]); });
-    }
-    return changes;
-  }
-
-  Changes counterpart() const {
-    Changes changes;
-    for (size_t i = 0; i < case_.steps.size(); ++i) {
-      for (const auto& [one, other] : kCounterparts) {
-        const std::string& op = case_.steps[i].op;
-        if (op != one && op != other) continue;
-        changes.emplace_back([i, to = op == one ? other : one](Case& c) { c.steps[i].op = to; });
-      }
-    }
-    return changes;
-  }
-
-  /// A step takes an earlier tensor of the same type, where a pattern has two uses of one.
-  Changes rewired() const {
-    Changes changes;
-    for_arguments([&](size_t step, size_t position, const std::string&, const Arg& arg) {
-      const auto type = arg.is<Ref>() ? type_of(*arg.get<Ref>()) : std::nullopt;
-      if (!type) return;
-      for (const Ref& other : tensors_before(step)) {
-        if (Arg(other) != arg && type_of(other) == type)
-          changes.push_back(setting(step, position, other));
-      }
-    });
-    return changes;
-  }
-
-  Changes constant_operand() const {
-    Changes changes;
-    for (size_t i = 1; i < case_.inputs.size(); ++i) {
-      changes.emplace_back(
-          [i](Case& c) { c.inputs[i].spec.constant = !c.inputs[i].spec.constant; });
-    }
-    return changes;
-  }
-
-  /// An input loses an axis to broadcasting, or gains one that the others are broadcast along.
-  Changes broadcast_operand() const {
-    Changes changes;
-    for_plain_inputs([&](size_t input, const Shape& shape) {
-      const auto add = [&](const Shape& to) {
-        changes.emplace_back([input, to](Case& c) { c.inputs[input].spec.type.shape = to; });
-      };
-      for (size_t axis = 0; axis < shape.size(); ++axis) {
-        Shape narrower = shape;
-        narrower[axis] = 1;
-        if (narrower != shape) add(narrower);
-      }
-      Shape wider = shape;
-      wider.insert(wider.begin(), rank_of_largest() + 1 - shape.size(), 1);
-      wider[0] = 2;
-      add(wider);
-    });
-    return changes;
-  }
-
-  Changes permuted_input() const {
-    Changes changes;
-    for_plain_inputs([&](size_t input, const Shape& shape) {
-      for (size_t axis = 1; axis < shape.size(); ++axis) {
-        Shape stored = shape;
-        std::swap(stored[axis - 1], stored[axis]);
-        changes.emplace_back([input, stored, axis = static_cast<int64_t>(axis)](Case& c) {
-          c.inputs[input].spec.type.shape = stored;
-          put_after(c, {c.inputs[input].name}, "aten::transpose.int", {axis - 1, axis});
-        });
-      }
-    });
-    return changes;
-  }
-
-  Changes second_consumer() const {
-    Changes changes;
-    for (const Ref& value : intermediates()) {
-      changes.emplace_back([value](Case& c) { c.outputs.push_back(value); });
-      changes.emplace_back([value](Case& c) {
-        c.steps.push_back({unused_name(c, "also"), "aten::add.Tensor", {value, int64_t{1}}});
-        c.outputs.push_back({c.steps.back().name});
-      });
-    }
-    return changes;
-  }
-
-  /// To a wider float and back, which changes no value.
-  Changes cast_between() const {
-    Changes changes;
-    for (const Ref& value : intermediates()) {
-      const Dtype own = type_of(value)->dtype;
-      if (!is_float(own) || own == Dtype::float64) continue;
-      const Dtype wider = own == Dtype::float32 ? Dtype::float64 : Dtype::float32;
-      changes.emplace_back([value, own, wider](Case& c) {
-        put_after(c, put_after(c, value, "aten::to.dtype", {wider}), "aten::to.dtype", {own});
-      });
-    }
-    return changes;
-  }
-
- private:
-  static Change setting(size_t step, size_t position, Arg value) {
-    return [step, position, value = std::move(value)](Case& c) {
-      c.steps[step].args[position] = value;
-    };
-  }
-
-  /// Adds a step on `value`, whose result takes its place in every other.
-  static Ref put_after(Case& c, const Ref& value, const std::string& op, Args args) {
-    const Ref made{unused_name(c, "changed")};
-    redirect(c, value, made);
-    args.insert(args.begin(), value);
-    const auto maker = std::ranges::find(c.steps, value.name, &Step::name);
-    c.steps.insert(maker == c.steps.end() ? c.steps.begin() : std::next(maker),
-                   {made.name, op, std::move(args)});
-    return made;
-  }
-
-  /// Nothing for a step with several results, named whole.
-  std::optional<TensorType> type_of(const Ref& ref) const {
-    if (const Input* input = find_input(case_, ref.name)) return input->spec.type;
-    if (is_several(shapes_, ref)) return std::nullopt;
-    return shapes_.steps.at(ref.name).results.at(static_cast<size_t>(std::max(ref.index, 0)));
-  }
-
-  int64_t rank_of_operand(const Step& step) const {
-    const std::vector<Ref> operands = refs_of(step);
-    const auto type = operands.empty() ? std::nullopt : type_of(operands[0]);
-    return type ? std::ssize(type->shape) : 0;
-  }
-
-  size_t rank_of_largest() const {
-    size_t rank = 0;
-    for (const Input& input : case_.inputs) rank = std::max(rank, input.spec.type.shape.size());
-    return rank;
-  }
-
-  std::vector<Ref> tensors_before(size_t step) const {
-    std::vector<Ref> values;
-    for (const Input& input : case_.inputs) values.push_back({input.name});
-    for (size_t i = 0; i < step; ++i) values.push_back({case_.steps[i].name});
-    std::erase_if(values, [&](const Ref& value) { return !type_of(value); });
-    return values;
-  }
-
-  std::vector<Ref> intermediates() const {
-    std::vector<Ref> values = tensors_before(case_.steps.size() - 1);
-    std::erase_if(values, [&](const Ref& value) {
-      return find_input(case_, value.name) != nullptr ||
-             std::ranges::count(case_.outputs, value) > 0;
-    });
-    return values;
-  }
-
-  /// Each positional argument of each step, with its parameter's name.
-  template <class Visit>
-  void for_arguments(Visit visit) const {
-    for (size_t i = 0; i < case_.steps.size(); ++i) {
-      const Step& step = case_.steps[i];
-      const std::vector<Parameter>& parameters = shapes_.steps.at(step.name).parameters;
-      for (size_t j = 0; j < std::min(step.args.size(), parameters.size()); ++j)
-        visit(i, j, parameters[j].name, step.args[j]);
-    }
-  }
-
-  /// Those whose recipe holds for any shape.
-  template <class Visit>
-  void for_plain_inputs(Visit visit) const {
-    for (size_t i = 0; i < case_.inputs.size(); ++i) {
-      const TensorSpec& spec = case_.inputs[i].spec;
-      if (spec.layout == Layout::contiguous && !std::holds_alternative<Given>(spec.fill))
-        visit(i, spec.type.shape);
-    }
-  }
-
-  const Case& case_;
-  const Evaluation& shapes_;
-};
-
 struct MutationKind {
   const char* name;
-  Mutations::Changes (Mutations::*list)() const;
-  /// Most patterns have conditions on axes and shapes.
-  size_t weight = 1;
+  changes::Changes (*list)(const changes::Traced&);
+  /// Most patterns have conditions on axes, shapes and settings.
+  int weight = 1;
+  int weight_when_exploring = 0;
 };
 
 constexpr MutationKind kMutationKinds[] = {
-    {"axis", &Mutations::another_axis, 3},      {"broadcast", &Mutations::broadcast_operand, 3},
-    {"number", &Mutations::another_number},     {"swapped", &Mutations::swapped_operands},
-    {"counterpart", &Mutations::counterpart},   {"rewired", &Mutations::rewired},
-    {"constant", &Mutations::constant_operand}, {"permuted", &Mutations::permuted_input},
-    {"consumer", &Mutations::second_consumer},  {"cast", &Mutations::cast_between},
+    {"axis", changes::another_axis, 6},
+    {"backwards", changes::from_the_other_end, 3},
+    {"list", changes::another_list, 4},
+    {"broadcast", changes::broadcast_operand, 6},
+    {"setting", changes::another_setting, 6},
+    {"number", changes::another_number, 3},
+    {"window", changes::another_window, 4},
+    {"throughout", changes::same_change_throughout, 5},
+    {"tensor", changes::number_or_tensor, 2, 1},
+    {"optional", changes::optional_operand, 2},
+    {"swapped", changes::swapped_operands, 3},
+    {"rewired", changes::rewired, 2},
+    {"constant", changes::constant_operand, 2, 2},
+    {"equal", changes::equal_axes},
+    {"size", changes::another_size, 2},
+    {"rank", changes::another_rank, 2},
+    {"permuted", changes::permuted_input},
+    {"dtype", changes::another_dtype, 3},
+    {"values", changes::other_values, 3},
+    {"counterpart", changes::counterpart, 3, 1},
+    {"respelled", changes::respelled, 2, 2},
+    {"consumer", changes::second_consumer, 4},
+    {"cast", changes::cast_between},
+    {"added", changes::added_step, 2, 12},
+    {"wanted", changes::wanted_step, 0, 60},
+    {"dropped", changes::dropped_step},
+    {"mirrored", changes::mirrored_step, 1, 1},
+    {"twin", changes::twin_step, 1, 1},
+    {"repeated", changes::repeated_step, 1, 1},
+    {"unshared", changes::unshared_step, 2},
+    {"sibling", changes::sibling_result},
+    {"write", changes::write_between, 3},
+    {"in_place", changes::step_in_place},
 };
+
+/// No element of the value is further from 0 than this. It is known only of an input, of a tensor
+/// that is filled with a number, and of their casts.
+double bound_of(const changes::Traced& t, const Ref& value) {
+  constexpr double kOrdinary = 100;
+  const Input* input = find_input(t.c, value.name);
+  if (input == nullptr) {
+    const Step& step = *find_step(t.c, value.name);
+    const std::string_view op = base_name(step.op);
+    if (op != "to" && op != "_to_copy") return op == "full_like" ? kOrdinary : HUGE_VAL;
+    const double bound = bound_of(t, refs_of(step)[0]);
+    return bound > kOrdinary && item_size(t.type(value)->dtype) < 4 ? HUGE_VAL : bound;
+  }
+  const Fill& fill = input->spec.fill;
+  if (const auto* whole = std::get_if<RandInt>(&fill); whole && input->spec.sprinkle.empty())
+    return static_cast<double>(std::max(-whole->low, whole->high));
+  const auto* normal = std::get_if<Normal>(&fill);
+  if (!extreme_classes(*input).empty() || (normal != nullptr && normal->mean != 0)) return HUGE_VAL;
+  const auto* uniform = std::get_if<Uniform>(&fill);
+  return uniform != nullptr ? std::max(-uniform->low, uniform->high) : kOrdinary;
+}
 
 }  // namespace
 
-bool can_be_mutated(const Case& c, const Evaluation& shapes) {
-  return std::ranges::none_of(c.steps, [&](const Step& step) {
-    const std::vector<TensorType>& results = shapes.steps.at(step.name).results;
-    const bool casts = base_name(step.op) == "_to_copy" || base_name(step.op) == "to";
-    return writes_in_place(step) || is_of_quantisation(step.op) ||
-           (casts && is_integer(results.at(0).dtype));
+bool can_be_mutated(const Case& c) {
+  return !c.steps.empty() && std::ranges::none_of(c.steps, [](const Step& step) {
+    return writes_in_place(step) || is_of_quantisation(step.op);
   });
 }
 
-Case mutated(const Case& c, const Evaluation& shapes, Random& random) {
-  const Mutations mutations(c, shapes);
-  std::vector<std::pair<const char*, Mutations::Changes>> kinds;
-  for (const MutationKind& kind : kMutationKinds) {
-    const Mutations::Changes changes = (mutations.*kind.list)();
-    if (!changes.empty()) kinds.insert(kinds.end(), kind.weight, {kind.name, changes});
+bool has_defined_casts(const Case& c, const Evaluation& shapes) {
+  const changes::Traced traced{c, shapes};
+  for (size_t i = 0; i < c.steps.size(); ++i) {
+    const TensorType* from = traced.operand(i);
+    bool defined = true;
+    walk(c.steps[i], [&](const Arg& arg) {
+      const auto* to = arg.get<Dtype>();
+      if (to == nullptr || !is_integer(*to) || from == nullptr || !is_inexact(from->dtype)) return;
+      // Rounding to a float may raise a value a little.
+      defined = lowest_integer(*to) < 0 && 1.01 * bound_of(traced, refs_of(c.steps[i])[0]) <
+                                               static_cast<double>(highest_integer(*to));
+    });
+    if (!defined) return false;
   }
-  if (kinds.empty()) return c;
-  const auto [name, changes] = random.pick(kinds);
-  Case changed = c;
-  random.pick(changes)(changed);
-  changed.id += std::string("+") + name;
-  return pruned(std::move(changed));
+  return true;
+}
+
+std::optional<Case> Mutations::next(const Case& c, Random& random) {
+  const std::string own = content_hash(c);
+  while (!left.empty()) {
+    std::swap(left[random.bits() % left.size()], left.back());
+    Case changed = c;
+    left.back()(changed, random);
+    left.pop_back();
+    changed = pruned(std::move(changed));
+    if (changed.steps.empty() || content_hash(changed) == own) continue;
+    changed.id += "+" + kind;
+    return changed;
+  }
+  return std::nullopt;
+}
+
+Mutations mutations_of(const Case& c, const Evaluation& shapes, Random& random,
+                       const Leaning& leaning) {
+  std::vector<const MutationKind*> kinds;
+  for (const MutationKind& kind : kMutationKinds) {
+    const int weight = leaning.explores ? kind.weight_when_exploring : kind.weight;
+    kinds.insert(kinds.end(), static_cast<size_t>(weight), &kind);
+  }
+  for (std::optional<size_t> turn = leaning.turn; !kinds.empty(); turn.reset()) {
+    // A prime stride meets each place once, and spreads a kind's turns out.
+    constexpr size_t kStride = 997;
+    const MutationKind* kind = turn ? kinds[*turn * kStride % kinds.size()] : random.pick(kinds);
+    if (changes::Changes all = kind->list({c, shapes, leaning.looked_for}); !all.empty())
+      return {kind->name, std::move(all)};
+    std::erase(kinds, kind);
+  }
+  return {};
 }
 
 }  // namespace opcliff

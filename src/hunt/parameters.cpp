@@ -40,10 +40,13 @@ const std::vector<LegalRange>& legal_ranges() {
       {" diagonal offset shifts k start end index padding_idx ignore_index ",
        {-17, -9, -8, -7, -6, -5, -4, -3, -2, -1, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 16, 17, 33},
        true},
-      {" kernel_size stride padding dilation output_padding output_size pad n repeats chunks "
-       "split_size sections step length steps divisor_override correction num_groups "
-       "upscale_factor downscale_factor window_length ",
+      {" padding output_padding output_size pad n repeats length steps correction window_length ",
        {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 11, 12, 16, 17, 32},
+       true},
+      // Some kernels take a 0 for these without a check.
+      {" kernel_size stride dilation chunks split_size sections step divisor_override num_groups "
+       "upscale_factor downscale_factor ",
+       {1, 2, 3, 4, 5, 6, 7, 8, 9, 11, 12, 16, 17, 32},
        true},
   };
   return ranges;
@@ -80,15 +83,6 @@ std::optional<Arg> replacement(const Arg& own, const Arg& value, Random& random)
   return changed;
 }
 
-void set_argument(Step& step, size_t position, const std::string& parameter, Arg value) {
-  if (position < step.args.size()) {
-    step.args[position] = std::move(value);
-    return;
-  }
-  std::erase_if(step.kwargs, [&](const NamedArg& each) { return each.name == parameter; });
-  step.kwargs.push_back({parameter, std::move(value)});
-}
-
 std::vector<Case> candidates_for(const Case& c, size_t index, const StepTrace& trace,
                                  Random& random) {
   const Step& step = c.steps[index];
@@ -118,8 +112,35 @@ std::vector<Case> candidates_for(const Case& c, size_t index, const StepTrace& t
 
 bool trusts_its_caller(const Step& step) {
   const std::string_view op = base_name(step.op);
-  return op.starts_with('_') || op.starts_with("native_") || contains(op, "backward") ||
-         contains(op, "strided") || contains(op, "dropout");
+  if (op == "_softmax" || op == "_log_softmax") return false;
+  // The last three need sizes to agree with values: of offsets, of a mask, or of memory.
+  return op.starts_with('_') || op.starts_with("native_") ||
+         std::ranges::any_of(std::array{"backward", "strided", "dropout", "embedding_bag",
+                                        "masked_scatter", "resize_"},
+                             [&](const char* word) { return contains(op, word); });
+}
+
+bool has_a_range(const std::string& parameter, const Arg& own, Dtype dtype) {
+  Random unused(0);
+  const std::vector<Arg> values = legal_values(parameter, dtype);
+  return !values.empty() && parameter != "output_size" && replacement(own, values[0], unused);
+}
+
+Arg nearby_value(const std::string& parameter, const Arg& own, Dtype dtype, Random& random) {
+  std::vector<Arg> values = legal_values(parameter, dtype);
+  std::erase_if(values, [](const Arg& value) {
+    return value.is<int64_t>() && std::abs(*value.get<int64_t>()) > 3;
+  });
+  return replacement(own, random.pick(values), random).value_or(own);
+}
+
+void set_argument(Step& step, size_t position, const std::string& parameter, Arg value) {
+  if (position < step.args.size()) {
+    step.args[position] = std::move(value);
+    return;
+  }
+  std::erase_if(step.kwargs, [&](const NamedArg& each) { return each.name == parameter; });
+  step.kwargs.push_back({parameter, std::move(value)});
 }
 
 std::vector<Case> with_other_parameters(Prober& prober, const Case& c, Random& random) {

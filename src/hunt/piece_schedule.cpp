@@ -20,7 +20,7 @@ PieceSchedule::PieceSchedule(const Territory& territory, uint64_t seed) : random
     entries_.push_back({place, territory.pieces[place].id});
 }
 
-std::vector<CaseDraw> PieceSchedule::next_round() {
+std::vector<CaseDraw> PieceSchedule::next_round(size_t /*matched*/) {
   std::vector<CaseDraw> round;
   const bool all_spent = std::ranges::all_of(entries_, &Entry::spent);
   while (round.size() < kPiecesInARound) {

@@ -13,7 +13,7 @@ class PieceSchedule final : public Schedule {
  public:
   PieceSchedule(const Territory& territory, uint64_t seed);
 
-  std::vector<CaseDraw> next_round() override;
+  std::vector<CaseDraw> next_round(size_t matched) override;
   void record(const CaseDraw& draw, Verdict verdict, int sample) override;
   void set_aside(const CaseDraw& draw) override;
   Coverage coverage() const override;

@@ -25,6 +25,14 @@ void Coverage::add_shard(const Coverage& other) {
   parameter_cases += other.parameter_cases;
 }
 
+bool is_quick(const Backend& backend) { return backend.custom || backend.runtime == "torch"; }
+
+size_t edge_for_a_near_miss(const Subject& subject, Random& random) {
+  static const auto kEqualAxes = static_cast<size_t>(
+      std::ranges::find(edges(), "size/equal_axes", &Edge::name) - edges().begin());
+  return random.chance(0.4) && std::ranges::count(subject.edges, kEqualAxes) > 0 ? kEqualAxes : 0;
+}
+
 std::unique_ptr<Schedule> schedule_for(const Territory& territory, uint64_t seed,
                                        const Backend& backend) {
   territory.check();

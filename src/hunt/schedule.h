@@ -4,7 +4,9 @@
 
 #include "backend/backend.h"
 #include "hunt/territory.h"
+#include "result/mark.h"
 #include "result/verdict.h"
+#include "support/random.h"
 
 namespace opcliff {
 
@@ -15,8 +17,8 @@ struct CaseDraw {
     symbolic,     ///< Such a case, with one of its axes made symbolic.
     near_miss,    ///< A chain or a piece, changed a little. See hunt/mutation.h.
     resized,      ///< A piece, at a size near its own.
-    swept_tails,  ///< A subject at every length of a vector's tail, through one conversion.
-    fixed_tails,  ///< The same, with a case for each length.
+    swept,        ///< A subject at dozens of sizes, through one conversion.
+    fixed_tails,  ///< A subject at every length of a vector's tail, with a case for each.
     parameters,   ///< A subject with each other value of its parameters. See hunt/parameters.h.
     opinfo,       ///< `subject` is then a count of such draws, and there is no edge.
   };
@@ -25,8 +27,17 @@ struct CaseDraw {
   Source source = Source::plain;
   /// Whether other values should go through the same conversion.
   bool revalue = false;
-  /// How often the subject has had a draw of tails before.
+  /// How often the subject has had a draw of tails before, or the matched pattern any draw.
   size_t visit = 0;
+  /// Its case will not share a graph.
+  bool solo = false;
+  /// For a near miss: the case to change, in place of a new one of the subject.
+  std::shared_ptr<const Case> parent;
+  /// The operators that the backend looked for in the parent. See Mark.
+  std::vector<std::string> looked_for;
+  /// The mark that the parent was kept for, if hunt/matches.h has drawn it.
+  std::optional<uint32_t> matched;
+  Watched watched = Watched::all;
 };
 
 struct Coverage {
@@ -34,7 +45,7 @@ struct Coverage {
   /// Pairs of a subject and an edge.
   int64_t pairs = 0, pairs_tried = 0;
   int64_t symbolic_cases = 0, opinfo_cases = 0, near_misses = 0, resized_cases = 0;
-  /// Subjects that have been run at every length of tail; and cases of other parameters.
+  /// Subjects that have been compared at lengths of tail; and cases of other parameters.
   int64_t subjects_at_tails = 0, parameter_cases = 0;
   /// Subjects on which the backend has compared nothing, in several tries.
   std::vector<std::string> unsupported;
@@ -45,19 +56,26 @@ struct Coverage {
   void add_shard(const Coverage& other);
 };
 
-/// Decides which cases a hunt runs. The sequence depends on the seed and on the verdicts so far,
+/// Decides which cases a hunt runs. The sequence depends on the seed and on the results so far,
 /// never on time or on the number of jobs.
 class Schedule {
  public:
   virtual ~Schedule() = default;
 
-  virtual std::vector<CaseDraw> next_round() = 0;
+  /// The round also has so many near misses of patterns that the backend is known to match.
+  virtual std::vector<CaseDraw> next_round(size_t matched) = 0;
   /// `sample` is the result's. Tallies do not depend on the order of calls.
   virtual void record(const CaseDraw& draw, Verdict verdict, int sample) = 0;
   /// The backend has no use for the draw's subject, unless it has compared a case of it already.
   virtual void set_aside(const CaseDraw& draw) = 0;
   virtual Coverage coverage() const = 0;
 };
+
+/// It is eager PyTorch or the user's own function, so a case mostly costs little more than its run.
+bool is_quick(const Backend& backend);
+
+/// The ordinary one; or equal axes, on which mistaking one for another raises no error.
+size_t edge_for_a_near_miss(const Subject& subject, Random& random);
 
 /// Throws Error if the territory has no subject.
 std::unique_ptr<Schedule> schedule_for(const Territory& territory, uint64_t seed,

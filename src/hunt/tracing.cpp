@@ -3,8 +3,11 @@
 #include <algorithm>
 
 #include "finding/places.h"
+#include "graph/calls.h"
+#include "graph/edit.h"
 #include "graph/sweep.h"
 #include "hunt/narrowing.h"
+#include "reduce/sizing.h"
 #include "reduce/variants.h"
 
 namespace opcliff {
@@ -57,6 +60,61 @@ std::optional<Case> rest_of(Prober& prober, const Fault& fault, const Failure& f
   if (taken.empty() || rest.outputs.empty() || is_symbolic(rest)) return std::nullopt;
   rest.id += "+rest";
   return with_recorded(prober, rest, taken);
+}
+
+bool can_be_tried_in_part(const Fault& fault, const Failure& failure) {
+  constexpr int64_t kMostBytes = 1 << 20;
+  const Case& c = failure.graph;
+  return !fault.result.rate && fault.result.verdict != Verdict::hang && !failure.needs_pack &&
+         input_bytes(c) <= kMostBytes && !is_symbolic(c) && is_one_call(fault.reduced) &&
+         !places_of(fault, c, failure.shapes).empty();
+}
+
+bool fails_in_part(Prober& prober, const Fault& fault, const Failure& failure) {
+  constexpr size_t kMostPlaces = 4;
+  const std::vector<Binding> places = places_of(fault, failure.graph, failure.shapes);
+  if (places.size() > kMostPlaces) return true;
+  return std::ranges::any_of(places, [&](const Binding& place) {
+    Case part = failure.graph;
+    part.id += "+part";
+    part.outputs.clear();
+    for (const Ref& output : fault.reduced.outputs) {
+      if (!place.contains(output.name)) return true;
+      part.outputs.push_back({place.at(output.name).name});
+    }
+    part = pruned(std::move(part));
+    std::set<std::string> others;
+    for (const Step& step : part.steps) others.insert(step.name);
+    for (const Step& step : fault.reduced.steps) {
+      if (place.contains(step.name)) others.erase(place.at(step.name).name);
+    }
+    const std::optional<Case> alone = with_recorded(prober, part, others);
+    if (!alone) return true;
+    const Verdict verdict = prober.run(*alone).result.verdict;
+    return verdict != Verdict::pass && verdict != Verdict::fallback &&
+           verdict != Verdict::converted;
+  });
+}
+
+bool stops_answering(Runner& runner, const Backend& backend, const Case& c) {
+  Prober prober(runner, backend);
+  if (is_symbolic(c) || prober.shapes(c) == nullptr) return false;
+  const Sizer sizer(prober, c);
+  Shape sizes = sizer.sizes();
+  if (sizes.empty()) return false;
+  int64_t& longest = *std::ranges::max_element(sizes);
+  // Time may grow with the square of a size, and vary twofold from run to run.
+  for (const double share : {1.0 / 8, 1.0 / 32}) {
+    longest /= 2;
+    const std::optional<Case> smaller = sizer.at(sizes);
+    if (!smaller) continue;
+    const Result result = run_one(runner, {.c = std::make_shared<const Case>(*smaller),
+                                           .backend = &backend,
+                                           .mode = Task::Mode::probe,
+                                           .seconds = share * runner.time_limit()});
+    if (was_compared(result.verdict)) return true;
+  }
+  return false;
 }
 
 }  // namespace opcliff

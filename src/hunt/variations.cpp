@@ -7,7 +7,6 @@
 #include <utility>
 
 #include "graph/sweep.h"
-#include "hunt/mutation.h"
 #include "hunt/parameters.h"
 
 namespace opcliff {
@@ -19,6 +18,8 @@ constexpr int64_t kMostMutatedElements = 1 << 15;
 /// The most elements that a kernel takes in one step; and how many tails a visit tries.
 constexpr int64_t kWidestVector = 64;
 constexpr int64_t kTailsOfAVisit = 32;
+constexpr int kSmallSizesOfASweep = 32;
+constexpr int64_t kMostSweptElements = 1 << 19;
 
 /// Whether one conversion of `base` could run `other` too.
 bool is_same_program(const Case& base, const Case& other) {
@@ -34,15 +35,6 @@ bool is_same_program(const Case& base, const Case& other) {
   };
   return std::ranges::equal(base.steps, other.steps, same_step) &&
          std::ranges::equal(base.inputs, other.inputs, same_input);
-}
-
-/// Two axes that broadcast against each other multiply.
-bool stays_within(int64_t elements, const Evaluation& shapes) {
-  return std::ranges::all_of(shapes.steps, [&](const auto& step) {
-    return std::ranges::all_of(step.second.results, [&](const TensorType& result) {
-      return numel(result.shape) <= elements;
-    });
-  });
 }
 
 /// A kernel mostly changes its way at a power of two, and has a loop for what a vector leaves over.
@@ -88,23 +80,127 @@ Shape small_and_odd_beside(const Sizer& sizer, size_t group) {
   return sizes;
 }
 
+int64_t first_length(size_t visit) {
+  return kWidestVector + 1 + static_cast<int64_t>(visit) * kTailsOfAVisit % kWidestVector;
+}
+
+/// Gathers the sizes that one conversion of a case can run. It moves two groups of axes at most, as
+/// each symbolic one makes an export slower, and likelier to tie sizes together.
+class SizeSweep {
+ public:
+  SizeSweep(Prober& prober, const Sizer& sizer, size_t visit, Random& random)
+      : prober_(prober), sizer_(sizer), sizes_(sizer.sizes()) {
+    std::vector<size_t> free;
+    for (size_t group = 0; group < sizes_.size(); ++group) {
+      Shape other = sizes_;
+      other[group] += 1;
+      const auto c = sizes_[group] > 1 ? sizer.at(other) : std::nullopt;
+      if (c && is_same_program(sizer.base(), *c)) free.push_back(group);
+    }
+    std::vector<size_t> last = groups_of_last_axes(sizer);
+    std::erase_if(last, [&](size_t group) { return std::ranges::count(free, group) == 0; });
+    if (free.empty()) return;
+    moved_ = {last.empty() ? random.pick(free) : last[visit / 2 % last.size()]};
+    std::erase(free, moved_[0]);
+    if (!free.empty()) moved_.push_back(random.pick(free));
+    sizes_ = small_and_odd_beside(sizer, moved_[0]);
+  }
+
+  void add_tails(size_t visit) {
+    Shape sizes = sizes_;
+    for (int64_t tail = 0; tail < kTailsOfAVisit && !moved_.empty(); ++tail) {
+      sizes[moved_[0]] = first_length(visit) + tail;
+      add(sizes);
+    }
+  }
+
+  void add_small_sizes(Random& random) {
+    Shape sizes = sizes_;
+    for (int left = kSmallSizesOfASweep; left > 0; --left) {
+      for (const size_t group : moved_)
+        sizes[group] = random.between(2, random.chance(0.5) ? 9 : 64);
+      add(sizes);
+    }
+  }
+
+  /// An axis stops short where a result grows faster than it does, as one of all pairs would.
+  void add_thresholds(int64_t most_elements) {
+    for (const size_t group : moved_) {
+      Shape sizes = sizes_;
+      int64_t each = 0;
+      for (const int64_t length : {257, 2049, 16385, 65537}) {
+        if (length > most_elements || each * length > kMostSweptElements) break;
+        sizes[group] = length;
+        const int64_t elements = add(sizes);
+        if (elements == 0 || (each > 0 && elements > 2 * each * length)) break;
+        each = elements / length + 1;
+      }
+    }
+  }
+
+  std::optional<Case> as_one_case() const {
+    if (cases_.size() < 2) return std::nullopt;
+    Case all = sweeping(cases_[0], std::span(cases_).subspan(1));
+    all.id = fmt::format("{}+sizes={}+{}", sizer_.base().id, cases_.size() - medium_, medium_);
+    return all;
+  }
+
+ private:
+  /// Gives the elements of its largest tensor; 0 if it is left out.
+  int64_t add(const Shape& sizes) {
+    auto c = !moved_.empty() && tried_.insert(sizes).second ? sizer_.at(sizes) : std::nullopt;
+    if (!c || input_bytes(*c) > kMostSweptBytes ||
+        (!cases_.empty() && !is_same_program(cases_[0], *c)))
+      return 0;
+    const int64_t elements = largest_tensor(*c, *prober_.shapes(*c));
+    medium_ += elements > 2 * kMostMutatedElements ? 1 : 0;
+    cases_.push_back(std::move(*c));
+    return elements;
+  }
+
+  Prober& prober_;
+  const Sizer& sizer_;
+  Shape sizes_;
+  std::vector<size_t> moved_;
+  std::set<Shape> tried_;
+  std::vector<Case> cases_;
+  size_t medium_ = 0;
+};
+
 }  // namespace
 
-std::optional<Case> near_miss_of(Prober& prober, Case c, uint64_t seed) {
+std::optional<Case> near_miss_of(Prober& prober, Case c, uint64_t seed, Leaning leaning) {
   const Evaluation* shapes = prober.shapes(c);
-  if (shapes == nullptr || !can_be_mutated(c, *shapes)) return std::nullopt;
+  if (shapes == nullptr || !can_be_mutated(c)) return std::nullopt;
   const int64_t own = largest_tensor(c, *shapes);
   const int64_t most = own > kMostMutatedElements ? 2 * own : kMostMutatedElements;
   Random random(seed);
-  const int wanted = random.chance(0.25) ? 2 : 1;
+  // Most changes of axes fit only where sizes are equal, and that is also where they go unchecked.
+  if (!leaning.keeps_sizes && !leaning.explores && random.chance(0.3)) {
+    Case equal = c;
+    changes::equalise(equal, random.between(3, 4));
+    if (const Evaluation* accepted = prober.shapes(equal)) {
+      c = std::move(equal);
+      shapes = accepted;
+    }
+  }
+  const int wanted = !leaning.explores && random.chance(0.3) ? 2 : 1;
   int made = 0;
-  for (int attempt = 0; attempt < kMutationAttempts && made < wanted; ++attempt) {
-    Case changed = mutated(c, *shapes, random);
-    const Evaluation* accepted = changed.id != c.id ? prober.shapes(changed) : nullptr;
-    if (accepted == nullptr || !stays_within(most, *accepted)) continue;
-    c = std::move(changed);
-    shapes = accepted;
-    ++made;
+  for (int kinds = 0; kinds < wanted + 1 && made < wanted && can_be_mutated(c); ++kinds) {
+    // A kind gets several tries, or those whose changes are mostly rejected would be rare.
+    Mutations mutations = mutations_of(c, *shapes, random, leaning);
+    leaning.turn.reset();
+    for (int attempt = 0; attempt < kMutationAttempts; ++attempt) {
+      std::optional<Case> changed = mutations.next(c, random);
+      const Evaluation* accepted = changed ? prober.shapes(*changed) : nullptr;
+      if (accepted == nullptr || largest_tensor(*changed, *accepted) > most ||
+          !has_defined_casts(*changed, *accepted))
+        continue;
+      c = std::move(*changed);
+      shapes = accepted;
+      ++made;
+      break;
+    }
   }
   return made > 0 ? std::optional(std::move(c)) : std::nullopt;
 }
@@ -132,26 +228,30 @@ std::optional<Case> made_symbolic(const Sizer& sizer, uint64_t seed) {
   return std::nullopt;
 }
 
-std::vector<Case> at_every_tail(const Sizer& sizer, size_t visit, bool swept) {
+std::vector<Case> at_every_tail(const Sizer& sizer, size_t visit) {
   const std::vector<size_t> groups = groups_of_last_axes(sizer);
-  if (groups.empty() || std::ranges::any_of(sizer.base().steps, trusts_its_caller)) return {};
+  if (groups.empty()) return {};
   const size_t group = groups[visit / 2 % groups.size()];
-  const int64_t first =
-      kWidestVector + 1 + static_cast<int64_t>(visit) * kTailsOfAVisit % kWidestVector;
   Shape sizes = small_and_odd_beside(sizer, group);
   std::vector<Case> cases;
-  for (sizes[group] = first; sizes[group] < first + kTailsOfAVisit; ++sizes[group]) {
+  for (int64_t tail = 0; tail < kTailsOfAVisit; ++tail) {
+    sizes[group] = first_length(visit) + tail;
     auto c = sizer.at(sizes);
     if (!c || input_bytes(*c) > kMostSweptBytes) continue;
     c->id += fmt::format("+length={}", sizes[group]);
-    // A length that is written into the program takes a conversion of its own.
-    swept = swept && (cases.empty() || is_same_program(cases[0], *c));
     cases.push_back(std::move(*c));
   }
-  if (!swept || cases.size() < 2) return cases;
-  Case all = sweeping(cases[0], std::span(cases).subspan(1));
-  all.id = sizer.base().id + "+tails";
-  return {all};
+  return cases;
+}
+
+std::optional<Case> at_every_size(Prober& prober, const Case& c, size_t visit,
+                                  int64_t most_elements, Random& random) {
+  const Sizer sizer(prober, c);
+  SizeSweep sweep(prober, sizer, visit, random);
+  sweep.add_tails(visit);
+  sweep.add_small_sizes(random);
+  sweep.add_thresholds(most_elements);
+  return sweep.as_one_case();
 }
 
 std::optional<Case> resized(const Sizer& sizer, Random& random) {

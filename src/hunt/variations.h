@@ -1,5 +1,6 @@
 #pragma once
 
+#include "hunt/mutation.h"
 #include "reduce/sizing.h"
 
 // Other cases from one, each of which eager PyTorch accepts. Its id gets a suffix that says how it
@@ -7,15 +8,20 @@
 namespace opcliff {
 
 /// With one change of hunt/mutation.h, and sometimes a second.
-std::optional<Case> near_miss_of(Prober& prober, Case c, uint64_t seed);
+std::optional<Case> near_miss_of(Prober& prober, Case c, uint64_t seed, Leaning leaning = {});
 
 /// One group of coupled axes takes other sizes: smaller, just larger, and past a vector's width.
 std::optional<Case> made_symbolic(const Sizer& sizer, uint64_t seed);
 
-/// With the last axis of an input at each length that a loop over vectors can leave a different
-/// tail of: as one symbolic case if `swept` and the program allows that, and else as a case for
-/// each. Later visits take other inputs and lengths.
-std::vector<Case> at_every_tail(const Sizer& sizer, size_t visit, bool swept);
+/// A case for each length of an input's last axis that a loop over vectors can leave a different
+/// tail of. Later visits take other inputs and lengths.
+std::vector<Case> at_every_tail(const Sizer& sizer, size_t visit);
+
+/// One symbolic case that runs at those lengths, at other small sizes, and past each power of two
+/// at which kernels mostly change their way, up to about `most_elements`. Its id counts the small
+/// sizes and the others, as in "+sizes=60+3".
+std::optional<Case> at_every_size(Prober& prober, const Case& c, size_t visit,
+                                  int64_t most_elements, Random& random);
 
 /// With each of the sizer's groups at a size near its own.
 std::optional<Case> resized(const Sizer& sizer, Random& random);

@@ -68,4 +68,27 @@ std::vector<Step> siblings(const Step& step) {
   return others;
 }
 
+std::vector<Step> siblings_in_memory(const Step& step) {
+  if (step.args.empty() || !step.args[0].is<Ref>()) return {};
+  std::vector<Step> others;
+  const auto add = [&](const std::string& op, Args args = {}) {
+    args.insert(args.begin(), step.args[0]);
+    if (base_name(op) != base_name(step.op)) others.push_back({step.name, op, std::move(args)});
+  };
+  constexpr int64_t kFirst = 0;
+  if (writes_in_place(step)) {
+    for (const char* op : {"add_.Tensor", "sub_.Tensor", "mul_.Tensor", "fill_.Scalar"})
+      add(std::string("aten::") + op, {int64_t{3}});
+    add("aten::neg_");
+  } else if (ops::row_of(step.op).has(ops::kView) || base_name(step.op) == "diagonal") {
+    add("aten::slice.Tensor", {kFirst, kFirst, int64_t{1}});
+    add("aten::select.int", {kFirst, kFirst});
+    add("aten::transpose.int", {kFirst, int64_t{-1}});
+    add("aten::view", {int_list({-1})});
+    add("aten::unsqueeze", {kFirst});
+    for (const char* op : {"aten::diagonal", "aten::alias", "aten::detach"}) add(op);
+  }
+  return others;
+}
+
 }  // namespace opcliff

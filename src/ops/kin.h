@@ -23,4 +23,8 @@ std::vector<std::string> cousins(std::string_view op);
 /// The step with each other operator that takes the same arguments; nearest first.
 std::vector<Step> siblings(const Step& step);
 
+/// For a view, the other common views of its operand; for a write, the other common writes. An
+/// optimiser's account of memory mostly treats them alike. Eager PyTorch may reject any.
+std::vector<Step> siblings_in_memory(const Step& step);
+
 }  // namespace opcliff

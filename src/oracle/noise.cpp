@@ -5,6 +5,7 @@
 #include <cmath>
 #include <limits>
 
+#include "oracle/locating.h"
 #include "oracle/scan.h"
 #include "process/interrupt.h"
 

@@ -94,6 +94,16 @@ std::vector<Choice> overwrites_in(const Dispute& dispute) {
   return writes;
 }
 
+/// Whether no later step can have changed its results, as one that writes to its operand cannot.
+bool is_left_alone(const Dispute& dispute, const Step& step) {
+  const auto reads_it = [&](const Step* other) {
+    return std::ranges::count(refs_of(*other), step.name, &Ref::name) > 0;
+  };
+  const StepTrace& trace = dispute.eager.steps.at(step.name);
+  return !writes_in_place(step) && !trace.makes_views && !trace.happens_to_alias &&
+         std::ranges::none_of(dispute.lineage.steps, reads_it);
+}
+
 void unite(std::vector<bool>& flags, const std::vector<bool>& more) {
   flags.resize(std::max(flags.size(), more.size()));
   for (size_t i = 0; i < more.size(); ++i) flags[i] = flags[i] || more[i];
@@ -119,8 +129,10 @@ Nondeterminism find_nondeterminism(const Dispute& dispute) {
     const bool last = step == dispute.lineage.steps.back();
     const bool wrote_it = writes_in_place(*step) && !operands.empty() &&
                           operands[0].name == source.name && operands[0].index == source.index;
+    const bool direct = last ? step->name == source.name || wrote_it
+                             : step->name == source.name && is_left_alone(dispute, *step);
     for (const Call& call : dispute.eager.steps.at(step->name).calls) {
-      total.merge(allow({dispute, *step, call, last && (step->name == source.name || wrote_it)}));
+      total.merge(allow({dispute, *step, call, direct}));
     }
   }
   return total;

@@ -6,6 +6,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "oracle/locating.h"
 #include "oracle/scan.h"
 #include "oracle/step_errors.h"
 #include "oracle/traits.h"

@@ -15,6 +15,7 @@
 #include "reduce/reducer.h"
 #include "reduce/sizing.h"
 #include "reduce/variants.h"
+#include "reduce/writes.h"
 #include "support/chunk_search.h"
 
 namespace opcliff {
@@ -50,7 +51,8 @@ void export_modules(Reducer& reducer) {
   if (graph) reducer.offer({std::move(*graph)});
 }
 
-/// Drops unused steps; then keeps only the output that is wrong; then drops chunks of outputs.
+/// Drops unused steps; then keeps only the output that is wrong, or an input that is written to;
+/// then drops chunks of outputs.
 void drop_outputs(Reducer& reducer) {
   const Case& c = reducer.best();
   std::vector<Ref> outputs;
@@ -71,6 +73,9 @@ void drop_outputs(Reducer& reducer) {
   const int wrong = mismatch ? mismatch->where.result.value_or(mismatch->output) : INT_MAX;
   if (outputs.size() > 1 && wrong < std::ssize(outputs))
     keep({outputs[static_cast<size_t>(wrong)]});
+  for (const std::string& name : reducer.shapes().mutated) {
+    if (find_input(c, name) != nullptr) keep({{name}});
+  }
   for (ChunkSearch search(outputs, (outputs.size() + 1) / 2); search.next();)
     keep(search.candidate());
   reducer.offer(std::move(candidates));
@@ -135,7 +140,9 @@ void bypass_steps(Reducer& reducer) {
       Case shorter = c;
       redirect(shorter, {step.name}, operand);
       std::erase_if(shorter.steps, [&](const Step& each) { return each.name == step.name; });
-      candidates.push_back(with_upstream(pruned(std::move(shorter)), Upstream::each));
+      shorter = with_upstream(std::move(shorter), Upstream::each);
+      candidates.push_back(pruned(shorter));
+      candidates.push_back(pruned_but_for_writes(reducer, std::move(shorter)));
     }
   }
   reducer.offer(std::move(candidates));
@@ -371,6 +378,7 @@ constexpr Pass kPasses[] = {
     {"drop_outputs", drop_outputs},
     {"inline_regions", inline_regions},
     {"cut_tail", cut_tail},
+    {"write_numbers", write_numbers},
     {"cut_head", cut_head},
     {"bypass_steps", bypass_steps},
     {"shrink_bodies", shrink_bodies},

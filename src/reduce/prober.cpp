@@ -1,6 +1,7 @@
 #include "reduce/prober.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "graph/wire.h"
 #include "result/symptoms.h"
@@ -9,6 +10,30 @@ namespace opcliff {
 namespace {
 
 constexpr int64_t kLuckyBytes = 256;
+/// With fewer cases, a shared graph and its control cost more than a conversion for each.
+constexpr size_t kFewestShared = 3;
+constexpr int64_t kMostSharedBytes = 1 << 17;
+/// How many passes are run again, to catch a fault that was taken for steady and is not.
+constexpr size_t kRecheckedPasses = 8;
+/// How many results from shared graphs are run again alone. A false pass would be a false
+/// condition.
+constexpr size_t kRecheckedSharedPasses = 4;
+constexpr size_t kRecheckedSharedFailures = 1;
+
+/// The keys of at most so many of the experiments with this sign, spread evenly.
+std::vector<std::string> some_keys(const std::vector<Experiment>& evidence, Sign sign,
+                                   const std::map<std::string, Task>& among, size_t most) {
+  std::vector<std::string> all;
+  for (const Experiment& each : evidence) {
+    const std::string& key = each.trial.key;
+    if (each.trial.sign == sign && among.contains(key) && std::ranges::count(all, key) == 0)
+      all.push_back(key);
+  }
+  std::vector<std::string> some;
+  const size_t count = std::min(most, all.size());
+  for (size_t i = 0; i < count; ++i) some.push_back(all[i * all.size() / count]);
+  return some;
+}
 
 bool is_drawn(const Input& input) {
   const Fill& fill = input.spec.fill;
@@ -78,7 +103,7 @@ std::vector<Trial> Prober::run_tasks(std::vector<Task> tasks) {
   std::map<std::string, Task> unknown;
   for (Task& task : tasks) {
     task.mode = Task::Mode::probe;
-    if (target_.verdict == Verdict::hang) task.seconds = kHangProbeSeconds;
+    task.seconds = target_.verdict == Verdict::hang ? kHangProbeSeconds : patience_;
     std::string key = task.backend->name + content_hash(*task.c);
     if (task.baseline != nullptr) key += task.baseline->name + content_hash(*task.baseline_case);
     if (!results_.contains(key) && is_excluded(*task.c)) {
@@ -96,14 +121,15 @@ std::vector<Trial> Prober::run_tasks(std::vector<Task> tasks) {
       if (attempt < tries_ && sign_of(result) == Sign::passes) {
         ++next;
       } else {
-        if (sign_of(result) == Sign::passes) passed_.push_back(next->second);
+        if (sign_of(result) == Sign::passes) passed_.insert(*next);
         results_[next->first] = std::move(result);
         next = unknown.erase(next);
       }
     }
   }
   std::vector<Trial> trials;
-  for (const std::string& key : keys) trials.push_back({sign_of(results_[key]), results_[key]});
+  for (const std::string& key : keys)
+    trials.push_back({sign_of(results_[key]), results_[key], key});
   return trials;
 }
 
@@ -113,22 +139,86 @@ std::vector<Trial> Prober::run(const std::vector<Case>& cases) {
   return run_tasks(std::move(tasks));
 }
 
+/// Fills in the results of those cases that it can. The others are left to run alone.
+void Prober::run_shared(const std::vector<Case>& cases) {
+  if (!control_ || tries_ > 1 || target_.verdict != Verdict::wrong) return;
+  std::map<std::string, Task> unknown;
+  for (const Case& c : cases) {
+    const std::string key = backend_.name + content_hash(c);
+    if (input_bytes(c) <= kMostSharedBytes && !results_.contains(key) && !is_excluded(c))
+      unknown.emplace(key, Task{std::make_shared<const Case>(c), &backend_, Task::Mode::probe});
+  }
+  if (unknown.size() < kFewestShared) return;
+  std::vector<Task> tasks = {{control_, &backend_, Task::Mode::probe}};
+  for (const auto& [key, task] : unknown) tasks.push_back(task);
+  for (Task& task : tasks) {
+    task.shares = true;
+    task.seconds = patience_;
+  }
+  std::vector<Result> results(tasks.size());
+  check_budget();
+  // Cases that are slow to convert fall out of their pack, and there may be a hundred of them.
+  runner_.run(tasks, {[&](size_t task, Result result) {
+                results[task] = std::move(result);
+                check_budget();
+              }});
+  control_lapsed_ = results[0].packed <= 1 && sign_of(results[0]) == Sign::passes;
+  if (sign_of(results[0]) != Sign::fails) return control_.reset();
+  auto result = results.begin();
+  for (auto& [key, task] : unknown) {
+    ++result;
+    runs_ += result->verdict == Verdict::invalid ? 0 : 1;
+    // A pack's size and placement say nothing of what else went wrong, or of where a case runs.
+    if (result->packed > 1 && sign_of(*result) == Sign::other) continue;
+    if (result->packed > 1) shared_.emplace(key, task);
+    if (sign_of(*result) == Sign::passes) passed_.emplace(key, task);
+    results_[key] = std::move(*result);
+  }
+}
+
+bool Prober::end_sharing(const std::vector<Experiment>& evidence) {
+  control_.reset();
+  const std::map<std::string, Task> shared = std::exchange(shared_, {});
+  std::vector<Task> tasks;
+  std::vector<Sign> signs;
+  for (const auto& [sign, most] : {std::pair(Sign::passes, kRecheckedSharedPasses),
+                                   std::pair(Sign::fails, kRecheckedSharedFailures)}) {
+    for (const std::string& key : some_keys(evidence, sign, shared, most)) {
+      tasks.push_back(shared.at(key));
+      passed_.erase(key);
+    }
+    signs.resize(tasks.size(), sign);
+  }
+  if (std::ranges::equal(execute(tasks), signs, {}, [&](const Result& r) { return sign_of(r); }))
+    return true;
+  for (const auto& [key, task] : shared) results_.erase(key);
+  redrawn_failures_.clear();
+  return false;
+}
+
 std::vector<Trial> Prober::run_carefully(const std::vector<Case>& cases) {
+  run_shared(cases);
   std::vector<Trial> trials = run(cases);
+  const auto is_lucky = [](const Input& input) {
+    return is_drawn(input) && byte_size(input.spec.type) <= kLuckyBytes;
+  };
+  std::vector<size_t> owners;
+  std::vector<Case> others;
   for (size_t i = 0; i < cases.size(); ++i) {
-    const auto is_lucky = [](const Input& input) {
-      return is_drawn(input) && byte_size(input.spec.type) <= kLuckyBytes;
-    };
     if (trials[i].sign != Sign::passes || !target_.mismatch ||
         input_bytes(cases[i]) > 4 * kLuckyBytes ||
         std::ranges::none_of(cases[i].inputs, is_lucky)) {
       continue;
     }
-    for (Trial& trial : run({redrawn(cases[i], 0), redrawn(cases[i], 1)})) {
-      if (trial.sign != Sign::fails) continue;
-      redrawn_failures_[backend_.name + content_hash(cases[i])] = trial.result;
-      trials[i] = std::move(trial);
-    }
+    owners.insert(owners.end(), 2, i);
+    others.insert(others.end(), {redrawn(cases[i], 0), redrawn(cases[i], 1)});
+  }
+  run_shared(others);
+  std::vector<Trial> again = run(others);
+  for (size_t k = 0; k < again.size(); ++k) {
+    if (again[k].sign != Sign::fails) continue;
+    redrawn_failures_[backend_.name + content_hash(cases[owners[k]])] = again[k].result;
+    trials[owners[k]] = std::move(again[k]);
   }
   return trials;
 }
@@ -137,15 +227,25 @@ Trial Prober::known(const std::string& hash) const {
   const std::string key = backend_.name + hash;
   for (const auto* results : {&redrawn_failures_, &results_}) {
     if (const auto found = results->find(key); found != results->end())
-      return {sign_of(found->second), found->second};
+      return {sign_of(found->second), found->second, key};
   }
   return {};
 }
 
-bool Prober::passes_repeat(size_t most) {
+bool Prober::passes_repeat(const std::vector<Experiment>& evidence) {
+  if (std::exchange(control_lapsed_, false)) return false;
   std::vector<Task> tasks;
-  const size_t count = std::min(most, passed_.size());
-  for (size_t i = 0; i < count; ++i) tasks.push_back(passed_[i * passed_.size() / count]);
+  for (const std::string& key : some_keys(evidence, Sign::passes, passed_, kRecheckedPasses))
+    tasks.push_back(passed_.extract(key).mapped());
+  // One that fails on other values is the most suspect. Most small ones pass for good reason.
+  while (tasks.size() < kRecheckedPasses && !passed_.empty()) {
+    const auto suspect = std::ranges::max_element(passed_, {}, [&](const auto& each) {
+      const int64_t bytes = input_bytes(*each.second.c);
+      return std::pair(redrawn_failures_.contains(each.first),
+                       bytes <= kMostSharedBytes ? bytes : -bytes);
+    });
+    tasks.push_back(passed_.extract(suspect).mapped());
+  }
   return std::ranges::none_of(execute(tasks),
                               [&](const Result& result) { return sign_of(result) == Sign::fails; });
 }
@@ -162,7 +262,9 @@ const Evaluation* Prober::shapes(const Case& c) {
   auto known = shapes_.find(key);
   if (known == shapes_.end()) {
     check_budget();
-    known = shapes_.emplace(key, runner_.evaluate(c, backend_, false)).first;
+    auto traced = std::isfinite(patience_) ? runner_.trace_within(c, backend_, patience_)
+                                           : runner_.evaluate(c, backend_, false);
+    known = shapes_.emplace(key, std::move(traced)).first;
     if (known->second) known->second->outputs.clear();
   }
   return known->second ? &*known->second : nullptr;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <cmath>
 #include <exception>
 
 #include "finding/finding.h"
@@ -32,6 +33,9 @@ class Prober {
   /// From then on, any new run throws OutOfBudget.
   void set_deadline(Deadline deadline) { deadline_ = deadline; }
   Deadline deadline() const { return deadline_; }
+  /// From then on, a case that takes longer than this counts neither way. If eager PyTorch does,
+  /// the case has no `shapes`.
+  void set_patience(double seconds) { patience_ = seconds; }
   /// For an unstable fault: how often a case must pass before that is believed.
   void set_tries(int tries);
   /// Cases that are known to fail for another fault. They are not run, as they would say nothing
@@ -39,6 +43,13 @@ class Prober {
   using Exclusion = std::function<bool(const Case&, const Evaluation&)>;
   void exclude(Exclusion exclusion) { exclusion_ = std::move(exclusion); }
   bool is_excluded(const Case& c);
+
+  /// From then on, cases that `run_carefully` is given together may share a conversion. Each such
+  /// graph holds `control` too, and counts only if that fails there as it does alone.
+  void share_beside(const Case& control) { control_ = std::make_shared<const Case>(control); }
+  /// Ends that, and runs alone a few such cases of the evidence. If one then differs, it forgets
+  /// all that shared a graph, and gives false.
+  bool end_sharing(const std::vector<Experiment>& evidence);
 
   std::vector<Trial> run(const std::vector<Case>& cases);
   Trial run(const Case& c) { return run(std::vector{c})[0]; }
@@ -48,8 +59,9 @@ class Prober {
   /// What an earlier run of the case with this `content_hash` showed, on any values; `other` if
   /// there was none.
   Trial known(const std::string& hash) const;
-  /// Runs again up to `most` of the cases that have passed, and says whether each still does.
-  bool passes_repeat(size_t most);
+  /// Runs again some cases that have passed, those of the evidence first, and says whether each
+  /// still does.
+  bool passes_repeat(const std::vector<Experiment>& evidence);
   /// Any tasks, on any backend.
   std::vector<Trial> run_tasks(std::vector<Task> tasks);
   /// The same case several times, under the full time limit. A single run is confirmed.
@@ -78,6 +90,7 @@ class Prober {
 
  private:
   std::vector<Result> execute(const std::vector<Task>& tasks);
+  void run_shared(const std::vector<Case>& cases);
   bool has_evaded(const Result& result) const;
   Sign sign_of(const Result& result) const;
   void check_budget() const;
@@ -86,13 +99,20 @@ class Prober {
   const Backend& backend_;
   Result target_;
   Deadline deadline_ = Deadline::max();
+  double patience_ = HUGE_VAL;
   int tries_ = 1;
   int runs_ = 0;
   Exclusion exclusion_;
   std::map<std::string, Result> results_;
   /// For cases that passed on their own values, the failure on other values.
   std::map<std::string, Result> redrawn_failures_;
-  std::vector<Task> passed_;
+  /// By their keys: the tasks that have passed, and have not been run again.
+  std::map<std::string, Task> passed_;
+  std::shared_ptr<const Case> control_;
+  /// It could not share a graph, and has passed alone.
+  bool control_lapsed_ = false;
+  /// Likewise those whose results came from a shared graph.
+  std::map<std::string, Task> shared_;
   std::map<std::string, std::optional<Evaluation>> shapes_;
 };
 

@@ -17,6 +17,17 @@ constexpr size_t kMostSubsets = 256;
 constexpr int kFewSites = 3;
 constexpr size_t kFewSubsets = 8;
 
+/// Attention weighs every key for every query, in a tensor that no trace shows.
+int64_t scores_of(const Call& call) {
+  if (ops::row_of(call.op).sum.length != ops::Length::attention || call.operands.size() < 2)
+    return 0;
+  Shape scores = call.operands[0].shape;
+  const Shape& keys = call.operands[1].shape;
+  if (scores.size() < 2 || keys.size() < 2) return 0;
+  scores.back() = keys.end()[-2];
+  return numel(scores);
+}
+
 }  // namespace
 
 void set_shape(Input& input, const Shape& shape, bool from_end) {
@@ -47,6 +58,7 @@ int64_t largest_tensor(const Case& c, const Evaluation& shapes) {
   for (const Input& input : c.inputs) largest = std::max(largest, numel(input.spec.type.shape));
   for (const auto& [name, step] : shapes.steps) {
     for (const TensorType& type : step.results) largest = std::max(largest, numel(type.shape));
+    for (const Call& call : step.calls) largest = std::max(largest, scores_of(call));
   }
   return largest;
 }

@@ -52,7 +52,7 @@ std::optional<Case> refitted(Prober& prober, const Case& base, Case changed);
 
 /// The most axes that any input has.
 int64_t rank_of(const Case& c);
-/// The elements of the largest input or result.
+/// The elements of the largest input or result, or of the scores of an attention.
 int64_t largest_tensor(const Case& c, const Evaluation& shapes);
 
 /// Each valid way to have one axis fewer: by joining two, which keeps every element, and then, if

@@ -91,9 +91,6 @@ struct Mismatch {
 std::string_view name(Mismatch::Kind kind);
 Mismatch::Kind parse_mismatch_kind(std::string_view text);
 
-/// Fills in `shape`, `bad`, `first`, `last`, `pattern` and `map` from one flag for each element.
-void locate(Mismatch& mismatch, const std::vector<bool>& bad, const Shape& shape);
-
 /// "3 of 243 elements; worst [0,1,4]: got 0.45, expected 2.03".
 std::string describe(const Mismatch& mismatch);
 

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "result/mark.h"
 #include "result/mismatch.h"
 #include "result/verdict.h"
 #include "support/json.h"
@@ -76,6 +77,8 @@ struct Result : Outcome {
   double units = 0;
   /// How many operators ran where.
   std::map<std::string, int64_t> placement;
+  /// Only in a hunt. See hunt/frontier.h.
+  std::vector<Mark> reached;
   /// For a converted file that fails: what a fresh conversion of its model does.
   std::string remark;
   std::optional<IntegerKernels> integer_kernels;

@@ -111,6 +111,10 @@ Mismatch mismatch_from(const Json& json, double units) {
 
 }  // namespace
 
+void to_json(Json& json, const Mark& mark) { json = {mark.number, mark.rewrites, mark.operators}; }
+
+void from_json(const Json& json, Mark& mark) { mark = {json.at(0), json.at(1), json.at(2)}; }
+
 Json to_json(const Result& result) {
   Json json = outcome_json(result, {{"case", result.case_id}, {"backend", result.backend}});
   json["ops"] = result.ops;
@@ -121,6 +125,7 @@ Json to_json(const Result& result) {
   json["cached"] = result.cached;
   if (result.sample > 0) json["sample"] = result.sample;
   if (!result.findings.empty()) json["findings"] = result.findings;
+  if (!result.reached.empty()) json["reached"] = result.reached;
   if (!result.members.empty()) json["members"] = result.members;
   if (const auto& kernels = result.integer_kernels)
     json["integer_kernels"] = {kernels->count, kernels->of};
@@ -146,6 +151,7 @@ Json to_json(const Result& result) {
 Result result_from_json(const Json& json) {
   Result result{outcome_from(json), json.at("case"), json.at("backend"), json.at("ops")};
   result.units = number_from(json.at("noise_units"));
+  result.reached = json.value("reached", std::vector<Mark>());
   if (!json.at("mismatch").is_null())
     result.mismatch = mismatch_from(json.at("mismatch"), result.units);
   json.at("placement").get_to(result.placement);

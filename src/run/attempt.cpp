@@ -145,6 +145,8 @@ Execution execute_side(const Executor& executor, const Prepared& prepared, const
     return !own && find_input(*prepared.task.c, name) != nullptr && find_input(c, name) == nullptr;
   });
   job.artifact = prepared.task.artifact.get();
+  job.trusts_sizes = prepared.task.trusts_sizes;
+  job.watched = fresh ? Watched::no : prepared.task.watched;
   Execution execution = executor.execute(job);
   if (job.artifact != nullptr) leave_out_state(prepared, execution);
   return execution;
@@ -217,6 +219,9 @@ Attempt assess(const Executor& executor, const Prepared& prepared, const Executi
   Result& result = judged.result;
   if (!task.c->later_calls.empty()) result.calls = differences_by_call(eager, execution.outputs[0]);
   result.placement = execution.placement;
+  std::set<Mark> reached;
+  for (const auto& marks : execution.reached) reached.insert(marks.begin(), marks.end());
+  result.reached.assign(reached.begin(), reached.end());
   result.integer_kernels = execution.integer_kernels;
   result.off_device = execution.ran_nothing_on_device();
   result.milliseconds = execution.milliseconds;

@@ -33,6 +33,10 @@ std::vector<bool> owners_of(std::span<const Prepared* const> cases,
   return std::ranges::count(named, true) > 0 ? named : std::vector<bool>();
 }
 
+bool names_operator(const std::string& message, const std::string& op) {
+  return contains(spaced_words(message), spaced_words(base_name(op)));
+}
+
 std::vector<bool> blamed(std::span<const Prepared* const> cases, const std::string& message) {
   const std::string words = spaced_words(message);
   const auto by_step = [&](size_t i) { return contains(message, "_" + pack_prefix(i)); };

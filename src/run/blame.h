@@ -13,4 +13,7 @@ std::vector<bool> owners_of(std::span<const Prepared* const> cases,
 /// The cases that an error names, by a step or by an operator.
 std::vector<bool> blamed(std::span<const Prepared* const> cases, const std::string& message);
 
+/// Whether the message has the operator's name as a word, in any spelling.
+bool names_operator(const std::string& message, const std::string& op);
+
 }  // namespace opcliff

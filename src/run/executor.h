@@ -67,6 +67,8 @@ struct Execution {
   std::vector<Views> views;
   /// For each output. Empty if the backend has nothing to fall back to.
   std::vector<bool> on_device;
+  /// For each output, if the job was watched. See Result::reached.
+  std::vector<std::vector<Mark>> reached;
   /// Inputs that it wrote to and should not have.
   std::vector<std::string> clobbered;
   std::map<std::string, int64_t> placement;
@@ -107,6 +109,12 @@ struct Job {
   double device_bytes = 0;
   BackwardJob backward;
   const Artifact* artifact = nullptr;
+  /// The execution should have `reached`. A fresh worker, whose failures are believed, never is.
+  Watched watched = Watched::no;
+  /// See Task::trusts_sizes.
+  bool trusts_sizes = false;
+  /// The graph is several cases side by side.
+  bool pack = false;
 };
 
 /// Which rows of a giant case are to come back from the backend's device. See run/rows.h.

@@ -58,6 +58,7 @@ std::optional<std::vector<Execution>> shares_of(std::span<const Prepared* const>
     const std::string prefix = pack_prefix(shares.size());
     Execution& share = shares.emplace_back(Execution{.took_float32 = execution.took_float32});
     share.on_device = picked(execution.on_device, places);
+    share.reached = picked(execution.reached, places);
     for (const auto& outputs : execution.outputs) share.outputs.push_back(picked(outputs, places));
     for (const Views& all : execution.views) {
       Views& own = share.views.emplace_back(Views{picked(all.outputs, places)});

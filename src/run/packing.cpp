@@ -66,7 +66,7 @@ PackSettler::Failures PackSettler::settle_part(Cases cases, bool suspect) {
   if (auto attempts = assess(cases, execution)) {
     log_line("pack of {} on {}: built in {:.2f} s, ran in {:.2f} s", cases.size(), backend,
              execution.build_seconds, execution.run_seconds);
-    record_.note_success(cases.size(), execution);
+    record_.note_success(cases, execution);
     failures.merge(confirm(cases, std::move(*attempts)));
     return failures;
   }
@@ -86,7 +86,7 @@ PackSettler::Failures PackSettler::settle_part(Cases cases, bool suspect) {
 
 PackSettler::Failures PackSettler::settle_alone(const Prepared& prepared, bool suspect) {
   Result result = run_alone(executor_, prepared, suspect);
-  record_.note_alone(prepared, result.verdict);
+  record_.note_alone(prepared, result);
   if (accounts_for({result.verdict}, Verdict::wrong)) wrong_alone_.insert(prepared.index);
   return report(prepared, std::move(result));
 }
@@ -139,7 +139,7 @@ PackSettler::Failures PackSettler::confirm(const Cases& cases, std::vector<Attem
   std::vector<size_t> others;
   for (size_t i = 0; i < cases.size(); ++i) {
     const Result& packed = attempts[i].result;
-    if (!is_fault(packed.verdict)) {
+    if (!is_fault(packed.verdict) || cases[i]->task.shares) {
       others.push_back(i);
       continue;
     }
@@ -176,15 +176,18 @@ Execution PackSettler::execute(const Cases& cases, bool fresh) const {
                         std::back_inserter(samples[sample]));
     }
   }
-  return executor_.execute({merged(cases),
-                            samples,
-                            *cases[0]->task.backend,
-                            cases[0]->rules.precision,
-                            record_.budget(executor_.budget(), cases.size()),
-                            fresh,
-                            {},
-                            0,
-                            backward_of_pack(cases)});
+  const Case pack = merged(cases);
+  Job job{pack,
+          samples,
+          *cases[0]->task.backend,
+          cases[0]->rules.precision,
+          record_.budget(executor_.budget(), cases.size()),
+          fresh};
+  job.backward = backward_of_pack(cases);
+  job.pack = cases.size() > 1;
+  for (const Prepared* each : cases)
+    job.watched = fresh ? Watched::no : std::max(job.watched, each->task.watched);
+  return executor_.execute(job);
 }
 
 /// Nothing if the outputs cannot be handed back to their cases.

@@ -23,18 +23,22 @@ class PackingRecord {
   /// a hang then costs little more than the one time limit that its own case is owed.
   Budget budget(const Budget& one_case, size_t size) const;
 
-  void note_success(size_t size, const Execution& execution);
+  void note_success(std::span<const Prepared* const> cases, const Execution& execution);
   /// A pack failed, and no case of it fails alone.
   void note_needless_failure();
-  void note_alone(const Prepared& prepared, Verdict verdict);
+  void note_alone(const Prepared& prepared, const Outcome& outcome);
 
   /// An error has listed the cases that it is about, so a failing pack costs only one more try.
   void note_listing();
 
-  /// Whether a case with the same operators and dtypes has broken alone.
+  /// Whether a case with the same operators and dtypes has broken alone, or the backend has
+  /// declined one of the operators by name.
   bool is_suspect(const Prepared& prepared) const;
 
  private:
+  void note_taken(const Prepared& prepared);
+  bool has_declined_call(const Prepared& prepared) const;
+
   mutable std::mutex mutex_;
   size_t largest_ = 0;
   size_t cases_ = 0;
@@ -46,6 +50,8 @@ class PackingRecord {
   };
   std::vector<Timing> timings_;
   std::set<std::string> suspects_;
+  /// Operators, and operators with their dtypes.
+  std::set<std::string> declined_, taken_;
 };
 
 /// Gives every case of one pack a verdict, splitting the pack as far as its failures require.

@@ -3,6 +3,7 @@
 #include "graph/libraries.h"
 #include "graph/regions.h"
 #include "oracle/traits.h"
+#include "run/blame.h"
 #include "run/packing.h"
 
 namespace opcliff {
@@ -16,24 +17,35 @@ constexpr size_t kFirstPack = 32;
 constexpr size_t kListedPack = 16;
 constexpr size_t kTimingsKept = 16;
 
+/// Breaks grow rarer as suspects become known, so those of long ago count for less.
+constexpr size_t kCasesRemembered = 512;
+
+std::vector<const Call*> calls_of(const Prepared& prepared) {
+  std::vector<const Call*> calls;
+  for (const auto& [step_name, step] : prepared.evaluations[0].steps) {
+    for (const Call& call : step.calls) calls.push_back(&call);
+  }
+  return calls;
+}
+
+std::string with_dtypes(const Call& call) {
+  std::string text = call.op + "(";
+  for (const TensorType& type : call.operands) text += name(type.dtype);
+  return text;
+}
+
 /// The operators of a case, with the dtypes that they take.
 std::string signature(const Prepared& prepared) {
   std::string text;
-  for (const auto& [step_name, step] : prepared.evaluations[0].steps) {
-    for (const Call& call : step.calls) {
-      text += call.op;
-      for (const TensorType& type : call.operands) text += name(type.dtype);
-    }
-  }
+  for (const Call* call : calls_of(prepared)) text += with_dtypes(*call);
   return text;
 }
 
 }  // namespace
 
 bool is_packable(const Prepared& prepared) {
-  if (prepared.rejection || prepared.task.mode != Task::Mode::packed ||
-      prepared.task.baseline != nullptr || prepared.task.artifact ||
-      samples_of(*prepared.task.c) > 1) {
+  if (prepared.rejection || !prepared.task.may_be_packed() || prepared.task.baseline != nullptr ||
+      prepared.task.artifact || samples_of(*prepared.task.c) > 1) {
     return false;
   }
   // A pack is one call, with no mode of its own, and tries every layout of upstream gradients.
@@ -98,10 +110,17 @@ Budget PackingRecord::budget(const Budget& one_case, size_t size) const {
   return budget;
 }
 
-void PackingRecord::note_success(size_t size, const Execution& execution) {
+void PackingRecord::note_success(std::span<const Prepared* const> cases,
+                                 const Execution& execution) {
   const std::scoped_lock lock(mutex_);
+  const size_t size = cases.size();
+  for (const Prepared* prepared : cases) note_taken(*prepared);
   largest_ = std::max(largest_, size);
   cases_ += size;
+  if (cases_ > kCasesRemembered && breaks_ > 1) {
+    cases_ /= 2;
+    breaks_ /= 2;
+  }
   if (timings_.size() == kTimingsKept) timings_.erase(timings_.begin());
   timings_.push_back({size, execution.build_seconds, execution.run_seconds});
 }
@@ -111,16 +130,41 @@ void PackingRecord::note_needless_failure() {
   ++breaks_;
 }
 
-void PackingRecord::note_alone(const Prepared& prepared, Verdict verdict) {
+void PackingRecord::note_alone(const Prepared& prepared, const Outcome& outcome) {
   const std::string key = signature(prepared);
+  const Verdict verdict = outcome.verdict;
   const std::scoped_lock lock(mutex_);
   ++cases_;
   if (was_compared(verdict) || verdict == Verdict::inconclusive || verdict == Verdict::converted ||
       verdict == Verdict::skipped) {
     suspects_.erase(key);
-  } else if (suspects_.insert(key).second) {
-    ++breaks_;
+    if (verdict != Verdict::skipped) note_taken(prepared);
+    return;
   }
+  if (!has_declined_call(prepared) && !suspects_.contains(key)) ++breaks_;
+  suspects_.insert(key);
+  if (verdict != Verdict::unsupported) return;
+  for (const Call* call : calls_of(prepared)) {
+    if (!names_operator(outcome.message, call->op)) continue;
+    for (const std::string& each : {call->op, with_dtypes(*call)}) {
+      if (!taken_.contains(each)) declined_.insert(each);
+    }
+  }
+}
+
+void PackingRecord::note_taken(const Prepared& prepared) {
+  for (const Call* call : calls_of(prepared)) {
+    for (const std::string& each : {call->op, with_dtypes(*call)}) {
+      declined_.erase(each);
+      taken_.insert(each);
+    }
+  }
+}
+
+bool PackingRecord::has_declined_call(const Prepared& prepared) const {
+  return std::ranges::any_of(calls_of(prepared), [&](const Call* call) {
+    return declined_.contains(call->op) || declined_.contains(with_dtypes(*call));
+  });
 }
 
 void PackingRecord::note_listing() {
@@ -131,7 +175,7 @@ void PackingRecord::note_listing() {
 bool PackingRecord::is_suspect(const Prepared& prepared) const {
   const std::string key = signature(prepared);
   const std::scoped_lock lock(mutex_);
-  return suspects_.contains(key);
+  return suspects_.contains(key) || has_declined_call(prepared);
 }
 
 }  // namespace opcliff

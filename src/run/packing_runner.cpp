@@ -30,6 +30,10 @@ std::vector<PackSettler::Cases> alike_together(const std::deque<Prepared>& all) 
   return packs;
 }
 
+bool is_slow_to_trace(const Case& c) {
+  return input_bytes(c) > static_cast<int64_t>(Memory::kLarge) || may_be_large(c);
+}
+
 }  // namespace
 
 /// Hands out tasks one backend after another, so that few frameworks are in memory at a time.
@@ -68,11 +72,11 @@ class PackingRunner::Queue {
     Batch batch{{}, lane->record};
     while (batch.tasks.size() < size && !lane->waiting.empty()) {
       const Task& task = tasks_[lane->waiting.front()];
-      const bool alone = task.mode != Task::Mode::packed || task.baseline != nullptr ||
+      const bool alone = !task.may_be_packed() || task.baseline != nullptr ||
                          input_bytes(*task.c) >= static_cast<int64_t>(Memory::kLarge);
       batch.tasks.push_back(lane->waiting.front());
       lane->waiting.pop_front();
-      if (alone && (batch.tasks.size() == 1 || task.mode != Task::Mode::packed)) break;
+      if (alone && (batch.tasks.size() == 1 || !task.may_be_packed())) break;
     }
     return batch;
   }
@@ -194,11 +198,20 @@ std::optional<Evaluation> PackingRunner::evaluate(const Case& c, const Backend& 
                                                   bool values) {
   const EagerJob job{c, backend.python, backend.rules.precision, executor_.budget()};
   // Real tensors are the better judge of validity, and are cheaper than meta tensors when small.
-  const bool large = input_bytes(c) > static_cast<int64_t>(Memory::kLarge) || may_be_large(c);
-  if (is_giant(c) || (!values && large)) {
+  if (is_giant(c) || (!values && is_slow_to_trace(c))) {
     auto shapes = executor_.trace(job);
     if (shapes || is_giant(c) || input_bytes(c) > kLargeCaseBytes) return shapes;
   }
+  EagerRun run = evaluate_unrolled(executor_, job, make_inputs(c, seed(), 0), true);
+  return run.rejection ? std::nullopt : std::optional(std::move(run.evaluation));
+}
+
+std::optional<Evaluation> PackingRunner::trace_within(const Case& c, const Backend& backend,
+                                                      double seconds) {
+  constexpr int64_t kMostBytes = int64_t{3} << 30U;
+  if (is_giant(c) || is_slow_to_trace(c)) return evaluate(c, backend, false);
+  EagerJob job{c, backend.python, backend.rules.precision, executor_.budget(seconds)};
+  job.budget.memory = std::min(job.budget.memory, kMostBytes);
   EagerRun run = evaluate_unrolled(executor_, job, make_inputs(c, seed(), 0), true);
   return run.rejection ? std::nullopt : std::optional(std::move(run.evaluation));
 }

@@ -13,10 +13,13 @@ class PackingRunner : public Runner {
   void run(std::span<const Task> tasks, const Listener& listener) override;
   void run_serially(std::span<const Task> tasks, const Listener& listener) override;
   std::optional<Evaluation> evaluate(const Case& c, const Backend& backend, bool values) override;
+  std::optional<Evaluation> trace_within(const Case& c, const Backend& backend,
+                                         double seconds) override;
   std::optional<Case> export_graph(const Case& c, const Backend& backend, bool decompose) override;
   Case as_run(const Case& c, const Backend& backend) override;
   int jobs() const override;
   uint64_t seed() const override { return executor_.settings().seed; }
+  double time_limit() const override { return executor_.budget().seconds; }
 
  private:
   class Queue;

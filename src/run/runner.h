@@ -36,10 +36,19 @@ struct Task {
   std::shared_ptr<const std::vector<Case>> revalued;
   /// On an int8 backend, a case that its quantiser leaves in floats is not worth running.
   bool only_quantised = false;
+  /// A probe that may share a graph. Its result there stands, a wrong one too.
+  bool shares = false;
+  /// Saves the export that checks whether torch.export allows all of its sizes. So only a right
+  /// result can be believed.
+  bool trusts_sizes = false;
+  /// Its result should have `reached`.
+  Watched watched = Watched::no;
   /// If `c` is what a backend's quantiser has made of a case: that case.
   std::shared_ptr<const Case> unquantised;
   /// If set, the backend runs this file in place of a conversion.
   std::shared_ptr<const Artifact> artifact;
+
+  bool may_be_packed() const { return mode == Mode::packed || shares; }
 };
 
 /// Hears of results as they come, from one thread at a time.
@@ -66,6 +75,13 @@ class Runner {
   /// steps' traces are filled in, which is cheap at any size. A giant case never has values.
   virtual std::optional<Evaluation> evaluate(const Case& c, const Backend& backend,
                                              bool values) = 0;
+  /// The same without values, for a case that a search has made up and can do without. It gives
+  /// nothing if eager PyTorch needs more than `seconds`, or far more memory than the inputs
+  /// suggest.
+  virtual std::optional<Evaluation> trace_within(const Case& c, const Backend& backend,
+                                                 double /*seconds*/) {
+    return evaluate(c, backend, false);
+  }
 
   /// The case as the operators that torch.export sees, with a module's weights as constant inputs;
   /// in Core ATen operators if `decompose`. Nothing if it cannot be written that way.
@@ -79,6 +95,8 @@ class Runner {
   virtual int jobs() const = 0;
   /// The seed of the inputs' values.
   virtual uint64_t seed() const = 0;
+  /// How long a backend may take over a case, in seconds.
+  virtual double time_limit() const = 0;
 };
 
 /// One job of a runner, for a caller that keeps the jobs busy itself.
@@ -92,12 +110,17 @@ class OneJob : public Runner {
   std::optional<Evaluation> evaluate(const Case& c, const Backend& backend, bool values) override {
     return all_.evaluate(c, backend, values);
   }
+  std::optional<Evaluation> trace_within(const Case& c, const Backend& backend,
+                                         double seconds) override {
+    return all_.trace_within(c, backend, seconds);
+  }
   std::optional<Case> export_graph(const Case& c, const Backend& backend, bool decompose) override {
     return all_.export_graph(c, backend, decompose);
   }
   Case as_run(const Case& c, const Backend& backend) override { return all_.as_run(c, backend); }
   int jobs() const override { return 1; }
   uint64_t seed() const override { return all_.seed(); }
+  double time_limit() const override { return all_.time_limit(); }
 
  private:
   Runner& all_;

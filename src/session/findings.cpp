@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <cctype>
+#include <future>
 
 #include "graph/calls.h"
 #include "graph/libraries.h"
@@ -27,11 +28,18 @@ namespace {
 /// A user's module, in the folder of a finding that needs it. The repro script loads it from there.
 constexpr const char* kSavedModuleFile = "saved_module.pt";
 
+/// Whether a script's exception, failed command or device error came from the backend's part.
+bool raised_in_backend(const std::string& output) {
+  return std::ranges::any_of(std::array{", in load_backend", ", in run_backend", ", in backward"},
+                             [&](const char* frame) { return contains(output, frame); });
+}
+
 bool shows_fault_when_warm(Session& session, const Finding& finding, const fs::path& script) {
   const Budget budget{session.settings.timeout_seconds + 300, session.settings.memory_limit};
   const auto failure = run_script(session.pool(), finding.backend, script, budget);
   if (!failure || failure->verdict != Verdict::crash) return false;
   if (finding.result.mismatch) return contains(failure->output, "AssertionError");
+  if (finding.result.verdict == Verdict::error) return raised_in_backend(failure->output);
   return failure->signal == finding.result.signal;
 }
 
@@ -53,10 +61,7 @@ bool shows_fault(Session& session, const Finding& finding, const fs::path& scrip
   if (result.mismatch) return contains(output, "AssertionError");
   if (result.verdict == Verdict::hang) return contains(output, "Timeout (");
   if (result.exit_status == 0) return contains(output, "BrokenProcessPool");
-  // An exception, a failed command or a device error, raised from inside the backend's part.
-  return death->status == result.exit_status ||
-         std::ranges::any_of(std::array{", in load_backend", ", in run_backend", ", in backward"},
-                             [&](const char* frame) { return contains(output, frame); });
+  return death->status == result.exit_status || raised_in_backend(output);
 }
 
 std::string folder_name(const Finding& finding) {
@@ -100,15 +105,16 @@ struct CheckedRepro {
 };
 
 CheckedRepro write_checked_repro(Session& session, const Finding& finding, const fs::path& folder,
-                                 bool warm, std::map<std::string, bool>& tried) {
+                                 std::map<std::string, bool>& tried) {
   const BackendSource source =
       source_of(session.pool(), finding.backend, has_symbolic_repro(finding),
                 is_users_module(finding.reduced), is_quantised(finding.reduced));
   const ReproLayouts layouts = [&](const std::string& file) {
     return session.installation.template_text(file);
   };
-  // Only a wrong result and a signal look the same in a worker as in a plain Python.
-  warm = warm && (finding.result.mismatch || !finding.result.signal.empty());
+  // Only these look the same in a worker as in a plain Python.
+  bool warm = finding.result.mismatch || !finding.result.signal.empty() ||
+              finding.result.verdict == Verdict::error;
   // A worker can be told only a name that is UTF-8.
   if (const std::string place = fs::absolute(folder); valid_utf8(place) != place) warm = false;
   CheckedRepro checked;
@@ -171,6 +177,16 @@ Peers peers_of(Session& session, const Backend& backend) {
   return peers;
 }
 
+std::function<Peers()> peers_in_advance(Session& session, const Backend& backend) {
+  const auto when = session.settings.jobs > 1 ? std::launch::async : std::launch::deferred;
+  return [ready = std::async(when, [&session, &backend] {
+                    Peers peers = peers_of(session, backend);
+                    if (peers.exported) session.pool().device_of(*peers.exported);
+                    session.pool().exporting_worker(backend.python, false);
+                    return peers;
+                  }).share()] { return ready.get(); };
+}
+
 std::map<fs::path, Finding> load_findings(const fs::path& root) {
   std::map<fs::path, Finding> findings;
   for (const fs::path& folder : finding_folders(root)) {
@@ -194,7 +210,7 @@ void check_findings_folder(const fs::path& root) {
   if (::access(nearest.c_str(), W_OK) != 0) throw_errno("write findings in " + nearest.string());
 }
 
-SavedFinding save_finding(Session& session, Finding finding, const fs::path& root, bool warm,
+SavedFinding save_finding(Session& session, Finding finding, const fs::path& root,
                           const SavedFinding& earlier) {
   const std::string name = folder_name(finding);
   const Draft draft{draft_path(root, name)};
@@ -218,7 +234,7 @@ SavedFinding save_finding(Session& session, Finding finding, const fs::path& roo
   save_suite(draft.path / "case.yaml", {saved});
   auto tried = earlier.tried;
   const Finding shown = as_run(session, finding);
-  const CheckedRepro repro = write_checked_repro(session, shown, draft.path, warm, tried);
+  const CheckedRepro repro = write_checked_repro(session, shown, draft.path, tried);
   const std::string saved_repro = write_saved_repro_into(session, shown, draft.path);
   finding.repro_fails = repro.fails;
   finding.urgency = urgency(finding.result, finding.reduced);

@@ -9,6 +9,10 @@ namespace opcliff {
 /// The backends that a fault on `backend` is contrasted with: those that can run here.
 Peers peers_of(Session& session, const Backend& backend);
 
+/// The same, when it is called. With more than one job, they and their workers are made ready
+/// meanwhile, as a core is idle while the backend starts.
+std::function<Peers()> peers_in_advance(Session& session, const Backend& backend);
+
 struct SavedFinding {
   fs::path folder;
   /// Whether repro.py showed the fault in a process of its own.
@@ -18,10 +22,10 @@ struct SavedFinding {
 };
 
 /// Writes a finding's folder under `root`, having run its repro script. The folder appears whole
-/// or not at all, and never replaces one that the user has changed. With `warm`, the script runs
+/// or not at all, and never replaces one that the user has changed. Where it can, the script runs
 /// in a new worker, which has its imports done. It is not run again if `earlier` had the same.
 SavedFinding save_finding(Session& session, Finding finding, const fs::path& root,
-                          bool warm = false, const SavedFinding& earlier = {});
+                          const SavedFinding& earlier = {});
 
 /// The findings under `root`, or the one that it is, by their folders. Warns of any that cannot be
 /// read.

@@ -106,7 +106,7 @@ class Hunter {
     std::unique_lock lock(mutex_);
     const SavedFinding former = saved_.contains(number) ? saved_[number] : SavedFinding();
     lock.unlock();
-    SavedFinding saved = save_finding(session_, finding, root_, true, former);
+    SavedFinding saved = save_finding(session_, finding, root_, former);
     lock.lock();
     observer_.on_saved(saved.folder, former.folder);
     saved_[number] = std::move(saved);

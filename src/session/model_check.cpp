@@ -211,7 +211,7 @@ void ModelCheck::find_faults(const Parity& parity, const Backend& backend, Store
   const ExplainOptions options{order_.seconds, [&] { return peers_of(session_, backend); },
                                observer_.say};
   const auto found = [&](const Finding& finding) {
-    const fs::path folder = save_finding(session_, finding, order_.findings, true).folder;
+    const fs::path folder = save_finding(session_, finding, order_.findings).folder;
     stored.result.findings.push_back(folder);
     recorder_.add_finding(folder);
     file(stored, false);

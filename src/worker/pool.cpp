@@ -29,12 +29,14 @@ WorkerPool::Lease::~Lease() {
 }
 
 std::string WorkerPool::Role::key() const {
-  return backend == nullptr ? python : python + dump(to_wire(*backend));
+  if (backend != nullptr) return python + dump(to_wire(*backend));
+  return exports ? python + " exporting" : python;
 }
 
 Json WorkerPool::Role::request(const char* what) const {
   Json request = {{"do", what}};
   if (backend != nullptr) request["backend"] = to_wire(*backend);
+  if (exports) request["exports"] = true;
   return request;
 }
 
@@ -50,6 +52,11 @@ WorkerPool::Lease WorkerPool::backend_worker(const Backend& backend, bool fresh)
 
 WorkerPool::Lease WorkerPool::reference_worker(const std::string& python, bool fresh) {
   return take({python}, fresh);
+}
+
+WorkerPool::Lease WorkerPool::exporting_worker(const std::string& python, bool fresh) {
+  // Without a server to fork from, one more worker would cost more than it saves.
+  return take({.python = python, .exports = settings_.start_method == StartMethod::fork}, fresh);
 }
 
 Facts WorkerPool::device_of(const Backend& backend) {
@@ -156,15 +163,16 @@ std::unique_ptr<Worker> WorkerPool::fork_from_server(const Role& role) {
   Server& server = [&]() -> Server& {
     const std::scoped_lock lock(mutex_);
     const Backend* backend = role.backend;
-    if (backend == nullptr) return servers_[role.python];
+    if (backend == nullptr) return servers_[role.key()];
     return servers_[role.python +
                     (backend->custom ? "custom" : backend->runtime + backend->device)];
   }();
   const std::scoped_lock lock(server.mutex);
   for (int attempt = 0; attempt < 3; ++attempt) {
     if (!server.worker || !server.worker->usable()) {
-      auto started = role.backend != nullptr ? fork_from_server({role.python})
-                                             : Worker::spawn(guardian_, installation_, role.python);
+      auto started = role.backend != nullptr || role.exports
+                         ? fork_from_server({role.python})
+                         : Worker::spawn(guardian_, installation_, role.python);
       expect(role, started->call(role.request("backend.warm_up"), kStartUp));
       server.worker = std::move(started);
     }

@@ -47,6 +47,8 @@ class WorkerPool {
   /// never run a case. Throws Error if none can be started.
   Lease backend_worker(const Backend& backend, bool fresh);
   Lease reference_worker(const std::string& python, bool fresh);
+  /// A worker for the reference that has already loaded torch.export, which takes seconds.
+  Lease exporting_worker(const std::string& python, bool fresh);
 
   /// What the backend says of its device. Starts a worker if none has been started yet.
   Facts device_of(const Backend& backend);
@@ -72,6 +74,7 @@ class WorkerPool {
   struct Role {
     std::string python;
     const Backend* backend = nullptr;
+    bool exports = false;
     std::string key() const;
     std::string name() const { return backend != nullptr ? backend->name : "eager PyTorch"; }
     Json request(const char* what) const;

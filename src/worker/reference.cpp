@@ -6,6 +6,7 @@
 #include "ops/operator.h"
 #include "oracle/limits.h"
 #include "oracle/lineage.h"
+#include "support/log.h"
 
 namespace opcliff {
 namespace {
@@ -74,8 +75,10 @@ Json perturbation_json(const Perturbation& perturbation) {
 /// A death in a worker that has run other cases may be their doing, so it is tried again.
 Reply ask_reference(WorkerPool& pool, const std::string& python, const Budget& budget,
                     const Json& request, const std::vector<int>& files) {
+  const bool exports = request.at("do") == "exporting.graph";
   for (bool fresh = false;; fresh = true) {
-    const auto worker = pool.reference_worker(python, fresh);
+    const auto worker =
+        exports ? pool.exporting_worker(python, fresh) : pool.reference_worker(python, fresh);
     const bool used = worker->uses++ > 0;
     Reply reply = worker->call(request, budget, files, Stage::run);
     if (!used || !reply.failure || reply.failure->verdict != Verdict::crash) return reply;
@@ -185,6 +188,7 @@ EagerRun WorkerReference::evaluate(bool schemas) {
       outcome.message.insert(0, is_death(outcome.verdict) ? "eager PyTorch dies on the case: "
                                                           : "eager PyTorch rejects the case: ");
     }
+    if (is_death(outcome.verdict)) log_line("{}: {}", case_.id, outcome.message);
     const bool overran = is_death(outcome.verdict) && outcome.verdict != Verdict::crash;
     outcome.verdict = reply.error_kind == "limit" ? Verdict::skipped : Verdict::invalid;
     return {Rejection{outcome, reply.error_kind == "error", overran}};

@@ -34,7 +34,9 @@ Reply ask_backend(WorkerPool& pool, const char* what, const Job& job, const Json
   worker->on_question = should_retry_without_shortcuts;
   if (!retried.empty() && reply.failure)
     pool.own_errors.note(job.backend.name, retried, reply.failure->message);
-  if (reply.build_seconds > kSecondsOfALargeJob) worker->spent = true;
+  // After a failure, the device's memory may still be held by the exception's frames.
+  if (reply.build_seconds > kSecondsOfALargeJob || (reply.failure && job.device_bytes > 0))
+    worker->spent = true;
   execution.failure = std::move(reply.failure);
   execution.affected_outputs = std::move(reply.affected_outputs);
   return reply;
@@ -109,6 +111,10 @@ Quantised WorkerExecutor::quantise(const Job& job) const {
 Execution WorkerExecutor::execute(const Job& job) const {
   Execution execution;
   Json more = {{"observe", job.observe}, {"repeats", settings_.repeats}};
+  if (job.trusts_sizes) more["trusts_sizes"] = true;
+  if (job.pack) more["pack"] = true;
+  if (job.watched != Watched::no)
+    more["watched"] = job.watched == Watched::all ? "all" : "rewrites";
   if (const Artifact* file = job.artifact) {
     more["artifact"] = {{"path", file->path},
                         {"inputs", file->inputs},
@@ -124,6 +130,7 @@ Execution WorkerExecutor::execute(const Job& job) const {
   if (execution.failure) return execution;
   const Json& body = reply.body;
   execution.clobbered = body.value("clobbered", std::vector<std::string>());
+  execution.reached = body.value("reached", execution.reached);
   execution.milliseconds = body.value("milliseconds", std::vector<double>());
   for (const Json& views : body.value("views", Json::array()))
     execution.views.push_back(views_from(views));

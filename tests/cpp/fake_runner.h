@@ -38,6 +38,8 @@ class FakeRunner : public Runner {
       if (!result) return std::nullopt;
       call.results = {types[step.name] = *result};
       evaluation.steps[step.name] = {{call}, call.results, false, step.op, {{"self"}}};
+      if (writes_in_place(step) && find_input(c, refs_of(step).at(0).name) != nullptr)
+        evaluation.mutated.push_back(refs_of(step)[0].name);
       if (reduces(step)) evaluation.steps[step.name].parameters.push_back({"dim"});
     }
     for (const Ref& ref : c.outputs) {
@@ -52,6 +54,7 @@ class FakeRunner : public Runner {
   }
   int jobs() const override { return 2; }
   uint64_t seed() const override { return 0; }
+  double time_limit() const override { return 60; }
 
  private:
   static bool reduces(const Step& step) {
@@ -61,8 +64,8 @@ class FakeRunner : public Runner {
   static std::optional<TensorType> infer(const Step& step,
                                          const std::vector<TensorType>& operands) {
     static const std::set<std::string> kPointwise = {
-        "aten::abs", "aten::neg", "aten::relu", "aten::sign", "aten::sin",
-        "aten::cos", "aten::exp", "aten::mul",  "aten::add",  "aten::sub"};
+        "aten::abs", "aten::neg", "aten::relu", "aten::sign", "aten::sin", "aten::cos",
+        "aten::exp", "aten::mul", "aten::add",  "aten::sub",  "aten::add_"};
     TensorType type = operands.at(0);
     if (step.op.starts_with("quantized_decomposed::")) return type;
     if (reduces(step)) {

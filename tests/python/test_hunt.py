@@ -50,7 +50,7 @@ def test_a_known_fault_that_spreads_to_another_dtype_is_new(tmp_path):
     def status(*flags, release="1"):
         arguments = ["--backends", planted("lookalikes", "spreading"), "--ops", "aten::tril"]
         env = {"PLANTED_RELEASE": release}
-        return opcliff(tmp_path, "hunt", *arguments, "--cases", 50, *flags, env=env).returncode
+        return opcliff(tmp_path, "hunt", *arguments, "--cases", 300, *flags, env=env).returncode
 
     assert status() == 1
     opcliff(tmp_path, "accept", "--known", "known.json")

@@ -12,7 +12,7 @@ import inspect
 import json
 import re
 import string
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -198,6 +198,9 @@ class Adapter:
     trains: ClassVar[bool] = True
     #: Whether `convert` runs decompositions, which `torchkit.shortcuts` speeds up.
     decomposes: ClassVar[bool] = False
+    #: Whether its optimiser is Python code that looks for patterns in an FX graph. A hunt then
+    #: watches it do so.
+    matches_fx: ClassVar[bool] = False
     #: Whether a loaded model keeps what a call writes to its buffers.
     keeps_state: ClassVar[bool] = True
     #: Whether results depend on the C++ compiler of the machine.
@@ -249,6 +252,17 @@ class Adapter:
     def load(self, converted: Any) -> Loaded:
         """Hands what `convert` gave to the runtime."""
         raise NotImplementedError
+
+    def own_code(self) -> Path | None:
+        """The folder of the backend's source, if it is the user's. A hunt follows its branches."""
+        return None
+
+    def rewrites(self, converted: Any) -> Sequence[Collection[str]]:
+        """For each output, names for what the runtime's optimiser does on the way to it.
+
+        A hunt favours the cases that bring out new names. It must not raise.
+        """
+        return ()
 
     def unsupported(self, error: BaseException, text: str) -> bool:
         """Whether the backend declined the model. `text` has the error and all of its causes."""

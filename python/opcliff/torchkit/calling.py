@@ -14,6 +14,8 @@ class Calling:
     #: The path of the submodule that wraps the user's own module, if the model is no more than
     #: that. A compiler sets its attribute `call` to what it makes of its attribute `module`.
     users_module: str = ""
+    #: It is several cases side by side.
+    pack: bool = False
 
 
 def mark(model: torch.nn.Module, calling: Calling) -> None:

@@ -28,6 +28,7 @@ from opcliff.worker.channel import Json
 from opcliff.worker.inputs import Precision
 from opcliff.worker.program import Program
 from opcliff.worker.request import Request
+from opcliff.worker.watching import Watch
 
 _DTYPES = {
     "fp32": torch.float32,
@@ -61,6 +62,10 @@ def _shortcuts_for(adapter: Adapter) -> contextlib.AbstractContextManager[None]:
     return shortcuts.taken() if adapter.decomposes else contextlib.nullcontext()
 
 
+def _watching(adapter: Adapter, watch: Watch | None) -> contextlib.AbstractContextManager[None]:
+    return watch.reading_nodes() if watch and adapter.matches_fx else contextlib.nullcontext()
+
+
 @torch.no_grad()
 def warm_up(request: Request) -> Json:
     """Imports the backend and converts a small model, in the process that workers fork from."""
@@ -69,6 +74,8 @@ def warm_up(request: Request) -> Json:
     import opcliff.worker.reference  # noqa: F401
 
     fork_safety.forbid_progress_thread()
+    if request.body.get("exports"):
+        _rehearse_export()
     if "backend" not in request.body:
         return {}
     adapter = adapter_for(request)
@@ -91,6 +98,14 @@ def _tolerating_errors() -> Iterator[None]:
         raise
     except Exception:
         traceback.print_exc()
+
+
+def _rehearse_export() -> None:
+    # Import Dynamo before `cuda_hidden` patches torch.cuda, or it would keep the stand-ins.
+    import torch._dynamo
+
+    with fork_safety.cuda_hidden():
+        torch.export.export(shortcuts.Specimen(), shortcuts.Specimen.inputs).run_decompositions()
 
 
 def _rehearse(adapter: Adapter, scope: contextlib.AbstractContextManager[None]) -> None:
@@ -157,6 +172,7 @@ def build(
     adapter: Adapter,
     model: Callable[[], torch.nn.Module],
     inputs: Callable[[], Sequence[torch.Tensor]],
+    watch: Watch | None = None,
 ) -> Loaded:
     """Exports, converts and loads a new model. Each stage gets its own copy of the inputs."""
 
@@ -164,13 +180,15 @@ def build(
         module = model()
         exported = adapter.export(module, inputs())
         enter(request, "convert")
-        with _shortcuts_for(adapter):
+        with _shortcuts_for(adapter), _watching(adapter, watch):
             # Shortcuts hold collections back, and a converter's garbage has copies of the weights.
             if weight_bytes(module) > _COLLECTED_BYTES:
                 gc.enable()
             converted = adapter.convert(exported, inputs())
         enter(request, "load")
         loaded = adapter.load(converted)
+        if watch:
+            watch.add_rewrites(adapter.rewrites(converted))
         if loaded.module is None:
             loaded.module = module
         return loaded
@@ -202,14 +220,17 @@ def _execute(request: Request, adapter: Adapter, program: Program) -> Json:
         # torch.cond compiles its branches even in eager mode, and only so many times in a process.
         torch.compiler.reset()
     file = request.body.get("artifact")
-    if adapter.exports and not file:
-        _check_sizes(program)
+    if adapter.exports and not file and not request.body.get("trusts_sizes"):
+        with shortcuts.taken():
+            _check_sizes(program)
+    watched = request.body.get("watched")
+    watch = Watch(adapter.own_code(), watched == "rewrites") if watched else None
 
     def load() -> Loaded:
         enter(request, "load" if file else "export")
         if file:
             return artifacts.load(adapter, file, program.calls[0])
-        return build(request, adapter, job.model, job.examples)
+        return build(request, adapter, job.model, job.examples, watch)
 
     loaded = load()
     reply: Json = {"placement": dict(loaded.placement), "integer_kernels": loaded.integer_kernels}
@@ -226,13 +247,16 @@ def _execute(request: Request, adapter: Adapter, program: Program) -> Json:
             # The reference starts each sample from the case's own state, and that has changed.
             loaded = load()
             enter(request, "run")
-        calls = Calls(job, loaded, sample)
+        with _watching(adapter, watch if sample == 0 else None):
+            calls = Calls(job, loaded, sample)
         tensors += calls.outputs
         reply["counts"].append(len(calls.outputs))
         reply["clobbered"] += calls.clobbered
         if adapter.has_torch_tensors:
             reply["views"].append(calls.views())
     reply["tensors"] = shared.write(tensors, request.reply_files)
+    if watch:
+        reply["reached"] = watch.marks(reply["counts"][0])
     if loaded.on_device is not None:
         reply["on_device"] = [bool(each) for each in loaded.on_device]
     if repeats := request.body["repeats"]:

@@ -176,6 +176,7 @@ class Program:
 
     def __init__(self, request: Json, files: Sequence[int], precision: Precision) -> None:
         self.case: Json = request["case"]
+        self.is_pack: bool = request.get("pack", False)
         self.precision = precision
         self.inputs = Inputs(request, files, precision)
         first = [name for name in self.inputs.arguments if "@" not in name]
@@ -298,7 +299,7 @@ class Program:
         first, *others = self.case["steps"] or [{}]
         if "module" in first and not others and is_saved_module(first["module"]):
             return calling.Calling(False, f"module_{first['name']}")
-        return calling.Calling(not special)
+        return calling.Calling(not special, pack=self.is_pack)
 
     def _symbolic_axes(self, name: str, across_calls: bool) -> dict[int, int]:
         entry = self.inputs.entries[name]

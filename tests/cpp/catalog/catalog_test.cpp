@@ -236,6 +236,8 @@ TEST(Edges, PowersOfTwo) {
       return elements >= two_to(power - 4) && elements <= two_to(33) + two_to(31) &&
              (bytes == 2 || bytes == 4);
     });
+    expect_at("size/axis_above_2^" + std::to_string(power),
+              [&](const Case& c) { return has_size(c, two_to(power) + 1, two_to(power + 1)); });
   }
   expect_at("size/long_by_short", [](const Case& c) {
     return numel(shape_of(c)) > 65536 && std::ranges::min(shape_of(c)) <= 32;
@@ -365,7 +367,7 @@ TEST(Catalog, EveryPlatformDrawsTheSameCases) {
   for (const Drawn& drawn : sample()) {
     if (drawn.made) all += content_hash(*drawn.made);
   }
-  EXPECT_EQ(digest(all), "e2466e4dd709ffe8a710d4ec93b86901");
+  EXPECT_EQ(digest(all), "591bf5695466edbc7a0968fa68e53498");
 }
 
 }  // namespace

@@ -59,6 +59,7 @@ Hunted hunted(Runner& runner, std::vector<std::string> ops, const std::vector<Fa
   hooks.on_finding = [&](size_t number, const Finding& finding) { findings[number] = finding; };
   hooks.on_merged = [&](size_t number) { findings.erase(number); };
   hooks.say = [](const std::string&) {};
+  hooks.peers = [] { return Peers{.exported = Backend{.name = "export"}}; };
   const Backend backend{.name = "fake", .base_name = "fake", .pack = 32};
   OneJob one_job(runner);
   Hunt hunt(one_job, backend, {std::move(ops)}, 1, nullptr, hooks, std::move(shipped));
@@ -77,6 +78,16 @@ TEST(Hunt, PartsSiblingsThatDoDifferentDamage) {
     });
     EXPECT_EQ(hunted(runner, {"aten::sin.default", "aten::cos.default"}).findings.size(),
               error_of_cos == 0.5 ? 1U : 2U);
+  }
+}
+
+TEST(Hunt, AnErrorThatTheExportedGraphRaisesTooIsNoFinding) {
+  for (const Stage stage : {Stage::run, Stage::load}) {
+    // The stand-in gives every backend the same result.
+    FakeRunner runner([&](const Case&, const Evaluation&) {
+      return Outcome{Verdict::error, stage, "RuntimeError: assertion failed"};
+    });
+    EXPECT_EQ(hunted(runner, {"aten::exp.default"}, {}, 10).findings.empty(), stage == Stage::run);
   }
 }
 

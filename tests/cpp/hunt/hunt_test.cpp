@@ -11,25 +11,25 @@
 namespace opcliff {
 namespace {
 
-TEST(CatalogSchedule, GivesEverySubjectACaseBeforeAnyGetsALargeOne) {
+TEST(CatalogSchedule, GivesEverySubjectACaseWithinAFewRoundsAndLargeOnesFromTheSecond) {
   CatalogSchedule schedule({}, 1);
   std::set<size_t> seen;
-  while (seen.size() < subjects().size()) {
-    for (const CaseDraw& draw : schedule.next_round()) {
-      ASSERT_LE(edges()[draw.edge].elements, 1 << 15);
+  for (int round = 0; round < 8; ++round) {
+    int64_t most = 0;
+    for (const CaseDraw& draw : schedule.next_round(0)) {
+      most = std::max(most, edges()[draw.edge].elements);
       seen.insert(draw.subject);
     }
+    EXPECT_EQ(most > 1 << 20, round > 0);
   }
-  EXPECT_THAT(schedule.next_round(), testing::Contains(testing::Truly([](const CaseDraw& draw) {
-                return edges()[draw.edge].elements > 1 << 20;
-              })));
+  EXPECT_EQ(seen.size(), subjects().size());
 }
 
 TEST(CatalogSchedule, StopsSpendingOnWhatIsUnsupported) {
   CatalogSchedule schedule({{"aten::sin.default", "aten::cos.default"}}, 1);
   std::map<std::string, int> later_draws;
   for (int round = 0; round < 6; ++round) {
-    for (const CaseDraw& draw : schedule.next_round()) {
+    for (const CaseDraw& draw : schedule.next_round(0)) {
       if (draw.source != CaseDraw::Source::plain) continue;
       const std::string& name = subjects()[draw.subject].name;
       schedule.record(draw, name == "aten::sin.default" ? Verdict::unsupported : Verdict::pass, 0);
@@ -71,6 +71,97 @@ TEST(Deduplicator, JoinsALaterCaseOnlyIfItMeetsTheConditions) {
   book.add(failure("aten::cos", {2, 3, 4}));
   EXPECT_EQ(bucket.reduced.cases, 2);
   EXPECT_EQ(book.waiting().size(), 2U);
+}
+
+TEST(Deduplicator, PartsALongerGraphInWhichTheFaultsOwnStepsAreRight) {
+  const Input x{"x", {{Dtype::float32, {4}}, Normal{}}};
+  const Result crash{{Verdict::crash, Stage::run, "", "SIGABRT"}};
+  const Case own{"own", {x}, {{"y", "aten::sin", {Ref{"x"}}}}, {{"y"}}};
+  const Case longer{
+      "longer", {x}, {{"n", "aten::neg", {Ref{"x"}}}, {"y", "aten::sin", {Ref{"n"}}}}, {{"y"}}};
+  for (const bool fails_alone : {true, false}) {
+    FakeRunner runner([&](const Case& c, const Evaluation&) {
+      return fails_alone || c.steps.size() > 1 ? crash : Result{{Verdict::pass}};
+    });
+    const Backend backend;
+    Prober prober(runner, backend);
+    const auto failure = [&](const Case& c) {
+      return traced(runner, backend, {std::make_shared<const Case>(c), crash});
+    };
+    Deduplicator book;
+    const Bucket& bucket = book.add_known(failure(own), {{own}, crash, Depth::complete});
+    book.add(failure(longer));
+    book.add(failure(longer));
+    int tries = 0;
+    for (; auto doubt = book.take_doubt(); ++tries)
+      book.settle_doubt(*doubt, fails_in_part(prober, doubt->fault, doubt->failure));
+    EXPECT_EQ(tries, fails_alone ? 1 : 2);
+    EXPECT_EQ(bucket.reduced.cases, fails_alone ? 3 : 1);
+    EXPECT_EQ(book.waiting().size(), fails_alone ? 0U : 2U);
+  }
+}
+
+TEST(Deduplicator, AFaultOfAWriteAmongStepsTakesInOnlyWrites) {
+  FakeRunner runner([](const Case&, const Evaluation&) { return Outcome{Verdict::pass}; });
+  const Result crash{{Verdict::crash, Stage::run, "", "SIGABRT"}};
+  const auto failure = [&](const char* op) {
+    const Case c{"c",
+                 {{"x", {{Dtype::float32, {4}}, Normal{}}}},
+                 {{"s", "aten::sin", {Ref{"x"}}}, {"y", op, {Ref{"s"}}}},
+                 {{"y"}}};
+    return traced(runner, {}, {std::make_shared<const Case>(c), crash});
+  };
+  const auto takes_in = [&](const char* own, const char* other) {
+    Deduplicator book;
+    book.add_known(failure(own), {{*failure(own).c}, crash, Depth::complete});
+    book.add(failure(other));
+    return book.waiting().empty();
+  };
+  EXPECT_TRUE(takes_in("aten::neg_", "aten::neg_"));
+  EXPECT_TRUE(takes_in("aten::neg", "aten::neg_"));
+  EXPECT_FALSE(takes_in("aten::neg_", "aten::neg"));
+}
+
+TEST(Deduplicator, JoinsAnyOperatorsThatRaiseAlikeOnInputsThatShareMemory) {
+  FakeRunner runner([](const Case&, const Evaluation&) { return Outcome{Verdict::pass}; });
+  const auto failure = [&](const char* op, const char* storage, const char* frame) {
+    Case c{"c", {{"x", {{Dtype::float32, {4}}, Normal{}}}}, {{"y", op, {Ref{"x"}}}}, {{"y"}}};
+    c.inputs[0].storage = storage;
+    Result error{{Verdict::error, Stage::run, "IndexError: no such axis"}};
+    error.python_backtrace = {frame};
+    return traced(runner, {}, {std::make_shared<const Case>(c), error});
+  };
+  const auto joins = [](const Failure& own, const Failure& other) {
+    return sameness({{*own.c}, own.result}, other) != Sameness::different;
+  };
+  const Failure own = failure("aten::sin", "block", "line 1");
+  EXPECT_TRUE(joins(own, failure("aten::neg", "block", "line 1")));
+  EXPECT_FALSE(joins(own, failure("aten::neg", "block", "line 2")));
+  EXPECT_FALSE(joins(own, failure("aten::neg", "", "line 1")));
+  EXPECT_FALSE(joins(failure("aten::sin", "", "line 1"), failure("aten::neg", "", "line 1")));
+}
+
+TEST(LargeCases, HangOnlyIfTheirTimeDoesNotGrowSteadily) {
+  struct Timed : FakeRunner {
+    using FakeRunner::FakeRunner;
+    std::function<double(double)> seconds;
+    void run(std::span<const Task> tasks, const Listener& listener) override {
+      const auto length = static_cast<double>(numel(tasks[0].c->inputs[0].spec.type.shape));
+      listener.done(0, {{seconds(length) > tasks[0].seconds ? Verdict::hang : Verdict::pass}});
+    }
+  } runner([](const Case&, const Evaluation&) { return Outcome{Verdict::pass}; });
+  const Case c{"c",
+               {{"x", {{Dtype::float16, {(int64_t{1} << 32) + 64}}, Normal{}}}},
+               {{"y", "aten::sin", {Ref{"x"}}}},
+               {{"y"}}};
+  const auto hangs = [&](std::function<double(double)> seconds) {
+    runner.seconds = std::move(seconds);
+    return stops_answering(runner, {}, c);
+  };
+  EXPECT_TRUE(hangs([](double n) { return n > 0x1p32 ? 1e9 : 1; }));
+  EXPECT_TRUE(hangs([](double n) { return n > 0x1p31 ? 1e9 : 1; }));
+  EXPECT_FALSE(hangs([](double n) { return 61 * n / 0x1p32; }));
+  EXPECT_FALSE(hangs([](double n) { return 61 * n * n / 0x1p64; }));
 }
 
 TEST(Deduplicator, HoldsASweepToTheSizesThatFail) {
@@ -210,7 +301,7 @@ TEST(Deduplicator, AnAcceptedFaultHidesNoOtherModeLayoutOrSteadyFailure) {
 
 TEST(CatalogSchedule, CountsNoInconclusiveCaseAsCompared) {
   CatalogSchedule schedule({{"aten::sin.default"}}, 1);
-  for (const CaseDraw& draw : schedule.next_round())
+  for (const CaseDraw& draw : schedule.next_round(0))
     schedule.record(draw, Verdict::inconclusive, 1);
   EXPECT_THAT(schedule.coverage().unsupported, testing::Contains("aten::sin.default"));
 }

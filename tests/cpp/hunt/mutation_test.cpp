@@ -32,17 +32,19 @@ Evaluation traces_of(const Case& c) {
 std::map<std::string, std::vector<Case>> near_misses() {
   const Case c = scaled_softmax();
   std::map<std::string, std::vector<Case>> made;
+  const Evaluation shapes = traces_of(c);
   Random random(1);
-  for (int draw = 0; draw < 400; ++draw) {
-    Case changed = mutated(c, traces_of(c), random);
-    made[changed.id.substr(2)].push_back(std::move(changed));
+  for (int draw = 0; draw < 600; ++draw) {
+    Mutations mutations = mutations_of(c, shapes, random);
+    if (auto changed = mutations.next(c, random))
+      made[mutations.kind].push_back(std::move(*changed));
   }
   return made;
 }
 
 TEST(Mutation, EachKindChangesTheCaseAndDefinesNamesBeforeTheirUse) {
   const auto made = near_misses();
-  EXPECT_EQ(made.size(), 10U);
+  EXPECT_GE(made.size(), 18U);
   for (const auto& [kind, cases] : made) {
     for (const Case& c : cases) {
       EXPECT_NE(content_hash(c), content_hash(scaled_softmax())) << kind;
@@ -56,29 +58,134 @@ TEST(Mutation, EachKindChangesTheCaseAndDefinesNamesBeforeTheirUse) {
   }
 }
 
+TEST(Mutation, ThePatternsKindsTakeTurns) {
+  const Case c = scaled_softmax();
+  const Evaluation shapes = traces_of(c);
+  Random random(1);
+  std::set<std::string> kinds;
+  for (size_t turn = 0; turn < 90; ++turn)
+    kinds.insert(mutations_of(c, shapes, random, {.turn = turn}).kind);
+  EXPECT_THAT(kinds, testing::IsSupersetOf({"cast", "dropped", "equal", "permuted", "twin"}));
+}
+
 TEST(Mutation, AnotherAxisIsNotTheSameOneFromTheOtherEnd) {
   const auto made = near_misses();
-  for (const Case& c : made.at("axis")) EXPECT_EQ(c.steps.back().args[1], Arg(int64_t{0}));
+  for (const Case& c : made.at("axis")) EXPECT_EQ(c.steps.back().args[1], Arg(int64_t{-2}));
+}
+
+TEST(Mutation, TheSameAxisIsCountedFromTheOtherEnd) {
+  const auto made = near_misses();
+  for (const Case& c : made.at("backwards")) EXPECT_EQ(c.steps.back().args[1], Arg(int64_t{1}));
+}
+
+TEST(Mutation, AListOfSizesKeepsItsSum) {
+  const Case c{"c",
+               {{"x", {kMatrixType}}},
+               {{"out", "aten::split_with_sizes.default", {Ref{"x"}, int_list({2, 1})}}},
+               {{"out"}}};
+  Evaluation shapes;
+  shapes.steps["out"].parameters = {{"self"}, {"split_sizes"}};
+  Random random(1);
+  std::vector<Arg> lists;
+  for (const changes::Change& change : changes::another_list({c, shapes})) {
+    Case changed = c;
+    change(changed, random);
+    lists.push_back(changed.steps[0].args[1]);
+  }
+  EXPECT_THAT(lists, testing::IsSupersetOf({Arg(int_list({1, 2})), Arg(int_list({1, 1, 1}))}));
+}
+
+TEST(Mutation, AnotherWindowHasAsManyElements) {
+  const Case c{"c",
+               {{"x", {{Dtype::float32, {2, 5}}}}},
+               {{"out", "aten::slice.Tensor", {Ref{"x"}, int64_t{-1}, int64_t{-3}}}},
+               {{"out"}}};
+  Random random(1);
+  const Evaluation shapes = traces_of(c);
+  std::vector<Args> windows;
+  for (const changes::Change& change : changes::another_window({c, shapes})) {
+    Case changed = c;
+    change(changed, random);
+    windows.emplace_back(changed.steps[0].args.begin() + 2, changed.steps[0].args.end());
+  }
+  const auto window = [](int64_t start, int64_t end, int64_t step) {
+    return Args{start, end, step};
+  };
+  EXPECT_THAT(windows, testing::ElementsAre(window(0, 3, 1), window(0, 5, 2), window(1, 4, 1),
+                                            window(2, 5, 1)));
+}
+
+TEST(Mutation, ATwinBringsTheWeightThatItNeeds) {
+  Case c = scaled_softmax();
+  c.steps.pop_back();
+  c.outputs = {{"scaled"}};
+  const Evaluation shapes = traces_of(c);
+  Random random(1);
+  changes::twin_step({c, shapes}).back()(c, random);
+  EXPECT_NE(find_input(c, refs_of(c.steps.back()).at(0).name), nullptr);
+}
+
+TEST(Mutation, OneOfTwoUsesOfAResultGetsAStepOfItsOwn) {
+  Case c = scaled_softmax();
+  EXPECT_THAT(changes::unshared_step({c, traces_of(c)}), testing::IsEmpty());
+  c.steps[1].args[1] = Ref{"sum"};
+  const Evaluation shapes = traces_of(c);
+  Random random(1);
+  changes::unshared_step({c, shapes}).at(0)(c, random);
+  EXPECT_EQ(c.steps[1].op, "aten::add.Tensor");
+  EXPECT_THAT(refs_of(c.steps[2]), testing::ElementsAre(Ref{"sum"}, Ref{c.steps[1].name}));
+}
+
+TEST(Mutation, AnOperatorThatTheBackendLookedForGoesIntoTheCase) {
+  const Case c = scaled_softmax();
+  const Evaluation shapes = traces_of(c);
+  const std::vector<std::string> looked_for = {"unsqueeze"};
+  Random random(1);
+  std::set<std::string> spellings;
+  for (int draw = 0; draw < 200; ++draw) {
+    Mutations mutations = mutations_of(c, shapes, random, {true, looked_for});
+    const auto changed = mutations.kind == "wanted" ? mutations.next(c, random) : std::nullopt;
+    if (!changed) continue;
+    std::string ops;
+    for (const Step& step : changed->steps) ops += std::string(base_name(step.op)) + " ";
+    EXPECT_THAT(ops, testing::HasSubstr("unsqueeze"));
+    spellings.insert(ops);
+  }
+  EXPECT_THAT(spellings,
+              testing::IsSupersetOf({"unsqueeze add mul softmax ", "add unsqueeze softmax ",
+                                     "add mul softmax unsqueeze "}));
 }
 
 TEST(Mutation, LeavesAloneWhatAChangeCouldMakeUndefined) {
   Case c = scaled_softmax();
-  EXPECT_TRUE(can_be_mutated(c, traces_of(c)));
+  EXPECT_TRUE(can_be_mutated(c));
   c.steps[0].op = "aten::add_.Tensor";
-  EXPECT_FALSE(can_be_mutated(c, traces_of(c)));
+  EXPECT_FALSE(can_be_mutated(c));
+}
+
+TEST(Mutation, ACastToAnIntegerIsDefinedOnlyOnValuesThatAreSureToFit) {
+  const auto is_defined = [](const char* operand, Dtype to) {
+    Case c = scaled_softmax();
+    c.steps.back() = {"out", "aten::to.dtype", {Ref{operand}, to}};
+    return has_defined_casts(c, traces_of(c));
+  };
+  EXPECT_TRUE(is_defined("x", Dtype::int32));
+  EXPECT_TRUE(is_defined("scaled", Dtype::float64));
+  EXPECT_FALSE(is_defined("x", Dtype::uint8));
+  EXPECT_FALSE(is_defined("scaled", Dtype::int32));
 }
 
 TEST(CatalogSchedule, DrawsStructuresFromTheFirstRoundAndOnlyOfTheChainsAskedFor) {
   const auto count = [](const Territory& territory) {
     std::pair<int, int> near_misses_and_programs;
-    for (const CaseDraw& draw : CatalogSchedule(territory, 1).next_round()) {
+    for (const CaseDraw& draw : CatalogSchedule(territory, 1).next_round(0)) {
       near_misses_and_programs.first += draw.source == CaseDraw::Source::near_miss ? 1 : 0;
       near_misses_and_programs.second += subjects()[draw.subject].random_program != nullptr ? 1 : 0;
     }
     return near_misses_and_programs;
   };
   EXPECT_THAT(count({}), testing::Pair(testing::Gt(50), testing::Gt(10)));
-  EXPECT_THAT(count({{"aten::tril"}}), testing::Pair(0, 0));
+  EXPECT_THAT(count({{"aten::i0"}}), testing::Pair(0, 0));
 }
 
 }  // namespace

@@ -24,13 +24,13 @@ Territory three_pieces(std::vector<std::string> patterns = {}) {
 
 TEST(Pieces, EachRunsAsItIsFirstAndOneThatFailsSoIsNotVaried) {
   const auto schedule = schedule_for(three_pieces(), 1, {});
-  const std::vector<CaseDraw> first = schedule->next_round();
+  const std::vector<CaseDraw> first = schedule->next_round(0);
   for (size_t i = 0; i < first.size(); ++i)
     EXPECT_EQ(first[i].source == CaseDraw::Source::plain, i < 3);
   schedule->record(first[0], Verdict::pass, 0);
   schedule->record(first[1], Verdict::wrong, 0);
   schedule->record(first[2], Verdict::unsupported, 0);
-  EXPECT_THAT(schedule->next_round(), testing::Each(testing::Field(&CaseDraw::subject, 0)));
+  EXPECT_THAT(schedule->next_round(0), testing::Each(testing::Field(&CaseDraw::subject, 0)));
   EXPECT_THAT(schedule->coverage().unsupported, testing::ElementsAre("sub"));
 }
 
@@ -46,7 +46,7 @@ TEST(Pieces, OperatorsAndShardsChooseAmongThem) {
 TEST(Pieces, AxesThatMustBeEqualAreResizedTogether) {
   FakeRunner runner([](const Case&, const Evaluation&) { return Outcome{Verdict::pass}; });
   const Backend backend{.name = "fake"};
-  CaseGenerator generator(runner, backend, three_pieces(), nullptr);
+  CaseGenerator generator(runner, backend, three_pieces(), 1, nullptr);
   std::set<int64_t> widths;
   for (uint64_t seed = 0; seed < 100; ++seed) {
     for (const auto& drawn : generator.make({.seed = seed, .source = CaseDraw::Source::resized})) {

@@ -39,16 +39,20 @@ TEST(Tails, OneSweepMeetsEveryTailOfARowAndOfTheFlatTensor) {
   RunnerWithParameters runner;
   const Backend backend;
   Prober prober(runner, backend);
-  const std::vector<Case> cases = at_every_tail({prober, sum_of_two_matrices()}, 0, true);
-  ASSERT_EQ(cases.size(), 1U);
+  Random random(1);
+  const Case c = at_every_size(prober, sum_of_two_matrices(), 0, 1 << 20, random).value();
   std::set<int64_t> of_rows;
   std::set<int64_t> of_all;
-  for (int sample = 0; sample < samples_of(cases[0]); ++sample) {
-    const Shape shape = shape_at(cases[0].inputs[0], sample);
-    EXPECT_EQ(shape, shape_at(cases[0].inputs[1], sample));
+  int64_t longest = 0;
+  for (int sample = 0; sample < samples_of(c); ++sample) {
+    const Shape shape = shape_at(c.inputs[0], sample);
+    EXPECT_EQ(shape, shape_at(c.inputs[1], sample));
+    longest = std::max(longest, shape[1]);
+    if (shape[1] <= 64 || shape[1] > 128) continue;
     of_rows.insert(shape[1] % 32);
     of_all.insert(numel(shape) % 32);
   }
+  EXPECT_GT(longest, 1 << 16);
   EXPECT_EQ(of_rows.size(), 32U);
   EXPECT_EQ(of_all.size(), 32U);
 }
@@ -59,7 +63,7 @@ TEST(Tails, TwoVisitsAtFixedSizesMeetEveryTailOfTheWidestVector) {
   Prober prober(runner, backend);
   std::set<int64_t> tails;
   for (size_t visit = 0; visit < 2; ++visit) {
-    for (const Case& c : at_every_tail({prober, sum_of_two_matrices()}, visit, false)) {
+    for (const Case& c : at_every_tail({prober, sum_of_two_matrices()}, visit)) {
       EXPECT_FALSE(is_symbolic(c));
       tails.insert(c.inputs[0].spec.type.shape[1] % 64);
     }
@@ -101,9 +105,9 @@ TEST(Parameters, OneLeftAtItsDefaultGetsItsRangeAndAnEnumerationDoesNot) {
 TEST(CatalogSchedule, GivesEveryOperatorItsTailsEarlyOnAQuickBackend) {
   CatalogSchedule schedule({}, 1, {.runtime = "torch"});
   std::set<size_t> swept;
-  for (int round = 0; round < 18; ++round) {
-    for (const CaseDraw& draw : schedule.next_round()) {
-      if (draw.source == CaseDraw::Source::swept_tails) swept.insert(draw.subject);
+  for (int round = 0; round < 30; ++round) {
+    for (const CaseDraw& draw : schedule.next_round(0)) {
+      if (draw.source == CaseDraw::Source::swept) swept.insert(draw.subject);
     }
   }
   for (size_t i = 0; i < subjects().size(); ++i)
@@ -114,13 +118,13 @@ TEST(CatalogSchedule, FixesTheSizesOfTailsOnABackendThatDeclinesSymbolicAxes) {
   CatalogSchedule schedule({{"aten::s*"}}, 1);
   std::vector<CaseDraw::Source> tails;
   for (int round = 0; round < 3; ++round) {
-    for (const CaseDraw& draw : schedule.next_round()) {
-      const bool swept = draw.source == CaseDraw::Source::swept_tails;
+    for (const CaseDraw& draw : schedule.next_round(0)) {
+      const bool swept = draw.source == CaseDraw::Source::swept;
       schedule.record(draw, swept ? Verdict::unsupported : Verdict::pass, 0);
       if (swept || draw.source == CaseDraw::Source::fixed_tails) tails.push_back(draw.source);
     }
   }
-  EXPECT_EQ(tails.at(0), CaseDraw::Source::swept_tails);
+  EXPECT_EQ(tails.at(0), CaseDraw::Source::swept);
   EXPECT_EQ(tails.back(), CaseDraw::Source::fixed_tails);
 }
 

@@ -118,6 +118,18 @@ TEST(Kin, SiblingsOfAnInPlaceFormAreInPlace) {
   EXPECT_THAT(sibling_names("aten::relu_.default"), IsEmpty());
 }
 
+TEST(Kin, AViewAndAWriteHaveOthersOfTheirKindAsSiblingsInMemory) {
+  const auto names = [](const std::string& op) {
+    std::vector<std::string> all;
+    for (const Step& step : siblings_in_memory({"y", op, {Ref{"x"}}}))
+      all.emplace_back(base_name(step.op));
+    return all;
+  };
+  EXPECT_THAT(names("aten::neg_"), ElementsAre("add_", "sub_", "mul_", "fill_"));
+  EXPECT_THAT(names("aten::diagonal"), testing::IsSupersetOf({"slice", "view"}));
+  EXPECT_THAT(names("aten::clone"), IsEmpty());
+}
+
 TEST(Refit, KeepsAReshapeValid) {
   Step step{"y", "aten::view.default", {Ref{"x"}, int_list({2, 12})}};
   refit(step, {{Dtype::float32, {2, 3, 4}}}, {{Dtype::float32, {2, 3, 1}}});

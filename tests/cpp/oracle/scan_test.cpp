@@ -5,7 +5,7 @@
 #include <array>
 #include <cmath>
 
-#include "result/mismatch.h"
+#include "oracle/locating.h"
 #include "simd_targets.h"
 #include "support/random.h"
 #include "tensor/spec.h"

@@ -146,6 +146,27 @@ TEST(Passes, StepsGoFromTheTailTheHeadAndBetween) {
   EXPECT_THAT(step_names(after("bypass_steps", c)), ElementsAre("exp"));
 }
 
+TEST(Passes, AnInputThatIsWrittenWronglyNeedsNoOtherStep) {
+  Case c = chain({"abs", "sin"});
+  c.inputs.push_back({"y", c.inputs[0].spec});
+  c.steps.push_back({"cos", "aten::cos", {Ref{"x"}}});
+  c.steps.push_back({"write", "aten::add_", {Ref{"y"}, Ref{"cos"}}});
+  const Case reduced = reduced_by(reduction_passes(), c, [](const Case& each) {
+    return std::ranges::any_of(each.steps, writes_in_place);
+  });
+  EXPECT_THAT(step_names(reduced), ElementsAre("write"));
+}
+
+TEST(Passes, WriteNumbersDropsWhatWasWritten) {
+  Case c = chain({"abs", "sin"});
+  c.inputs.push_back({"y", c.inputs[0].spec});
+  c.steps.push_back({"write", "aten::add_", {Ref{"y"}, Ref{"sin"}}});
+  c.outputs = {{"y"}};
+  const Case reduced = after("write_numbers", c, [](const Case&) { return true; });
+  EXPECT_THAT(step_names(reduced), ElementsAre("write"));
+  EXPECT_THAT(refs_of(reduced.steps[0]), ElementsAre(Ref{"y"}));
+}
+
 TEST(Passes, CutHeadLeavesAWeightQuantisedUnlessNothingElseIs) {
   const std::string dequantize = "quantized_decomposed::dequantize_per_tensor";
   const TensorType type{Dtype::float32, {4}};

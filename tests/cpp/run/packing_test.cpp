@@ -135,5 +135,19 @@ TEST_F(Packing, WhatComesOfThePacksSizeIsNoFault) {
   }
 }
 
+TEST_F(Packing, AnOperatorThatIsDeclinedByNameIsKeptOutOfPacks) {
+  const auto prepared = [&](const std::vector<std::string>& ops) {
+    const Case c = chain_of(ops, tensor_of(Reals(64), Dtype::float32)).first;
+    return prepare(executor, {std::make_shared<const Case>(c), &executor.backend}, 0);
+  };
+  PackingRecord record;
+  record.note_alone(prepared({"erf", "sin"}),
+                    {Verdict::unsupported, Stage::convert, "no kernel for aten.erf"});
+  EXPECT_TRUE(record.is_suspect(prepared({"cos", "erf"})));
+  EXPECT_FALSE(record.is_suspect(prepared({"cos", "sin"})));
+  record.note_alone(prepared({"erf"}), {Verdict::pass});
+  EXPECT_FALSE(record.is_suspect(prepared({"cos", "erf"})));
+}
+
 }  // namespace
 }  // namespace opcliff

@@ -12,6 +12,7 @@ from test_eager import devices, factories
 
 from opcliff.backends.common import torch_device
 from opcliff.backends.inductor import RUNTIME, dynamo
+from opcliff.torchkit import calling
 from opcliff.torchkit.errors import UnavailableError
 
 pytestmark = pytest.mark.filterwarnings("ignore:Torchinductor does not support")
@@ -63,6 +64,29 @@ def test_the_kernels_are_those_of_plain_torch_compile():
     [ours] = make_adapter(RUNTIME).convert(model, inputs).sources
     _, [plain] = run_and_get_code(torch.compile(model, fullgraph=True), *inputs)
     assert kernels(ours) == kernels(plain) != []
+
+
+@torch.no_grad()
+def test_a_packs_kernels_are_built_at_once_and_give_the_same_bits(monkeypatch):
+    from torch._inductor.codecache import CppPythonBindingsCodeCache as Cache
+
+    def side_by_side(x, y, z):
+        # Each library call ends a kernel.
+        return (x.sin() @ x).exp(), (y.cos() @ y).softmax(0), z // 3
+
+    builds, load_async = [], Cache.load_async
+    monkeypatch.setattr(
+        Cache, "load_async", lambda *args, **more: builds.append(1) or load_async(*args, **more)
+    )
+    inputs = [torch.randn(5, 5), torch.randn(19, 19), torch.arange(-9, 9)]
+    counts, outputs = [], []
+    for pack in (False, True):
+        model = as_module(side_by_side)
+        calling.mark(model, calling.Calling(pack=pack))
+        outputs.append(load(make_adapter(RUNTIME), model, inputs).run(inputs))
+        counts.append(len(builds) - sum(counts))
+    assert counts[0] > counts[1] == 1
+    torch.testing.assert_close(*outputs, rtol=0, atol=0)
 
 
 @torch.no_grad()

@@ -73,6 +73,7 @@ class Aoti(Adapter):
     has_torch_tensors = True
     trains = False
     compiles_cpp = True
+    matches_fx = True
     lacks = re.compile(inductor_tools.LACKS + r"|is not supported in AOT|AOTI does not support")
 
     def setup(self) -> None:

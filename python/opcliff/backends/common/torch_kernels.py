@@ -8,5 +8,6 @@ TORCH_LACKS = (
     r"|[Uu]nsupported dtype"
     r"|Low precision dtypes not supported"
     r"|is not supported on CUDA"
+    r"|getCudnnDataTypeFromScalarType\(\) not supported for"
     r"|cuFFT only supports dimensions whose sizes are powers of two"
 )

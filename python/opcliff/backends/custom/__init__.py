@@ -6,6 +6,7 @@ import importlib.machinery
 import importlib.util
 import re
 import string
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -28,6 +29,7 @@ class Custom(Adapter):
     writes_inputs = True
     takes_integers = True
     has_torch_tensors = True
+    matches_fx = True
 
     #: One of `file` and `module` holds `symbol`.
     file: ClassVar[Path | None]
@@ -64,6 +66,11 @@ class Custom(Adapter):
             lambda inputs: _outputs(converted(*inputs)),
             stopwatch=lambda inputs: lambda: _outputs(converted(*inputs)),
         )
+
+    def own_code(self) -> Path | None:
+        self._function()
+        file = self.file or getattr(sys.modules[self.module.partition(".")[0]], "__file__", None)
+        return Path(file).parent if file else None
 
     def repro_values(self, symbolic: bool) -> Mapping[str, str]:
         loader = _REPRO_MODULE if self.file is None else _REPRO_FILE

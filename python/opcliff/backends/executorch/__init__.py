@@ -58,6 +58,7 @@ def to_pte(program: torch.export.ExportedProgram, delegate: str, precision: str)
 
 
 class ExecuTorch(Adapter):
+    matches_fx = True
     lacks = re.compile(
         r"is not in Core ATen opset|is not Aten Canonical|Missing out variants"
         r"|taking Tensor inputs with mismatched dtypes"

@@ -43,6 +43,7 @@ class Inductor(Adapter):
         + r"|\bUnsupported: (?!.*fake tensor)"
     )
     compiles_cpp = True
+    matches_fx = True
 
     def setup(self) -> None:
         inductor_tools.prepare(self.target.device)
@@ -83,7 +84,9 @@ class Inductor(Adapter):
                 return dynamo.compile_as_called(model, calling, device, backend, settings, axes)
             moved = devices.move_inputs(inputs, device)
             with devices.float32_precision(), torch_device.factories_on(device):
-                return dynamo.compile_now(model, moved, device, backend, settings, axes)
+                return dynamo.compile_now(
+                    model, moved, device, backend, settings, axes, calling.pack
+                )
 
     def load(self, converted: Compiled) -> Loaded:
         from opcliff.backends.common import torch_device

@@ -21,6 +21,7 @@ import torch
 import torch._dynamo
 
 from opcliff.backends.common.torch_device import takes_device
+from opcliff.backends.inductor.joint_build import kernels_built_together
 from opcliff.torchkit.calling import Calling
 from opcliff.torchkit.fork_safety import cuda_hidden
 from opcliff.torchkit.shortcut_switch import SHORTCUT_FILES, SWITCH
@@ -84,8 +85,9 @@ class _NotYetError(Exception):
 class _HeldBackend:
     """A backend of torch.compile whose graphs refuse to run until it is released."""
 
-    def __init__(self, name: str, settings: Mapping[str, Any]) -> None:
+    def __init__(self, name: str, settings: Mapping[str, Any], pack: bool) -> None:
         self.name = name
+        self.pack = pack
         self.settings = dict(settings)
         self.sources: list[str] = []
         self.released = False
@@ -98,6 +100,7 @@ class _HeldBackend:
             _configured(),
             config.patch(self.settings),
             mock.patch.object(GraphLowering, "save_output_code", self.sources.append),
+            kernels_built_together() if self.pack else contextlib.nullcontext(),
         ):
             compiled = torch._dynamo.lookup_backend(self.name)(graph, inputs)
 
@@ -178,6 +181,7 @@ def compile_now(
     backend_name: str,
     settings: Mapping[str, Any],
     symbolic: Axes = (),
+    pack: bool = False,
 ) -> Compiled:
     """Compiles the model as one graph, for these shapes but the symbolic axes."""
     if not SWITCH.take():
@@ -187,7 +191,7 @@ def compile_now(
             _compile_on_call(model, device, backend_name, settings, symbolic), (), model
         )
     _mark(inputs, symbolic)
-    backend = _HeldBackend(backend_name, settings)
+    backend = _HeldBackend(backend_name, settings, pack)
     with _tracing(device), contextlib.suppress(_NotYetError):
         dynamic = None if symbolic else False
         call = torch.compile(_entry(model), backend=backend, fullgraph=True, dynamic=dynamic)

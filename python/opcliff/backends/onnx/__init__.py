@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import importlib.metadata
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -112,6 +112,11 @@ class Onnx(Adapter):
         if quantised and only_cpu:
             loaded.integer_kernels = session.count_integer_kernels(converted, providers, level)
         return loaded
+
+    def rewrites(self, converted: OnnxFile) -> Sequence[Collection[str]]:
+        from opcliff.backends.onnx import session
+
+        return session.rewrites(converted, self._providers(), LEVELS[self.options["optimization"]])
 
     def repro_template(self) -> str:
         by_evaluator = self.options["executor"] == "reference"

@@ -37,6 +37,15 @@ def integer_kernels(graph: Any) -> tuple[int, int]:
     return count, total
 
 
+def operators(graph: Any) -> list[set[str]]:
+    """For each output, the operators that lead to it."""
+    before: dict[str, set[str]] = {}
+    for node in graph.node:
+        own = {node.op_type}.union(*(before.get(name, ()) for name in node.input))
+        before |= dict.fromkeys(filter(None, node.output), own)
+    return [before.get(each.name, set()) for each in graph.output]
+
+
 def _dtype_name(number: int) -> str:
     return str(onnx.helper.tensor_dtype_to_np_dtype(number).name) if number else ""
 

@@ -174,6 +174,16 @@ def count_integer_kernels(file: OnnxFile, providers: Providers, level: str) -> t
     return graphs.integer_kernels(_optimised(file, providers, level))
 
 
+def rewrites(file: OnnxFile, providers: Providers, level: str) -> list[set[str]]:
+    """For each output, the operators that optimising has added, and those that it has taken out."""
+    try:
+        graph = _optimised(file, providers, level)
+    except Exception:
+        return []  # Not every graph that runs can be saved.
+    pairs = zip(graphs.operators(_read(file.path)), graphs.operators(graph), strict=False)
+    return [{f"+{op}" for op in now - was} | {f"-{op}" for op in was - now} for was, now in pairs]
+
+
 @contextlib.contextmanager
 def _noting_outputs(file: OnnxFile) -> Iterator[None]:
     """Gives an error that names a node the outputs that depend on it. See common/blame.py."""

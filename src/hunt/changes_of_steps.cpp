@@ -1,0 +1,262 @@
+// Changes to which steps a case has.
+#include <algorithm>
+
+#include "catalog/catalog.h"
+#include "graph/edit.h"
+#include "hunt/changes.h"
+#include "ops/kin.h"
+
+namespace opcliff::changes {
+namespace {
+
+std::vector<Ref> computed(const Traced& t) {
+  std::vector<Ref> values = t.tensors_before(t.c.steps.size());
+  std::erase_if(values, [&](const Ref& value) { return find_input(t.c, value.name) != nullptr; });
+  return values;
+}
+
+/// Adds a copy of a step that takes `operand` first, straight before the step at `place`.
+Ref copy_step(Case& c, const std::string& step, const Ref& operand, size_t place) {
+  Step copy = *find_step(c, step);
+  copy.name = unused_name(c, "again");
+  copy.args[0] = operand;
+  c.steps.insert(c.steps.begin() + static_cast<ptrdiff_t>(place), copy);
+  return {copy.name};
+}
+
+/// Calls `op`, or any common operator, on `operand`. The result takes the place of `replaced`.
+Change calling(const std::string& op, const Ref& operand, const TensorType& type,
+               const Ref& replaced) {
+  return [=](Case& c, Random& random) {
+    std::optional<Extension> more = extension_of(c, operand, type, random.bits(), op);
+    if (!more) return;
+    redirect(c, replaced, more->result);
+    c.inputs.insert(c.inputs.end(), more->inputs.begin(), more->inputs.end());
+    c.steps.insert(place_after(c, replaced), more->steps.begin(), more->steps.end());
+  };
+}
+
+Changes additions(const Traced& t, const std::string& op) {
+  Changes changes;
+  for (const Ref& value : t.tensors_before(t.c.steps.size())) {
+    // An optimiser mostly starts from the last step of a pattern, and follows first operands.
+    const bool is_first = !t.c.inputs.empty() && value.name == t.c.inputs[0].name;
+    changes.insert(changes.end(), is_first ? 4 : 1, calling(op, value, *t.type(value), value));
+  }
+  return changes;
+}
+
+/// The operators that lead to the first output through first operands.
+std::vector<std::string> spine_of(const Case& c) {
+  std::vector<std::string> ops;
+  for (const Step* step = find_step(c, c.outputs[0].name); step != nullptr;) {
+    ops.emplace(ops.begin(), base_name(step->op));
+    const std::vector<Ref> operands = refs_of(*step);
+    step = operands.empty() ? nullptr : find_step(c, operands[0].name);
+  }
+  return ops;
+}
+
+}  // namespace
+
+Changes counterpart(const Traced& t) {
+  Changes changes;
+  for (size_t i = 0; i < t.c.steps.size(); ++i) {
+    // Those that scatter differ in what they leave undefined.
+    const std::vector<Step> others = siblings(t.c.steps[i]);
+    if (others.empty() || !is_common(t.c.steps[i].op)) continue;
+    changes.emplace_back(
+        [i, others](Case& c, Random& random) { c.steps[i] = random.pick(others); });
+  }
+  return changes;
+}
+
+Changes second_consumer(const Traced& t) {
+  Changes changes;
+  for (const Ref& value : t.intermediates()) {
+    changes.emplace_back([value](Case& c, Random&) { c.outputs.push_back(value); });
+    changes.emplace_back([value](Case& c, Random&) {
+      c.steps.push_back({unused_name(c, "also"), "aten::add.Tensor", {value, int64_t{1}}});
+      c.outputs.push_back({c.steps.back().name});
+    });
+    // Its last direct use is then not the last of its memory.
+    changes.emplace_back([value](Case& c, Random&) {
+      const Ref view{unused_name(c, "seen")};
+      c.steps.insert(place_after(c, value), {view.name, "aten::unsqueeze", {value, int64_t{0}}});
+      c.steps.push_back({unused_name(c, "also"), "aten::add.Tensor", {view, int64_t{1}}});
+      c.outputs.push_back({c.steps.back().name});
+    });
+  }
+  // A rewrite may change a weight that something else still needs as it was.
+  for (const Input& input : t.c.inputs) {
+    if (!input.spec.constant) continue;
+    changes.emplace_back([name = input.name](Case& c, Random&) {
+      c.steps.push_back({unused_name(c, "also"), "aten::add.Tensor", {Ref{name}, int64_t{1}}});
+      c.outputs.push_back({c.steps.back().name});
+    });
+  }
+  return changes;
+}
+
+/// To a wider float and back, which changes no value.
+Changes cast_between(const Traced& t) {
+  Changes changes;
+  for (const Ref& value : t.intermediates()) {
+    const Dtype own = t.type(value)->dtype;
+    if (!is_float(own) || own == Dtype::float64) continue;
+    const Dtype wider = own == Dtype::float32 ? Dtype::float64 : Dtype::float32;
+    changes.emplace_back([value, own, wider](Case& c, Random&) {
+      put_after(c, put_after(c, value, "aten::to.dtype", {wider}), "aten::to.dtype", {own});
+    });
+  }
+  return changes;
+}
+
+/// A common operator goes before a step, between two, or after the last.
+Changes added_step(const Traced& t) { return additions(t, {}); }
+
+/// An operator that the backend has looked for is added, or takes a step's place. Few operators
+/// keep their operand's shape, so the steps are also drawn afresh around it.
+Changes wanted_step(const Traced& t) {
+  Changes changes;
+  for (const std::string& op : t.looked_for) {
+    std::ranges::move(additions(t, op), std::back_inserter(changes));
+    for (size_t i = 0; i < t.c.steps.size(); ++i) {
+      const Ref made{t.c.steps[i].name};
+      if (t.operand(i) != nullptr && t.type(made) != nullptr && base_name(t.c.steps[i].op) != op)
+        changes.push_back(calling(op, refs_of(t.c.steps[i])[0], *t.operand(i), made));
+    }
+    changes.insert(changes.end(), 6, [op, spine = spine_of(t.c)](Case& c, Random& random) {
+      std::vector<std::string> ops = spine;
+      ops.insert(ops.begin() + (random.chance(0.6) ? 0 : random.between(0, std::ssize(ops))), op);
+      std::optional<Case> chain = chain_of(ops, random.bits());
+      if (!chain) return;
+      chain->id = c.id;
+      c = std::move(*chain);
+    });
+  }
+  return changes;
+}
+
+Changes dropped_step(const Traced& t) {
+  Changes changes;
+  for (const Ref& value : t.c.steps.size() > 1 ? computed(t) : std::vector<Ref>()) {
+    const std::vector<Ref> operands = refs_of(*find_step(t.c, value.name));
+    if (operands.empty() || t.type(operands[0]) == nullptr) continue;
+    changes.emplace_back([value, to = operands[0]](Case& c, Random&) { redirect(c, value, to); });
+  }
+  return changes;
+}
+
+/// What one operand of a step has been through is done to another as well.
+Changes mirrored_step(const Traced& t) {
+  Changes changes;
+  for (size_t i = 0; i < t.c.steps.size(); ++i) {
+    const std::vector<Ref> operands = refs_of(t.c.steps[i]);
+    for (const Ref& made : operands) {
+      const Step* maker = find_step(t.c, made.name);
+      if (maker == nullptr || made.index >= 0 || maker->args.empty() || !maker->args[0].is<Ref>())
+        continue;
+      const TensorType* taken = t.type(*maker->args[0].get<Ref>());
+      for (const Ref& other : operands) {
+        if (taken == nullptr || find_input(t.c, other.name) == nullptr) continue;
+        changes.emplace_back([i, made, other, type = *taken](Case& c, Random&) {
+          const Ref mirrored = copy_step(c, made.name, add_argument(c, type), i);
+          walk(c.steps[i + 1], [&](Arg& arg) {
+            if (arg == Arg(other)) arg = mirrored;
+          });
+        });
+      }
+    }
+  }
+  return changes;
+}
+
+/// A second call that differs from the last in one argument, so that the two must not be merged.
+Changes twin_step(const Traced& t) {
+  const Step& last = t.c.steps.back();
+  if (last.args.empty() || !last.args[0].is<Ref>()) return {};
+  Changes changes;
+  for (const auto list : {another_axis, another_number, another_setting, swapped_operands}) {
+    changes.emplace_back([differences = list(t), last](Case& c, Random& random) {
+      for (size_t tries = differences.size(); tries > 0; --tries) {
+        Case other = c;
+        random.pick(differences)(other, random);
+        Step twin = other.steps.back();
+        if (twin.args == last.args && twin.kwargs == last.kwargs) continue;
+        twin.name = unused_name(c, "twin");
+        c.inputs = other.inputs;
+        c.steps.push_back(twin);
+        c.outputs.push_back({twin.name});
+        return;
+      }
+    });
+  }
+  return changes;
+}
+
+/// A step is run again at the end, which a further change may keep from giving the same.
+Changes repeated_step(const Traced& t) {
+  Changes changes;
+  for (const Ref& value : computed(t)) {
+    const Step& step = *find_step(t.c, value.name);
+    if (value.index >= 0 || step.args.empty() || !step.args[0].is<Ref>()) continue;
+    changes.emplace_back([value, operand = *step.args[0].get<Ref>()](Case& c, Random&) {
+      c.outputs.push_back(copy_step(c, value.name, operand, c.steps.size()));
+    });
+  }
+  return changes;
+}
+
+/// Where two steps take one result, the second takes that of the same operator on another tensor,
+/// or on the same one, which a further change may keep from giving the same.
+Changes unshared_step(const Traced& t) {
+  Changes changes;
+  for (const Ref& value : computed(t)) {
+    const Step& maker = *find_step(t.c, value.name);
+    const auto reads = [&](const Step& step) { return std::ranges::count(refs_of(step), value); };
+    const Ref* operand = maker.args.empty() ? nullptr : maker.args[0].get<Ref>();
+    if (value.index >= 0 || operand == nullptr || t.type(*operand) == nullptr) continue;
+    ptrdiff_t uses = 0;
+    for (size_t i = 0; i < t.c.steps.size(); ++i) {
+      uses += reads(t.c.steps[i]);
+      if (uses < 2 || reads(t.c.steps[i]) == 0) continue;
+      changes.emplace_back(
+          [i, value, own = *operand, type = *t.type(*operand)](Case& c, Random& random) {
+            const Ref other = random.chance(0.6) ? add_argument(c, type) : own;
+            const Ref again = copy_step(c, value.name, other, i);
+            Arg* last = nullptr;
+            walk(c.steps[i + 1], [&](Arg& arg) { last = arg == Arg(value) ? &arg : last; });
+            *last = again;
+          });
+    }
+  }
+  return changes;
+}
+
+/// An input becomes one of two results of a step, and one of its uses takes the other. They differ,
+/// though they have one maker.
+Changes sibling_result(const Traced& t) {
+  Changes changes;
+  for (const size_t input : t.plain_inputs()) {
+    changes.emplace_back([input](Case& c, Random& random) {
+      const Ref own{c.inputs[input].name};
+      std::vector<Arg*> uses;
+      for (Step& step : c.steps) {
+        walk(step, [&](Arg& arg) {
+          if (arg == Arg(own)) uses.push_back(&arg);
+        });
+      }
+      if (uses.size() < 2) return;
+      const std::string pair = unused_name(c, "pair");
+      for (Arg* use : uses) *use = Ref{pair, 0};
+      *random.pick(uses) = Ref{pair, 1};
+      Shape& shape = c.inputs[input].spec.type.shape;
+      shape.insert(shape.begin(), 2);
+      c.steps.insert(c.steps.begin(), {pair, "aten::unbind.int", {own, int64_t{0}}});
+    });
+  }
+  return changes;
+}
+
+}  // namespace opcliff::changes

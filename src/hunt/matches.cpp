@@ -1,0 +1,119 @@
+#include "hunt/matches.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <set>
+
+namespace opcliff {
+namespace {
+
+constexpr size_t kGenerations = 6;
+constexpr size_t kCasesOfAGeneration = 3;
+/// In a longer case, most changes are to steps outside the pattern.
+constexpr size_t kMostFurtherSteps = 2;
+/// In one round.
+constexpr int kDrawsForAPattern = 8;
+/// A rewrite may hold only for the sizes that it is shown. Such a case costs a conversion.
+constexpr int kDrawsForASymbolic = 48;
+/// Of the others it is enough to know whether they are still rewritten.
+constexpr int kDrawsForACloseWatch = 6;
+/// Other marks may be of a match that was given up.
+constexpr double kWeightOfARewrite = 4;
+constexpr double kShareOfRewrites = 0.7;
+/// Operators that have far fewer marks to themselves mostly just take a side branch of another
+/// pattern's code.
+constexpr size_t kMarksOfAWholePattern = 20;
+
+std::string pattern_of(const Case& c) {
+  std::set<std::string_view> operators;
+  for (const Step& step : c.steps) operators.insert(base_name(step.op));
+  return fmt::format("{}", fmt::join(operators, " "));
+}
+
+}  // namespace
+
+void Matches::admit(const std::vector<Frontier::Candidate>& candidates) {
+  for (const Frontier::Candidate& each : candidates) {
+    const bool rewritten = std::ranges::any_of(each.reached, &Mark::rewrites);
+    std::set<uint32_t> marks;
+    for (const Mark& mark : each.reached) marks.insert(mark.number);
+    // Its own pattern's mark was not looked for.
+    if (rewritten && each.draw.matched && each.draw.watched == Watched::rewrites)
+      marks.insert(*each.draw.matched);
+    for (const uint32_t mark : marks) {
+      Pool& pool = pools_[mark];
+      pool.rewrites = pool.rewrites && rewritten;
+      keep(pool, {.subject = each.draw.subject,
+                  .source = CaseDraw::Source::near_miss,
+                  .parent = each.c,
+                  .matched = mark});
+    }
+  }
+}
+
+void Matches::keep(Pool& pool, CaseDraw draw) {
+  if (draw.parent->steps.size() < pool.fewest_steps) pool.pattern = pattern_of(*draw.parent);
+  pool.fewest_steps = std::min(pool.fewest_steps, draw.parent->steps.size());
+  const auto is_long = [&](const CaseDraw& each) {
+    return each.parent->steps.size() > pool.fewest_steps + kMostFurtherSteps;
+  };
+  if (is_long(draw)) return;
+  std::vector<CaseDraw>& peers = pool.generations[std::ranges::count(draw.parent->id, '+')];
+  if (peers.size() == kCasesOfAGeneration)
+    peers.erase(peers.begin() + random_.between(0, std::ssize(peers) - 1));
+  peers.push_back(std::move(draw));
+  for (auto& [changes, cases] : pool.generations) std::erase_if(cases, is_long);
+  std::erase_if(pool.generations, [](const auto& each) { return each.second.empty(); });
+  if (pool.generations.size() > kGenerations)
+    pool.generations.erase(std::prev(pool.generations.end()));
+}
+
+void Matches::note_fault(const CaseDraw& draw) {
+  if (draw.matched) ++uses_[pools_.at(*draw.matched).pattern].faults;
+}
+
+std::vector<CaseDraw> Matches::draw(size_t most) {
+  struct Group {
+    Use* use = nullptr;
+    std::vector<const Pool*> pools, rewriting;
+
+    double weight() const {
+      return static_cast<double>(std::min(pools.size(), kMarksOfAWholePattern)) *
+             (rewriting.empty() ? 1 : kWeightOfARewrite);
+    }
+  };
+  std::map<std::string_view, Group> patterns;
+  for (const auto& [mark, pool] : pools_) {
+    if (pool.fewest_steps < 2 && !pool.rewrites) continue;
+    Group& pattern = patterns[pool.pattern];
+    pattern.use = &uses_[pool.pattern];
+    pattern.pools.push_back(&pool);
+    if (pool.rewrites) pattern.rewriting.push_back(&pool);
+  }
+  const auto use = [](const auto& each) {
+    const Group& pattern = each.second;
+    return (pattern.use->tries + 1) * (1 + pattern.use->faults / 2.0) / pattern.weight();
+  };
+  std::vector<CaseDraw> draws;
+  while (draws.size() < std::min(most, kDrawsForAPattern * patterns.size())) {
+    const Group& pattern = std::ranges::min_element(patterns, {}, use)->second;
+    const auto visit = static_cast<size_t>(pattern.use->tries++);
+    const bool rewritten = !pattern.rewriting.empty() && random_.chance(kShareOfRewrites);
+    const Pool& pool = *random_.pick(rewritten ? pattern.rewriting : pattern.pools);
+    const int64_t generation = random_.between(0, std::ssize(pool.generations) - 1);
+    draws.push_back(random_.pick(std::next(pool.generations.begin(), generation)->second));
+    draws.back().visit = visit;
+    draws.back().seed = random_.bits() % 1'000'000;
+    if (pool.rewrites && pattern.use->tries % kDrawsForACloseWatch != 0)
+      draws.back().watched = Watched::rewrites;
+    if (pool.rewrites && pattern.use->tries % kDrawsForASymbolic == kDrawsForAPattern) {
+      draws.back().source = CaseDraw::Source::symbolic;
+      draws.back().solo = true;
+    }
+  }
+  return draws;
+}
+
+}  // namespace opcliff

@@ -1,0 +1,43 @@
+#pragma once
+
+#include "hunt/frontier.h"
+
+namespace opcliff {
+
+/// Some cases for each mark of a pattern: one that rewrites the graph, or that no single step
+/// reaches. A check that is missing leaves no mark of its own. But a near miss that still matches
+/// has a change which the optimiser does not mind, and a fault may need several of those. So such
+/// cases are changed again.
+class Matches {
+ public:
+  explicit Matches(uint64_t seed) : random_(seed + 1) {}
+
+  void admit(const std::vector<Frontier::Candidate>& candidates);
+  /// A near miss from this draw has failed. More of them would mostly show the same fault.
+  void note_fault(const CaseDraw& draw);
+  /// At most `most`, shared among the patterns.
+  std::vector<CaseDraw> draw(size_t most);
+
+ private:
+  struct Pool {
+    /// By how many changes they have had, so that the pattern as it is written keeps its share.
+    std::map<int64_t, std::vector<CaseDraw>> generations;
+    size_t fewest_steps = SIZE_MAX;
+    /// The operators of that shortest case, which stand for the mark's pattern.
+    std::string pattern;
+    /// Every case that reached the mark was rewritten. One place may rewrite for many patterns.
+    bool rewrites = true;
+  };
+  struct Use {
+    int tries = 0, faults = 0;
+  };
+
+  void keep(Pool& pool, CaseDraw draw);
+
+  Random random_;
+  std::map<uint32_t, Pool> pools_;
+  /// By pattern.
+  std::map<std::string, Use> uses_;
+};
+
+}  // namespace opcliff
