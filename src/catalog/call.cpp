@@ -111,6 +111,8 @@ std::optional<Arg> Draft::drawn_word(std::string_view word) {
   if (word == "scalar") return scalar(Domain::any);
   if (word == "shape") return int_list(x_.shape);
   if (word == "type") return x_.dtype;
+  // Of a loss, only 0 keeps its rows apart.
+  if (word == "reduction") return literal(wants(Aim::many_rows) ? "0" : alternative("1|0|2"));
   if (word != "fill") return literal(word);
   if (is_float(x_.dtype) && !chained_ && chance(0.15)) return literal("-inf");
   return scalar(Domain::any);

@@ -134,7 +134,7 @@ bool supplies(const Entry& entry, const Rule& rule) {
     case Aim::same_operand: return second == Domain::any && mentions_any(entry, "y other");
     case Aim::non_default:
       return entry.row->call.find('|') != std::string_view::npos ||
-             mentions_any(entry, "flag keepdim stride dilation");
+             mentions_any(entry, "flag keepdim stride dilation reduction");
     case Aim::scalar:
       if (rule.amount == 0 && second == Domain::divisor) return false;
       if (rule.amount < 0 && second == Domain::shift) return false;

@@ -180,7 +180,7 @@ constexpr Traits kCounted = kSized | kEmptyOperand;
 
 constexpr Row kElements[] = {
     {"gather", "x dim index", kAll, kRows},
-    {"take_along_dim", "x index dim", kAll},
+    {"take_along_dim", "x index dim", kAll, kRows},
     {"scatter.src", "x dim distinct source", kAll, kInPlace},
     {"scatter.value", "x dim index fill", kAll, kInPlace | kRows},
     {"scatter.reduce", "x dim index source reduce='add|'multiply", kNumbers, kInPlace},
@@ -190,17 +190,17 @@ constexpr Row kElements[] = {
      kNumbers, kInPlace},
 };
 constexpr Row kAlongIndex[] = {
-    {"index_select", "x dim index", kAll, kRows},
+    {"index_select", "x dim index", kAll},
     {"index_add", "x dim index source alpha=_|scalar", kArithmetic, kInPlace},
     {"index_copy", "x dim distinct source", kAll, kInPlace},
-    {"index_fill.int_Scalar", "x dim index fill", kAll, kInPlace | kRows},
+    {"index_fill.int_Scalar", "x dim index fill", kAll, kInPlace},
     {"index_reduce", "x dim index source 'prod|'mean|'amax|'amin include_self=_|false", kNumbers,
      kInPlace},
 };
 constexpr Row kAdvanced[] = {
     {"index.Tensor", "x indices", kAll, kRows},
     {"_unsafe_index.Tensor", "x indices", kAll},
-    {"index_put", "x indices source accumulate", kAll, kInPlace},
+    {"index_put", "x indices source accumulate", kAll, kInPlace | kRows},
 };
 constexpr Row kFlat[] = {
     {"take", "x index", kAll, kRows},
@@ -211,7 +211,7 @@ constexpr Row kLookups[] = {
     {"embedding_dense_backward", "grad index rows -1|row flag", kFloats, kFactory},
     // Their other results are scratch space for the gradient.
     {"_embedding_bag embedding_bag", "x index offsets false 0|1|2; bags: alias out.0", kFloats,
-     kNoEmpty},
+     kNoEmpty | kRows},
     {"nn.Embedding", "rows width _|row / index", kSingle, kFactory | kEmptyOperand},
     {"nn.EmbeddingBag", "rows width mode=_|'sum|'max / index", kSingle, kFactory | kNoEmpty},
 };
@@ -241,13 +241,13 @@ constexpr Row kClasses[] = {
 
 constexpr Family kIndexingFamilies[] = {
     {"scatter_gather", elements, kElements, kCounted, kSome},
-    {"index", slices, kAlongIndex, kCounted | kNeedsItems, kSome},
+    {"index", slices, kAlongIndex, kCounted | kNeedsItems | kRows, kSome},
     {"index", advanced, kAdvanced, kCounted, kSome},
     {"index", flat, kFlat, kCounted | kNoEmpty},
     {"embedding", lookup, kLookups, kSized, {2, 2}},
     {"masked", masked, kMasked},
     {"data_dependent", nonzero, kNonzero},
-    {"search", search, kSearches, kCounted},
+    {"search", search, kSearches, kCounted | kRows},
     {"search", count_classes, kClasses, kFactory},
 };
 

@@ -71,7 +71,9 @@ Dtype Draft::first_dtype(const Plan& plan) {
   Dtypes allowed = plan.dtypes & entry_->row->dtypes;
   for (const Rule* edge : edges_) allowed &= edge->dtypes;
   if (wants(Aim::mixed) || (wants(Aim::dtype_argument) && chance(0.5))) return any_of(allowed);
-  if (is_giant() && (allowed & kHalves) != 0) return any_of(allowed & kFloats);
+  // Twice as many giants fit on a device in 16 bits.
+  if (is_giant() && (allowed & kHalves) != 0)
+    return any_of(allowed & (chance(0.6) ? kHalves : kFloats));
   if ((allowed & kSingle) != 0) return Dtype::float32;
   const Dtypes common = allowed & (kLong | only(Dtype::int32) | only(Dtype::complex64));
   return any_of(common != 0 && chance(0.75) ? common : allowed);

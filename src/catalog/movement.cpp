@@ -190,7 +190,7 @@ Shape split(Draft& d, const Value& x) {
 Shape join(Draft& d, const Value& x) {
   const bool stacks = !d.entry().named("cat");
   require(!stacks || !d.wants(Aim::empty_operand));
-  const size_t axis = stacks ? d.position(x.rank() + 1) : d.axis(x);
+  const size_t axis = stacks && !d.wants(Aim::many_rows) ? d.position(x.rank() + 1) : d.axis(x);
   if (d.mentions("dim")) d.let("dim", d.dim(axis, x.rank() + (stacks ? 1 : 0)));
   Args parts = {x.ref};
   int64_t total = stacks ? 1 : x.shape[axis];
@@ -257,7 +257,7 @@ Shape query(Draft& d, const Value& x) {
 }
 
 constexpr Row kPlain[] = {
-    {"tril triu", "x 0|1|-1|2|-3|100", kAll, kInPlace, kMatrix},
+    {"tril triu", "x 0|1|-1|2|-3|100", kAll, kInPlace | kRows, kMatrix},
     {"t", "x", kEvery, kView, {0, 2}},
     {"mT fliplr", "x", kAll, kView, kMatrix},
     {"flipud", "x", kAll, 0, kSome},
@@ -294,7 +294,7 @@ constexpr Row kTwoAxes[] = {
 };
 constexpr Row kExpands[] = {{"expand expand_copy broadcast_to", "x sizes", kEvery}};
 constexpr Row kRepeats[] = {
-    {"repeat tile", "x times", kAll},
+    {"repeat tile", "x times", kAll, kRows},
     {"repeat_interleave.self_int", "x times dim", kAll, kRows, kSome},
 };
 constexpr Row kSlices[] = {
@@ -307,14 +307,14 @@ constexpr Row kSelects[] = {
     {"select_scatter", "x source dim place", kAll},
 };
 constexpr Row kSplits[] = {
-    {"split_with_sizes split_with_sizes_copy", "x sizes dim", kEvery},
+    {"split_with_sizes split_with_sizes_copy", "x sizes dim", kEvery, kRows},
     {"split.Tensor", "x each dim", kEvery},
     {"chunk tensor_split.sections", "x count dim", kEvery},
     {"unbind.int", "x dim", kEvery, kNeedsItems},
 };
 constexpr Row kJoins[] = {
     {"cat", "parts dim", kAll, kSized | kEmptyOperand | kRows, kSome},
-    {"stack", "parts dim", kAll},
+    {"stack", "parts dim", kAll, kRows},
     {"hstack vstack dstack column_stack", "parts", kAll},
 };
 constexpr Row kRotations[] = {
@@ -351,7 +351,7 @@ constexpr Family kMovementFamilies[] = {
     {"slice", split, kSplits, kView | kSeveral, kSome},
     {"join", join, kJoins, kPromotes},
     {"permute", rotate, kRotations, kRows},
-    {"strided", sliding, kSliding, kOverlaps | kNeedsItems, kSome},
+    {"strided", sliding, kSliding, kOverlaps | kNeedsItems | kRows, kSome},
     {"strided", strided, kStrided, kOverlaps | kContiguous | kNoEmpty},
     {"strided", embed_diagonal, kDiagonals, kSmall},
     {"query", query, kQueries},

@@ -143,6 +143,14 @@ Shape channel_norm(Draft& d, const Value& x) {
   return x.shape;
 }
 
+/// Each slice along `axis` is scaled by its own norm.
+Shape scaled_norm(Draft& d, const Value& x) {
+  const size_t axis = d.wants(Aim::many_rows) || d.plain(0.5) ? 0 : d.position(x.rank());
+  d.let("axis", static_cast<int64_t>(axis));
+  d.offer({"gain", x.dtype, with_size(Shape(x.rank(), 1), axis, x.shape[axis]), Role::helper});
+  return x.shape;
+}
+
 Shape pair_loss(Draft& d, const Value& x) {
   d.offer({"target", x.dtype, x.shape, Role::data, d.entry().row->second});
   d.offer({"y", x.dtype, x.shape}, "right");
@@ -175,7 +183,7 @@ constexpr Row kMatrixProducts[] = {
     {"tensordot", "x right [1] [0]", kArithmetic, 0, {2, 2}},
 };
 constexpr Row kVectorProducts[] = {
-    {"dot vdot", "x right", kArithmetic, 0, {1, 1}},
+    {"dot vdot", "x right", kArithmetic, kRows, {1, 1}},
     {"mv", "x right", kArithmetic, kRows, {2, 2}},
     {"inner", "x right", kArithmetic, kRows},
     {"addmv", "addend x right beta=_|scalar alpha=_|scalar", kArithmetic, kRows, {2, 2}},
@@ -188,14 +196,14 @@ constexpr Row kOuterProducts[] = {
 constexpr Row kCrossProducts[] = {{"linalg_cross", "x right dim=dim", kArithmetic}};
 constexpr Row kLinear[] = {
     {"linear", "x weight bias|none", kInexact, kRows | kEmptyOperand},
-    {"bilinear", "x right weight bias|none", kFloats, kEmptyBatch | kUnbatched},
+    {"bilinear", "x right weight bias|none", kFloats, kEmptyBatch | kUnbatched | kRows},
     {"nn.Linear", "inputs outputs true|false / x", kSingle, kRows | kEmptyOperand},
     {"nn.Bilinear", "inputs seconds outputs true|false / x right", kSingle,
      kEmptyBatch | kUnbatched},
 };
 constexpr Row kDistances[] = {
     {"cdist _cdist_forward", "x right 2.0|1.0|3.0|0.5|0.0|inf none|1|2", kFull,
-     kSized | kEmptyOperand},
+     kSized | kEmptyOperand | kRows},
     {"pdist", "x 2.0|1.0|3.0|0.5|0.0|inf", kFull, kSmall, {2, 2}},
     {"_pdist_forward", "x 2.0|1.0|3.0|0.5|0.0|inf", kFull, kSmall | kContiguous | kNoEmpty, {2, 2}},
 };
@@ -244,7 +252,8 @@ constexpr Row kTrailingNorms[] = {
     {"nn.RMSNorm", "sizes 0.000001|0.1 true|false / x", kSingle},
 };
 constexpr Row kChannelNorms[] = {
-    {"batch_norm", "x weight|none bias|none mean variance training 0.1|0.5 0.00001|0.1 false"},
+    {"batch_norm", "x weight|none bias|none mean variance training 0.1|0.5 0.00001|0.1 false",
+     kFloats, kRows},
     {"native_batch_norm _native_batch_norm_legit",
      "x weight|none bias|none mean variance training 0.1|0.5 0.00001|0.1", kFloats,
      kSeveral | kNoEmpty},
@@ -274,35 +283,46 @@ constexpr Row kChannelNorms[] = {
     {"nn.GroupNorm", "groups channels 0.00001|0.1 true|false / x", kSingle, kRows},
     {"nn.LocalResponseNorm", "3|1|2|5 _|0.1 _|0.5 _|2.0 / x", kFull, kRows, {3, 6}},
 };
+constexpr Row kScaledNorms[] = {
+    {"_weight_norm", "x gain axis", kFloats, kTame},
+    {"renorm", "x 2|1|3 axis 1.0|8.0"},
+};
 constexpr Row kPairLosses[] = {
-    {"mse_loss l1_loss soft_margin_loss", "x target 1|0|2"},
-    {"smooth_l1_loss", "x target 1|0|2 _|0.5|2.0|0.0"},
-    {"huber_loss", "x target 1|0|2 _|0.5|2.0"},
-    {"kl_div", "x target 1|0|2 log_target=flag", kFloats, 0, {}, Domain::any, Domain::probability},
+    {"mse_loss l1_loss soft_margin_loss", "x target reduction"},
+    {"smooth_l1_loss", "x target reduction _|0.5|2.0|0.0"},
+    {"huber_loss", "x target reduction _|0.5|2.0"},
+    {"kl_div",
+     "x target reduction log_target=flag",
+     kFloats,
+     0,
+     {},
+     Domain::any,
+     Domain::probability},
     {"binary_cross_entropy",
-     "x target none|weight 1|0|2",
+     "x target none|weight reduction",
      kFloats,
      kTame,
      {},
      Domain::probability,
      Domain::probability},
     {"binary_cross_entropy_with_logits",
-     "x target none|weight none|weight 1|0|2",
+     "x target none|weight none|weight reduction",
      kFloats,
      0,
      {},
      Domain::any,
      Domain::probability},
     {"poisson_nll_loss",
-     "x target true flag 0.00001 1|0|2",
+     "x target true flag 0.00001 reduction",
      kFloats,
      0,
      {},
      Domain::any,
      Domain::positive},
-    {"margin_ranking_loss", "x right target 0.0|0.5 1|0|2"},
+    {"hinge_embedding_loss", "x target 1.0|0.5 reduction"},
+    {"margin_ranking_loss", "x right target 0.0|0.5 reduction"},
     {"triplet_margin_loss",
-     "x right target 1.0|0.2 2.0|1.0 0.000001 flag 1|0|2",
+     "x right target 1.0|0.2 2.0|1.0 0.000001 flag reduction",
      kFloats,
      0,
      {1, 6}},
@@ -318,9 +338,10 @@ constexpr Row kPairLosses[] = {
      Domain::probability},
 };
 constexpr Row kClassLosses[] = {
-    {"cross_entropy_loss", "x target none|weight 1|0|2 -100|0|1 0.0|0.1"},
-    {"nll_loss_nd", "x target none|weight 1|0|2 -100|0|1"},
-    {"nll_loss", "x target none|weight 1|0|2 -100|0|1", kFloats, 0, {1, 2}},
+    {"cross_entropy_loss", "x target none|weight reduction -100|0|1 0.0|0.1"},
+    {"nll_loss_nd", "x target none|weight reduction -100|0|1"},
+    {"nll_loss", "x target none|weight reduction -100|0|1", kFloats, 0, {1, 2}},
+    {"multi_margin_loss", "x target 1|2 1.0|0.5 none|weight reduction", kFull, kNoEmpty, {1, 2}},
     {"nn.CrossEntropyLoss",
      "ignore_index=_|0 reduction=_|'sum|'none label_smoothing=_|0.1 / x target"},
     {"nn.NLLLoss", "ignore_index=_|0 reduction=_|'sum|'none / x target"},
@@ -339,8 +360,9 @@ constexpr Family kNetworkFamilies[] = {
     {"sequence", sequence, kSequences, kNoEmpty | kSmall},
     {"norm", trailing_norm, kTrailingNorms, kRows, kSome},
     {"norm", channel_norm, kChannelNorms, kEmptyBatch | kNoSingle, {2, 6}},
-    {"loss", pair_loss, kPairLosses},
-    {"loss", class_loss, kClassLosses, kEmptyBatch | kUnbatched, {1, 5}},
+    {"norm", scaled_norm, kScaledNorms, kNoEmpty | kRows, {2, 4}},
+    {"loss", pair_loss, kPairLosses, kRows},
+    {"loss", class_loss, kClassLosses, kEmptyBatch | kUnbatched | kRows, {1, 5}},
 };
 
 }  // namespace

@@ -83,19 +83,19 @@ constexpr Traits kPicks = kNeedsItems | kRows;
 
 constexpr Row kSums[] = {
     {"sum", "x dtype=wider", kAll, kToLong},
-    {"sum.dim_IntList", "x dims keepdim dtype=wider", kAll, kToLong | kRows},
-    {"nansum", "x dims_or_none keepdim dtype=wider", kReal, kToLong | kRows},
+    {"sum.dim_IntList", "x dims keepdim dtype=wider", kAll, kToLong},
+    {"nansum", "x dims_or_none keepdim dtype=wider", kReal, kToLong},
     {"mean", "x dtype=wider", kInexact},
-    {"mean.dim", "x dims keepdim dtype=wider", kInexact, kRows},
-    {"nanmean", "x dims_or_none keepdim dtype=wider", kFloats, kRows},
+    {"mean.dim", "x dims keepdim dtype=wider", kInexact},
+    {"nanmean", "x dims_or_none keepdim dtype=wider", kFloats},
     {"prod", "x dtype=wider", kAll, kToLong, {}, Domain::near_one},
-    {"prod.dim_int", "x dim keepdim dtype=wider", kAll, kToLong | kRows, {}, Domain::near_one},
-    {"logsumexp", "x dims keepdim", kReal, kToFloat | kRows},
-    {"count_nonzero", "x dim_or_none", kAll, kToIndex | kRows},
-    {"count_nonzero.dim_IntList", "x dims", kAll, kToIndex | kRows},
+    {"prod.dim_int", "x dim keepdim dtype=wider", kAll, kToLong, {}, Domain::near_one},
+    {"logsumexp", "x dims keepdim", kReal, kToFloat},
+    {"count_nonzero", "x dim_or_none", kAll, kToIndex},
+    {"count_nonzero.dim_IntList", "x dims", kAll, kToIndex},
     {"any all", "x", kAll, kToBool},
-    {"any.dim all.dim", "x dim keepdim", kAll, kToBool | kRows},
-    {"any.dims all.dims", "x dims_or_none keepdim", kAll, kToBool | kRows},
+    {"any.dim all.dim", "x dim keepdim", kAll, kToBool},
+    {"any.dims all.dims", "x dims_or_none keepdim", kAll, kToBool},
     {"trace", "x", kInts | kFull | kComplex, kToLong, {2, 2}},
 };
 
@@ -127,10 +127,10 @@ constexpr Row kExtremes[] = {
 };
 
 constexpr Row kScans[] = {
-    {"cumsum", "x dim dtype=wider", kAll, kToLong | kRows},
-    {"cumprod", "x dim dtype=wider", kAll, kToLong | kRows, {}, Domain::near_one},
-    {"cummax cummin", "x dim", kReal, kSeveral | kRows},
-    {"logcumsumexp", "x dim", kFloats, kRows},
+    {"cumsum", "x dim dtype=wider", kAll, kToLong},
+    {"cumprod", "x dim dtype=wider", kAll, kToLong, {}, Domain::near_one},
+    {"cummax cummin", "x dim", kReal, kSeveral},
+    {"logcumsumexp", "x dim", kFloats},
     {"diff", "x 1|2 dim", kAll, 0, {1, 6}},
     {"trapezoid.dx", "x dx=_|0.5 dim=dim", kFloats, 0, {1, 6}},
 };
@@ -153,7 +153,7 @@ constexpr Row kSorts[] = {
 };
 
 constexpr Row kFourier[] = {
-    {"fft_fft fft_ifft", "x none|n dim none|'ortho|'forward", kFull | kComplex},
+    {"fft_fft fft_ifft", "x none|n dim none|'ortho|'forward", kFull | kComplex, kRows},
     {"fft_rfft fft_ihfft", "x none|n dim none|'ortho|'forward", kFull, kRows},
     {"fft_fftn fft_ifftn", "x none dims none|'ortho|'forward", kFull | kComplex},
     {"fft_rfftn", "x none dims none|'ortho|'forward", kFull},
@@ -172,10 +172,10 @@ constexpr Row kShortTime[] = {
 };
 
 constexpr Family kReductionFamilies[] = {
-    {"sum", reduction, kSums},
+    {"sum", reduction, kSums, kRows},
     {"moment", reduction, kMoments, kRows},
     {"extreme", reduction, kExtremes},
-    {"scan", along, kScans},
+    {"scan", along, kScans, kRows},
     {"softmax", along, kSoftmax, kRows},
     {"sort", along, kSorts, kRows},
     {"fourier", fourier, kFourier, kNoEmpty, {1, 6}},

@@ -54,8 +54,15 @@ bool gathers(const std::string& family) {
          family.ends_with("_into_reduction");
 }
 
+/// Families whose members all walk their tensors by one shared loop.
+bool shares_its_loop(const std::string& family) {
+  return contains(
+      " unary activation clamp binary division comparison bits ternary copy permute slice ",
+      " " + family + " ");
+}
+
 /// How likely an edge is to show something that the others do not.
-double edge_prior(const std::string& name) {
+double edge_prior(const std::string& name, bool cheap_giants) {
   // A fault that starts at some size shows just above a power of two. Just below one, only a fault
   // of a narrow range of sizes can show.
   if (contains(name, "below")) return 0.125;
@@ -73,10 +80,17 @@ double edge_prior(const std::string& name) {
   if (among(
           " dtype/uint8 dtype/int8 layout/transposed attributes/non_default attributes/scalar_0 "))
     return 2;
-  // Such a case is mostly judged whole, which takes far longer than by its rows.
-  if (name.starts_with("size/axis_above_2^3")) return 0.5;
+  // A length seldom has an unsigned type, so its faults show at the lower of the two limits.
+  if (name.starts_with("size/axis_above_2^3")) return name.ends_with('1') && cheap_giants ? 3 : 0.5;
   // One such case crosses several size limits at once, such as 2^16 and 2^31.
   return among(" size/long_by_short size/above_2^32 ") ? 4 : 1;
+}
+
+/// Where there is time for a giant of every kernel, the less used are the likelier to be wrong. But
+/// nothing is fused there, and a layer only calls operators that have giants of their own.
+double prior_of_a_cheap_giant(const Subject& subject, double members) {
+  if (subject.kind != Subject::Kind::op) return subject.kind == Subject::Kind::layer ? 0.1 : 0.01;
+  return shares_its_loop(subject.family) ? std::min(3 / members, 1.0) : 1;
 }
 
 /// The next of the edges that a subject gets before anything else: the ordinary one, and each named
@@ -153,6 +167,8 @@ void CatalogSchedule::set_priors() {
         if (kind == Subject::Kind::chain && lane != kSmall) share *= lane == kMedium ? 2 : 0.25;
         if (kind == Subject::Kind::layer) share /= 2;
         entry->prior[lane] *= share;
+        if (lane == kGiant && has_cheap_giants())
+          entry->prior[lane] = prior_of_a_cheap_giant(subjects()[entry->subject], count);
         // In the small lane, every subject comes once before any comes twice.
         entry->turn[lane] =
             lane == kSmall ? random_.unit() - 2 : random_.unit() / entry->prior[lane];
@@ -183,8 +199,8 @@ size_t CatalogSchedule::choose_edge(const Entry& entry, Lane lane) {
     const auto drawn = entry.drawn.find(edge);
     const auto in_family = family_draws_.find({subject.family, edge});
     const double yield = (everywhere.faults + 0.5) / (everywhere.tries + 10);
-    double score = edge_prior(edges()[edge].name) * everywhere.support() * (1 + 10 * yield) *
-                   (0.5 + random_.unit());
+    double score = edge_prior(edges()[edge].name, has_cheap_giants()) * everywhere.support() *
+                   (1 + 10 * yield) * (0.5 + random_.unit());
     if (in_family != family_draws_.end()) score /= std::sqrt(1 + in_family->second);
     if (own != entry.by_edge.end()) score *= own->second.support();
     // A small edge is repeated only once all have been tried. There are few costly edges, and each

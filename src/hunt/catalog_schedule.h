@@ -47,6 +47,7 @@ class CatalogSchedule final : public Schedule {
     bool met_tails = false;
   };
 
+  bool has_cheap_giants() const { return accelerator_ && quick_; }
   void set_priors();
   double weight(const Entry& entry, Lane lane) const;
   size_t choose_edge(const Entry& entry, Lane lane);

@@ -8,6 +8,7 @@
 
 #include "process/interrupt.h"
 #include "result/symptoms.h"
+#include "run/footprint.h"
 #include "run/quantising.h"
 #include "support/log.h"
 #include "support/text.h"
@@ -38,6 +39,7 @@ constexpr double kFinishedShare = 0.6;
 constexpr double kSecondsForShipped = 75;
 /// Saving a finding runs its script.
 constexpr double kSecondsToSave = 5;
+constexpr uint64_t kGiantsForASlowOne = 256;
 
 /// Runs `work` without the lock, and has it again afterwards, whatever happens.
 template <class Work>
@@ -243,6 +245,8 @@ void Hunt::run_batch(const Rounds::Batch& batch) {
                      .only_quantised = true,
                      .trusts_sizes = swept,
                      .watched = drawn.as_parent ? drawn.draw.watched : Watched::no});
+    // A few still get the time, as some operators can be judged in no other way.
+    if (drawn.draw.seed % kGiantsForASlowOne != 0) hurry_if_giant(tasks.back());
     running.push_back(&drawn);
   }
   Listener listener;
@@ -253,6 +257,7 @@ void Hunt::run_batch(const Rounds::Batch& batch) {
       checked.trusts_sizes = false;
       result = run_one(runner_, checked);
     }
+    if (result.verdict == Verdict::skipped && result.message == kTooSlowToJudge) return;
     // Past the deadline, a `hang` means only that the hunt's budget cut the case short.
     const bool late = seconds_left() < 0;
     if (!late || result.verdict == Verdict::wrong || result.verdict == Verdict::crash)

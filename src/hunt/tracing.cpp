@@ -108,11 +108,11 @@ bool stops_answering(Runner& runner, const Backend& backend, const Case& c) {
     longest /= 2;
     const std::optional<Case> smaller = sizer.at(sizes);
     if (!smaller) continue;
-    const Result result = run_one(runner, {.c = std::make_shared<const Case>(*smaller),
-                                           .backend = &backend,
-                                           .mode = Task::Mode::probe,
-                                           .seconds = share * runner.time_limit()});
-    if (was_compared(result.verdict)) return true;
+    Task task{std::make_shared<const Case>(*smaller), &backend, Task::Mode::probe};
+    hurry_if_giant(task);
+    task.run_seconds /= 3;
+    task.seconds = share * runner.time_limit();
+    if (was_compared(run_one(runner, task).verdict)) return true;
   }
   return false;
 }

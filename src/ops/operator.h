@@ -31,7 +31,7 @@ struct Operator {
   Nonfinite nonfinite{};
   Varies varies{};
   Refit refit{};
-  uint32_t flags = 0;
+  uint64_t flags = 0;
   Pools pools;
   Sizes sizes;
   Siblings siblings;

@@ -12,8 +12,8 @@ constexpr std::tuple kViewOf{Kind::moves, kView};
 constexpr std::tuple kReshapes{Kind::moves, Refit::reshape, Namesake{"view"}};
 constexpr std::tuple kExpands{Kind::moves, Refit::expand, Sizes{1}, Namesake{"expand"}};
 constexpr std::tuple kTransposes{Kind::moves, Namesake{"transpose"}, Relative{"permute"}};
-constexpr std::tuple kReflects{Kind::moves, Namesake{"reflection_pad1d"}};
-constexpr std::tuple kReplicates{Kind::moves, Namesake{"replication_pad1d"}};
+constexpr std::tuple kReflects{Kind::moves, kSlides, Namesake{"reflection_pad1d"}};
+constexpr std::tuple kReplicates{Kind::moves, kSlides, Namesake{"replication_pad1d"}};
 constexpr std::tuple kFindsNonzero{Kind::selects, Varies::always, Namesake{"nonzero"}};
 
 // clang-format off
@@ -70,8 +70,8 @@ constexpr Operator kMovementRows[] = {
     {"fill_diagonal_", kDiagonal},
 
     // Padding.
-    {"pad", Kind::moves, Namesake{"constant_pad_nd reflection_pad1d replication_pad1d"}},
-    {"constant_pad_nd", Kind::moves, kLikePad2d, Namesake{"constant_pad_nd"}},
+    {"pad", Kind::moves, kSlides, Namesake{"constant_pad_nd reflection_pad1d replication_pad1d"}},
+    {"constant_pad_nd", Kind::moves, kSlides, kLikePad2d, Namesake{"constant_pad_nd"}},
     {"reflection_pad1d", kReflects, kLikePad1d},
     {"reflection_pad2d", kReflects, kLikePad2d},
     {"reflection_pad3d", kReflects},

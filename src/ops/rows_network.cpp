@@ -8,11 +8,12 @@ namespace {
 constexpr Siblings kLikeBilinear{
     "upsample_bilinear2d upsample_bicubic2d _upsample_bilinear2d_aa _upsample_bicubic2d_aa"};
 
-constexpr std::tuple kConvolves{Sum{Terms::products, Length::convolution}, kMultilinear};
-constexpr std::tuple kMaxPool{Kind::selects, kKinks, Namesake{"max_pool2d"}, Cousin{"max_pool2d"}};
+constexpr std::tuple kConvolves{Sum{Terms::products, Length::convolution}, kMultilinear, kSlides};
+constexpr std::tuple kMaxPool{Kind::selects, kKinks, kSlides, Namesake{"max_pool2d"},
+                              Cousin{"max_pool2d"}};
 constexpr std::tuple kAdaptiveMaxPool{Kind::selects, kKinks, Ties::any,
                                       Namesake{"adaptive_max_pool2d"}, Cousin{"max_pool2d"}};
-constexpr std::tuple kAvgPool{Sum{Terms::values, Length::window}, Namesake{"avg_pool2d"}};
+constexpr std::tuple kAvgPool{Sum{Terms::values, Length::window}, kSlides, Namesake{"avg_pool2d"}};
 constexpr std::tuple kAdaptiveAvgPool{Sum{Terms::values}, Namesake{"adaptive_avg_pool2d"}};
 constexpr std::tuple kAntialiases{Nonfinite::interpolation, kAntialiased, Sum{Terms::values},
                                   Relative{"_upsample_bilinear2d_aa"}};

@@ -121,7 +121,7 @@ enum class Refit : uint8_t {
   split,
 };
 
-enum Flag : uint32_t {
+enum Flag : uint64_t {
   // Arithmetic.
   kMultilinear = 1U << 0U,   ///< It only multiplies and adds, and does not divide its sum.
   kRoot = 1U << 1U,          ///< Its result goes with the square root of its sum.
@@ -165,6 +165,9 @@ enum Flag : uint32_t {
   // Quantisation.
   kQuantises = 1U << 30U,  ///< It rounds its first operand to a whole number of steps.
   kNoFloat64 = 1U << 31U,  ///< It takes and gives floats of at most 32 bits.
+
+  // Giant tensors.
+  kSlides = 1ULL << 32U,  ///< It works out each element from a few neighbours, alike at any place.
 };
 
 /// It pools over so many trailing axes.

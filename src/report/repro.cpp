@@ -293,7 +293,9 @@ class Writer {
             ? std::abs(to_complex(finding_.eager->outputs[output].at(mismatch->worst)))
             : 0;
     // Where other elements are far noisier than the bad one, no one tolerance fits them all.
-    if (1.2 * (tolerance.atol + tolerance.rtol * size) >= mismatch->error) {
+    // And comparing all of a giant output would take several times its memory.
+    if (1.2 * (tolerance.atol + tolerance.rtol * size) >= mismatch->error ||
+        finding_.result.by_stretches) {
       const int64_t worst = mismatch->worst - judged_row().value_or(0) * row_width();
       lines.push_back(
           fmt::format("got, expected = got.flatten()[{0}], expected.flatten()[{0}]", worst));

@@ -95,8 +95,10 @@ struct Result : Outcome {
   std::vector<std::string> findings;
   /// The sample that gave the verdict, of a case that has several.
   int sample = 0;
-  /// The case is giant, and some of its rows were judged. See RowCheck.
+  /// The case is giant, and some of its rows were judged. See run/parts.h.
   bool by_rows = false;
+  /// Likewise some stretches of its long axis.
+  bool by_stretches = false;
   /// One for each sample, if the outputs are small or plain error measures were asked for.
   std::vector<Difference> differences;
   /// The run that gave the expected values, if that was not the reference. `pass` means it ran.

@@ -136,6 +136,7 @@ Json to_json(const Result& result) {
   }
   if (result.off_device) json["off_device"] = true;
   if (result.by_rows) json["by_rows"] = true;
+  if (result.by_stretches) json["by_stretches"] = true;
   for (const Difference& difference : result.differences) {
     json["differences"].push_back({{"obstacle", difference.obstacle},
                                    {"mse", json_number(difference.mse)},
@@ -168,6 +169,7 @@ Result result_from_json(const Json& json) {
   }
   result.off_device = json.value("off_device", false);
   result.by_rows = json.value("by_rows", false);
+  result.by_stretches = json.value("by_stretches", false);
   for (const Json& each : json.value("differences", Json::array())) {
     result.differences.push_back({each.at("obstacle"), number_from(each.at("mse")),
                                   number_from(each.at("max_abs")),

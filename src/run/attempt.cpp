@@ -134,7 +134,9 @@ Execution execute_side(const Executor& executor, const Prepared& prepared, const
   }
   Job job{given, samples, backend, prepared.rules.precision, executor.budget(prepared.task.seconds),
           fresh};
+  job.budget.run_seconds = prepared.task.run_seconds;
   job.device_bytes = prepared.footprint.device;
+  job.device_limit = prepared.footprint.device_limit;
   if (!prepared.evaluations.empty()) {
     const Evaluation& eager = prepared.evaluations[0];
     job.observe = names_as_given(c, eager.mutated);
@@ -249,7 +251,7 @@ Attempt assess(const Executor& executor, const Prepared& prepared, const Executi
 
 Attempt attempt(const Executor& executor, const Prepared& prepared, bool& fresh) {
   const Task& task = prepared.task;
-  if (prepared.rows) return prepared.rows->run(prepared.footprint.device, fresh);
+  if (prepared.parts) return prepared.parts->run(prepared.footprint, fresh);
   const Execution execution = execute_side(executor, prepared, *task.c, *task.backend, fresh);
   const bool asked_for_fresh = std::exchange(fresh, execution.fresh);
   if (prepared.rejection) {

@@ -53,8 +53,10 @@ Result run_alone(const Executor& executor, const Prepared& prepared, bool suspec
   bool fresh = suspect;
   Attempt first = attempt(executor, prepared, fresh);
   const Verdict verdict = first.result.verdict;
-  const bool in_doubt =
-      probe ? verdict == Verdict::crash : is_fault(verdict) && verdict != Verdict::hang;
+  // A device reports its own faults with the run that caused them, and the process lives.
+  const bool died = !first.result.signal.empty() || first.result.exit_status;
+  const bool in_doubt = probe ? verdict == Verdict::crash && (died || !task.backend->accelerator)
+                              : is_fault(verdict) && verdict != Verdict::hang;
   if (in_doubt && !fresh) first = confirm_failure(executor, prepared, std::move(first));
   return reconsider(executor, prepared, std::move(first));
 }

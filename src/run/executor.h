@@ -106,7 +106,8 @@ struct Job {
   bool fresh = false;
   /// The inputs that the model writes to.
   std::vector<std::string> observe;
-  double device_bytes = 0;
+  /// See Footprint.
+  double device_bytes = 0, device_limit = 0;
   BackwardJob backward;
   const Artifact* artifact = nullptr;
   /// The execution should have `reached`. A fresh worker, whose failures are believed, never is.
@@ -117,25 +118,33 @@ struct Job {
   bool pack = false;
 };
 
-/// Which rows of a giant case are to come back from the backend's device. See run/rows.h.
-struct RowRequest {
-  /// The inputs whose first axis is the rows.
-  std::vector<std::string> batched;
-  /// These, and those that stray from the backend's own results on slices of `slice_rows`.
+/// How a giant case is cut along one axis, and which parts are to come back from the backend's
+/// device. See run/parts.h.
+struct PartRequest {
+  /// Along that axis: in the inputs that are cut, and in the outputs.
+  struct Lengths {
+    int64_t operand = 1, result = 1;
+  };
+  std::vector<std::string> cut;
+  size_t axis = 0;
+  /// Parts and slices start at multiples of `step`, and are numbered so. For rows, all is 1.
+  Lengths whole, slice, part, step;
+  /// So much of a slice's result at each cut is not that of the whole.
+  int64_t margin = 0;
+  /// These, and those that stray from the backend's own results on slices.
   std::set<int64_t> wanted;
-  int64_t slice_rows = 0;
-  /// Relative distances, furthest first. The first row that strays further than each comes back.
+  /// Relative distances, furthest first. The first place that strays past each comes back.
   std::vector<double> stray_levels = {0.1, 0.01, 1e-4, 0};
-  /// So does the furthest row of each of this many slices, those in which it is furthest.
-  int worst_rows = 4;
+  /// So does the furthest place of each of this many slices, those in which it is furthest.
+  int worst_places = 4;
 };
 
-/// An execution whose one sample of outputs holds only some rows.
-struct RowExecution : Execution {
-  Shape rows;
+/// An execution whose one sample of outputs holds only some parts, joined along the axis.
+struct PartExecution : Execution {
+  Shape parts;
   /// Of the whole outputs.
   std::vector<TensorType> types;
-  /// For each of the `stray_levels` that a row exceeds: the first that does, and how many do.
+  /// For each of the `stray_levels` that a place exceeds: the first that does, and how many do.
   std::vector<std::pair<int64_t, int64_t>> strays;
 };
 
@@ -176,7 +185,7 @@ class Executor {
   virtual Quantised quantise(const Job& job) const { return {std::nullopt, job.c}; }
 
   virtual Execution execute(const Job& job) const = 0;
-  virtual RowExecution execute_rows(const Job& job, const RowRequest& request) const = 0;
+  virtual PartExecution execute_parts(const Job& job, const PartRequest& request) const = 0;
 
   /// For one case, in at most `seconds`.
   Budget budget(double seconds = 1e9) const {

@@ -39,7 +39,7 @@ bool may_be_large(const Case& c) {
 }
 
 Footprint estimate_footprint(const Task& task, const Evaluation* shapes, int samples,
-                             bool by_rows) {
+                             bool by_parts) {
   const Case& c = *task.c;
   const Backend& backend = *task.backend;
   double inputs = 0;
@@ -69,7 +69,7 @@ Footprint estimate_footprint(const Task& task, const Evaluation* shapes, int sam
           static_cast<double>(numel(type.shape)) * (kPreciseBytes + (output ? kJudgedBytes : 0));
     }
   }
-  if (by_rows) judging = 0;
+  if (by_parts) judging = 0;
   // Without the float64 runs, the reference's results and the backend's are still held, twice.
   const double noise = samples * std::max(judging - 4 * results, 0.0);
   // Every sample and call has the same weights.

@@ -11,13 +11,19 @@ struct Footprint {
   double device = 0;
   /// The part of `host` that only the float64 runs need.
   double noise = 0;
+  /// Where it shares the device with other large cases, the most that it is let take there.
+  double device_limit = 0;
 };
+
+/// The message of a case that is past its Task::most_host_bytes.
+inline constexpr const char* kTooSlowToJudge = "it would take too long to judge";
 
 /// False if the case is small enough to run without an estimate.
 bool may_be_large(const Case& c);
 
-/// `shapes` is null if they cannot be known without running the case. `by_rows` says that the
-/// reference gets only a few of its rows.
-Footprint estimate_footprint(const Task& task, const Evaluation* shapes, int samples, bool by_rows);
+/// `shapes` is null if they cannot be known without running the case. `by_parts` says that the
+/// reference gets only a few parts of it.
+Footprint estimate_footprint(const Task& task, const Evaluation* shapes, int samples,
+                             bool by_parts);
 
 }  // namespace opcliff

@@ -1,36 +1,51 @@
 #pragma once
 
 #include <condition_variable>
-#include <cstdint>
+#include <list>
 #include <mutex>
+
+#include "support/clock.h"
 
 namespace opcliff {
 
-/// Lets large cases run side by side while their shares of the memory come to at most 1. They enter
-/// in the order in which they ask, so that one which needs it all is not kept waiting for ever.
+/// Lets large cases run side by side while their shares of each memory come to at most 1. They
+/// enter in the order in which they ask, so that one which needs it all is not kept waiting for
+/// ever. But while a case outstays the others, as one that hangs does, any that fits may enter.
 class MemoryGate {
+ public:
+  struct Share {
+    double host = 0, device = 0;
+  };
+
+  explicit MemoryGate(double seconds_of_a_stay = 3) : seconds_of_a_stay_(seconds_of_a_stay) {}
+
+ private:
+  struct Visitor {
+    Share share;
+    Clock::time_point entered;
+  };
+
  public:
   /// Waits until there is room, and holds that room until it is destroyed.
   class Pass {
    public:
-    Pass(MemoryGate& gate, double share);
+    Pass(MemoryGate& gate, Share share);
     ~Pass();
     Pass(const Pass&) = delete;
     Pass& operator=(const Pass&) = delete;
 
-    bool is_shared() const { return share_ < 1; }
-
    private:
     MemoryGate& gate_;
-    double share_;
+    std::list<Visitor>::iterator own_;
   };
 
  private:
+  bool lets_in(std::list<Visitor>::iterator visitor);
+
+  const double seconds_of_a_stay_;
   std::mutex mutex_;
   std::condition_variable changed_;
-  uint64_t asked_ = 0, entered_ = 0;
-  int inside_ = 0;
-  double taken_ = 0;
+  std::list<Visitor> waiting_, inside_;
 };
 
 }  // namespace opcliff

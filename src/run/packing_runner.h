@@ -26,12 +26,12 @@ class PackingRunner : public Runner {
   void work(Queue& queue, std::span<const Task> tasks, const Listener& listener);
   Result run_large(const Task& task, size_t index);
   Result run_unpacked(const Prepared& prepared) const;
-  double share_of_memory(const Footprint& footprint, const Backend& backend) const;
 
   const Executor& executor_;
   std::mutex records_mutex_;
   std::map<std::string, PackingRecord> records_;
-  MemoryGate large_cases_;
+  /// Those of backends without a memory of their own pass both, the second first.
+  MemoryGate large_cases_, on_the_host_;
 };
 
 }  // namespace opcliff

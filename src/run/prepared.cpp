@@ -57,13 +57,17 @@ void size_up(const Executor& executor, Prepared& prepared, const MakeRoom& make_
       executor.trace({*task.c, task.backend->python, prepared.rules.precision, executor.budget()});
   if (shapes && is_giant(*task.c) && is_one_call(*task.c) && !task.c->original &&
       !task.backend->quantises() && !task.artifact)
-    prepared.rows = RowCheck::plan(executor, task, *shapes, prepared.rules);
+    prepared.parts = PartCheck::plan(executor, task, *shapes, prepared.rules);
   // A backward pass holds about as much again, and is run for each layout of its gradients.
   const int runs = (std::max(settings.samples, samples_of(*task.c)) + (task.c->backward ? 3 : 0)) *
                    calls_of(*task.c);
   prepared.footprint =
-      estimate_footprint(task, shapes ? &*shapes : nullptr, runs, prepared.rows.has_value());
-  if (prepared.rows) prepared.evaluations.push_back(std::move(*shapes));
+      estimate_footprint(task, shapes ? &*shapes : nullptr, runs, prepared.parts != nullptr);
+  if (prepared.parts) prepared.evaluations.push_back(std::move(*shapes));
+  if (prepared.footprint.host > task.most_host_bytes) {
+    prepared.rejection = {{Verdict::skipped, Stage::exporting, kTooSlowToJudge}};
+    return;
+  }
   if (make_room) make_room(prepared.footprint);
   const int64_t free = available_memory();
   // A giant case asks for memory on purpose, so the user's limit is a reason to leave it out.
@@ -87,7 +91,8 @@ void add_inputs(Prepared& prepared, Inputs inputs, int sample, Upstream upstream
 
 EagerJob eager_job_for(const Executor& executor, const Prepared& prepared, const Case& c) {
   const Task& task = prepared.task;
-  return {c, task.backend->python, prepared.rules.precision, executor.budget(task.seconds)};
+  return {c, task.backend->python, prepared.rules.precision,
+          executor.budget(std::min(task.seconds, task.run_seconds))};
 }
 
 /// The inputs are added even if the reference rejects them.
@@ -192,7 +197,7 @@ Prepared prepare(const Executor& executor, const Task& task, size_t index,
   const Settings& settings = executor.settings();
   Prepared prepared{task, index, rules_of_task(task, settings)};
   if (may_be_large(*task.c)) size_up(executor, prepared, make_room);
-  if (prepared.rows || prepared.rejection) return prepared;
+  if (prepared.parts || prepared.rejection) return prepared;
   const std::string no_gradient = admit(executor, prepared);
   const std::optional<Evaluation> floats = quantise_if_valid(executor, prepared);
   const Case& c = *prepared.task.c;

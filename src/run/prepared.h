@@ -1,7 +1,7 @@
 #pragma once
 
 #include "run/footprint.h"
-#include "run/rows.h"
+#include "run/parts.h"
 
 namespace opcliff {
 
@@ -27,15 +27,15 @@ struct Prepared {
   /// Set if the reference rejected the case, or it was left out.
   std::optional<Rejection> rejection;
   Footprint footprint;
-  /// Set for a giant case that is judged by rows. It has no references, and only a trace.
-  std::optional<RowCheck> rows;
+  /// Set for a giant case that is judged by parts. It has no references, and only a trace.
+  std::shared_ptr<const PartCheck> parts;
 };
 
 /// Where the rules let float64 be narrowed, both sides get values that this leaves as they are.
 Inputs inputs_under(const Rules& rules, const Case& c, uint64_t seed, int sample);
 
-/// Hears what a large case will take, before any of it is taken.
-using MakeRoom = std::function<void(const Footprint&)>;
+/// Hears what a large case will take, before any of it is taken. It may set a limit.
+using MakeRoom = std::function<void(Footprint&)>;
 
 /// Generates the inputs and runs the reference.
 Prepared prepare(const Executor& executor, const Task& task, size_t index,

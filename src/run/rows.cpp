@@ -1,4 +1,4 @@
-#include "run/rows.h"
+// Judges a giant case that treats the rows of its first axis independently. See run/parts.h.
 
 #include <fmt/format.h>
 
@@ -9,7 +9,7 @@
 #include "oracle/scan.h"
 #include "oracle/traits.h"
 #include "run/attempt.h"
-#include "support/random.h"
+#include "run/parts.h"
 #include "support/text.h"
 #include "tensor/periodic.h"
 
@@ -17,8 +17,6 @@ namespace opcliff {
 namespace {
 
 constexpr int64_t kLongestRow = 1 << 20;
-constexpr int64_t kSliceElements = 1 << 25;
-constexpr int kRandomRows = 4;
 
 Tensor gather_rows(const Tensor& from, const Shape& rows) {
   Shape shape = from.shape();
@@ -33,8 +31,8 @@ Tensor gather_rows(const Tensor& from, const Shape& rows) {
 }
 
 /// From positions among the rows that were judged, to positions in the whole output.
-void place_in_whole(Mismatch& mismatch, const RowExecution& execution, int64_t all_rows) {
-  const Shape& rows = execution.rows;
+void place_in_whole(Mismatch& mismatch, const PartExecution& execution, int64_t all_rows) {
+  const Shape& rows = execution.parts;
   const int64_t width = numel(mismatch.shape) / std::ssize(rows);
   for (int64_t* position : {&mismatch.first, &mismatch.last, &mismatch.worst}) {
     *position = rows.at(static_cast<size_t>(*position / width)) * width + *position % width;
@@ -79,30 +77,50 @@ bool treats_rows_alike(const Evaluation& giant, int64_t all, const Evaluation& s
   });
 }
 
-}  // namespace
+class RowCheck final : public PartCheck {
+ public:
+  using PartCheck::PartCheck;
 
-std::optional<RowCheck> RowCheck::plan(const Executor& executor, const Task& task,
-                                       const Evaluation& shapes, const Rules& rules) {
-  const Case& c = *task.c;
-  RowCheck check(executor, task, rules);
+ private:
+  bool fits(const Evaluation& shapes) override;
+  Attempt judge_parts(const Inputs& inputs, const PartExecution& execution) const override;
+
+  bool is_batched(const Input& input) const;
+  bool rows_are_independent(const Evaluation& giant) const;
+  /// The case on these rows of `inputs`.
+  Case on_rows(const Inputs& inputs, const Shape& rows) const;
+
+  int64_t rows_ = 0;
+};
+
+bool RowCheck::fits(const Evaluation& shapes) {
+  const Case& c = *task_.c;
+  std::vector<int64_t> widths;
   for (const Input& input : c.inputs) {
     const Shape& shape = input.spec.type.shape;
     if (numel(shape) < kGiantElements) continue;
-    if (check.rows_ == 0) check.rows_ = shape[0];
-    if (!check.is_batched(input)) return std::nullopt;
-    check.input_row_elements_.push_back(numel(shape) / check.rows_);
+    if (rows_ == 0) rows_ = shape[0];
+    if (!is_batched(input)) return false;
+    widths.push_back(numel(shape) / rows_);
   }
-  if (check.rows_ == 0 || task.baseline != nullptr || samples_of(c) > 1) return std::nullopt;
-  check.row_elements_ = std::ranges::max(check.input_row_elements_);
+  if (rows_ == 0) return false;
+  int64_t widest = std::ranges::max(widths);
   for (const auto& [name, step] : shapes.steps) {
     const bool output = std::ranges::count(c.outputs, name, &Ref::name) > 0;
     for (const TensorType& type : step.results) {
-      if (output && (type.shape.empty() || type.shape[0] != check.rows_)) return std::nullopt;
-      check.row_elements_ = std::max(check.row_elements_, numel(type.shape) / check.rows_);
+      if (output && (type.shape.empty() || type.shape[0] != rows_)) return false;
+      widest = std::max(widest, numel(type.shape) / rows_);
     }
   }
-  if (check.row_elements_ > kLongestRow || !check.rows_are_independent(shapes)) return std::nullopt;
-  return check;
+  if (widest > kLongestRow || !rows_are_independent(shapes)) return false;
+  for (const Input& input : c.inputs) {
+    if (is_batched(input)) request_.cut.push_back(input.name);
+  }
+  const int64_t height = std::min(kSliceElements / widest, rows_);
+  request_.whole = {rows_, rows_};
+  request_.slice = {height, height};
+  request_.wanted = wanted_parts(rows_ - 1, widths);
+  return true;
 }
 
 bool RowCheck::is_batched(const Input& input) const {
@@ -118,14 +136,6 @@ Case RowCheck::on_rows(const Inputs& inputs, const Shape& rows) const {
     spec = {values.type(), Given{values}, {}, spec.layout, spec.constant, spec.strides};
   }
   return small;
-}
-
-EagerJob RowCheck::eager_job(const Case& c) const {
-  return {c, task_.backend->python, rules_.precision, executor_->budget(task_.seconds)};
-}
-
-EagerRun RowCheck::evaluate(const Case& c) const {
-  return executor_->evaluate(eager_job(c), make_inputs(c, seed_, 0), false);
 }
 
 /// Eager PyTorch is asked: two shuffled halves of a few rows must give what all of them give.
@@ -168,71 +178,23 @@ bool RowCheck::rows_are_independent(const Evaluation& giant) const {
   return true;
 }
 
-Attempt RowCheck::run(double device_bytes, bool& fresh) const {
-  const Case& c = *task_.c;
-  const Inputs inputs = make_inputs(c, seed_, 0);
-  std::set<int64_t> wanted = {0, rows_ - 1};
-  Random random(seed_);
-  for (int i = 0; i < kRandomRows; ++i) wanted.insert(random.between(0, rows_ - 1));
-  for (const int64_t width : input_row_elements_) {
-    for (const int64_t edge : {int64_t{1} << 31U, int64_t{1} << 32U}) {
-      wanted.insert({std::min(edge / width, rows_ - 1), std::min(edge / width + 1, rows_ - 1)});
-    }
-  }
-  RowRequest request{{}, std::move(wanted), std::min(kSliceElements / row_elements_, rows_)};
-  for (const Input& input : c.inputs) {
-    if (is_batched(input)) request.batched.push_back(input.name);
-  }
-  const RowExecution execution = executor_->execute_rows({c,
-                                                          {&inputs, 1},
-                                                          *task_.backend,
-                                                          rules_.precision,
-                                                          executor_->budget(task_.seconds),
-                                                          fresh,
-                                                          {},
-                                                          device_bytes},
-                                                         request);
-  fresh = execution.fresh;
-  if (execution.failure) return {result_for(task_, *execution.failure)};
-  return judge_rows(inputs, execution);
-}
-
-Attempt RowCheck::judge_rows(const Inputs& inputs, const RowExecution& execution) const {
-  if (execution.outputs.empty()) {
-    return {result_for(task_, {Verdict::converted, Stage::load,
-                               "converted, but cannot be executed on this platform"})};
-  }
-  Result result = result_for(task_);
-  result.placement = execution.placement;
-  result.by_rows = true;
-  const Case small = on_rows(inputs, execution.rows);
+Attempt RowCheck::judge_parts(const Inputs& inputs, const PartExecution& execution) const {
+  const Case small = on_rows(inputs, execution.parts);
   const EagerRun run = evaluate(small);
   if (run.rejection) return {result_for(task_, run.rejection->outcome)};
-  const Evaluation& eager = run.evaluation;
-  Rules rules = rules_;
-  if (eager.widened || execution.took_float32) rules.allow_either(rules.precision, Dtype::float32);
-  Judgement judgement = judge(small, eager, execution.outputs[0], rules, *run.reference);
-  result.verdict = judgement.verdict;
-  result.units = judgement.units;
-  result.message = judgement.message;
-  result.mismatch = std::move(judgement.mismatch);
-  result.off_device = execution.ran_nothing_on_device();
-  if (result.mismatch && result.mismatch->bad > 0) {
-    place_in_whole(*result.mismatch, execution, rows_);
-    result.message = describe(*result.mismatch);
-  } else if (result.mismatch && result.mismatch->kind != Mismatch::Kind::count) {
-    const auto output = static_cast<size_t>(result.mismatch->output);
-    TensorType expected = eager.outputs.at(output).type();
-    expected.shape[0] = rows_;
-    result.mismatch->expected = expected;
-    result.mismatch->got = execution.types.at(output);
-    result.message = describe(*result.mismatch);
-  } else if (result.verdict == Verdict::pass && result.off_device) {
-    result.verdict = Verdict::fallback;
-    result.message = "right, but the device or delegate asked for ran none of it";
-  }
-  std::erase(judgement.worth_trying, OtherValues::float32);
-  return {std::move(result), judgement.powerless, std::move(judgement.worth_trying)};
+  Judgement judgement = judge_part(small, run, execution.outputs[0], execution);
+  if (judgement.mismatch && judgement.mismatch->bad > 0)
+    place_in_whole(*judgement.mismatch, execution, rows_);
+  Attempt judged = conclude(std::move(judgement), execution);
+  judged.result.by_rows = true;
+  return judged;
+}
+
+}  // namespace
+
+std::unique_ptr<PartCheck> check_by_rows(const Executor& executor, const Task& task,
+                                         const Rules& rules) {
+  return std::make_unique<RowCheck>(executor, task, rules);
 }
 
 }  // namespace opcliff

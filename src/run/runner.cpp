@@ -4,6 +4,15 @@
 
 namespace opcliff {
 
+void hurry_if_giant(Task& task) {
+  /// Nearly all such runs take under a second, if nothing is compiled in them.
+  constexpr double kSecondsOfAGiantRun = 6;
+  constexpr double kBytesOfAQuickJudgement = 0x1p32;
+  if (task.backend->device != "cuda" || !is_giant(*task.c)) return;
+  if (task.backend->maps_inputs) task.most_host_bytes = kBytesOfAQuickJudgement;
+  if (task.backend->runtime == "torch") task.run_seconds = kSecondsOfAGiantRun;
+}
+
 Result run_one(Runner& runner, const Task& task) {
   Result result;
   runner.run({&task, 1}, {[&](size_t, Result each) { result = std::move(each); }});

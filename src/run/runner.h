@@ -31,6 +31,10 @@ struct Task {
   std::shared_ptr<const Case> baseline_case;
   /// A time limit below the run's own, in seconds.
   double seconds = 1e9;
+  /// The same, for a run on the backend or in eager mode, without the conversion.
+  double run_seconds = 1e9;
+  /// A large case is skipped if judging it takes more memory, and so more time, than this.
+  double most_host_bytes = 1e18;
   /// The same program on other values, to be run through the same conversion as samples 1, 2 and
   /// so on. Only a `wrong` of theirs counts.
   std::shared_ptr<const std::vector<Case>> revalued;
@@ -125,6 +129,10 @@ class OneJob : public Runner {
  private:
   Runner& all_;
 };
+
+/// For a task of a search. A giant case that hangs, or that the host must judge whole, keeps the
+/// device's memory from the dozens of others that could have run.
+void hurry_if_giant(Task& task);
 
 /// Runs one task.
 Result run_one(Runner& runner, const Task& task);

@@ -83,6 +83,7 @@ std::optional<Result> try_values(const Executor& executor, const Prepared& prepa
                            {.c = std::make_shared<const Case>(std::move(*revalued)),
                             .backend = task.backend,
                             .seconds = task.seconds,
+                            .run_seconds = task.run_seconds,
                             .unquantised = task.unquantised,
                             .artifact = task.artifact},
                            0);

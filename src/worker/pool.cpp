@@ -14,6 +14,8 @@ namespace {
 
 /// Frameworks leak memory, so a backend's worker is replaced after this many cases.
 constexpr int kMostUses = 200;
+/// Eager PyTorch keeps nothing of a case, and takes seconds to load a device's kernels again.
+constexpr int kMostEagerUses = 20'000;
 constexpr double kProbeSeconds = 120;
 
 }  // namespace
@@ -124,7 +126,9 @@ Json WorkerPool::expect(const Role& role, const Reply& reply) {
 
 WorkerPool::Lease WorkerPool::take(const Role& role, bool fresh) {
   const std::string key = role.key();
-  const int most_uses = role.backend != nullptr ? kMostUses : INT_MAX;
+  const int most_uses = role.backend == nullptr            ? INT_MAX
+                        : role.backend->runtime == "torch" ? kMostEagerUses
+                                                           : kMostUses;
   {
     const std::scoped_lock lock(mutex_);
     const auto idle = std::ranges::find_if(idle_, [&](const auto& entry) {

@@ -121,6 +121,7 @@ Reply Worker::receive(const Budget& budget, Stage stage) {
   Reply reply;
   const auto began = Clock::now();
   auto deadline = after(budget.seconds);
+  Budget binding = budget;
   // Whatever interrupts this, the worker is left in mid-request, and must not be used again.
   const auto end = [&reply](Worker* worker) {
     log_line("worker {} ended: {}", worker->pid_,
@@ -132,7 +133,7 @@ Reply Worker::receive(const Budget& budget, Stage stage) {
   while (true) {
     auto event = child_->wait(deadline, budget.memory);
     if (const auto* death = std::get_if<Death>(&event)) {
-      reply.failure = failure_from(*death, stage, budget);
+      reply.failure = failure_from(*death, stage, binding);
       break;
     }
     auto& message = std::get<Message>(event);
@@ -147,7 +148,10 @@ Reply Worker::receive(const Budget& budget, Stage stage) {
         if (reply.body.contains("restart")) deadline = after(budget.seconds);
         stage = parse_stage(reply.body["stage"].get<std::string>()).value_or(stage);
         reply.build_seconds = seconds_since(began);
-        if (stage == Stage::run) deadline = std::min(deadline, after(budget.run_seconds));
+        if (stage == Stage::run && after(budget.run_seconds) < deadline) {
+          deadline = after(budget.run_seconds);
+          binding.seconds = budget.run_seconds;
+        }
         continue;
       }
       reply.run_seconds = seconds_since(began) - reply.build_seconds;

@@ -19,6 +19,7 @@ Reply ask_backend(WorkerPool& pool, const char* what, const Job& job, const Json
   request["backend"] = to_wire(job.backend);
   request["quantised"] = is_quantised(job.c);
   request["device_bytes"] = job.device_bytes;
+  if (job.device_limit > 0) request["device_limit"] = job.device_limit;
   request.update(more);
   const auto worker = pool.backend_worker(job.backend, job.fresh);
   execution.fresh = worker->uses++ == 0;
@@ -142,19 +143,25 @@ Execution WorkerExecutor::execute(const Job& job) const {
   return execution;
 }
 
-RowExecution WorkerExecutor::execute_rows(const Job& job, const RowRequest& request) const {
-  RowExecution execution;
-  const Reply reply = send_job(pool_, "rows.execute", job,
-                               {{"wanted", request.wanted},
-                                {"slice_rows", request.slice_rows},
+PartExecution WorkerExecutor::execute_parts(const Job& job, const PartRequest& request) const {
+  const auto pair = [](PartRequest::Lengths each) { return Shape{each.operand, each.result}; };
+  PartExecution execution;
+  const Reply reply = send_job(pool_, "parts.execute", job,
+                               {{"cut", request.cut},
+                                {"axis", request.axis},
+                                {"whole", pair(request.whole)},
+                                {"slice", pair(request.slice)},
+                                {"part", pair(request.part)},
+                                {"step", pair(request.step)},
+                                {"margin", request.margin},
+                                {"wanted", request.wanted},
                                 {"stray_levels", request.stray_levels},
-                                {"worst_rows", request.worst_rows},
-                                {"batched", request.batched}},
+                                {"worst_places", request.worst_places}},
                                execution);
   const Json& body = reply.body;
-  if (execution.failure || !body.contains("rows")) return execution;
+  if (execution.failure || !body.contains("parts")) return execution;
   execution.outputs = {reply.tensors};
-  body.at("rows").get_to(execution.rows);
+  body.at("parts").get_to(execution.parts);
   for (const Json& type : body.at("types")) execution.types.push_back(type_from_wire(type));
   for (const Json& level : body.at("strays")) {
     if (!level.at("first").is_null())

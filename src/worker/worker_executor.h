@@ -24,7 +24,7 @@ class WorkerExecutor : public Executor {
                                    bool decompose) const override;
   Quantised quantise(const Job& job) const override;
   Execution execute(const Job& job) const override;
-  RowExecution execute_rows(const Job& job, const RowRequest& request) const override;
+  PartExecution execute_parts(const Job& job, const PartRequest& request) const override;
 
   WorkerPool& pool() const { return pool_; }
 

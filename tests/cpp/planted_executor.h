@@ -65,14 +65,14 @@ class PlantedExecutor : public Executor {
   }
 
   /// Gives the rows that are wanted, of a case with one input.
-  RowExecution execute_rows(const Job& job, const RowRequest& request) const override {
+  PartExecution execute_parts(const Job& job, const PartRequest& request) const override {
     const Tensor& whole = job.samples[0][0];
     const Shape rows(request.wanted.begin(), request.wanted.end());
     const int64_t width = whole.shape().at(1);
     const Tensor picked(whole.dtype(), {std::ssize(rows), width});
     for (int64_t i = 0; i < picked.numel(); ++i)
       picked.set(i, whole.at(rows[static_cast<size_t>(i / width)] * width + i % width));
-    RowExecution execution{{.outputs = {{picked}}, .fresh = job.fresh}, rows, {whole.type()}};
+    PartExecution execution{{.outputs = {{picked}}, .fresh = job.fresh}, rows, {whole.type()}};
     plant(job, execution);
     return execution;
   }

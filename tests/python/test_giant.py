@@ -1,7 +1,7 @@
 import torch
 
 from kit import call, graph, planted, run, step, tensor
-from opcliff.worker.rows import _distances
+from opcliff.worker.parts import _distances
 
 
 def test_fault_c_at_its_real_size_needs_under_2_gb_and_depends_on_the_index(tmp_path):
@@ -27,6 +27,24 @@ def test_one_bad_row_anywhere_in_a_giant_output_is_found(tmp_path):
     assert done.verdicts == {"neg": "wrong", "abs": "pass", "endless": "skipped", "scan": "skipped"}
     assert done["neg"]["mismatch"]["first"] == 200_000 * 256 and done["neg"]["by_rows"]
     assert "needs about" in done["scan"]["message"]
+
+
+def test_one_bad_element_anywhere_along_a_giant_axis_is_found(tmp_path):
+    line = tensor(1, 2, 70_000_003, dtype="int8", low=1, high=99)
+    signal = tensor(1, 1, 140_000_003)
+    tests = [
+        call("pool", "max_pool1d", signal, [3], [2], [1]),
+        call("end", "constant_pad_nd", line, [2, 3]),
+        call("mirror", "reflection_pad1d", signal, [3, 1]),
+        call("average", "avg_pool1d", signal, [5], [3], [2], True, False),
+        call("circle", "pad", line, [2, 3], "circular"),
+    ]
+    done = run(tmp_path, tests, planted("sizes", "one_place"))
+    assert {name for name, verdict in done.verdicts.items() if verdict != "pass"} == {"pool", "end"}
+    assert done["pool"]["mismatch"]["first"] == 50_000_001
+    assert done["end"]["mismatch"]["first"] == 2 * 70_000_008 - 1
+    by_stretches = {name for name in done.verdicts if done[name].get("by_stretches")}
+    assert by_stretches == {"pool", "end", "mirror", "average"}
 
 
 def test_rows_are_compared_by_value_where_a_result_is_only_marked_as_conjugated():

@@ -84,6 +84,21 @@ def require_memory(device: str, size: float) -> None:
         )
 
 
+@contextlib.contextmanager
+def limited(device: str, size: float) -> Iterator[None]:
+    """Raises LimitError if torch takes more than so many bytes there. 0 sets no limit."""
+    if device != "cuda" or size == 0 or not torch.cuda.is_available():
+        yield
+        return
+    torch.cuda.set_per_process_memory_fraction(min(size / torch.cuda.mem_get_info()[1], 1.0))
+    try:
+        yield
+    except torch.OutOfMemoryError as error:
+        raise LimitError(f"needs more than {size / 2**30:.1f} GiB on the device") from error
+    finally:
+        torch.cuda.set_per_process_memory_fraction(1.0)
+
+
 def _free_memory(device: str) -> int:
     getattr(torch, device).empty_cache()
     if device == "cuda":

@@ -157,7 +157,10 @@ def running(request: Request) -> Iterator[tuple[Adapter, Program]]:
         # ONNX Runtime can have CUDA where torch has none, and so cannot ask for the free memory.
         if size and (device != "cuda" or torch.cuda.is_available()):
             devices.require_memory(device, size)
-        with torch.set_grad_enabled("backward" in body):
+        with (
+            devices.limited(device, body.get("device_limit", 0)),
+            torch.set_grad_enabled("backward" in body),
+        ):
             yield adapter, Program(body, request.files, precision)
     except Exception:
         # Any backend may use CUDA, a custom one too. This raises if the device is now spoilt.

@@ -367,7 +367,7 @@ TEST(Catalog, EveryPlatformDrawsTheSameCases) {
   for (const Drawn& drawn : sample()) {
     if (drawn.made) all += content_hash(*drawn.made);
   }
-  EXPECT_EQ(digest(all), "591bf5695466edbc7a0968fa68e53498");
+  EXPECT_EQ(digest(all), "4b4be7aa625c33a07a6258141603ea7e");
 }
 
 }  // namespace

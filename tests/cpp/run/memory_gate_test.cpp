@@ -11,12 +11,38 @@ namespace {
 
 TEST(MemoryGate, LetsInTogetherWhatFitsAndAloneWhatDoesNot) {
   MemoryGate gate;
+  std::atomic<bool> large_entered = false;
+  std::thread large;
   {
-    const MemoryGate::Pass first(gate, 0.5);
-    const MemoryGate::Pass second(gate, 0.5);
-    EXPECT_TRUE(second.is_shared());
+    const MemoryGate::Pass first(gate, {0.5, 0.5});
+    const MemoryGate::Pass second(gate, {0, 0.5});
+    const MemoryGate::Pass on_the_host(gate, {0.5, 0});
+    large = std::thread([&] {
+      const MemoryGate::Pass pass(gate, {3, 3});
+      large_entered = true;
+    });
+    std::this_thread::yield();
+    EXPECT_FALSE(large_entered);
   }
-  EXPECT_FALSE(MemoryGate::Pass(gate, 3).is_shared());
+  large.join();
+  EXPECT_TRUE(large_entered);
+}
+
+TEST(MemoryGate, LetsOthersPastOneThatWaitsForACaseThatHangs) {
+  MemoryGate gate(0.01);
+  std::atomic<bool> large_entered = false;
+  std::thread large;
+  {
+    const MemoryGate::Pass hanging(gate, {0, 0.25});
+    large = std::thread([&] {
+      const MemoryGate::Pass pass(gate, {0, 1});
+      large_entered = true;
+    });
+    std::this_thread::sleep_for(std::chrono::milliseconds(20));
+    const MemoryGate::Pass small(gate, {0, 0.25});
+    EXPECT_FALSE(large_entered);
+  }
+  large.join();
 }
 
 TEST(MemoryGate, NeverHoldsMoreThanTheWhole) {
@@ -26,7 +52,7 @@ TEST(MemoryGate, NeverHoldsMoreThanTheWhole) {
   for (const int share : {1, 3, 4, 5, 8}) {
     threads.emplace_back([&, share] {
       for (int turn = 0; turn < 200; ++turn) {
-        const MemoryGate::Pass pass(gate, share / 8.0);
+        const MemoryGate::Pass pass(gate, {0, share / 8.0});
         EXPECT_LE(eighths += share, 8);
         std::this_thread::yield();
         eighths -= share;

@@ -1,4 +1,4 @@
-"""Planted faults, for tests only: a size that is baked in, and one bad row in a giant result."""
+"""Planted faults, for tests only: a size that is baked in, and small damage to a giant result."""
 
 import torch
 from plant import op_name, with_hook
@@ -27,6 +27,18 @@ def one_row(program):
         if op_name(node) == "neg" and result.numel() > 1 << 27:
             row = len(result) // 3
             result[row] = torch.neg(result[row])
+        return result
+
+    return with_hook(program, hook)
+
+
+def one_place(program):
+    """Past 2^26 elements, one element of a pool's or a padding's result is raised."""
+
+    def hook(node, args, kwargs, run):
+        result = run()
+        if op_name(node) in ("max_pool1d", "constant_pad_nd") and result.numel() > 1 << 26:
+            result.view(-1)[-1 if op_name(node) == "constant_pad_nd" else 50_000_001] += 1
         return result
 
     return with_hook(program, hook)
