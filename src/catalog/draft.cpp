@@ -2,6 +2,8 @@
 
 #include <numeric>
 
+#include "tensor/periodic.h"
+
 namespace opcliff::catalog {
 namespace {
 
@@ -76,6 +78,8 @@ Case Draft::make(const Plan& plan) {
   if (wants(Aim::shared_step))
     case_.outputs.push_back(values_[1 + position(stages.size() - 1)].ref);
   check_reached();
+  // Only a giant operand can be cut into parts, or be held in little memory.
+  require(!is_giant() || opcliff::is_giant(case_));
   return std::move(case_);
 }
 
@@ -262,7 +266,10 @@ void Draft::let(std::string_view word, Arg value) { words_.emplace_back(word, st
 void Draft::offer(Operand operand, std::string_view word) {
   if (word.empty()) word = operand.name;
   // A layer makes weights of its own, as large as those on offer.
-  if (entry_->is_layer() && operand.role == Role::weight) afford(operand.shape);
+  if (entry_->is_layer() && operand.role == Role::weight) {
+    afford(operand.shape);
+    require(numel(operand.shape) < kGiantElements);
+  }
   offers_.emplace_back(word, std::move(operand));
 }
 

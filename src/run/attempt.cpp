@@ -136,7 +136,6 @@ Execution execute_side(const Executor& executor, const Prepared& prepared, const
           fresh};
   job.budget.run_seconds = prepared.task.run_seconds;
   job.device_bytes = prepared.footprint.device;
-  job.device_limit = prepared.footprint.device_limit;
   if (!prepared.evaluations.empty()) {
     const Evaluation& eager = prepared.evaluations[0];
     job.observe = names_as_given(c, eager.mutated);

@@ -106,8 +106,7 @@ struct Job {
   bool fresh = false;
   /// The inputs that the model writes to.
   std::vector<std::string> observe;
-  /// See Footprint.
-  double device_bytes = 0, device_limit = 0;
+  double device_bytes = 0;
   BackwardJob backward;
   const Artifact* artifact = nullptr;
   /// The execution should have `reached`. A fresh worker, whose failures are believed, never is.
@@ -164,7 +163,7 @@ class Executor {
   /// Whether a fresh worker for the backend takes only a moment.
   virtual bool fresh_is_cheap(const Backend& backend) const = 0;
 
-  /// The bytes that the backend's device has of its own; 0 if it has none, or does not say.
+  /// The bytes that large cases may take of the device's own; 0 if it has none, or does not say.
   virtual double device_memory(const Backend& /*backend*/) const { return 0; }
 
   /// Whether a result that is a view or a write in eager mode is ever one on the backend. A custom

@@ -11,8 +11,6 @@ struct Footprint {
   double device = 0;
   /// The part of `host` that only the float64 runs need.
   double noise = 0;
-  /// Where it shares the device with other large cases, the most that it is let take there.
-  double device_limit = 0;
 };
 
 /// The message of a case that is past its Task::most_host_bytes.

@@ -5,28 +5,20 @@
 namespace opcliff {
 
 bool MemoryGate::lets_in(std::list<Visitor>::iterator visitor) {
-  Share all;
-  Share lasting;
-  bool is_outstayed = false;
+  double all = 0;
+  double lasting = 0;
   for (const Visitor& each : inside_) {
-    all = {all.host + each.share.host, all.device + each.share.device};
-    if (seconds_since(each.entered) < seconds_of_a_stay_) continue;
-    lasting = {lasting.host + each.share.host, lasting.device + each.share.device};
-    is_outstayed = true;
+    all += each.share;
+    if (seconds_since(each.entered) >= seconds_of_a_stay_) lasting += each.share;
   }
-  const auto fits_beside = [](const Visitor& each, Share taken) {
-    const auto fits = [](double own, double others) {
-      return own == 0 || others == 0 || own + others <= 1;
-    };
-    return fits(each.share.host, taken.host) && fits(each.share.device, taken.device);
+  const auto fits_beside = [](const Visitor& each, double taken) {
+    return each.share == 0 || taken == 0 || each.share + taken <= 1;
   };
-  const auto must_wait_long = [&](const Visitor& each) {
-    return is_outstayed && !fits_beside(each, lasting);
-  };
+  const auto must_wait_long = [&](const Visitor& each) { return !fits_beside(each, lasting); };
   return fits_beside(*visitor, all) && std::all_of(waiting_.begin(), visitor, must_wait_long);
 }
 
-MemoryGate::Pass::Pass(MemoryGate& gate, Share share) : gate_(gate) {
+MemoryGate::Pass::Pass(MemoryGate& gate, double share) : gate_(gate) {
   std::unique_lock lock(gate.mutex_);
   own_ = gate.waiting_.insert(gate.waiting_.end(), {share});
   while (!gate.lets_in(own_)) gate.changed_.wait_until(lock, after(gate.seconds_of_a_stay_ / 4));

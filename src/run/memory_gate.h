@@ -8,20 +8,16 @@
 
 namespace opcliff {
 
-/// Lets large cases run side by side while their shares of each memory come to at most 1. They
+/// Lets large cases run side by side while their shares of a memory come to at most 1. They
 /// enter in the order in which they ask, so that one which needs it all is not kept waiting for
 /// ever. But while a case outstays the others, as one that hangs does, any that fits may enter.
 class MemoryGate {
  public:
-  struct Share {
-    double host = 0, device = 0;
-  };
-
   explicit MemoryGate(double seconds_of_a_stay = 3) : seconds_of_a_stay_(seconds_of_a_stay) {}
 
  private:
   struct Visitor {
-    Share share;
+    double share;
     Clock::time_point entered;
   };
 
@@ -29,7 +25,7 @@ class MemoryGate {
   /// Waits until there is room, and holds that room until it is destroyed.
   class Pass {
    public:
-    Pass(MemoryGate& gate, Share share);
+    Pass(MemoryGate& gate, double share);
     ~Pass();
     Pass(const Pass&) = delete;
     Pass& operator=(const Pass&) = delete;

@@ -1,7 +1,6 @@
 #include "run/packing_runner.h"
 
 #include <algorithm>
-#include <cmath>
 #include <deque>
 #include <thread>
 
@@ -17,10 +16,6 @@ namespace opcliff {
 namespace {
 
 constexpr int64_t kLargeCaseBytes = int64_t{1} << 28U;
-/// The rest of a device's memory is left for kernels' workspaces, and for the small cases.
-constexpr double kUsableShare = 0.85;
-/// Comparing a giant result with those of its slices takes so much there.
-constexpr double kBytesForSlices = 0x1p30;
 
 std::vector<PackSettler::Cases> alike_together(const std::deque<Prepared>& all) {
   std::vector<PackSettler::Cases> packs;
@@ -170,33 +165,29 @@ Result PackingRunner::run_unpacked(const Prepared& prepared) const {
   return run_alone(executor_, prepared, fresh || task.mode == Task::Mode::suspect);
 }
 
-/// Only a device with memory of its own takes several large cases at once: if the host ran out, the
-/// system would end some process of its own choice. There each is held to its share, as its
-/// temporaries cannot be foreseen. One that lacks memory is given more, and at last the whole.
+/// Only a device with memory of its own takes several large cases at once. If the host ran out, the
+/// system would end some process of its own choice.
 Result PackingRunner::run_large(const Task& task, size_t index) {
-  for (double room = 1;; room = room == 1 ? 2 : HUGE_VAL) {
+  for (bool alone = false;; alone = true) {
     std::optional<MemoryGate::Pass> turn;
     std::optional<MemoryGate::Pass> pass;
     bool shared = false;
     auto began = Clock::now();
-    const Prepared prepared = prepare(executor_, task, index, [&](Footprint& footprint) {
-      const double device =
-          footprint.device > 0 ? kUsableShare * executor_.device_memory(*task.backend) : 0;
-      const double limit = room * footprint.device + kBytesForSlices;
-      const double host = footprint.host / static_cast<double>(executor_.settings().memory_limit);
-      shared = limit < device;
-      if (shared) footprint.device_limit = limit;
-      if (device == 0) turn.emplace(on_the_host_, MemoryGate::Share{1});
-      pass.emplace(large_cases_,
-                   MemoryGate::Share{host, device == 0 ? 0 : std::min(limit / device, 1.0)});
+    const Prepared prepared = prepare(executor_, task, index, [&](const Footprint& footprint) {
+      const auto all = static_cast<double>(executor_.settings().memory_limit);
+      if (footprint.device == 0 || executor_.device_memory(*task.backend) == 0)
+        turn.emplace(on_the_host_, 1);
+      shared = !alone && footprint.host < all;
+      pass.emplace(large_cases_, shared ? footprint.host / all : 1);
       began = Clock::now();
     });
     Result result = run_unpacked(prepared);
     log_line("large case {}{}: {} in {:.2f} s", task.c->id, prepared.parts ? ", by parts" : "",
              name(result.verdict), seconds_since(began));
+    // What it lacked may have been taken by the others.
     const bool lacked =
-        result.verdict == Verdict::out_of_memory || result.verdict == Verdict::skipped;
-    if (!lacked || !shared || (prepared.rejection && prepared.rejection->overran)) return result;
+        prepared.rejection && !prepared.rejection->overran && result.verdict == Verdict::skipped;
+    if (!lacked || !shared) return result;
   }
 }
 

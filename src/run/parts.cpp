@@ -43,7 +43,6 @@ Attempt PartCheck::run(const Footprint& footprint, bool& fresh) const {
       fresh};
   job.budget.run_seconds = task_.run_seconds;
   job.device_bytes = footprint.device;
-  job.device_limit = footprint.device_limit;
   const PartExecution execution = executor_->execute_parts(job, request_);
   fresh = execution.fresh;
   if (execution.failure) return {result_for(task_, *execution.failure)};

@@ -68,12 +68,15 @@ void size_up(const Executor& executor, Prepared& prepared, const MakeRoom& make_
     prepared.rejection = {{Verdict::skipped, Stage::exporting, kTooSlowToJudge}};
     return;
   }
-  if (make_room) make_room(prepared.footprint);
-  const int64_t free = available_memory();
   // A giant case asks for memory on purpose, so the user's limit is a reason to leave it out.
-  int64_t allowed = is_giant(*task.c) ? std::min(free, settings.memory_limit) : free;
-  if (task.mode == Task::Mode::probe) allowed = std::min(allowed, kMostProbeBytes);
+  int64_t limit = is_giant(*task.c) ? settings.memory_limit : INT64_MAX;
+  if (task.mode == Task::Mode::probe) limit = std::min(limit, kMostProbeBytes);
   const Footprint& footprint = prepared.footprint;
+  const auto most = static_cast<double>(limit);
+  const double wanted = footprint.host <= most ? footprint.host : footprint.host - footprint.noise;
+  if (make_room && wanted <= most) make_room({wanted, footprint.device});
+  const int64_t free = available_memory();
+  const int64_t allowed = std::min(free, limit);
   prepared.rules.can_measure = footprint.host <= static_cast<double>(allowed);
   if (footprint.host - footprint.noise <= static_cast<double>(allowed)) return;
   prepared.rejection = {

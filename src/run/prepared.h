@@ -34,8 +34,8 @@ struct Prepared {
 /// Where the rules let float64 be narrowed, both sides get values that this leaves as they are.
 Inputs inputs_under(const Rules& rules, const Case& c, uint64_t seed, int sample);
 
-/// Hears what a large case will take, before any of it is taken. It may set a limit.
-using MakeRoom = std::function<void(Footprint&)>;
+/// Hears what a large case will take, before any of it is taken.
+using MakeRoom = std::function<void(const Footprint&)>;
 
 /// Generates the inputs and runs the reference.
 Prepared prepare(const Executor& executor, const Task& task, size_t index,

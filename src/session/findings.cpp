@@ -36,8 +36,15 @@ bool raised_in_backend(const std::string& output) {
 
 bool shows_fault_when_warm(Session& session, const Finding& finding, const fs::path& script) {
   const Budget budget{session.settings.timeout_seconds + 300, session.settings.memory_limit};
+  const double device =
+      is_giant(finding.reduced) ? session.workers.device_memory(finding.backend) : 0;
+  // For its inputs, a result, and a temporary.
+  const double bytes = 3 * static_cast<double>(input_bytes(finding.reduced));
+  const MemoryGate::Pass pass(session.pool().device_gate, device > 0 ? bytes / device : 0);
   const auto failure = run_script(session.pool(), finding.backend, script, budget);
-  if (!failure || failure->verdict != Verdict::crash) return false;
+  if (!failure || failure->verdict != Verdict::crash ||
+      contains(failure->output, "OutOfMemoryError"))
+    return false;
   if (finding.result.mismatch) return contains(failure->output, "AssertionError");
   if (finding.result.verdict == Verdict::error) return raised_in_backend(failure->output);
   return failure->signal == finding.result.signal;

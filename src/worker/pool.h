@@ -9,6 +9,7 @@
 #include "process/guardian.h"
 #include "process/installation.h"
 #include "run/executor.h"
+#include "run/memory_gate.h"
 #include "worker/errors.h"
 
 namespace opcliff {
@@ -65,6 +66,8 @@ class WorkerPool {
   std::function<void(const std::string&)> on_broken_shortcuts = [](const std::string&) {};
 
   OwnErrors own_errors;
+  /// For the memory of an accelerator.
+  MemoryGate device_gate;
 
   /// Whether a fresh worker for the backend takes only a moment.
   bool fresh_is_cheap(const Backend& backend) const;

@@ -11,15 +11,27 @@ namespace {
 /// A worker that has converted for so long holds gigabytes, which the oracle's runs now need.
 constexpr double kSecondsOfALargeJob = 30;
 
+/// The rest of a device's memory is left for the workers themselves, and for the small cases.
+constexpr double kUsableShare = 0.85;
+/// A job that needs less than this on the device does not wait for room there.
+constexpr double kLargeDeviceBytes = 0x1p28;
+/// Comparing a giant result with those of its slices takes so much.
+constexpr double kBytesForSlices = 0x1p30;
+
+double usable_memory(WorkerPool& pool, const Backend& backend) {
+  const Facts device = pool.device_of(backend);
+  const auto size = device.find("gpu_memory_gib");
+  return size == device.end() ? 0 : kUsableShare * std::stod(size->second) * 0x1p30;
+}
+
 /// Sends the job, with the keys of `more`, and fills in how it ended.
-Reply ask_backend(WorkerPool& pool, const char* what, const Job& job, const Json& more,
-                  Execution& execution) {
+Reply ask_once(WorkerPool& pool, const char* what, const Job& job, const Json& more,
+               Execution& execution) {
   Parcel parcel;
   Json request = case_request(what, job.c, job.samples, job.rounded_to, parcel);
   request["backend"] = to_wire(job.backend);
   request["quantised"] = is_quantised(job.c);
   request["device_bytes"] = job.device_bytes;
-  if (job.device_limit > 0) request["device_limit"] = job.device_limit;
   request.update(more);
   const auto worker = pool.backend_worker(job.backend, job.fresh);
   execution.fresh = worker->uses++ == 0;
@@ -43,6 +55,28 @@ Reply ask_backend(WorkerPool& pool, const char* what, const Job& job, const Json
   return reply;
 }
 
+/// Large jobs share a device, and each is held to its share, as its temporaries cannot be foreseen.
+/// One that lacks memory is given twice as much, and at last the whole.
+Reply ask_backend(WorkerPool& pool, const char* what, const Job& job, Json more,
+                  Execution& execution) {
+  const double all = job.device_bytes < kLargeDeviceBytes ? 0 : usable_memory(pool, job.backend);
+  if (all == 0) return ask_once(pool, what, job, more, execution);
+  // The worker says at once that it cannot fit, so it need not wait.
+  if (job.device_bytes > all / kUsableShare) return ask_once(pool, what, job, more, execution);
+  for (const double room : {1, 2}) {
+    const double limit = room * job.device_bytes + kBytesForSlices;
+    if (limit >= all) break;
+    const MemoryGate::Pass pass(pool.device_gate, limit / all);
+    more["device_limit"] = limit;
+    Reply reply = ask_once(pool, what, job, more, execution);
+    const Verdict verdict = execution.failure ? execution.failure->verdict : Verdict::pass;
+    if (verdict != Verdict::skipped && verdict != Verdict::out_of_memory) return reply;
+  }
+  more.erase("device_limit");
+  const MemoryGate::Pass pass(pool.device_gate, 1);
+  return ask_once(pool, what, job, more, execution);
+}
+
 /// The same, and fills in what every kind of execution has.
 Reply send_job(WorkerPool& pool, const char* what, const Job& job, const Json& more,
                Execution& execution) {
@@ -61,9 +95,7 @@ Reply send_job(WorkerPool& pool, const char* what, const Job& job, const Json& m
 }  // namespace
 
 double WorkerExecutor::device_memory(const Backend& backend) const {
-  const Facts device = pool_.device_of(backend);
-  const auto size = device.find("gpu_memory_gib");
-  return size == device.end() ? 0 : std::stod(size->second) * 0x1p30;
+  return usable_memory(pool_, backend);
 }
 
 bool WorkerExecutor::keeps_views(const Backend& backend) const {

@@ -367,7 +367,7 @@ TEST(Catalog, EveryPlatformDrawsTheSameCases) {
   for (const Drawn& drawn : sample()) {
     if (drawn.made) all += content_hash(*drawn.made);
   }
-  EXPECT_EQ(digest(all), "4b4be7aa625c33a07a6258141603ea7e");
+  EXPECT_EQ(digest(all), "02482b1f106c6713f7fcd4f49d3a4587");
 }
 
 }  // namespace

@@ -14,11 +14,10 @@ TEST(MemoryGate, LetsInTogetherWhatFitsAndAloneWhatDoesNot) {
   std::atomic<bool> large_entered = false;
   std::thread large;
   {
-    const MemoryGate::Pass first(gate, {0.5, 0.5});
-    const MemoryGate::Pass second(gate, {0, 0.5});
-    const MemoryGate::Pass on_the_host(gate, {0.5, 0});
+    const MemoryGate::Pass first(gate, 0.5);
+    const MemoryGate::Pass second(gate, 0.5);
     large = std::thread([&] {
-      const MemoryGate::Pass pass(gate, {3, 3});
+      const MemoryGate::Pass pass(gate, 3);
       large_entered = true;
     });
     std::this_thread::yield();
@@ -33,13 +32,13 @@ TEST(MemoryGate, LetsOthersPastOneThatWaitsForACaseThatHangs) {
   std::atomic<bool> large_entered = false;
   std::thread large;
   {
-    const MemoryGate::Pass hanging(gate, {0, 0.25});
+    const MemoryGate::Pass hanging(gate, 0.25);
     large = std::thread([&] {
-      const MemoryGate::Pass pass(gate, {0, 1});
+      const MemoryGate::Pass pass(gate, 1);
       large_entered = true;
     });
     std::this_thread::sleep_for(std::chrono::milliseconds(20));
-    const MemoryGate::Pass small(gate, {0, 0.25});
+    const MemoryGate::Pass small(gate, 0.25);
     EXPECT_FALSE(large_entered);
   }
   large.join();
@@ -52,7 +51,7 @@ TEST(MemoryGate, NeverHoldsMoreThanTheWhole) {
   for (const int share : {1, 3, 4, 5, 8}) {
     threads.emplace_back([&, share] {
       for (int turn = 0; turn < 200; ++turn) {
-        const MemoryGate::Pass pass(gate, {0, share / 8.0});
+        const MemoryGate::Pass pass(gate, share / 8.0);
         EXPECT_LE(eighths += share, 8);
         std::this_thread::yield();
         eighths -= share;

@@ -1,7 +1,7 @@
 """What eager and compiled torch have in common, as both call torch's own kernels."""
 
 PRECISIONS = ("fp32", "fp16", "bf16")
-#: How torch's kernels, on any device, decline an operator, dtype or rank.
+#: How torch's kernels, on any device, decline an operator, dtype, rank or size.
 TORCH_LACKS = (
     r"not implemented for '\w+'"
     r"|Could not run '[\w:.]+' with arguments from"
@@ -10,4 +10,7 @@ TORCH_LACKS = (
     r"|is not supported on CUDA"
     r"|getCudnnDataTypeFromScalarType\(\) not supported for"
     r"|cuFFT only supports dimensions whose sizes are powers of two"
+    r"|unable to find an engine to execute this computation"
+    r"|must fit into 32-bit index math|must be non-negative and less than 2147483647"
+    r"|less than INT_MAX|integer out of range"
 )
