@@ -20,6 +20,7 @@ class Explainer {
 
   /// See Prober::exclude.
   void exclude(Prober::Exclusion exclusion) { prober_.exclude(std::move(exclusion)); }
+  void hurry() { prober_.hurry(); }
 
   void reduce(double seconds);
   void find_conditions(double seconds);

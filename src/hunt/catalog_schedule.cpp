@@ -80,8 +80,12 @@ double edge_prior(const std::string& name, bool cheap_giants) {
   if (among(
           " dtype/uint8 dtype/int8 layout/transposed attributes/non_default attributes/scalar_0 "))
     return 2;
-  // A length seldom has an unsigned type, so its faults show at the lower of the two limits.
-  if (name.starts_with("size/axis_above_2^3")) return name.ends_with('1') && cheap_giants ? 3 : 0.5;
+  // Most indices that overflow are signed. On a device, a case past 2^32 takes twice the memory for
+  // twice as long, so four past 2^31 can run in its place.
+  if (cheap_giants && name.ends_with("above_2^31")) return contains(name, "axis") ? 2.5 : 4;
+  if (cheap_giants && name == "size/above_2^32") return 2;
+  // Such a case is often judged whole, which takes far longer than by its parts.
+  if (name.starts_with("size/axis_above_2^3")) return 0.5;
   // One such case crosses several size limits at once, such as 2^16 and 2^31.
   return among(" size/long_by_short size/above_2^32 ") ? 4 : 1;
 }

@@ -39,7 +39,7 @@ constexpr double kFinishedShare = 0.6;
 constexpr double kSecondsForShipped = 75;
 /// Saving a finding runs its script.
 constexpr double kSecondsToSave = 5;
-constexpr uint64_t kGiantsForASlowOne = 256;
+constexpr uint64_t kGiantsForASlowOne = 64;
 
 /// Runs `work` without the lock, and has it again afterwards, whatever happens.
 template <class Work>
@@ -120,7 +120,9 @@ void Hunt::run(Clock::time_point deadline, int64_t most_cases) {
   budget_seconds_ = seconds_left();
   rounds_.limit_to(most_cases);
   std::vector<std::thread> threads;
-  while (std::ssize(threads) < jobs_) threads.emplace_back([this] { work(); });
+  // Giant cases mostly wait for a device's memory, and take no processor meanwhile.
+  const int waiting = backend_.device == "cuda" ? jobs_ / 2 : 0;
+  while (std::ssize(threads) < jobs_ + waiting) threads.emplace_back([this] { work(); });
   for (std::thread& thread : threads) thread.join();
   rounds_.close();
   log_line(
@@ -365,6 +367,8 @@ double Hunt::seconds_for(const Case& c) const {
 
 std::shared_ptr<Explainer> Hunt::explainer_for(const Failure& failure) {
   auto explainer = std::make_shared<Explainer>(runner_, backend_);
+  const Result& result = failure.result;
+  if (result.by_rows || result.by_stretches || !result.mismatch) explainer->hurry();
   const std::vector<Pattern> found = deduplicator_.regions_to_avoid(failure);
   const std::vector<Pattern> shipped =
       failure.shipped.empty() ? shipped_.neighbours_of(failure) : std::vector<Pattern>();

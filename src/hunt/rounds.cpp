@@ -50,7 +50,7 @@ Rounds::Rounds(const Territory& territory, uint64_t seed, const Backend& backend
       matches_(seed),
       packed_(static_cast<size_t>(std::clamp(backend.pack, 16, 72))),
       guided_(is_quick(backend) ? 768 : 96),
-      most_giants_(std::max(jobs / 2, 1)),
+      most_giants_(std::max(jobs / 3, 1)),
       window_{open_rounds(backend)} {}
 
 Rounds::Lot* Rounds::take_lot() {

@@ -36,6 +36,8 @@ class Prober {
   /// From then on, a case that takes longer than this counts neither way. If eager PyTorch does,
   /// the case has no `shapes`.
   void set_patience(double seconds) { patience_ = seconds; }
+  /// See `hurry_if_giant`. It does not apply to `repeat`.
+  void hurry() { hurried_ = true; }
   /// For an unstable fault: how often a case must pass before that is believed.
   void set_tries(int tries);
   /// Cases that are known to fail for another fault. They are not run, as they would say nothing
@@ -100,6 +102,7 @@ class Prober {
   Result target_;
   Deadline deadline_ = Deadline::max();
   double patience_ = HUGE_VAL;
+  bool hurried_ = false;
   int tries_ = 1;
   int runs_ = 0;
   Exclusion exclusion_;

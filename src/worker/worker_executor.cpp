@@ -3,6 +3,7 @@
 #include "graph/calls.h"
 #include "graph/libraries.h"
 #include "graph/wire.h"
+#include "run/footprint.h"
 #include "worker/reference.h"
 
 namespace opcliff {
@@ -17,6 +18,8 @@ constexpr double kUsableShare = 0.85;
 constexpr double kLargeDeviceBytes = 0x1p28;
 /// Comparing a giant result with those of its slices takes so much.
 constexpr double kBytesForSlices = 0x1p30;
+/// The whole and its slices both run within one time limit, and a hang must stand out from them.
+constexpr double kRunsOfATimeLimit = 4;
 
 double usable_memory(WorkerPool& pool, const Backend& backend) {
   const Facts device = pool.device_of(backend);
@@ -63,6 +66,8 @@ Reply ask_backend(WorkerPool& pool, const char* what, const Job& job, Json more,
   if (all == 0) return ask_once(pool, what, job, more, execution);
   // The worker says at once that it cannot fit, so it need not wait.
   if (job.device_bytes > all / kUsableShare) return ask_once(pool, what, job, more, execution);
+  // A new worker takes as long to start as such a job to run, and needs no room for that.
+  pool.backend_worker(job.backend, job.fresh);
   for (const double room : {1, 2}) {
     const double limit = room * job.device_bytes + kBytesForSlices;
     if (limit >= all) break;
@@ -178,19 +183,22 @@ Execution WorkerExecutor::execute(const Job& job) const {
 PartExecution WorkerExecutor::execute_parts(const Job& job, const PartRequest& request) const {
   const auto pair = [](PartRequest::Lengths each) { return Shape{each.operand, each.result}; };
   PartExecution execution;
-  const Reply reply = send_job(pool_, "parts.execute", job,
-                               {{"cut", request.cut},
-                                {"axis", request.axis},
-                                {"whole", pair(request.whole)},
-                                {"slice", pair(request.slice)},
-                                {"part", pair(request.part)},
-                                {"step", pair(request.step)},
-                                {"margin", request.margin},
-                                {"wanted", request.wanted},
-                                {"stray_levels", request.stray_levels},
-                                {"worst_places", request.worst_places}},
-                               execution);
+  Json more = {{"cut", request.cut},
+               {"axis", request.axis},
+               {"whole", pair(request.whole)},
+               {"slice", pair(request.slice)},
+               {"part", pair(request.part)},
+               {"step", pair(request.step)},
+               {"margin", request.margin},
+               {"wanted", request.wanted},
+               {"stray_levels", request.stray_levels},
+               {"worst_places", request.worst_places}};
+  if (job.budget.run_seconds < job.budget.seconds)
+    more["most_seconds"] = job.budget.run_seconds / kRunsOfATimeLimit;
+  const Reply reply = send_job(pool_, "parts.execute", job, more, execution);
   const Json& body = reply.body;
+  if (body.contains("too_slow"))
+    execution.failure = {Verdict::skipped, Stage::run, kTooSlowToJudge};
   if (execution.failure || !body.contains("parts")) return execution;
   execution.outputs = {reply.tensors};
   body.at("parts").get_to(execution.parts);

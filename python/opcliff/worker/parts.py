@@ -5,7 +5,8 @@ This only picks parts for the engine to judge. See src/run/parts.h.
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+import timeit
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import torch
@@ -128,6 +129,13 @@ class _Cuts:
         return torch.cat(parts, self.axis)
 
 
+def _seconds_of(
+    run: Callable[[Sequence[torch.Tensor]], object], inputs: list[torch.Tensor]
+) -> float:
+    """The first run loads kernels, and any may be held up by another process on the device."""
+    return min(timeit.repeat(lambda: run(inputs), number=1, repeat=3))
+
+
 def _execute(request: Request, adapter: Adapter, program: Program) -> Json:
     body, inputs = request.body, program.arguments
     cuts = _Cuts(body, program.calls[0])
@@ -139,6 +147,11 @@ def _execute(request: Request, adapter: Adapter, program: Program) -> Json:
 
     backend.enter(request, "run")
     given = inputs(device=giant.device)
+    if "most_seconds" in body and (
+        _seconds_of(small.run, cuts.slice_of(given, 0)) * len(list(cuts.slices()))
+        > body["most_seconds"]
+    ):
+        return reply | {"too_slow": True}
     outputs = giant.run(given)
     strays = _Strays(body["stray_levels"])
     for number, places in cuts.slices():

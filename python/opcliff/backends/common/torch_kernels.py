@@ -11,6 +11,6 @@ TORCH_LACKS = (
     r"|getCudnnDataTypeFromScalarType\(\) not supported for"
     r"|cuFFT only supports dimensions whose sizes are powers of two"
     r"|unable to find an engine to execute this computation"
-    r"|must fit into 32-bit index math|must be non-negative and less than 2147483647"
-    r"|less than INT_MAX|integer out of range"
+    r"|CUDNN_STATUS_NOT_SUPPORTED"
+    r"|must fit in(to| a) 32-bit|(less than|<=) (%d)?(2147483647|INT_MAX)|integer out of range"
 )
