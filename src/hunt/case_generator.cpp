@@ -50,6 +50,10 @@ std::optional<Case> from_parent(Prober& prober, const CaseDraw& draw) {
   Random random(~draw.seed);
   Case c = *draw.parent;
   const Subject& subject = subjects()[draw.subject];
+  if (draw.in_turn) {
+    c.id += "/" + std::to_string(*draw.in_turn);
+    return near_miss_in_turn(prober, c, *draw.in_turn);
+  }
   // The pattern as it is written has other shapes and settings in each draw.
   if (subject.is_pattern && !contains(c.id, "+") && random.chance(0.5))
     c = make_case(subject, edge_for_a_near_miss(subject, random), draw.seed).value_or(c);

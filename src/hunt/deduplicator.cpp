@@ -80,8 +80,10 @@ std::optional<Failure> Deduplicator::take_failure(int most_level) {
   std::pair<int, int64_t> least;
   for (auto failure = waiting_.begin(); failure != waiting_.end(); ++failure) {
     const bool taken = std::ranges::any_of(in_hand_, [&](const auto& other) {
-      return other.first == failure->family || (failure->result.verdict == Verdict::crash &&
-                                                same_symptom(other.second, failure->result));
+      // All indices that overflow end alike.
+      return other.first == failure->family ||
+             (failure->result.verdict == Verdict::crash && !is_giant(*failure->c) &&
+              same_symptom(other.second, failure->result));
     });
     int level = urgency(failure->result, *failure->c);
     if (!failure->shipped.empty()) level = failure->needs_no_reduction() ? kAtOnce : kLeastUrgent;

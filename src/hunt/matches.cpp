@@ -14,14 +14,16 @@ constexpr size_t kCasesOfAGeneration = 3;
 /// In a longer case, most changes are to steps outside the pattern.
 constexpr size_t kMostFurtherSteps = 2;
 /// In one round.
-constexpr int kDrawsForAPattern = 8;
+constexpr int kDrawsForAPattern = 16;
 /// A rewrite may hold only for the sizes that it is shown. Such a case costs a conversion.
-constexpr int kDrawsForASymbolic = 48;
+constexpr int kDrawsForASymbolic = 24;
 /// Of the others it is enough to know whether they are still rewritten.
 constexpr int kDrawsForACloseWatch = 6;
 /// Other marks may be of a match that was given up.
 constexpr double kWeightOfARewrite = 4;
-constexpr double kShareOfRewrites = 0.7;
+constexpr double kShareOfRewrites = 0.8;
+/// Most faults need one change, and random draws would repeat some before they had met the others.
+constexpr double kShareInTurn = 0.6;
 /// Operators that have far fewer marks to themselves mostly just take a side branch of another
 /// pattern's code.
 constexpr size_t kMarksOfAWholePattern = 20;
@@ -54,6 +56,10 @@ void Matches::admit(const std::vector<Frontier::Candidate>& candidates) {
 }
 
 void Matches::keep(Pool& pool, CaseDraw draw) {
+  const auto length = [](const Case& c) {
+    return std::pair(c.steps.size(), std::ranges::count(c.id, '+'));
+  };
+  if (!pool.root.parent || length(*draw.parent) < length(*pool.root.parent)) pool.root = draw;
   if (draw.parent->steps.size() < pool.fewest_steps) pool.pattern = pattern_of(*draw.parent);
   pool.fewest_steps = std::min(pool.fewest_steps, draw.parent->steps.size());
   const auto is_long = [&](const CaseDraw& each) {
@@ -102,13 +108,23 @@ std::vector<CaseDraw> Matches::draw(size_t most) {
     const auto visit = static_cast<size_t>(pattern.use->tries++);
     const bool rewritten = !pattern.rewriting.empty() && random_.chance(kShareOfRewrites);
     const Pool& pool = *random_.pick(rewritten ? pattern.rewriting : pattern.pools);
+    if (pool.rewrites && random_.chance(kShareInTurn)) {
+      // Eager PyTorch rejects about half of them, at little cost.
+      for (int i = 0; i < 2; ++i) {
+        CaseDraw& draw = draws.emplace_back(pool.root);
+        draw.in_turn = turns_[draw.parent->id]++;
+        draw.seed = random_.bits() % 1'000'000;
+        draw.watched = Watched::rewrites;
+      }
+      continue;
+    }
     const int64_t generation = random_.between(0, std::ssize(pool.generations) - 1);
     draws.push_back(random_.pick(std::next(pool.generations.begin(), generation)->second));
     draws.back().visit = visit;
     draws.back().seed = random_.bits() % 1'000'000;
     if (pool.rewrites && pattern.use->tries % kDrawsForACloseWatch != 0)
       draws.back().watched = Watched::rewrites;
-    if (pool.rewrites && pattern.use->tries % kDrawsForASymbolic == kDrawsForAPattern) {
+    if (pool.rewrites && pattern.use->drawn++ % kDrawsForASymbolic == 1) {
       draws.back().source = CaseDraw::Source::symbolic;
       draws.back().solo = true;
     }

@@ -23,6 +23,8 @@ class Matches {
     /// By how many changes they have had, so that the pattern as it is written keeps its share.
     std::map<int64_t, std::vector<CaseDraw>> generations;
     size_t fewest_steps = SIZE_MAX;
+    /// The first of the shortest cases with the fewest changes. It gets every change in turn.
+    CaseDraw root;
     /// The operators of that shortest case, which stand for the mark's pattern.
     std::string pattern;
     /// Every case that reached the mark was rewritten. One place may rewrite for many patterns.
@@ -30,6 +32,8 @@ class Matches {
   };
   struct Use {
     int tries = 0, faults = 0;
+    /// Of those, the rewritten ones that were drawn at random.
+    int drawn = 0;
   };
 
   void keep(Pool& pool, CaseDraw draw);
@@ -38,6 +42,8 @@ class Matches {
   std::map<uint32_t, Pool> pools_;
   /// By pattern.
   std::map<std::string, Use> uses_;
+  /// By the root's id, as one rewrite leaves several marks.
+  std::map<std::string, size_t> turns_;
 };
 
 }  // namespace opcliff

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "graph/edit.h"
 #include "graph/libraries.h"
@@ -114,6 +115,30 @@ std::optional<Case> Mutations::next(const Case& c, Random& random) {
     return changed;
   }
   return std::nullopt;
+}
+
+std::vector<Turn> every_mutation(const Case& c, const Evaluation& shapes, Random& random) {
+  std::multimap<double, Turn> order;
+  for (size_t kind = 0; kind < std::size(kMutationKinds); ++kind) {
+    const int weight = kMutationKinds[kind].weight;
+    std::vector<size_t> left(weight > 0 ? kMutationKinds[kind].list({c, shapes}).size() : 0);
+    std::iota(left.begin(), left.end(), 0);
+    const double first = random.unit();
+    for (int place = 0; !left.empty(); left.pop_back(), ++place) {
+      std::swap(left[random.bits() % left.size()], left.back());
+      order.emplace((first + place) / weight, Turn{kind, left.back()});
+    }
+  }
+  std::vector<Turn> turns;
+  for (const auto& [place, turn] : order) turns.push_back(turn);
+  return turns;
+}
+
+Mutations mutation_at(const Case& c, const Evaluation& shapes, Turn turn) {
+  const MutationKind& kind = kMutationKinds[turn.kind];
+  changes::Changes all = kind.list({c, shapes});
+  if (all.empty()) return {};
+  return {kind.name, {std::move(all[turn.change % all.size()])}};
 }
 
 Mutations mutations_of(const Case& c, const Evaluation& shapes, Random& random,

@@ -35,6 +35,18 @@ struct Leaning {
   bool keeps_sizes = false;
 };
 
+/// One change among those of its kind.
+struct Turn {
+  size_t kind = 0, change = 0;
+};
+
+/// Every change that a case allows, once. Kinds take turns by their weights, so that any first few
+/// are those likeliest to show something.
+std::vector<Turn> every_mutation(const Case& c, const Evaluation& shapes, Random& random);
+
+/// Only that change. On a case with other sizes, it is a like one.
+Mutations mutation_at(const Case& c, const Evaluation& shapes, Turn turn);
+
 /// Of a kind that `random` picks. `shapes` must have the steps' parameters.
 Mutations mutations_of(const Case& c, const Evaluation& shapes, Random& random,
                        const Leaning& leaning = {});

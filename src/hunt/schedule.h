@@ -38,6 +38,8 @@ struct CaseDraw {
   /// The mark that the parent was kept for, if hunt/matches.h has drawn it.
   std::optional<uint32_t> matched;
   Watched watched = Watched::all;
+  /// Which of all the parent's changes it gets, where those are taken in order.
+  std::optional<size_t> in_turn;
 };
 
 struct Coverage {

@@ -7,7 +7,9 @@
 #include <utility>
 
 #include "graph/sweep.h"
+#include "graph/wire.h"
 #include "hunt/parameters.h"
+#include "support/hash.h"
 
 namespace opcliff {
 namespace {
@@ -20,6 +22,16 @@ constexpr int64_t kWidestVector = 64;
 constexpr int64_t kTailsOfAVisit = 32;
 constexpr int kSmallSizesOfASweep = 32;
 constexpr int64_t kMostSweptElements = 1 << 19;
+
+/// The trace of a changed case, if it is valid and not much larger than the `elements` that it had.
+const Evaluation* accepted_change(Prober& prober, const std::optional<Case>& changed,
+                                  int64_t elements) {
+  const int64_t most = elements > kMostMutatedElements ? 2 * elements : kMostMutatedElements;
+  const Evaluation* shapes = changed ? prober.shapes(*changed) : nullptr;
+  const bool fits = shapes != nullptr && largest_tensor(*changed, *shapes) <= most &&
+                    has_defined_casts(*changed, *shapes);
+  return fits ? shapes : nullptr;
+}
 
 /// Whether one conversion of `base` could run `other` too.
 bool is_same_program(const Case& base, const Case& other) {
@@ -173,7 +185,6 @@ std::optional<Case> near_miss_of(Prober& prober, Case c, uint64_t seed, Leaning 
   const Evaluation* shapes = prober.shapes(c);
   if (shapes == nullptr || !can_be_mutated(c)) return std::nullopt;
   const int64_t own = largest_tensor(c, *shapes);
-  const int64_t most = own > kMostMutatedElements ? 2 * own : kMostMutatedElements;
   Random random(seed);
   // Most changes of axes fit only where sizes are equal, and that is also where they go unchecked.
   if (!leaning.keeps_sizes && !leaning.explores && random.chance(0.3)) {
@@ -192,10 +203,8 @@ std::optional<Case> near_miss_of(Prober& prober, Case c, uint64_t seed, Leaning 
     leaning.turn.reset();
     for (int attempt = 0; attempt < kMutationAttempts; ++attempt) {
       std::optional<Case> changed = mutations.next(c, random);
-      const Evaluation* accepted = changed ? prober.shapes(*changed) : nullptr;
-      if (accepted == nullptr || largest_tensor(*changed, *accepted) > most ||
-          !has_defined_casts(*changed, *accepted))
-        continue;
+      const Evaluation* accepted = accepted_change(prober, changed, own);
+      if (accepted == nullptr) continue;
       c = std::move(*changed);
       shapes = accepted;
       ++made;
@@ -203,6 +212,25 @@ std::optional<Case> near_miss_of(Prober& prober, Case c, uint64_t seed, Leaning 
     }
   }
   return made > 0 ? std::optional(std::move(c)) : std::nullopt;
+}
+
+std::optional<Case> near_miss_in_turn(Prober& prober, const Case& c, size_t turn) {
+  const Evaluation* shapes = prober.shapes(c);
+  if (shapes == nullptr || !can_be_mutated(c)) return std::nullopt;
+  Random order(hash64(content_hash(c)));
+  const std::vector<Turn> turns = every_mutation(c, *shapes, order);
+  if (turns.empty()) return std::nullopt;
+  Random random(order.bits() + turn);
+  Case equal = c;
+  changes::equalise(equal, random.between(3, 4));
+  const bool again = turn / turns.size() % 2 == 1;
+  for (const Case* base : std::array<const Case*, 2>{again ? &equal : &c, again ? &c : &equal}) {
+    const Evaluation* own = prober.shapes(*base);
+    if (own == nullptr) continue;
+    auto changed = mutation_at(*base, *own, turns[turn % turns.size()]).next(*base, random);
+    if (accepted_change(prober, changed, largest_tensor(c, *shapes)) != nullptr) return changed;
+  }
+  return std::nullopt;
 }
 
 std::optional<Case> made_symbolic(const Sizer& sizer, uint64_t seed) {

@@ -10,6 +10,10 @@ namespace opcliff {
 /// With one change of hunt/mutation.h, and sometimes a second.
 std::optional<Case> near_miss_of(Prober& prober, Case c, uint64_t seed, Leaning leaning = {});
 
+/// With one change alone: over all `turn`s, each that the case allows. Where eager PyTorch rejects
+/// it, it is tried with equal axes. Past the last, they start again with other draws.
+std::optional<Case> near_miss_in_turn(Prober& prober, const Case& c, size_t turn);
+
 /// One group of coupled axes takes other sizes: smaller, just larger, and past a vector's width.
 std::optional<Case> made_symbolic(const Sizer& sizer, uint64_t seed);
 

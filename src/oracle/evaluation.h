@@ -193,6 +193,8 @@ class Reference {
   virtual std::optional<std::vector<Tensor>> eager(const Case& variant) = 0;
   /// What PyTorch's shape functions say of the case's steps.
   virtual std::optional<Evaluation> shapes() = 0;
+  /// Whether a call has given nothing only because it ran out of time or memory.
+  virtual bool has_overrun() const { return false; }
 };
 
 }  // namespace opcliff

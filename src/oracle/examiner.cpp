@@ -269,6 +269,12 @@ Evidence OutputExaminer::examine_values(const Dispute& dispute, Noise& noise) {
     return agreement(dispute.expected(), lineage, grade);
   if (grade.beyond) {
     if (measured && grade.wrong) grade = meter_.measure_narrow(dispute.output, lineage, noise);
+    // Less noise has then been seen than there is.
+    if (measured && reference_.has_overrun() && !lineage.exact) {
+      return {.message = fmt::format("{}; measuring whether that is rounding took too much time or "
+                                     "memory, so raise --timeout-s or --memory-limit",
+                                     describe(grade.mismatch))};
+    }
     return disagreement(std::move(grade), dispute);
   }
   if (grade.has_power() || (measured && cancels_out(dispute)))

@@ -10,6 +10,10 @@ namespace {
 
 /// If the error drops by less than this while the size falls to a quarter, it is fading.
 constexpr double kFadingRatio = 64;
+/// Past 2^31, where a stray access first crashes depends on what else is in memory. So such an edge
+/// is found only to within this share of the size, unless it is at a power of two.
+constexpr int64_t kPartsOfAGiant = 2048;
+constexpr int64_t kLeastOverflow = int64_t{1} << 31U;
 
 class Search {
  public:
@@ -30,7 +34,12 @@ class Search {
   }
 
  private:
-  bool open() const { return std::llabs(good_ - bad_) > 1; }
+  bool is_past_overflow() const { return bad_ >= kLeastOverflow / line_.elements; }
+  bool open() const {
+    const bool near_enough = tried_neighbours_ && witness_ && is_past_overflow() &&
+                             high() - low() <= low() / kPartsOfAGiant;
+    return high() - low() > 1 && !near_enough;
+  }
   int64_t low() const { return std::min(good_, bad_); }
   int64_t high() const { return std::max(good_, bad_); }
 
@@ -39,8 +48,13 @@ class Search {
            good_units_ > 4 && good_units_ * kFadingRatio > bad_units_;
   }
 
-  /// Powers of two first; then their neighbours, as `>` and `>=` differ by one; then halving.
+  /// Where indices overflow; then other powers of two; then their neighbours, as `>` and `>=`
+  /// differ by one; then halving.
   std::vector<int64_t> next_points() {
+    for (const int64_t limit : {kLeastOverflow, 2 * kLeastOverflow}) {
+      const int64_t value = limit / line_.elements;
+      if (value > low() && value < high()) return {value};
+    }
     std::set<int64_t> landmarks;
     for (int64_t power = 1; power / line_.elements < high() && power < int64_t{1} << 60;
          power *= 2) {
@@ -52,6 +66,10 @@ class Search {
     std::set<int64_t> points;
     if (landmarks.empty() && !std::exchange(tried_neighbours_, true))
       return {low() + 1, high() - 1};
+    const int64_t just_past = low() + low() / kPartsOfAGiant;
+    if (landmarks.empty() && is_past_overflow() && just_past > low() &&
+        !std::exchange(tried_just_past_, true))
+      return {just_past};
     for (int64_t i = 1; i < ways; ++i) {
       points.insert(landmarks.empty()
                         ? std::max(low() + 1, low() + (high() - low()) * i / ways)
@@ -126,7 +144,7 @@ class Search {
   int64_t bad_, good_;
   double bad_units_ = 0, good_units_ = 0;
   std::optional<int64_t> witness_;
-  bool tried_neighbours_ = false;
+  bool tried_neighbours_ = false, tried_just_past_ = false;
 };
 
 }  // namespace

@@ -253,9 +253,11 @@ void shrink_dimensions(Reducer& reducer) {
   if (reducer.offer(std::move(small))) return;
 
   // Short axes first: the longest is the one that can make up an exact count of elements.
+  // But each run of a giant is costly, and once its longest is at an edge, so are the others.
   std::vector<size_t> order(sizes.size());
   std::iota(order.begin(), order.end(), 0);
   std::ranges::stable_sort(order, {}, [&](size_t group) { return sizes[group]; });
+  if (is_giant(sizer.base())) std::ranges::reverse(order);
   const bool has_given = std::ranges::any_of(sizer.base().inputs, [](const Input& input) {
     return std::holds_alternative<Given>(input.spec.fill);
   });
@@ -272,7 +274,8 @@ void shrink_dimensions(Reducer& reducer) {
 /// Where a fault needs a count of elements, moves them onto the longest axis, which can then be
 /// shortened one element at a time.
 void gather_sizes(Reducer& reducer) {
-  if (is_symbolic(reducer.best())) return;
+  // Kernels can take minutes over billions of short rows.
+  if (is_symbolic(reducer.best()) || is_giant(reducer.best())) return;
   const Sizer sizer(reducer.prober(), reducer.best());
   const Shape& sizes = sizer.sizes();
   if (sizes.empty() || numel(sizes) < 32 || reducer.is_smooth()) return;

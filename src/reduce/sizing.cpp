@@ -217,6 +217,13 @@ std::optional<Case> Sizer::with(const SizedSites& changes, bool from_end) const 
       if (site.owner == step.name) own_sizes(step)->at(site.axis) = size;
     }
   }
+  // A giant case is traced without its values, so nothing would reject an index past the end.
+  const auto reaches_past = [&](const Input& input) {
+    const auto* range = std::get_if<RandInt>(&input.spec.fill);
+    return input.spec.type.dtype == Dtype::int64 && range != nullptr && range->high > shrunk_to;
+  };
+  if (is_giant(base_) && std::ranges::any_of(changed.inputs, reaches_past))
+    limit_indices(changed, shrunk_to);
   if (auto valid = refitted(prober_, base_, changed)) return valid;
   // Integer inputs may be indices into the axis that has shrunk.
   if (shrunk_to == INT64_MAX || !limit_indices(changed, shrunk_to)) return std::nullopt;

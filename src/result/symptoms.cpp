@@ -32,6 +32,9 @@ bool alike(std::string_view a, std::string_view b) {
   return static_cast<size_t>(shared) * 4 >= std::min(first.size(), second.size()) * 3;
 }
 
+/// A device follows each of its errors with the same advice.
+std::string_view first_line(std::string_view text) { return text.substr(0, text.find('\n')); }
+
 std::string_view last_line(std::string_view output) {
   output = trim(output);
   return output.substr(output.rfind('\n') + 1);
@@ -107,7 +110,7 @@ bool same_symptom(const Result& a, const Result& b) {
     const bool dies = !a.signal.empty() || a.exit_status;
     return a.signal == b.signal && a.exit_status == b.exit_status && top_frame(a) == top_frame(b) &&
            (!speaks || alike(last_line(a.output), last_line(b.output))) &&
-           (dies || alike(a.message, b.message));
+           (dies || alike(first_line(a.message), first_line(b.message)));
   }
   if (is_death(a.verdict)) return true;
   const auto type = [](const std::string& message) { return message.substr(0, message.find(':')); };

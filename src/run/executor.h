@@ -113,6 +113,8 @@ struct Job {
   Watched watched = Watched::no;
   /// See Task::trusts_sizes.
   bool trusts_sizes = false;
+  /// A giant case is skipped if its slices show that it would take much of its time to run.
+  bool shuns_slow_kernels = false;
   /// The graph is several cases side by side.
   bool pack = false;
 };

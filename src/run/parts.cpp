@@ -42,6 +42,8 @@ Attempt PartCheck::run(const Footprint& footprint, bool& fresh) const {
       *task_.c, {&inputs, 1}, *task_.backend, rules_.precision, executor_->budget(task_.seconds),
       fresh};
   job.budget.run_seconds = task_.run_seconds;
+  job.shuns_slow_kernels =
+      task_.mode != Task::Mode::probe && task_.run_seconds < job.budget.seconds;
   job.device_bytes = footprint.device;
   const PartExecution execution = executor_->execute_parts(job, request_);
   fresh = execution.fresh;

@@ -87,6 +87,7 @@ class RowCheck final : public PartCheck {
 
   bool is_batched(const Input& input) const;
   bool rows_are_independent(const Evaluation& giant) const;
+  bool takes_its_extremes(const Case& small) const;
   /// The case on these rows of `inputs`.
   Case on_rows(const Inputs& inputs, const Shape& rows) const;
 
@@ -138,6 +139,21 @@ Case RowCheck::on_rows(const Inputs& inputs, const Shape& rows) const {
   return small;
 }
 
+/// One index that is out of range makes the whole invalid, and a few rows may not hold it.
+bool RowCheck::takes_its_extremes(const Case& small) const {
+  for (size_t i = 0; i < small.inputs.size(); ++i) {
+    const Input& own = task_.c->inputs[i];
+    const auto* range = std::get_if<RandInt>(&own.spec.fill);
+    if (range == nullptr || !is_batched(own)) continue;
+    for (const int64_t value : {range->low, range->high - 1}) {
+      Case extreme = small;
+      extreme.inputs[i].spec.fill = Full{value};
+      if (evaluate(extreme).rejection) return false;
+    }
+  }
+  return true;
+}
+
 /// Eager PyTorch is asked: two shuffled halves of a few rows must give what all of them give.
 bool RowCheck::rows_are_independent(const Evaluation& giant) const {
   Inputs inputs;
@@ -157,6 +173,7 @@ bool RowCheck::rows_are_independent(const Evaluation& giant) const {
   // On meta tensors too, since real ones may take a module through other operators.
   const auto traced = executor_->trace(eager_job(on_rows(inputs, eight)));
   if (!traced || !treats_rows_alike(giant, rows_, *traced, 8)) return false;
+  if (!takes_its_extremes(on_rows(inputs, eight))) return false;
   std::vector<Tensor> whole;
   for (const Shape& rows : {eight, Shape{2, 0, 1}, Shape{7, 4, 6, 3, 5}}) {
     const Case small = on_rows(inputs, rows);

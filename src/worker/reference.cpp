@@ -6,10 +6,14 @@
 #include "ops/operator.h"
 #include "oracle/limits.h"
 #include "oracle/lineage.h"
+#include "support/clock.h"
 #include "support/log.h"
 
 namespace opcliff {
 namespace {
+
+/// The oracle may ask for dozens of runs. Together they get this many times the limit of one.
+constexpr double kRequestsOfPatience = 4;
 
 std::vector<TensorType> types_from(const Json& list) {
   std::vector<TensorType> types;
@@ -163,6 +167,11 @@ WorkerReference::WorkerReference(WorkerPool& pool, const EagerJob& job, Inputs i
       held_in_(job.precision) {}
 
 Reply WorkerReference::ask(const char* what, const Case& c, const Json& more) {
+  if (seconds_ > kRequestsOfPatience * budget_.seconds) {
+    overran_ = true;
+    return {Outcome{Verdict::hang, Stage::run, "the case's runs have taken too long in all"}};
+  }
+  const auto began = Clock::now();
   Parcel parcel;
   Inputs inputs = inputs_;
   for (size_t i = inputs.size(); i < c.inputs.size(); ++i)
@@ -170,7 +179,11 @@ Reply WorkerReference::ask(const char* what, const Case& c, const Json& more) {
   Json request = case_request(what, c, {&inputs, 1}, precision_, parcel);
   request["held_in"] = name(held_in_);
   request.update(more);
-  return ask_reference(pool_, python_, budget_, request, parcel.seal());
+  Reply reply = ask_reference(pool_, python_, budget_, request, parcel.seal());
+  seconds_ += seconds_since(began);
+  const Verdict verdict = reply.failure ? reply.failure->verdict : Verdict::pass;
+  overran_ = overran_ || verdict == Verdict::hang || verdict == Verdict::out_of_memory;
+  return reply;
 }
 
 EagerRun WorkerReference::evaluate(bool schemas) {

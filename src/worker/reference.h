@@ -25,6 +25,7 @@ class WorkerReference : public Reference {
                                              const std::vector<std::string>& observe) override;
   std::optional<std::vector<Tensor>> eager(const Case& variant) override;
   std::optional<Evaluation> shapes() override;
+  bool has_overrun() const override { return overran_; }
 
  private:
   Reply ask(const char* what, const Case& c, const Json& more);
@@ -32,6 +33,8 @@ class WorkerReference : public Reference {
   WorkerPool& pool_;
   std::string python_;
   Budget budget_;
+  double seconds_ = 0;
+  bool overran_ = false;
   const Case& case_;
   Inputs inputs_;
   Dtype precision_;

@@ -59,7 +59,8 @@ Reply ask_once(WorkerPool& pool, const char* what, const Job& job, const Json& m
 }
 
 /// Large jobs share a device, and each is held to its share, as its temporaries cannot be foreseen.
-/// One that lacks memory is given twice as much, and at last the whole.
+/// One that lacks memory is given twice as much, and at last the whole, unless that would keep
+/// a search waiting.
 Reply ask_backend(WorkerPool& pool, const char* what, const Job& job, Json more,
                   Execution& execution) {
   const double all = job.device_bytes < kLargeDeviceBytes ? 0 : usable_memory(pool, job.backend);
@@ -76,6 +77,10 @@ Reply ask_backend(WorkerPool& pool, const char* what, const Job& job, Json more,
     Reply reply = ask_once(pool, what, job, more, execution);
     const Verdict verdict = execution.failure ? execution.failure->verdict : Verdict::pass;
     if (verdict != Verdict::skipped && verdict != Verdict::out_of_memory) return reply;
+  }
+  if (job.budget.run_seconds < job.budget.seconds) {
+    execution.failure = {Verdict::skipped, Stage::run, kTooSlowToJudge};
+    return {};
   }
   more.erase("device_limit");
   const MemoryGate::Pass pass(pool.device_gate, 1);
@@ -193,8 +198,7 @@ PartExecution WorkerExecutor::execute_parts(const Job& job, const PartRequest& r
                {"wanted", request.wanted},
                {"stray_levels", request.stray_levels},
                {"worst_places", request.worst_places}};
-  if (job.budget.run_seconds < job.budget.seconds)
-    more["most_seconds"] = job.budget.run_seconds / kRunsOfATimeLimit;
+  if (job.shuns_slow_kernels) more["most_seconds"] = job.budget.run_seconds / kRunsOfATimeLimit;
   const Reply reply = send_job(pool_, "parts.execute", job, more, execution);
   const Json& body = reply.body;
   if (body.contains("too_slow"))

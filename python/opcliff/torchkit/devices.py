@@ -23,7 +23,8 @@ def describe(device: str) -> dict[str, str]:
                 else f"torch {torch.__version__} was built without CUDA; install a CUDA build"
             )
         # This makes the context, which a case would otherwise wait for with the device's memory.
-        torch.cuda.synchronize()
+        with contextlib.suppress(RuntimeError):  # Others may have filled the device for now.
+            torch.cuda.synchronize()
         return {
             "gpu": torch.cuda.get_device_name(),
             "gpu_memory_gib": str(torch.cuda.get_device_properties().total_memory >> 30),

@@ -21,7 +21,7 @@ class MalformedCaseError(Exception):
 
 
 #: Errors whose messages are written for the user, and so are shown without the class's name.
-_PLAIN = (UnavailableError, MalformedCaseError, LimitError, ModelError)
+_PLAIN = (UnavailableError, MalformedCaseError, LimitError, ModelError, DeviceFaultError)
 
 
 def _causes(error: BaseException | None) -> list[BaseException]:
@@ -56,7 +56,7 @@ def _kind(chain: list[BaseException], text: str, adapter: Adapter | None) -> str
 def describe(error: BaseException, adapter: Adapter | None) -> Json:
     """The whole text, root cause first, as that is what a one-line summary should show."""
     chain = _causes(error)
-    own = isinstance(error, (*_PLAIN, DeviceFaultError))
+    own = isinstance(error, _PLAIN)
     text = "\nwhich led to ".join(map(_text, [error] if own else reversed(chain)))
     frames = traceback.extract_tb(chain[-1].__traceback__)
     return {
