@@ -7,6 +7,7 @@ build/hunts.
 
 import argparse
 import collections
+import itertools
 import json
 import os
 import re
@@ -120,7 +121,7 @@ def counts_of(result: dict) -> collections.Counter:
 
 def hunt(root: Path, name: str, backend: str, seconds: int, jobs: int, seed: int) -> Tally:
     flags = ["--backends", backend, "--budget", f"{seconds}s", "--jobs", jobs, "--seed", seed]
-    folder, took = timed(root, name, "hunt", *flags, "--results", "results.jsonl")
+    folder, took = timed(root, name, "hunt", *flags, "--verbose", "--results", "results.jsonl")
     results = list(map(json.loads, (folder / "results.jsonl").read_text().splitlines()))
     compared = collections.Counter()
     for result in results:
@@ -142,6 +143,28 @@ def print_ratios(title: str, this: Tally, base: Tally) -> None:
     ratios.append(f"all {this.cases_a_second / base.cases_a_second:.2f}")
     ratios.append(f"with each swept shape {this.shapes_a_second / base.shapes_a_second:.2f}")
     print(f"{title}, in compared cases a minute: {', '.join(ratios)}\n", flush=True)
+
+
+def progress(name: str) -> list[tuple[float, int]]:
+    """The time at the end of each batch of today's hunt, and how many cases had been run by then."""
+    log = (FOLDER / f"{name}-now" / "log.txt").read_text()
+    batches = re.findall(r"\[ *([\d.]+)\] batch of (\d+)", log)
+    totals = itertools.accumulate(int(count) for _, count in batches)
+    return [(float(at), total) for (at, _), total in zip(batches, totals, strict=True)]
+
+
+def compare_jobs(backend: str, seconds: int, jobs: int, seed: int) -> None:
+    """The cases are the same whatever the jobs, so this is the time that each takes for as many."""
+    for each in (1, jobs):
+        hunt(ROOT, f"jobs-{each}", backend, seconds, each, seed)
+    # At its end a hunt only explains.
+    alone, cases = [each for each in progress("jobs-1") if each[0] < 0.85 * seconds][-1]
+    together = next(at for at, total in progress(f"jobs-{jobs}") if total >= cases)
+    start = progress("jobs-1")[0][0], progress(f"jobs-{jobs}")[0][0]
+    print(
+        f"{jobs} jobs against one, for {cases:,} cases: {alone / together:.2f}; "
+        f"from the end of the first batch, {(alone - start[0]) / (together - start[1]):.2f}\n"
+    )
 
 
 def compare_explanations(release: Path, count: int, jobs: int) -> None:
@@ -184,11 +207,7 @@ def main() -> None:
         elif row == "demo":
             hunt(ROOT, row, BACKENDS["onnx"], 120, flags.jobs, 0)
         elif row == "jobs":
-            one, several = (
-                hunt(ROOT, f"jobs-{jobs}", flags.scaled, flags.seconds, jobs, flags.seed)
-                for jobs in (1, flags.jobs)
-            )
-            print_ratios(f"{flags.jobs} jobs against one", several, one)
+            compare_jobs(flags.scaled, flags.seconds, flags.jobs, flags.seed)
         else:
             before, now = (
                 hunt(root, row, BACKENDS[row], flags.seconds, flags.jobs, flags.seed)

@@ -40,6 +40,7 @@ constexpr double kSecondsForShipped = 75;
 /// Saving a finding runs its script.
 constexpr double kSecondsToSave = 5;
 constexpr uint64_t kGiantsForASlowOne = 64;
+constexpr double kSecondsOfASlowGiant = 240;
 
 /// Runs `work` without the lock, and has it again afterwards, whatever happens.
 template <class Work>
@@ -248,7 +249,8 @@ void Hunt::run_batch(const Rounds::Batch& batch) {
                      .trusts_sizes = swept,
                      .watched = drawn.as_parent ? drawn.draw.watched : Watched::no});
     // A few still get the time, as some operators can be judged in no other way.
-    if (drawn.draw.seed % kGiantsForASlowOne != 0) hurry_if_giant(tasks.back());
+    if (drawn.draw.seed % kGiantsForASlowOne != 0 || seconds_left() < kSecondsOfASlowGiant)
+      hurry_if_giant(tasks.back());
     running.push_back(&drawn);
   }
   Listener listener;
@@ -415,7 +417,9 @@ bool Hunt::reduce_next(Lock& lock, int most_level) {
   Bucket* bucket = deduplicator_.settle_failure(*failure, std::move(reduced), std::move(fault));
   if (bucket == nullptr) return true;
   bucket->explainer = explainer;
-  if (failure->result.verdict == Verdict::crash && !as_it_is && !bucket->is_shipped())
+  // A giant's conditions take minutes, and the hunt may end before them.
+  if (failure->result.verdict == Verdict::crash && !as_it_is && !bucket->is_shipped() &&
+      !is_giant(*failure->c))
     find_more(*bucket, lock);
   publish(*bucket, lock);
   // Should there be time for more, the study starts again, with its reduction.

@@ -30,6 +30,12 @@ class Search {
     if (open()) measure({good_ - step_});
     while (open() && !fading()) measure(next_points());
     if (fading()) return {bad_, std::nullopt, true};
+    // The size at which an index overflows is often checked for, and only those past it are not.
+    if (const auto below = step_ < 0 && !witness_ && is_past_overflow() && good_ > 1
+                               ? line_.at(good_ - 1)
+                               : std::nullopt;
+        below && prober_.run(*below).sign == Sign::passes)
+      witness_ = good_ - 1;
     return {bad_, witness_};
   }
 
@@ -65,7 +71,7 @@ class Search {
     const auto ways = static_cast<int64_t>(std::min<size_t>(prober_.jobs(), 4)) + 1;
     std::set<int64_t> points;
     if (landmarks.empty() && !std::exchange(tried_neighbours_, true))
-      return {low() + 1, high() - 1};
+      return is_past_overflow() ? Shape{low() + 1} : Shape{low() + 1, high() - 1};
     const int64_t just_past = low() + low() / kPartsOfAGiant;
     if (landmarks.empty() && is_past_overflow() && just_past > low() &&
         !std::exchange(tried_just_past_, true))

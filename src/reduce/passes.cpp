@@ -230,7 +230,8 @@ bool shrink_group(Reducer& reducer, const Sizer& sizer, size_t group, bool from_
   if (reducer.is_smooth()) return false;
   // After an earlier round the size is likely at its edge, which one run confirms.
   if (size > 2 && reducer.has_shrunk()) {
-    const auto neighbour = line.at(size - 1);
+    // A giant's edge is known only to within about a thousandth.
+    const auto neighbour = line.at(size - 1 - (is_giant(sizer.base()) ? size / 1024 : 0));
     if (neighbour && reducer.prober().run(*neighbour).sign == Sign::passes) return false;
   }
   const Boundary boundary = find_boundary(reducer.prober(), line, size, 1);

@@ -87,9 +87,25 @@ TEST(Matches, OnlyAPatternThatIsRewrittenGetsSymbolicAxes) {
   for (const bool rewrites : {true, false}) {
     Matches matches(1);
     matches.admit({candidate("pattern", 3, {{1, rewrites}})});
-    EXPECT_EQ(std::ranges::count(matches.draw(8), CaseDraw::Source::symbolic, &CaseDraw::source),
+    const std::vector<CaseDraw> draws = matches.draw(16);
+    EXPECT_EQ(std::ranges::count(draws, CaseDraw::Source::symbolic, &CaseDraw::source),
               rewrites ? 1 : 0);
   }
+}
+
+TEST(Matches, TheFirstCaseOfARewriteGetsEachTurnOnceHoweverManyMarksItHas) {
+  Matches matches(1);
+  matches.admit(
+      {candidate("pattern+axis", 3, {{1, true}}), candidate("pattern", 3, {{1, true}, {2, true}})});
+  size_t turns = 0;
+  for (int round = 0; round < 10; ++round) {
+    for (const CaseDraw& draw : matches.draw(16)) {
+      if (!draw.in_turn) continue;
+      EXPECT_EQ(draw.parent->id, "pattern");
+      EXPECT_EQ(draw.in_turn, turns++);
+    }
+  }
+  EXPECT_GT(turns, 80);
 }
 
 TEST(Matches, PatternsThatOnePlaceRewritesAreKeptApart) {
