@@ -38,10 +38,13 @@ class StandInReference : public Reference {
   /// Answers for other programs than the case's own, and for random ones.
   std::function<std::optional<std::vector<Tensor>>(const Case&)> variants;
   int precise_runs = 0;
+  /// It runs out of time after so many.
+  int most_precise_runs = 1000;
 
   std::optional<std::vector<Tensor>> precise(const Case& variant, const Perturbation& perturbation,
                                              const std::vector<std::string>& /*observe*/) override {
     ++precise_runs;
+    if (has_overrun()) return std::nullopt;
     Random random(perturbation.seed);
     const double size = perturbation.ulps * epsilon(dtype_) * (perturbation.mirrored ? -1 : 1) *
                         (perturbation.reach == Perturbation::Reach::narrow ? narrow_gain : gain);
@@ -59,6 +62,7 @@ class StandInReference : public Reference {
   }
 
   std::optional<Evaluation> shapes() override { return std::nullopt; }
+  bool has_overrun() const override { return precise_runs > most_precise_runs; }
 
  private:
   Reals right_;

@@ -68,6 +68,41 @@ TEST(Mutation, ThePatternsKindsTakeTurns) {
   EXPECT_THAT(kinds, testing::IsSupersetOf({"cast", "dropped", "equal", "permuted", "twin"}));
 }
 
+TEST(Mutation, EveryChangeHasOneTurnAndTheWeightiestKindsComeFirst) {
+  const Case c = scaled_softmax();
+  const Evaluation shapes = traces_of(c);
+  Random random(1);
+  std::set<std::pair<size_t, size_t>> seen;
+  std::vector<std::string> kinds;
+  for (const Turn turn : every_mutation(c, shapes, random)) {
+    EXPECT_TRUE(seen.emplace(turn.kind, turn.change).second);
+    kinds.push_back(mutation_at(c, shapes, turn).kind);
+  }
+  for (const auto& [kind, cases] : near_misses()) EXPECT_THAT(kinds, testing::Contains(kind));
+  EXPECT_EQ(std::ranges::count(kinds, "number"), 6);
+  EXPECT_THAT(std::span(kinds).first(20), testing::IsSupersetOf({"axis", "broadcast"}));
+}
+
+TEST(Mutation, TwoUsesOfAnInputTakeTwoResultsOfOneStep) {
+  Case c = scaled_softmax();
+  c.steps[0].args[1] = Ref{"x"};
+  Random random(1);
+  changes::sibling_result({c, traces_of(c)}).at(0)(c, random);
+  EXPECT_EQ(c.inputs[0].spec.type.shape, Shape({2, 2, 3}));
+  EXPECT_THAT(refs_of(c.steps.at(1)),
+              testing::UnorderedElementsAre(Ref{"pair", 0}, Ref{"pair", 1}));
+}
+
+TEST(Mutation, AStepWritesOverItsOperandUnlessThatIsAWeight) {
+  Case c = scaled_softmax();
+  const Evaluation shapes = traces_of(c);
+  EXPECT_EQ(changes::step_in_place({c, shapes}).size(), 2U);
+  c.inputs[0].spec.constant = true;
+  Random random(1);
+  changes::step_in_place({c, shapes}).at(0)(c, random);
+  EXPECT_EQ(c.steps[1].op, "aten::mul_");
+}
+
 TEST(Mutation, AnotherAxisIsNotTheSameOneFromTheOtherEnd) {
   const auto made = near_misses();
   for (const Case& c : made.at("axis")) EXPECT_EQ(c.steps.back().args[1], Arg(int64_t{-2}));

@@ -61,6 +61,15 @@ TEST(Oracle, NothingIsAPassByDefault) {
   EXPECT_EQ(judge({}, {}, {}, {}, reference).verdict, Verdict::inconclusive);
 }
 
+TEST(Oracle, NoiseThatThereWasNoTimeToMeasureIsNoFault) {
+  for (const int runs : {1, 1000}) {
+    Subject subject{Dtype::float32};
+    subject.reference.gain = subject.reference.narrow_gain = 1e5;
+    subject.reference.most_precise_runs = runs;
+    EXPECT_EQ(subject.scattered(1e4).verdict, runs == 1 ? Verdict::inconclusive : Verdict::pass);
+  }
+}
+
 TEST(Oracle, RoundingPassesWithoutAFloat64Run) {
   for (const Dtype dtype : {Dtype::float32, Dtype::float16, Dtype::bfloat16}) {
     Subject subject{dtype};
