@@ -270,7 +270,7 @@ Evidence OutputExaminer::examine_values(const Dispute& dispute, Noise& noise) {
   if (grade.beyond) {
     if (measured && grade.wrong) grade = meter_.measure_narrow(dispute.output, lineage, noise);
     // Less noise has then been seen than there is.
-    if (measured && reference_.has_overrun() && !lineage.exact) {
+    if (measured && reference_.has_overrun() && !lineage.exact && grade.has_power()) {
       return {.message = fmt::format("{}; measuring whether that is rounding took too much time or "
                                      "memory, so raise --timeout-s or --memory-limit",
                                      describe(grade.mismatch))};

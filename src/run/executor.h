@@ -143,6 +143,8 @@ struct PartRequest {
 /// An execution whose one sample of outputs holds only some parts, joined along the axis.
 struct PartExecution : Execution {
   Shape parts;
+  /// Each output was like that of a slice, and so was compared with it.
+  bool all_compared = true;
   /// Of the whole outputs.
   std::vector<TensorType> types;
   /// For each of the `stray_levels` that a place exceeds: the first that does, and how many do.

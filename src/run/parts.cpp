@@ -8,7 +8,8 @@ namespace opcliff {
 
 std::shared_ptr<const PartCheck> PartCheck::plan(const Executor& executor, const Task& task,
                                                  const Evaluation& shapes, const Rules& rules) {
-  if (task.baseline != nullptr || samples_of(*task.c) > 1) return nullptr;
+  if (task.baseline != nullptr || samples_of(*task.c) > 1 || task.c->compare_strides)
+    return nullptr;
   for (const auto make : {check_by_rows, check_by_stretches}) {
     std::unique_ptr<PartCheck> check = make(executor, task, rules);
     if (check->fits(shapes)) return check;
@@ -52,7 +53,19 @@ Attempt PartCheck::run(const Footprint& footprint, bool& fresh) const {
     return {result_for(task_, {Verdict::converted, Stage::load,
                                "converted, but cannot be executed on this platform"})};
   }
-  return judge_parts(inputs, execution);
+  Attempt judged = judge_parts(inputs, execution);
+  Result& result = judged.result;
+  if (result.verdict != Verdict::wrong && !execution.clobbered.empty()) {
+    result.verdict = Verdict::wrong;
+    result.mismatch = {.kind = Mismatch::Kind::clobbered, .got = execution.clobbered[0]};
+    result.message = describe(*result.mismatch);
+  } else if (!is_fault(result.verdict) && !execution.all_compared) {
+    result.verdict = Verdict::inconclusive;
+    result.message =
+        "only parts were compared, as a slice gives another shape or dtype; try the case at a "
+        "smaller size";
+  }
+  return judged;
 }
 
 Judgement PartCheck::judge_part(const Case& small, const EagerRun& run,

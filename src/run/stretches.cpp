@@ -18,7 +18,7 @@ namespace {
 
 /// Stretches start at multiples of this, which the usual strides divide.
 constexpr int64_t kStretchStep = 720;
-constexpr int64_t kStepsOfAStretch = 8;
+constexpr int64_t kStepsOfAStretch = 9;
 /// The most that the other axes may multiply to.
 constexpr int64_t kWidestStretch = 256;
 
@@ -46,15 +46,36 @@ Tensor narrowed_along(size_t axis, const Tensor& from, int64_t start, int64_t le
   return part;
 }
 
-/// A short case cannot show that a call does the same at every place, as one that resizes by a
-/// float does not.
-bool only_slides(const Evaluation& shapes) {
-  return std::ranges::all_of(shapes.steps, [](const auto& step) {
-    return std::ranges::all_of(step.second.calls, [](const Call& call) {
+/// At least how far a call reaches along an axis: by its padding, its kernel and its dilation.
+int64_t reach_of(const Call& call) {
+  int64_t number = 1;
+  for (const int64_t each : call.integers)
+    number = std::max(number, std::min<int64_t>(std::llabs(each), kStretchStep + 1));
+  int64_t kernel = 1;
+  if (call.operands.size() > 1) {
+    const Shape& weight = call.operands[1].shape;
+    for (size_t axis = 2; axis < weight.size(); ++axis) kernel = std::max(kernel, weight[axis]);
+  }
+  return number * std::min(kernel, kStretchStep + 1);
+}
+
+/// A short case cannot be relied on to show that a call does the same at every place, or how far it
+/// reaches: one may resize by a float, and values may agree by chance.
+bool only_slides(const Case& c, const Evaluation& shapes) {
+  int64_t reach = 1;
+  for (const Step& step : c.steps) {
+    bool wraps = false;
+    walk(step, [&](const Arg& arg) { wraps = wraps || arg == Arg(std::string("circular")); });
+    if (wraps) return false;
+    for (const Call& call : shapes.steps.at(step.name).calls) {
       const ops::Operator& row = ops::row_of(call.op);
-      return !call.random && (call.pointwise || row.has(ops::kSlides) || row.has(ops::kUnitAxis));
-    });
-  });
+      if (row.has(ops::kSlides)) reach *= reach_of(call);
+      if (reach > kStretchStep || call.random ||
+          !(call.pointwise || row.has(ops::kSlides) || row.has(ops::kUnitAxis)))
+        return false;
+    }
+  }
+  return true;
 }
 
 class StretchCheck final : public PartCheck {
@@ -63,7 +84,7 @@ class StretchCheck final : public PartCheck {
 
  private:
   bool fits(const Evaluation& shapes) override {
-    if (!only_slides(shapes) || !find_long_axis()) return false;
+    if (!only_slides(*task_.c, shapes) || !find_long_axis()) return false;
     PartRequest::Lengths& whole = request_.whole;
     const auto with_steps = [&](int64_t steps) {
       const int64_t length = whole.operand % kStretchStep + steps * kStretchStep;
@@ -74,9 +95,12 @@ class StretchCheck final : public PartCheck {
     const int64_t step = with_steps(kStepsOfAStretch + 1).result - part.result;
     whole.result = result_length(shapes);
     last_ = (whole.operand - part.operand) / kStretchStep;
-    if (part.result == 0 || step <= 0 || whole.result != part.result + last_ * step) return false;
     request_.step = {kStretchStep, step};
     request_.margin = 2 * step;
+    // A place that strays is put within a step of the middle, which must be clear of the margins.
+    if (step <= 0 || part.result < 2 * (request_.margin + step) ||
+        whole.result != part.result + last_ * step)
+      return false;
     const int64_t more = std::min(kSliceElements / width_ / std::max(kStretchStep, step), last_);
     request_.slice = {part.operand + more * kStretchStep, part.result + more * step};
     const Shape& shape = find_input(*task_.c, request_.cut[0])->spec.type.shape;
@@ -160,8 +184,7 @@ class StretchCheck final : public PartCheck {
     Case longer = at_length(request_.part.operand + kLast * kStretchStep);
     for (Input& input : longer.inputs) {
       input.spec.sprinkle.clear();
-      if (is_cut(input) && std::holds_alternative<Full>(input.spec.fill))
-        input.spec.fill = default_fill(input.spec.type.dtype);
+      if (is_cut(input)) input.spec.fill = default_fill(input.spec.type.dtype);
     }
     const Inputs inputs = make_inputs(longer, seed_, 0);
     const EagerRun whole = evaluate(longer);

@@ -206,6 +206,8 @@ PartExecution WorkerExecutor::execute_parts(const Job& job, const PartRequest& r
   if (execution.failure || !body.contains("parts")) return execution;
   execution.outputs = {reply.tensors};
   body.at("parts").get_to(execution.parts);
+  body.at("clobbered").get_to(execution.clobbered);
+  execution.all_compared = body.at("all_compared");
   for (const Json& type : body.at("types")) execution.types.push_back(type_from_wire(type));
   for (const Json& level : body.at("strays")) {
     if (!level.at("first").is_null())

@@ -72,7 +72,8 @@ class PlantedExecutor : public Executor {
     const Tensor picked(whole.dtype(), {std::ssize(rows), width});
     for (int64_t i = 0; i < picked.numel(); ++i)
       picked.set(i, whole.at(rows[static_cast<size_t>(i / width)] * width + i % width));
-    PartExecution execution{{.outputs = {{picked}}, .fresh = job.fresh}, rows, {whole.type()}};
+    PartExecution execution{
+        {.outputs = {{picked}}, .fresh = job.fresh}, rows, true, {whole.type()}};
     plant(job, execution);
     return execution;
   }

@@ -37,14 +37,25 @@ def test_one_bad_element_anywhere_along_a_giant_axis_is_found(tmp_path):
         call("end", "constant_pad_nd", line, [2, 3]),
         call("mirror", "reflection_pad1d", signal, [3, 1]),
         call("average", "avg_pool1d", signal, [5], [3], [2], True, False),
-        call("circle", "pad", line, [2, 3], "circular"),
+        call("circle", "pad", tensor(1, 1, 134_222_400, dtype="bool"), [1, 0], "circular"),
+        call("cropped", "constant_pad_nd", line, [-2000, -2000]),
     ]
     done = run(tmp_path, tests, planted("sizes", "one_place"))
-    assert {name for name, verdict in done.verdicts.items() if verdict != "pass"} == {"pool", "end"}
+    assert {name for name, verdict in done.verdicts.items() if verdict != "pass"} == {
+        "pool",
+        "end",
+        "cropped",
+    }
     assert done["pool"]["mismatch"]["first"] == 50_000_001
     assert done["end"]["mismatch"]["first"] == 2 * 70_000_008 - 1
     by_stretches = {name for name in done.verdicts if done[name].get("by_stretches")}
     assert by_stretches == {"pool", "end", "mirror", "average"}
+
+
+def test_a_write_to_a_giant_input_is_found_though_its_slices_have_it_too(tmp_path):
+    x = tensor(600_000, 256, dtype="int8", low=1, high=99)
+    done = run(tmp_path, [call("neg", "neg", x)], planted("sizes", "spoils_input"))
+    assert (done["neg"]["verdict"], done["neg"]["mismatch"]["kind"]) == ("wrong", "clobbered")
 
 
 def test_rows_are_compared_by_value_where_a_result_is_only_marked_as_conjugated():

@@ -115,10 +115,10 @@ def same_bits(a: torch.Tensor, b: torch.Tensor) -> bool:
     """Unlike `torch.equal`, this takes a NaN to equal itself."""
     if a.shape != b.shape or a.dtype != b.dtype:
         return False
-    return a.numel() == 0 or torch.equal(_bits(a), _bits(b))
+    return a.numel() == 0 or torch.equal(bits(a), bits(b))
 
 
-def _bits(tensor: torch.Tensor) -> torch.Tensor:
+def bits(tensor: torch.Tensor) -> torch.Tensor:
     widths = {1: torch.int8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
     tensor = tensor.detach().resolve_conj().resolve_neg()
     if tensor.layout != torch.strided:

@@ -5,6 +5,7 @@ A few patches of other values are mapped on top. src/tensor/periodic.h is the en
 
 from __future__ import annotations
 
+import itertools
 import math
 import mmap
 import os
@@ -66,6 +67,22 @@ class Tiles:
         for start, size, at in self.pieces():
             flat[start : start + size] = source[at : at + size]
         return flat.view(self.shape)
+
+    def are_in(self, tensor: torch.Tensor) -> bool:
+        """Whether a contiguous tensor, on any device, has just these bits."""
+        if tensor.dtype != self.source.dtype or list(tensor.shape) != list(self.shape):
+            return False
+        flat, source = shared.bits(tensor.view(-1)), shared.bits(self.source.to(tensor.device))
+        pieces = self.pieces()
+        patches = pieces[len(pieces) - len(self.patch_starts) :]
+        cuts = sorted({place for start, size, _ in pieces for place in (start, start + size)})
+        for begin, end in itertools.pairwise(cuts):
+            # The last patch that is laid there lies on top.
+            over = [at + begin - start for start, size, at in patches if 0 <= begin - start < size]
+            at = over[-1] if over else begin % self.period
+            if not torch.equal(flat[begin:end], source[at : at + end - begin]):
+                return False
+        return True
 
 
 def read(place: Sequence[Any], files: Sequence[int]) -> Tiles | None:

@@ -92,9 +92,12 @@ class Inputs:
         return first.detach() if fills else storage, placements
 
     def has_changed(self, name: str, value: Any, sample: int = 0) -> bool:
-        """Whether this copy of an input was written to. For a giant one, `_version` must tell."""
-        if not torch.is_tensor(value) or tiling.read(self.samples[sample][name], self._files):
+        """Whether this copy of an input was written to."""
+        if not torch.is_tensor(value):
             return False
+        tiles = tiling.read(self.samples[sample][name], self._files)
+        if tiles and value.is_contiguous():
+            return not tiles.changed(self.precision.apply).are_in(value.detach())
         if not value.is_cpu and value.nbytes > _COMPARED_BYTES:
             return False
         return not shared.same_bits(value.detach().cpu(), Given(self, [name], sample)[name])

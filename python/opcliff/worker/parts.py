@@ -17,6 +17,7 @@ from opcliff.worker import backend
 from opcliff.worker.channel import Json
 from opcliff.worker.program import Program
 from opcliff.worker.request import Request
+from opcliff.worker.weights import Weights
 
 
 def _distances(whole: torch.Tensor, sliced: torch.Tensor) -> torch.Tensor:
@@ -152,11 +153,19 @@ def _execute(request: Request, adapter: Adapter, program: Program) -> Json:
         > body["most_seconds"]
     ):
         return reply | {"too_slow": True}
+    weights = Weights(program, giant.module, [])
     outputs = giant.run(given)
+    clobbered = weights.changed() + [
+        name
+        for name, value in zip(program.calls[0], given, strict=True)
+        if program.inputs.has_changed(name, value)
+    ]
+    all_compared = True
     strays = _Strays(body["stray_levels"])
     for number, places in cuts.slices():
         results = zip(outputs, small.run(cuts.slice_of(given, number)), strict=False)
         pairs = [cuts.pair(whole, sliced, number, places) for whole, sliced in results]
+        all_compared &= len(pairs) == len(outputs) and all(pairs)
         distances = [_distances(*pair) for pair in pairs if pair and not torch.equal(*pair)]
         if distances:
             strays.add(places.start, torch.stack(distances).amax(0))
@@ -166,6 +175,8 @@ def _execute(request: Request, adapter: Adapter, program: Program) -> Json:
     picked = [cuts.parts_of(each, parts) for each in outputs]
     return reply | {
         "parts": parts,
+        "clobbered": clobbered,
+        "all_compared": all_compared,
         "strays": strays.levels,
         "types": [shared.type_of(each) for each in outputs],
         "on_device": [bool(each) for each in giant.on_device or ()],

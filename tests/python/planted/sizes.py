@@ -42,3 +42,14 @@ def one_place(program):
         return result
 
     return with_hook(program, hook)
+
+
+def spoils_input(program):
+    """Past 2^27 elements, a negation zeroes some of its input first."""
+
+    def hook(node, args, kwargs, run):
+        if op_name(node) == "neg" and args[0].numel() > 1 << 27:
+            args[0].view(-1)[5_000_000:5_001_000] = 0
+        return run()
+
+    return with_hook(program, hook)
