@@ -50,6 +50,11 @@ std::optional<Case> from_parent(Prober& prober, const CaseDraw& draw) {
   Random random(~draw.seed);
   Case c = *draw.parent;
   const Subject& subject = subjects()[draw.subject];
+  if (!draw.crossed.empty()) {
+    std::optional<Case> together = crossed(prober, c, draw.crossed);
+    if (together) together->id += "/" + std::to_string(draw.seed);
+    return together;
+  }
   if (draw.in_turn) {
     c.id += "/" + std::to_string(*draw.in_turn);
     return near_miss_in_turn(prober, c, *draw.in_turn);

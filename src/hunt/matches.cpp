@@ -6,6 +6,8 @@
 #include <algorithm>
 #include <set>
 
+#include "hunt/crossing.h"
+
 namespace opcliff {
 namespace {
 
@@ -15,15 +17,19 @@ constexpr size_t kCasesOfAGeneration = 3;
 constexpr size_t kMostFurtherSteps = 2;
 /// In one round.
 constexpr int kDrawsForAPattern = 16;
-/// A rewrite may hold only for the sizes that it is shown. Such a case costs a conversion.
-constexpr int kDrawsForASymbolic = 24;
+/// A rewrite may hold only for the sizes that it is shown. Such a case costs a conversion, so they
+/// come ever further apart.
+constexpr size_t kTurnsForASymbolic = 8;
 /// Of the others it is enough to know whether they are still rewritten.
 constexpr int kDrawsForACloseWatch = 6;
 /// Other marks may be of a match that was given up.
 constexpr double kWeightOfARewrite = 4;
 constexpr double kShareOfRewrites = 0.8;
 /// Most faults need one change, and random draws would repeat some before they had met the others.
-constexpr double kShareInTurn = 0.6;
+constexpr double kShareOfRoots = 0.75;
+/// After so many of its changes, half of a root's draws put several together.
+constexpr size_t kTurnsOfARoot = 150;
+constexpr size_t kMostCrossed = 5;
 /// Operators that have far fewer marks to themselves mostly just take a side branch of another
 /// pattern's code.
 constexpr size_t kMarksOfAWholePattern = 20;
@@ -44,6 +50,11 @@ void Matches::admit(const std::vector<Frontier::Candidate>& candidates) {
     // Its own pattern's mark was not looked for.
     if (rewritten && each.draw.matched && each.draw.watched == Watched::rewrites)
       marks.insert(*each.draw.matched);
+    if (rewritten && each.draw.in_turn) {
+      Brood& brood = broods_[each.draw.parent->id];
+      brood.rewritten.push_back(each.c);
+      if (keeps_the_steps(*each.draw.parent, *each.c)) brood.carried.push_back(each.c);
+    }
     for (const uint32_t mark : marks) {
       Pool& pool = pools_[mark];
       pool.rewrites = pool.rewrites && rewritten;
@@ -80,6 +91,37 @@ void Matches::note_fault(const CaseDraw& draw) {
   if (draw.matched) ++uses_[pools_.at(*draw.matched).pattern].faults;
 }
 
+bool Matches::draw_from_root(const CaseDraw& root, std::vector<CaseDraw>& draws) {
+  if (!random_.chance(kShareOfRoots)) return false;
+  Brood& brood = broods_[root.parent->id];
+  const auto add = [&]() -> CaseDraw& {
+    CaseDraw& draw = draws.emplace_back(root);
+    draw.seed = random_.bits() % 1'000'000;
+    draw.watched = Watched::rewrites;
+    return draw;
+  };
+  if (brood.turns >= kTurnsForASymbolic * (brood.symbolic + 1) * (brood.symbolic + 1)) {
+    CaseDraw& draw = add();
+    draw.source = CaseDraw::Source::symbolic;
+    draw.solo = true;
+    // So that each has another axis.
+    draw.seed = brood.symbolic++;
+    return true;
+  }
+  const double crossing =
+      static_cast<double>(brood.turns) / static_cast<double>(brood.turns + kTurnsOfARoot);
+  if (brood.carried.size() >= kMostCrossed && random_.chance(crossing)) {
+    CaseDraw& draw = add();
+    draw.crossed = {random_.pick(brood.rewritten)};
+    for (int64_t more = random_.between(2, kMostCrossed); more > 0; --more)
+      draw.crossed.push_back(random_.pick(brood.carried));
+    return true;
+  }
+  // Eager PyTorch rejects about half of them, at little cost.
+  for (int i = 0; i < 2; ++i) add().in_turn = brood.turns++;
+  return true;
+}
+
 std::vector<CaseDraw> Matches::draw(size_t most) {
   struct Group {
     Use* use = nullptr;
@@ -108,26 +150,13 @@ std::vector<CaseDraw> Matches::draw(size_t most) {
     const auto visit = static_cast<size_t>(pattern.use->tries++);
     const bool rewritten = !pattern.rewriting.empty() && random_.chance(kShareOfRewrites);
     const Pool& pool = *random_.pick(rewritten ? pattern.rewriting : pattern.pools);
-    if (pool.rewrites && random_.chance(kShareInTurn)) {
-      // Eager PyTorch rejects about half of them, at little cost.
-      for (int i = 0; i < 2; ++i) {
-        CaseDraw& draw = draws.emplace_back(pool.root);
-        draw.in_turn = turns_[draw.parent->id]++;
-        draw.seed = random_.bits() % 1'000'000;
-        draw.watched = Watched::rewrites;
-      }
-      continue;
-    }
+    if (pool.rewrites && draw_from_root(pool.root, draws)) continue;
     const int64_t generation = random_.between(0, std::ssize(pool.generations) - 1);
     draws.push_back(random_.pick(std::next(pool.generations.begin(), generation)->second));
     draws.back().visit = visit;
     draws.back().seed = random_.bits() % 1'000'000;
     if (pool.rewrites && pattern.use->tries % kDrawsForACloseWatch != 0)
       draws.back().watched = Watched::rewrites;
-    if (pool.rewrites && pattern.use->drawn++ % kDrawsForASymbolic == 1) {
-      draws.back().source = CaseDraw::Source::symbolic;
-      draws.back().solo = true;
-    }
   }
   return draws;
 }

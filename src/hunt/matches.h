@@ -7,7 +7,7 @@ namespace opcliff {
 /// Some cases for each mark of a pattern: one that rewrites the graph, or that no single step
 /// reaches. A check that is missing leaves no mark of its own. But a near miss that still matches
 /// has a change which the optimiser does not mind, and a fault may need several of those. So such
-/// cases are changed again.
+/// cases are changed again, and crossed with each other.
 class Matches {
  public:
   explicit Matches(uint64_t seed) : random_(seed + 1) {}
@@ -32,18 +32,24 @@ class Matches {
   };
   struct Use {
     int tries = 0, faults = 0;
-    /// Of those, the rewritten ones that were drawn at random.
-    int drawn = 0;
+  };
+  /// The near misses that a root has had in turn.
+  struct Brood {
+    size_t turns = 0, symbolic = 0;
+    /// Those that were still rewritten: all, and those whose change can be carried to another.
+    std::vector<std::shared_ptr<const Case>> rewritten, carried;
   };
 
   void keep(Pool& pool, CaseDraw draw);
+  /// False if the draw is left to chance.
+  bool draw_from_root(const CaseDraw& root, std::vector<CaseDraw>& draws);
 
   Random random_;
   std::map<uint32_t, Pool> pools_;
   /// By pattern.
   std::map<std::string, Use> uses_;
   /// By the root's id, as one rewrite leaves several marks.
-  std::map<std::string, size_t> turns_;
+  std::map<std::string, Brood> broods_;
 };
 
 }  // namespace opcliff

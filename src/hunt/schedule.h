@@ -40,6 +40,8 @@ struct CaseDraw {
   Watched watched = Watched::all;
   /// Which of all the parent's changes it gets, where those are taken in order.
   std::optional<size_t> in_turn;
+  /// Or near misses of the parent, whose changes it gets together.
+  std::vector<std::shared_ptr<const Case>> crossed;
 };
 
 struct Coverage {

@@ -8,6 +8,7 @@
 
 #include "graph/sweep.h"
 #include "graph/wire.h"
+#include "hunt/crossing.h"
 #include "hunt/parameters.h"
 #include "support/hash.h"
 
@@ -231,6 +232,23 @@ std::optional<Case> near_miss_in_turn(Prober& prober, const Case& c, size_t turn
     if (accepted_change(prober, changed, largest_tensor(c, *shapes)) != nullptr) return changed;
   }
   return std::nullopt;
+}
+
+std::optional<Case> crossed(Prober& prober, const Case& root,
+                            std::span<const std::shared_ptr<const Case>> near_misses) {
+  const Evaluation* shapes = prober.shapes(root);
+  if (shapes == nullptr) return std::nullopt;
+  Case c = *near_misses[0];
+  const std::string own = content_hash(c);
+  for (const std::shared_ptr<const Case>& other : near_misses.subspan(1)) {
+    std::optional<Case> changed = with_change_of(root, *other, c);
+    if (content_hash(*changed) == content_hash(c) ||
+        accepted_change(prober, changed, largest_tensor(root, *shapes)) == nullptr)
+      continue;
+    c = std::move(*changed);
+    c.id += other->id.substr(other->id.rfind('+'));
+  }
+  return content_hash(c) != own ? std::optional(std::move(c)) : std::nullopt;
 }
 
 std::optional<Case> made_symbolic(const Sizer& sizer, uint64_t seed) {

@@ -14,6 +14,11 @@ std::optional<Case> near_miss_of(Prober& prober, Case c, uint64_t seed, Leaning 
 /// it, it is tried with equal axes. Past the last, they start again with other draws.
 std::optional<Case> near_miss_in_turn(Prober& prober, const Case& c, size_t turn);
 
+/// The first of the root's near misses, with the change of each of the others that eager PyTorch
+/// then accepts. See hunt/crossing.h.
+std::optional<Case> crossed(Prober& prober, const Case& root,
+                            std::span<const std::shared_ptr<const Case>> near_misses);
+
 /// One group of coupled axes takes other sizes: smaller, just larger, and past a vector's width.
 std::optional<Case> made_symbolic(const Sizer& sizer, uint64_t seed);
 

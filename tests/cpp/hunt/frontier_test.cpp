@@ -105,7 +105,28 @@ TEST(Matches, TheFirstCaseOfARewriteGetsEachTurnOnceHoweverManyMarksItHas) {
       EXPECT_EQ(draw.in_turn, turns++);
     }
   }
-  EXPECT_GT(turns, 80);
+  EXPECT_GT(turns, 80U);
+}
+
+TEST(Matches, CrossesOnlyTheNearMissesThatWereStillRewritten) {
+  Matches matches(1);
+  const Frontier::Candidate root = candidate("pattern", 3, {{1, true}});
+  matches.admit({root});
+  for (size_t turn = 0; turn < 12; ++turn) {
+    const bool rewritten = turn % 2 == 0;
+    Frontier::Candidate child = candidate(rewritten ? "pattern+kept" : "pattern+refused", 3,
+                                          {{rewritten ? 1U : 2U, rewritten}});
+    child.draw.parent = root.c;
+    child.draw.in_turn = turn;
+    matches.admit({child});
+  }
+  std::set<std::string> crossed;
+  for (int round = 0; round < 20; ++round) {
+    for (const CaseDraw& draw : matches.draw(32)) {
+      for (const auto& each : draw.crossed) crossed.insert(each->id);
+    }
+  }
+  EXPECT_THAT(crossed, ElementsAre("pattern+kept"));
 }
 
 TEST(Matches, PatternsThatOnePlaceRewritesAreKeptApart) {
