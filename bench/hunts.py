@@ -146,7 +146,7 @@ def print_ratios(title: str, this: Tally, base: Tally) -> None:
 
 
 def progress(name: str) -> list[tuple[float, int]]:
-    """The time at the end of each batch of today's hunt, and how many cases had been run by then."""
+    """When each batch of today's hunt ended, and how many cases had been run by then."""
     log = (FOLDER / f"{name}-now" / "log.txt").read_text()
     batches = re.findall(r"\[ *([\d.]+)\] batch of (\d+)", log)
     totals = itertools.accumulate(int(count) for _, count in batches)

@@ -83,7 +83,7 @@ class Matcher {
     const auto [first, end] = pattern_.siblings.equal_range(std::string(base_name(wanted.op)));
     const std::string own = stem(step);
     return own == stem(wanted) || std::any_of(first, end, [&](const auto& sibling) {
-             return glob_match(std::string(plain_name(sibling.second)), own);
+             return glob_match(plain_name(sibling.second), own);
            });
   }
 

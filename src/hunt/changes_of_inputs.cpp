@@ -15,6 +15,21 @@ bool weighs_neighbours(const Step& step) {
                              [&](const char* word) { return contains(step.op, word); });
 }
 
+/// The lengths of the inputs' axes; none if any input holds only for its own shape.
+std::set<int64_t> free_sizes(const Traced& t) {
+  if (t.plain_inputs().size() < t.c.inputs.size()) return {};
+  std::set<int64_t> sizes;
+  for (const Input& input : t.c.inputs)
+    sizes.insert(input.spec.type.shape.begin(), input.spec.type.shape.end());
+  return sizes;
+}
+
+Change resizing(int64_t from, int64_t to) {
+  return [from, to](Case& c, Random&) {
+    for (Input& input : c.inputs) std::ranges::replace(input.spec.type.shape, from, to);
+  };
+}
+
 }  // namespace
 
 Changes constant_operand(const Traced& t) {
@@ -70,17 +85,12 @@ Changes broadcast_operand(const Traced& t) {
 
 /// Two sizes become one, so that mistaking an axis for another raises no error.
 Changes equal_axes(const Traced& t) {
-  if (t.plain_inputs().size() < t.c.inputs.size()) return {};
-  std::set<int64_t> sizes;
-  for (const Input& input : t.c.inputs)
-    sizes.insert(input.spec.type.shape.begin(), input.spec.type.shape.end());
+  const std::set<int64_t> sizes = free_sizes(t);
   Changes changes;
   for (const int64_t from : sizes) {
     for (const int64_t to : sizes) {
       if (to >= from || to < 2) continue;
-      changes.emplace_back([from, to](Case& c, Random&) {
-        for (Input& input : c.inputs) std::ranges::replace(input.spec.type.shape, from, to);
-      });
+      changes.push_back(resizing(from, to));
     }
   }
   return changes;
@@ -96,16 +106,11 @@ void equalise(Case& c, int64_t length) {
 
 /// Wherever a size stands, it becomes 1 or one more; or, less often, 0.
 Changes another_size(const Traced& t) {
-  if (t.plain_inputs().size() < t.c.inputs.size()) return {};
-  std::set<int64_t> sizes;
-  for (const Input& input : t.c.inputs)
-    sizes.insert(input.spec.type.shape.begin(), input.spec.type.shape.end());
+  const std::set<int64_t> sizes = free_sizes(t);
   Changes changes;
   for (const int64_t from : sizes) {
     for (const int64_t to : Shape{1, 1, from + 1, from + 1, 0}) {
-      changes.emplace_back([from, to](Case& c, Random&) {
-        for (Input& input : c.inputs) std::ranges::replace(input.spec.type.shape, from, to);
-      });
+      changes.push_back(resizing(from, to));
     }
   }
   return changes;
