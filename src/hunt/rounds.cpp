@@ -94,7 +94,7 @@ void Rounds::finish(Lot& lot, std::vector<DrawnCase> made) {
 void Rounds::queue(Lot& lot) {
   std::vector<DrawnCase>& made = *lot.made;
   if (cases_left_ != INT64_MAX) {
-    made.resize(static_cast<size_t>(std::min(std::ssize(made), cases_left_)));
+    made.resize(static_cast<size_t>(std::min<int64_t>(std::ssize(made), cases_left_)));
     cases_left_ -= std::ssize(made);
   }
   const auto add = [&](Batch batch) {
