@@ -7,6 +7,7 @@
 #include "graph/edit.h"
 #include "graph/libraries.h"
 #include "graph/regions.h"
+#include "graph/sweep.h"
 #include "ops/operator.h"
 #include "oracle/lineage.h"
 #include "oracle/traits.h"
@@ -72,12 +73,33 @@ std::optional<Case> with_exact_values(const Case& c, const Evaluation& eager, co
   return refilled(c, RandInt{-1, 2}, true);
 }
 
+/// As a softmax does, and a loss with a margin or a logarithm.
+bool adds_terms_for_zeros(const Call& call, const Arithmetic& arithmetic) {
+  return arithmetic.terms == Terms::exponentials || arithmetic.terms == Terms::logarithms ||
+         (arithmetic.terms == Terms::squares && ops::row_of(call.op).cousin.groups == "mean");
+}
+
+/// How many times longer than in its first sample a sweep can make a sum.
+double growth_in_sweep(const Case& c) {
+  double growth = 1;
+  for (const Input& input : c.inputs) {
+    const auto first = static_cast<double>(std::max<int64_t>(numel(input.spec.type.shape), 1));
+    for (int sample = 1; sample < samples_of(c); ++sample)
+      growth = std::max(growth, static_cast<double>(numel(shape_at(input, sample))) / first);
+  }
+  return growth;
+}
+
 std::optional<Case> with_sparse_values(const Case& c, const Evaluation& eager) {
+  const double growth = growth_in_sweep(c);
   double share = 1;
   for (const auto& [name, step] : eager.steps) {
     for (const Call& call : step.calls) {
       const Arithmetic arithmetic = arithmetic_of(call);
-      const double wanted = kSparseTerms / static_cast<double>(arithmetic.length);
+      if (arithmetic.length <= 1) continue;
+      const double wanted = kSparseTerms / (static_cast<double>(arithmetic.length) * growth);
+      // Its sum would be as long as before, and of equal terms, whose roundings all go one way.
+      if (wanted < 1.0 / 8 && adds_terms_for_zeros(call, arithmetic)) return std::nullopt;
       share = std::min(share, arithmetic.terms == Terms::products ? std::sqrt(wanted) : wanted);
     }
   }

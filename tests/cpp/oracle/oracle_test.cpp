@@ -5,9 +5,11 @@
 #include <algorithm>
 #include <cmath>
 
+#include "graph/sweep.h"
 #include "oracle/echo.h"
 #include "oracle/limits.h"
 #include "oracle/novelty.h"
+#include "oracle/other_values.h"
 #include "oracle/pooled.h"
 #include "oracle/traits.h"
 #include "stand_in_reference.h"
@@ -68,6 +70,19 @@ TEST(Oracle, NoiseThatThereWasNoTimeToMeasureIsNoFault) {
     subject.reference.most_precise_runs = runs;
     EXPECT_EQ(subject.scattered(1e4).verdict, runs == 1 ? Verdict::inconclusive : Verdict::pass);
   }
+}
+
+TEST(Oracle, SparseValuesKeepTheSumsOfASweepsLongestSampleShort) {
+  const TensorType row{Dtype::float16, {64}};
+  Case c{"c", {{"x", {row}}}, {{"out", "aten::sum.default", {Ref{"x"}}}}, {{"out"}}};
+  set_sweep(c.inputs[0], std::vector<Shape>{{4096}});
+  Evaluation eager;
+  eager.steps["out"].calls = {{"aten::sum.default", {row}, {{Dtype::float16, {}}}}};
+  const Case sparse = with_values(OtherValues::sparse, c, eager, {}, 0, {}).value();
+  EXPECT_EQ(std::get<Bernoulli>(sparse.inputs[0].spec.fill).p * 4096, 32);
+
+  eager.steps["out"].calls[0].op = "aten::logsumexp.default";
+  EXPECT_FALSE(with_values(OtherValues::sparse, c, eager, {}, 0, {}));
 }
 
 TEST(Oracle, RoundingPassesWithoutAFloat64Run) {
