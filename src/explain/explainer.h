@@ -55,9 +55,9 @@ class Explainer {
   Prober prober_;
   Say say_;
   Finding finding_;
-  /// The case has failed twice already: in a pack, and alone.
   /// Of the reduced case.
   double seconds_of_a_run_ = HUGE_VAL;
+  /// The case has failed twice already: in a pack, and alone.
   bool confirmed_ = false;
   int runs_to_last_cut_ = 0;
   /// The fault shows too seldom for any number of passes within reach to mean that it is absent.

@@ -46,7 +46,7 @@ Tensor narrowed_along(size_t axis, const Tensor& from, int64_t start, int64_t le
   return part;
 }
 
-/// At least how far a call reaches along an axis: by its padding, its kernel and its dilation.
+/// A bound on how far a call reaches along an axis: by its padding, its kernel and its dilation.
 int64_t reach_of(const Call& call) {
   int64_t number = 1;
   for (const int64_t each : call.integers)
