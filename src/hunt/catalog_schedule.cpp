@@ -23,6 +23,7 @@ constexpr int kOpInfoCases = 24;
 constexpr int kNearMisses = 128;
 /// Less those of the patterns that it is known to match. Eager PyTorch has no optimiser.
 constexpr int kNearMissesIfCustom = 448;
+constexpr int kRoundsForAFailingChain = 6;
 /// Each takes a conversion of its own, as it writes to its inputs. Where some have failed, the
 /// backend has an account of memory, and that can go wrong in many ways.
 constexpr int kProgramCases = 16;
@@ -248,6 +249,9 @@ void CatalogSchedule::draw_structures(int near_misses, std::vector<CaseDraw>& ro
             {.subject = entry.subject, .seed = random_.bits() % 1'000'000, .solo = true});
       continue;
     }
+    // Its near misses would mostly fail as it does, and a failure costs as much as dozens of
+    // passes.
+    if (entry.tally.only_fails() && rounds_ % kRoundsForAFailingChain != 0) continue;
     chains.push_back(entry.subject);
     if (subject.is_pattern) patterns[subject.family].push_back(entry.subject);
   }

@@ -30,6 +30,7 @@ class CatalogSchedule final : public Schedule {
     /// The share of cases that the backend takes, shrunk towards all of them. The kernels that it
     /// falls back to ship with it, but are not what was asked for, so they count half.
     double support() const { return (compared + faults + fell_back / 2.0 + 1) / (tries + 1.0); }
+    bool only_fails() const { return faults > 0 && compared == 0; }
     bool is_hopeless() const {
       return (tries >= 3 || set_aside) && compared + faults + fell_back == 0;
     }

@@ -63,12 +63,14 @@ std::vector<Ref> Traced::intermediates() const {
   return values;
 }
 
+bool takes_any_shape(const TensorSpec& spec) {
+  return spec.layout == Layout::contiguous && !std::holds_alternative<Given>(spec.fill);
+}
+
 std::vector<size_t> Traced::plain_inputs() const {
   std::vector<size_t> plain;
   for (size_t i = 0; i < c.inputs.size(); ++i) {
-    const TensorSpec& spec = c.inputs[i].spec;
-    if (spec.layout == Layout::contiguous && !std::holds_alternative<Given>(spec.fill))
-      plain.push_back(i);
+    if (takes_any_shape(c.inputs[i].spec)) plain.push_back(i);
   }
   return plain;
 }

@@ -41,6 +41,9 @@ struct Traced {
   std::vector<size_t> plain_inputs() const;
 };
 
+/// Given values and strides hold for one shape only.
+bool takes_any_shape(const TensorSpec& spec);
+
 /// The place among the steps that comes straight after the value is made.
 std::vector<Step>::iterator place_after(Case& c, const Ref& value);
 /// Adds a step on `value`, whose result takes its place in every other.

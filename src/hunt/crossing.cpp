@@ -1,9 +1,11 @@
 #include "hunt/crossing.h"
 
 #include <algorithm>
+#include <array>
 
 #include "graph/edit.h"
 #include "graph/wire.h"
+#include "hunt/changes.h"
 #include "hunt/parameters.h"
 
 namespace opcliff {
@@ -26,11 +28,7 @@ void carry_step(const Step& root, const Step& changed, Step& step) {
 
 void carry_input(const TensorSpec& root, const TensorSpec& changed, TensorSpec& spec) {
   if (changed.constant != root.constant) spec.constant = changed.constant;
-  // Given values and strides hold for one shape only.
-  const auto is_plain = [](const TensorSpec& each) {
-    return each.layout == Layout::contiguous && !std::holds_alternative<Given>(each.fill);
-  };
-  if (!is_plain(root) || !is_plain(changed) || !is_plain(spec)) return;
+  if (!std::ranges::all_of(std::array{root, changed, spec}, changes::takes_any_shape)) return;
   if (changed.type.shape != root.type.shape) spec.type.shape = changed.type.shape;
   const auto recipe = [](const TensorSpec& each) {
     return content_hash(Case{"", {{"x", {{each.type.dtype}, each.fill, each.sprinkle}}}});

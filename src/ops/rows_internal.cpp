@@ -28,7 +28,7 @@ constexpr Operator kInternalRows[] = {
     {"_sparse_csr_prod", Sum{Terms::squares}},
     {"_foreach_norm _no_grad_embedding_renorm_ native_norm",
      Sum{Terms::squares, Length::norm}, kRoot},
-    {"_cudnn_ctc_loss miopen_ctc_loss", Sum{Terms::squares}, Cousin{"mean"}},
+    {"_cudnn_ctc_loss miopen_ctc_loss", Sum{Terms::squares}, kCountsZeros, Cousin{"mean"}},
     {"mkldnn_adaptive_avg_pool2d", Sum{Terms::values}, Namesake{"adaptive_avg_pool2d"}},
     {"mkldnn_max_pool2d mkldnn_max_pool3d quantized_max_pool1d quantized_max_pool2d "
      "quantized_max_pool3d", Sum{Terms::values}, Cousin{"max_pool2d"}},

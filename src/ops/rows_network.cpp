@@ -113,14 +113,16 @@ constexpr Operator kNetworkRows[] = {
      Sum{Terms::squares}, kKinks},
 
     // Losses.
-    {"cosine_embedding_loss ctc_loss _ctc_loss hinge_embedding_loss huber_loss kl_div l1_loss "
-     "margin_ranking_loss mse_loss multi_margin_loss multilabel_margin_loss smooth_l1_loss "
-     "soft_margin_loss triplet_margin_loss", Sum{Terms::squares}, kKinks, Cousin{"mean"}},
-    {"multilabel_margin_loss_forward", Sum{Terms::squares}, kKinks},
+    {"huber_loss kl_div l1_loss mse_loss smooth_l1_loss", Sum{Terms::squares}, kKinks,
+     Cousin{"mean"}},
+    {"cosine_embedding_loss ctc_loss _ctc_loss hinge_embedding_loss margin_ranking_loss "
+     "multi_margin_loss multilabel_margin_loss soft_margin_loss triplet_margin_loss",
+     Sum{Terms::squares}, kKinks, kCountsZeros, Cousin{"mean"}},
+    {"multilabel_margin_loss_forward", Sum{Terms::squares}, kKinks, kCountsZeros},
     {"nll_loss nll_loss_nd", Sum{Terms::values}, Namesake{"nll_loss"}, Cousin{"mean"}},
     {"nll_loss2d", Sum{Terms::values}, Namesake{"nll_loss"}},
     {"nll_loss_forward nll_loss2d_forward", Sum{Terms::values}},
-    {"poisson_nll_loss", Sum{Terms::values}, Cousin{"mean"}},
+    {"poisson_nll_loss", Sum{Terms::values}, kCountsZeros, Cousin{"mean"}},
     {"cross_entropy_loss", Sum{Terms::logarithms, Length::classes}, Cousin{"mean"}},
     {"binary_cross_entropy binary_cross_entropy_with_logits", Sum{Terms::logarithms}, Cousin{"mean"}},
 };

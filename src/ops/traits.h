@@ -168,6 +168,9 @@ enum Flag : uint64_t {
 
   // Giant tensors.
   kSlides = 1ULL << 32U,  ///< It works out each element from a few neighbours, alike at any place.
+
+  // Sparse values.
+  kCountsZeros = 1ULL << 33U,  ///< Operands of 0 still add a term to its sum, such as a margin.
 };
 
 /// It pools over so many trailing axes.

@@ -76,7 +76,7 @@ std::optional<Case> with_exact_values(const Case& c, const Evaluation& eager, co
 /// As a softmax does, and a loss with a margin or a logarithm.
 bool adds_terms_for_zeros(const Call& call, const Arithmetic& arithmetic) {
   return arithmetic.terms == Terms::exponentials || arithmetic.terms == Terms::logarithms ||
-         (arithmetic.terms == Terms::squares && ops::row_of(call.op).cousin.groups == "mean");
+         ops::row_of(call.op).has(ops::kCountsZeros);
 }
 
 /// How many times longer than in its first sample a sweep can make a sum.

@@ -20,13 +20,6 @@ namespace {
 /// Plain error measures take a slow pass, so larger outputs get them only on request.
 constexpr int64_t kMostMeasuredElements = 1 << 16;
 
-/// How an execution ended, if that left nothing to compare.
-std::optional<Outcome> early_end(const Execution& execution) {
-  if (execution.failure || !execution.outputs.empty()) return execution.failure;
-  return Outcome{Verdict::converted, Stage::load,
-                 "converted, but cannot be executed on this platform"};
-}
-
 /// Whether the backend lacks the case in its precision, as eager PyTorch does.
 bool refuses_alike(const Outcome& failure, const Evaluation& eager) {
   if (failure.verdict != Verdict::error || !eager.widened) return false;
@@ -196,6 +189,24 @@ Attempt against_baseline(const Executor& executor, const Prepared& prepared,
 
 }  // namespace
 
+std::optional<Outcome> early_end(const Execution& execution) {
+  if (execution.failure || !execution.outputs.empty()) return execution.failure;
+  return Outcome{Verdict::converted, Stage::load,
+                 "converted, but cannot be executed on this platform"};
+}
+
+void make_wrong(Result& result, Mismatch mismatch) {
+  result.verdict = Verdict::wrong;
+  result.message = describe(mismatch);
+  result.mismatch = std::move(mismatch);
+}
+
+void demote_if_off_device(Result& result) {
+  if (result.verdict != Verdict::pass || !result.off_device) return;
+  result.verdict = Verdict::fallback;
+  result.message = "right, but the device or delegate asked for ran none of it";
+}
+
 Attempt assess(const Executor& executor, const Prepared& prepared, const Execution& execution,
                const Execution* baseline) {
   const Settings& settings = executor.settings();
@@ -229,19 +240,16 @@ Attempt assess(const Executor& executor, const Prepared& prepared, const Executi
   if (auto misuse = result.verdict == Verdict::wrong
                         ? std::nullopt
                         : misuse_of_memory(executor, prepared, execution)) {
-    result.verdict = Verdict::wrong;
-    result.message = describe(*misuse);
-    result.mismatch = std::move(misuse);
+    make_wrong(result, std::move(*misuse));
   }
   if (is_fault(result.verdict)) return judged;
   if (!settings.allow_all_zero && all_zero(execution.outputs[0])) {
     result.verdict = Verdict::error;
     result.message = "every output is zero, which --no-allow-all-zero-output refuses";
-  } else if (result.verdict == Verdict::pass && result.off_device) {
-    result.verdict = Verdict::fallback;
-    result.message = "right, but the device or delegate asked for ran none of it";
-  } else if (result.verdict == Verdict::pass && task.backend->quantises() && !task.artifact &&
-             !is_quantised(*task.c)) {
+  }
+  demote_if_off_device(result);
+  if (result.verdict == Verdict::pass && task.backend->quantises() && !task.artifact &&
+      !is_quantised(*task.c)) {
     result.verdict = Verdict::fallback;
     result.message = "right, but the backend's quantiser left all of it in floats";
   }

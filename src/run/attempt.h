@@ -15,6 +15,11 @@ struct Attempt {
   std::vector<Tensor> outputs;
 };
 
+/// How an execution ended, if that left nothing to compare.
+std::optional<Outcome> early_end(const Execution& execution);
+void make_wrong(Result& result, Mismatch mismatch);
+void demote_if_off_device(Result& result);
+
 /// The verdict on an execution of the prepared case.
 Attempt assess(const Executor& executor, const Prepared& prepared, const Execution& execution,
                const Execution* baseline = nullptr);

@@ -21,6 +21,8 @@ struct Budget {
   int64_t memory = INT64_MAX;
   /// A further limit on the run stage alone.
   double run_seconds = 1e9;
+
+  bool is_hurried() const { return run_seconds < seconds; }
 };
 
 /// For importing frameworks and warming them up, which no case's time limit covers.

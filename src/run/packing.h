@@ -31,13 +31,13 @@ class PackingRecord {
   /// An error has listed the cases that it is about, so a failing pack costs only one more try.
   void note_listing();
 
-  /// Whether a case with the same operators and dtypes has broken alone, or the backend has
-  /// declined one of the operators by name.
+  /// Whether a case with the same operators and dtypes has broken alone. Or one of the operators
+  /// has never run, and the backend has declined it by name or has died on a case with it.
   bool is_suspect(const Prepared& prepared) const;
 
  private:
   void note_taken(const Prepared& prepared);
-  bool has_declined_call(const Prepared& prepared) const;
+  bool has_shunned_call(const Prepared& prepared) const;
 
   mutable std::mutex mutex_;
   size_t largest_ = 0;
@@ -51,7 +51,7 @@ class PackingRecord {
   std::vector<Timing> timings_;
   std::set<std::string> suspects_;
   /// Operators, and operators with their dtypes.
-  std::set<std::string> declined_, taken_;
+  std::set<std::string> shunned_, taken_;
 };
 
 /// Gives every case of one pack a verdict, splitting the pack as far as its failures require.

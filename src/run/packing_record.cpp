@@ -141,13 +141,14 @@ void PackingRecord::note_alone(const Prepared& prepared, const Outcome& outcome)
     if (verdict != Verdict::skipped) note_taken(prepared);
     return;
   }
-  if (!has_declined_call(prepared) && !suspects_.contains(key)) ++breaks_;
+  if (!has_shunned_call(prepared) && !suspects_.contains(key)) ++breaks_;
   suspects_.insert(key);
-  if (verdict != Verdict::unsupported) return;
+  // A death names no operator, and costs a worker for each split of a pack.
+  if (verdict != Verdict::unsupported && !is_death(verdict)) return;
   for (const Call* call : calls_of(prepared)) {
-    if (!names_operator(outcome.message, call->op)) continue;
+    if (!is_death(verdict) && !names_operator(outcome.message, call->op)) continue;
     for (const std::string& each : {call->op, with_dtypes(*call)}) {
-      if (!taken_.contains(each)) declined_.insert(each);
+      if (!taken_.contains(each)) shunned_.insert(each);
     }
   }
 }
@@ -155,15 +156,15 @@ void PackingRecord::note_alone(const Prepared& prepared, const Outcome& outcome)
 void PackingRecord::note_taken(const Prepared& prepared) {
   for (const Call* call : calls_of(prepared)) {
     for (const std::string& each : {call->op, with_dtypes(*call)}) {
-      declined_.erase(each);
+      shunned_.erase(each);
       taken_.insert(each);
     }
   }
 }
 
-bool PackingRecord::has_declined_call(const Prepared& prepared) const {
+bool PackingRecord::has_shunned_call(const Prepared& prepared) const {
   return std::ranges::any_of(calls_of(prepared), [&](const Call* call) {
-    return declined_.contains(call->op) || declined_.contains(with_dtypes(*call));
+    return shunned_.contains(call->op) || shunned_.contains(with_dtypes(*call));
   });
 }
 
@@ -175,7 +176,7 @@ void PackingRecord::note_listing() {
 bool PackingRecord::is_suspect(const Prepared& prepared) const {
   const std::string key = signature(prepared);
   const std::scoped_lock lock(mutex_);
-  return suspects_.contains(key) || has_declined_call(prepared);
+  return suspects_.contains(key) || has_shunned_call(prepared);
 }
 
 }  // namespace opcliff

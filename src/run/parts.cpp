@@ -43,22 +43,15 @@ Attempt PartCheck::run(const Footprint& footprint, bool& fresh) const {
       *task_.c, {&inputs, 1}, *task_.backend, rules_.precision, executor_->budget(task_.seconds),
       fresh};
   job.budget.run_seconds = task_.run_seconds;
-  job.shuns_slow_kernels =
-      task_.mode != Task::Mode::probe && task_.run_seconds < job.budget.seconds;
+  job.shuns_slow_kernels = task_.mode != Task::Mode::probe && job.budget.is_hurried();
   job.device_bytes = footprint.device;
   const PartExecution execution = executor_->execute_parts(job, request_);
   fresh = execution.fresh;
-  if (execution.failure) return {result_for(task_, *execution.failure)};
-  if (execution.outputs.empty()) {
-    return {result_for(task_, {Verdict::converted, Stage::load,
-                               "converted, but cannot be executed on this platform"})};
-  }
+  if (const auto end = early_end(execution)) return {result_for(task_, *end)};
   Attempt judged = judge_parts(inputs, execution);
   Result& result = judged.result;
   if (result.verdict != Verdict::wrong && !execution.clobbered.empty()) {
-    result.verdict = Verdict::wrong;
-    result.mismatch = {.kind = Mismatch::Kind::clobbered, .got = execution.clobbered[0]};
-    result.message = describe(*result.mismatch);
+    make_wrong(result, {.kind = Mismatch::Kind::clobbered, .got = execution.clobbered[0]});
   } else if (!is_fault(result.verdict) && !execution.all_compared) {
     result.verdict = Verdict::inconclusive;
     result.message =
@@ -95,10 +88,7 @@ Attempt PartCheck::conclude(Judgement judgement, const PartExecution& execution)
   result.message =
       result.mismatch && result.mismatch->bad > 0 ? describe(*result.mismatch) : judgement.message;
   result.off_device = execution.ran_nothing_on_device();
-  if (result.verdict == Verdict::pass && result.off_device) {
-    result.verdict = Verdict::fallback;
-    result.message = "right, but the device or delegate asked for ran none of it";
-  }
+  demote_if_off_device(result);
   std::erase(judgement.worth_trying, OtherValues::float32);
   return {std::move(result), judgement.powerless, std::move(judgement.worth_trying)};
 }

@@ -78,7 +78,7 @@ Reply ask_backend(WorkerPool& pool, const char* what, const Job& job, Json more,
     const Verdict verdict = execution.failure ? execution.failure->verdict : Verdict::pass;
     if (verdict != Verdict::skipped && verdict != Verdict::out_of_memory) return reply;
   }
-  if (job.budget.run_seconds < job.budget.seconds) {
+  if (job.budget.is_hurried()) {
     execution.failure = {Verdict::skipped, Stage::run, kTooSlowToJudge};
     return {};
   }

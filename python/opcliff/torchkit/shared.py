@@ -19,6 +19,8 @@ import torch
 
 _ALIGNMENT = 64
 _LARGE = 1 << 20
+# The most of a device's tensor that is copied at once, to compare it.
+_COPIED_BYTES = 1 << 28
 _MAP_FIXED = 0x10
 _MAP_NORESERVE = 0x4000 if sys.platform == "linux" else 0x40
 
@@ -112,10 +114,13 @@ def _write_through(file: int, tensor: torch.Tensor, offset: int) -> None:
 
 
 def same_bits(a: torch.Tensor, b: torch.Tensor) -> bool:
-    """Unlike `torch.equal`, this takes a NaN to equal itself."""
+    """Unlike `torch.equal`, this takes a NaN to equal itself, and tensors of two devices."""
     if a.shape != b.shape or a.dtype != b.dtype:
         return False
-    return a.numel() == 0 or torch.equal(bits(a), bits(b))
+    if a.device != b.device and a.layout == torch.strided and a.nbytes > _COPIED_BYTES:
+        axis = a.shape.index(max(a.shape))
+        return all(map(same_bits, a.chunk(2, axis), b.chunk(2, axis)))
+    return a.numel() == 0 or torch.equal(bits(a).to(b.device), bits(b))
 
 
 def bits(tensor: torch.Tensor) -> torch.Tensor:

@@ -76,13 +76,14 @@ class Tiles:
         pieces = self.pieces()
         patches = pieces[len(pieces) - len(self.patch_starts) :]
         cuts = sorted({place for start, size, _ in pieces for place in (start, start + size)})
+        # It stays on the device, since each wait for a shared one takes a turn of every process.
+        differs = flat.new_zeros((), dtype=torch.bool)
         for begin, end in itertools.pairwise(cuts):
             # The last patch that is laid there lies on top.
             over = [at + begin - start for start, size, at in patches if 0 <= begin - start < size]
             at = over[-1] if over else begin % self.period
-            if not torch.equal(flat[begin:end], source[at : at + end - begin]):
-                return False
-        return True
+            differs |= (flat[begin:end] != source[at : at + end - begin]).any()
+        return not differs
 
 
 def read(place: Sequence[Any], files: Sequence[int]) -> Tiles | None:

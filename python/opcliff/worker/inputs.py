@@ -12,9 +12,6 @@ from opcliff.torchkit import devices, layouts, shared, tiling
 from opcliff.worker.channel import Json
 from opcliff.worker.errors import MalformedCaseError
 
-# An input up to this size is copied back from a device and compared, to catch stray writes.
-_COMPARED_BYTES = 2 << 30
-
 
 @dataclass(frozen=True)
 class Precision:
@@ -98,9 +95,7 @@ class Inputs:
         tiles = tiling.read(self.samples[sample][name], self._files)
         if tiles and value.is_contiguous():
             return not tiles.changed(self.precision.apply).are_in(value.detach())
-        if not value.is_cpu and value.nbytes > _COMPARED_BYTES:
-            return False
-        return not shared.same_bits(value.detach().cpu(), Given(self, [name], sample)[name])
+        return not shared.same_bits(value.detach(), Given(self, [name], sample)[name])
 
     def _row_major(self, name: str, sample: int) -> torch.Tensor:
         place = self.samples[sample][name]

@@ -81,8 +81,13 @@ TEST(Oracle, SparseValuesKeepTheSumsOfASweepsLongestSampleShort) {
   const Case sparse = with_values(OtherValues::sparse, c, eager, {}, 0, {}).value();
   EXPECT_EQ(std::get<Bernoulli>(sparse.inputs[0].spec.fill).p * 4096, 32);
 
-  eager.steps["out"].calls[0].op = "aten::logsumexp.default";
-  EXPECT_FALSE(with_values(OtherValues::sparse, c, eager, {}, 0, {}));
+  const auto has_sparse_values = [&](const char* op) {
+    eager.steps["out"].calls[0].op = op;
+    return with_values(OtherValues::sparse, c, eager, {}, 0, {}).has_value();
+  };
+  EXPECT_FALSE(has_sparse_values("aten::logsumexp.default"));
+  EXPECT_FALSE(has_sparse_values("aten::soft_margin_loss.default"));
+  EXPECT_TRUE(has_sparse_values("aten::mse_loss.default"));
 }
 
 TEST(Oracle, RoundingPassesWithoutAFloat64Run) {

@@ -135,7 +135,7 @@ TEST_F(Packing, WhatComesOfThePacksSizeIsNoFault) {
   }
 }
 
-TEST_F(Packing, AnOperatorThatIsDeclinedByNameIsKeptOutOfPacks) {
+TEST_F(Packing, AnOperatorThatIsDeclinedOrDeadlyIsKeptOutOfPacks) {
   const auto prepared = [&](const std::vector<std::string>& ops) {
     const Case c = chain_of(ops, tensor_of(Reals(64), Dtype::float32)).first;
     return prepare(executor, {std::make_shared<const Case>(c), &executor.backend}, 0);
@@ -146,6 +146,10 @@ TEST_F(Packing, AnOperatorThatIsDeclinedByNameIsKeptOutOfPacks) {
   EXPECT_TRUE(record.is_suspect(prepared({"cos", "erf"})));
   EXPECT_FALSE(record.is_suspect(prepared({"cos", "sin"})));
   record.note_alone(prepared({"erf"}), {Verdict::pass});
+  EXPECT_FALSE(record.is_suspect(prepared({"cos", "erf"})));
+
+  record.note_alone(prepared({"erf", "tanh"}), {Verdict::crash, Stage::run, "SIGSEGV"});
+  EXPECT_TRUE(record.is_suspect(prepared({"cos", "tanh"})));
   EXPECT_FALSE(record.is_suspect(prepared({"cos", "erf"})));
 }
 
