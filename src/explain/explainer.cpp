@@ -107,6 +107,7 @@ Result Explainer::open(const Case& c, const std::optional<Result>& known) {
     }
   }
   prober_.set_target(result);
+  if (is_giant(start)) prober_.expect_strays();
   finding_ = {{{start}, result}, prober_.backend()};
   finding_.original = finding_.general = start;
   finding_.seed = prober_.seed();
@@ -171,6 +172,11 @@ void Explainer::find_conditions(double seconds) {
       return;
   }
   finding_.depth = Depth::bounded;
+  if (prober_.has_seen_both()) {
+    finding_.notes.emplace_back(
+        "Some of the failing runs crashed, and others gave wrong values. A stray access to memory "
+        "can do either.");
+  }
   if (prober_.evasions() > 0) {
     finding_.notes.push_back(
         fmt::format("The backend moved {} off the device. They count neither way, so the fault may "
@@ -264,7 +270,7 @@ Rate Explainer::count_failures(const Case& c, int tries) {
   for (const Result& result : prober_.repeat(c, tries)) {
     if (result.verdict == Verdict::skipped || result.verdict == Verdict::inconclusive) continue;
     const Rate own = result.rate.value_or(Rate{1, 1});
-    rate.failures += same_symptom(result, prober_.target()) ? own.failures : 0;
+    rate.failures += prober_.fails_like_target(result) ? own.failures : 0;
     rate.runs += own.runs;
   }
   return rate;
@@ -327,9 +333,9 @@ void Explainer::confirm() {
   const bool was_steady = finding_.failures == finding_.tries;
   const auto began = Clock::now();
   const Result result = prober_.repeat(finding_.reduced, 1)[0];
-  if (same_symptom(result, prober_.target())) {
+  if (prober_.fails_like_target(result)) {
     seconds_of_a_run_ = seconds_since(began);
-    finding_.result = result;
+    if (result.verdict == finding_.result.verdict) finding_.result = result;
     measure_rate(finding_.reduced, result.rate.value_or(Rate{1, 1}), !was_steady);
     return;
   }

@@ -11,6 +11,7 @@
 
 #include "explain/size_check.h"
 #include "reduce/edge_search.h"
+#include "support/clock.h"
 
 namespace opcliff {
 namespace {
@@ -54,9 +55,14 @@ class SizeProbe {
     survey_ = survey_sizes(space_, lengths_in(finding_.original));
     find_lower_bounds();
     trade_lower_bounds();
-    for (size_t i = 0; i < count_; ++i) probe_upwards(i);
-    trade_upper_bounds();
-    search_with_product_held();
+    try {
+      for (size_t i = 0; i < count_; ++i) probe_upwards(i);
+      trade_upper_bounds();
+      search_with_product_held();
+    } catch (const OutOfBudget&) {
+      if (space_.is_large()) report_threshold();
+      throw;
+    }
     drop_contradicted();
     const size_t notes = finding_.notes.size();
     drop_chance_bounds();
@@ -396,6 +402,17 @@ class SizeProbe {
     }
     for (size_t i = 0; i < count_; ++i) report_group(i);
     for (const SizeRule& pattern : survey_.patterns) report_pattern(pattern);
+  }
+
+  /// The lower bounds, which cost minutes to find and are most of what a reader wants to know. An
+  /// upper bound that is half searched might be one of a product.
+  void report_threshold() {
+    constexpr double kSecondsToReport = 3;
+    for (Range& range : ranges_) range.high.reset();
+    product_high_.reset();
+    drop_contradicted();
+    prober_.set_deadline(after(kSecondsToReport));
+    report();
   }
 
   void report_group(size_t i) {

@@ -39,6 +39,7 @@ constexpr double kFinishedShare = 0.6;
 constexpr double kSecondsForShipped = 75;
 /// Saving a finding runs its script.
 constexpr double kSecondsToSave = 5;
+constexpr double kSecondsForAThreshold = 60;
 constexpr uint64_t kGiantsForASlowOne = 64;
 constexpr double kSecondsOfASlowGiant = 240;
 
@@ -246,6 +247,7 @@ void Hunt::run_batch(const Rounds::Batch& batch) {
                      .seconds = seconds_left() + kSecondsToBegin,
                      .revalued = drawn.revalued,
                      .only_quantised = true,
+                     .only_valid = true,
                      .trusts_sizes = swept,
                      .watched = drawn.as_parent ? drawn.draw.watched : Watched::no});
     // A few still get the time, as some operators can be judged in no other way.
@@ -417,10 +419,10 @@ bool Hunt::reduce_next(Lock& lock, int most_level) {
   Bucket* bucket = deduplicator_.settle_failure(*failure, std::move(reduced), std::move(fault));
   if (bucket == nullptr) return true;
   bucket->explainer = explainer;
-  // A giant's conditions take minutes, and the hunt may end before them.
-  if (failure->result.verdict == Verdict::crash && !as_it_is && !bucket->is_shipped() &&
-      !is_giant(*failure->c))
-    find_more(*bucket, lock);
+  // A giant's script takes as long to check as its threshold to find. But the hunt may end first.
+  const bool goes_on = is_giant(*failure->c) ? seconds_left() > kSecondsForAThreshold
+                                             : failure->result.verdict == Verdict::crash;
+  if (goes_on && !as_it_is && !bucket->is_shipped()) find_more(*bucket, lock);
   publish(*bucket, lock);
   // Should there be time for more, the study starts again, with its reduction.
   if (as_it_is) bucket->explainer = std::make_shared<Explainer>(runner_, backend_);

@@ -35,6 +35,12 @@ std::vector<std::string> some_keys(const std::vector<Experiment>& evidence, Sign
   return some;
 }
 
+/// Only a giant is judged by parts, so a fault that small cases have too is not taken for a stray.
+bool may_stray(const Result& result) {
+  if (result.verdict == Verdict::crash) return result.stage == Stage::run;
+  return result.verdict == Verdict::wrong && (result.by_rows || result.by_stretches);
+}
+
 bool is_drawn(const Input& input) {
   const Fill& fill = input.spec.fill;
   return !std::holds_alternative<Given>(fill) && !std::holds_alternative<Full>(fill) &&
@@ -76,8 +82,19 @@ int Prober::evasions() const {
       std::ranges::count_if(results_, [&](const auto& each) { return has_evaded(each.second); }));
 }
 
+bool Prober::fails_like_target(const Result& result) const {
+  return same_symptom(result, target_) ||
+         (strays_ && result.verdict != target_.verdict && may_stray(result) && may_stray(target_));
+}
+
+bool Prober::has_seen_both() const {
+  return std::ranges::any_of(results_, [&](const auto& each) {
+    return each.second.verdict != target_.verdict && fails_like_target(each.second);
+  });
+}
+
 Sign Prober::sign_of(const Result& result) const {
-  if (same_symptom(result, target_)) return Sign::fails;
+  if (fails_like_target(result)) return Sign::fails;
   if (has_evaded(result)) return Sign::other;
   const bool right = result.verdict == Verdict::pass || result.verdict == Verdict::fallback;
   // A backend that can only convert on this machine passes by converting.

@@ -30,6 +30,12 @@ class Prober {
   /// The failure that a run must repeat to count as failing.
   const Result& target() const { return target_; }
   void set_target(Result result) { target_ = std::move(result); }
+  bool fails_like_target(const Result& result) const;
+  /// For a giant's fault. An index that overflows may or may not reach memory that is mapped, so a
+  /// crash and wrong values count as one failure.
+  void expect_strays() { strays_ = true; }
+  /// Whether both have been seen.
+  bool has_seen_both() const;
   /// From then on, any new run throws OutOfBudget.
   void set_deadline(Deadline deadline) { deadline_ = deadline; }
   Deadline deadline() const { return deadline_; }
@@ -102,7 +108,7 @@ class Prober {
   Result target_;
   Deadline deadline_ = Deadline::max();
   double patience_ = HUGE_VAL;
-  bool hurried_ = false;
+  bool hurried_ = false, strays_ = false;
   int tries_ = 1;
   int runs_ = 0;
   Exclusion exclusion_;

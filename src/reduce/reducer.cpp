@@ -95,7 +95,8 @@ void Reducer::keep(Case candidate, const Result& result) {
   cost_ = std::move(cost);
   ++changes_;
   // A crash is always compared with the first one, so that small differences cannot add up.
-  if (result.mismatch) prober_.set_target(result);
+  // Where a fault shows in both ways, a crash is far quicker to prove.
+  if (prober_.target().mismatch) prober_.set_target(result);
 }
 
 void Reducer::log_pass(const std::string& text) const {

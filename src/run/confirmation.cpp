@@ -46,7 +46,7 @@ Attempt confirm_failure(const Executor& executor, const Prepared& prepared, Atte
 Result run_alone(const Executor& executor, const Prepared& prepared, bool suspect) {
   const Task& task = prepared.task;
   const bool probe = task.mode == Task::Mode::probe;
-  if (prepared.rejection && (!prepared.rejection->raised || probe)) {
+  if (prepared.rejection && (!prepared.rejection->raised || probe || task.only_valid)) {
     return result_for(task, prepared.rejection->outcome);
   }
   // Waiting out a hang twice would double its cost, so a suspect always starts fresh.

@@ -115,8 +115,9 @@ struct Job {
   Watched watched = Watched::no;
   /// See Task::trusts_sizes.
   bool trusts_sizes = false;
-  /// A giant case is skipped if its slices show that it would take much of its time to run.
-  bool shuns_slow_kernels = false;
+  /// A giant case of a search. It waits behind those that explain a fault, and is skipped if its
+  /// slices show that it would take much of its time to run.
+  bool one_of_many = false;
   /// The graph is several cases side by side.
   bool pack = false;
 };

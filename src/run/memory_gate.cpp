@@ -18,9 +18,11 @@ bool MemoryGate::lets_in(std::list<Visitor>::iterator visitor) {
   return fits_beside(*visitor, all) && std::all_of(waiting_.begin(), visitor, must_wait_long);
 }
 
-MemoryGate::Pass::Pass(MemoryGate& gate, double share) : gate_(gate) {
+MemoryGate::Pass::Pass(MemoryGate& gate, double share, bool can_wait) : gate_(gate) {
   std::unique_lock lock(gate.mutex_);
-  own_ = gate.waiting_.insert(gate.waiting_.end(), {share});
+  const auto place =
+      can_wait ? gate.waiting_.end() : std::ranges::find(gate.waiting_, true, &Visitor::can_wait);
+  own_ = gate.waiting_.insert(place, {share, can_wait});
   while (!gate.lets_in(own_)) gate.changed_.wait_until(lock, after(gate.seconds_of_a_stay_ / 4));
   own_->entered = Clock::now();
   gate.inside_.splice(gate.inside_.end(), gate.waiting_, own_);

@@ -11,6 +11,7 @@ namespace opcliff {
 /// Lets large cases run side by side while their shares of a memory come to at most 1. They
 /// enter in the order in which they ask, so that one which needs it all is not kept waiting for
 /// ever. But while a case outstays the others, as one that hangs does, any that fits may enter.
+/// Those that can wait let all the others go first.
 class MemoryGate {
  public:
   explicit MemoryGate(double seconds_of_a_stay = 3) : seconds_of_a_stay_(seconds_of_a_stay) {}
@@ -18,6 +19,7 @@ class MemoryGate {
  private:
   struct Visitor {
     double share;
+    bool can_wait;
     Clock::time_point entered;
   };
 
@@ -25,7 +27,7 @@ class MemoryGate {
   /// Waits until there is room, and holds that room until it is destroyed.
   class Pass {
    public:
-    Pass(MemoryGate& gate, double share);
+    Pass(MemoryGate& gate, double share, bool can_wait = false);
     ~Pass();
     Pass(const Pass&) = delete;
     Pass& operator=(const Pass&) = delete;

@@ -43,7 +43,7 @@ Attempt PartCheck::run(const Footprint& footprint, bool& fresh) const {
       *task_.c, {&inputs, 1}, *task_.backend, rules_.precision, executor_->budget(task_.seconds),
       fresh};
   job.budget.run_seconds = task_.run_seconds;
-  job.shuns_slow_kernels = task_.mode != Task::Mode::probe && job.budget.is_hurried();
+  job.one_of_many = task_.mode != Task::Mode::probe && job.budget.is_hurried();
   job.device_bytes = footprint.device;
   const PartExecution execution = executor_->execute_parts(job, request_);
   fresh = execution.fresh;

@@ -40,6 +40,8 @@ struct Task {
   std::shared_ptr<const std::vector<Case>> revalued;
   /// On an int8 backend, a case that its quantiser leaves in floats is not worth running.
   bool only_quantised = false;
+  /// Nor is a case that eager PyTorch rejects, if it was made up.
+  bool only_valid = false;
   /// A probe that may share a graph. Its result there stands, a wrong one too.
   bool shares = false;
   /// Saves the export that checks whether torch.export allows all of its sizes. So only a right

@@ -182,7 +182,9 @@ Reply WorkerReference::ask(const char* what, const Case& c, const Json& more) {
   Reply reply = ask_reference(pool_, python_, budget_, request, parcel.seal());
   seconds_ += seconds_since(began);
   const Verdict verdict = reply.failure ? reply.failure->verdict : Verdict::pass;
-  overran_ = overran_ || verdict == Verdict::hang || verdict == Verdict::out_of_memory;
+  // A giant case can lack memory in many ways, which not every kernel names.
+  overran_ = overran_ || verdict == Verdict::hang || verdict == Verdict::out_of_memory ||
+             verdict == Verdict::skipped || (reply.failure && is_giant(case_));
   return reply;
 }
 

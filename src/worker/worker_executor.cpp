@@ -72,7 +72,7 @@ Reply ask_backend(WorkerPool& pool, const char* what, const Job& job, Json more,
   for (const double room : {1, 2}) {
     const double limit = room * job.device_bytes + kBytesForSlices;
     if (limit >= all) break;
-    const MemoryGate::Pass pass(pool.device_gate, limit / all);
+    const MemoryGate::Pass pass(pool.device_gate, limit / all, job.one_of_many);
     more["device_limit"] = limit;
     Reply reply = ask_once(pool, what, job, more, execution);
     const Verdict verdict = execution.failure ? execution.failure->verdict : Verdict::pass;
@@ -198,7 +198,7 @@ PartExecution WorkerExecutor::execute_parts(const Job& job, const PartRequest& r
                {"wanted", request.wanted},
                {"stray_levels", request.stray_levels},
                {"worst_places", request.worst_places}};
-  if (job.shuns_slow_kernels) more["most_seconds"] = job.budget.run_seconds / kRunsOfATimeLimit;
+  if (job.one_of_many) more["most_seconds"] = job.budget.run_seconds / kRunsOfATimeLimit;
   const Reply reply = send_job(pool_, "parts.execute", job, more, execution);
   const Json& body = reply.body;
   if (body.contains("too_slow"))

@@ -191,6 +191,42 @@ TEST(Explain, KeepsTheCaseWhenTheBudgetIsSpent) {
   EXPECT_THAT(finding.notes, testing::Contains(testing::HasSubstr("budget")));
 }
 
+constexpr int64_t kOverflow = int64_t{1} << 31U;
+
+Case giant_exp() {
+  const TensorType type{Dtype::float32, {3, kOverflow / 2}};
+  return {"giant", {{"x", {type}}}, {step_of("out", "aten::exp", "x")}, {{"out"}}};
+}
+
+TEST(Explain, AGiantsCrashAndWrongValuesAreOneFault) {
+  int runs = 0;
+  const Finding finding = explained(giant_exp(), [&](const Case& c, const Evaluation&) {
+    if (numel(c.inputs[0].spec.type.shape) <= kOverflow) return Result{{Verdict::pass}};
+    if (runs++ % 3 == 0) return Result{{Verdict::crash, Stage::run}};
+    Result wrong{{Verdict::wrong, Stage::compare}};
+    wrong.by_rows = true;
+    return wrong;
+  });
+  EXPECT_EQ(finding.result.verdict, Verdict::crash);
+  EXPECT_EQ(finding.failures, finding.tries);
+  ASSERT_EQ(finding.conditions.size(), 1U);
+  EXPECT_EQ(finding.conditions[0].min, kOverflow + 1);
+  EXPECT_THAT(finding.notes, testing::Contains(testing::HasSubstr("others gave wrong values")));
+}
+
+TEST(Explain, AGiantKeepsItsThresholdWhenTimeEndsAmidItsSizes) {
+  const Finding finding = explained(giant_exp(), [&](const Case& c, const Evaluation&) {
+    const int64_t count = numel(c.inputs[0].spec.type.shape);
+    // Only the search for an upper bound grows the case so far along its long axis.
+    const auto is_far = [](int64_t length) { return length > kOverflow / 4 * 7; };
+    if (std::ranges::any_of(c.inputs[0].spec.type.shape, is_far)) throw OutOfBudget();
+    return Outcome{count > kOverflow ? Verdict::crash : Verdict::pass, Stage::run};
+  });
+  EXPECT_EQ(finding.depth, Depth::reduced);
+  ASSERT_EQ(finding.conditions.size(), 1U);
+  EXPECT_EQ(finding.conditions[0].min, kOverflow + 1);
+}
+
 TEST(Explain, FindsABoundThroughPackingAndConfirmation) {
   PlantedExecutor executor;
   executor.plant = [](const Job& job, Execution& execution) {

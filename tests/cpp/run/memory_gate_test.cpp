@@ -44,6 +44,23 @@ TEST(MemoryGate, LetsOthersPastOneThatWaitsForACaseThatHangs) {
   large.join();
 }
 
+TEST(MemoryGate, LetsOthersPastOneThatCanWait) {
+  MemoryGate gate(1000);
+  std::atomic<bool> large_entered = false;
+  std::thread large;
+  {
+    const MemoryGate::Pass first(gate, 0.25);
+    large = std::thread([&] {
+      const MemoryGate::Pass pass(gate, 1, /*can_wait=*/true);
+      large_entered = true;
+    });
+    std::this_thread::sleep_for(std::chrono::milliseconds(20));
+    const MemoryGate::Pass urgent(gate, 0.25);
+    EXPECT_FALSE(large_entered);
+  }
+  large.join();
+}
+
 TEST(MemoryGate, NeverHoldsMoreThanTheWhole) {
   MemoryGate gate;
   std::atomic<int> eighths = 0;
