@@ -121,7 +121,8 @@ def counts_of(result: dict) -> collections.Counter:
 
 def hunt(root: Path, name: str, backend: str, seconds: int, jobs: int, seed: int) -> Tally:
     flags = ["--backends", backend, "--budget", f"{seconds}s", "--jobs", jobs, "--seed", seed]
-    folder, took = timed(root, name, "hunt", *flags, "--verbose", "--results", "results.jsonl")
+    flags += ["--verbose"] if root == ROOT else []
+    folder, took = timed(root, name, "hunt", *flags, "--results", "results.jsonl")
     results = list(map(json.loads, (folder / "results.jsonl").read_text().splitlines()))
     compared = collections.Counter()
     for result in results:
@@ -155,8 +156,8 @@ def progress(name: str) -> list[tuple[float, int]]:
 
 def compare_jobs(backend: str, seconds: int, jobs: int, seed: int) -> None:
     """The cases are the same whatever the jobs, so this is the time that each takes for as many."""
-    for each in (1, jobs):
-        hunt(ROOT, f"jobs-{each}", backend, seconds, each, seed)
+    hunt(ROOT, "jobs-1", backend, seconds, 1, seed)
+    hunt(ROOT, f"jobs-{jobs}", backend, min(seconds, 10 + 3 * seconds // (2 * jobs)), jobs, seed)
     # At its end a hunt only explains.
     alone, cases = [each for each in progress("jobs-1") if each[0] < 0.85 * seconds][-1]
     together = next(at for at, total in progress(f"jobs-{jobs}") if total >= cases)

@@ -122,7 +122,7 @@ constexpr Operator kNetworkRows[] = {
     {"nll_loss nll_loss_nd", Sum{Terms::values}, Namesake{"nll_loss"}, Cousin{"mean"}},
     {"nll_loss2d", Sum{Terms::values}, Namesake{"nll_loss"}},
     {"nll_loss_forward nll_loss2d_forward", Sum{Terms::values}},
-    {"poisson_nll_loss", Sum{Terms::values}, kCountsZeros, Cousin{"mean"}},
+    {"poisson_nll_loss", Sum{Terms::squares}, kCountsZeros, Cousin{"mean"}},
     {"cross_entropy_loss", Sum{Terms::logarithms, Length::classes}, Cousin{"mean"}},
     {"binary_cross_entropy binary_cross_entropy_with_logits", Sum{Terms::logarithms}, Cousin{"mean"}},
 };

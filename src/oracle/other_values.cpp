@@ -90,20 +90,63 @@ double growth_in_sweep(const Case& c) {
   return growth;
 }
 
+/// The program without these steps. What they read becomes outputs, and later steps read inputs in
+/// place of their results. Where shapes vary from run to run, those later steps go too.
+Case around(const std::set<std::string>& steps, Case c, const Evaluation& eager) {
+  const auto is_left_out = [&](const std::string& name) { return steps.contains(name); };
+  std::vector<Ref> outputs = c.outputs;
+  for (const std::string& name : steps) {
+    for (const Ref& operand : refs_of(*find_step(c, name))) {
+      if (find_step(c, operand.name) != nullptr && std::ranges::count(outputs, operand) == 0)
+        outputs.push_back(operand);
+    }
+    if (samples_of(c) > 1 || !c.later_calls.empty()) continue;
+    const StepTrace& trace = eager.steps.at(name);
+    for (size_t i = 0; i < trace.results.size(); ++i) {
+      const Ref given{unused_name(c, name + "_given")};
+      c.inputs.push_back({given.name, {trace.results[i], Bernoulli{}}});
+      redirect(c, {name, trace.several ? static_cast<int>(i) : -1}, given);
+    }
+  }
+  std::erase_if(outputs, [&](const Ref& output) {
+    return std::ranges::any_of(ancestors(c, output.name), is_left_out);
+  });
+  c.outputs = std::move(outputs);
+  return pruned(std::move(c));
+}
+
 std::optional<Case> with_sparse_values(const Case& c, const Evaluation& eager) {
   const double growth = growth_in_sweep(c);
+  const auto wanted = [&](const Arithmetic& arithmetic) {
+    return kSparseTerms / (static_cast<double>(arithmetic.length) * growth);
+  };
+  // Its sum would be as long as before, and of equal terms, whose roundings all go one way.
+  const auto stays_long = [&](const Call& call) {
+    const Arithmetic arithmetic = arithmetic_of(call);
+    return arithmetic.length > 1 && wanted(arithmetic) < 1.0 / 8 &&
+           adds_terms_for_zeros(call, arithmetic);
+  };
+  std::set<std::string> unsuited;
+  for (const auto& [name, step] : eager.steps) {
+    if (std::ranges::none_of(step.calls, stays_long)) continue;
+    // One of a later call, or within a region.
+    if (find_step(c, name) == nullptr) return std::nullopt;
+    unsuited.insert(name);
+  }
+  Case rest = unsuited.empty() ? c : around(unsuited, c, eager);
   double share = 1;
   for (const auto& [name, step] : eager.steps) {
+    if (find_step(c, name) != nullptr && find_step(rest, name) == nullptr) continue;
+    if (unsuited.contains(name)) return std::nullopt;
     for (const Call& call : step.calls) {
       const Arithmetic arithmetic = arithmetic_of(call);
       if (arithmetic.length <= 1) continue;
-      const double wanted = kSparseTerms / (static_cast<double>(arithmetic.length) * growth);
-      // Its sum would be as long as before, and of equal terms, whose roundings all go one way.
-      if (wanted < 1.0 / 8 && adds_terms_for_zeros(call, arithmetic)) return std::nullopt;
-      share = std::min(share, arithmetic.terms == Terms::products ? std::sqrt(wanted) : wanted);
+      const double own = wanted(arithmetic);
+      share = std::min(share, arithmetic.terms == Terms::products ? std::sqrt(own) : own);
     }
   }
-  return share < 1 ? refilled(c, Bernoulli{std::min(share, 0.5)}, true) : std::nullopt;
+  return share < 1 ? refilled(std::move(rest), Bernoulli{std::min(share, 0.5)}, true)
+                   : std::nullopt;
 }
 
 std::optional<Case> in_float32(Case c, const Rules& rules, uint64_t seed) {

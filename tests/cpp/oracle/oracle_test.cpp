@@ -90,6 +90,25 @@ TEST(Oracle, SparseValuesKeepTheSumsOfASweepsLongestSampleShort) {
   EXPECT_TRUE(has_sparse_values("aten::mse_loss.default"));
 }
 
+TEST(Oracle, SparseValuesGoAroundALongSoftmax) {
+  const TensorType rows{Dtype::float16, {300, 4096}};
+  const TensorType sums{Dtype::float16, {300}};
+  const TensorType one{Dtype::float16, {}};
+  const Case c{"c",
+               {{"x", {rows}}},
+               {{"before", "aten::sum.dim_IntList", {Ref{"x"}, int_list({1})}},
+                {"soft", "aten::softmax.int", {Ref{"before"}, int64_t{0}}},
+                {"after", "aten::sum.default", {Ref{"soft"}}}},
+               {{"soft"}, {"after"}}};
+  Evaluation eager;
+  eager.steps["before"] = {{{"aten::sum.dim_IntList", {rows}, {sums}}}, {sums}};
+  eager.steps["soft"] = {{{"aten::logsumexp.default", {sums}, {one}}}, {sums}};
+  eager.steps["after"] = {{{"aten::sum.default", {sums}, {one}}}, {one}};
+  const Case sparse = with_values(OtherValues::sparse, c, eager, {}, 0, {}).value();
+  EXPECT_EQ(sparse.outputs, (std::vector<Ref>{{"after"}, {"before"}}));
+  EXPECT_EQ(find_step(sparse, "soft"), nullptr);
+}
+
 TEST(Oracle, RoundingPassesWithoutAFloat64Run) {
   for (const Dtype dtype : {Dtype::float32, Dtype::float16, Dtype::bfloat16}) {
     Subject subject{dtype};
