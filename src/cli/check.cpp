@@ -3,13 +3,13 @@
 #include "cli/commands.h"
 #include "model/check_report.h"
 #include "model/fitting.h"
-#include "process/interrupt.h"
 #include "report/finding_report.h"
 #include "report/progress.h"
 #include "report/terminal.h"
 #include "report/wording.h"
 #include "session/findings.h"
 #include "session/model_check.h"
+#include "support/interrupt.h"
 #include "support/text.h"
 
 namespace opcliff {

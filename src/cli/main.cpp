@@ -1,8 +1,8 @@
 #include <csignal>
 
 #include "cli/commands.h"
-#include "process/interrupt.h"
 #include "report/terminal.h"
+#include "support/interrupt.h"
 
 int main(int argc, char** argv) {
   using namespace opcliff;

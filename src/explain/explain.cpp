@@ -1,8 +1,8 @@
 #include "explain/explain.h"
 
 #include "explain/explainer.h"
-#include "process/interrupt.h"
 #include "support/clock.h"
+#include "support/interrupt.h"
 
 namespace opcliff {
 

@@ -8,11 +8,11 @@
 #include "finding/pattern.h"
 #include "graph/sweep.h"
 #include "oracle/other_values.h"
-#include "process/interrupt.h"
 #include "reduce/reducer.h"
 #include "result/symptoms.h"
 #include "support/clock.h"
 #include "support/error.h"
+#include "support/interrupt.h"
 #include "support/log.h"
 #include "support/text.h"
 

@@ -11,7 +11,6 @@
 
 #include "explain/size_check.h"
 #include "reduce/edge_search.h"
-#include "support/clock.h"
 
 namespace opcliff {
 namespace {
@@ -51,18 +50,21 @@ class SizeProbe {
         count_(space_.count()),
         ranges_(count_) {}
 
+  /// The lower bounds alone, most of whose runs the reduction has made.
+  void find_threshold_if_large() {
+    if (!space_.is_large()) return;
+    find_lower_bounds();
+    trade_lower_bounds();
+    report();
+  }
+
   void run() {
     survey_ = survey_sizes(space_, lengths_in(finding_.original));
     find_lower_bounds();
     trade_lower_bounds();
-    try {
-      for (size_t i = 0; i < count_; ++i) probe_upwards(i);
-      trade_upper_bounds();
-      search_with_product_held();
-    } catch (const OutOfBudget&) {
-      if (space_.is_large()) report_threshold();
-      throw;
-    }
+    for (size_t i = 0; i < count_; ++i) probe_upwards(i);
+    trade_upper_bounds();
+    search_with_product_held();
     drop_contradicted();
     const size_t notes = finding_.notes.size();
     drop_chance_bounds();
@@ -404,17 +406,6 @@ class SizeProbe {
     for (const SizeRule& pattern : survey_.patterns) report_pattern(pattern);
   }
 
-  /// The lower bounds, which cost minutes to find and are most of what a reader wants to know. An
-  /// upper bound that is half searched might be one of a product.
-  void report_threshold() {
-    constexpr double kSecondsToReport = 3;
-    for (Range& range : ranges_) range.high.reset();
-    product_high_.reset();
-    drop_contradicted();
-    prober_.set_deadline(after(kSecondsToReport));
-    report();
-  }
-
   void report_group(size_t i) {
     const Range& range = ranges_[i];
     auto condition = range.low || range.high ? name_group(i) : std::nullopt;
@@ -519,7 +510,15 @@ void probe_sizes(Prober& prober, Finding& finding) {
       break;
     base = std::move(*higher);
   }
-  SizeProbe(prober, finding, base).run();
+  // All of a large case's conditions take minutes, and its threshold is most of what is wanted.
+  Finding if_cut_short = finding;
+  SizeProbe(prober, if_cut_short, base).find_threshold_if_large();
+  try {
+    SizeProbe(prober, finding, base).run();
+  } catch (...) {
+    finding = std::move(if_cut_short);
+    throw;
+  }
 }
 
 void trace_curve(Prober& prober, Finding& finding) {

@@ -92,8 +92,8 @@ struct Finding : Fault {
   /// In words: the fault; the reduced case's inputs; and its steps, as Python.
   std::string title, inputs, code;
   int urgency = 2;
-  /// Whether repro.py showed the fault in a process of its own.
-  bool repro_fails = false;
+  /// Whether repro.py showed the fault in a process of its own. Nothing if it was not run.
+  std::optional<bool> repro_fails;
   /// What `describe_environment` gave, as JSON text.
   std::string environment = "null";
 

@@ -121,7 +121,7 @@ Json to_json(const Finding& finding) {
     json["workarounds"].push_back(workaround.advice);
   json["notes"] = finding.notes;
   json["complete"] = finding.depth == Depth::complete;
-  json["repro_fails"] = finding.repro_fails;
+  if (finding.repro_fails) json["repro_fails"] = *finding.repro_fails;
   json["backend_runs"] = finding.runs;
   json["seed"] = finding.seed;
   json["result"] = to_json(finding.result);
@@ -150,7 +150,7 @@ Finding finding_from_json(const Json& json) {
     finding.workarounds.push_back({advice});
   for (const Json& note : value_or_null(json, "notes")) finding.notes.push_back(note);
   finding.urgency = json.value("urgency", finding.urgency);
-  finding.repro_fails = json.value("repro_fails", false);
+  if (json.contains("repro_fails")) finding.repro_fails = json.at("repro_fails").get<bool>();
   finding.seed = json.value("seed", uint64_t{0});
   if (json.contains("original_result"))
     finding.original_result = result_from_json(json["original_result"]);

@@ -6,10 +6,10 @@
 #include <thread>
 #include <utility>
 
-#include "process/interrupt.h"
 #include "result/symptoms.h"
 #include "run/footprint.h"
 #include "run/quantising.h"
+#include "support/interrupt.h"
 #include "support/log.h"
 #include "support/text.h"
 
@@ -252,7 +252,7 @@ void Hunt::run_batch(const Rounds::Batch& batch) {
                      .watched = drawn.as_parent ? drawn.draw.watched : Watched::no});
     // A few still get the time, as some operators can be judged in no other way.
     if (drawn.draw.seed % kGiantsForASlowOne != 0 || seconds_left() < kSecondsOfASlowGiant)
-      hurry_if_giant(tasks.back());
+      hurry_if_large(tasks.back());
     running.push_back(&drawn);
   }
   Listener listener;

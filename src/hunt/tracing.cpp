@@ -109,7 +109,7 @@ bool stops_answering(Runner& runner, const Backend& backend, const Case& c) {
     const std::optional<Case> smaller = sizer.at(sizes);
     if (!smaller) continue;
     Task task{std::make_shared<const Case>(*smaller), &backend, Task::Mode::probe};
-    hurry_if_giant(task);
+    hurry_if_large(task);
     task.run_seconds /= 3;
     task.seconds = share * runner.time_limit();
     if (was_compared(run_one(runner, task).verdict)) return true;

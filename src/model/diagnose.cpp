@@ -9,8 +9,8 @@
 #include "graph/calls.h"
 #include "graph/sweep.h"
 #include "model/cut.h"
-#include "process/interrupt.h"
 #include "support/clock.h"
+#include "support/interrupt.h"
 #include "support/text.h"
 
 namespace opcliff {

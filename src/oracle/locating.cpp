@@ -6,6 +6,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "support/interrupt.h"
 #include "support/text.h"
 
 namespace opcliff {
@@ -18,6 +19,7 @@ bool fills(const Mismatch& mismatch, int64_t size) { return mismatch.bad * 4 >= 
 std::string axis_pattern(const Mismatch& mismatch, const std::vector<bool>& bad) {
   int64_t stride = 1;
   for (size_t axis = mismatch.shape.size(); axis-- > 0; stride *= mismatch.shape[axis]) {
+    if (std::ssize(bad) > 1 << 24) throw_if_interrupted();
     const int64_t size = mismatch.shape[axis];
     int64_t low = size;
     int64_t high = -1;

@@ -1,6 +1,7 @@
 // Results that depend on the method, in ways that PyTorch's documentation leaves open.
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <functional>
 
@@ -14,11 +15,31 @@ constexpr std::string_view kUndocumented = "has no documented result for this Na
 
 bool is_finite(const Scalar& value) { return std::isfinite(std::abs(to_complex(value))); }
 
-bool has_nonfinite(const Tensor& tensor) {
-  for (int64_t i = 0, count = is_inexact(tensor.dtype()) ? tensor.numel() : 0; i < count; ++i) {
-    if (!is_finite(tensor.at(i))) return true;
+struct Extent {
+  /// These leave NaN out.
+  double least = HUGE_VAL, most = -HUGE_VAL;
+  bool finite = true;
+};
+
+Extent extent_of(const Tensor& tensor) {
+  const Tensor parts = tensor.parts();
+  std::array<double, 1024> block{};
+  Extent extent;
+  for (int64_t first = 0, count = parts.numel(); first < count; first += std::ssize(block)) {
+    const std::span values(block.data(),
+                           std::min(block.size(), static_cast<size_t>(count - first)));
+    parts.read(first, values);
+    for (const double value : values) {
+      extent.least = std::min(extent.least, value);
+      extent.most = std::max(extent.most, value);
+      extent.finite = extent.finite && std::isfinite(value);
+    }
   }
-  return false;
+  return extent;
+}
+
+bool has_nonfinite(const Tensor& tensor) {
+  return is_inexact(tensor.dtype()) && !extent_of(tensor).finite;
 }
 
 /// Where a step's result is open, and what it may then be.
@@ -81,8 +102,9 @@ struct Special {
     };
     std::vector<bool> spoilt(static_cast<size_t>(leading(result.shape())));
     for (const Tensor& operand : operands) {
+      if (!has_nonfinite(operand)) continue;
       const bool aligned = leading(operand.shape()) == std::ssize(spoilt);
-      if (!aligned && has_nonfinite(operand)) spoilt.assign(spoilt.size(), true);
+      if (!aligned) spoilt.assign(spoilt.size(), true);
       for (int64_t i = 0; aligned && i < operand.numel(); ++i) {
         if (!is_finite(operand.at(i)))
           spoilt[static_cast<size_t>(i / (operand.numel() / std::ssize(spoilt)))] = true;
@@ -256,17 +278,13 @@ Nondeterminism allow_antialiasing(const Choice& choice) {
   const auto input = choice.ask({refs_of(choice.step).at(0)});
   const auto results = choice.results();
   if (!input || !results) return choice.all_open(because);
-  double least = HUGE_VAL;
-  double most = -HUGE_VAL;
-  for (int64_t i = 0; i < input->at(0).numel(); ++i) {
-    least = std::fmin(least, to_double(input->at(0).at(i)));
-    most = std::fmax(most, to_double(input->at(0).at(i)));
-  }
+  const Extent extent = extent_of(input->at(0));
+  const double least = extent.least;
+  const double most = extent.most;
   const double margin =
       (choice.row().has(ops::kOvershoots) ? (most - least) / 2 : 0) + std::max(most, -least) / 32;
-  const bool finite = !has_nonfinite(input->at(0));
   const auto is_blend = [&](int64_t, double got) {
-    return !finite || (got >= least - margin && got <= most + margin);
+    return !extent.finite || (got >= least - margin && got <= most + margin);
   };
   return apply(choice, {[](int64_t) { return true; }, is_blend}, results->at(0), because);
 }

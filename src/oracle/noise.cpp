@@ -7,7 +7,6 @@
 
 #include "oracle/locating.h"
 #include "oracle/scan.h"
-#include "process/interrupt.h"
 
 namespace opcliff {
 namespace {
@@ -33,11 +32,8 @@ enum Seen : uint8_t {
 template <class Visit>
 void for_blocks(const Tensor& tensor, Visit visit) {
   const auto total = static_cast<size_t>(tensor.parts().numel());
-  for (size_t first = 0; first < total; first += kBlock) {
-    // A giant tensor takes minutes.
-    if (first > 0 && first % (kBlock << 15U) == 0) throw_if_interrupted();
+  for (size_t first = 0; first < total; first += kBlock)
     visit(first, std::min(kBlock, total - first));
-  }
 }
 
 Values read(const Tensor& tensor, size_t first, size_t size) {

@@ -12,9 +12,9 @@
 #include <mutex>
 
 #include "process/crash_reports.h"
-#include "process/interrupt.h"
 #include "process/system.h"
 #include "support/error.h"
+#include "support/interrupt.h"
 
 extern char** environ;
 

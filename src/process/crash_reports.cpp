@@ -2,7 +2,7 @@
 
 #include <thread>
 
-#include "process/interrupt.h"
+#include "support/interrupt.h"
 
 namespace opcliff {
 

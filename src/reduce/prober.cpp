@@ -121,7 +121,7 @@ std::vector<Trial> Prober::run_tasks(std::vector<Task> tasks) {
   for (Task& task : tasks) {
     task.mode = Task::Mode::probe;
     task.seconds = target_.verdict == Verdict::hang ? kHangProbeSeconds : patience_;
-    if (hurried_) hurry_if_giant(task);
+    if (hurried_) hurry_if_large(task);
     std::string key = task.backend->name + content_hash(*task.c);
     if (task.baseline != nullptr) key += task.baseline->name + content_hash(*task.baseline_case);
     if (!results_.contains(key) && is_excluded(*task.c)) {

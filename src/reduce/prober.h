@@ -42,7 +42,7 @@ class Prober {
   /// From then on, a case that takes longer than this counts neither way. If eager PyTorch does,
   /// the case has no `shapes`.
   void set_patience(double seconds) { patience_ = seconds; }
-  /// See `hurry_if_giant`. It does not apply to `repeat`.
+  /// See `hurry_if_large`. It does not apply to `repeat`.
   void hurry() { hurried_ = true; }
   /// For an unstable fault: how often a case must pass before that is believed.
   void set_tries(int tries);

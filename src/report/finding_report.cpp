@@ -227,7 +227,9 @@ std::string repro_text(const Finding& finding, const std::string& repro, const s
         "from the PyTorch model.\n\n{}",
         kSavedReproFile, fenced(saved, "python"));
   }
-  return (finding.repro_fails
+  if (!finding.repro_fails)
+    return "There was no time to run this script, `repro.py`.\n\n" + fenced(repro, "python");
+  return (*finding.repro_fails
               ? "This script, `repro.py`, was run in a process of its own, and failed as described."
               : "This script, `repro.py`, did **not** show the fault when it was run in a "
                 "process of its own. `case.yaml` does, under `opcliff run`.") +

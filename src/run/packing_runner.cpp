@@ -5,11 +5,11 @@
 #include <thread>
 
 #include "graph/calls.h"
-#include "process/interrupt.h"
 #include "run/confirmation.h"
 #include "run/quantising.h"
 #include "run/unrolling.h"
 #include "support/clock.h"
+#include "support/interrupt.h"
 #include "support/log.h"
 
 namespace opcliff {

@@ -132,9 +132,9 @@ class OneJob : public Runner {
   Runner& all_;
 };
 
-/// For a task of a search. A giant case that hangs, or that the host must judge whole, keeps the
+/// For a task of a search. A large case that hangs, or that the host must judge whole, keeps the
 /// device's memory from the dozens of others that could have run.
-void hurry_if_giant(Task& task);
+void hurry_if_large(Task& task);
 
 /// Runs one task.
 Result run_one(Runner& runner, const Task& task);

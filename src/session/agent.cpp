@@ -12,9 +12,9 @@
 
 #include "cluster/batches.h"
 #include "compat/overrides.h"
-#include "process/interrupt.h"
 #include "report/terminal.h"
 #include "session/remote_hunt.h"
+#include "support/interrupt.h"
 
 namespace opcliff {
 namespace {

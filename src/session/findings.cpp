@@ -18,6 +18,7 @@
 #include "report/terminal.h"
 #include "support/error.h"
 #include "support/hash.h"
+#include "support/interrupt.h"
 #include "support/text.h"
 #include "tensor/npy.h"
 #include "worker/requests.h"
@@ -46,7 +47,7 @@ bool shows_fault_when_warm(Session& session, const Finding& finding, const fs::p
       contains(failure->output, "OutOfMemoryError"))
     return false;
   if (finding.result.mismatch) return contains(failure->output, "AssertionError");
-  if (finding.result.verdict == Verdict::error) return raised_in_backend(failure->output);
+  if (finding.result.signal.empty()) return raised_in_backend(failure->output);
   return failure->signal == finding.result.signal;
 }
 
@@ -105,10 +106,10 @@ Finding as_run(Session& session, Finding finding) {
   return finding;
 }
 
-/// The repro script, and whether it failed when it was run.
+/// The repro script, and whether it failed when it was run. Nothing if that was interrupted.
 struct CheckedRepro {
   std::string script;
-  bool fails = false;
+  std::optional<bool> fails = false;
 };
 
 CheckedRepro write_checked_repro(Session& session, const Finding& finding, const fs::path& folder,
@@ -120,15 +121,16 @@ CheckedRepro write_checked_repro(Session& session, const Finding& finding, const
     return session.installation.template_text(file);
   };
   // Only these look the same in a worker as in a plain Python.
-  bool warm = finding.result.mismatch || !finding.result.signal.empty() ||
-              finding.result.verdict == Verdict::error;
+  const Result& result = finding.result;
+  bool warm = result.mismatch || result.verdict == Verdict::error ||
+              (result.verdict == Verdict::crash && !result.exit_status);
   // A worker can be told only a name that is UTF-8.
   if (const std::string place = fs::absolute(folder); valid_utf8(place) != place) warm = false;
   CheckedRepro checked;
   for (const bool exact_values : {false, true}) {
     const Repro repro =
         write_repro(finding, source, layouts, exact_values, session.settings.timeout_seconds);
-    if (checked.fails || repro.script == checked.script) break;
+    if (checked.fails == true || repro.script == checked.script) break;
     write_file(folder / "repro.py", repro.script);
     for (const auto& [file, values] : repro.files) write_npy(folder / file, values);
     // The first line is the title, which grows as more is found out.
@@ -136,8 +138,12 @@ CheckedRepro write_checked_repro(Session& session, const Finding& finding, const
     if (!tried.contains(code)) {
       // A compiler that dies is a signal to the worker, and an exception to the script.
       const fs::path script = folder / "repro.py";
-      tried[code] = (warm && shows_fault_when_warm(session, finding, script)) ||
-                    ((!warm || !finding.result.mismatch) && shows_fault(session, finding, script));
+      try {
+        tried[code] = (warm && shows_fault_when_warm(session, finding, script)) ||
+                      ((!warm || !result.mismatch) && shows_fault(session, finding, script));
+      } catch (const Interrupted&) {
+        return {repro.script, std::nullopt};
+      }
     }
     checked = {repro.script, tried[code]};
   }
@@ -242,7 +248,8 @@ SavedFinding save_finding(Session& session, Finding finding, const fs::path& roo
   auto tried = earlier.tried;
   const Finding shown = as_run(session, finding);
   const CheckedRepro repro = write_checked_repro(session, shown, draft.path, tried);
-  const std::string saved_repro = write_saved_repro_into(session, shown, draft.path);
+  const std::string saved_repro =
+      repro.fails ? write_saved_repro_into(session, shown, draft.path) : "";
   finding.repro_fails = repro.fails;
   finding.urgency = urgency(finding.result, finding.reduced);
   finding.environment = dump(session.environment_of(finding.backend));
@@ -254,7 +261,7 @@ SavedFinding save_finding(Session& session, Finding finding, const fs::path& roo
 
   const fs::path folder = move_into_place(draft.path, root, name);
   if (!earlier.folder.empty() && earlier.folder != folder) remove_finding(earlier.folder);
-  return {folder, repro.fails, std::move(tried)};
+  return {folder, repro.fails == true, std::move(tried)};
 }
 
 }  // namespace opcliff

@@ -23,7 +23,8 @@ struct SavedFinding {
 
 /// Writes a finding's folder under `root`, having run its repro script. The folder appears whole
 /// or not at all, and never replaces one that the user has changed. Where it can, the script runs
-/// in a new worker, which has its imports done. It is not run again if `earlier` had the same.
+/// in a new worker, which has its imports done. It is not run again if `earlier` had the same. If
+/// its run is interrupted, the finding is saved all the same, and says so.
 SavedFinding save_finding(Session& session, Finding finding, const fs::path& root,
                           const SavedFinding& earlier = {});
 

@@ -5,8 +5,8 @@
 #include "gate/known_failures.h"
 #include "graph/wire.h"
 #include "hunt/hunt.h"
-#include "process/interrupt.h"
 #include "support/hash.h"
+#include "support/interrupt.h"
 #include "worker/environment.h"
 #include "worker/opinfo.h"
 

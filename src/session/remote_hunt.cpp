@@ -6,7 +6,7 @@
 
 #include "gate/known_failures.h"
 #include "gate/merging.h"
-#include "process/interrupt.h"
+#include "support/interrupt.h"
 #include "support/text.h"
 
 namespace opcliff {

@@ -3,8 +3,8 @@
 #include <fmt/format.h>
 
 #include "cluster/batches.h"
-#include "process/interrupt.h"
 #include "support/hash.h"
+#include "support/interrupt.h"
 
 namespace opcliff {
 namespace {

@@ -5,6 +5,7 @@
 #include <type_traits>
 
 #include "support/error.h"
+#include "support/interrupt.h"
 #include "tensor/half.h"
 
 namespace opcliff {
@@ -59,6 +60,12 @@ auto with_elements(const Tensor& tensor, Visit visit) {
   }
 }
 
+/// A walk through a giant tensor takes up to minutes, and all such walks come by here.
+void heed_interrupts(int64_t first, int64_t count = 1) {
+  constexpr int64_t kStretch = 1 << 24;
+  if (first % kStretch + count >= kStretch) throw_if_interrupted();
+}
+
 }  // namespace
 
 std::string type_text(const TensorType& type) {
@@ -84,6 +91,7 @@ Tensor::Tensor(TensorType type, std::shared_ptr<Memory> memory, size_t offset)
 }
 
 Scalar Tensor::at(int64_t position) const {
+  heed_interrupts(position);
   return with_elements(*this, [&](const auto* elements) -> Scalar {
     if (is_complex(dtype())) {
       return std::complex<double>(static_cast<double>(elements[2 * position].get()),
@@ -101,6 +109,7 @@ Scalar Tensor::at(int64_t position) const {
 }
 
 void Tensor::set(int64_t position, const Scalar& value) const {
+  heed_interrupts(position);
   with_elements(*this, [&](auto* elements) {
     if (is_complex(dtype())) {
       elements[2 * position].put(to_complex(value).real());
@@ -114,6 +123,7 @@ void Tensor::set(int64_t position, const Scalar& value) const {
 }
 
 void Tensor::read(int64_t first, std::span<double> out) const {
+  heed_interrupts(first, std::ssize(out));
   with_elements(*this, [&](const auto* elements) {
     elements += first;
     for (double& value : out) value = static_cast<double>((elements++)->get());
@@ -121,6 +131,7 @@ void Tensor::read(int64_t first, std::span<double> out) const {
 }
 
 void Tensor::write(int64_t first, std::span<const double> values) const {
+  heed_interrupts(first, std::ssize(values));
   with_elements(*this, [&](auto* elements) {
     elements += first;
     for (const double value : values) (elements++)->put(value);

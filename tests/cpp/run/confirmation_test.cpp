@@ -34,6 +34,15 @@ TEST_F(Confirmation, APassTakesOneRun) {
   EXPECT_EQ(executor.executions, 1);
 }
 
+TEST_F(Confirmation, ADeathOnAnInvalidCaseCountsOnlyIfTheUserGaveIt) {
+  executor.plant = [](const Job&, Execution& execution) { die(execution); };
+  Prepared prepared = prepare(executor, executor.task("sin"), 0);
+  prepared.rejection = Rejection{.outcome = {Verdict::invalid}, .raised = true};
+  EXPECT_EQ(run_alone(executor, prepared, false).verdict, Verdict::crash);
+  prepared.task.only_valid = true;
+  EXPECT_EQ(run_alone(executor, prepared, false).verdict, Verdict::invalid);
+}
+
 TEST_F(Confirmation, AFailureThatRepeatsHasNoRate) {
   executor.plant = [](const Job&, Execution& execution) { die(execution); };
   const Result result = run();

@@ -2,8 +2,18 @@
 
 #include <gtest/gtest.h>
 
+#include "support/interrupt.h"
+
 namespace opcliff {
 namespace {
+
+TEST(Periodic, AWalkThroughAGiantEndsAtAnInterrupt) {
+  const Tensor giant = generate({{Dtype::float16, {kGiantElements}}, Normal{}}, 7);
+  const InterruptAfter stop(Clock::time_point::min());
+  EXPECT_NO_THROW(giant.at(0));
+  EXPECT_THROW(giant.to(Dtype::float32), Interrupted);
+  EXPECT_THROW(giant.to(Dtype::int8), Interrupted);
+}
 
 TEST(Periodic, RepeatsItsBlockButNotAtAPowerOfTwo) {
   constexpr int64_t kWrap = int64_t{1} << 32U;

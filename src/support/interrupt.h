@@ -6,7 +6,7 @@
 
 namespace opcliff {
 
-/// Thrown out of any wait on a child once the user has asked the program to stop.
+/// Thrown out of any wait on a child, or walk through a large tensor, once the program is to stop.
 class Interrupted : public std::exception {
  public:
   const char* what() const noexcept override { return "interrupted"; }

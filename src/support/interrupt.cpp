@@ -1,4 +1,4 @@
-#include "process/interrupt.h"
+#include "support/interrupt.h"
 
 #include <unistd.h>
 
