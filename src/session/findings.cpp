@@ -19,6 +19,7 @@
 #include "support/error.h"
 #include "support/hash.h"
 #include "support/interrupt.h"
+#include "support/log.h"
 #include "support/text.h"
 #include "tensor/npy.h"
 #include "worker/requests.h"
@@ -171,6 +172,15 @@ std::string write_saved_repro_into(Session& session, const Finding& finding,
   return repro.script;
 }
 
+void warm_up(Session& session, const Backend& backend) {
+  try {
+    session.pool().device_of(backend);
+  } catch (const Error& problem) {
+    // The finding tells of it, if it comes to a run there.
+    log_line("{} did not start: {}", backend.name, problem.what());
+  }
+}
+
 }  // namespace
 
 Peers peers_of(Session& session, const Backend& backend) {
@@ -196,6 +206,7 @@ std::function<Peers()> peers_in_advance(Session& session, const Backend& backend
                     Peers peers = peers_of(session, backend);
                     if (peers.exported) session.pool().device_of(*peers.exported);
                     session.pool().exporting_worker(backend.python, false);
+                    for (const Backend& each : peers.relatives) warm_up(session, each);
                     return peers;
                   }).share()] { return ready.get(); };
 }
