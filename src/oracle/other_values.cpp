@@ -73,10 +73,14 @@ std::optional<Case> with_exact_values(const Case& c, const Evaluation& eager, co
   return refilled(c, RandInt{-1, 2}, true);
 }
 
+/// Whether or not it then takes their logarithm.
+bool sums_exponentials(const Arithmetic& arithmetic) {
+  return arithmetic.terms == Terms::exponentials || arithmetic.terms == Terms::logarithms;
+}
+
 /// As a softmax does, and a loss with a margin or a logarithm.
 bool adds_terms_for_zeros(const Call& call, const Arithmetic& arithmetic) {
-  return arithmetic.terms == Terms::exponentials || arithmetic.terms == Terms::logarithms ||
-         ops::row_of(call.op).has(ops::kCountsZeros);
+  return sums_exponentials(arithmetic) || ops::row_of(call.op).has(ops::kCountsZeros);
 }
 
 /// How many times longer than in its first sample a sweep can make a sum.
@@ -115,6 +119,24 @@ Case around(const std::set<std::string>& steps, Case c, const Evaluation& eager)
   return pruned(std::move(c));
 }
 
+/// Adds a step that sums the exponentials of its one operand, on logits of its own. They are spread
+/// so far below 0 that only a few count.
+void add_on_sparse_logits(Step step, const StepTrace& trace, Case& c) {
+  constexpr double kLowestLogit = -60'000;
+  if (!is_operator(step) || writes_in_place(step) || refs_of(step).size() != 1) return;
+  const Call& call = trace.calls.at(0);
+  const Arithmetic arithmetic = arithmetic_of(call);
+  if (!sums_exponentials(arithmetic) || !is_float(call.operands.at(0).dtype)) return;
+  const double low = std::max(-static_cast<double>(arithmetic.length) / kSparseTerms, kLowestLogit);
+  const Ref logits{unused_name(c, step.name + "_logits")};
+  c.inputs.push_back({logits.name, {call.operands[0], Uniform{low, 0}}});
+  walk(step, [&](Arg& arg) {
+    if (arg.is<Ref>()) arg = logits;
+  });
+  c.outputs.push_back({step.name});
+  c.steps.push_back(std::move(step));
+}
+
 std::optional<Case> with_sparse_values(const Case& c, const Evaluation& eager) {
   const double growth = growth_in_sweep(c);
   const auto wanted = [&](const Arithmetic& arithmetic) {
@@ -145,8 +167,13 @@ std::optional<Case> with_sparse_values(const Case& c, const Evaluation& eager) {
       share = std::min(share, arithmetic.terms == Terms::products ? std::sqrt(own) : own);
     }
   }
-  return share < 1 ? refilled(std::move(rest), Bernoulli{std::min(share, 0.5)}, true)
-                   : std::nullopt;
+  std::optional<Case> sparse =
+      share < 1 ? refilled(std::move(rest), Bernoulli{std::min(share, 0.5)}, true) : std::nullopt;
+  if (samples_of(c) > 1 || !c.later_calls.empty() || c.backward || is_quantised(c)) return sparse;
+  Case all = std::move(sparse).value_or(Case{c.id});
+  for (const std::string& name : unsuited)
+    add_on_sparse_logits(*find_step(c, name), eager.steps.at(name), all);
+  return all.outputs.empty() ? std::nullopt : std::optional(std::move(all));
 }
 
 std::optional<Case> in_float32(Case c, const Rules& rules, uint64_t seed) {
@@ -272,7 +299,7 @@ void add_worth_trying(std::vector<OtherValues>& list, const std::vector<OtherVal
 std::string_view describe(OtherValues values) {
   switch (values) {
     case OtherValues::exact: return "with inputs of -1, 0 and 1, which add up exactly";
-    case OtherValues::sparse: return "with inputs of 0 and a few 1s, which keep the sums short";
+    case OtherValues::sparse: return "with sparse inputs, which keep the sums short";
     case OtherValues::normal: return "with inputs from a standard normal distribution";
     case OtherValues::positive: return "with inputs between 0 and 1";
     case OtherValues::frozen: return "with inputs in place of its random draws";

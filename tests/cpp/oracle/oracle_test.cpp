@@ -105,8 +105,10 @@ TEST(Oracle, SparseValuesGoAroundALongSoftmax) {
   eager.steps["soft"] = {{{"aten::logsumexp.default", {sums}, {one}}}, {sums}};
   eager.steps["after"] = {{{"aten::sum.default", {sums}, {one}}}, {one}};
   const Case sparse = with_values(OtherValues::sparse, c, eager, {}, 0, {}).value();
-  EXPECT_EQ(sparse.outputs, (std::vector<Ref>{{"after"}, {"before"}}));
-  EXPECT_EQ(find_step(sparse, "soft"), nullptr);
+  EXPECT_EQ(sparse.outputs, (std::vector<Ref>{{"after"}, {"before"}, {"soft"}}));
+  EXPECT_EQ(refs_of(*find_step(sparse, "after")).at(0).name, "soft_given");
+  const Input* logits = find_input(sparse, refs_of(*find_step(sparse, "soft")).at(0).name);
+  EXPECT_EQ(std::get<Uniform>(logits->spec.fill).low, -300.0 / 32);
 }
 
 TEST(Oracle, RoundingPassesWithoutAFloat64Run) {
