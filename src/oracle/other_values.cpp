@@ -49,6 +49,17 @@ bool has_fractional_literal(const Step& step) {
   return found;
 }
 
+/// How many times longer than in its first sample a sweep can make a sum.
+double growth_in_sweep(const Case& c) {
+  double growth = 1;
+  for (const Input& input : c.inputs) {
+    const auto first = static_cast<double>(std::max<int64_t>(numel(input.spec.type.shape), 1));
+    for (int sample = 1; sample < samples_of(c); ++sample)
+      growth = std::max(growth, static_cast<double>(numel(shape_at(input, sample))) / first);
+  }
+  return growth;
+}
+
 std::optional<Case> with_exact_values(const Case& c, const Evaluation& eager, const Rules& rules) {
   if (!is_one_call(c)) return std::nullopt;
   // With inputs of -1, 0 and 1, this bounds the sum of the terms' magnitudes.
@@ -65,8 +76,9 @@ std::optional<Case> with_exact_values(const Case& c, const Evaluation& eager, co
       sum += bound;
     }
     const bool moves = rounding_of(call) == Rounding::exact;
-    const double bound =
-        static_cast<double>(terms_of(call)) * (moves ? product : std::max(product, sum));
+    const double terms =
+        terms_of(call) > 1 ? static_cast<double>(terms_of(call)) * growth_in_sweep(c) : 1;
+    const double bound = terms * (moves ? product : std::max(product, sum));
     if (bound > std::ldexp(1.0, significand_bits(precision_of(call, rules)))) return std::nullopt;
     bounds[step.name] = bound;
   }
@@ -81,17 +93,6 @@ bool sums_exponentials(const Arithmetic& arithmetic) {
 /// As a softmax does, and a loss with a margin or a logarithm.
 bool adds_terms_for_zeros(const Call& call, const Arithmetic& arithmetic) {
   return sums_exponentials(arithmetic) || ops::row_of(call.op).has(ops::kCountsZeros);
-}
-
-/// How many times longer than in its first sample a sweep can make a sum.
-double growth_in_sweep(const Case& c) {
-  double growth = 1;
-  for (const Input& input : c.inputs) {
-    const auto first = static_cast<double>(std::max<int64_t>(numel(input.spec.type.shape), 1));
-    for (int sample = 1; sample < samples_of(c); ++sample)
-      growth = std::max(growth, static_cast<double>(numel(shape_at(input, sample))) / first);
-  }
-  return growth;
 }
 
 /// The program without these steps. What they read becomes outputs, and later steps read inputs in
@@ -127,7 +128,8 @@ void add_on_sparse_logits(Step step, const StepTrace& trace, Case& c) {
   const Call& call = trace.calls.at(0);
   const Arithmetic arithmetic = arithmetic_of(call);
   if (!sums_exponentials(arithmetic) || !is_float(call.operands.at(0).dtype)) return;
-  const double low = std::max(-static_cast<double>(arithmetic.length) / kSparseTerms, kLowestLogit);
+  const double low = -static_cast<double>(arithmetic.length) / kSparseTerms;
+  if (low < kLowestLogit) return;
   const Ref logits{unused_name(c, step.name + "_logits")};
   c.inputs.push_back({logits.name, {call.operands[0], Uniform{low, 0}}});
   walk(step, [&](Arg& arg) {

@@ -80,6 +80,8 @@ TEST(Oracle, SparseValuesKeepTheSumsOfASweepsLongestSampleShort) {
   eager.steps["out"].calls = {{"aten::sum.default", {row}, {{Dtype::float16, {}}}}};
   const Case sparse = with_values(OtherValues::sparse, c, eager, {}, 0, {}).value();
   EXPECT_EQ(std::get<Bernoulli>(sparse.inputs[0].spec.fill).p * 4096, 32);
+  // Nor would 4,096 terms add up exactly.
+  EXPECT_FALSE(with_values(OtherValues::exact, c, eager, {}, 0, {}));
 
   const auto has_sparse_values = [&](const char* op) {
     eager.steps["out"].calls[0].op = op;
