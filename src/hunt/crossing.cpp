@@ -1,7 +1,6 @@
 #include "hunt/crossing.h"
 
 #include <algorithm>
-#include <array>
 
 #include "graph/edit.h"
 #include "graph/wire.h"
@@ -28,7 +27,8 @@ void carry_step(const Step& root, const Step& changed, Step& step) {
 
 void carry_input(const TensorSpec& root, const TensorSpec& changed, TensorSpec& spec) {
   if (changed.constant != root.constant) spec.constant = changed.constant;
-  if (!std::ranges::all_of(std::array{root, changed, spec}, changes::takes_any_shape)) return;
+  using changes::takes_any_shape;
+  if (!takes_any_shape(root) || !takes_any_shape(changed) || !takes_any_shape(spec)) return;
   if (changed.type.shape != root.type.shape) spec.type.shape = changed.type.shape;
   const auto recipe = [](const TensorSpec& each) {
     return content_hash(Case{"", {{"x", {{each.type.dtype}, each.fill, each.sprinkle}}}});

@@ -62,6 +62,7 @@ double growth_in_sweep(const Case& c) {
 
 std::optional<Case> with_exact_values(const Case& c, const Evaluation& eager, const Rules& rules) {
   if (!is_one_call(c)) return std::nullopt;
+  const double growth = growth_in_sweep(c);
   // With inputs of -1, 0 and 1, this bounds the sum of the terms' magnitudes.
   std::map<std::string, double> bounds;
   for (const Step& step : c.steps) {
@@ -76,8 +77,7 @@ std::optional<Case> with_exact_values(const Case& c, const Evaluation& eager, co
       sum += bound;
     }
     const bool moves = rounding_of(call) == Rounding::exact;
-    const double terms =
-        terms_of(call) > 1 ? static_cast<double>(terms_of(call)) * growth_in_sweep(c) : 1;
+    const double terms = terms_of(call) > 1 ? static_cast<double>(terms_of(call)) * growth : 1;
     const double bound = terms * (moves ? product : std::max(product, sum));
     if (bound > std::ldexp(1.0, significand_bits(precision_of(call, rules)))) return std::nullopt;
     bounds[step.name] = bound;

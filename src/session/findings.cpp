@@ -260,7 +260,7 @@ SavedFinding save_finding(Session& session, Finding finding, const fs::path& roo
   const Finding shown = as_run(session, finding);
   const CheckedRepro repro = write_checked_repro(session, shown, draft.path, tried);
   const std::string saved_repro =
-      repro.fails ? write_saved_repro_into(session, shown, draft.path) : "";
+      repro.fails.has_value() ? write_saved_repro_into(session, shown, draft.path) : "";
   finding.repro_fails = repro.fails;
   finding.urgency = urgency(finding.result, finding.reduced);
   finding.environment = dump(session.environment_of(finding.backend));
