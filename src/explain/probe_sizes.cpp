@@ -56,6 +56,7 @@ class SizeProbe {
     find_lower_bounds();
     trade_lower_bounds();
     report();
+    check_size_conditions(space_, finding_, false);
   }
 
   void run() {

@@ -41,6 +41,13 @@ bool may_stray(const Result& result) {
   return result.verdict == Verdict::wrong && (result.by_rows || result.by_stretches);
 }
 
+/// No index overflows in a small case, so its crash has another cause than a giant's wrong values.
+bool is_unrelated_crash(const Case& c, const Result& result, const Result& target) {
+  constexpr int64_t kSmallBytes = 1 << 20;
+  return result.verdict == Verdict::crash && target.verdict == Verdict::wrong &&
+         input_bytes(c) <= kSmallBytes;
+}
+
 bool is_drawn(const Input& input) {
   const Fill& fill = input.spec.fill;
   return !std::holds_alternative<Given>(fill) && !std::holds_alternative<Full>(fill) &&
@@ -109,6 +116,8 @@ std::vector<Result> Prober::execute(const std::vector<Task>& tasks) {
         std::span(tasks).subspan(first, std::min(4 * jobs(), tasks.size() - first));
     runner_.run(batch, {[&](size_t task, Result result) {
                   runs_ += result.verdict == Verdict::invalid ? 0 : 1;
+                  if (strays_ && is_unrelated_crash(*batch[task].c, result, target_))
+                    result.verdict = Verdict::inconclusive;
                   results[first + task] = std::move(result);
                 }});
   }

@@ -80,8 +80,6 @@ TEST(Oracle, SparseValuesKeepTheSumsOfASweepsLongestSampleShort) {
   eager.steps["out"].calls = {{"aten::sum.default", {row}, {{Dtype::float16, {}}}}};
   const Case sparse = with_values(OtherValues::sparse, c, eager, {}, 0, {}).value();
   EXPECT_EQ(std::get<Bernoulli>(sparse.inputs[0].spec.fill).p * 4096, 32);
-  // Nor would 4,096 terms add up exactly.
-  EXPECT_FALSE(with_values(OtherValues::exact, c, eager, {}, 0, {}));
 
   const auto has_sparse_values = [&](const char* op) {
     eager.steps["out"].calls[0].op = op;
@@ -90,6 +88,16 @@ TEST(Oracle, SparseValuesKeepTheSumsOfASweepsLongestSampleShort) {
   EXPECT_FALSE(has_sparse_values("aten::logsumexp.default"));
   EXPECT_FALSE(has_sparse_values("aten::soft_margin_loss.default"));
   EXPECT_TRUE(has_sparse_values("aten::mse_loss.default"));
+}
+
+TEST(Oracle, ExactValuesKeepTheSamplesOfASweepThatAddUpExactly) {
+  const TensorType row{Dtype::float16, {64}};
+  Case c{"c", {{"x", {row}}}, {{"out", "aten::sum.default", {Ref{"x"}}}}, {{"out"}}};
+  set_sweep(c.inputs[0], std::vector<Shape>{{4096}, {100}});
+  Evaluation eager;
+  eager.steps["out"].calls = {{"aten::sum.default", {row}, {{Dtype::float16, {}}}}};
+  const Case exact = with_values(OtherValues::exact, c, eager, {}, 0, {}).value();
+  EXPECT_EQ(exact.inputs[0].sweep.at(0), (Shape{64, 100}));
 }
 
 TEST(Oracle, SparseValuesGoAroundALongSoftmax) {
