@@ -1,5 +1,6 @@
 """Hunts on planted backends that are right, but round unlike eager PyTorch. None may find anything.
 
+Errors of a real converter in front of the planted kernels are true findings, and are counted apart.
 Prints each hunt's findings and verdicts, and keeps its files under build/faultless.
 """
 
@@ -45,9 +46,17 @@ def hunt(name: str, seed: int, share: float) -> bool:
         )
     lines = (folder / "results.jsonl").read_text().splitlines()
     verdicts = collections.Counter(json.loads(line)["verdict"] for line in lines)
-    findings = len(list(folder.glob("findings/*/finding.json")))
+    found = [
+        json.loads(path.read_text())["result"] for path in folder.glob("findings/*/finding.json")
+    ]
+    converters = 0
+    if backend.startswith(("onnx", "executorch")):
+        converters = sum((each["verdict"], each["stage"]) == ("error", "convert") for each in found)
+    findings = len(found) - converters
     counts = ", ".join(f"{count} {verdict}" for verdict, count in verdicts.most_common())
     print(f"{name}: {findings} findings in {len(lines)} cases; {counts}", flush=True)
+    if converters:
+        print(f"  and {converters} errors of the real converter", flush=True)
     return findings == 0
 
 

@@ -38,8 +38,10 @@ class AliasingProgram {
     dtype_ = random_.chance(0.85) ? Dtype::float32 : Dtype::int64;
     add_inputs();
     for (int64_t left = random_.between(2, 5); left > 0; --left) {
-      if (random_.chance(0.7)) {
-        write();
+      if (random_.chance(0.15)) {
+        compute_and_overwrite();
+      } else if (random_.chance(0.7)) {
+        write(any_whole());
       } else {
         wholes_.push_back(random_.chance(0.75) ? compute() : alias());
       }
@@ -145,8 +147,15 @@ class AliasingProgram {
 
   static TensorSpec number(double value) { return {{Dtype::float64, {}}, Full{value}}; }
 
-  void write() {
-    const Whole target = any_whole();
+  /// A result that must outlast a write to what it was made from.
+  void compute_and_overwrite() {
+    wholes_.push_back(compute());
+    case_.outputs.push_back(wholes_.back().ref);
+    const auto source = std::ranges::find(wholes_, refs_of(case_.steps.back())[0], &Whole::ref);
+    write(Whole(*source));
+  }
+
+  void write(const Whole& target) {
     const Lens lens = random_.chance(0.25) ? Lens{} : any_lens();
     const bool by_number = random_.chance(0.45);
     const Ref place = through(lens, by_number ? whole_or_part(target) : target.ref);

@@ -152,7 +152,7 @@ std::optional<DrawnCase> CaseGenerator::from_catalog(const CaseDraw& draw) {
   if (draw.source == CaseDraw::Source::symbolic)
     c = can_be_resized(prober, *c) ? made_symbolic({prober, *c}, draw.seed) : std::nullopt;
   if (draw.source == CaseDraw::Source::near_miss && !draw.parent)
-    c = near_miss_of(prober, std::move(*c), draw.seed);
+    c = near_miss_of(prober, std::move(*c), draw.seed, {.turn = draw.visit});
   if (!c) return std::nullopt;
   DrawnCase drawn{draw, nullptr, nullptr, subject.name, subject.family};
   if (auto others = draw.revalue ? revalued(subject, *c) : std::vector<Case>(); !others.empty()) {

@@ -265,6 +265,8 @@ void CatalogSchedule::draw_structures(int near_misses, std::vector<CaseDraw>& ro
         random_.pick(families.empty() || i % 5 == 0 ? chains : *random_.pick(families));
     const size_t edge = edge_for_a_near_miss(subjects()[subject], random_);
     round.push_back({subject, edge, random_.bits() % 1'000'000, CaseDraw::Source::near_miss});
+    // Each subject starts at another kind of change.
+    round.back().visit = subject + entries_[entry_of_.at(subject)].near_misses++;
   }
 }
 

@@ -46,6 +46,7 @@ class CatalogSchedule final : public Schedule {
     /// It has failed on NaN, infinities or the like, so its later cases leave those values out.
     bool fails_revalued = false;
     bool met_tails = false;
+    size_t near_misses = 0;
   };
 
   bool has_cheap_giants() const { return accelerator_ && quick_; }

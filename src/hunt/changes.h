@@ -54,6 +54,7 @@ Ref add_argument(Case& c, const TensorType& type);
 // changes_of_arguments.cpp
 Changes another_axis(const Traced& t);
 Changes from_the_other_end(const Traced& t);
+Changes another_order(const Traced& t);
 Changes another_list(const Traced& t);
 Changes another_window(const Traced& t);
 Changes another_number(const Traced& t);
@@ -80,6 +81,7 @@ Changes other_values(const Traced& t);
 Changes counterpart(const Traced& t);
 Changes second_consumer(const Traced& t);
 Changes cast_between(const Traced& t);
+Changes step_between(const Traced& t);
 Changes added_step(const Traced& t);
 Changes wanted_step(const Traced& t);
 Changes dropped_step(const Traced& t);
@@ -95,5 +97,6 @@ Changes step_in_place(const Traced& t);
 
 // spellings.cpp
 Changes respelled(const Traced& t);
+Changes lowered(const Traced& t);
 
 }  // namespace opcliff::changes

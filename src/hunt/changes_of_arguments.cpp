@@ -1,7 +1,9 @@
 // Changes to what one step is given.
 #include <algorithm>
+#include <numeric>
 #include <utility>
 
+#include "graph/edit.h"
 #include "hunt/changes.h"
 #include "hunt/parameters.h"
 #include "support/text.h"
@@ -179,6 +181,32 @@ Changes another_axis(const Traced& t) {
           changes.push_back(argument.set_to(*axis < 0 ? other - rank : other));
       }
     }
+  }
+  return changes;
+}
+
+/// A step that moves axes moves them in any other way. An input that it takes is reshaped to give
+/// the same shape, so that the later steps still fit.
+Changes another_order(const Traced& t) {
+  Changes changes;
+  for (size_t i = 0; i < t.c.steps.size(); ++i) {
+    const Step& step = t.c.steps[i];
+    if (!is_among(" permute transpose ", std::string(base_name(step.op))) ||
+        t.operand(i) == nullptr || t.operand(i)->shape.size() < 3)
+      continue;
+    changes.insert(
+        changes.end(), 3, [i, result = t.type({step.name})->shape](Case& c, Random& random) {
+          Shape order(result.size());
+          std::iota(order.begin(), order.end(), 0);
+          for (size_t left = order.size(); left > 1; --left)
+            std::swap(order[left - 1], order[random.bits() % left]);
+          const Ref operand = refs_of(c.steps[i])[0];
+          c.steps[i] = {c.steps[i].name, "aten::permute.default", {operand, int_list(order)}};
+          Input* input = find_input(c, operand.name);
+          if (input == nullptr || !takes_any_shape(input->spec)) return;
+          for (size_t axis = 0; axis < order.size(); ++axis)
+            input->spec.type.shape[static_cast<size_t>(order[axis])] = result[axis];
+        });
   }
   return changes;
 }

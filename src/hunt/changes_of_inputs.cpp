@@ -24,6 +24,20 @@ std::set<int64_t> free_sizes(const Traced& t) {
   return sizes;
 }
 
+/// The last axes of each result that the input has a part in, from all of them down to one.
+std::set<Shape> ends_of_results(const Traced& t, const std::string& input) {
+  std::set<Shape> ends;
+  for (const Step& step : t.c.steps) {
+    const std::vector<Ref> operands = refs_of(step);
+    const TensorType* result = t.type({step.name});
+    if (result == nullptr || operands.size() < 2 || std::ranges::count(operands, Ref{input}) == 0)
+      continue;
+    for (auto first = result->shape.begin(); first != result->shape.end(); ++first)
+      ends.emplace(first, result->shape.end());
+  }
+  return ends;
+}
+
 Change resizing(int64_t from, int64_t to) {
   return [from, to](Case& c, Random&) {
     for (Input& input : c.inputs) std::ranges::replace(input.spec.type.shape, from, to);
@@ -59,7 +73,8 @@ Changes broadcast_operand(const Traced& t) {
   Changes changes;
   for (const size_t input : t.plain_inputs()) {
     const Shape& shape = t.c.inputs[input].spec.type.shape;
-    std::set<Shape> others = {{}, largest};
+    std::set<Shape> others = ends_of_results(t, t.c.inputs[input].name);
+    others.insert({Shape(), largest});
     for (size_t axis = 0; axis < shape.size(); ++axis) {
       Shape narrower = shape;
       narrower[axis] = 1;

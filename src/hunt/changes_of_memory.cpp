@@ -17,6 +17,18 @@ bool may_view_or_copy(const Traced& t) {
   });
 }
 
+/// Some writes read what they replace, and others leave nothing of it.
+Step any_write(Case& c, const Ref& value, const TensorType& type, Random& random) {
+  const std::string name = unused_name(c, "write");
+  switch (random.between(0, 5)) {
+    case 0: return {name, "aten::zero_.default", {value}};
+    case 1: return {name, "aten::fill_.Scalar", {value, int64_t{2}}};
+    case 2: return {name, "aten::copy_.default", {value, add_argument(c, type)}};
+    case 3: return {name, "aten::add_.Tensor", {value, int64_t{2}}};
+    default: return {name, "aten::mul_.Tensor", {value, int64_t{2}}};
+  }
+}
+
 }  // namespace
 
 /// A tensor is written to after a step has read or made it, and so is not what a later step may be
@@ -29,10 +41,8 @@ Changes write_between(const Traced& t) {
     values.push_back({t.c.steps[step].name});
     for (const Ref& value : values) {
       if (t.type(value) == nullptr || !is_float(t.type(value)->dtype)) continue;
-      changes.emplace_back([step, value](Case& c, Random& random) {
-        const Step write{unused_name(c, "write"),
-                         random.chance(0.5) ? "aten::add_.Tensor" : "aten::mul_.Tensor",
-                         {value, int64_t{2}}};
+      changes.emplace_back([step, value, type = *t.type(value)](Case& c, Random& random) {
+        const Step write = any_write(c, value, type, random);
         c.steps.insert(c.steps.begin() + static_cast<ptrdiff_t>(step) + 1, write);
         // A weight keeps the write for the next call.
         if (const Input* input = find_input(c, value.name); input && input->spec.constant)

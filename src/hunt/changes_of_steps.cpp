@@ -65,8 +65,12 @@ Changes counterpart(const Traced& t) {
     // Those that scatter differ in what they leave undefined.
     const std::vector<Step> others = siblings(t.c.steps[i]);
     if (others.empty() || !is_common(t.c.steps[i].op)) continue;
-    changes.emplace_back(
-        [i, others](Case& c, Random& random) { c.steps[i] = random.pick(others); });
+    changes.emplace_back([i, others](Case& c, Random& random) {
+      Args& args = (c.steps[i] = random.pick(others)).args;
+      // The order of its operands may matter, where that of the first step's did not.
+      if (args.size() == 2 && args[0].is<Ref>() && args[1].is<Ref>() && random.chance(0.4))
+        std::swap(args[0], args[1]);
+    });
   }
   return changes;
 }
@@ -108,6 +112,23 @@ Changes cast_between(const Traced& t) {
     changes.emplace_back([value, own, wider](Case& c, Random&) {
       put_after(c, put_after(c, value, "aten::to.dtype", {wider}), "aten::to.dtype", {own});
     });
+  }
+  return changes;
+}
+
+/// One of the steps that optimisers fuse into a neighbour, after which a later rewrite may overlook
+/// it.
+Changes step_between(const Traced& t) {
+  const std::vector<std::pair<std::string, Args>> fusable = {
+      {"aten::relu.default", {}}, {"aten::hardtanh.default", {}}, {"aten::sigmoid.default", {}},
+      {"aten::neg.default", {}},  {"aten::mul.Tensor", {-1.5}},   {"aten::add.Tensor", {0.5}}};
+  Changes changes;
+  for (const Ref& value : t.intermediates()) {
+    if (!is_float(t.type(value)->dtype)) continue;
+    for (const auto& step : fusable) {
+      changes.emplace_back(
+          [value, step](Case& c, Random&) { put_after(c, value, step.first, step.second); });
+    }
   }
   return changes;
 }

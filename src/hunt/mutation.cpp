@@ -23,6 +23,7 @@ struct MutationKind {
 constexpr MutationKind kMutationKinds[] = {
     {"axis", changes::another_axis, 6},
     {"backwards", changes::from_the_other_end, 3},
+    {"order", changes::another_order, 3},
     {"list", changes::another_list, 4},
     {"broadcast", changes::broadcast_operand, 6},
     {"setting", changes::another_setting, 6},
@@ -42,8 +43,10 @@ constexpr MutationKind kMutationKinds[] = {
     {"values", changes::other_values, 3},
     {"counterpart", changes::counterpart, 3, 1},
     {"respelled", changes::respelled, 2, 2},
+    {"lowered", changes::lowered, 4, 2},
     {"consumer", changes::second_consumer, 4},
     {"cast", changes::cast_between},
+    {"between", changes::step_between, 4, 1},
     {"added", changes::added_step, 2, 12},
     {"wanted", changes::wanted_step, 0, 60},
     {"dropped", changes::dropped_step},

@@ -28,9 +28,12 @@ void Coverage::add_shard(const Coverage& other) {
 bool is_quick(const Backend& backend) { return backend.custom || backend.runtime == "torch"; }
 
 size_t edge_for_a_near_miss(const Subject& subject, Random& random) {
-  static const auto kEqualAxes = static_cast<size_t>(
-      std::ranges::find(edges(), "size/equal_axes", &Edge::name) - edges().begin());
-  return random.chance(0.4) && std::ranges::count(subject.edges, kEqualAxes) > 0 ? kEqualAxes : 0;
+  const double draw = random.unit();
+  if (draw >= 0.6) return 0;
+  const char* const name = draw < 0.4 ? "size/equal_axes" : "attributes/non_default";
+  const auto edge =
+      std::ranges::find(subject.edges, name, [](size_t each) { return edges()[each].name; });
+  return edge != subject.edges.end() ? *edge : 0;
 }
 
 std::unique_ptr<Schedule> schedule_for(const Territory& territory, uint64_t seed,

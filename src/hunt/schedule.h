@@ -27,7 +27,7 @@ struct CaseDraw {
   Source source = Source::plain;
   /// Whether other values should go through the same conversion.
   bool revalue = false;
-  /// How often the subject has had a draw of tails before, or the matched pattern any draw.
+  /// How often the subject has had such a draw before, or the matched pattern any draw.
   size_t visit = 0;
   /// Its case will not share a graph.
   bool solo = false;
@@ -78,7 +78,8 @@ class Schedule {
 /// It is eager PyTorch or the user's own function, so a case mostly costs little more than its run.
 bool is_quick(const Backend& backend);
 
-/// The ordinary one; or equal axes, on which mistaking one for another raises no error.
+/// The ordinary one; equal axes, on which mistaking one for another raises no error; or settings
+/// off their defaults, which a rewrite may forget.
 size_t edge_for_a_near_miss(const Subject& subject, Random& random);
 
 /// Throws Error if the territory has no subject.

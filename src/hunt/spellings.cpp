@@ -1,7 +1,8 @@
-// The same step under another operator's name. An optimiser knows each pattern in only some.
+// The same step as other operators. An optimiser knows each pattern in only some spellings.
 #include <algorithm>
 #include <numeric>
 
+#include "graph/edit.h"
 #include "hunt/changes.h"
 
 namespace opcliff::changes {
@@ -70,7 +71,72 @@ std::vector<Step> rewritten(const Step& step, const TensorType& operand, const T
   return others;
 }
 
+/// The weight of a linear layer as a matrix product takes it, which an exporter has folded.
+Ref turned_weight(Case& c, const Ref& weight) {
+  Input turned = *find_input(c, weight.name);
+  turned.name = unused_name(c, "columns");
+  std::ranges::reverse(turned.spec.type.shape);
+  c.inputs.push_back(turned);
+  return {turned.name};
+}
+
+Changes lowered_layer(const Traced& t, size_t i) {
+  const Args& args = t.c.steps[i].args;
+  const Input* weight = args[1].is<Ref>() ? find_input(t.c, args[1].get<Ref>()->name) : nullptr;
+  if (weight == nullptr || !takes_any_shape(weight->spec)) return {};
+  const Arg bias = args.size() > 2 ? args[2] : None{};
+  Changes changes = {[=, own = Ref{weight->name}](Case& c, Random&) {
+    c.steps[i] = {c.steps[i].name, "aten::matmul.default", {args[0], turned_weight(c, own)}};
+    if (bias.is<Ref>()) put_after(c, {c.steps[i].name}, "aten::add.Tensor", {bias});
+  }};
+  if (!bias.is<Ref>() || t.operand(i)->shape.size() != 2) return changes;
+  changes.emplace_back([=, own = Ref{weight->name}](Case& c, Random& random) {
+    c.steps[i] = {c.steps[i].name, "aten::addmm.default", {bias, args[0], turned_weight(c, own)}};
+    // A rewrite that was written for the layer has no place for what the product can also do.
+    for (const char* factor : {"alpha", "beta"}) {
+      if (random.chance(0.5)) c.steps[i].kwargs.push_back({factor, 0.5});
+    }
+  });
+  return changes;
+}
+
 }  // namespace
+
+/// A step becomes those that exporters and compilers lower it to.
+Changes lowered(const Traced& t) {
+  Changes changes;
+  for (size_t i = 0; i < t.c.steps.size(); ++i) {
+    const Step& step = t.c.steps[i];
+    const TensorType* result = t.type({step.name});
+    if (result == nullptr || t.operand(i) == nullptr || !step.kwargs.empty()) continue;
+    const auto add = [&](const std::string& first, const Args& given, const std::string& then,
+                         const Args& rest) {
+      changes.emplace_back([=](Case& c, Random&) {
+        c.steps[i] = {c.steps[i].name, "aten::" + first, given};
+        put_after(c, {c.steps[i].name}, "aten::" + then, rest);
+      });
+    };
+    const std::string_view op = base_name(step.op);
+    const Args& args = step.args;
+    if (op == "linear" && args.size() > 1) {
+      std::ranges::move(lowered_layer(t, i), std::back_inserter(changes));
+    } else if (op == "addmm" && args.size() == 3) {
+      add("mm.default", {args[1], args[2]}, "add.Tensor", {args[0]});
+    } else if (op == "stack") {
+      add("cat.default", args, "reshape.default", {int_list(result->shape)});
+    } else if (step.op == "aten::mean.dim" && numel(result->shape) > 0) {
+      add("sum.dim_IntList", args, "div.Tensor",
+          {numel(t.operand(i)->shape) / numel(result->shape)});
+    } else if (op == "silu") {
+      add("sigmoid.default", args, "mul.Tensor", args);
+    } else if (op == "rsqrt") {
+      add("sqrt.default", args, "reciprocal.default", {});
+    } else if (op == "clamp" && args.size() == 3 && !args[1].is<None>() && !args[2].is<None>()) {
+      add("clamp_min.default", {args[0], args[1]}, "clamp_max.default", {args[2]});
+    }
+  }
+  return changes;
+}
 
 Changes respelled(const Traced& t) {
   Changes changes;

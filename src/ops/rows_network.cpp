@@ -86,7 +86,7 @@ constexpr Operator kNetworkRows[] = {
     {"cudnn_batch_norm miopen_batch_norm quantized_batch_norm batch_norm_elemt batch_norm_stats "
      "batch_norm_gather_stats batch_norm_gather_stats_with_counts batch_norm_update_stats",
      kBatchNorm},
-    {"_weight_norm _weight_norm_interface", Sum{Terms::squares, Length::norm}, kRoot},
+    {"_weight_norm _weight_norm_interface", Sum{Terms::squares, Length::norm}, kRoot, kTrustsChannels},
 
     // Softmax and attention.
     {"softmax", kSoftmax, kExponential, Nonfinite::softmax, kMergesAxes, Siblings{"log_softmax"},

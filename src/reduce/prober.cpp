@@ -43,9 +43,9 @@ bool may_stray(const Result& result) {
 
 /// No index overflows in a small case, so its crash has another cause than a giant's wrong values.
 bool is_unrelated_crash(const Case& c, const Result& result, const Result& target) {
-  constexpr int64_t kSmallBytes = 1 << 20;
+  constexpr int64_t kMostBytes = 1 << 20;
   return result.verdict == Verdict::crash && target.verdict == Verdict::wrong &&
-         input_bytes(c) <= kSmallBytes;
+         input_bytes(c) <= kMostBytes;
 }
 
 bool is_drawn(const Input& input) {

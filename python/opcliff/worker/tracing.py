@@ -54,12 +54,19 @@ def _has_out(function: Any) -> bool:
     return any(each.is_out for each in function._schema.arguments)
 
 
-def _check_channels(op: str, args: Sequence[Any]) -> None:
-    """The native batch norms trust their caller, and read past a parameter that is too short."""
+def _check_channels(op: str, args: Sequence[Any], kwargs: Json) -> None:
+    """These norms trust their caller, and read past a parameter that is too short."""
     if not args or not torch.is_tensor(args[0]):
         return
-    channels = args[0].shape[1:2]
-    if any(torch.is_tensor(each) and each.shape != channels for each in args[1:5]):
+    shape, parameters = args[0].shape, list(filter(torch.is_tensor, args[1:5]))
+    if "_weight_norm" in op:
+        axis = args[2] if len(args) > 2 else kwargs.get("dim", 0)
+        # Along any other axis, the gain is broadcast.
+        is_fused = axis in (0, len(shape) - 1) and len(shape) > 0
+        fits = not is_fused or all(each.numel() == shape[axis] for each in parameters)
+    else:
+        fits = all(each.shape == shape[1:2] for each in parameters)
+    if not fits:
         raise ValueError(f"{op} needs one value of each parameter for each channel")
 
 
@@ -76,7 +83,7 @@ class Recorder:
         self, op: str, function: Callable[..., Any], args: Sequence[Any], kwargs: Json
     ) -> Any:
         if op in self._traits.trusts_channels:
-            _check_channels(op, args)
+            _check_channels(op, args, kwargs)
         if op in self._traits.quantises and not args[0].is_meta and args[0].isnan().any():
             raise LimitError("opcliff has no right result for it, as it quantises a NaN")
         tags = _tags(function)

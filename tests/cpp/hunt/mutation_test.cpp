@@ -63,7 +63,7 @@ TEST(Mutation, ThePatternsKindsTakeTurns) {
   const Evaluation shapes = traces_of(c);
   Random random(1);
   std::set<std::string> kinds;
-  for (size_t turn = 0; turn < 90; ++turn)
+  for (size_t turn = 0; turn < 110; ++turn)
     kinds.insert(mutations_of(c, shapes, random, {.turn = turn}).kind);
   EXPECT_THAT(kinds, testing::IsSupersetOf({"cast", "dropped", "equal", "permuted", "twin"}));
 }
@@ -91,6 +91,58 @@ TEST(Mutation, TwoUsesOfAnInputTakeTwoResultsOfOneStep) {
   EXPECT_EQ(c.inputs[0].spec.type.shape, Shape({2, 2, 3}));
   EXPECT_THAT(refs_of(c.steps.at(1)),
               testing::UnorderedElementsAre(Ref{"pair", 0}, Ref{"pair", 1}));
+}
+
+TEST(Mutation, AnotherOrderOfAxesGivesTheSameShape) {
+  const Case own{"c",
+                 {{"x", {{Dtype::float32, {2, 3, 4}}}}},
+                 {{"out", "aten::transpose.int", {Ref{"x"}, int64_t{1}, int64_t{2}}}},
+                 {{"out"}}};
+  Evaluation shapes;
+  shapes.steps["out"].results = {{Dtype::float32, {2, 4, 3}}};
+  Random random(1);
+  std::set<Shape> stored;
+  for (int draw = 0; draw < 60; ++draw) {
+    Case c = own;
+    changes::another_order({own, shapes}).at(0)(c, random);
+    Shape given;
+    for (const Arg& axis : *c.steps[0].args.at(1).get<Args>())
+      given.push_back(c.inputs[0].spec.type.shape.at(static_cast<size_t>(*axis.get<int64_t>())));
+    EXPECT_EQ(given, Shape({2, 4, 3}));
+    stored.insert(c.inputs[0].spec.type.shape);
+  }
+  EXPECT_EQ(stored.size(), 6U);
+}
+
+TEST(Mutation, ALayerIsLoweredToProductsOfItsTurnedWeight) {
+  const Case own{"c",
+                 {{"x", {kMatrixType}},
+                  {"w", {.type = {Dtype::float32, {5, 3}}, .constant = true}},
+                  {"b", {{Dtype::float32, {5}}}}},
+                 {{"out", "aten::linear.default", {Ref{"x"}, Ref{"w"}, Ref{"b"}}}},
+                 {{"out"}}};
+  Evaluation shapes;
+  shapes.steps["out"].results = {{Dtype::float32, {2, 5}}};
+  Random random(1);
+  std::vector<std::string> last_ops;
+  for (const changes::Change& change : changes::lowered({own, shapes})) {
+    Case c = own;
+    change(c, random);
+    const TensorSpec& weight = find_input(c, refs_of(c.steps[0]).back().name)->spec;
+    EXPECT_EQ(weight.type.shape, Shape({3, 5}));
+    EXPECT_TRUE(weight.constant);
+    last_ops.push_back(find_step(c, c.outputs.at(0).name)->op);
+  }
+  EXPECT_THAT(last_ops, testing::ElementsAre("aten::add.Tensor", "aten::addmm.default"));
+}
+
+TEST(Mutation, AStepGoesBetweenTwoOthers) {
+  const auto made = near_misses();
+  for (const Case& c : made.at("between")) {
+    EXPECT_EQ(c.steps.size(), 4U);
+    EXPECT_EQ(c.steps.front().name, "sum");
+    EXPECT_EQ(c.outputs, scaled_softmax().outputs);
+  }
 }
 
 TEST(Mutation, AStepWritesOverItsOperandUnlessThatIsAWeight) {
