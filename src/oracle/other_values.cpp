@@ -24,10 +24,12 @@ std::optional<Case> in_float32(Case c, const Rules& rules, uint64_t seed) {
   };
   for (Input& input : c.inputs) {
     if (!is_float(input.spec.type.dtype) || !is_narrow(input.spec.type.dtype)) continue;
-    const Tensor values = input_values(input, seed).to(Dtype::float32);
+    // Each sample of a sweep draws its own values, which in float32 only lack their rounding.
+    if (!is_symbolic(c) || input.spec.constant || std::holds_alternative<Given>(input.spec.fill)) {
+      input.spec.fill = Given{input_values(input, seed).to(Dtype::float32)};
+      input.spec.sprinkle.clear();
+    }
     input.spec.type.dtype = Dtype::float32;
-    input.spec.fill = Given{values};
-    input.spec.sprinkle.clear();
   }
   for (Step& step : c.steps) {
     walk(step, [&](Arg& arg) {
@@ -35,7 +37,7 @@ std::optional<Case> in_float32(Case c, const Rules& rules, uint64_t seed) {
       if (dtype != nullptr && is_float(*dtype) && is_narrow(*dtype)) arg = Dtype::float32;
     });
   }
-  return changed && samples_of(c) == 1 ? std::optional(std::move(c)) : std::nullopt;
+  return changed ? std::optional(std::move(c)) : std::nullopt;
 }
 
 /// Later steps read inputs in place of each random step's results, which become outputs, so that
@@ -116,8 +118,8 @@ std::optional<Case> layer_by_layer(Case c, const Evaluate& evaluate) {
 std::optional<Case> with_values(OtherValues values, const Case& c, const Evaluation& eager,
                                 const Rules& rules, uint64_t seed, const Evaluate& evaluate) {
   switch (values) {
-    case OtherValues::exact: return with_exact_values(c, eager, rules);
-    case OtherValues::sparse: return with_sparse_values(c, eager);
+    case OtherValues::exact: return with_exact_values(c, eager, rules, evaluate);
+    case OtherValues::sparse: return with_sparse_values(c, eager, evaluate);
     case OtherValues::normal: return refilled(c, Normal{}, false);
     case OtherValues::positive: return refilled(c, Uniform{0.125, 0.875}, false);
     case OtherValues::frozen: return with_frozen_draws(c, eager);

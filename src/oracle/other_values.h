@@ -12,6 +12,7 @@ namespace opcliff {
 using Evaluate = std::function<std::optional<Evaluation>(const Case&)>;
 
 /// The case on those values; nothing if they do not suit it. `eager` needs only its steps.
+/// A sweep needs `evaluate`.
 std::optional<Case> with_values(OtherValues values, const Case& c, const Evaluation& eager,
                                 const Rules& rules, uint64_t seed, const Evaluate& evaluate = {});
 

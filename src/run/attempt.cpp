@@ -52,7 +52,7 @@ void check_variety(const Evaluation& eager, const std::vector<Tensor>& got,
 Attempt judge_samples(const Prepared& prepared, const Execution& execution, const Rules& rules,
                       const Execution* baseline, bool differences) {
   const Case& c = *prepared.task.c;
-  Attempt worst{result_for(prepared.task), true, {}, execution.outputs[0]};
+  Attempt worst{result_for(prepared.task), true, {}, execution.outputs};
   Result& result = worst.result;
   // In a pack, a case has as many samples as the one with the most.
   for (size_t sample = 0; sample < prepared.evaluations.size(); ++sample) {

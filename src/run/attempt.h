@@ -11,8 +11,8 @@ struct Attempt {
   /// See Judgement.
   bool powerless = false;
   std::vector<OtherValues> worth_trying;
-  /// What the backend gave for the first sample.
-  std::vector<Tensor> outputs;
+  /// What the backend gave for each sample.
+  std::vector<std::vector<Tensor>> outputs;
 };
 
 /// How an execution ended, if that left nothing to compare.

@@ -2,8 +2,10 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <utility>
 
+#include "graph/sweep.h"
 #include "oracle/echo.h"
 
 namespace opcliff {
@@ -38,13 +40,20 @@ std::optional<Result> after_float32(const Prepared& prepared, const Attempt& fir
   const std::string found =
       fmt::format("{}, {}", describe(OtherValues::float32), second.result.message);
   const std::optional<Mismatch>& mismatch = second.result.mismatch;
-  if (!mismatch || mismatch->bad == 0 || second.outputs.size() != first.outputs.size()) {
+  // Without a sweep, every float32 sample has the values of the case's first.
+  const auto sample = static_cast<size_t>(
+      is_symbolic(*wide.task.c)
+          ? std::ranges::find(wide.draws, second.result.sample) - wide.draws.begin()
+          : 0);
+  if (!mismatch || mismatch->bad == 0 ||
+      second.outputs.at(sample).size() != first.outputs.at(sample).size()) {
     const bool died = verdict == Verdict::crash || verdict == Verdict::hang;
     return died ? in_doubt(first.result, found) : std::nullopt;
   }
   const auto output = static_cast<size_t>(mismatch->output);
-  const Echo echo = find_echo(first.outputs[output], prepared.evaluations[0].outputs[output],
-                              second.outputs[output], wide.evaluations[0].outputs[output]);
+  const Echo echo =
+      find_echo(first.outputs[sample][output], prepared.evaluations.at(sample).outputs[output],
+                second.outputs[sample][output], wide.evaluations.at(sample).outputs[output]);
   if (echo == Echo::present) {
     second.result.verdict = Verdict::wrong;
     return in_place_of(

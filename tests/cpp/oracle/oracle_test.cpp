@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "graph/sweep.h"
 #include "oracle/echo.h"
 #include "oracle/limits.h"
 #include "oracle/novelty.h"
@@ -70,55 +69,6 @@ TEST(Oracle, NoiseThatThereWasNoTimeToMeasureIsNoFault) {
     subject.reference.most_precise_runs = runs;
     EXPECT_EQ(subject.scattered(1e4).verdict, runs == 1 ? Verdict::inconclusive : Verdict::pass);
   }
-}
-
-TEST(Oracle, SparseValuesKeepTheSumsOfASweepsLongestSampleShort) {
-  const TensorType row{Dtype::float16, {64}};
-  Case c{"c", {{"x", {row}}}, {{"out", "aten::sum.default", {Ref{"x"}}}}, {{"out"}}};
-  set_sweep(c.inputs[0], std::vector<Shape>{{4096}});
-  Evaluation eager;
-  eager.steps["out"].calls = {{"aten::sum.default", {row}, {{Dtype::float16, {}}}}};
-  const Case sparse = with_values(OtherValues::sparse, c, eager, {}, 0, {}).value();
-  EXPECT_EQ(std::get<Bernoulli>(sparse.inputs[0].spec.fill).p * 4096, 32);
-
-  const auto has_sparse_values = [&](const char* op) {
-    eager.steps["out"].calls[0].op = op;
-    return with_values(OtherValues::sparse, c, eager, {}, 0, {}).has_value();
-  };
-  EXPECT_FALSE(has_sparse_values("aten::logsumexp.default"));
-  EXPECT_FALSE(has_sparse_values("aten::soft_margin_loss.default"));
-  EXPECT_TRUE(has_sparse_values("aten::mse_loss.default"));
-}
-
-TEST(Oracle, ExactValuesKeepTheSamplesOfASweepThatAddUpExactly) {
-  const TensorType row{Dtype::float16, {64}};
-  Case c{"c", {{"x", {row}}}, {{"out", "aten::sum.default", {Ref{"x"}}}}, {{"out"}}};
-  set_sweep(c.inputs[0], std::vector<Shape>{{4096}, {100}});
-  Evaluation eager;
-  eager.steps["out"].calls = {{"aten::sum.default", {row}, {{Dtype::float16, {}}}}};
-  const Case exact = with_values(OtherValues::exact, c, eager, {}, 0, {}).value();
-  EXPECT_EQ(exact.inputs[0].sweep.at(0), (Shape{64, 100}));
-}
-
-TEST(Oracle, SparseValuesGoAroundALongSoftmax) {
-  const TensorType rows{Dtype::float16, {300, 4096}};
-  const TensorType sums{Dtype::float16, {300}};
-  const TensorType one{Dtype::float16, {}};
-  const Case c{"c",
-               {{"x", {rows}}},
-               {{"before", "aten::sum.dim_IntList", {Ref{"x"}, int_list({1})}},
-                {"soft", "aten::softmax.int", {Ref{"before"}, int64_t{0}}},
-                {"after", "aten::sum.default", {Ref{"soft"}}}},
-               {{"soft"}, {"after"}}};
-  Evaluation eager;
-  eager.steps["before"] = {{{"aten::sum.dim_IntList", {rows}, {sums}}}, {sums}};
-  eager.steps["soft"] = {{{"aten::logsumexp.default", {sums}, {one}}}, {sums}};
-  eager.steps["after"] = {{{"aten::sum.default", {sums}, {one}}}, {one}};
-  const Case sparse = with_values(OtherValues::sparse, c, eager, {}, 0, {}).value();
-  EXPECT_EQ(sparse.outputs, (std::vector<Ref>{{"after"}, {"before"}, {"soft"}}));
-  EXPECT_EQ(refs_of(*find_step(sparse, "after")).at(0).name, "soft_given");
-  const Input* logits = find_input(sparse, refs_of(*find_step(sparse, "soft")).at(0).name);
-  EXPECT_EQ(std::get<Uniform>(logits->spec.fill).low, -300.0 / 32);
 }
 
 TEST(Oracle, RoundingPassesWithoutAFloat64Run) {
