@@ -84,3 +84,18 @@ def test_a_fault_under_a_models_rounding_is_found_through_float32(tmp_path):
     )
     assert (faulty["verdict"], right["verdict"]) == ("wrong", "pass")
     assert "float32" in faulty["message"]
+
+
+def test_a_term_that_one_sample_of_a_sweep_loses_is_found_through_float32(tmp_path):
+    x = tensor(8, 100, dtype="bfloat16", sweep=[[8, 3001], [8, 4000]])
+    case = call("sum", "sum.dim_IntList", x, [-1])
+    done = run(tmp_path, [case], planted("subtle", "last_odd_term"))
+    assert done.verdicts == {"sum": "wrong"}
+    assert "[8,3001]" in done["sum"]["message"]
+
+
+def test_a_weight_norm_with_too_few_gains_is_invalid(tmp_path):
+    """Eager PyTorch would read past their end."""
+    cases = [call(f"gains_{n}", "_weight_norm", tensor(3, 4), tensor(n, 1)) for n in (1, 3)]
+    done = run(tmp_path, cases, planted("float64"))
+    assert done.verdicts == {"gains_1": "invalid", "gains_3": "pass"}

@@ -25,3 +25,14 @@ def other_epsilon(program):
         return node.target(*args[:2], eps=1e-3) if op_name(node) == "layer_norm" else run()
 
     return with_hook(program, hook)
+
+
+def last_odd_term(program):
+    """A sum along an axis of odd length leaves out its last term."""
+
+    def hook(node, args, kwargs, run):
+        if op_name(node) != "sum" or args[0].shape[-1] % 2 == 0:
+            return run()
+        return node.target(args[0][..., :-1], *args[1:], **kwargs)
+
+    return with_hook(program, hook)
