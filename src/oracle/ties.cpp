@@ -150,6 +150,20 @@ std::vector<int64_t> in_order(const Lanes& lanes, int64_t lane, bool sorted, Key
   return places;
 }
 
+/// For each index below `length`, whether several of these places hold it.
+std::vector<bool> repeated_in(const Tensor& indices, const std::vector<int64_t>& places,
+                              int64_t length) {
+  std::vector<bool> seen(static_cast<size_t>(length));
+  std::vector<bool> repeated(seen.size());
+  for (const int64_t place : places) {
+    const auto index = static_cast<size_t>(to_integer(indices.at(place)));
+    if (index >= seen.size()) continue;
+    repeated[index] = seen[index];
+    seen[index] = true;
+  }
+  return repeated;
+}
+
 /// An index is right if it points at the reference's value, and is not used twice.
 Nondeterminism check_indices(const Choice& choice, const Candidates& all, bool any_order) {
   const Tensor& got = choice.dispute.got;
@@ -170,13 +184,13 @@ Nondeterminism check_indices(const Choice& choice, const Candidates& all, bool a
     const std::vector<int64_t> mine = places(got);
     const std::vector<int64_t> theirs = places(all.chosen());
     std::vector<bool>& flags = all.is_blurred(lane) ? nondeterminism.open : nondeterminism.right;
-    std::map<int64_t, int> uses;
-    for (const int64_t place : mine) ++uses[to_integer(got.at(place))];
+    const std::vector<bool> repeated =
+        distinct ? repeated_in(got, mine, all.from().length) : std::vector<bool>();
     for (size_t i = 0; i < mine.size(); ++i) {
       const int64_t index = to_integer(got.at(mine[i]));
       flags[static_cast<size_t>(mine[i])] =
-          (!distinct || uses[index] == 1) &&
-          all.allows(mine[i], index, to_integer(all.chosen().at(theirs[i])));
+          all.allows(mine[i], index, to_integer(all.chosen().at(theirs[i]))) &&
+          (!distinct || !repeated[static_cast<size_t>(index)]);
     }
   }
   return nondeterminism;
