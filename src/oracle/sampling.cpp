@@ -7,6 +7,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "graph/edit.h"
 #include "oracle/draw_statistics.h"
 #include "oracle/novelty.h"
 #include "oracle/promises.h"
@@ -70,8 +71,26 @@ std::optional<size_t> partner_of(const Dispute& dispute) {
   return std::nullopt;
 }
 
-std::optional<Draw> next_draw(const Dispute& dispute) {
-  const auto outputs = dispute.reference.eager(dispute.c);
+/// The case with float32 in place of each 16-bit float. On a CPU, eager PyTorch makes a 16-bit draw
+/// from so few random bits that it never reaches the tails, which other kernels rightly do.
+Case drawing_finely(Case c) {
+  for (Step& step : c.steps) {
+    walk(step, [](Arg& arg) {
+      if (const auto* dtype = arg.get<Dtype>(); dtype && is_16_bit(*dtype)) arg = Dtype::float32;
+    });
+  }
+  for (const Input& input : c.inputs) {
+    if (!is_16_bit(input.spec.type.dtype)) continue;
+    const Ref wide{unused_name(c, "wide")};
+    redirect(c, {input.name}, wide);
+    c.steps.insert(c.steps.begin(),
+                   {wide.name, "aten::to.dtype", {Ref{input.name}, Dtype::float32}});
+  }
+  return c;
+}
+
+std::optional<Draw> next_draw(const Dispute& dispute, const Case& variant) {
+  const auto outputs = dispute.reference.eager(variant);
   if (!outputs || outputs->at(dispute.output).shape() != dispute.got.shape()) return std::nullopt;
   return draw_from(outputs->at(dispute.output));
 }
@@ -95,8 +114,8 @@ bool is_only_rare(const Dispute& dispute, const DrawStatistics& draw_statistics,
 }
 
 /// A few values can be impossible without moving any statistic. Or they may only be rare.
-void look_for_the_impossible(const Dispute& dispute, Novelty& novelty, Novelty::Kind kind,
-                             const Draw& got, Likeness& likeness) {
+void look_for_the_impossible(const Dispute& dispute, const Case& variant, Novelty& novelty,
+                             Novelty::Kind kind, const Draw& got, Likeness& likeness) {
   if (!likeness.fault.empty()) return;
   std::vector<double> strange = novelty.of(got, kind);
   // Other elements' rare values would hide a few impossible ones.
@@ -105,7 +124,7 @@ void look_for_the_impossible(const Dispute& dispute, Novelty& novelty, Novelty::
   for (int more = 0; by_element && !strange.empty() && more < kLearningDraws &&
                      more * dispute.got.numel() < kMostSearchedElements;
        ++more) {
-    const auto draw = next_draw(dispute);
+    const auto draw = next_draw(dispute, variant);
     if (!draw) break;
     novelty.learn(*draw);
     strange = novelty.of(got, kind);
@@ -113,7 +132,7 @@ void look_for_the_impossible(const Dispute& dispute, Novelty& novelty, Novelty::
   if (strange.empty()) return;
   int draws = 0;
   for (; draws < kSearchedDraws && draws * dispute.got.numel() < kMostSearchedElements; ++draws) {
-    const auto draw = next_draw(dispute);
+    const auto draw = next_draw(dispute, variant);
     if (!draw) break;
     if (2 * novelty.of(*draw, kind).size() >= strange.size()) return;
   }
@@ -126,6 +145,30 @@ void look_for_the_impossible(const Dispute& dispute, Novelty& novelty, Novelty::
   } else {
     likeness.doubt = fmt::format("the result is random, and {}; make it smaller", found);
   }
+}
+
+/// `draws` are those of `variant`.
+Likeness with_the_impossible(Likeness likeness, const Dispute& dispute, const Case& variant,
+                             const std::vector<Draw>& draws, double rounding) {
+  Novelty novelty(draws, rounding);
+  const Draw got = draw_from(dispute.got);
+  using enum Novelty::Kind;
+  for (const auto kind : {beyond_all, between, for_its_place, between_its_own})
+    look_for_the_impossible(dispute, variant, novelty, kind, got, likeness);
+  return likeness;
+}
+
+/// Whether every value is one that the case gives in float32.
+bool is_possible_in_float32(const Dispute& dispute, double rounding) {
+  const Case finer = drawing_finely(dispute.c);
+  std::vector<Draw> draws;
+  while (draws.size() < kBaseDraws + kDraws) {
+    std::optional<Draw> draw = next_draw(dispute, finer);
+    if (!draw) return false;
+    draws.push_back(std::move(*draw));
+  }
+  const Likeness found = with_the_impossible({}, dispute, finer, draws, rounding);
+  return found.fault.empty() && found.doubt.empty();
 }
 
 }  // namespace
@@ -171,10 +214,11 @@ Likeness check_random(const Dispute& dispute) {
   // No float64 run measures a random result's noise, so a computed value may be off by half of its
   // bits; and after a 16-bit sum, by more.
   if (likeness.fault.empty() && !(is_16_bit(precision) && dispute.lineage.longest > 1)) {
-    Novelty novelty(draws, std::sqrt(rounding / kReach));
-    using enum Novelty::Kind;
-    for (const auto kind : {beyond_all, between, for_its_place, between_its_own})
-      look_for_the_impossible(dispute, novelty, kind, got, likeness);
+    const double off = std::sqrt(rounding / kReach);
+    Likeness searched = with_the_impossible(likeness, dispute, dispute.c, draws, off);
+    const bool found = !searched.fault.empty() || searched.doubt != likeness.doubt;
+    if (found && !(is_16_bit(precision) && is_possible_in_float32(dispute, off)))
+      likeness = std::move(searched);
   }
   // Several elements change from any draw to the next.
   const auto are_alike = [](const Draw& a, const Draw& b) {

@@ -73,6 +73,10 @@ CASES = [
         ),
     ),
     ("pass", call("clipped_tails", "randn", [4096])),
+    (
+        "pass",
+        call("longer_tails", "normal.float_float", 0, 1, [16384], dtype={"dtype": "bfloat16"}),
+    ),
     ("pass", call("never_the_last", "poisson", tensor(8192, init="ones"))),
     (
         "pass",
