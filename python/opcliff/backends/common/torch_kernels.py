@@ -7,7 +7,7 @@ TORCH_LACKS = (
     r"|Could not run '[\w:.]+' with arguments from"
     r"|[Uu]nsupported dtype"
     r"|Low precision dtypes not supported"
-    r"|is not supported on CUDA"
+    r"|is not supported on CUDA|expected \w+ to be on cpu"
     r"|getCudnnDataTypeFromScalarType\(\) not supported for"
     r"|cuFFT only supports dimensions whose sizes are powers of two"
     r"|unable to find an engine to execute this computation"
