@@ -52,6 +52,7 @@ class Candidates {
         reach_(choice.dispute.meter.reach_of(choice.before({operand}), input_)),
         from_(lanes_of(choice, input_.shape())),
         to_{chosen_.numel() / (input_.numel() / from_.length), from_.inner},
+        scans_(choice.row().ties == ops::Ties::scan),
         first_wins_(gives_first_index(choice.call) || choice.integer(SIZE_MAX, "stable", 0) != 0),
         slack_(choice.dispute.lineage.exact ? 0
                                             : kReach * epsilon(choice.dispute.lineage.precision)) {
@@ -66,8 +67,7 @@ class Candidates {
   /// Whether `index` may stand at `place` of the result, where eager PyTorch has `right`.
   bool allows(int64_t place, int64_t index, int64_t right) const {
     const int64_t lane = to_.lane_of(place);
-    const bool scans = choice_.row().ties == ops::Ties::scan;
-    const int64_t end = scans ? place / to_.inner % to_.length + 1 : from_.length;
+    const int64_t end = scans_ ? place / to_.inner % to_.length + 1 : from_.length;
     if (index < 0 || index >= end || right < 0 || right >= from_.length) return false;
     if (index == right) return true;
     const double reach = reach_[static_cast<size_t>(from_.position(lane, index))] +
@@ -131,7 +131,7 @@ class Candidates {
   Tensor input_, chosen_;
   std::vector<double> reach_;
   Lanes from_, to_;
-  bool first_wins_;
+  bool scans_, first_wins_;
   double slack_;
   std::vector<Bound> bounds_;
 };

@@ -62,7 +62,7 @@ auto with_elements(const Tensor& tensor, Visit visit) {
 
 /// A walk through a giant tensor takes up to minutes, and all such walks come by here.
 void heed_interrupts(int64_t first, int64_t count = 1) {
-  constexpr int64_t kStretch = 1 << 24;
+  constexpr int64_t kStretch = 1 << 20;
   if (first % kStretch + count >= kStretch) throw_if_interrupted();
 }
 
