@@ -174,6 +174,8 @@ class AliasingProgram {
     if (source.block == target.block) read = step("clone", {read});
     step(random_.pick(std::array{"copy_", "copy_", "copy_", "add_.Tensor", "sub_.Tensor"}),
          {place, read});
+    // What was read must not change with a later write to its source.
+    if (random_.chance(0.4)) write(source);
   }
 
   /// Half of these equal an operand, and must still not share its memory.

@@ -177,7 +177,7 @@ size_t Draft::position(size_t count) {
 Shape Draft::shuffled(size_t count) {
   Shape order(count);
   std::iota(order.begin(), order.end(), 0);
-  for (size_t left = count; left > 1; --left) std::swap(order[left - 1], order[position(left)]);
+  random_.shuffle(order);
   return order;
 }
 

@@ -152,8 +152,7 @@ constexpr Row kFusedProducts[] = {
     {"chain:fused_linear",
      "columns: transpose.int rows 0 1; product: mm x columns; biased: add.Tensor product bias;"
      "out: relu|tanh|sigmoid|gelu biased"},
-    {"chain:fused_product_and_bias",
-     "product: mm|matmul x weight; out: add.Tensor|sub.Tensor product bias"},
+    {"chain:fused_product_and_bias", "product: mm|matmul x weight; out: add.Tensor product bias"},
     {"chain:fused_addmm_and_more",
      "product: addmm bias x weight beta=_|0.5 alpha=_|2.0;"
      "out: mul.Tensor|add.Tensor product 3.0|bias"},

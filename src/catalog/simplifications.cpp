@@ -27,7 +27,6 @@ Shape with_two_axes(Draft& d, const Value& x) {
   require(size >= 2 || !(d.mentions("half") || d.mentions("halves")));
   d.let("across", d.dim(other, x.rank()));
   d.let("size", size);
-  d.let("height", x.shape[0]);
   d.let("half", size / 2);
   d.let("halves", Shape{size / 2, size - size / 2});
   d.let("sizes", Shape{size, size});
@@ -324,10 +323,6 @@ constexpr Row kOfCuts[] = {
      "front: slice.Tensor x dim 0 half; out: slice_scatter x front dim 0 half", kReal},
     {"chain:cut_by_a_range", "run: arange.start_step 0 half|size 1|2; out: index_select x dim run",
      kReal},
-    {"chain:cut_written_by_a_range",
-     "run: arange.start_step 0 size 1; out: index_copy|index_add x dim run twin", kNumbers},
-    {"chain:cut_put_by_a_range",
-     "run: arange.start_step 0 height 1; out: index_put x [run] twin flag", kNumbers},
     {"chain:cut_by_indices_twice",
      "first: index_select x dim places; out: index_select first dim places", kReal},
     {"chain:joined_twice", "first: cat [x,twin] dim; out: cat [first,third] dim", kReal},

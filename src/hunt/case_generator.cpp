@@ -172,9 +172,7 @@ void CaseGenerator::list_opinfo() {
   }
   // Neighbours in the list are alike, so a hunt that ends early should not have taken them in
   // order.
-  Random random(seed_);
-  for (size_t left = entries_.size(); left > 1; --left)
-    std::swap(entries_[left - 1], entries_[random.bits() % left]);
+  Random(seed_).shuffle(entries_);
 }
 
 std::optional<DrawnCase> CaseGenerator::from_opinfo(const CaseDraw& draw) {

@@ -20,8 +20,9 @@ constexpr int kLargeCases = 6;
 constexpr int kOpeningThrift = 3;
 constexpr int kSymbolicCases = 6;
 constexpr int kOpInfoCases = 24;
+/// Up to three quarters of these give way to patterns as they are written, and to near misses of
+/// those that the backend is seen to match.
 constexpr int kNearMisses = 128;
-/// Less those of the patterns that it is known to match. Eager PyTorch has no optimiser.
 constexpr int kNearMissesIfCustom = 448;
 constexpr int kRoundsForAFailingChain = 6;
 /// Each takes a conversion of its own, as it writes to its inputs. Where some have failed, the
@@ -54,6 +55,8 @@ bool gathers(const std::string& family) {
                   " " + family + " ") ||
          family.ends_with("_into_reduction");
 }
+
+bool is_a_fusion(std::string_view family) { return family.starts_with("fused_"); }
 
 /// Families whose members all walk their tensors by one shared loop.
 bool shares_its_loop(const std::string& family) {
@@ -223,16 +226,39 @@ void CatalogSchedule::draw_from(Lane lane, int count, std::vector<CaseDraw>& rou
       return each.edges[lane].empty() ? HUGE_VAL : each.turn[lane];
     });
     if (entry.edges[lane].empty()) return;
-    const size_t edge = choose_edge(entry, lane);
-    double& turn = entry.turn[lane];
-    ++entry.drawn[edge];
-    if (lane != kSmall || !opening_edge(subjects()[entry.subject], entry.drawn)) {
-      turn = turn < 0 ? (turn + 2) / weight(entry, lane) : turn + 1 / weight(entry, lane);
-    }
-    ++family_draws_[{subjects()[entry.subject].family, edge}];
-    round.push_back({entry.subject, edge, random_.bits() % 1'000'000, CaseDraw::Source::plain,
-                     lane == kSmall && !entry.fails_revalued, 0, lane != kSmall});
+    round.push_back(draw_for(entry, lane));
   }
+}
+
+CaseDraw CatalogSchedule::draw_for(Entry& entry, Lane lane) {
+  const size_t edge = choose_edge(entry, lane);
+  double& turn = entry.turn[lane];
+  ++entry.drawn[edge];
+  if (lane != kSmall || !opening_edge(subjects()[entry.subject], entry.drawn))
+    turn = turn < 0 ? (turn + 2) / weight(entry, lane) : turn + 1 / weight(entry, lane);
+  ++family_draws_[{subjects()[entry.subject].family, edge}];
+  return {.subject = entry.subject,
+          .edge = edge,
+          .seed = random_.bits() % 1'000'000,
+          .revalue = lane == kSmall && !entry.fails_revalued,
+          .solo = lane != kSmall};
+}
+
+/// A backend rewrites few of the patterns, and only near misses of those can show much. So each
+/// first runs as it is written, fusions before simplifications.
+int CatalogSchedule::open_patterns(int most, std::vector<CaseDraw>& round) {
+  int opened = 0;
+  for (const bool fusions : {true, false}) {
+    for (Entry& entry : entries_) {
+      const Subject& subject = subjects()[entry.subject];
+      if (opened == most || !subject.is_pattern || entry.turn[kSmall] >= 0 ||
+          is_a_fusion(subject.family) != fusions)
+        continue;
+      round.push_back(draw_for(entry, kSmall));
+      ++opened;
+    }
+  }
+  return opened;
 }
 
 /// Most near misses are of the chains that spell out an optimiser's own pattern. They are spread
@@ -258,7 +284,7 @@ void CatalogSchedule::draw_structures(int near_misses, std::vector<CaseDraw>& ro
   std::vector<const std::vector<size_t>*> families;
   for (const auto& [family, members] : patterns) {
     const auto share = static_cast<size_t>(std::ceil(std::sqrt(members.size())));
-    families.insert(families.end(), family.starts_with("fused_") ? 2 * share : share, &members);
+    families.insert(families.end(), is_a_fusion(family) ? 2 * share : share, &members);
   }
   for (int i = 0; i < near_misses && !chains.empty(); ++i) {
     const size_t subject =
@@ -332,8 +358,9 @@ std::vector<CaseDraw> CatalogSchedule::next_round(size_t matched) {
   }
   if (!opening) draw_symbolic(round);
   draw_from(kSmall, kSmallCases, round);
-  draw_structures(std::max(near_misses_of_a_round_ - static_cast<int>(matched), kNearMisses),
-                  round);
+  const int wanted = near_misses_of_a_round_ - static_cast<int>(matched);
+  const int opened = open_patterns(near_misses_of_a_round_, round);
+  draw_structures(std::max(wanted - opened, near_misses_of_a_round_ / 4), round);
   draw_plain_edges(round);
   // Loading OpInfo takes seconds, which a short hunt does not have.
   for (int i = 0; later_rounds_ > 1 && i < kOpInfoCases; ++i) {

@@ -54,6 +54,9 @@ class CatalogSchedule final : public Schedule {
   double weight(const Entry& entry, Lane lane) const;
   size_t choose_edge(const Entry& entry, Lane lane);
   void draw_from(Lane lane, int count, std::vector<CaseDraw>& round);
+  CaseDraw draw_for(Entry& entry, Lane lane);
+  /// Gives how many it has drawn.
+  int open_patterns(int most, std::vector<CaseDraw>& round);
   void draw_structures(int near_misses, std::vector<CaseDraw>& round);
   void draw_symbolic(std::vector<CaseDraw>& round);
   void draw_plain_edges(std::vector<CaseDraw>& round);

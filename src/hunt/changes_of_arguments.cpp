@@ -198,8 +198,7 @@ Changes another_order(const Traced& t) {
         changes.end(), 3, [i, result = t.type({step.name})->shape](Case& c, Random& random) {
           Shape order(result.size());
           std::iota(order.begin(), order.end(), 0);
-          for (size_t left = order.size(); left > 1; --left)
-            std::swap(order[left - 1], order[random.bits() % left]);
+          random.shuffle(order);
           const Ref operand = refs_of(c.steps[i])[0];
           c.steps[i] = {c.steps[i].name, "aten::permute.default", {operand, int_list(order)}};
           Input* input = find_input(c, operand.name);

@@ -23,7 +23,8 @@ constexpr size_t kTurnsForASymbolic = 8;
 /// Of the others it is enough to know whether they are still rewritten.
 constexpr int kDrawsForACloseWatch = 6;
 /// Other marks may be of a match that was given up.
-constexpr double kWeightOfARewrite = 4;
+constexpr double kWeightOfARewrittenStep = 40;
+constexpr size_t kStepsOfALongPattern = 5;
 constexpr double kShareOfRewrites = 0.8;
 /// Most faults need one change, and random draws would repeat some before they had met the others.
 constexpr double kShareOfRoots = 0.75;
@@ -127,9 +128,13 @@ std::vector<CaseDraw> Matches::draw(size_t most) {
     Use* use = nullptr;
     std::vector<const Pool*> pools, rewriting;
 
+    /// A rewrite that is listed in a table has no code of its own, and so few marks. The more steps
+    /// it spans, the more changes there are to try.
     double weight() const {
-      return static_cast<double>(std::min(pools.size(), kMarksOfAWholePattern)) *
-             (rewriting.empty() ? 1 : kWeightOfARewrite);
+      if (rewriting.empty())
+        return static_cast<double>(std::min(pools.size(), kMarksOfAWholePattern));
+      const size_t steps = std::min(rewriting[0]->fewest_steps, kStepsOfALongPattern);
+      return kWeightOfARewrittenStep * static_cast<double>(steps);
     }
   };
   std::map<std::string_view, Group> patterns;

@@ -14,10 +14,12 @@ bool runs_alone(const DrawnCase& drawn) {
 }
 
 /// Where rounds are short, more of them must be open for no job to run out of work. A custom
-/// backend's are long, and each is to follow up what the last but one has shown.
+/// backend's are long, as are a compiler's, and each is to follow up what the last but one has
+/// shown.
 size_t open_rounds(const Backend& backend) {
   if (backend.custom) return 2;
-  return is_quick(backend) ? 5 : 3;
+  if (is_quick(backend)) return 5;
+  return backend.exports ? 3 : 2;
 }
 
 /// Each lot is about one batch. Those of each kind are spread evenly, so that a hunt which ends in
@@ -49,6 +51,7 @@ Rounds::Rounds(const Territory& territory, uint64_t seed, const Backend& backend
       frontier_(seed),
       matches_(seed),
       packed_(static_cast<size_t>(std::clamp(backend.pack, 16, 72))),
+      matched_(is_quick(backend) ? 512 : 192),
       guided_(is_quick(backend) ? 768 : 96),
       most_giants_(std::max(jobs / 3, 1)),
       window_{open_rounds(backend)} {}
@@ -68,9 +71,10 @@ void Rounds::open_round() {
   for (Window* window : {&window_, &slow_window_}) {
     if (window->is_full()) close_oldest(*window);
   }
-  std::vector<CaseDraw> guided = matches_.draw(guided_ * 2 / 3);
+  std::vector<CaseDraw> guided = matches_.draw(matched_);
   std::vector<CaseDraw> draws = schedule_->next_round(guided.size());
-  std::ranges::move(frontier_.draw(guided_ - guided.size()), std::back_inserter(guided));
+  const size_t exploring = guided_ - std::min(guided.size(), guided_ * 2 / 3);
+  std::ranges::move(frontier_.draw(exploring), std::back_inserter(guided));
   std::ranges::move(guided, std::back_inserter(draws));
   Round& round = window_.rounds.emplace_back(Round{frontier_.known()});
   Round& slow_round = slow_window_.rounds.emplace_back(Round{frontier_.known()});

@@ -72,7 +72,7 @@ class Rounds {
   const std::unique_ptr<Schedule> schedule_;
   Frontier frontier_;
   Matches matches_;
-  const size_t packed_, guided_;
+  const size_t packed_, matched_, guided_;
   /// The others go on searching, and do not all wait for the device's memory.
   const int most_giants_;
   /// A large case can outlast many rounds of small ones, and no job should wait for its verdict.

@@ -90,12 +90,8 @@ Changes lowered_layer(const Traced& t, size_t i) {
     if (bias.is<Ref>()) put_after(c, {c.steps[i].name}, "aten::add.Tensor", {bias});
   }};
   if (!bias.is<Ref>() || t.operand(i)->shape.size() != 2) return changes;
-  changes.emplace_back([=, own = Ref{weight->name}](Case& c, Random& random) {
+  changes.emplace_back([=, own = Ref{weight->name}](Case& c, Random&) {
     c.steps[i] = {c.steps[i].name, "aten::addmm.default", {bias, args[0], turned_weight(c, own)}};
-    // A rewrite that was written for the layer has no place for what the product can also do.
-    for (const char* factor : {"alpha", "beta"}) {
-      if (random.chance(0.5)) c.steps[i].kwargs.push_back({factor, 0.5});
-    }
   });
   return changes;
 }

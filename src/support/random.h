@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <iterator>
+#include <utility>
 
 namespace opcliff {
 
@@ -32,6 +33,12 @@ class Random {
   template <class Range>
   auto pick(const Range& range) {
     return *std::next(std::begin(range), between(0, std::ssize(range) - 1));
+  }
+
+  template <class Range>
+  void shuffle(Range& range) {
+    for (size_t left = std::size(range); left > 1; --left)
+      std::swap(range[left - 1], range[bits() % left]);
   }
 
  private:

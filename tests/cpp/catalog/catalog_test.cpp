@@ -367,7 +367,7 @@ TEST(Catalog, EveryPlatformDrawsTheSameCases) {
   for (const Drawn& drawn : sample()) {
     if (drawn.made) all += content_hash(*drawn.made);
   }
-  EXPECT_EQ(digest(all), "e2f66295cdd00a088da91eaa851f2ea1");
+  EXPECT_EQ(digest(all), "02482b1f106c6713f7fcd4f49d3a4587");
 }
 
 }  // namespace

@@ -83,6 +83,18 @@ TEST(Matches, APatternGetsMoreDrawsForMoreMarksUpToAPoint) {
                           testing::Pair("aten::sin", 10)));
 }
 
+TEST(Matches, ARewriteGetsDrawsByItsStepsHoweverFewMarksItHas) {
+  const auto of = [](const std::string& op, size_t steps, std::vector<Mark> marks) {
+    const Case c{op, {}, std::vector<Step>(steps, {"a", op})};
+    return Frontier::Candidate{{}, std::make_shared<const Case>(c), std::move(marks)};
+  };
+  Matches matches(1);
+  matches.admit(
+      {of("aten::cos", 1, {{1, true}, {2, true}, {3}, {4}}), of("aten::sin", 5, {{5, true}})});
+  std::map<std::string, int> counts = draws_by_parent(matches, 32);
+  EXPECT_GT(counts["aten::sin"], 3 * counts["aten::cos"]);
+}
+
 TEST(Matches, OnlyAPatternThatIsRewrittenGetsSymbolicAxes) {
   for (const bool rewrites : {true, false}) {
     Matches matches(1);

@@ -262,6 +262,23 @@ TEST(Mutation, ACastToAnIntegerIsDefinedOnlyOnValuesThatAreSureToFit) {
   EXPECT_FALSE(is_defined("scaled", Dtype::int32));
 }
 
+TEST(CatalogSchedule, RunsEveryPatternAsItIsWrittenWithinThreeRoundsAndFusionsInTheFirst) {
+  CatalogSchedule schedule({}, 1);
+  std::map<size_t, int> first_round;
+  for (int round = 1; round <= 3; ++round) {
+    for (const CaseDraw& draw : schedule.next_round(0)) {
+      if (draw.source == CaseDraw::Source::plain && draw.edge == 0)
+        first_round.emplace(draw.subject, round);
+    }
+  }
+  for (size_t i = 0; i < subjects().size(); ++i) {
+    const Subject& subject = subjects()[i];
+    if (!subject.is_pattern) continue;
+    ASSERT_TRUE(first_round.contains(i)) << subject.name;
+    EXPECT_TRUE(first_round[i] == 1 || !subject.family.starts_with("fused_")) << subject.name;
+  }
+}
+
 TEST(CatalogSchedule, DrawsStructuresFromTheFirstRoundAndOnlyOfTheChainsAskedFor) {
   const auto count = [](const Territory& territory) {
     std::pair<int, int> near_misses_and_programs;
@@ -271,7 +288,7 @@ TEST(CatalogSchedule, DrawsStructuresFromTheFirstRoundAndOnlyOfTheChainsAskedFor
     }
     return near_misses_and_programs;
   };
-  EXPECT_THAT(count({}), testing::Pair(testing::Gt(50), testing::Gt(10)));
+  EXPECT_THAT(count({}), testing::Pair(testing::Gt(30), testing::Gt(10)));
   EXPECT_THAT(count({{"aten::i0"}}), testing::Pair(0, 0));
 }
 
