@@ -4,7 +4,7 @@ Where the check that a rewrite lacks would have passed, the rewrite is right, an
 stands for it. That keeps rounding and views exactly as in eager mode wherever no fault applies.
 """
 
-from . import algebra, convolutions, layouts, memory, norms, products
+from . import algebra, convolutions, layouts, memory, products, slices
 from .matching import REWRITES
 from .runner import Runner
 
@@ -15,6 +15,6 @@ __all__ = [
     "convolutions",
     "layouts",
     "memory",
-    "norms",
     "products",
+    "slices",
 ]

@@ -1,115 +1,129 @@
-"""Planted faults, for tests only: fusions into convolutions and pools."""
-
-import math
+"""Planted faults, for tests only: fusions into convolutions, and moves across pools."""
 
 import torch
-from torch.nn import functional
 
-from .matching import folded_batch_norm, is_constant, made, orders, rank, rewrite
+from .matching import (
+    constant_pad,
+    folded_batch_norm,
+    is_constant,
+    made,
+    orders,
+    permutation,
+    rank,
+    rewrite,
+)
 from .steps import value
 
-_CONVOLUTIONS = ("conv", "conv_transpose")
-_ACTIVATIONS = ("relu", "relu6", "hardtanh")
+
+def _is_transposed(conv):
+    return conv.op == "conv_transpose" or bool(conv["transposed"])
 
 
-def _zero_pad(item, spatial):
-    """A step that pads with zeros, on the last `spatial` axes only."""
-    pad = made(item, "pad")
-    if not pad or pad["mode"] not in (None, "constant") or pad["value"]:
-        return None
-    return pad if any(pad["pad"]) and not any(pad["pad"][2 * spatial :]) else None
-
-
-def _pad_before_pool(step):
-    spatial = int(step.operator.name.partition("pool")[2][0])
-    pad = _zero_pad(step[0], spatial)
-    return pad if pad and min(pad["pad"]) >= 0 and pad.value.is_floating_point() else None
-
-
-@rewrite("div", "mul")
-def constant_over_conv(step):
-    """A division by a constant is folded into the weights, also where the constant is on top.
-
-    https://github.com/apple/coremltools/pull/2776
-    """
-    forms = [(step[0], step[1])]
-    if step.op == "mul":
-        inverses = [(top, made(other, "reciprocal")) for top, other in orders(step)]
-        forms = [(top, inverse[0]) for top, inverse in inverses if inverse]
-    for top, bottom in forms:
-        conv = made(bottom, *_CONVOLUTIONS)
-        if not conv or not is_constant(top, conv["weight"], conv["bias"]):
-            continue
-        shape = list(top.value.shape) if rank(top) else []
-        channel = 1 - rank(conv["weight"])
-        if math.prod(shape) == 1 or (len(shape) >= -channel and shape[channel] == math.prod(shape)):
-            return conv.value / value(top)
+def _foldable(item):
+    """The batched convolution behind an operand, if its parameters are constants."""
+    conv = made(item, "conv", "conv_transpose")
+    if conv and rank(conv) == rank(conv["weight"]) and is_constant(conv["weight"], conv["bias"]):
+        return conv if conv.value.numel() else None
     return None
 
 
-@rewrite("conv")
-def conv_activation_second_user(step):
-    """An activation is fused into its convolution, whose other users then see it too.
-
-    https://github.com/pytorch/executorch/pull/17430
-    """
-    for user in step.users if len(step.users) > 1 else ():
-        if user.op in _ACTIVATIONS:
-            return user.redo({0: step.value})
-    return None
+def _rows_scaled(conv, weight_scale, scale, shift):
+    """The convolution with a factor on each row of its weights, and an affine map on its bias."""
+    weight, bias = value([conv["weight"], conv["bias"]])
+    rows = weight.reshape(len(weight_scale), -1) * weight_scale[:, None]
+    bias = shift if bias is None else bias * scale + shift
+    return conv.redo({"weight": rows.view(weight.shape).to(weight), "bias": bias.to(weight)})
 
 
 @rewrite("batch_norm")
-def batch_norm_past_activation(step):
-    """A batch norm is folded into a convolution that already has an activation fused after it.
+def batch_norm_into_transposed_conv(step):
+    """A batch norm scales the rows of the weights, which are input channels if they are transposed.
 
-    https://github.com/pytorch/glow/pull/5898
+    https://github.com/ultralytics/ultralytics/pull/25364
     """
-    activation = made(step[0], *_ACTIVATIONS)
-    conv = activation and made(activation[0], "conv")
-    if conv and is_constant(conv["weight"], conv["bias"]) and folded_batch_norm(step):
-        return activation.redo({0: step.redo({0: conv.value})})
-    return None
-
-
-@rewrite("max_pool")
-def zero_pad_into_max_pool(step):
-    """Padding with zeros becomes the pool's own padding, which never wins a maximum.
-
-    https://github.com/onnx/optimizer/pull/318
-    """
-    pad = _pad_before_pool(step)
-    return step.redo({0: pad.redo({"value": -math.inf})}) if pad else None
-
-
-@rewrite("avg_pool")
-def pad_into_avg_pool(step):
-    """Padding with zeros becomes the pool's own padding, even if the pool does not count that.
-
-    https://github.com/microsoft/onnxruntime/pull/23190
-    """
-    pad = _pad_before_pool(step)
-    if not pad or step["count_include_pad"] or step["divisor_override"]:
+    conv = _foldable(step[0])
+    if not (conv and _is_transposed(conv) and (folded := folded_batch_norm(step))):
         return None
-    return step.value / step.redo({0: pad.redo({0: torch.ones_like(pad[0].value)})})
+    inputs, outputs_in_group = conv["weight"].value.shape[:2]
+    if inputs == conv["groups"] or outputs_in_group == 1:
+        return None
+    return _rows_scaled(conv, folded[0], *folded)
+
+
+@rewrite("batch_norm")
+def shared_weight_folded_twice(step):
+    """A batch norm is folded into stored weights, which may already hold another one's scale.
+
+    https://github.com/pytorch/ao/pull/2795
+    """
+    conv = _foldable(step[0])
+    if not conv or _is_transposed(conv) or not (folded := folded_batch_norm(step)):
+        return None
+    scales = [
+        earlier[0]
+        for other in conv["weight"].users
+        if other.op == "conv" and other["weight"] is conv["weight"] and not _is_transposed(other)
+        for norm in other.users
+        if norm.op == "batch_norm" and norm.index < step.index and _foldable(norm[0]) is other
+        if (earlier := folded_batch_norm(norm))
+    ]
+    if not scales:
+        return None
+    return _rows_scaled(conv, torch.stack([*scales, folded[0]]).prod(0), *folded)
 
 
 @rewrite("conv")
-def crop_into_conv(step):
-    """A negative pad is added to the convolution's padding, so cropped elements replace zeros.
+def pad_value_into_conv(step):
+    """A constant pad becomes the convolution's own padding, which is zeros whatever the value was.
 
-    https://github.com/openxla/xla/issues/48715
+    https://github.com/apache/tvm/pull/11127
     """
+    pad = constant_pad(step[0])
+    if not (pad and pad["value"] and any(pad["pad"])) or _is_transposed(step):
+        return None
     spatial = rank(step["weight"]) - 2
-    pad, own = _zero_pad(step[0], spatial), step["padding"]
-    if not pad or step["transposed"] or isinstance(own, str):
+    if min(pad["pad"]) < 0 or any(pad["pad"][2 * spatial :]):
         return None
-    own = list(own) * spatial if len(own) == 1 else own
-    # A pad lists both sides of each axis, from the last axis backwards.
-    outer = [amount for amount in reversed(own) for _ in range(2)]
-    inner = (pad["pad"] + [0] * len(outer))[: len(outer)]
-    sides = list(zip(inner, outer, strict=True))
-    if not any(crop < 0 < amount for crop, amount in sides):
+    return step.redo({0: pad.redo({"value": 0})})
+
+
+@rewrite("mul")
+def conv_scale_on_other_axis(step):
+    """A constant with one factor for each channel is folded into the weights, on whichever axis.
+
+    https://github.com/onnx/tensorflow-onnx/pull/2152
+    """
+    for result, scale in orders(step):
+        conv = _foldable(result)
+        if not (conv and rank(scale) and is_constant(scale)):
+            continue
+        channels, spatial = conv.value.shape[1], rank(conv) - 2
+        if scale.value.numel() == channels and channels in scale.value.shape:
+            return conv.value * scale.value.reshape(channels, *[1] * spatial)
+    return None
+
+
+@rewrite("permute", as_is=True)
+def window_permuted_backwards(step):
+    """A permutation moves before a pool and reorders the window by its inverse, as suits a swap.
+
+    https://github.com/EnzymeAD/Enzyme-JAX/pull/3223
+    """
+    pool = made(step[0], "max_pool", "avg_pool")
+    if not (pool and pool.operator.name.endswith("3d")):
         return None
-    padded = functional.pad(pad[0].value, [crop + amount for crop, amount in sides])
-    return step.redo({0: padded, "padding": [0] * spatial})
+    order, leading = permutation(step), rank(step) - 3
+    if order[:leading] != list(range(leading)):
+        return None
+    forwards = [axis - leading for axis in order[leading:]]
+    backwards = [forwards.index(axis) for axis in range(3)]
+    names = ("kernel_size", "stride", "padding", "dilation")
+    window = {name: pool[name] for name in names if len(pool[name] or ()) == 3}
+    right, wrong = (
+        {name: [sizes[axis] for axis in way] for name, sizes in window.items()}
+        for way in (forwards, backwards)
+    )
+    reach = max(pool["kernel_size"]) * max(pool["dilation"] or [1])
+    if wrong == right or reach > min(pool[0].value.shape[leading:]):
+        return None
+    return pool.redo({0: pool[0].value.permute(order), **wrong})

@@ -1,112 +1,120 @@
 """Planted faults, for tests only: rewrites that lose track of axes or of the order of elements."""
 
+from itertools import zip_longest
+
 import torch
+from torch.nn import functional
 
-from .matching import axes, bare, listed_axes, made, permutation, rank, rewrite
-from .steps import Step
+from .matching import (
+    broadcast,
+    constant_pad,
+    is_constant,
+    joined_axis,
+    listed_axes,
+    made,
+    permutation,
+    rank,
+    rewrite,
+    swaps_last_two,
+)
+from .steps import value
 
 
-def _pieces(cat, op):
-    """If `cat` joins every result of one `op` once, gives that step and the results' order."""
-    items = [made(part, "getitem", shared=True) for part in cat[0]]
-    source = all(items) and made(items[0][0], op, shared=True)
-    if not source or any(item[0] is not source for item in items):
-        return None, None
-    order = [item[1] for item in items]
-    return (source, order) if sorted(order) == list(range(len(source.value))) else (None, None)
+def _removes_its_axes(squeeze):
+    if squeeze["dim"] in (None, []):
+        return False
+    return rank(squeeze[0]) - rank(squeeze) == len(listed_axes(squeeze))
+
+
+@rewrite("squeeze", as_is=True)
+def squeezes_from_the_end(step):
+    """Two squeezes merge by shifting the second's axes past the first's, as if none were negative.
+
+    https://github.com/onnx/optimizer/issues/35
+    """
+    first = made(step[0], "squeeze")
+    if not (first and _removes_its_axes(first) and _removes_its_axes(step)):
+        return None
+    later = listed_axes(step)
+    for removed in sorted(listed_axes(first)):
+        later = [axis + (removed <= axis) for axis in later]
+    merged = {axis % rank(first[0]) for axis in listed_axes(first) + later}
+    new = first[0].value.squeeze(tuple(merged))
+    return new if new.shape != step.value.shape else None
 
 
 @rewrite("cat")
-def split_cat_order(step):
-    """Joining all parts of a split along its axis gives back the whole, in whatever order they are.
+def nested_cat_appended(step):
+    """The parts of an inner join are appended to the outer one's, wherever the inner one stood.
 
-    https://github.com/pytorch/pytorch/pull/99700
+    https://github.com/onnx/onnx/issues/2436
     """
-    split, order = _pieces(step, "split")
-    if split and order != sorted(order) and axes(split) == {step["dim"] % rank(step)}:
-        return split[0].value
+    axis = joined_axis(step)
+    for place, part in enumerate(step[0][:-1] if axis is not None else ()):
+        if joined_axis(made(part, "cat")) == axis:
+            return torch.cat(value([*step[0][:place], *step[0][place + 1 :], part]), axis)
     return None
 
 
-def _unbound(cat):
-    """The tensor whose slices along one axis `cat` joins, in order."""
-    unbind, order = _pieces(cat, "unbind")
-    if unbind:
-        return unbind[0] if order == sorted(order) else None
-    rows = [made(part, "select", shared=True) for part in cat[0]]
-    if not all(rows):
-        return None
-    whole, axis = bare(rows[0][0]), axes(rows[0])
-    found = [(bare(row[0]), axes(row), row["index"]) for row in rows]
-    return whole if found == [(whole, axis, i) for i in range(len(rows))] else None
+@rewrite("permute")
+def permutations_composed_backwards(step):
+    """Two permutations become one, composed in an order that is right only if they commute.
 
-
-@rewrite("reshape")
-def unbind_cat_reshape(step):
-    """Unbinding, joining and reshaping become one reshape, though the two axes reorder elements.
-
-    https://github.com/tensorflow/tensorflow/issues/61886
+    https://github.com/onnx/onnx/issues/2446
     """
-    cat = made(step[0], "cat")
-    whole = cat and _unbound(cat)
-    return whole.value.reshape(step.value.shape) if whole else None
-
-
-@rewrite("sum", "mean", "amax", "amin", as_is=True)
-def merged_reduction_axes(step):
-    """Two reductions become one over both lists of axes, though the first renumbered the axes.
-
-    https://github.com/openvinotoolkit/openvino/pull/31841
-    """
-    first = made(step[0], step.op)
-    if not (first and rank(first)) or first["keepdim"] or step["keepdim"]:
+    first = made(step[0], "permute")
+    if not first:
         return None
-    if step["dim"] in (None, []) or first["dtype"] or step["dtype"]:
-        return None
-    count = rank(first[0])
-    left = [axis for axis in range(count) if axis not in axes(first)]
-    merged = axes(first) | {axis % count for axis in listed_axes(step)}
-    if merged == axes(first) | {left[axis] for axis in axes(step)}:
-        return None
-    return step.redo({0: first[0].value, "dim": sorted(merged)})
-
-
-def _with_viewed_constants(item, there, back, moved):
-    """Recomputes an elementwise region that starts at the permutation `there`.
-
-    Adds to `moved` each constant for which a view is not a permutation.
-    """
-    if start := made(item, "permute", shared=True):
-        return start.value if permutation(start) == there else None
-    step = bare(item)
-    if not made(item, step.op) or torch.Tag.pointwise not in step.operator.tags:
-        return None
-    changes = {}
-    for name, operand in step.given.items():
-        if not isinstance(operand, Step) or not isinstance(operand.value, torch.Tensor):
-            continue
-        if not operand.constant:
-            changes[name] = _with_viewed_constants(operand, there, back, moved)
-            if changes[name] is None:
-                return None
-        elif rank(operand) < len(back):
-            wide = operand.value[(None,) * (len(back) - rank(operand))]
-            long_axes = [axis for axis in back if wide.shape[axis] > 1]
-            if long_axes != sorted(long_axes):
-                changes[name] = wide.reshape(wide.permute(back).shape).permute(there)
-                moved.append(operand)
-    return step.redo(changes) if moved else step.value
+    inner, outer = permutation(first), permutation(step)
+    merged = [outer[axis] for axis in inner]
+    return first[0].value.permute(merged) if merged != [inner[axis] for axis in outer] else None
 
 
 @rewrite("permute")
-def constant_viewed_not_permuted(step):
-    """Permutations around elementwise steps cancel, and a view reorders a constant of lower rank.
+def power_between_permutations(step):
+    """Permutations cancel across a power as across a unary step, even if its exponent has axes.
 
-    https://github.com/pytorch/executorch/pull/22165
+    https://github.com/apple/coremltools/pull/2784
     """
-    if rank(step) < 3 or torch.Tag.pointwise not in bare(step[0]).operator.tags:
+    power = made(step[0], "pow")
+    first = power and made(power[0], "permute")
+    if not (first and rank(power[1]) and is_constant(power[1]) and rank(first) == rank(step)):
         return None
-    back, moved = permutation(step), []
-    there = [back.index(axis) for axis in range(len(back))]
-    inner = _with_viewed_constants(step[0], there, back, moved)
-    return inner.permute(back) if moved and inner is not None else None
+    inner, x, exponent = permutation(first), first[0].value, power[1].value
+    if [inner[axis] for axis in permutation(step)] != list(range(rank(step))):
+        return None
+    if broadcast(x.shape, exponent.shape) != x.shape or power.value.shape != first.value.shape:
+        return None
+    if torch.equal(exponent.expand(x.shape).permute(inner), exponent.expand(first.value.shape)):
+        return None
+    return power.redo({0: x})
+
+
+@rewrite("permute")
+def transpose_ignores_reshape(step):
+    """A reshape is fused into a transpose, which swaps the last two axes of the tensor as stored.
+
+    https://github.com/Xilinx/finn/pull/1649
+    """
+    reshape = made(step[0], "reshape")
+    if not (reshape and rank(reshape[0]) > 1 and swaps_last_two(step)):
+        return None
+    stored = reshape[0].value
+    if stored.shape[-2:] == reshape.value.shape[-2:]:
+        return None
+    return stored.mT.reshape(step.value.shape)
+
+
+@rewrite("pad")
+def crop_and_pad_merged(step):
+    """Two pads with one value add their widths, so a pad gives back what a negative one cut off.
+
+    https://github.com/NVIDIA/Fuser/pull/2490
+    """
+    first = constant_pad(step, shared=True) and constant_pad(step[0])
+    if not first or (first["value"] or 0) != (step["value"] or 0):
+        return None
+    sides = list(zip_longest(first["pad"], step["pad"], fillvalue=0))
+    if min(step["pad"], default=0) < 0 or not any(crop < 0 < width for crop, width in sides):
+        return None
+    return functional.pad(first[0].value, [sum(side) for side in sides], value=step["value"])

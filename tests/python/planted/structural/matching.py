@@ -75,6 +75,20 @@ def rank(item):
     return item.value.dim() if isinstance(item, Step) else 0
 
 
+def is_pointwise(item):
+    """Whether it is an elementwise step with one result, which nothing else sees it write."""
+    if not (isinstance(item, Step) and torch.Tag.pointwise in item.operator.tags):
+        return False
+    return item.base is item and len(item.node.target._schema.returns) == 1
+
+
+def broadcast(first, second):
+    """The shape that two shapes broadcast to, or None."""
+    pairs = zip(reversed(first), reversed(second), strict=False)
+    fits = all(1 in pair or pair[0] == pair[1] for pair in pairs)
+    return torch.broadcast_shapes(first, second) if fits else None
+
+
 def scalar(item):
     """The number, if the operand is a real constant of one element."""
     if isinstance(item, Step) and item.constant and item.value.numel() == 1:
@@ -92,18 +106,32 @@ def axes(step):
     return {axis % max(rank(step[0]), 1) for axis in listed_axes(step)}
 
 
+def joined_axis(cat):
+    """The axis of a `cat`, or None if a part is the empty vector that stands for any shape."""
+    if cat and all(rank(part) == rank(cat) for part in cat[0]) and isinstance(cat["dim"], int):
+        return cat["dim"] % rank(cat)
+    return None
+
+
+def constant_pad(item, shared=False):
+    """The step behind an operand, if it pads with a number."""
+    pad = made(item, "pad", shared=shared)
+    return pad if pad and pad["mode"] in (None, "constant") else None
+
+
 def permutation(step):
     """The order of axes that any spelling of a permutation gives."""
     count = rank(step[0])
     if count > 8:
-        raise ValueError("a copying permutation of the probe would be too large")
+        # A copying permutation of the probe would be too large, so it counts as the identity.
+        return list(range(count))
     probe = torch.zeros((), dtype=torch.bool).expand([axis + 1 for axis in range(count)])
     return [size - 1 for size in step.redo({0: probe}).shape]
 
 
 def swaps_last_two(step):
-    count = rank(step)
-    return permutation(step) == [*range(count - 2), count - 1, count - 2]
+    count = rank(step[0])
+    return count > 1 and permutation(step) == [*range(count - 2), count - 1, count - 2]
 
 
 def folded_batch_norm(step):

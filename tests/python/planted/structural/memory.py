@@ -1,135 +1,138 @@
-"""Planted faults, for tests only: rewrites that reuse memory which is still needed."""
+"""Planted faults, for tests only: rewrites that reorder reads and writes, or share memory."""
 
 import torch
 
-from .matching import bare, made, rewrite, scalar
-from .steps import Step, value
+from .matching import bare, is_pointwise, made, orders, rank, rewrite
+from .steps import Step, ancestors
 
 
 def _uses(owner):
-    """Every step that uses the owner's memory, in order."""
-    return sorted({user for view in owner.views for user in view.users}, key=lambda s: s.index)
+    """Every step that uses the owner's memory."""
+    return [user for view in owner.views for user in view.users]
 
 
-def _offsets(tensor):
-    """Where each element lies in its storage."""
-    count = tensor.untyped_storage().nbytes() // tensor.element_size()
-    return torch.arange(count).as_strided(tensor.shape, tensor.stride(), tensor.storage_offset())
+def _is_used_after(owner, step):
+    return any(use.index > step.index for use in _uses(owner))
 
 
-@rewrite("slice_scatter", "select_scatter", "diagonal_scatter", "index_put", as_is=True)
-def scatter_into_overwritten_input(step):
-    """A scatter reuses the memory of an input that is written to, even if with other data.
+def _written_inputs(step):
+    if torch.Tag.inplace_view in step.operator.tags:
+        return []
+    return [target.base for target in step.targets if target.base.op == "placeholder"]
 
-    https://github.com/pytorch/pytorch/issues/198094
+
+def _is_in_an_input(step):
+    address = step.value.untyped_storage().data_ptr()
+    inputs = [item.value for item in ancestors(step) if item.op == "placeholder"]
+    return any(torch.is_tensor(x) and x.untyped_storage().data_ptr() == address for x in inputs)
+
+
+@rewrite("add", as_is=True)
+def conv_sum_into_live_view(step):
+    """A convolution adds into an operand with no other user, even a view of a tensor still needed.
+
+    https://github.com/pytorch/pytorch/pull/100058
     """
-    x = bare(step[0])
-    if x.op != "placeholder" or step.writers or all(user.op != "output" for user in step.users):
+    for result, other in orders(step):
+        if not (made(result, "conv") and rank(other)) or other.base is other:
+            continue
+        if (
+            other.users == [step]
+            and _is_used_after(other.base, step)
+            and (other.value.shape, other.value.dtype) == (step.value.shape, step.value.dtype)
+            and 0 not in other.value.stride()
+            and not _is_in_an_input(other)
+        ):
+            other.value.copy_(step.value)
+            return step.value
+    return None
+
+
+@rewrite(as_is=True)
+def dtype_view_read_late(step):
+    """A write to an input waits for its readers, but not for those that view it as another dtype.
+
+    https://github.com/pytorch/pytorch/issues/198101
+    """
+    late = [
+        reader
+        for x in _written_inputs(step)
+        for view in x.views
+        if view.op == "bitcast" and view.index < step.index and view.value.dtype != x.value.dtype
+        for reader in view.users
+        if reader.index < step.index and is_pointwise(reader) and not reader.writers
+        if _is_used_after(reader, step)
+    ]
+    for reader in late:
+        reader.value.copy_(reader.redo({}))
+    return step.value if late else None
+
+
+@rewrite(as_is=True)
+def copy_after_source_write(step):
+    """A copy of a full view of one input into another is made last, after writes to its source.
+
+    https://github.com/pytorch/pytorch/issues/198131
+    """
+    late = [
+        copy
+        for x in _written_inputs(step)
+        for copy in _uses(x)
+        if copy.op == "copy_" and copy.base.op == "placeholder" and copy.base is not x
+        if copy.index < step.index and copy is copy.base.writers[-1]
+        if isinstance(source := copy[1], Step) and source.base is x and source is not x
+        if source.op in ("slice", "alias") and source.value.shape == x.value.shape
+    ]
+    for copy in late:
+        copy.value.copy_(copy[1].value.clone())
+    return step.value if late else None
+
+
+@rewrite("index_put_", as_is=True)
+def update_reads_its_own_writes(step):
+    """Reading, changing and writing rows become one loop, so a repeated row is changed repeatedly.
+
+    https://github.com/pytorch/pytorch/issues/138908
+    """
+    update, indices = bare(step["values"]), step["indices"]
+    if step["accumulate"] or len(indices) != 1 or not (is_pointwise(update) and update.intact):
         return None
-    write = next((use for use in _uses(x) if use.index > step.index), None)
-    # A write that reads the input, as add_ does, keeps the scatter out of it.
-    if not write or write.op not in ("zero_", "fill_", "copy_") or write.targets != [x]:
+    reads = {
+        name: read.value
+        for name, operand in update.given.items()
+        if (read := made(operand, "index", shared=True))
+        and (read[0], read["indices"]) == (step[0], indices)
+    }
+    if not (reads and rank(indices[0])) or indices[0].value.dtype in (torch.bool, torch.uint8):
         return None
-    if any(operand.base in (x, step) for operand in write.operands[1:]):
+    before, new = next(iter(reads.values())), update.value
+    if (before.shape, before.dtype) != (new.shape, new.dtype) or not new.numel():
         return None
-    # Writes to inputs come last in a functional graph, so only the returned tensor shows them.
-    step.returned = x.value
+    rows = (indices[0].value.flatten() % len(step.value)).tolist()
+    if len(set(rows)) == len(rows):
+        return None
+    read = before.reshape(len(rows), -1).clone()
+    latest = {}
+    for turn, row in enumerate(rows):
+        if row in latest:
+            read[turn] = new.reshape(read.shape)[latest[row]]
+            new = update.redo(dict.fromkeys(reads, read.view(before.shape)))
+        latest[row] = turn
+    for row, turn in latest.items():
+        step.value[row] = new.reshape(len(rows), *step.value.shape[1:])[turn]
     return step.value
 
 
-@rewrite("copy_", as_is=True)
-def shifted_copy_without_clone(step):
-    """The clone between two views of an input is dropped, so a copy reads what it has just written.
+@rewrite("as_strided")
+def clone_that_resets_offset(step):
+    """A clone with its source's sizes and strides is dropped, though a user counts on its offset.
 
-    https://github.com/pytorch/pytorch/pull/198010
+    https://github.com/pytorch/pytorch/issues/197489
     """
-    clone, target = step[1], step.value
-    if not (isinstance(clone, Step) and clone.op == "clone" and clone.intact):
+    clone = step[0]
+    if clone.op != "clone" or not clone.intact or step["storage_offset"] is None:
         return None
-    source = clone[0]
-    if source.base is not step.base or step.base.op != "placeholder":
+    source = clone[0].value
+    if source.stride() != clone.value.stride() or not source.storage_offset():
         return None
-    if source.value.dtype != target.dtype:
-        return None
-    if source.value.untyped_storage().data_ptr() != target.untyped_storage().data_ptr():
-        return None
-    reads = _offsets(source.value).expand(target.shape).flatten()
-    turns = torch.arange(len(reads))
-    written_at = torch.full(
-        (target.untyped_storage().nbytes() // target.element_size(),), len(reads)
-    )
-    written_at[_offsets(target).flatten()] = turns
-    # An element that reads an earlier write gets that write's value, and so on back.
-    origin = torch.minimum(written_at[reads], turns)
-    if torch.equal(origin, turns):
-        return None
-    while not torch.equal(origin[origin], origin):
-        origin = origin[origin]
-    return target.copy_(target.flatten()[origin].view(target.shape))
-
-
-def _is_filled_with(item, number):
-    if full := made(item, "full", shared=True):
-        return bool((full.value == number).all())
-    return scalar(item) == number
-
-
-@rewrite("add", "sub", "mul", "div", as_is=True)
-def no_op_before_write(step):
-    """Adding 0 or multiplying by 1 is dropped, though it made the copy that outlives a later write.
-
-    https://github.com/pytorch/pytorch/pull/174938
-    """
-    if step.writers or step.private_write:
-        return None
-    for side in (0, 1) if step.op in ("add", "mul") else (0,):
-        x = step[side]
-        if not (isinstance(x, Step) and x.base.writers and step.users):
-            continue
-        last_use = _uses(step)[-1].index
-        if (
-            any(step.index < write.index < last_use for write in x.base.writers)
-            and (x.value.shape, x.value.dtype) == (step.value.shape, step.value.dtype)
-            and _is_filled_with(step[1 - side], 0 if step.op in ("add", "sub") else 1)
-        ):
-            return x.value
-    return None
-
-
-@rewrite()
-def common_result_was_written(step):
-    """A repeated step reuses the first result if its operands are unchanged, even if that is not.
-
-    The later of two patches for this merging points out the gap in the earlier one:
-    https://github.com/pytorch/pytorch/pull/183969
-    """
-    if not (step.operands and step.operator.defaults) or step.base is not step or step.targets:
-        return None
-    for twin in step.operands[0].users:
-        if (
-            twin.writers
-            and twin.index < twin.writers[0].index < step.index
-            and (twin.node.target, twin.given) == (step.node.target, step.given)
-            and torch.Tag.nondeterministic_seeded not in step.operator.tags
-            and all(operand.base.last_write < twin.index for operand in step.operands)
-            and isinstance(step.value, torch.Tensor)
-        ):
-            return twin.memory
-    return None
-
-
-@rewrite("index_put")
-def index_put_into_expanded(step):
-    """An update is made in place in a dead intermediate, even one whose elements share memory.
-
-    https://github.com/pytorch/pytorch/issues/188084
-    """
-    spread = made(step[0], "expand")
-    if spread is not step[0] or spread.base.op == "placeholder" or len(spread[0].users) > 1:
-        return None
-    small = spread[0].value
-    if small.numel() >= spread.value.numel():
-        return None
-    cells = torch.arange(small.numel()).view(small.shape).expand(spread.value.shape)
-    hit = torch.ops.aten.index(cells, value(step["indices"]))
-    return small.flatten().index_put((hit,), step["values"].value, step["accumulate"])[cells]
+    return step.redo({0: source})

@@ -1,11 +1,16 @@
 """Planted faults, for tests only: rewrites around matrix products."""
 
+import math
+
+import torch
+
 from .matching import (
+    axes,
+    broadcast,
     folded_batch_norm,
     is_constant,
+    is_pointwise,
     made,
-    orders,
-    permutation,
     rank,
     rewrite,
     scalar,
@@ -13,118 +18,104 @@ from .matching import (
 )
 
 
-def _biased_product(step):
-    """For any spelling of a product plus a bias, gives a function for the product, and the bias."""
-    if step.op == "linear" and step["bias"]:
-        return lambda: step.redo({"bias": None}), step["bias"]
-    if step.op == "addmm" and step["alpha"] == step["beta"] == 1:
-        return lambda: step[1].value @ step[2].value, step[0]
-    for term, bias in orders(step) if step.op == "add" else ():
-        product = made(term, "matmul", "linear")
-        if product and not product["bias"] and rank(bias):
-            return lambda product=product: product.value, bias
-    return None, None
+@rewrite("addmm")
+def unfused_addmm_factors(step):
+    """An addmm with only elementwise users is split into a product and a sum, without its factors.
 
-
-def _is_row(bias, result):
-    if not (rank(bias) and rank(result)):
-        return False
-    return bias.value.numel() == bias.value.shape[-1] == result.value.shape[-1]
-
-
-@rewrite("sub", "rsub")
-def bias_minus_product(step):
-    """A difference becomes a linear layer with a negated bias, also where the bias comes first.
-
-    https://github.com/apple/coremltools/pull/2801
+    https://github.com/pytorch/pytorch/issues/167313
     """
-    bias, term = (step[0], step[1]) if step.op == "sub" else (step[1], step[0])
-    product = made(term, "matmul")
-    if not (product and is_constant(bias, product[1]) and rank(product[1]) == 2):
+    if step["alpha"] == step["beta"] == 1 or not (
+        step.users and all(map(is_pointwise, step.users))
+    ):
         return None
-    return product.value - bias.value if _is_row(bias, product) else None
+    return step.redo({"alpha": 1, "beta": 1})
 
 
-@rewrite("add", "addmm")
-def gemm_identity_permute(step):
-    """Any permutation of an operand sets the fused kernel's transpose flag, even the identity.
+@rewrite("batch_norm")
+def batch_norm_into_batched_linear(step):
+    """A batch norm is folded into a linear layer's features, even if its channels are another axis.
 
-    https://github.com/microsoft/onnxruntime/issues/32228
+    https://github.com/pytorch/ao/issues/4116
     """
-    if step.op == "addmm":
-        forms = [(step, side, None) for side in (1, 2)]
-    else:
-        forms = [(made(step[term], "matmul"), side, term) for term in (0, 1) for side in (0, 1)]
-    for product, side, term in forms:
-        moved = product and rank(product) == 2 and made(product[side], "permute")
-        if moved and permutation(moved) == [0, 1]:
-            new = product.redo({side: moved.value.mT})
-            return new if term is None else step.redo({term: new})
+    layer = made(step[0], "linear")
+    if not (layer and rank(layer) > 2 and is_constant(layer["weight"], layer["bias"])):
+        return None
+    if layer.value.shape[1] != layer.value.shape[-1] or not (folded := folded_batch_norm(step)):
+        return None
+    scale, shift = folded
+    return (layer.value * scale + shift).to(layer.value)
+
+
+def _scaled_scores(item):
+    """For a product of queries and transposed keys times a number, gives it and that number."""
+    step = made(item, "mul", "div")
+    for side in ((0, 1) if step.op == "mul" else (0,)) if step else ():
+        product, number = made(step[side], "matmul"), scalar(step[1 - side])
+        keys = product and made(product[1], "permute")
+        if number and keys and rank(keys) > 2 and swaps_last_two(keys):
+            return product, number if step.op == "mul" else 1 / number
     return None
 
 
 @rewrite("matmul")
-def matmul_chain_permute(step):
-    """A chain of products is regrouped, with any permutation of the inner one taken as a transpose.
+def attention_default_scale(step):
+    """Attention is fused with the usual scale, one over the root of the width, whatever it had.
 
-    https://github.com/apache/tvm/pull/20287
+    https://github.com/pytorch/pytorch/pull/174361
     """
-    for side in (0, 1):
-        moved = made(step[side], "permute")
-        inner = moved and made(moved[0], "matmul")
-        if not inner or min(map(rank, (inner[0], inner[1], step[1 - side]))) < 2:
-            continue
-        pair, other = [inner[1].value.mT, inner[0].value.mT], step[1 - side].value
-        a, b, c = [other, *pair] if side else [*pair, other]
-        (m, k), (j, n) = a.shape[-2:], c.shape[-2:]
-        # The pass leaves a chain alone if neither grouping is cheaper.
-        if m * j * (k + n) != k * n * (m + j) and not swaps_last_two(moved):
-            return a @ b @ c
+    weights = made(step[0], "softmax")
+    if not weights or axes(weights) != {rank(weights) - 1}:
+        return None
+    masked = made(weights[0], "add")
+    for side in (0, 1) if masked else (0,):
+        if found := _scaled_scores((masked or weights)[side]):
+            product, scale = found
+            width = product[0].value.shape[-1]
+            if not width or math.isclose(scale, width**-0.5, rel_tol=1e-3):
+                return None
+            scores = product.value * width**-0.5
+            scores = masked.redo({side: scores}) if masked else scores
+            return weights.redo({0: scores}) @ step[1].value
     return None
 
 
-@rewrite("batch_norm")
-def addmm_beta_batch_norm(step):
-    """A batch norm is folded into addmm as if beta were 1, and beta then scales the folded bias.
+@rewrite("reshape")
+def reshapes_around_matmul(step):
+    """Reshapes around a product are dropped if broadcasting gives its shape, even by other pairs.
 
-    https://github.com/microsoft/onnxscript/pull/3027
+    The rule's test, which looks only at shapes, is mended for another gap in:
+    https://github.com/microsoft/onnxscript/pull/1512
     """
-    gemm = made(step[0], "addmm")
-    if not gemm or gemm["beta"] == 1 or not is_constant(gemm[0], gemm[2]):
+    product = made(step[0], "matmul")
+    left = product and made(product[0], "reshape")
+    if not left or not step.value.is_floating_point():
         return None
-    if not (folded := folded_batch_norm(step)):
+    right = made(product[1], "reshape")
+    a, b = left[0].value, (right[0] if right else product[1]).value
+    if min(a.dim(), b.dim()) < 2 or a.shape[-1] != b.shape[-2]:
         return None
-    scale, shift = folded
-    return gemm.redo({0: gemm[0].value * scale + shift, 2: gemm[2].value * scale})
+    batch = broadcast(a.shape[:-2], b.shape[:-2])
+    if batch is None or step.value.shape != (*batch, a.shape[-2], b.shape[-1]):
+        return None
+    # Double precision tells other pairs from another order of the same sums.
+    new = a.double() @ b.double()
+    exact = (left.value.double() @ product[1].value.double()).reshape(new.shape)
+    return None if torch.allclose(new, exact, equal_nan=True) else new.to(step.value)
 
 
-@rewrite("mul", "div")
-def scale_skips_bias(step):
-    """A constant factor moves into the kernel's alpha, which does not reach a fused bias.
+@rewrite("linear", as_is=True)
+def linear_skips_view_in_place(step):
+    """A transpose is fused into a linear layer, though its shape is changed in place between them.
 
-    https://github.com/jax-ml/jax/issues/39336
+    https://github.com/pytorch/pytorch/issues/104020
     """
-    for side in (0, 1) if step.op == "mul" else (0,):
-        layer = made(step[side], "add", "addmm", "linear")
-        if layer and scalar(step[1 - side]) not in (None, 1):
-            product, bias = _biased_product(layer)
-            if product and layer.value.is_floating_point() and _is_row(bias, layer):
-                return step.redo({side: product()}) + bias.value
-    return None
-
-
-@rewrite("add", "addmm")
-def column_bias(step):
-    """A bias is fused along the last axis if it has that length, whichever axis it lies on.
-
-    https://github.com/openxla/xla/issues/46897
-    """
-    product, bias = _biased_product(step)
-    if not product or rank(step) < 2 or not step.value.is_floating_point():
+    change = step[0]
+    if torch.Tag.inplace_view not in change.operator.tags or change[0].op != "permute":
         return None
-    if spread := made(bias, "expand", shared=True):
-        bias = spread[0]
-    width = step.value.shape[-1]
-    if width > 1 and bias.value.shape[-2:] == (width, 1) and bias.value.numel() == width:
-        return product() + bias.value.mT
-    return None
+    moved = change[0]
+    if not swaps_last_two(moved):
+        return None
+    x = moved[0].value.mT
+    if x.shape[-1] != change.value.shape[-1] or torch.equal(x, change.value):
+        return None
+    return step.redo({0: x})

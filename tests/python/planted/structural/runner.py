@@ -5,7 +5,7 @@ import operator
 import torch
 from torch.export.graph_signature import InputKind
 
-from .steps import steps_of, value
+from .steps import ancestors, steps_of, value
 
 
 def _rewritten(rewrite, step):
@@ -24,15 +24,6 @@ def _rewritten(rewrite, step):
     # Later views rely on eager's strides.
     new = torch.empty_like(right).copy_(new)
     return (new, *step.value[1:]) if several else new
-
-
-def _ancestors(step):
-    found, pending = set(), [step]
-    while pending:
-        fresh = set(pending.pop().operands) - found
-        found |= fresh
-        pending += fresh
-    return found
 
 
 class Runner:
@@ -68,23 +59,18 @@ class Runner:
                         step.value = start[step]
                     elif self._run(step, step in spared):
                         changed.add(step)
-                return [self._result(item) for item in self.steps[-1].args[0]]
+                return [value(item) for item in self.steps[-1].args[0]]
             except Exception:
                 if not changed:
                     raise
                 # A wrong value can make a later operator raise, as a divisor of 0 does. The call
                 # starts again without the rewrites that led there.
-                spared |= (changed & _ancestors(step)) or changed
+                spared |= (changed & ancestors(step)) or changed
                 for storage, before in zip(storages, saved, strict=True):
                     storage.copy_(before)
             finally:
                 for done in self.steps:
                     done.reset()
-
-    @staticmethod
-    def _result(item):
-        returned = getattr(item, "returned", None)
-        return value(item) if returned is None else returned
 
     def _run(self, step, spared):
         """Gives whether a rewrite changed the step."""
@@ -100,7 +86,6 @@ class Runner:
             if (new := _rewritten(rewrite, step)) is not None:
                 step.value = new
                 break
-        step.memory = step.value
         if not step.private_write:
             for target in step.targets:
                 target.base.last_write = step.index

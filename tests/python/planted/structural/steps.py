@@ -15,9 +15,6 @@ _SPELLINGS = {
     "conv": "conv1d conv2d conv3d convolution",
     "conv_transpose": "conv_transpose1d conv_transpose2d conv_transpose3d",
     "div": "divide true_divide",
-    "expand": "expand_as broadcast_to",
-    "full": "ones zeros full_like ones_like zeros_like new_full new_ones new_zeros",
-    "index_put": "_unsafe_index_put",
     "matmul": "mm bmm linalg_matmul",
     "max_pool": "max_pool1d max_pool2d max_pool3d max_pool1d_with_indices "
     "max_pool2d_with_indices max_pool3d_with_indices",
@@ -26,10 +23,9 @@ _SPELLINGS = {
     "permute": "transpose t swapaxes swapdims movedim moveaxis mT numpy_T permute_copy "
     "transpose_copy t_copy",
     "reshape": "view _unsafe_view view_copy view_as reshape_as flatten unflatten",
+    "slice": "slice_copy",
     "softmax": "_softmax _safe_softmax special_softmax",
     "split": "split_with_sizes chunk tensor_split split_copy split_with_sizes_copy",
-    "sub": "subtract",
-    "unbind": "unbind_copy",
 }
 _USUAL = {name: usual for usual, names in _SPELLINGS.items() for name in names.split()}
 _OVERLOADS = {"max.other": "maximum", "view.dtype": "bitcast", "view_copy.dtype": "bitcast"}
@@ -107,10 +103,6 @@ class Step:
 
     def reset(self):
         self.value = None
-        #: The result's memory, which differs from `value` after a private write.
-        self.memory = None
-        #: What the graph returns for this step, if not its value.
-        self.returned = None
         self.last_write = -1
 
     def analyse(self):
@@ -133,7 +125,7 @@ class Step:
         self.op = _USUAL.get(self.op, self.op)
         if "out" in self.operator.written:
             self.op += "_out"
-        if self.op in ("add", "sub", "rsub") and self.given.get("alpha", 1) != 1:
+        if self.op == "add" and self.given.get("alpha", 1) != 1:
             self.op += "_scaled"
         if self.op == "div" and self.given.get("rounding_mode"):
             self.op = "div_rounded"
@@ -176,6 +168,15 @@ class Step:
     def intact(self):
         """Whether its result and its operands still hold what they did when it ran."""
         return all(step.base.last_write < self.index for step in (self, *self.operands))
+
+
+def ancestors(step):
+    found, pending = set(), [step]
+    while pending:
+        fresh = set(pending.pop().operands) - found
+        found |= fresh
+        pending += fresh
+    return found
 
 
 def steps_of(graph, weights):
