@@ -71,24 +71,6 @@ std::optional<size_t> partner_of(const Dispute& dispute) {
   return std::nullopt;
 }
 
-/// The case with float32 in place of each 16-bit float. On a CPU, eager PyTorch makes a 16-bit draw
-/// from so few random bits that it never reaches the tails, which other kernels rightly do.
-Case drawing_finely(Case c) {
-  for (Step& step : c.steps) {
-    walk(step, [](Arg& arg) {
-      if (const auto* dtype = arg.get<Dtype>(); dtype && is_16_bit(*dtype)) arg = Dtype::float32;
-    });
-  }
-  for (const Input& input : c.inputs) {
-    if (!is_16_bit(input.spec.type.dtype)) continue;
-    const Ref wide{unused_name(c, "wide")};
-    redirect(c, {input.name}, wide);
-    c.steps.insert(c.steps.begin(),
-                   {wide.name, "aten::to.dtype", {Ref{input.name}, Dtype::float32}});
-  }
-  return c;
-}
-
 std::optional<Draw> next_draw(const Dispute& dispute, const Case& variant) {
   const auto outputs = dispute.reference.eager(variant);
   if (!outputs || outputs->at(dispute.output).shape() != dispute.got.shape()) return std::nullopt;
@@ -96,13 +78,13 @@ std::optional<Draw> next_draw(const Dispute& dispute, const Case& variant) {
 }
 
 /// Whether the reference too is that far out now and then, as when it seldom drops a whole channel.
-bool is_only_rare(const Dispute& dispute, const DrawStatistics& draw_statistics,
-                  const std::vector<Statistic>& observed,
+bool is_only_rare(const Dispute& dispute, const Case& variant,
+                  const DrawStatistics& draw_statistics, const std::vector<Statistic>& observed,
                   const std::vector<std::vector<Statistic>>& usual) {
   const std::optional<size_t> partner = partner_of(dispute);
   const auto elements = dispute.got.numel();
   for (int more = 0; more < kConfirmingDraws && more * elements < kMostDrawnElements; ++more) {
-    const auto outputs = dispute.reference.eager(dispute.c);
+    const auto outputs = dispute.reference.eager(variant);
     if (!outputs || outputs->at(dispute.output).shape() != dispute.got.shape()) break;
     auto wider = usual;
     wider.push_back(draw_statistics.measure(draw_from(outputs->at(dispute.output)),
@@ -147,42 +129,18 @@ void look_for_the_impossible(const Dispute& dispute, const Case& variant, Novelt
   }
 }
 
-/// `draws` are those of `variant`.
-Likeness with_the_impossible(Likeness likeness, const Dispute& dispute, const Case& variant,
-                             const std::vector<Draw>& draws, double rounding) {
-  Novelty novelty(draws, rounding);
-  const Draw got = draw_from(dispute.got);
-  using enum Novelty::Kind;
-  for (const auto kind : {beyond_all, between, for_its_place, between_its_own})
-    look_for_the_impossible(dispute, variant, novelty, kind, got, likeness);
-  return likeness;
+Dtype precision_of_draws(const Dispute& dispute) {
+  const Dtype own = dispute.got.dtype();
+  return coarser(dispute.lineage.precision, is_inexact(own) ? own : Dtype::float32);
 }
 
-/// Whether every value is one that the case gives in float32.
-bool is_possible_in_float32(const Dispute& dispute, double rounding) {
-  const Case finer = drawing_finely(dispute.c);
-  std::vector<Draw> draws;
-  while (draws.size() < kBaseDraws + kDraws) {
-    std::optional<Draw> draw = next_draw(dispute, finer);
-    if (!draw) return false;
-    draws.push_back(std::move(*draw));
-  }
-  const Likeness found = with_the_impossible({}, dispute, finer, draws, rounding);
-  return found.fault.empty() && found.doubt.empty();
-}
-
-}  // namespace
-
-Likeness check_random(const Dispute& dispute) {
-  if (std::string broken = broken_promise(dispute); !broken.empty()) return {std::move(broken)};
-  if (dispute.got.numel() > kMostDrawnElements) {
-    return {.doubt = "the result is random, and too large to draw many times; make it smaller"};
-  }
+/// How like the draws of `variant` the result is.
+Likeness likeness_to(const Dispute& dispute, const Case& variant) {
   const std::optional<size_t> partner = partner_of(dispute);
   std::vector<Draw> draws;
   std::vector<Draw> partners;
   while (draws.size() < kBaseDraws + kDraws) {
-    const auto outputs = dispute.reference.eager(dispute.c);
+    const auto outputs = dispute.reference.eager(variant);
     if (!outputs || outputs->at(dispute.output).shape() != dispute.got.shape()) {
       return {.doubt = "the result is random, and so is its shape; give it a fixed one"};
     }
@@ -192,8 +150,7 @@ Likeness check_random(const Dispute& dispute) {
   const Draw got = draw_from(dispute.got);
   const Draw beside = partner ? draw_from(dispute.all_got[*partner]) : Draw();
   const bool floats = is_inexact(dispute.got.dtype());
-  const Dtype precision =
-      coarser(dispute.lineage.precision, floats ? dispute.got.dtype() : Dtype::float32);
+  const Dtype precision = precision_of_draws(dispute);
   const double rounding = floats ? kReach * epsilon(coarser(precision, Dtype::float32)) : 0;
   const DrawStatistics draw_statistics({draws.data(), kBaseDraws}, dispute.got.parts().shape(),
                                        rounding, is_16_bit(precision));
@@ -204,7 +161,7 @@ Likeness check_random(const Dispute& dispute) {
   Likeness likeness;
   const std::vector<Statistic> observed = draw_statistics.measure(got, beside);
   if (got.size() >= kFewestElements) likeness.fault = first_unlike(observed, usual);
-  if (!likeness.fault.empty() && is_only_rare(dispute, draw_statistics, observed, usual))
+  if (!likeness.fault.empty() && is_only_rare(dispute, variant, draw_statistics, observed, usual))
     likeness.fault.clear();
   if (got.size() < kFewestElements ||
       first_unlike(draw_statistics.measure(Draw(got.size()), beside), usual).empty()) {
@@ -214,11 +171,10 @@ Likeness check_random(const Dispute& dispute) {
   // No float64 run measures a random result's noise, so a computed value may be off by half of its
   // bits; and after a 16-bit sum, by more.
   if (likeness.fault.empty() && !(is_16_bit(precision) && dispute.lineage.longest > 1)) {
-    const double off = std::sqrt(rounding / kReach);
-    Likeness searched = with_the_impossible(likeness, dispute, dispute.c, draws, off);
-    const bool found = !searched.fault.empty() || searched.doubt != likeness.doubt;
-    if (found && !(is_16_bit(precision) && is_possible_in_float32(dispute, off)))
-      likeness = std::move(searched);
+    Novelty novelty(draws, std::sqrt(rounding / kReach));
+    using enum Novelty::Kind;
+    for (const auto kind : {beyond_all, between, for_its_place, between_its_own})
+      look_for_the_impossible(dispute, variant, novelty, kind, got, likeness);
   }
   // Several elements change from any draw to the next.
   const auto are_alike = [](const Draw& a, const Draw& b) {
@@ -227,6 +183,46 @@ Likeness check_random(const Dispute& dispute) {
   };
   likeness.varies = std::ranges::adjacent_find(draws, are_alike) == draws.end();
   return likeness;
+}
+
+/// The case with float32 in place of each 16-bit float, and with the same outputs.
+Case drawing_finely(const Dispute& dispute) {
+  Case c = dispute.c;
+  for (const std::string& written : dispute.eager.mutated) c.outputs.push_back({written});
+  for (Step& step : c.steps) {
+    walk(step, [](Arg& arg) {
+      if (const auto* dtype = arg.get<Dtype>(); dtype && is_16_bit(*dtype)) arg = Dtype::float32;
+    });
+  }
+  for (const Input& input : c.inputs) {
+    if (!is_16_bit(input.spec.type.dtype)) continue;
+    const Ref wide{unused_name(c, "wide")};
+    redirect(c, {input.name}, wide);
+    c.steps.insert(c.steps.begin(),
+                   {wide.name, "aten::to.dtype", {Ref{input.name}, Dtype::float32}});
+  }
+  return c;
+}
+
+}  // namespace
+
+Likeness check_random(const Dispute& dispute) {
+  if (std::string broken = broken_promise(dispute); !broken.empty()) return {std::move(broken)};
+  if (dispute.got.numel() > kMostDrawnElements) {
+    return {.doubt = "the result is random, and too large to draw many times; make it smaller"};
+  }
+  Likeness own = likeness_to(dispute, dispute.c);
+  // A copy would part inputs that share memory.
+  const auto shares = [](const Input& input) { return !input.storage.empty(); };
+  if (own.fault.empty() || !is_16_bit(precision_of_draws(dispute)) ||
+      std::ranges::any_of(dispute.c.inputs, shares))
+    return own;
+  // On a CPU, eager PyTorch makes a 16-bit draw from so few random bits that it never reaches the
+  // tails, and is often exactly 0. Other kernels rightly draw in float32, and round.
+  const Case variant = drawing_finely(dispute);
+  if (!next_draw(dispute, variant)) return own;
+  Likeness finer = likeness_to(dispute, variant);
+  return finer.fault.empty() ? finer : own;
 }
 
 }  // namespace opcliff

@@ -77,6 +77,16 @@ CASES = [
         "pass",
         call("longer_tails", "normal.float_float", 0, 1, [16384], dtype={"dtype": "bfloat16"}),
     ),
+    (
+        "pass",
+        graph(
+            "tails_of_a_written_input",
+            {"x": tensor(4096, dtype="bfloat16"), "y": tensor(4096), "z": tensor(4)},
+            step("a", "normal_", "$x"),
+            step("b", "normal_", "$y", 0, 10),
+            step("c", "neg", "$z"),
+        ),
+    ),
     ("pass", call("never_the_last", "poisson", tensor(8192, init="ones"))),
     (
         "pass",

@@ -54,6 +54,9 @@ def test_sixteen_bit_accumulators_are_never_wrong(tmp_path):
     x = tensor(64, 64, dtype="bfloat16")
     cases = [*sums("float16"), *sums("bfloat16"), layers("deep", "float16", 4)]
     cases += [
+        call(
+            "loses_then_gains", "sum.dim_IntList", tensor(16, 250, dtype="bfloat16", mean=19), [-1]
+        ),
         call("stalled_softmax", "softmax.int", tensor(4096, dtype="bfloat16"), 0),
         graph(
             "equal",

@@ -79,7 +79,9 @@ def _in_sequence(
     spread = max(
         float(each.square().mean().sqrt()), float(each.max()) / limits["worst_sum_per_typical"]
     )
-    shared = abs(float((lost.sum(1) * total / scale).mean()))
+    # A real sum that has fallen behind meets each coarser grid later, so a gain there may not make
+    # up for a loss before it.
+    shared = float((lost.cumsum(1) * (total / scale)[:, None]).mean(0).abs().max())
     peak = float(partial.abs().max().maximum(terms.abs().max()))
     overflows = peak > info.max / limits["overflow_margin"]
     return max(shared, spread / len(terms) ** 0.5), spread, overflows
