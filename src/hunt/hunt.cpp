@@ -62,6 +62,16 @@ bool is_worth_explaining(const Result& result) {
   return verdict == Verdict::wrong || verdict == Verdict::crash || verdict == Verdict::hang;
 }
 
+/// A chain that fails only on NaN or the like is still a pattern to follow, and the run that
+/// confirmed its failure was not watched.
+std::vector<Mark> reached_on_own_values(Runner& runner, Task task) {
+  if (task.watched == Watched::no || task.c->steps.size() < 2) return {};
+  task.revalued = nullptr;
+  task.mode = Task::Mode::alone;
+  Result own = run_one(runner, task);
+  return own.verdict == Verdict::pass ? std::move(own.reached) : std::vector<Mark>();
+}
+
 }  // namespace
 
 Hunt::Hunt(Runner& runner, const Backend& backend, const Territory& territory, uint64_t seed,
@@ -263,6 +273,8 @@ void Hunt::run_batch(const Rounds::Batch& batch) {
       checked.trusts_sizes = false;
       result = run_one(runner_, checked);
     }
+    if (tasks[task].revalued && result.sample > 0 && is_fault(result.verdict))
+      result.reached = reached_on_own_values(runner_, tasks[task]);
     if (result.verdict == Verdict::skipped && result.message == kTooSlowToJudge) return;
     // Past the deadline, a `hang` means only that the hunt's budget cut the case short.
     const bool late = seconds_left() < 0;
@@ -303,7 +315,7 @@ void Hunt::note(const DrawnCase& drawn, Result result, Round& round) {
         std::make_shared<const Case>(drawn.revalued->at(static_cast<size_t>(result.sample - 1)));
     result.case_id = failure.c->id;
   }
-  if (!drawn.as_parent || result.verdict != Verdict::pass) result.reached.clear();
+  if (!drawn.as_parent || (result.verdict != Verdict::pass && !revalued)) result.reached.clear();
   // A pack is watched as closely as any of its cases asks.
   if (drawn.draw.watched == Watched::rewrites)
     std::erase_if(result.reached, [](const Mark& mark) { return !mark.rewrites; });
