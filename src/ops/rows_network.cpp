@@ -103,7 +103,7 @@ constexpr Operator kNetworkRows[] = {
      "_scaled_dot_product_attention_math_for_mps _scaled_dot_product_cudnn_attention "
      "_scaled_dot_product_efficient_attention _scaled_dot_product_flash_attention "
      "_scaled_dot_product_flash_attention_for_cpu _scaled_dot_product_fused_attention_overrideable",
-     Sum{Terms::exponentials, Length::attention}, Nonfinite::attention},
+     Sum{Terms::exponentials, Length::attention}, Nonfinite::attention, kTrustsChannels},
     {"_native_multi_head_attention", Sum{Terms::exponentials, Length::attention}},
 
     // Embeddings and recurrent layers.

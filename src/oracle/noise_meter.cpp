@@ -7,6 +7,7 @@ namespace opcliff {
 namespace {
 
 constexpr int kSmallPerturbations = 4;
+constexpr int kSmallPerturbationsOfANorm = 16;
 constexpr int kMostLargePerturbations = 48;
 /// Each run of a larger output takes seconds, and is too much to keep for the next output.
 constexpr int64_t kLargeOutput = 1 << 20;
@@ -125,12 +126,14 @@ Grade NoiseMeter::measure_narrow(size_t output, const Lineage& lineage, Noise& n
     return grade;
   }
   Patience patience(elements, 8);
-  const int runs = kSmallPerturbations + (lineage.chained && narrow ? kMostLargePerturbations : 0);
+  // A short row's deviations stay as they are in the runs that move its equal values alike.
+  const bool resamples = narrow && lineage.centred && !lineage.chained;
+  const int small = resamples ? kSmallPerturbationsOfANorm : kSmallPerturbations;
+  const int runs = small + (lineage.chained && narrow ? kMostLargePerturbations : 0);
   for (int next = 0; next < runs && grade.wrong && patience.lasts(next); ++next) {
     const Perturbation perturbation =
-        next < kSmallPerturbations ? small_perturbation(next, Perturbation::Reach::narrow)
-                                   : large_perturbation(next - kSmallPerturbations,
-                                                        Perturbation::Reach::narrow, kNarrowReach);
+        next < small ? small_perturbation(next, Perturbation::Reach::narrow)
+                     : large_perturbation(next - small, Perturbation::Reach::narrow, kNarrowReach);
     if (const auto perturbed = run(output, perturbation))
       noise.add_perturbed(*perturbed, perturbation);
     grade = noise.grade();

@@ -52,11 +52,13 @@ def test_one_percent_is_wrong_in_float16_even_in_a_long_sum(tmp_path):
 
 def test_sixteen_bit_accumulators_are_never_wrong(tmp_path):
     x = tensor(64, 64, dtype="bfloat16")
+    near_ties = ([0.5, -1.25, 2.0] * 15 + [-3.0, -2.921875, -2.921875]) * 16
     cases = [*sums("float16"), *sums("bfloat16"), layers("deep", "float16", 4)]
     cases += [
         call(
             "loses_then_gains", "sum.dim_IntList", tensor(16, 250, dtype="bfloat16", mean=19), [-1]
         ),
+        call("short_rows", "layer_norm", tensor(256, 3, dtype="bfloat16", values=near_ties), [3]),
         call("stalled_softmax", "softmax.int", tensor(4096, dtype="bfloat16"), 0),
         graph(
             "equal",
@@ -102,3 +104,22 @@ def test_a_weight_norm_with_too_few_gains_is_invalid(tmp_path):
     cases = [call(f"gains_{n}", "_weight_norm", tensor(3, 4), tensor(n, 1)) for n in (1, 3)]
     done = run(tmp_path, cases, planted("float64"))
     assert done.verdicts == {"gains_1": "invalid", "gains_3": "pass"}
+
+
+def test_attention_with_more_values_than_keys_is_invalid(tmp_path):
+    """Eager PyTorch would read past the keys' end."""
+    x = tensor(1, 2, 3, 4)
+    op = "scaled_dot_product_attention"
+    cases = [call(f"values_{n}", op, x, x, tensor(1, 2, n, 4)) for n in (3, 16)]
+    done = run(tmp_path, cases, planted("float64"))
+    assert done.verdicts == {"values_3": "pass", "values_16": "invalid"}
+
+
+def test_a_norm_may_update_statistics_that_are_views_of_a_weight(tmp_path):
+    case = graph(
+        "viewed",
+        {"x": tensor(4, 3), "both": tensor(2, 3, init="ones", constant=True)},
+        step("pair", "unbind.int", "$both", 0),
+        step("y", "batch_norm", "$x", None, None, "$pair.0", "$pair.1", True, 0.5, 0.1, False),
+    )
+    assert run(tmp_path, [case], planted("float64")).verdicts == {"viewed": "pass"}

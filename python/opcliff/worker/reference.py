@@ -71,7 +71,17 @@ def _mutated(program: Program, values: Values, versions: Json, steps: Json) -> l
     silent: set[str] = set()
     calls = (call for step in steps.values() for call in step["calls"])
     if any(call["op"] in values.traits.writes_silently for call in calls):
-        silent.update(inputs.arguments, (n for n in inputs.weights if len(inputs.shape(n)) == 1))
+        # A statistic has one axis, unless it is a view of a part of something else.
+        viewed = {
+            name
+            for name in inputs.weights
+            for step in program.case["steps"]
+            if steps[step["name"]].get("makes_views")
+            and shares_storage(values[step["name"]], values[name])
+            and any(torch.is_tensor(x) and x.dim() == 1 for x in leaves(values[step["name"]]))
+        }
+        vectors = (name for name in inputs.weights if len(inputs.shape(name)) == 1)
+        silent.update(inputs.arguments, vectors, viewed)
 
     def written(names: Sequence[str]) -> list[str]:
         return [

@@ -14,6 +14,7 @@ from opcliff.torchkit import layouts, shared
 from opcliff.torchkit.errors import LimitError
 from opcliff.worker.channel import Json
 from opcliff.worker.encoding import operator_name
+from opcliff.worker.preconditions import check_sizes
 from opcliff.worker.traits import Traits
 from opcliff.worker.unaliasing import call_written_out
 
@@ -54,22 +55,6 @@ def _has_out(function: Any) -> bool:
     return any(each.is_out for each in function._schema.arguments)
 
 
-def _check_channels(op: str, args: Sequence[Any], kwargs: Json) -> None:
-    """These norms trust their caller, and read past a parameter that is too short."""
-    if not args or not torch.is_tensor(args[0]):
-        return
-    shape, parameters = args[0].shape, list(filter(torch.is_tensor, args[1:5]))
-    if "_weight_norm" in op:
-        axis = args[2] if len(args) > 2 else kwargs.get("dim", 0)
-        # Along any other axis, the gain is broadcast.
-        is_fused = axis in (0, len(shape) - 1) and len(shape) > 0
-        fits = not is_fused or all(each.numel() == shape[axis] for each in parameters)
-    else:
-        fits = all(each.shape == shape[1:2] for each in parameters)
-    if not fits:
-        raise ValueError(f"{op} needs one value of each parameter for each channel")
-
-
 class Recorder:
     """Makes each operator call, and records it in the form of the engine's `Call`."""
 
@@ -82,8 +67,7 @@ class Recorder:
     def __call__(
         self, op: str, function: Callable[..., Any], args: Sequence[Any], kwargs: Json
     ) -> Any:
-        if op in self._traits.trusts_channels:
-            _check_channels(op, args, kwargs)
+        check_sizes(op, args, kwargs, self._traits)
         if op in self._traits.quantises and not args[0].is_meta and args[0].isnan().any():
             raise LimitError("opcliff has no right result for it, as it quantises a NaN")
         tags = _tags(function)

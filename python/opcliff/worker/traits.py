@@ -23,7 +23,7 @@ class Traits:
     def __init__(self, body: Json) -> None:
         #: They may update operands after the first, whatever their schemas say.
         self.writes_silently = Operators(body["traits"]["writes_silently"])
-        #: They read past the end of a per-channel parameter that is too short.
+        #: They read past the end of an operand with too few channels or keys.
         self.trusts_channels = Operators(body["traits"]["trusts_channels"])
         #: They are not views, yet depend on an operand's strides.
         self.reads_strides = Operators(body["traits"]["reads_strides"])
