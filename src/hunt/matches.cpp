@@ -47,7 +47,10 @@ void Matches::admit(const std::vector<Frontier::Candidate>& candidates) {
   for (const Frontier::Candidate& each : candidates) {
     const bool rewritten = std::ranges::any_of(each.reached, &Mark::rewrites);
     std::set<uint32_t> marks;
-    for (const Mark& mark : each.reached) marks.insert(mark.number);
+    for (const Mark& mark : each.reached) {
+      marks.insert(mark.number);
+      if (mark.rewrites) pools_[mark.number].is_a_rewrite = true;
+    }
     // Its own pattern's mark was not looked for.
     if (rewritten && each.draw.matched && each.draw.watched == Watched::rewrites)
       marks.insert(*each.draw.matched);
@@ -131,8 +134,10 @@ std::vector<CaseDraw> Matches::draw(size_t most) {
     /// A rewrite that is listed in a table has no code of its own, and so few marks. The more steps
     /// it spans, the more changes there are to try.
     double weight() const {
-      if (rewriting.empty())
-        return static_cast<double>(std::min(pools.size(), kMarksOfAWholePattern));
+      const auto marks = static_cast<double>(std::min(pools.size(), kMarksOfAWholePattern));
+      if (rewriting.empty() || (pools.size() < kMarksOfAWholePattern &&
+                                std::ranges::none_of(rewriting, &Pool::is_a_rewrite)))
+        return marks;
       const size_t steps = std::min(rewriting[0]->fewest_steps, kStepsOfALongPattern);
       return kWeightOfARewrittenStep * static_cast<double>(steps);
     }

@@ -29,6 +29,8 @@ class Matches {
     std::string pattern;
     /// Every case that reached the mark was rewritten. One place may rewrite for many patterns.
     bool rewrites = true;
+    /// The mark is of the change to the graph itself, and not of a test on the way to it.
+    bool is_a_rewrite = false;
   };
   struct Use {
     int tries = 0, faults = 0;
