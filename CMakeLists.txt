@@ -22,8 +22,8 @@ include(cmake/Modules.cmake)
 # fully optimised. The rest mostly waits for workers, and -Og builds it no slower than -O0.
 opcliff_unit(numeric -O2 support tensor oracle)
 opcliff_unit(commands -Og gate report model cluster compat selftest session lint cli)
-opcliff_unit(running -Og graph ops backend result process suite run worker store)
-opcliff_unit(searching -Og catalog finding rule reduce explain hunt)
+opcliff_unit(running -Og graph space ops backend result process suite run worker store)
+opcliff_unit(searching -Og catalog finding rule reduce explain kernel hunt)
 
 include(cmake/Engine.cmake)
 if(OPCLIFF_TESTS)

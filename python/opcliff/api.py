@@ -5,14 +5,13 @@ from __future__ import annotations
 import copy
 import dataclasses
 import os
-import sys
 import tempfile
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from opcliff.errors import ModelError, OpcliffError
-from opcliff.launcher import call_engine, flag_words
+from opcliff.launcher import call_engine, flag_words, own_folders
 from opcliff.results import Report, read_finding, read_results
 
 if TYPE_CHECKING:
@@ -92,12 +91,6 @@ def _save(use: Use, grad: bool, folder: Path) -> list[str]:
     return [str(model), *flag_words([("recording", folder / "recording.pt")])]
 
 
-def _own_folders() -> list[str]:
-    """Those on this process's path that are not Python's. A module's classes may be in them."""
-    installed = tuple(os.path.join(each, "") for each in (sys.prefix, sys.base_prefix))
-    return [each for each in map(os.path.abspath, sys.path) if not each.startswith(installed)]
-
-
 def check(
     module: torch.nn.Module | torch.export.ExportedProgram | str | os.PathLike[str],
     inputs: torch.Tensor | Sequence[Any] | Mapping[str, Any] = (),
@@ -171,7 +164,7 @@ def check(
             ("atol", atol),
             ("fail-on", listed),
         ]
-        call_engine(["check", *model, *flag_words(flags)], echo=verbose, path=_own_folders())
+        call_engine(["check", *model, *flag_words(flags)], echo=verbose, path=own_folders())
         results = read_results(folder / "results.jsonl")
         folders = [Path(each) for result in results for each in result.details.get("findings", ())]
         found = [read_finding(each, kept=findings is not None) for each in folders]

@@ -22,6 +22,12 @@ def flag_words(flags: Iterable[tuple[str, object]]) -> list[str]:
     return [f"--{name}={value}" for name, value in flags if value is not None]
 
 
+def own_folders() -> list[str]:
+    """Those on this process's path that are not Python's. A module's classes may be in them."""
+    installed = tuple(os.path.join(each, "") for each in (sys.prefix, sys.base_prefix))
+    return [each for each in map(os.path.abspath, sys.path) if not each.startswith(installed)]
+
+
 def call_engine(arguments: Sequence[str], echo: bool = False, path: Sequence[str] = ()) -> str:
     """Gives what the command prints. Raises OpcliffError unless it ran to its end.
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -8,6 +9,8 @@
 #include "support/json.h"
 
 namespace opcliff {
+
+struct KernelSpace;
 
 using Facts = std::map<std::string, std::string>;
 
@@ -82,6 +85,10 @@ struct Backend {
   std::string artifact;
   /// Whose each stage is, by a finding's `culprit`, where that is known.
   std::map<std::string, Project> projects;
+  /// It takes the cases of `opcliff kernel`, and no others.
+  bool runs_kernels = false;
+  /// If set, a case outside it is `invalid`. See space/kernel_space.h.
+  std::shared_ptr<const KernelSpace> space;
 
   /// Whether it quantises each case first.
   bool quantises() const { return precision == "int8"; }
@@ -97,6 +104,8 @@ struct BackendSource {
   bool takes_float32 = false;
   /// A model's writes to its inputs take effect on it.
   bool writes_inputs = false;
+  /// For a kernel: defines the class `Guards`. Empty if the script is to do without.
+  std::string guards;
 };
 
 /// Sets an option, and leaves the name. Throws Error on an unknown option or value.

@@ -30,6 +30,8 @@ struct Rules {
   std::optional<Tolerance> tolerance;
   /// There is memory for float64 runs of the case.
   bool can_measure = true;
+  /// It may round a finer dtype to this one on the way, though it takes and gives the finer.
+  Dtype finest = Dtype::float64;
 
   /// Lets each of the two stand for the other.
   void allow_either(Dtype a, Dtype b) {
@@ -47,7 +49,7 @@ struct Rules {
   Dtype working(Dtype dtype) const {
     dtype = real_dtype(dtype);
     if (dtype == Dtype::float64 && substitutes.contains(dtype)) dtype = Dtype::float32;
-    return dtype == Dtype::float32 ? precision : dtype;
+    return coarser(dtype == Dtype::float32 ? precision : dtype, finest);
   }
 };
 

@@ -33,6 +33,8 @@ struct Settings {
   double calibration = 0.875;
   /// What every worker imports first: a module's name, or "file:PATH".
   std::vector<std::string> imports;
+  /// And the path of a kernel that it loads, if any.
+  std::string kernel;
 };
 
 }  // namespace opcliff

@@ -9,6 +9,7 @@ namespace opcliff {
 Action define_run(const Flags& flags);
 Action define_explain(const Flags& flags);
 Action define_hunt(const Flags& flags);
+Action define_kernel(const Flags& flags);
 Action define_check(const Flags& flags);
 Action define_lint(const Flags& flags);
 Action define_harvest(const Flags& flags);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "cli/commands.h"
+#include "cli/hunt_summary.h"
 #include "report/terminal.h"
 #include "session/hunt_run.h"
 #include "session/model_pieces.h"
@@ -41,27 +42,6 @@ struct HuntFlags {
   }
 };
 
-std::string some_of(const std::vector<std::string>& names) {
-  constexpr size_t kShown = 6;
-  const std::string first =
-      join({names.begin(), names.begin() + static_cast<ptrdiff_t>(std::min(names.size(), kShown))},
-           ", ");
-  return names.size() > kShown ? fmt::format("{} and {} more", first, names.size() - kShown)
-                               : first;
-}
-
-/// The cases that ran, and proved nothing.
-std::string inconclusive_text(const std::vector<Result>& results) {
-  if (results.empty()) return {};
-  std::set<std::string> ops;
-  for (const Result& result : results) {
-    for (const std::string& op : result.ops) ops.emplace(base_name(op));
-  }
-  return fmt::format("  inconclusive, and so no sign that all is well: {}, of {}\n    such as {}\n",
-                     plural(std::ssize(results), "case"), some_of({ops.begin(), ops.end()}),
-                     one_line(results[0].case_id + ": " + headline(results[0]), 300));
-}
-
 std::string tried_text(const Coverage& coverage, bool of_model) {
   if (of_model) {
     return fmt::format(
@@ -86,71 +66,19 @@ std::string coverage_text(const HuntedBackend& hunted, bool of_model) {
   const HuntOutcome& outcome = hunted.outcome;
   const Coverage& coverage = outcome.coverage;
   std::string text = fmt::format("{}: {}\n", hunted.name, tried_text(coverage, of_model));
-  if (outcome.too_slow > 0) {
-    text += fmt::format("  {} ran past --timeout-s, which is no proof of a hang\n",
-                        plural(outcome.too_slow, "case"));
-  }
-  if (outcome.unfinished > 0) {
-    text += fmt::format("  no time to finish {}; --resume goes on with them\n",
-                        plural(outcome.unfinished, "finding"));
-  }
   if (!coverage.edges_left.empty())
     text += "  never reached: " + some_of(coverage.edges_left) + "\n";
   if (!coverage.unsupported.empty())
     text += "  never compared: " + some_of(coverage.unsupported) + "\n";
   if (!outcome.opinfo_problem.empty()) text += "  " + outcome.opinfo_problem + "\n";
-  text += inconclusive_text(hunted.inconclusive);
-  if (outcome.unexplained.empty()) return text;
-  return text +
-         fmt::format("  no time to explain {}; they are in {}, and --resume goes on with them\n",
-                     plural(std::ssize(outcome.unexplained), "more failing case"),
-                     hunted.unexplained_file.string());
-}
-
-/// The most urgent first, and of those the one with the most cases. Those that opcliff ships
-/// follow.
-std::string findings_text(const Recorder& recorder, const std::vector<HuntedBackend>& hunted) {
-  std::map<std::string, HuntOutcome::Tally> tallies;
-  for (const HuntedBackend& each : hunted)
-    tallies.insert(each.outcome.findings.begin(), each.outcome.findings.end());
-  std::multimap<std::pair<int, int64_t>, std::string> ranked, shipped;
-  for (const auto& [id, kept] : recorder.findings()) {
-    const HuntOutcome::Tally& tally = tallies[id];
-    const Result& result = kept.finding.result;
-    std::string text = fmt::format(
-        "{}  {}{}\n       {}{}\n", verdict_label(result.verdict, 5, stdout),
-        kept.known ? "(known) " : "", kept.finding.title, (kept.folder / "report.md").string(),
-        tally.cases > 0 ? ", " + plural(tally.cases, "case") : "");
-    if (const auto& others = tally.also_in; !others.empty())
-      text += fmt::format("       also through {}\n", join({others.begin(), others.end()}, ", "));
-    if (result.rate)
-      text += fmt::format("       unstable: it failed in {} of {} runs\n", result.rate->failures,
-                          result.rate->runs);
-    if (!tally.shipped.empty()) text += fmt::format("       listed as {}\n", tally.shipped);
-    (tally.shipped.empty() ? ranked : shipped)
-        .emplace(std::pair(tally.urgency, -tally.cases), text);
-  }
-  std::string text;
-  for (const auto& [rank, lines] : ranked) text += lines;
-  if (!text.empty()) text += '\n';
-  if (shipped.empty()) return text;
-  text += "Already in opcliff's found-faults, and so explained last:\n";
-  for (const auto& [rank, lines] : shipped) text += lines;
-  return text + "\n";
+  return text + loose_ends_text(hunted);
 }
 
 void print_hunt(const Recorder& recorder, const std::vector<HuntedBackend>& hunted, bool of_model,
                 double seconds) {
   std::string text = findings_text(recorder, hunted);
-  int64_t still_known = 0;
-  for (const HuntedBackend& each : hunted) {
-    text += coverage_text(each, of_model);
-    still_known += each.still_known;
-  }
-  text += plural(std::ssize(recorder.findings()), "finding") + "; " +
-          recorder.summary().totals_text(seconds);
-  if (still_known > 0) text += fmt::format("still there: {}\n", plural(still_known, "known fault"));
-  print(stdout, text + recorder.gate().fixed_text());
+  for (const HuntedBackend& each : hunted) text += coverage_text(each, of_model);
+  print(stdout, text + hunt_totals_text(recorder, hunted, seconds));
 }
 
 int hunt(const HuntFlags& given) {

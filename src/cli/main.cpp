@@ -12,6 +12,7 @@ int main(int argc, char** argv) {
       {"hunt", "Search generated cases, and explain each distinct fault", define_hunt},
       {"check", "Give a verdict for a model, and find the smallest part of it at fault",
        define_check},
+      {"kernel", "Find the inputs on which your own kernel and its reference differ", define_kernel},
       {"lint", "Match a model against known faults, without running the target", define_lint},
       {"harvest", "Write a model's distinct operators and fused pairs as a suite", define_harvest},
       {"report", "Render a run as a page, Markdown, CSV or JUnit XML", define_report},

@@ -10,6 +10,7 @@
 #include "oracle/other_values.h"
 #include "reduce/reducer.h"
 #include "result/symptoms.h"
+#include "space/kernel_space.h"
 #include "support/clock.h"
 #include "support/error.h"
 #include "support/interrupt.h"
@@ -32,6 +33,8 @@ constexpr int64_t kFewestSureElements = 256;
 /// How long a probe for conditions may take: in seconds, or in runs of the reduced case.
 constexpr double kLeastPatience = 10;
 constexpr double kRunsOfPatience = 20;
+/// Hundreds of them must fit a budget of a minute, unless the failing case is slow itself.
+constexpr double kSecondsOfAKernelProbe = 0.25;
 /// What tidying and confirming get, beyond the time for reduction.
 constexpr double kSecondsToConfirm = 20;
 
@@ -86,6 +89,9 @@ std::optional<Case> on_values(Prober& prober, const Case& c,
 
 Result Explainer::open(const Case& c, const std::optional<Result>& known) {
   confirmed_ = known.has_value();
+  if (prober_.backend().runs_kernels && !c.later_calls.empty()) prober_.isolate();
+  if (const auto& space = prober_.backend().space)
+    prober_.set_slowest(std::max(kSecondsOfAKernelProbe, 4 * space->seconds_for(c)));
   Result result = known ? *known : prober_.repeat(c, 1)[0];
   Rate seen = result.rate.value_or(Rate{1, 1});
   const bool ran = result.verdict == Verdict::pass || result.verdict == Verdict::inconclusive ||
@@ -130,7 +136,7 @@ void Explainer::reduce(double seconds) {
     // Each step of a reduction would take dozens of runs, and could not be relied on.
     if (give_up_if_rare()) return;
   }
-  Reducer reducer(prober_, finding_.original);
+  Reducer reducer(prober_, finding_.original, prober_.backend().space ? kernel_passes() : reduction_passes());
   attempt("reducing", [&] { reducer.reduce(); }, true);
   finding_.general = reducer.best();
   smooth_ = reducer.is_smooth();
@@ -197,7 +203,14 @@ bool Explainer::probe() {
       {"probing attributes", probe_attributes},
       {"probing outputs", probe_output},
       {"contrasting operators", contrast_operators}};
-  if (is_symbolic(finding_.general)) {
+  if (prober_.backend().space) {
+    probes = {{"probing layouts, values and arguments", probe_facets},
+              {"probing sizes", smooth_ ? trace_curve : probe_kernel_sizes},
+              {"probing ranks", probe_kernel_rank}};
+  } else if (prober_.backend().runs_kernels) {
+    // A kernel has no operators to contrast, and no step can follow it.
+    probes.resize(probes.size() - 2);
+  } else if (is_symbolic(finding_.general)) {
     probes.erase(probes.begin());
     probes[0] = {"probing symbolic sizes", probe_sweep};
   }
@@ -213,6 +226,11 @@ void Explainer::find_cause(double seconds, const std::function<Peers()>& find_pe
   if (!can_go_on()) return;
   prober_.set_deadline(after(seconds));
   prober_.set_patience(HUGE_VAL);
+  if (prober_.backend().runs_kernels) {
+    if (attempt("contrasting memory", [&] { contrast_memory(prober_, finding_); }))
+      finding_.depth = Depth::complete;
+    return;
+  }
   Peers peers;
   attempt("contrasting backends", [&] {
     if (find_peers) peers = find_peers();

@@ -17,6 +17,13 @@ void probe_attributes(Prober& prober, Finding& finding);
 void probe_output(Prober& prober, Finding& finding);
 void contrast_operators(Prober& prober, Finding& finding);
 
+/// The same for a backend that has a kernel's space.
+void probe_facets(Prober& prober, Finding& finding);
+void probe_kernel_sizes(Prober& prober, Finding& finding);
+void probe_kernel_rank(Prober& prober, Finding& finding);
+/// Gives a kernel's fault its cause, if that is memory which the kernel should not have read.
+void contrast_memory(Prober& prober, Finding& finding);
+
 /// Other backends that say something about a fault. Any may be missing.
 struct Peers {
   /// The same runtime on other devices and at other precisions.

@@ -15,10 +15,10 @@ namespace {
 
 using Quantity = Condition::Quantity;
 
-constexpr std::array<std::string_view, 20> kNames = {
+constexpr std::array<std::string_view, 21> kNames = {
     "numel",          "dim",          "product",     "rank",     "remainder",     "dtype",
     "data_dependent", "attribute",    "value_class", "layout",   "constant",      "option",
-    "symbolic",       "power_of_two", "calls",       "gradient", "shared_memory", "changes",
+    "symbolic",       "power_of_two", "unequal", "calls",       "gradient", "shared_memory", "changes",
     "autocast",       "region"};
 
 std::vector<std::string> texts_of(const std::vector<int64_t>& numbers) {
@@ -172,6 +172,8 @@ Condition condition_from_json(const Json& json) {
     c.remainders = json.value("values", std::vector<int64_t>());
     c.passes_at = json.value("passes_at", std::vector<int64_t>());
   }
+  if (c.quantity == Quantity::unequal && (c.axes.size() != 1 || c.values.size() != 2))
+    throw Error("a condition on unequal axes needs an axis and two values");
   return c;
 }
 
@@ -189,7 +191,11 @@ std::string summarise(const Condition& c) {
       return fmt::format("{} {}a power of two", axis_text(c), powers_fail(c) ? "" : "not ");
     case Quantity::dtype: return "dtype " + either(c.values);
     case Quantity::data_dependent: return "a shape that depends on values";
-    case Quantity::value_class: return either(c.values, " and ") + " values";
+    case Quantity::unequal:
+      return fmt::format("{} unlike axis {} of {}", axis_text(c), c.values.at(1), c.values.at(0));
+    case Quantity::value_class:
+      // A kernel's are kinds, any of which will do.
+      return either(c.values, c.passes_with.empty() ? " and " : " or ") + " values";
     case Quantity::layout:
       return c.name == kUpstream ? either(c.values) + " upstream gradients"
                                  : "layout " + either(c.values);

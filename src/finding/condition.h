@@ -27,6 +27,7 @@ struct Condition {
     option,        ///< Of the backend.
     symbolic,      ///< An axis that the model was converted without knowing.
     power_of_two,  ///< Of a size. Its one value is "true" if the powers fail, and else "false".
+    unequal,       ///< An axis differs from another, whose input and axis are its two values.
     // Of the whole program. See `is_on_program`.
     calls,          ///< Its one value is the fewest that fail.
     gradient,       ///< The backward pass; `of` is the input whose gradient is wrong, if one is.

@@ -105,6 +105,8 @@ struct Finding : Fault {
   /// Of the reduced case in eager mode; nothing if eager PyTorch rejects it.
   std::optional<Evaluation> eager;
   bool interrupted = false;
+  /// A kernel's fault has been seen to be the same whatever memory holds before it runs.
+  bool ignores_poison = false;
 };
 
 /// finding.json, which holds all but the reduced case and the id.

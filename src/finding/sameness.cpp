@@ -5,7 +5,9 @@
 #include <algorithm>
 #include <cmath>
 
+#include "finding/kernel_region.h"
 #include "finding/places.h"
+#include "graph/kernel_step.h"
 #include "graph/values.h"
 #include "ops/kin.h"
 #include "result/symptoms.h"
@@ -110,6 +112,18 @@ bool is_instance(const Fault& fault, const Failure& failure) {
          !places_of(fault, failure.graph, failure.shapes).empty();
 }
 
+/// All of a kernel's faults have one operator, so only their conditions tell them apart.
+bool is_kernel_instance(const Fault& fault, const Failure& failure) {
+  const Case& c = failure.graph;
+  if (!tests_a_kernel(fault.reduced) || fault.reduced.steps[0].name != c.steps[0].name) return false;
+  // A failure of the search has been run only once.
+  Result steady = fault.result;
+  steady.rate.reset();
+  const bool strays = is_giant(fault.reduced) && is_giant(c);
+  return (strays || fails_alike(steady, failure.result)) && is_in_region(fault.conditions, c) &&
+         (fault.is_bounded() || is_giant(fault.reduced) == is_giant(c));
+}
+
 /// What keeps track of inputs that share memory does so for any operator.
 bool is_same_error_of_sharing(const Fault& fault, const Failure& failure) {
   const auto shares_memory = [](const Case& c) {
@@ -149,18 +163,15 @@ bool is_akin(const Fault& fault, const Failure& failure) {
 }  // namespace
 
 bool fails_alike(const Result& own, const Result& other) {
-  const auto is_of_values = [](const Result& each) {
-    return each.mismatch && each.mismatch->bad > 0;
-  };
   // A fault that comes and goes does not account for a failure that is there every time.
   if (own.rate && !other.rate) return false;
   // Later steps turn wrong values into NaN, and back.
-  return same_symptom(own, other) ||
-         (own.verdict == other.verdict && is_of_values(own) && is_of_values(other) &&
-          own.mismatch->where.gradient_of.empty() == other.mismatch->where.gradient_of.empty());
+  return same_symptom(own, other) || wrong_alike(own, other);
 }
 
 Sameness sameness(const Fault& known, const Failure& failure) {
+  if (tests_a_kernel(failure.graph))
+    return is_kernel_instance(known, failure) ? Sameness::same : Sameness::different;
   if (is_instance(known, failure)) return Sameness::same;
   return is_akin(known, failure) ? Sameness::akin : Sameness::different;
 }

@@ -16,6 +16,8 @@ bool has_operators_of(const Fault& a, const Fault& b) {
   };
   return std::ranges::equal(
       a.reduced.steps, b.reduced.steps, [&](const Step& left, const Step& right) {
+        // A kernel's file may lie elsewhere on another machine.
+        if (left.kernel && right.kernel) return left.name == right.name;
         const std::string_view one = base_name(target_of(left));
         const std::string_view other = base_name(target_of(right));
         return one == other || stands_for(a, one, other) || stands_for(b, other, one);

@@ -54,6 +54,8 @@ struct Step {
   /// module; if not, it calls `path` with the step's arguments followed by those.
   std::optional<Construct> module;
   std::vector<Body> bodies;
+  /// `module` names a user's kernel and its reference. See graph/kernel_step.h.
+  bool kernel = false;
 };
 
 /// How the gradients that flow into a case's results lie in memory.

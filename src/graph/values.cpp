@@ -190,6 +190,22 @@ bool retype(Case& c, const std::string& input, Dtype dtype) {
   return done;
 }
 
+void set_shape(Input& input, const Shape& shape, bool from_end) {
+  TensorSpec& spec = input.spec;
+  if (auto* given = std::get_if<Given>(&spec.fill); given != nullptr && shape != spec.type.shape) {
+    if (shape.size() == spec.type.shape.size()) {
+      given->values = cut_or_repeat(given->values, shape, from_end);
+    } else {
+      const Tensor flat = given->values.reshaped({given->values.numel()});
+      given->values = cut_or_repeat(flat, {numel(shape)}, from_end).reshaped(shape);
+    }
+  }
+  const bool keeps_layout = spec.layout == Layout::strided ? shape.size() == spec.type.shape.size()
+                                                           : shape.size() == 4 || shape.size() == 5;
+  if (!keeps_layout) spec.layout = Layout::contiguous;
+  spec.type.shape = shape;
+}
+
 bool limit_indices(Case& c, int64_t size) {
   bool found = false;
   size = std::max<int64_t>(size, 1);

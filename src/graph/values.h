@@ -27,6 +27,9 @@ std::optional<Input> retyped(Input input, Dtype dtype);
 /// The same for an input in each call of a case. False if that cannot be done.
 bool retype(Case& c, const std::string& input, Dtype dtype);
 
+/// The input under a new shape with any number of elements.
+void set_shape(Input& input, const Shape& shape, bool from_end = false);
+
 /// Wraps the values of int32 and int64 inputs into [0, size). False if there are none.
 bool limit_indices(Case& c, int64_t size);
 

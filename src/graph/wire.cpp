@@ -95,6 +95,7 @@ Arg decode(const Json& value) {
   const std::string& tag = value.begin().key();
   const Json& inner = value.begin().value();
   if (tag == "ref") return ref_from_wire(inner);
+  if (tag == "tuple" && inner.is_array()) return Tuple{*decode(inner).get<Args>()};
   if (tag == "float") return number_from(inner);
   if (tag == "complex") return std::complex(number_from(inner.at(0)), number_from(inner.at(1)));
   if (tag == "dtype") return dtype_from_wire(inner);
@@ -136,6 +137,7 @@ Json encode_steps(const std::vector<Step>& steps) {
   for (const Step& step : steps) {
     Json entry = tagged("name", step.name, 5);
     entry[step.module ? "module" : "op"] = step.module ? encode(*step.module) : Json(step.op);
+    if (step.kernel) entry["kernel"] = true;
     entry["args"] = encode(step.args);
     entry["kwargs"] = encode(step.kwargs);
     for (const Body& body : step.bodies) {

@@ -10,6 +10,7 @@
 #include "run/footprint.h"
 #include "run/unrolling.h"
 #include "support/text.h"
+#include "tensor/range.h"
 
 namespace opcliff {
 namespace {
@@ -76,6 +77,7 @@ std::optional<Case> from_parent(Prober& prober, const CaseDraw& draw) {
 }  // namespace
 
 std::vector<DrawnCase> CaseGenerator::make(const CaseDraw& draw) {
+  if (draw.ready) return for_kernel(draw);
   const auto first = !territory_.pieces.empty()                ? from_model(draw)
                      : draw.source == CaseDraw::Source::opinfo ? from_opinfo(draw)
                                                                : from_catalog(draw);
@@ -84,6 +86,19 @@ std::vector<DrawnCase> CaseGenerator::make(const CaseDraw& draw) {
     if (meet_demands(drawn)) made.push_back(std::move(drawn));
   }
   return made;
+}
+
+std::vector<DrawnCase> CaseGenerator::for_kernel(const CaseDraw& draw) {
+  const Case& c = *draw.ready;
+  const auto is_empty = [](const Input& input) { return numel(input.spec.type.shape) == 0; };
+  // A mean of nothing has no right value.
+  if (std::ranges::any_of(c.inputs, is_empty)) {
+    const auto eager = runner_.evaluate(c, backend_, true);
+    if (!eager || !std::ranges::all_of(eager->outputs, all_finite)) return {};
+  }
+  // Only one failure of a family is reduced at a time, and a giant's takes long.
+  const std::string family = is_giant(c) ? "giant" : "kernel";
+  return {{draw, draw.ready, nullptr, family, family}};
 }
 
 /// A changed parameter can make eager PyTorch hang, and the rounds that follow wait for each case.

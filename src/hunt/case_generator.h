@@ -43,6 +43,7 @@ class CaseGenerator {
   void list_opinfo();
   std::optional<DrawnCase> from_opinfo(const CaseDraw& draw);
   std::optional<DrawnCase> from_model(const CaseDraw& draw);
+  std::vector<DrawnCase> for_kernel(const CaseDraw& draw);
 
   Runner& runner_;
   const Backend& backend_;

@@ -6,9 +6,11 @@
 #include <thread>
 #include <utility>
 
+#include "hunt/kernel_failures.h"
 #include "result/symptoms.h"
 #include "run/footprint.h"
 #include "run/quantising.h"
+#include "space/kernel_space.h"
 #include "support/interrupt.h"
 #include "support/log.h"
 #include "support/text.h"
@@ -60,6 +62,11 @@ bool is_worth_explaining(const Result& result) {
   const Verdict verdict = result.verdict;
   if (verdict == Verdict::error) return result.stage > Stage::exporting;
   return verdict == Verdict::wrong || verdict == Verdict::crash || verdict == Verdict::hang;
+}
+
+bool may_be_slow(const Backend& backend, const Case& c) {
+  const int64_t quick = backend.space ? 8 * input_bytes(backend.space->forms.at(0).base) : kLargeBytes;
+  return input_bytes(c) > quick;
 }
 
 /// A chain that fails only on NaN or the like is still a pattern to follow, and the run that
@@ -253,7 +260,7 @@ void Hunt::run_batch(const Rounds::Batch& batch) {
     const bool swept = drawn.draw.source == CaseDraw::Source::swept;
     tasks.push_back({.c = drawn.c,
                      .backend = &backend_,
-                     .mode = swept ? Task::Mode::probe : mode,
+                     .mode = swept || drawn.draw.ready ? Task::Mode::probe : mode,
                      .seconds = seconds_left() + kSecondsToBegin,
                      .revalued = drawn.revalued,
                      .only_quantised = true,
@@ -315,6 +322,8 @@ void Hunt::note(const DrawnCase& drawn, Result result, Round& round) {
         std::make_shared<const Case>(drawn.revalued->at(static_cast<size_t>(result.sample - 1)));
     result.case_id = failure.c->id;
   }
+  if (drawn.draw.ready && is_fault(result.verdict))
+    failure.c = std::make_shared<const Case>(with_failing_upstream(*drawn.c, result));
   if (!drawn.as_parent || (result.verdict != Verdict::pass && !revalued)) result.reached.clear();
   // A pack is watched as closely as any of its cases asks.
   if (drawn.draw.watched == Watched::rewrites)
@@ -323,9 +332,12 @@ void Hunt::note(const DrawnCase& drawn, Result result, Round& round) {
   result.reached = worth_keeping(std::move(result.reached), drawn.c->steps.size(), *round.known);
   Frontier::Candidate candidate{drawn.draw, drawn.as_parent, result.reached};
   hooks_.on_result(*drawn.c, result);
-  const Rounds::Record record{drawn.draw, result.verdict, result.sample,
+  // A kernel that overwrites an input in every run is searched as far as any other.
+  const bool is_fine = drawn.draw.ready && result.has_right_values &&
+                       result.mismatch->kind != Mismatch::Kind::overrun;
+  const Rounds::Record record{drawn.draw, is_fine ? Verdict::pass : result.verdict, result.sample,
                               result.message == kLeftInFloats};
-  const bool slow = result.verdict == Verdict::hang && input_bytes(*failure.c) > kLargeBytes &&
+  const bool slow = result.verdict == Verdict::hang && may_be_slow(backend_, *failure.c) &&
                     !(result.stage == Stage::run && stops_answering(runner_, backend_, *failure.c));
   const bool failed = is_worth_explaining(result) && !slow;
   if (revalued) result.sample = 0;
@@ -385,6 +397,10 @@ std::shared_ptr<Explainer> Hunt::explainer_for(const Failure& failure) {
   auto explainer = std::make_shared<Explainer>(runner_, backend_);
   const Result& result = failure.result;
   if (result.by_rows || result.by_stretches || !result.mismatch) explainer->hurry();
+  if (backend_.space) {
+    explainer->exclude(other_faults_of_kernel(deduplicator_.buckets(), failure));
+    return explainer;
+  }
   const std::vector<Pattern> found = deduplicator_.regions_to_avoid(failure);
   const std::vector<Pattern> shipped =
       failure.shipped.empty() ? shipped_.neighbours_of(failure) : std::vector<Pattern>();
@@ -400,9 +416,21 @@ std::shared_ptr<Explainer> Hunt::explainer_for(const Failure& failure) {
   return explainer;
 }
 
+bool Hunt::confirm_for_kernel(Failure& failure, Lock& lock) {
+  const bool knows_of_state = has_fault_of_state(deduplicator_.buckets());
+  std::optional<Failure> confirmed = unlocked(lock, [&] {
+    return keeping(failure,
+                   [&] { return in_a_fresh_process(runner_, backend_, failure, knows_of_state); });
+  });
+  if (!confirmed) deduplicator_.settle_failure(failure, std::nullopt);
+  if (confirmed) failure = std::move(*confirmed);
+  return confirmed.has_value();
+}
+
 bool Hunt::reduce_next(Lock& lock, int most_level) {
-  const std::optional<Failure> failure = deduplicator_.take_failure(most_level);
+  std::optional<Failure> failure = deduplicator_.take_failure(most_level);
   if (!failure) return false;
+  if (backend_.space && !confirm_for_kernel(*failure, lock)) return true;
   hooks_.say(fmt::format("explaining {} on {}", failure->c->id, backend_.name));
   const auto explainer = explainer_for(*failure);
   const bool as_it_is = failure->needs_no_reduction();
@@ -415,8 +443,10 @@ bool Hunt::reduce_next(Lock& lock, int most_level) {
     const Finding& finding = explainer->finding();
     if (explainer->is_only_slow()) return std::nullopt;
     fault = finding;
-    Failure smaller = examined({std::make_shared<const Case>(finding.reduced), finding.result,
-                                failure->subject, failure->family});
+    // A kernel's conditions name the recipes of its inputs.
+    const Case& kept = backend_.space ? finding.general : finding.reduced;
+    Failure smaller = examined(
+        {std::make_shared<const Case>(kept), finding.result, failure->subject, failure->family});
     smaller.cases = failure->cases;
     // If reduction has kept more steps than those faults have, it is still none of them.
     for (const auto& [number, fails] : failure->fails_in_part) {
@@ -431,9 +461,12 @@ bool Hunt::reduce_next(Lock& lock, int most_level) {
   Bucket* bucket = deduplicator_.settle_failure(*failure, std::move(reduced), std::move(fault));
   if (bucket == nullptr) return true;
   bucket->explainer = explainer;
+  // Reduction may have slipped to another fault of the same kernel, which the conditions will show.
+  if (backend_.space) bucket->on_trust.emplace_back(*failure).cases = 0;
   // A giant's script takes as long to check as its threshold to find. But the hunt may end first.
-  const bool goes_on = is_giant(*failure->c) ? seconds_left() > kSecondsForAThreshold
-                                             : failure->result.verdict == Verdict::crash;
+  const bool goes_on = is_giant(*failure->c)
+                           ? seconds_left() > kSecondsForAThreshold
+                           : failure->result.verdict == Verdict::crash || backend_.space;
   if (goes_on && !as_it_is && !bucket->is_shipped()) find_more(*bucket, lock);
   publish(*bucket, lock);
   // Should there be time for more, the study starts again, with its reduction.

@@ -72,6 +72,8 @@ class Hunt {
   template <class Work>
   auto keeping(const Failure& failure, Work work);
   Failure past_accepted(Failure failure);
+  /// False if the failure is dropped.
+  bool confirm_for_kernel(Failure& failure, Lock& lock);
   bool fails_as_exported(const Failure& failure);
   Result isolate_death(const DrawnCase& drawn, Result result);
   std::shared_ptr<Explainer> explainer_for(const Failure& failure);

@@ -50,7 +50,8 @@ Rounds::Rounds(const Territory& territory, uint64_t seed, const Backend& backend
     : schedule_(schedule_for(territory, seed, backend)),
       frontier_(seed),
       matches_(seed),
-      packed_(static_cast<size_t>(std::clamp(backend.pack, 16, 72))),
+      // Any case of a kernel may have to be compiled, and none shares a graph.
+      packed_(backend.runs_kernels ? 2 : static_cast<size_t>(std::clamp(backend.pack, 16, 72))),
       matched_(is_quick(backend) ? 512 : 192),
       guided_(is_quick(backend) ? 768 : 96),
       most_giants_(std::max(jobs / 3, 1)),

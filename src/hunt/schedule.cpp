@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "hunt/catalog_schedule.h"
+#include "hunt/kernel_schedule.h"
 #include "hunt/piece_schedule.h"
 
 namespace opcliff {
@@ -25,7 +26,7 @@ void Coverage::add_shard(const Coverage& other) {
   parameter_cases += other.parameter_cases;
 }
 
-bool is_quick(const Backend& backend) { return backend.custom || backend.runtime == "torch"; }
+bool is_quick(const Backend& backend) { return backend.custom || backend.runtime == "torch" || backend.runs_kernels; }
 
 size_t edge_for_a_near_miss(const Subject& subject, Random& random) {
   const double draw = random.unit();
@@ -38,6 +39,7 @@ size_t edge_for_a_near_miss(const Subject& subject, Random& random) {
 
 std::unique_ptr<Schedule> schedule_for(const Territory& territory, uint64_t seed,
                                        const Backend& backend) {
+  if (backend.space != nullptr) return std::make_unique<KernelSchedule>(*backend.space, seed);
   territory.check();
   if (!territory.pieces.empty()) return std::make_unique<PieceSchedule>(territory, seed);
   return std::make_unique<CatalogSchedule>(territory, seed, backend);

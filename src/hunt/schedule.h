@@ -21,6 +21,7 @@ struct CaseDraw {
     fixed_tails,  ///< A subject at every length of a vector's tail, with a case for each.
     parameters,   ///< A subject with each other value of its parameters. See hunt/parameters.h.
     opinfo,       ///< `subject` is then a count of such draws, and there is no edge.
+    kernel,       ///< The case is `ready`. See hunt/kernel_schedule.h.
   };
   size_t subject = 0, edge = 0;
   uint64_t seed = 0;
@@ -42,6 +43,7 @@ struct CaseDraw {
   std::optional<size_t> in_turn;
   /// Or near misses of the parent, whose changes it gets together.
   std::vector<std::shared_ptr<const Case>> crossed;
+  std::shared_ptr<const Case> ready;
 };
 
 struct Coverage {

@@ -8,6 +8,8 @@ namespace {
 
 // clang-format off
 constexpr Operator kInternalRows[] = {
+    // The whole of a reference that cannot be followed. Any of its results may be a long sum.
+    {"opcliff::opaque", Sum{Terms::values}},
     // Kernels.
     {"_conv_depthwise2d _convolution _convolution_mode _mps_convolution "
      "_mps_convolution_transpose _nnpack_spatial_convolution _slow_conv2d_forward "

@@ -139,6 +139,16 @@ int64_t terms_of(const Call& call) {
   return reduced_length(input, outputs, false);
 }
 
+int64_t scores_of(const Call& call) {
+  if (ops::row_of(call.op).sum.length != ops::Length::attention || call.operands.size() < 2)
+    return 0;
+  Shape scores = call.operands[0].shape;
+  const Shape& keys = call.operands[1].shape;
+  if (scores.size() < 2 || keys.size() < 2) return 0;
+  scores.back() = keys.end()[-2];
+  return numel(scores);
+}
+
 Arithmetic arithmetic_of(const Call& call) {
   Arithmetic arithmetic{.rounding = rounding_of(call), .kinks = has_kinks(call)};
   if (arithmetic.rounding == Rounding::exact) return arithmetic;

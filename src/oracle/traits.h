@@ -25,6 +25,8 @@ Support support_of(const Call& call);
 
 /// About how many terms the call adds up for one element of its result.
 int64_t terms_of(const Call& call);
+/// Attention weighs every key for every query, in a tensor that no trace shows. 0 for another call.
+int64_t scores_of(const Call& call);
 Arithmetic arithmetic_of(const Call& call);
 
 /// Whether the call only moves, adds and multiplies, so that small integers stay exact.

@@ -16,6 +16,7 @@
 #include "reduce/sizing.h"
 #include "reduce/variants.h"
 #include "reduce/writes.h"
+#include "space/kernel_space.h"
 #include "support/chunk_search.h"
 
 namespace opcliff {
@@ -192,6 +193,30 @@ void plain_dtypes(Reducer& reducer) {
       return;
   }
   reducer.offer({plain});
+}
+
+/// Gives a facet of a kernel's inputs an option that comes earlier in its list.
+void plain_options(Reducer& reducer) {
+  const KernelSpace& space = *reducer.prober().backend().space;
+  const Case& c = reducer.best();
+  std::vector<Case> candidates;
+  for (const Facet& facet : space.facets) {
+    const std::string own = option_in(c, facet);
+    // At so few elements, a layout may be in the recipe and make no difference yet.
+    const bool lurks = facet.kind == Facet::Kind::layout && facet.find(own) == 0;
+    for (size_t i = 0; !own.empty() && i < std::max<size_t>(facet.find(own), lurks ? 1 : 0); ++i) {
+      candidates.push_back(space.choosing(c, facet.options[i]));
+      // One layout or dtype is no plainer than the next.
+      if (facet.kind != Facet::Kind::values) break;
+    }
+  }
+  reducer.offer(std::move(candidates));
+}
+
+/// A kernel's author thinks in the ranks of the example, so none lower is plainer.
+void usual_rank(Reducer& reducer) {
+  const KernelSpace& space = *reducer.prober().backend().space;
+  if (auto usual = space.in_form(space.forms[0], reducer.best())) reducer.offer({std::move(*usual)});
 }
 
 void reset_attributes(Reducer& reducer) {
@@ -399,8 +424,24 @@ constexpr Pass kPasses[] = {
     {"literal_values", literal_values, Pass::Phase::tidying, 1},
 };
 
+/// A kernel is one step, and its inputs stay within its space.
+constexpr Pass kKernelPasses[] = {
+    {"drop_calls", drop_calls},
+    {"drop_gradients", drop_gradients},
+    {"plain_calls", plain_calls},
+    {"drop_outputs", drop_outputs},
+    // Each change moves one facet towards the front of its list.
+    {"plain_options", plain_options, Pass::Phase::search, 64},
+    {"usual_rank", usual_rank, Pass::Phase::search, 1},
+    {"shrink_dimensions", shrink_dimensions},
+    {"gather_sizes", gather_sizes},
+    {"literal_values", literal_values, Pass::Phase::tidying, 1},
+};
+
 }  // namespace
 
 std::span<const Pass> reduction_passes() { return kPasses; }
+
+std::span<const Pass> kernel_passes() { return kKernelPasses; }
 
 }  // namespace opcliff

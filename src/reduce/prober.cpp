@@ -5,6 +5,7 @@
 
 #include "graph/wire.h"
 #include "result/symptoms.h"
+#include "space/kernel_space.h"
 
 namespace opcliff {
 namespace {
@@ -90,7 +91,8 @@ int Prober::evasions() const {
 }
 
 bool Prober::fails_like_target(const Result& result) const {
-  return same_symptom(result, target_) ||
+  // Whether poison gives a NaN depends on how much of it is read.
+  return same_symptom(result, target_) || (backend_.runs_kernels && wrong_alike(result, target_)) ||
          (strays_ && result.verdict != target_.verdict && may_stray(result) && may_stray(target_));
 }
 
@@ -103,12 +105,18 @@ bool Prober::has_seen_both() const {
 Sign Prober::sign_of(const Result& result) const {
   if (fails_like_target(result)) return Sign::fails;
   if (has_evaded(result)) return Sign::other;
+  // A kernel may overwrite an input in every run, and have other faults in some.
+  if (backend_.runs_kernels && result.has_right_values &&
+      !(target_.mismatch && target_.mismatch->kind == Mismatch::Kind::clobbered &&
+        result.mismatch->kind == Mismatch::Kind::overrun))
+    return Sign::passes;
   const bool right = result.verdict == Verdict::pass || result.verdict == Verdict::fallback;
   // A backend that can only convert on this machine passes by converting.
   return right || result.verdict == Verdict::converted ? Sign::passes : Sign::other;
 }
 
-std::vector<Result> Prober::execute(const std::vector<Task>& tasks) {
+std::vector<Result> Prober::execute(std::vector<Task> tasks) {
+  for (Task& task : tasks) task.isolated = isolated_;
   std::vector<Result> results(tasks.size());
   for (size_t first = 0; first < tasks.size(); first += 4 * jobs()) {
     check_budget();
@@ -168,7 +176,7 @@ std::vector<Trial> Prober::run(const std::vector<Case>& cases) {
 
 /// Fills in the results of those cases that it can. The others are left to run alone.
 void Prober::run_shared(const std::vector<Case>& cases) {
-  if (!control_ || tries_ > 1 || target_.verdict != Verdict::wrong) return;
+  if (!control_ || backend_.runs_kernels || tries_ > 1 || target_.verdict != Verdict::wrong) return;
   std::map<std::string, Task> unknown;
   for (const Case& c : cases) {
     const std::string key = backend_.name + content_hash(c);
@@ -285,6 +293,7 @@ std::vector<Result> Prober::repeat(const Case& c, int times) {
 }
 
 const Evaluation* Prober::shapes(const Case& c) {
+  if (backend_.space != nullptr && backend_.space->seconds_for(c) > slowest_) return nullptr;
   const std::string key = content_hash(c);
   auto known = shapes_.find(key);
   if (known == shapes_.end()) {

@@ -44,6 +44,10 @@ class Prober {
   void set_patience(double seconds) { patience_ = seconds; }
   /// See `hurry_if_large`. It does not apply to `repeat`.
   void hurry() { hurried_ = true; }
+  /// Each run gets a fresh worker, as earlier ones may leave something behind.
+  void isolate() { isolated_ = true; }
+  /// A case that a kernel's space expects to take longer has no `shapes`.
+  void set_slowest(double seconds) { slowest_ = seconds; }
   /// For an unstable fault: how often a case must pass before that is believed.
   void set_tries(int tries);
   /// Cases that are known to fail for another fault. They are not run, as they would say nothing
@@ -97,7 +101,7 @@ class Prober {
   int evasions() const;
 
  private:
-  std::vector<Result> execute(const std::vector<Task>& tasks);
+  std::vector<Result> execute(std::vector<Task> tasks);
   void run_shared(const std::vector<Case>& cases);
   bool has_evaded(const Result& result) const;
   Sign sign_of(const Result& result) const;
@@ -107,8 +111,8 @@ class Prober {
   const Backend& backend_;
   Result target_;
   Deadline deadline_ = Deadline::max();
-  double patience_ = HUGE_VAL;
-  bool hurried_ = false, strays_ = false;
+  double patience_ = HUGE_VAL, slowest_ = HUGE_VAL;
+  bool hurried_ = false, strays_ = false, isolated_ = false;
   int tries_ = 1;
   int runs_ = 0;
   Exclusion exclusion_;

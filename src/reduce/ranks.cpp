@@ -6,6 +6,7 @@
 #include "ops/operator.h"
 #include "ops/refit.h"
 #include "reduce/sizing.h"
+#include "tensor/strides.h"
 
 namespace opcliff {
 namespace {
@@ -27,11 +28,26 @@ struct AxisChange {
   bool removes(int64_t index) const { return !adds && (index < 0 ? index + rank : index) == axis; }
 };
 
+/// A fault that needs a layout would seem to need a rank too, if another rank lost the layout.
+std::optional<Strides> strides_after(const TensorSpec& spec, int64_t axis, bool adds) {
+  if (!strides_of(spec)) return std::nullopt;
+  Strides strides = spec.strides;
+  if (adds) {
+    strides.steps.insert(strides.steps.begin() + axis, extent_of(strides) - strides.offset);
+    strides.shape.insert(strides.shape.begin() + axis, 1);
+  } else {
+    strides.steps.erase(strides.steps.begin() + axis);
+    strides.shape.erase(strides.shape.begin() + axis);
+  }
+  return strides;
+}
+
 void change_input(Input& input, const AxisChange& change) {
   Shape shape = input.spec.type.shape;
   const int64_t missing = change.rank - std::ssize(shape);
   if (input.number || missing < 0 || missing > (change.broadcasts ? change.axis : 0)) return;
   const auto place = shape.begin() + (change.axis - missing);
+  const std::optional<Strides> strides = strides_after(input.spec, change.axis - missing, change.adds);
   if (change.adds) {
     shape.insert(place, 1);
   } else {
@@ -44,6 +60,9 @@ void change_input(Input& input, const AxisChange& change) {
     shape.erase(place);
   }
   set_shape(input, shape);
+  if (!strides) return;
+  input.spec.layout = Layout::strided;
+  input.spec.strides = *strides;
 }
 
 void change_axis_argument(Arg& arg, const AxisChange& change, bool is_order) {
@@ -90,6 +109,13 @@ std::optional<Case> with_change(Prober& prober, const Case& c, const AxisChange&
   return refitted(prober, c, std::move(changed));
 }
 
+/// Channels-last is a matter of rank, and so does not count.
+bool has_layouts_of(const Case& c, const Case& other) {
+  return std::ranges::equal(c.inputs, other.inputs, [](const Input& a, const Input& b) {
+    return a.spec.layout != Layout::strided || layout_name(a.spec) == layout_name(b.spec);
+  });
+}
+
 }  // namespace
 
 std::vector<Case> with_lower_rank(Prober& prober, const Case& c, bool may_cut) {
@@ -101,7 +127,7 @@ std::vector<Case> with_lower_rank(Prober& prober, const Case& c, bool may_cut) {
          ++axis) {
       auto lower = with_change(prober, c, {rank, axis, false, joins, true});
       if (!lower) lower = with_change(prober, c, {rank, axis, false, joins, false});
-      if (lower && (may_cut || input_bytes(*lower) == input_bytes(c)))
+      if (lower && (may_cut || (input_bytes(*lower) == input_bytes(c) && has_layouts_of(c, *lower))))
         cases.push_back(std::move(*lower));
     }
   }
@@ -111,7 +137,8 @@ std::vector<Case> with_lower_rank(Prober& prober, const Case& c, bool may_cut) {
 std::optional<Case> with_higher_rank(Prober& prober, const Case& c) {
   const int64_t rank = rank_of(c);
   for (int64_t axis = 0; axis <= rank && !c.inputs.empty(); ++axis) {
-    if (auto higher = with_change(prober, c, {rank, axis, true})) return higher;
+    auto higher = with_change(prober, c, {rank, axis, true});
+    if (higher && has_layouts_of(c, *higher)) return higher;
   }
   return std::nullopt;
 }

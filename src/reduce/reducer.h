@@ -38,6 +38,8 @@ struct Pass {
 
 /// Every pass, in the order in which they are run.
 std::span<const Pass> reduction_passes();
+/// Those for a backend that has a kernel's space.
+std::span<const Pass> kernel_passes();
 
 /// Holds the smallest case known to fail.
 class Reducer {

@@ -8,6 +8,8 @@
 #include "graph/sweep.h"
 #include "graph/values.h"
 #include "ops/refit.h"
+#include "oracle/traits.h"
+#include "space/kernel_space.h"
 
 namespace opcliff {
 namespace {
@@ -17,34 +19,7 @@ constexpr size_t kMostSubsets = 256;
 constexpr int kFewSites = 3;
 constexpr size_t kFewSubsets = 8;
 
-/// Attention weighs every key for every query, in a tensor that no trace shows.
-int64_t scores_of(const Call& call) {
-  if (ops::row_of(call.op).sum.length != ops::Length::attention || call.operands.size() < 2)
-    return 0;
-  Shape scores = call.operands[0].shape;
-  const Shape& keys = call.operands[1].shape;
-  if (scores.size() < 2 || keys.size() < 2) return 0;
-  scores.back() = keys.end()[-2];
-  return numel(scores);
-}
-
 }  // namespace
-
-void set_shape(Input& input, const Shape& shape, bool from_end) {
-  TensorSpec& spec = input.spec;
-  if (auto* given = std::get_if<Given>(&spec.fill); given != nullptr && shape != spec.type.shape) {
-    if (shape.size() == spec.type.shape.size()) {
-      given->values = cut_or_repeat(given->values, shape, from_end);
-    } else {
-      const Tensor flat = given->values.reshaped({given->values.numel()});
-      given->values = cut_or_repeat(flat, {numel(shape)}, from_end).reshaped(shape);
-    }
-  }
-  const bool keeps_layout = spec.layout == Layout::strided ? shape.size() == spec.type.shape.size()
-                                                           : shape.size() == 4 || shape.size() == 5;
-  if (!keeps_layout) spec.layout = Layout::contiguous;
-  spec.type.shape = shape;
-}
 
 int64_t rank_of(const Case& c) {
   int64_t rank = 0;
@@ -64,6 +39,9 @@ int64_t largest_tensor(const Case& c, const Evaluation& shapes) {
 }
 
 std::optional<Case> refitted(Prober& prober, const Case& base, Case changed) {
+  const KernelSpace* space = prober.backend().space.get();
+  if (const KernelForm* form = space != nullptr ? space->form_of(base) : nullptr)
+    changed = space->refitted(*form, std::move(changed));
   const Evaluation* before =
       std::ranges::any_of(changed.steps, follows_shapes) ? prober.shapes(base) : nullptr;
   for (size_t i = 0; i < changed.steps.size() && before != nullptr; ++i) {
@@ -86,6 +64,17 @@ std::optional<Case> refitted(Prober& prober, const Case& base, Case changed) {
 }
 
 Sizer::Sizer(Prober& prober, Case base) : prober_(prober), base_(std::move(base)) {
+  const KernelSpace* space = prober.backend().space.get();
+  if (const KernelForm* form = space != nullptr ? space->form_of(base_) : nullptr) {
+    // The other axes of each dimension follow when the case is refitted.
+    sizes_ = form->sizes_in(base_);
+    for (const Dimension& each : form->dimensions) {
+      const Shape& shape = find_input(base_, each.leader().input)->spec.type.shape;
+      groups_.push_back(
+          {{each.leader().input, static_cast<size_t>(std::ssize(shape) + each.leader().place)}});
+    }
+    return;
+  }
   SizedSites open = all_sites();
   if (open.size() > kMostSites) open.resize(kMostSites);
   while (!open.empty()) take_group(open, kMostSubsets);

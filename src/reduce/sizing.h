@@ -1,5 +1,6 @@
 #pragma once
 
+#include "graph/values.h"
 #include "reduce/prober.h"
 #include "support/random.h"
 
@@ -60,8 +61,5 @@ int64_t largest_tensor(const Case& c, const Evaluation& shapes);
 std::vector<Case> with_lower_rank(Prober& prober, const Case& c, bool may_cut);
 /// The case with one more axis, of size 1, as near the front as PyTorch accepts.
 std::optional<Case> with_higher_rank(Prober& prober, const Case& c);
-
-/// The input under a new shape with any number of elements.
-void set_shape(Input& input, const Shape& shape, bool from_end = false);
 
 }  // namespace opcliff

@@ -7,6 +7,7 @@
 #include <cmath>
 
 #include "graph/forward_text.h"
+#include "graph/kernel_step.h"
 #include "process/installation.h"
 #include "report/markdown.h"
 #include "report/saved_repro.h"
@@ -66,7 +67,12 @@ std::string calling_lines(const Case& c, std::string_view indent) {
   return text;
 }
 
+std::string kernel_call(const Case& c) {
+  return fmt::format("{}({})", c.steps[0].name, kernel_arguments_text(c, std::identity()));
+}
+
 std::string model_text(const Case& c) {
+  if (tests_a_kernel(c)) return calling_lines(c, "") + kernel_call(c);
   return calling_lines(c, "") + "def forward(" + forward_parameters(c) + "):\n" +
          forward_lines(c, "    ");
 }
@@ -75,7 +81,9 @@ std::string model_block(const Case& c) { return fenced(model_text(c), "python");
 
 std::string expected_text(const Finding& finding) {
   if (!finding.eager) return "an exception, as from eager PyTorch.";
-  if (finding.eager->outputs.empty()) return "what eager PyTorch gives.";
+  const std::string lead =
+      finding.backend.runs_kernels ? "what the reference gives" : "what eager PyTorch gives";
+  if (finding.eager->outputs.empty()) return lead + ".";
   std::vector<std::string> outputs;
   const auto& mismatch = finding.result.mismatch;
   for (const Tensor& output : finding.eager->outputs) {
@@ -90,7 +98,7 @@ std::string expected_text(const Finding& finding) {
     }
     outputs.push_back(type_text(output.type()) + (values.empty() ? "" : " " + join(values, ", ")));
   }
-  return "what eager PyTorch gives: " + plain(join(outputs, "; ")) + ".";
+  return lead + ": " + plain(join(outputs, "; ")) + ".";
 }
 
 std::string rate_text(const Finding& finding) {
@@ -153,8 +161,9 @@ std::string conditions_text(const Finding& finding) {
   for (const std::string& note : finding.notes) text += "\n" + plain(note) + "\n";
   if (finding.depth != Depth::complete) {
     text += fmt::format(
-        "\nThere was no time to find {}. `opcliff explain case.yaml` goes on from here.\n",
-        finding.depth == Depth::reduced ? "all its conditions" : "its cause");
+        "\nThere was no time to find {}. `{}` goes on from here.\n",
+        finding.depth == Depth::reduced ? "all its conditions" : "its cause",
+        finding.backend.runs_kernels ? "opcliff kernel --resume" : "opcliff explain case.yaml");
   }
   return text;
 }
@@ -287,7 +296,11 @@ std::string finding_report(const Finding& finding, const std::string& repro,
 
 std::string finding_summary(const Finding& finding) {
   std::string text = title_of(finding) + "\n\n" + calling_lines(finding.reduced, "    ");
-  if (finding.reduced.steps.size() <= 12) text += forward_lines(finding.reduced, "    ") + "\n";
+  if (tests_a_kernel(finding.reduced)) {
+    text += "    " + kernel_call(finding.reduced) + "\n";
+  } else if (finding.reduced.steps.size() <= 12) {
+    text += forward_lines(finding.reduced, "    ") + "\n";
+  }
   text += '\n';
   const auto add = [&](std::string_view label, const std::string& line) {
     if (!line.empty())

@@ -9,6 +9,7 @@
 #include "graph/calls.h"
 #include "graph/edit.h"
 #include "graph/forward_text.h"
+#include "graph/kernel_step.h"
 #include "graph/libraries.h"
 #include "graph/python_text.h"
 #include "graph/regions.h"
@@ -76,10 +77,12 @@ class Writer {
                 exact_values) {}
 
   Repro write(double timeout) {
-    std::string model = model_class();
-    const bool observes = needs_observer(finding_, case_);
+    const bool is_kernel = tests_a_kernel(case_);
+    std::string model = is_kernel ? kernel_and_reference() : model_class();
+    const bool observes = is_kernel || needs_observer(finding_, case_);
     if (observes) {
-      model += "\n\n\ndef observe(load, device):\n" +
+      model += fmt::format("\n\n\ndef observe({}, device{}):\n", is_kernel ? "function" : "load",
+                           is_kernel && judged_row() ? ", rows=slice(None)" : "") +
                indented(observer_lines(finding_, case_, backend_, values_), "    ");
     }
     const std::string body =
@@ -93,6 +96,11 @@ class Writer {
       if (contains(model + body + entry, module + std::string(".")))
         imports.push_back(fmt::format("import {}", module));
     }
+    for (const char* module : {"os", "pickle", "sys"}) {
+      if (is_kernel && contains(backend_.source + model, module + std::string(".")))
+        imports.push_back(fmt::format("import {}", module));
+    }
+    if (!backend_.guards.empty()) imports.emplace_back("from typing import Any");
     if (!imports.empty()) imports.emplace_back();
     if (contains(model + body + backend_.source, "np.")) imports.emplace_back("import numpy as np");
     imports.emplace_back("import torch");
@@ -134,7 +142,7 @@ class Writer {
     std::string text;
     for (const std::string name :
          {"load_saved_module", "import_file", "periodic", "strided", "write_into", "backward",
-          "gradient_of", "share_memory", "run_eagerly"}) {
+          "gradient_of", "share_memory", "run_eagerly", "flat_results"}) {
       const bool called = std::ranges::any_of(std::array{" ", "(", "\n"}, [&](const char* before) {
         return contains("\n" + code + text, before + name + "(") ||
                contains(code, "(" + name + ",");
@@ -187,6 +195,36 @@ class Writer {
                          {{"dtype", trace.results.at(0).dtype}}});
       ref = {c.steps.back().name};
     }
+  }
+
+  /// Defines `kernel` and `reference`, as torchkit/kernel_pair.py loads them.
+  std::string kernel_and_reference() const {
+    const std::string& path = case_.steps[0].module->path;
+    const bool is_kernel_bench = path.ends_with("::ModelNew");
+    const char* form = is_saved_module(path) ? "saved" : is_kernel_bench ? "bench" : "function";
+    std::string text =
+        fill_template(layouts_(fmt::format("repro/kernel_{}.py.in", form)),
+                      {{"symbol", python_symbol(path)},
+                       {"file", python_string(path.substr(5, path.rfind("::") - 5))}});
+    if (is_kernel_bench && kernel_setting(case_, kObjects) != nullptr)
+      text += "example = source.get_inputs()\n";
+    return (backend_.guards.empty() ? "" : backend_.guards + "\n\n") + std::string(trim(text));
+  }
+
+  /// The calls of `observe` that give what is expected, and what the backend gives.
+  std::pair<std::string, std::string> observations() const {
+    if (!tests_a_kernel(case_)) {
+      return {"observe(run_eagerly, \"cpu\")",
+              fmt::format("observe(load_backend, {})",
+                          contains(backend_.source, "DEVICE = ") ? "DEVICE" : "\"cpu\"")};
+    }
+    const Arg* opaque = kernel_setting(case_, kOpaque);
+    const std::string device = opaque != nullptr ? python_arg(*opaque) : "\"cpu\"";
+    const auto row = judged_row();
+    if (!row) return {fmt::format("observe(reference, {})", device), "observe(kernel, DEVICE)"};
+    return {fmt::format("observe(reference, {}, slice({}, {}))  # Rows are independent.", device,
+                        *row, *row + 1),
+            fmt::format("observe(kernel, DEVICE)[{}:{}]", *row, *row + 1)};
   }
 
   std::string model_class() {
@@ -333,13 +371,17 @@ class Writer {
     Lines lines;
     if (!case_.backward) lines.emplace_back("torch.set_grad_enabled(False)");
     add_time_limit(lines, timeout);
-    const std::string on_backend = fmt::format(
-        "observe(load_backend, {})", contains(backend_.source, "DEVICE = ") ? "DEVICE" : "\"cpu\"");
+    const auto [on_reference, on_backend] = observations();
     if (!mismatch) {
       lines.push_back(on_backend);
       return lines;
     }
-    lines.insert(lines.end(), {"expected = observe(run_eagerly, \"cpu\")", "got = " + on_backend});
+    if (mismatch->kind == Mismatch::Kind::overrun) {
+      lines.insert(lines.end(), {"overrun = " + on_backend,
+                                 R"(assert not overrun, f"it wrote beside {overrun[0]}")"});
+      return lines;
+    }
+    lines.insert(lines.end(), {"expected = " + on_reference, "got = " + on_backend});
     if (mismatch->kind == Mismatch::Kind::count || mismatch->kind >= Mismatch::Kind::aliasing) {
       lines.emplace_back(R"(assert got == expected, f"got {got}, expected {expected}")");
     } else if (mismatch->kind == Mismatch::Kind::clobbered) {

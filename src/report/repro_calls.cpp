@@ -3,9 +3,11 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <numeric>
 
 #include "graph/calls.h"
 #include "graph/forward_text.h"
+#include "graph/kernel_step.h"
 #include "graph/python_text.h"
 #include "support/text.h"
 #include "tensor/strides.h"
@@ -43,18 +45,55 @@ class ObserverWriter {
   }
 
   std::vector<std::string> lines() {
-    lines_ = {"torch.manual_seed(0)", "model = Model().eval().to(device)"};
+    lines_ = {"torch.manual_seed(0)",
+              is_kernel_ ? "if isinstance(function, torch.nn.Module):\n        function.to(device)"
+                         : "model = Model().eval().to(device)"};
+    if (is_guarded()) lines_.emplace_back("guards = Guards()");
     for (const Input& input : arguments_) add_argument(input);
     // An input is compared once all the calls have written to it.
     const bool at_end = !mismatch_.where.written.empty() && !is_state(mismatch_.where.written);
     const int calls = at_end || mismatch_.where.call == 0 ? calls_of(case_) : mismatch_.where.call;
-    lines_.push_back("run = load(model, " + call_text(0) + ")");
+    if (!is_kernel_) lines_.push_back("run = load(model, " + call_text(0) + ")");
+    if (is_guarded()) lines_.emplace_back("with guards:");
+    const size_t first = lines_.size();
     for (int call = 0; call < calls; ++call) add_call(call);
-    if (finding_.result.mismatch) lines_.push_back("return " + target());
+    for (size_t i = first; is_guarded() && i < lines_.size(); ++i) lines_[i].insert(0, "    ");
+    if (finding_.result.mismatch) {
+      lines_.push_back("return " + target());
+    } else if (is_kernel_ && finding_.backend.accelerator) {
+      lines_.emplace_back("torch.accelerator.synchronize()");
+    }
     return std::move(lines_);
   }
 
  private:
+  bool is_guarded() const { return !backend_.guards.empty(); }
+
+  std::string weight(const std::string& name) const {
+    if (!is_kernel_) return weight_text("model", name);
+    const std::vector<std::string> parts = split(name, '.');
+    return std::accumulate(parts.begin() + 1, parts.end(), std::string("function"), python_attribute);
+  }
+
+  std::string run_text(int call) const {
+    if (!is_kernel_) return "run(" + call_text(call) + ")";
+    const auto in_call = [call](const std::string& name) {
+      return variable_in_call(name_in_call(name, call));
+    };
+    return "flat_results(function(" + kernel_arguments_text(case_, in_call) + "))";
+  }
+
+  std::string value_text(const Input& input) {
+    const Shape& shape = input.spec.type.shape;
+    if (is_kernel_ && finding_.result.by_rows && mismatch_.bad > 0 && !shape.empty() &&
+        shape[0] == mismatch_.shape.at(0))
+      return "(" + values_.expression(input) + ")[rows].to(device)";
+    const std::string text = values_.expression(input, true);
+    return is_guarded() && !input.number && !is_giant(case_)
+               ? fmt::format("guards.around({}, {})", python_string(input.name), text)
+               : text;
+  }
+
   int wrong_call() const { return std::max(mismatch_.where.call - 1, 0); }
 
   std::string clobbered() const {
@@ -104,7 +143,7 @@ class ObserverWriter {
   void add_argument(const Input& input) {
     const std::string variable = variable_in_call(input.name);
     if (input.storage.empty()) {
-      lines_.push_back(variable + " = " + values_.expression(input, true));
+      lines_.push_back(variable + " = " + value_text(input));
       if (input.differentiated) leaves_[input.name] = track(variable, is_written(input));
       return;
     }
@@ -150,6 +189,7 @@ class ObserverWriter {
 
   /// The expression for an input or a weight that the model returns after its results.
   std::string returned(const std::string& name) const {
+    if (is_kernel_) return weight(name);
     const std::vector<std::string> names = returned_writes(finding_, case_, backend_);
     const auto place = static_cast<size_t>(std::ranges::find(names, name) - names.begin());
     return fmt::format("results[{}]", results_of_a_call() + place);
@@ -157,7 +197,7 @@ class ObserverWriter {
 
   std::string leaf_of_gradient() const {
     const std::string& name = mismatch_.where.gradient_of;
-    if (is_state(name)) return weight_text("model", name);
+    if (is_state(name)) return weight(name);
     return leaves_.at(name_in_call(name, wrong_call()));
   }
 
@@ -167,7 +207,13 @@ class ObserverWriter {
           fmt::format("with torch.autocast(device, dtype=torch.{}):", name(*case_.autocast)));
     }
     lines_.push_back(
-        fmt::format("{}results = run({})", case_.autocast ? "    " : "", call_text(call)));
+        fmt::format("{}results = {}", case_.autocast ? "    " : "", run_text(call)));
+    // A kernel's script gives all of its results, of which the case may have kept one.
+    if (const int index = case_.outputs[0].index; is_kernel_ && index >= 0) {
+      std::vector<std::string> kept;
+      for (const Ref& each : case_.outputs) kept.push_back(fmt::format("results[{}]", each.index));
+      lines_.push_back("results = [" + join(kept, ", ") + "]");
+    }
     const std::vector<std::string> writes = returned_writes(finding_, case_, backend_);
     for (const std::string& name : writes) {
       if (is_state(name)) continue;
@@ -198,10 +244,11 @@ class ObserverWriter {
 
   std::string target() const {
     if (mismatch_.kind == Mismatch::Kind::count) return "len(results)";
+    if (mismatch_.kind == Mismatch::Kind::overrun) return "guards.overrun()";
     if (clobbered() == kUpstreamGradient) return "[g.cpu() for g in sent]";
     if (const std::string name = clobbered(); !name.empty()) {
       const bool is_weight = !contains(name, "@") && is_state(name);
-      return (is_weight ? weight_text("model", name) : variable_in_call(name)) + ".detach().cpu()";
+      return (is_weight ? weight(name) : variable_in_call(name)) + ".detach().cpu()";
     }
     if (!mismatch_.where.gradient_of.empty()) return gradient() + ".cpu()";
     const Place place = finding_.eager->place_of(static_cast<size_t>(mismatch_.output));
@@ -220,8 +267,8 @@ class ObserverWriter {
       return fmt::format("share_memory({}, {}[{}])", result, other_call() ? "earlier" : "results",
                          other.at(1));
     }
-    return fmt::format("any(share_memory({}, w) for w in [*model.parameters(), *model.buffers()])",
-                       result);
+    return fmt::format("any(share_memory({0}, w) for w in [*{1}.parameters(), *{1}.buffers()])",
+                       result, is_kernel_ ? "function" : "model");
   }
 
   const Finding& finding_;
@@ -229,6 +276,7 @@ class ObserverWriter {
   const BackendSource& backend_;
   ValueWriter& values_;
   const Mismatch mismatch_;
+  const bool is_kernel_ = tests_a_kernel(case_);
   /// Of all the calls, of which each has `count_`.
   std::vector<Input> arguments_;
   size_t count_ = 0;

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cctype>
 
+#include "graph/kernel_step.h"
 #include "graph/libraries.h"
 #include "graph/values.h"
 #include "support/files.h"
@@ -31,6 +32,7 @@ std::string symptom_of(const Result& result) {
     case Mismatch::Kind::aliasing:
       return text_of(result.mismatch->got).empty() ? "gives a copy for a view"
                                                    : "gives a view for a copy";
+    case Mismatch::Kind::overrun: return "writes out of bounds";
     case Mismatch::Kind::strides: return "gives other strides";
     default:
       return result.mismatch->where.gradient_of.empty() ? "gives wrong values"
@@ -50,6 +52,14 @@ std::vector<std::string> peculiarities(const Case& c) {
       words.insert(fmt::format("dtype {}", name(type.dtype)));
   }
   return {words.begin(), words.end()};
+}
+
+/// With the kernel's own name for the input, and only the kind of values that the case has.
+std::string summarise_for_kernel(Condition condition) {
+  if (is_on_program(condition) || condition.quantity == Condition::Quantity::attribute)
+    return summarise(condition);
+  if (condition.quantity == Condition::Quantity::value_class) condition.values.resize(1);
+  return fmt::format("{} with {}", condition.of, summarise(condition));
 }
 
 bool is_word_character(char c) {
@@ -77,7 +87,8 @@ std::string title_of(const Finding& finding) {
   std::vector<std::string> when;
   for (const Condition& condition : finding.conditions) {
     const bool slight = condition.min && *condition.min <= 2 && !condition.max;
-    const std::string words = summarise(condition);
+    const std::string words =
+        finding.backend.runs_kernels ? summarise_for_kernel(condition) : summarise(condition);
     // The symptom and the operators say these already.
     const bool said =
         condition.quantity == Condition::Quantity::region ||
@@ -93,6 +104,12 @@ std::string title_of(const Finding& finding) {
   when.resize(std::min<size_t>(when.size(), 3));
   if (!finding.curve.empty()) when.insert(when.begin(), "an error that grows with size");
   const Backend& backend = finding.backend;
+  if (tests_a_kernel(finding.reduced)) {
+    return one_line(fmt::format("{} on {} {}{}{}", finding.reduced.steps[0].name, backend.device,
+                                symptom_of(finding.result), when.empty() ? "" : ", given ",
+                                join(when, "; ")),
+                    600);
+  }
   return one_line(
       fmt::format("{}: {} {}{}{}",
                   backend.custom ? backend.base_name

@@ -11,8 +11,8 @@
 namespace opcliff {
 namespace {
 
-constexpr std::array<std::string_view, 8> kKinds = {
-    "count", "shape", "dtype", "values", "nonfinite", "clobbered", "aliasing", "strides"};
+constexpr std::array<std::string_view, 9> kKinds = {
+    "count", "shape", "dtype", "values", "nonfinite", "clobbered", "aliasing", "strides", "overrun"};
 
 }  // namespace
 
@@ -56,6 +56,7 @@ std::string describe(const Mismatch& mismatch) {
     if (text_of(mismatch.got) == kUpstreamGradient) return "wrote to the upstream gradient";
     return fmt::format("wrote to input {}, which the model only reads", text_of(mismatch.got));
   }
+  if (mismatch.kind == Kind::overrun) return "wrote out of bounds, beside " + text_of(mismatch.got);
   if (mismatch.kind == Kind::aliasing) {
     const std::string shared = text_of(mismatch.got);
     return which + (shared.empty()

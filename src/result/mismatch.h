@@ -58,6 +58,7 @@ struct Mismatch {
     clobbered,  ///< The backend wrote to an input that the model leaves alone.
     aliasing,   ///< It shares memory with an input or a result on one side only.
     strides,
+    overrun,  ///< The backend wrote outside the elements of a tensor, which `got` names.
   };
   Kind kind = Kind::values;
   int output = 0;

@@ -84,6 +84,8 @@ struct Result : Outcome {
   std::optional<IntegerKernels> integer_kernels;
   /// One for each call, if there are several.
   std::vector<CallDifference> calls;
+  /// It is `wrong` only for what it did with memory, and would else have passed. It is not saved.
+  bool has_right_values = false;
   /// The device or delegate that was asked for ran none of the case.
   bool off_device = false;
   /// The number of cases in the graph that gave this verdict.

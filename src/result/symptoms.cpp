@@ -98,6 +98,12 @@ bool same_answer(const Result& a, const Result& b) {
          (std::isnan(got) && std::isnan(to_double(y.got_value())));
 }
 
+bool wrong_alike(const Result& a, const Result& b) {
+  const auto is_of_values = [](const Result& each) { return each.mismatch && each.mismatch->bad > 0; };
+  return a.verdict == b.verdict && is_of_values(a) && is_of_values(b) &&
+         a.mismatch->where.gradient_of.empty() == b.mismatch->where.gradient_of.empty();
+}
+
 bool same_symptom(const Result& a, const Result& b) {
   if (a.verdict != b.verdict || a.stage != b.stage) return false;
   if (a.mismatch && b.mismatch) {

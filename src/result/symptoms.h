@@ -18,4 +18,7 @@ bool same_damage(const Result& a, const Result& b);
 /// Whether two runs of one case fail with the same wrong result, or leave the same mark.
 bool same_answer(const Result& a, const Result& b);
 
+/// Whether both have wrong values, finite or not: both in a gradient, or neither.
+bool wrong_alike(const Result& a, const Result& b);
+
 }  // namespace opcliff

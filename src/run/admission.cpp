@@ -3,9 +3,24 @@
 #include <fmt/format.h>
 
 #include "graph/calls.h"
+#include "graph/kernel_step.h"
 #include "graph/regions.h"
+#include "space/kernel_space.h"
 
 namespace opcliff {
+
+std::optional<Outcome> misfit_of(const Backend& backend, const Case& c) {
+  const Case given = c.original ? as_given(c) : Case();
+  const Case& shown = c.original ? given : c;
+  if (tests_a_kernel(shown) != backend.runs_kernels) {
+    return Outcome{Verdict::skipped, Stage::exporting,
+                   backend.runs_kernels
+                       ? "this backend takes only the cases of `opcliff kernel`"
+                       : "opcliff runs a kernel only on kernel_cpu_fp32, kernel_cuda_fp32 and their kin"};
+  }
+  if (backend.space == nullptr || backend.space->has(shown)) return std::nullopt;
+  return Outcome{Verdict::invalid, Stage::exporting, "it is not among the kernel's valid inputs"};
+}
 
 std::optional<Outcome> refusal_of(const Backend& backend, const Case& c, uint64_t seed) {
   const auto refuse = [](Verdict verdict, std::string why) {

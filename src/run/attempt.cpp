@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "graph/kernel_step.h"
 #include "graph/libraries.h"
 #include "graph/regions.h"
 #include "graph/sweep.h"
@@ -146,17 +147,30 @@ Execution execute_side(const Executor& executor, const Prepared& prepared, const
   return execution;
 }
 
+/// `name` may be that of a later call, as "x@2" is.
+bool may_overwrite(const Case& c, const std::string& name) {
+  return setting_lists(c, kMayOverwrite,
+                       name == kUpstreamGradient ? "upstream" : name.substr(0, name.find('@')));
+}
+
+/// A kernel need not give a view where its reference does, and may give its scratch space back.
+bool is_misuse_by_kernel(const Case& c, const Mismatch& aliasing) {
+  const std::vector<std::string> shared = split(text_of(aliasing.got), ' ');
+  return shared.size() > 1 && (shared[0] != "input" || !may_overwrite(c, shared[1]));
+}
+
 /// What is wrong with the memory of the results or the inputs, though no value is.
 std::optional<Mismatch> misuse_of_memory(const Executor& executor, const Prepared& prepared,
                                          const Execution& execution) {
-  if (!execution.clobbered.empty())
-    return Mismatch{.kind = Mismatch::Kind::clobbered, .got = execution.clobbered[0]};
+  if (auto write = stray_write(*prepared.task.c, execution)) return write;
   const auto keeps_views = [&] { return executor.keeps_views(*prepared.task.backend); };
   for (size_t i = 0; i < std::min(prepared.own_samples, execution.views.size()); ++i) {
     const Evaluation& eager = prepared.evaluations[i];
     // In another dtype than the backend's, a cast is a copy on one side only.
     if (eager.widened) continue;
     auto found = find_aliasing(*prepared.unrolled[i], eager, execution.views[i], keeps_views);
+    if (found && prepared.task.backend->runs_kernels && !is_misuse_by_kernel(*prepared.task.c, *found))
+      found.reset();
     if (!found && prepared.task.c->compare_strides)
       found = find_other_strides(eager, execution.views[i]);
     if (found) return found;
@@ -196,9 +210,19 @@ std::optional<Outcome> early_end(const Execution& execution) {
 }
 
 void make_wrong(Result& result, Mismatch mismatch) {
+  result.has_right_values = result.verdict == Verdict::pass;
   result.verdict = Verdict::wrong;
   result.message = describe(mismatch);
   result.mismatch = std::move(mismatch);
+}
+
+std::optional<Mismatch> stray_write(const Case& c, const Execution& execution) {
+  if (!execution.overrun.empty())
+    return Mismatch{.kind = Mismatch::Kind::overrun, .got = execution.overrun[0]};
+  for (const std::string& name : execution.clobbered) {
+    if (!may_overwrite(c, name)) return Mismatch{.kind = Mismatch::Kind::clobbered, .got = name};
+  }
+  return std::nullopt;
 }
 
 void demote_if_off_device(Result& result) {
@@ -237,7 +261,8 @@ Attempt assess(const Executor& executor, const Prepared& prepared, const Executi
   result.integer_kernels = execution.integer_kernels;
   result.off_device = execution.ran_nothing_on_device();
   result.milliseconds = execution.milliseconds;
-  if (auto misuse = result.verdict == Verdict::wrong
+  // An overrun is there in every run, and the wrong values that come with it may not be.
+  if (auto misuse = result.verdict == Verdict::wrong && execution.overrun.empty()
                         ? std::nullopt
                         : misuse_of_memory(executor, prepared, execution)) {
     make_wrong(result, std::move(*misuse));

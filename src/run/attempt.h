@@ -18,6 +18,9 @@ struct Attempt {
 /// How an execution ended, if that left nothing to compare.
 std::optional<Outcome> early_end(const Execution& execution);
 void make_wrong(Result& result, Mismatch mismatch);
+
+/// A write outside a tensor; or else one to an input that should have been left alone.
+std::optional<Mismatch> stray_write(const Case& c, const Execution& execution);
 void demote_if_off_device(Result& result);
 
 /// The verdict on an execution of the prepared case.

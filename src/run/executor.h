@@ -73,6 +73,8 @@ struct Execution {
   std::vector<std::vector<Mark>> reached;
   /// Inputs that it wrote to and should not have.
   std::vector<std::string> clobbered;
+  /// The tensors outside which it wrote, if it has guard bands.
+  std::vector<std::string> overrun;
   std::map<std::string, int64_t> placement;
   std::optional<IntegerKernels> integer_kernels;
   std::vector<double> milliseconds;

@@ -8,6 +8,7 @@
 #include "run/confirmation.h"
 #include "run/quantising.h"
 #include "run/unrolling.h"
+#include "space/kernel_space.h"
 #include "support/clock.h"
 #include "support/interrupt.h"
 #include "support/log.h"
@@ -162,7 +163,7 @@ Result PackingRunner::run_unpacked(const Prepared& prepared) const {
   // A large case is too slow to run twice, so it starts where a failure can be believed.
   const bool fresh =
       input_bytes(*task.c) >= kLargeCaseBytes / 8 && executor_.fresh_is_cheap(*task.backend);
-  return run_alone(executor_, prepared, fresh || task.mode == Task::Mode::suspect);
+  return run_alone(executor_, prepared, fresh || task.isolated || task.mode == Task::Mode::suspect);
 }
 
 /// Only a device with memory of its own takes several large cases at once. If the host ran out, the
@@ -193,6 +194,7 @@ Result PackingRunner::run_large(const Task& task, size_t index) {
 
 std::optional<Evaluation> PackingRunner::evaluate(const Case& c, const Backend& backend,
                                                   bool values) {
+  if (backend.space != nullptr && !backend.space->has(c)) return std::nullopt;
   const EagerJob job{c, backend.python, backend.rules.precision, executor_.budget()};
   // Real tensors are the better judge of validity, and are cheaper than meta tensors when small.
   if (is_giant(c) || (!values && is_slow_to_trace(c))) {
@@ -206,6 +208,7 @@ std::optional<Evaluation> PackingRunner::evaluate(const Case& c, const Backend& 
 std::optional<Evaluation> PackingRunner::trace_within(const Case& c, const Backend& backend,
                                                       double seconds) {
   constexpr int64_t kMostBytes = int64_t{3} << 30U;
+  if (backend.space != nullptr && !backend.space->has(c)) return std::nullopt;
   if (is_giant(c) || is_slow_to_trace(c)) return evaluate(c, backend, false);
   EagerJob job{c, backend.python, backend.rules.precision, executor_.budget(seconds)};
   job.budget.memory = std::min(job.budget.memory, kMostBytes);
@@ -222,6 +225,8 @@ Case PackingRunner::as_run(const Case& c, const Backend& backend) {
 
 std::optional<Case> PackingRunner::export_graph(const Case& c, const Backend& backend,
                                                 bool decompose) {
+  // Its graph would be the reference's, with no kernel in it.
+  if (backend.runs_kernels) return std::nullopt;
   return executor_.export_graph({c, backend.python, Dtype::float32, executor_.budget()},
                                 make_inputs(c, seed(), 0), decompose);
 }

@@ -50,8 +50,8 @@ Attempt PartCheck::run(const Footprint& footprint, bool& fresh) const {
   if (const auto end = early_end(execution)) return {result_for(task_, *end)};
   Attempt judged = judge_parts(inputs, execution);
   Result& result = judged.result;
-  if (result.verdict != Verdict::wrong && !execution.clobbered.empty()) {
-    make_wrong(result, {.kind = Mismatch::Kind::clobbered, .got = execution.clobbered[0]});
+  if (auto write = stray_write(*task_.c, execution); write && result.verdict != Verdict::wrong) {
+    make_wrong(result, std::move(*write));
   } else if (!is_fault(result.verdict) && !execution.all_compared) {
     result.verdict = Verdict::inconclusive;
     result.message =

@@ -185,7 +185,7 @@ std::optional<Evaluation> quantise_if_valid(const Executor& executor, Prepared& 
 Inputs inputs_under(const Rules& rules, const Case& c, uint64_t seed, int sample) {
   Inputs inputs = make_inputs(c, seed, sample);
   const Dtype narrow = rules.working(Dtype::float64);
-  if (narrow == Dtype::float64 || is_giant(c)) return inputs;
+  if (!rules.substitutes.contains(Dtype::float64) || is_giant(c)) return inputs;
   const std::vector<Input> later = later_inputs(c);
   for (size_t i = 0; i < inputs.size(); ++i) {
     const Input& input = i < c.inputs.size() ? c.inputs[i] : later[i - c.inputs.size()];
@@ -199,6 +199,10 @@ Prepared prepare(const Executor& executor, const Task& task, size_t index,
                  const MakeRoom& make_room) {
   const Settings& settings = executor.settings();
   Prepared prepared{task, index, rules_of_task(task, settings)};
+  if (auto outcome = misfit_of(*task.backend, *task.c)) {
+    prepared.rejection = {std::move(*outcome)};
+    return prepared;
+  }
   if (may_be_large(*task.c)) size_up(executor, prepared, make_room);
   if (prepared.parts || prepared.rejection) return prepared;
   const std::string no_gradient = admit(executor, prepared);

@@ -10,7 +10,8 @@ void hurry_if_large(Task& task) {
   /// Nearly all such runs take under a second, if nothing is compiled in them.
   constexpr double kSecondsOfAGiantRun = 6;
   constexpr double kBytesOfAQuickJudgement = 0x1p32;
-  if (task.backend->device != "cuda" || !may_be_large(*task.c)) return;
+  if ((task.backend->device != "cuda" && !task.backend->runs_kernels) || !may_be_large(*task.c))
+    return;
   if (task.backend->maps_inputs) task.most_host_bytes = kBytesOfAQuickJudgement;
   if (task.backend->runtime == "torch") task.run_seconds = kSecondsOfAGiantRun;
 }

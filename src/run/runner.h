@@ -47,6 +47,8 @@ struct Task {
   /// Saves the export that checks whether torch.export allows all of its sizes. So only a right
   /// result can be believed.
   bool trusts_sizes = false;
+  /// Whatever its mode, it starts in a fresh worker.
+  bool isolated = false;
   /// Its result should have `reached`.
   Watched watched = Watched::no;
   /// If `c` is what a backend's quantiser has made of a case: that case.

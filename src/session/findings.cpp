@@ -32,7 +32,7 @@ constexpr const char* kSavedModuleFile = "saved_module.pt";
 
 /// Whether a script's exception, failed command or device error came from the backend's part.
 bool raised_in_backend(const std::string& output) {
-  return std::ranges::any_of(std::array{", in load_backend", ", in run_backend", ", in backward"},
+  return std::ranges::any_of(std::array{", in load_backend", ", in run_backend", ", in backward", ", in observe"},
                              [&](const char* frame) { return contains(output, frame); });
 }
 
@@ -80,7 +80,7 @@ std::string folder_name(const Finding& finding) {
   for (size_t i = 0; i < std::min<size_t>(finding.reduced.steps.size(), 3); ++i) {
     const Step& step = finding.reduced.steps[i];
     words +=
-        "-" + std::string(step.module
+        "-" + std::string(step.kernel ? step.name : step.module
                               ? step.module->path.substr(step.module->path.find_last_of(".:") + 1)
                               : std::string(everyday_name(step.op)));
   }
@@ -129,8 +129,10 @@ CheckedRepro write_checked_repro(Session& session, const Finding& finding, const
   if (const std::string place = fs::absolute(folder); valid_utf8(place) != place) warm = false;
   CheckedRepro checked;
   for (const bool exact_values : {false, true}) {
+    BackendSource own = source;
+    if (finding.ignores_poison && !exact_values) own.guards.clear();
     const Repro repro =
-        write_repro(finding, source, layouts, exact_values, session.settings.timeout_seconds);
+        write_repro(finding, own, layouts, exact_values, session.settings.timeout_seconds);
     if (checked.fails == true || repro.script == checked.script) break;
     write_file(folder / "repro.py", repro.script);
     for (const auto& [file, values] : repro.files) write_npy(folder / file, values);
@@ -184,6 +186,7 @@ void warm_up(Session& session, const Backend& backend) {
 }  // namespace
 
 Peers peers_of(Session& session, const Backend& backend) {
+  if (backend.runs_kernels) return {};
   Peers peers{session.registry.relatives(backend)};
   session.pool().probe(peers.relatives);
   std::erase_if(peers.relatives, [](const Backend& other) { return !other.problem.empty(); });
@@ -204,6 +207,7 @@ std::function<Peers()> peers_in_advance(Session& session, const Backend& backend
   const auto when = session.settings.jobs > 1 ? std::launch::async : std::launch::deferred;
   return [ready = std::async(when, [&session, &backend] {
                     Peers peers = peers_of(session, backend);
+                    if (backend.runs_kernels) return peers;
                     if (peers.exported) session.pool().device_of(*peers.exported);
                     session.pool().exporting_worker(backend.python, false);
                     for (const Backend& each : peers.relatives) warm_up(session, each);

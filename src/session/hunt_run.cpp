@@ -4,6 +4,7 @@
 
 #include "report/terminal.h"
 #include "session/remote_hunt.h"
+#include "space/kernel_space.h"
 #include "support/hash.h"
 #include "support/text.h"
 
@@ -19,19 +20,27 @@ void forget_failing_packs(std::map<std::string, Result>& earlier) {
   std::erase_if(earlier, [&](const auto& each) { return ids.contains(each.second.case_id); });
 }
 
+/// All kernels share their backends' names.
+bool is_of_another_kernel(const Finding& finding, const Backend& backend) {
+  return backend.space != nullptr && !(finding.reduced.steps.size() == 1 &&
+                                       finding.reduced.steps[0].name == backend.space->example.steps[0].name &&
+                                       backend.space->form_of(finding.reduced) != nullptr);
+}
+
 /// Connects the hunts on each backend to the recorder.
 class HuntRecorder {
  public:
   HuntRecorder(Recorder& recorder, const HuntOrder& order, const fs::path& root,
                const std::vector<Backend>& backends)
       : recorder_(recorder), order_(order), root_(root) {
-    const RunRecord run{
+    RunRecord run{
         0, "hunt",
         fmt::format("{} {} {}{}{}", order.seed, join(order.territory.patterns, ","),
                     recorder.options().shard, order.territory.demands.gradients ? " grad" : "",
                     order.territory.pieces.empty()
                         ? ""
                         : " " + digest(suite_text(order.territory.pieces)))};
+    if (const auto& space = backends.at(0).space) run.subject += target_of(space->example.steps[0]);
     for (const RunRecord& each : recorder.resumable(run)) {
       if (!earlier_.empty()) break;
       recorder.store().for_results(each.id, [&](StoredResult stored) {
@@ -51,8 +60,10 @@ class HuntRecorder {
     forget_failing_packs(order.earlier);
     order.known = recorder_.known().findings_on(backend.name);
     if (recorder_.options().resume) order.resumed = load_findings(root_);
-    std::erase_if(order.resumed,
-                  [&](const auto& each) { return each.second.backend.name != backend.name; });
+    std::erase_if(order.resumed, [&](const auto& each) {
+      return each.second.backend.name != backend.name || is_of_another_kernel(each.second, backend);
+    });
+    std::erase_if(order.known, [&](const Finding& each) { return is_of_another_kernel(each, backend); });
     for (const auto& [folder, finding] : order.resumed) recorder_.add_finding(folder);
     return order;
   }

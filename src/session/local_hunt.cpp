@@ -44,7 +44,7 @@ class Hunter {
     const auto deadline = after(order_.seconds);
     WorkerOpInfo opinfo(session_.guardian, session_.installation, backend_.python);
     Hunt hunt(session_.runner, backend_, order_.territory, order_.seed, &opinfo, hooks(),
-              shipped_faults(session_.installation));
+              backend_.runs_kernels ? std::vector<ShippedFault>() : shipped_faults(session_.installation));
     HuntOutcome outcome;
     try {
       try_known(hunt);
@@ -122,6 +122,7 @@ class Hunter {
     hooks.on_result = [this](const Case& c, const Result& result) {
       const std::scoped_lock lock(mutex_);
       observer_.on_result(key_of(c), result, environment_);
+      if (order_.on_case) order_.on_case(c, result);
     };
     hooks.on_finding = [this](size_t number, const Finding& finding) { save(number, finding); };
     hooks.on_merged = [this](size_t number) {

@@ -16,6 +16,8 @@ struct HuntOrder {
   std::map<fs::path, Finding> resumed;
   /// Those of a known-failures file. Each is run once, and none is explained again.
   std::vector<Finding> known;
+  /// If set, it hears of each case of the search, from one thread at a time.
+  std::function<void(const Case&, const Result&)> on_case;
 };
 
 /// Hears what a hunt does, from one thread at a time.

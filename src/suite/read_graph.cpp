@@ -53,6 +53,9 @@ class GraphReader {
     case_.id = test_.id = id ? read_text(*id, "an id") : "None";
     if (const auto inputs = fields.written("inputs")) read_inputs(*inputs);
     case_.steps = read_steps(fields.need("graph"), 0);
+    const auto is_kernel = [](const Step* step) { return step->kernel; };
+    if (const auto all = all_steps(case_.steps); all.size() > 1 && std::ranges::any_of(all, is_kernel))
+      fields.key("graph").fail("a step with \"kernel\" must be the only one of its graph");
     case_.outputs = read_outputs(fields, case_.steps);
     if (case_.outputs.empty())
       fields.need("outputs").fail("\"outputs\" is empty; leave it out to use the last step");
@@ -103,7 +106,7 @@ class GraphReader {
     std::vector<Fields> listed;
     for (const Node step : read_list(node, "\"graph\"")) {
       listed.emplace_back(scope_, step, "a step",
-                          Words{"name", "op", "module", "args", "kwargs", "bodies"});
+                          Words{"name", "op", "module", "kernel", "args", "kwargs", "bodies"});
       if (const auto name = listed.back().get("name")) declare(*name, Role::later_step);
     }
     std::vector<Step> steps;
@@ -131,7 +134,10 @@ class GraphReader {
     Step step;
     const auto bodies = fields.get("bodies");
     const Words regions = {kCond, kWhileLoop, kScan, kMap, kAutocast, kNoGrad, kEnableGrad};
-    if (const auto module = fields.get("module")) {
+    step.kernel = fields.get("kernel").has_value();
+    if (const auto module = fields.get(step.kernel ? "kernel" : "module")) {
+      if (step.kernel && (fields.get("op") || fields.get("module") || fields.get("kwargs") || bodies))
+        fields.key("kernel").fail("a step with \"kernel\" has only \"name\" and \"args\" besides");
       if (fields.get("op") || bodies)
         fields.key("module").fail("a step has \"op\" or \"module\"; remove one");
       in_module_ = true;

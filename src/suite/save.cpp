@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "graph/calls.h"
+#include "graph/kernel_step.h"
 #include "graph/regions.h"
 #include "graph/sweep.h"
 #include "suite/limits.h"
@@ -113,7 +114,7 @@ bool fits_first_version(const Case& c) {
     return input.storage.empty() && !input.number && !(strides && may_overlap(*strides));
   };
   return is_one_call(c) && !has_regions(c) && !c.autocast && !c.compare_strides &&
-         c.imports.empty() && std::ranges::all_of(c.inputs, is_plain);
+         c.imports.empty() && !tests_a_kernel(c) && std::ranges::all_of(c.inputs, is_plain);
 }
 
 class Writer {
@@ -234,7 +235,8 @@ class Writer {
   std::string step_text(const Step& step) const {
     Texts entries = {
         "name: " + string_text(step.name),
-        step.module ? "module: " + construct_text(*step.module) : "op: " + string_text(step.op)};
+        step.module ? (step.kernel ? "kernel: " : "module: ") + construct_text(*step.module)
+                    : "op: " + string_text(step.op)};
     Texts bodies;
     for (const Body& body : step.bodies) {
       Texts parameters;

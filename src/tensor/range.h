@@ -14,6 +14,8 @@ inline constexpr double kInfinityStandIn = 1e30;
 /// A complex element gives two.
 std::vector<double> parts_as_doubles(const Tensor& tensor);
 
+bool all_finite(const Tensor& tensor);
+
 /// Whether a narrower float dtype can hold the tensor's floats to its usual precision: none becomes
 /// infinite, and they are not all denormal or lost. One of size `infinite` or more is not counted.
 bool fits_range_of(Dtype narrow, const Tensor& tensor, double infinite = INFINITY);

@@ -67,6 +67,21 @@ Strides placement_of(const TensorSpec& spec) {
   return {shape, steps};
 }
 
+std::string_view layout_name(const TensorSpec& spec) {
+  const Strides strides = placement_of(spec);
+  if (numel(strides.shape) == 0) return "contiguous";
+  Shape steps;
+  for (size_t axis = 0; axis < strides.shape.size(); ++axis) {
+    if (strides.shape[axis] > 1) steps.push_back(strides.steps[axis]);
+  }
+  if (std::ranges::count(steps, 0) > 0) return "expanded";
+  if (extent_of(strides) - strides.offset != numel(strides.shape))
+    return std::ranges::min(steps) == 1 ? "sliced" : "strided";
+  if (std::ranges::is_sorted(steps, std::greater())) return strides.offset > 0 ? "offset" : "contiguous";
+  if (spec.layout == Layout::channels_last) return "channels_last";
+  return steps.back() == 1 ? "permuted" : "transposed";
+}
+
 int64_t extent_of(const Strides& strides) {
   int64_t extent = strides.offset + 1;
   for (size_t axis = 0; axis < strides.shape.size(); ++axis)

@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include "graph/libraries.h"
-#include "graph/sweep.h"
 #include "graph/wire.h"
 #include "support/error.h"
 #include "worker/reference.h"
@@ -13,25 +12,6 @@ namespace {
 
 /// An hour, since the user's function may download weights.
 constexpr Budget kLoading = {3600};
-
-Input input_from(const Json& entry, const std::vector<Tensor>& tensors) {
-  Input input{entry.at("name"), {type_from_wire(entry.at("type"))}};
-  TensorSpec& spec = input.spec;
-  spec.constant = entry.value("constant", false);
-  input.number = entry.value("number", false);
-  input.differentiated = entry.value("trained", false);
-  input.storage = entry.value("storage", "");
-  // Integers with no example are most often indices or masks, for which 0 and 1 are valid.
-  spec.fill = is_integer(spec.type.dtype) ? RandInt{0, 2} : default_fill(spec.type.dtype);
-  if (entry.contains("tensor")) spec.fill = Given{tensors.at(entry["tensor"])};
-  if (entry.value("channels_last", false)) spec.layout = Layout::channels_last;
-  if (entry.contains("strides")) {
-    spec.layout = Layout::strided;
-    spec.strides = {spec.type.shape, entry["strides"], entry.at("offset")};
-  }
-  set_sweep(input, entry.value("sweep", std::vector<Shape>()));
-  return input;
-}
 
 std::optional<Recording> recording_from(const Reply& reply) {
   if (!reply.body.contains("calls")) return std::nullopt;

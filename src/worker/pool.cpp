@@ -14,7 +14,7 @@ namespace {
 
 /// Frameworks leak memory, so a backend's worker is replaced after this many cases.
 constexpr int kMostUses = 200;
-/// Eager PyTorch keeps nothing of a case, and takes seconds to load a device's kernels again.
+/// Eager PyTorch and a kernel keep nothing of a case, and take seconds to load a device's kernels again.
 constexpr int kMostEagerUses = 20'000;
 constexpr double kProbeSeconds = 120;
 
@@ -111,6 +111,7 @@ Reply WorkerPool::start(const Role& role, Worker& worker, const Budget& budget) 
   Json request = role.request("backend.start");
   request["threads"] = settings_.threads;
   request["imports"] = settings_.imports;
+  if (!settings_.kernel.empty()) request["kernel"] = settings_.kernel;
   return worker.call(request, budget);
 }
 
@@ -126,8 +127,9 @@ Json WorkerPool::expect(const Role& role, const Reply& reply) {
 
 WorkerPool::Lease WorkerPool::take(const Role& role, bool fresh) {
   const std::string key = role.key();
-  const int most_uses = role.backend == nullptr            ? INT_MAX
-                        : role.backend->runtime == "torch" ? kMostEagerUses
+  const Backend* backend = role.backend;
+  const int most_uses = backend == nullptr ? INT_MAX
+                        : backend->runtime == "torch" || backend->runs_kernels ? kMostEagerUses
                                                            : kMostUses;
   {
     const std::scoped_lock lock(mutex_);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "graph/sweep.h"
 #include "graph/wire.h"
 #include "ops/operator.h"
 #include "oracle/limits.h"
@@ -128,6 +129,25 @@ Views views_from(const Json& views) {
   for (const auto& [name, view] : views.at("arguments").items())
     read.arguments[name] = view_from(view);
   return read;
+}
+
+Input input_from(const Json& entry, const std::vector<Tensor>& tensors) {
+  Input input{entry.at("name"), {type_from_wire(entry.at("type"))}};
+  TensorSpec& spec = input.spec;
+  spec.constant = entry.value("constant", false);
+  input.number = entry.value("number", false);
+  input.differentiated = entry.value("trained", false);
+  input.storage = entry.value("storage", "");
+  // Integers with no example are most often indices or masks, for which 0 and 1 are valid.
+  spec.fill = is_integer(spec.type.dtype) ? RandInt{0, 2} : default_fill(spec.type.dtype);
+  if (entry.contains("tensor")) spec.fill = Given{tensors.at(entry["tensor"])};
+  if (entry.value("channels_last", false)) spec.layout = Layout::channels_last;
+  if (entry.contains("strides")) {
+    spec.layout = Layout::strided;
+    spec.strides = {spec.type.shape, entry["strides"], entry.at("offset")};
+  }
+  set_sweep(input, entry.value("sweep", std::vector<Shape>()));
+  return input;
 }
 
 Case graph_in(const Reply& reply, Case graph) {

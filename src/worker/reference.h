@@ -43,6 +43,8 @@ class WorkerReference : public Reference {
 };
 
 Views views_from(const Json& views);
+/// An argument or a weight of the user's, as a worker has described it.
+Input input_from(const Json& entry, const std::vector<Tensor>& tensors);
 /// The case with the weights, steps and outputs that an `exporting` request gave for it.
 Case graph_in(const Reply& reply, Case graph);
 

@@ -58,6 +58,13 @@ Dtype precision_dtype(const std::string& precision) {
   return precision == "bf16" ? Dtype::bfloat16 : Dtype::float32;
 }
 
+/// A kernel gets its inputs as they are, and its precision says only what it is held to. TF32 has
+/// as many significant bits as float16.
+Dtype finest_dtype(const std::string& precision) {
+  if (precision == "tf32") return Dtype::float16;
+  return precision == "fp32" ? Dtype::float32 : Dtype::float64;
+}
+
 std::string problem_of(const Json& packages, const Json& device, const std::string& platform,
                        const Backend& backend) {
   const std::vector<std::string> platforms = device.at("platforms");
@@ -90,6 +97,7 @@ void add_backends(const Json& runtime, const Json& answer, Backend backend,
   backend.title = runtime.at("title");
   backend.maps_inputs = runtime.at("maps_inputs");
   backend.exports = runtime.at("exports");
+  backend.runs_kernels = runtime.value("runs_kernels", false);
   backend.takes_integers = runtime.at("takes_integers");
   backend.has_autograd = runtime.at("has_autograd");
   backend.keeps_state = runtime.at("keeps_state");
@@ -122,6 +130,7 @@ void add_backends(const Json& runtime, const Json& answer, Backend backend,
     for (const Json& precision : device.at("precisions")) {
       backend.precision = precision;
       backend.rules.precision = precision_dtype(backend.precision);
+      if (backend.runs_kernels) backend.rules.finest = finest_dtype(backend.precision);
       const Json& packages = device.at("packages").at(backend.precision);
       if (const std::string own = packages.at("python"); !own.empty()) backend.python = own;
       backend.cacheable = packages.at("cacheable");
@@ -191,7 +200,10 @@ fs::path Registry::install(const std::string& name, const std::string& environme
 }
 
 std::vector<Backend> Registry::all(const std::string& environment) {
-  return describe(environment, "");
+  std::vector<Backend> backends = describe(environment, "");
+  // Those take no ordinary case.
+  std::erase_if(backends, [](const Backend& each) { return each.runs_kernels; });
+  return backends;
 }
 
 Backend Registry::resolve(const std::string& name) {

@@ -38,7 +38,7 @@ BackendSource source_of(WorkerPool& pool, const Backend& backend, bool symbolic,
                         {"quantised", quantised}};
   const Json body = body_of(pool.backend_worker(backend, false)->call(request, kStartUp),
                             "cannot write a repro script: ");
-  return {body.at("source"), body.at("float32"), body.at("writes_inputs")};
+  return {body.at("source"), body.at("float32"), body.at("writes_inputs"), body.at("guards")};
 }
 
 ArtifactFacts facts_of(WorkerPool& pool, const Backend& backend, const fs::path& file) {

@@ -96,6 +96,7 @@ Reply send_job(WorkerPool& pool, const char* what, const Job& job, const Json& m
   if (const Json counts = reply.body.value("integer_kernels", Json()); !counts.is_null())
     execution.integer_kernels = {counts.at(0), counts.at(1)};
   execution.on_device = reply.body.value("on_device", std::vector<bool>());
+  execution.overrun = reply.body.value("overrun", std::vector<std::string>());
   execution.took_float32 = reply.body.at("float32");
   execution.build_seconds = reply.build_seconds;
   execution.run_seconds = reply.run_seconds;

@@ -23,6 +23,8 @@ from opcliff.backends.projects import Project
 if TYPE_CHECKING:
     import torch
 
+    from opcliff.torchkit.guards import Guards
+
 
 @dataclass(frozen=True)
 class Option:
@@ -145,6 +147,8 @@ class Loaded:
     #: For a quantised model: how many of its operators run in integer kernels, and of how many.
     #: Those that quantise or dequantise count in neither.
     integer_kernels: tuple[int, int] | None = None
+    #: Makes what watches the memory around the tensors of one run.
+    guards: Callable[[], Guards] | None = None
 
 
 @dataclass(frozen=True)
@@ -205,6 +209,8 @@ class Adapter:
     keeps_state: ClassVar[bool] = True
     #: Whether results depend on the C++ compiler of the machine.
     compiles_cpp: ClassVar[bool] = False
+    #: Whether it takes the cases of `opcliff kernel`, and no others.
+    runs_kernels: ClassVar[bool] = False
 
     def __init__(self, target: Target) -> None:
         self.target = target

@@ -121,6 +121,7 @@ def _describe(key: str, runtime: Runtime) -> dict[str, Any]:
         "pack": runtime.pack,
         "maps_inputs": runtime.maps_inputs,
         "exports": runtime.adapter.exports,
+        "runs_kernels": runtime.adapter.runs_kernels,
         "takes_integers": runtime.adapter.takes_integers,
         "has_autograd": runtime.adapter.has_torch_tensors and runtime.adapter.trains,
         "devices": {

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import gc
+import inspect
 import json
 import runpy
 import time
@@ -18,8 +19,10 @@ import torch
 from opcliff.backends.base import Adapter, Loaded
 from opcliff.backends.registry import make_adapter
 from opcliff.capture.subclasses import weight_bytes
-from opcliff.torchkit import devices, fork_safety, shared, shortcuts, symbolic_shapes
+from opcliff.errors import ModelError
+from opcliff.torchkit import devices, fork_safety, kernel_pair, shared, shortcuts, symbolic_shapes
 from opcliff.torchkit.errors import UnavailableError
+from opcliff.torchkit.guards import Guards
 from opcliff.torchkit.shortcut_switch import SWITCH
 from opcliff.torchkit.symbols import SymbolError, import_all
 from opcliff.worker import artifacts, crashes, fallback
@@ -123,6 +126,10 @@ def start(request: Request) -> Json:
     except SymbolError as error:
         raise UnavailableError(f"--import: {error}") from error
     device = adapter_for(request).probe() if "backend" in request.body else {}
+    if path := request.body.get("kernel"):
+        # No case's time limit should cover its imports. `kernels.describe` tells of an error.
+        with contextlib.suppress(ModelError):
+            kernel_pair.load_pair(path)
     crashes.catch_crashes()
     return {"device": device, "broken_shortcuts": SWITCH.problem}
 
@@ -244,7 +251,7 @@ def _execute(request: Request, adapter: Adapter, program: Program) -> Json:
     enter(request, "run")
     samples = range(len(program.inputs.samples))
     tensors: list[torch.Tensor] = []
-    reply |= {"counts": [], "clobbered": [], "views": []}
+    reply |= {"counts": [], "clobbered": [], "overrun": [], "views": []}
     for sample in samples:
         if sample > 0 and (job.state or job.hidden or program.keeps_hidden_state()):
             # The reference starts each sample from the case's own state, and that has changed.
@@ -255,6 +262,7 @@ def _execute(request: Request, adapter: Adapter, program: Program) -> Json:
         tensors += calls.outputs
         reply["counts"].append(len(calls.outputs))
         reply["clobbered"] += calls.clobbered
+        reply["overrun"] += calls.overrun
         if adapter.has_torch_tensors:
             reply["views"].append(calls.views())
     reply["tensors"] = shared.write(tensors, request.reply_files)
@@ -281,6 +289,7 @@ def repro(request: Request) -> Json:
         "source": adapter.repro(request.body["symbolic"], request.body["users_module"]),
         "float32": adapter.takes_float32,
         "writes_inputs": adapter.writes_inputs,
+        "guards": inspect.getsource(Guards) if adapter.runs_kernels else "",
     }
 
 

@@ -68,10 +68,11 @@ class Calls:
         self._kept: list[torch.Tensor] = []
         #: What the backend wrote to, and should not have.
         self.clobbered: list[str] = []
+        self._guards = loaded.guards() if loaded.guards else None
         with devices.watching(loaded.device):
             self._weights = Weights(job.program, loaded.module, job.state)
             self._given = Given(
-                inputs, inputs.arguments, sample, loaded.device, job.tracked, job.observe
+                inputs, inputs.arguments, sample, loaded.device, job.tracked, job.observe, self._guards
             )
             self._written = dict(self._given)
             for call in range(len(job.program.calls)):
@@ -84,6 +85,8 @@ class Calls:
                 for name, value in self._given.items()
                 if name not in job.observe and inputs.has_changed(name, value, sample)
             ]
+            #: The tensors outside which it wrote.
+            self.overrun = self._guards.overrun() if self._guards else []
 
     def views(self) -> Json:
         given = {name: layouts.view_of(x) for name, x in self._given.items() if torch.is_tensor(x)}
@@ -104,7 +107,10 @@ class Calls:
         dtype = job.program.case.get("autocast")
         names = [name_in_call(name, call) for name in job.returned if name not in job.state]
         self._before = {name: self._given[name].clone() for name in names}
-        with torch.autocast("cpu", getattr(torch, dtype)) if dtype else contextlib.nullcontext():
+        with (
+            torch.autocast("cpu", getattr(torch, dtype)) if dtype else contextlib.nullcontext(),
+            self._guards or contextlib.nullcontext(),
+        ):
             results = leaves(list(run([self._given[name] for name in job.program.calls[call]])))
         returned = {name: results.pop() for name in reversed(job.returned[: len(results)])}
         # The results are read after the backward pass, which must leave them alone.
@@ -140,8 +146,10 @@ class Calls:
         tracked, upstreams = gradients.seeded(results, job.backward["seeds"], layout, rounded_to)
         if job.adapter.exports:
             gradients.require_known_leaves(tracked, own)
+        if self._guards:
+            upstreams = [self._guards.around(_UPSTREAM, each) for each in upstreams]
         sent = [each.clone() for each in upstreams]
-        with self._loaded.scope():
+        with self._loaded.scope(), self._guards or contextlib.nullcontext():
             found = gradients.gradients(tracked, upstreams, own)
         if not all(map(shared.same_bits, sent, upstreams)):
             self.clobbered.append(_UPSTREAM)

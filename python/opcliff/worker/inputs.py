@@ -9,6 +9,7 @@ from typing import Any
 import torch
 
 from opcliff.torchkit import devices, layouts, shared, tiling
+from opcliff.torchkit.guards import Guards
 from opcliff.worker.channel import Json
 from opcliff.worker.errors import MalformedCaseError
 
@@ -50,6 +51,11 @@ class Inputs:
     def shape(self, name: str, sample: int = 0) -> list[int]:
         shape: list[int] = self.samples[sample][name][0][1]
         return shape
+
+    def dtype(self, name: str) -> torch.dtype:
+        """As the case has it, whatever the precision."""
+        dtype: torch.dtype = getattr(torch, self.samples[0][name][0][0])
+        return dtype
 
     def value(self, name: str, sample: int = 0) -> Any:
         """A new copy of an input, in memory of its own."""
@@ -115,7 +121,7 @@ class Given(dict[str, Any]):
     """New copies of some inputs on a device, which share memory as the case says.
 
     Autograd tracks those in `tracked`. A leaf cannot be written to, so one that is also in
-    `written` is a copy of its leaf.
+    `written` is a copy of its leaf. With `guards`, each lies between their bands.
     """
 
     def __init__(
@@ -126,8 +132,10 @@ class Given(dict[str, Any]):
         device: str = "cpu",
         tracked: Collection[str] = (),
         written: Collection[str] = (),
+        guards: Guards | None = None,
     ) -> None:
         super().__init__()
+        self._guards = guards
         self._device, self._tracked, self._written = device, set(tracked), set(written)
         self.leaves: dict[str, torch.Tensor] = {}
         self._placements: dict[str, layouts.Placement] = {}
@@ -158,6 +166,8 @@ class Given(dict[str, Any]):
     def _prepared(self, value: Any, names: Sequence[str]) -> Any:
         if self._device != "cpu" and torch.is_tensor(value):
             (value,) = devices.move_inputs([value], self._device)
+        if self._guards is not None and torch.is_tensor(value):
+            value = self._guards.around(names[0], value)
         if self._tracked.isdisjoint(names):
             return value
         if self._written.isdisjoint(names) or not _may_be_written(value):

@@ -5,6 +5,7 @@ This only picks parts for the engine to judge. See src/run/parts.h.
 
 from __future__ import annotations
 
+import contextlib
 import timeit
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
@@ -154,7 +155,9 @@ def _execute(request: Request, adapter: Adapter, program: Program) -> Json:
     ):
         return reply | {"too_slow": True}
     weights = Weights(program, giant.module, [])
-    outputs = giant.run(given)
+    guards = giant.guards() if giant.guards else None
+    with guards or contextlib.nullcontext():
+        outputs = giant.run(given)
     clobbered = weights.changed() + [
         name
         for name, value in zip(program.calls[0], given, strict=True)
@@ -176,6 +179,7 @@ def _execute(request: Request, adapter: Adapter, program: Program) -> Json:
     return reply | {
         "parts": parts,
         "clobbered": clobbered,
+        "overrun": guards.overrun() if guards else [],
         "all_compared": all_compared,
         "strays": strays.levels,
         "types": [shared.type_of(each) for each in outputs],

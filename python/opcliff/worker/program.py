@@ -11,7 +11,7 @@ from typing import Any
 import torch
 
 from opcliff.capture import saved_module
-from opcliff.torchkit import calling, symbolic_shapes
+from opcliff.torchkit import calling, kernel_pair, symbolic_shapes
 from opcliff.torchkit.symbols import SymbolError, import_all, import_file, load_symbol
 from opcliff.worker.channel import Json
 from opcliff.worker.errors import MalformedCaseError
@@ -90,6 +90,11 @@ class Function(torch.nn.Module):
 def is_saved_module(construct: Json) -> bool:
     path: str = construct["path"]
     return path.startswith("file:") and path.rpartition("::")[0].endswith(".pt")
+
+
+def kernel_settings(step: Json) -> Json:
+    settings: Json = decode({"dict": step["module"]["kwargs"]}, lambda *_: None)
+    return settings
 
 
 def build_module(construct: Json, precision: Precision, trains: bool = False) -> torch.nn.Module:
@@ -269,7 +274,7 @@ class Program:
             args, kwargs = arguments(step, lookup, construct=hold)
             if "module" in step:
                 name = f"module_{step['name']}"
-                root.add_module(name, build_module(step["module"], self.precision, bool(trained)))
+                root.add_module(name, self._module_of(step, bool(trained)))
                 node = graph.call_module(name, tuple(args), kwargs)
             else:
                 target = find_operator(step["op"])
@@ -288,9 +293,13 @@ class Program:
             self._add_weight(module, f"{name}_", name, name in trained)
         for step in all_steps(self.case["steps"]):
             if "module" in step:
-                built = build_module(step["module"], self.precision, bool(trained))
-                module.add_module(f"{step['name']}_", built)
+                module.add_module(f"{step['name']}_", self._module_of(step, bool(trained)))
         return module
+
+    def _module_of(self, step: Json, trains: bool) -> torch.nn.Module:
+        if "kernel" in step:
+            return kernel_pair.kernel_side(step["module"]["path"], kernel_settings(step))
+        return build_module(step["module"], self.precision, trains)
 
     def _calling(self, trains: bool) -> calling.Calling:
         entries = self.inputs.entries.values()

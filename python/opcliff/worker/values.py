@@ -5,19 +5,21 @@ from __future__ import annotations
 import contextlib
 import functools
 import operator
+import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import torch
+from torch.utils._pytree import tree_leaves
 
 from opcliff.capture.flattening import PLAIN
-from opcliff.torchkit import gradients, layouts, shared
-from opcliff.worker import regions
+from opcliff.torchkit import gradients, kernel_pair, layouts, shared
+from opcliff.worker import opaque, regions
 from opcliff.worker.channel import Json
 from opcliff.worker.errors import MalformedCaseError
 from opcliff.worker.inputs import Given
-from opcliff.worker.program import Program, arguments, build_module, decode, find_operator, leaves
+from opcliff.worker.program import Program, arguments, build_module, decode, find_operator, kernel_settings, leaves
 from opcliff.worker.tracing import Caller, Intercept
 from opcliff.worker.traits import Traits
 from opcliff.worker.unaliasing import call_written_out
@@ -133,7 +135,9 @@ class Values(dict[str, Any]):
 
     def _run(self, step: Json, caller: Caller) -> None:
         args, kwargs = arguments(step, self.lookup)
-        if "module" in step:
+        if "kernel" in step:
+            result = self._call_reference(step, args, caller)
+        elif "module" in step:
             result = self._call_module(step, args, kwargs, caller)
         elif "bodies" in step:
             bodies = [functools.partial(self._run_body, each, caller) for each in step["bodies"]]
@@ -161,6 +165,25 @@ class Values(dict[str, Any]):
         with regions.uncompiled() if is_users else contextlib.nullcontext():  # noqa: SIM117
             with Intercept(caller, self.traits):
                 return self._modules[name].module(*args, **kwargs)
+
+    def _call_reference(self, step: Json, args: Sequence[Any], caller: Caller) -> Any:
+        """That of a user's kernel."""
+        name, settings = step["name"].partition("@")[0], kernel_settings(step)
+        if name not in self._modules:
+            with default_dtype(torch.float32):
+                side = kernel_pair.reference_side(step["module"]["path"], settings)
+            if "opaque" not in settings or settings.get("float64"):
+                side._apply(self._program.precision.apply)
+            self._modules[name] = _Built(side.to(settings.get("opaque", self._device)))
+        module = self._modules[name].module
+        if isinstance(module, kernel_pair.Side) and "opaque" in settings:
+            dtypes = tree_leaves(decode(step["args"], lambda own, _: self._program.inputs.dtype(own)))
+            pairs = zip(dtypes, tree_leaves(list(args)), strict=True)
+            return opaque.call(module, args, [own for own, x in pairs if torch.is_tensor(x)], caller)
+        # It cannot have been compiled unless TorchDynamo is there, whose import takes a second.
+        with regions.uncompiled() if "torch._dynamo" in sys.modules else contextlib.nullcontext():  # noqa: SIM117
+            with Intercept(caller, self.traits):
+                return module(*args)
 
     def _gradients(self, step: Json, caller: Caller) -> list[torch.Tensor]:
         results, inputs, layout = step["args"]

@@ -1,0 +1,227 @@
+#include "hunt/kernel_schedule.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "graph/calls.h"
+#include "space/earlier_calls.h"
+#include "space/edge_sizes.h"
+
+namespace opcliff {
+namespace {
+
+constexpr size_t kKernelCasesInARound = 24;
+/// Of the largest tensor: in most cases; and in the few that need a long axis.
+constexpr double kUsualElements = 1 << 16;
+constexpr double kMostElements = 1 << 22;
+/// A usual case takes at most this share of what any one may.
+constexpr double kUsualShareOfTime = 0.05;
+/// How often a mix keeps out of a change that has failed or was rejected.
+constexpr double kAvoidance = 0.9;
+/// The tier of the cases that take seconds, between which mixes begin.
+constexpr int kSlowTier = 4;
+
+/// The case in its float dtype that hides the least, where the example has another.
+std::vector<Case> in_main_dtypes(const KernelSpace& space, const Case& c) {
+  std::vector<Case> cases = {c};
+  for (const Facet& facet : space.facets) {
+    if (facet.kind != Facet::Kind::dtype || facet.find(option_in(c, facet)) == 0) continue;
+    cases.push_back(with_option(c, facet.options[0]));
+    cases.back().id += " " + choice_text(facet, facet.options[0]);
+  }
+  return cases;
+}
+
+}  // namespace
+
+KernelSchedule::KernelSchedule(const KernelSpace& space, uint64_t seed)
+    : space_(space), random_(seed) {
+  const Case& base = space.forms.at(0).base;
+  const double seconds = space.seconds_for(space.example);
+  if (seconds <= space.most_seconds)
+    plan(seconds <= kUsualShareOfTime * space.most_seconds ? 0 : kSlowTier, space.example);
+  plan(0, base);
+  if (base.backward) plan(0, without_backward(base));
+  for (Case& c : after_other_calls(space, base)) plan(1, std::move(c));
+  plan_options();
+  plan_sizes();
+  for (Case& c : space.has_giants ? giant_cases(space) : std::vector<Case>()) plan(2, std::move(c));
+}
+
+size_t KernelSchedule::change_named(const std::string& text) {
+  const auto [known, is_new] = numbers_.emplace(text, changes_.size());
+  if (is_new) changes_.push_back({text});
+  return known->second;
+}
+
+void KernelSchedule::plan(int tier, Case c, size_t change) {
+  if (!space_.has(c)) return;
+  planned_.emplace(tier, CaseDraw{.subject = change,
+                                  .seed = 1,
+                                  .source = CaseDraw::Source::kernel,
+                                  .ready = std::make_shared<const Case>(std::move(c))});
+}
+
+void KernelSchedule::plan_options() {
+  const KernelForm& first = space_.forms[0];
+  for (const Facet& facet : space_.facets) {
+    for (const Facet::Option& option : facet.options) {
+      Case c = space_.choosing(first.base, option);
+      c.id = choice_text(facet, option);
+      const size_t change = change_named(c.id);
+      if (option.name == option_in(first.base, facet) || option.name != option_in(c, facet)) continue;
+      const bool is_dtype = facet.kind == Facet::Kind::dtype;
+      for (Case& each : is_dtype ? std::vector{c} : in_main_dtypes(space_, c))
+        plan(facet.kind == Facet::Kind::values ? 1 : 0, std::move(each), change);
+    }
+  }
+  for (const KernelForm& form : std::span(space_.forms).subspan(1)) {
+    const size_t change = change_named(form.base.id);
+    plan(0, form.base, change);
+  }
+}
+
+std::optional<Shape> KernelSchedule::sizes_with(size_t dimension, int64_t size,
+                                                double most_elements) const {
+  const KernelForm& form = space_.forms[0];
+  Shape sizes = form.sizes_in(form.base);
+  sizes[dimension] = size;
+  const auto fits = [&](double elements, double seconds) {
+    return form.elements_at(sizes) <= elements && space_.seconds_for(form, sizes) <= seconds;
+  };
+  // A kernel is likeliest to take the example's own sizes, so they are halved only as needed.
+  while (!fits(most_elements, kUsualShareOfTime * space_.most_seconds)) {
+    std::optional<size_t> longest;
+    for (size_t i = 0; i < sizes.size(); ++i) {
+      if (i != dimension && sizes[i] > 3 && space_.admits(form.dimensions[i], sizes[i] / 2) &&
+          (!longest || sizes[i] > sizes[*longest]))
+        longest = i;
+    }
+    if (!longest || (sizes[*longest] <= 16 && fits(most_elements, space_.most_seconds))) break;
+    sizes[*longest] /= 2;
+  }
+  return fits(kMostElements, space_.most_seconds) ? std::optional(sizes) : std::nullopt;
+}
+
+void KernelSchedule::plan_sizes() {
+  const KernelForm& form = space_.forms[0];
+  const Shape own = form.sizes_in(form.base);
+  // Dimensions take turns, and neighbouring sizes follow each other, as they share compiled code.
+  std::multimap<std::pair<int, int64_t>, size_t> edges;
+  for (size_t i = 0; i < own.size(); ++i) {
+    const int64_t usual = length_of(space_.example, form.dimensions[i].leader()).value_or(own[i]);
+    for (const auto& [size, tier] : edge_sizes(space_, form.dimensions[i], usual))
+      edges.emplace(std::pair(tier, size), i);
+  }
+  for (const auto& [edge, i] : edges) {
+    const auto& [tier, size] = edge;
+    const auto sizes = sizes_with(i, size, 4 * kUsualElements);
+    if (!sizes) continue;
+    Case c = space_.resized(form, form.base, *sizes);
+    c.id = fmt::format("{}={}", axis_name(form.dimensions[i].leader()), size);
+    const size_t change = change_named(c.id);
+    changes_[change].axis = form.dimensions[i].leader();
+    changes_[change].size = size;
+    const bool is_slow = form.elements_at(*sizes) > 8 * kUsualElements ||
+                         space_.seconds_for(form, *sizes) > 4 * kUsualShareOfTime * space_.most_seconds;
+    for (Case& each : in_main_dtypes(space_, c))
+      plan(is_slow ? kSlowTier + tier : tier, std::move(each), change);
+  }
+}
+
+bool KernelSchedule::is_avoided(const std::string& text) {
+  const auto known = numbers_.find(text);
+  if (known == numbers_.end()) return false;
+  const Change& change = changes_[known->second];
+  return (change.failed || (change.rejected && !change.right)) && random_.chance(kAvoidance);
+}
+
+int64_t KernelSchedule::draw_size(const Dimension& dimension, int64_t usual, int64_t most) {
+  Shape right = {usual};
+  for (const Change& each : changes_) {
+    if (each.axis == dimension.leader() && each.right && !each.failed && each.size > 0 &&
+        each.size <= most)
+      right.push_back(each.size);
+  }
+  if (random_.chance(0.6)) return random_.pick(right);
+  // A kernel that needs a multiple of some number has been right only on those.
+  int64_t step = 0;
+  for (const int64_t size : right) step = std::gcd(step, size);
+  if (right.size() < 3 || !random_.chance(kAvoidance)) step = 1;
+  const double size = std::pow(static_cast<double>(std::max<int64_t>(most, 2)), random_.unit());
+  return nearest_admitted(space_, dimension, (static_cast<int64_t>(size) + step - 1) / step * step)
+      .value_or(usual);
+}
+
+std::optional<Case> KernelSchedule::mixed() {
+  const KernelForm& form = random_.chance(0.7) ? space_.forms[0]
+                                         : space_.forms[random_.bits() % space_.forms.size()];
+  if (is_avoided(form.base.id)) return std::nullopt;
+  const double slack = random_.chance(0.03) ? 16 : 1;
+  const Shape own = form.sizes_in(form.base);
+  Shape sizes = own;
+  for (size_t i = 0; i < sizes.size(); ++i) {
+    if (random_.chance(0.8))
+      sizes[i] = draw_size(form.dimensions[i], own[i], random_.chance(0.7) ? 300 : 20'000);
+  }
+  if (form.elements_at(sizes) > slack * std::max(kUsualElements, form.elements_at(own)) ||
+      space_.seconds_for(form, sizes) >
+          slack * std::max(kUsualShareOfTime * space_.most_seconds, space_.base_seconds))
+    return std::nullopt;
+  Case c = space_.resized(form, form.base, sizes);
+  const double chance = std::min(0.4, 2.0 / static_cast<double>(space_.facets.size() + 1));
+  for (const Facet& facet : space_.facets) {
+    const bool is_dtype = facet.kind == Facet::Kind::dtype;
+    if (facet.options.size() < 2 || !random_.chance(is_dtype ? 0.5 : chance)) continue;
+    // Each dtype is compiled apart, so most cases keep to two.
+    const Facet::Option option =
+        is_dtype && random_.chance(0.5) ? facet.options[0] : random_.pick(facet.options);
+    // Two kinds of hard value together may leave the range in which the reference was tried.
+    const auto is_hard = [&](const Facet& other) {
+      return other.kind == Facet::Kind::values && other.find(option_in(c, other)) > 0;
+    };
+    if (facet.kind == Facet::Kind::values && std::ranges::any_of(space_.facets, is_hard)) continue;
+    if (!is_avoided(choice_text(facet, option))) c = space_.choosing(std::move(c), option);
+  }
+  if (c.backward && random_.chance(0.15)) c = without_backward(std::move(c));
+  // The cases of single changes have had every layout of upstream gradients.
+  if (c.backward) c.backward->upstream = static_cast<Upstream>(random_.between(1, 3));
+  c.id = fmt::format("mix {}", ++mixes_);
+  for (Input& input : c.inputs) input.stream = fmt::format("{}_{}", input.name, random_.bits() % 1000);
+  if (random_.chance(0.02)) {
+    if (const std::vector<Case> longer = after_other_calls(space_, c); !longer.empty())
+      return random_.pick(longer);
+  }
+  return space_.has(c) ? std::optional(std::move(c)) : std::nullopt;
+}
+
+std::vector<CaseDraw> KernelSchedule::next_round(size_t /*matched*/) {
+  constexpr int kMostTries = 2000;
+  std::vector<CaseDraw> round;
+  for (int tries = 0; round.size() < kKernelCasesInARound; ++tries) {
+    const int tier = planned_.empty() ? INT_MAX : planned_.begin()->first;
+    // Mixes get a quarter of a round from the third tier on, and all but one case beside slow ones.
+    const size_t share = tier < 2 ? SIZE_MAX : tier < kSlowTier ? kKernelCasesInARound * 3 / 4 : 2;
+    if (!planned_.empty() && round.size() < share) {
+      round.push_back(std::move(planned_.extract(planned_.begin()).mapped()));
+    } else if (auto c = tries < kMostTries ? mixed() : space_.forms[0].base) {
+      round.push_back({.seed = 1,
+                       .source = CaseDraw::Source::kernel,
+                       .ready = std::make_shared<const Case>(std::move(*c))});
+    }
+  }
+  return round;
+}
+
+void KernelSchedule::record(const CaseDraw& draw, Verdict verdict, int /*sample*/) {
+  Change& change = changes_.at(draw.subject);
+  change.right = change.right || was_compared(verdict);
+  // One of its dtypes may be all that the kernel rejects.
+  if (verdict == Verdict::unsupported || verdict == Verdict::invalid) change.rejected = true;
+  if (is_fault(verdict) && verdict != Verdict::imprecise) change.failed = true;
+}
+
+}  // namespace opcliff
