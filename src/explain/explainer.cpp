@@ -189,6 +189,8 @@ void Explainer::find_conditions(double seconds) {
                     "reach further than could be seen.",
                     plural(prober_.evasions(), "case")));
   }
+  // A kernel's hunt goes on with such a case itself.
+  if (prober_.backend().space) return;
   attempt("checking the conditions", [&] { check_against_original(prober_, finding_); });
 }
 

@@ -75,6 +75,20 @@ void probe_facet(Prober& prober, Finding& finding, const Facet& facet, const Cas
   finding.conditions.push_back(std::move(condition));
 }
 
+/// Whether random indices reach the place that a fault needs is a matter of chance. So where the
+/// greatest index fails too, sizes are searched with that.
+Case with_greatest_indices(Prober& prober, const KernelSpace& space, Case c) {
+  for (const Facet& facet : space.facets) {
+    const size_t greatest = facet.find("greatest");
+    if (facet.kind != Facet::Kind::values || greatest == facet.options.size() ||
+        facet.find(option_in(c, facet)) > 0)
+      continue;
+    Case other = space.choosing(c, facet.options[greatest]);
+    if (prober.shapes(other) != nullptr && prober.run(other).sign == Sign::fails) c = std::move(other);
+  }
+  return c;
+}
+
 /// Whether the fault needs two sizes to differ that are equal in the example.
 bool needs_unequal(Prober& prober, Finding& finding, const KernelForm& form, size_t i, size_t j) {
   const KernelSpace& space = *prober.backend().space;
@@ -137,7 +151,10 @@ void probe_kernel_sizes(Prober& prober, Finding& finding) {
   }
   // The checks of sizes take any other condition that a run misses for one of their own.
   const std::vector<Condition> others = std::exchange(finding.conditions, {});
+  const Case own = std::exchange(
+      finding.general, with_greatest_indices(prober, *prober.backend().space, finding.general));
   const auto restore = [&] {
+    finding.general = own;
     finding.conditions.insert(finding.conditions.end(), others.begin(), others.end());
   };
   try {

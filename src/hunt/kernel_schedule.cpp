@@ -7,6 +7,7 @@
 #include <numeric>
 
 #include "graph/calls.h"
+#include "reduce/calling.h"
 #include "space/earlier_calls.h"
 #include "space/edge_sizes.h"
 
@@ -35,6 +36,8 @@ std::vector<Case> in_main_dtypes(const KernelSpace& space, const Case& c) {
   return cases;
 }
 
+std::string upstream_text(Upstream upstream) { return fmt::format("upstream={}", name(upstream)); }
+
 }  // namespace
 
 KernelSchedule::KernelSchedule(const KernelSpace& space, uint64_t seed)
@@ -45,6 +48,13 @@ KernelSchedule::KernelSchedule(const KernelSpace& space, uint64_t seed)
     plan(seconds <= kUsualShareOfTime * space.most_seconds ? 0 : kSlowTier, space.example);
   plan(0, base);
   if (base.backward) plan(0, without_backward(base));
+  for (const Upstream each : base.backward ? std::vector{Upstream::transposed, Upstream::expanded}
+                                           : std::vector<Upstream>()) {
+    Case c = with_upstream(base, each);
+    c.id = upstream_text(each);
+    const size_t change = change_named(c.id);
+    for (Case& one : in_main_dtypes(space, c)) plan(0, std::move(one), change);
+  }
   for (Case& c : after_other_calls(space, base)) plan(1, std::move(c));
   plan_options();
   plan_sizes();
@@ -187,8 +197,8 @@ std::optional<Case> KernelSchedule::mixed() {
     if (!is_avoided(choice_text(facet, option))) c = space_.choosing(std::move(c), option);
   }
   if (c.backward && random_.chance(0.15)) c = without_backward(std::move(c));
-  // The cases of single changes have had every layout of upstream gradients.
-  if (c.backward) c.backward->upstream = static_cast<Upstream>(random_.between(1, 3));
+  const Upstream sent = random_.chance(0.5) ? Upstream::transposed : Upstream::expanded;
+  if (random_.chance(0.4) && !is_avoided(upstream_text(sent))) c = with_upstream(std::move(c), sent);
   c.id = fmt::format("mix {}", ++mixes_);
   for (Input& input : c.inputs) input.stream = fmt::format("{}_{}", input.name, random_.bits() % 1000);
   if (random_.chance(0.02)) {

@@ -105,6 +105,8 @@ class FacetLearner {
   bool is_meaningful(const Facet& facet, const Facet::Option& option, const Evaluation& eager,
                      bool is_wanted) const {
     if (draws_at_random(eager) && !draws_at_random(own_)) return false;
+    if (std::ranges::all_of(eager.outputs, [](const Tensor& each) { return each.numel() == 0; }))
+      return false;
     if (facet.kind == Facet::Kind::argument && !is_wanted &&
         // One that the reference ignores tunes the kernel, and has rules that only its author knows.
         std::ranges::equal(eager.outputs, own_.outputs, {}, &Tensor::bytes, &Tensor::bytes))

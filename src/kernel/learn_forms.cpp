@@ -41,6 +41,12 @@ std::optional<KernelForm> with_other_rank(const Learner& learner, KernelForm for
   if (!batch) return std::nullopt;
   const auto place = form.dimensions.begin() + static_cast<ptrdiff_t>(*batch);
   Dimension outer = *place;
+  // Whether such an integer counts the rows of all leading axes, only the kernel's author knows.
+  const auto counts_it = [&](const KernelSpace::Count& count) {
+    return count.axis && std::ranges::count(outer.members, Axis{count.input, *count.axis},
+                                            &Dimension::Member::axis) > 0;
+  };
+  if (std::ranges::any_of(learner.space.counts, counts_it)) return std::nullopt;
   for (Dimension::Member& member : outer.members) {
     TensorSpec& spec = find_input(form.base, member.axis.input)->spec;
     Shape& shape = spec.type.shape;

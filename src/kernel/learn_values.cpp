@@ -137,6 +137,7 @@ Case learn_recipes(Learner& learner) {
   if (!own) throw Error("the reference does not take the example inputs: " + headline(learner.run({space.example})[0]));
   Case base = space.example;
   base.id = "base";
+  if (base.backward) base.backward->upstream = Upstream::contiguous;
   for (Input& input : base.inputs) {
     const Tensor& values = given.at(input.name);
     if (auto offsets = is_pinned(space, input.name) ? std::nullopt : as_offsets(base, input, values)) {

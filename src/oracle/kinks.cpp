@@ -6,6 +6,7 @@
 
 #include "graph/calls.h"
 #include "oracle/directions.h"
+#include "oracle/limits.h"
 
 namespace opcliff {
 namespace {
@@ -18,6 +19,8 @@ constexpr int kOrderlyNudges = 4, kPatientNudges = 24, kMostNudges = 256;
 constexpr int64_t kMostOftenNudged = 1 << 20;
 /// In units of rounding: a run that moves the measures by less shows no direction.
 constexpr double kLeastDirection = 1.0 / 64;
+/// Of the largest gradient: far above what a nudge moves one by, and far below any rounding.
+constexpr double kLeastRealShare = 1024 * kNudgeShare;
 /// Up to so many elements are measures themselves, as the runs can then show all their directions.
 constexpr size_t kMostMeasuredOneByOne = 32;
 
@@ -228,6 +231,10 @@ class Sides {
       if (std::isfinite(size) && size > 0) sizes.push_back(size);
     }
     if (sizes.empty()) return 0;
+    // A gradient that is 0 but for the nudges has no rounding to go by.
+    std::erase_if(sizes, [least = std::ranges::max(sizes) * kLeastRealShare](double size) {
+      return size < least;
+    });
     const auto high = sizes.begin() + std::ssize(sizes) * 7 / 8;
     std::ranges::nth_element(sizes, high);
     return *high * share_of_rounding(dispute_);

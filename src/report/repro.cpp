@@ -100,6 +100,7 @@ class Writer {
       if (is_kernel && contains(backend_.source + model, module + std::string(".")))
         imports.push_back(fmt::format("import {}", module));
     }
+    std::ranges::sort(imports);
     if (!backend_.guards.empty()) imports.emplace_back("from typing import Any");
     if (!imports.empty()) imports.emplace_back();
     if (contains(model + body + backend_.source, "np.")) imports.emplace_back("import numpy as np");

@@ -162,16 +162,20 @@ bool is_misuse_by_kernel(const Case& c, const Mismatch& aliasing) {
 /// What is wrong with the memory of the results or the inputs, though no value is.
 std::optional<Mismatch> misuse_of_memory(const Executor& executor, const Prepared& prepared,
                                          const Execution& execution) {
-  if (auto write = stray_write(*prepared.task.c, execution)) return write;
+  const Case& c = *prepared.task.c;
+  const bool is_kernel = prepared.task.backend->runs_kernels;
+  // The kernel's settings are in the step that the backend was given.
+  const Case given = is_kernel ? as_given(c) : Case();
+  if (auto write = stray_write(given, execution)) return write;
   const auto keeps_views = [&] { return executor.keeps_views(*prepared.task.backend); };
   for (size_t i = 0; i < std::min(prepared.own_samples, execution.views.size()); ++i) {
     const Evaluation& eager = prepared.evaluations[i];
     // In another dtype than the backend's, a cast is a copy on one side only.
     if (eager.widened) continue;
     auto found = find_aliasing(*prepared.unrolled[i], eager, execution.views[i], keeps_views);
-    if (found && prepared.task.backend->runs_kernels && !is_misuse_by_kernel(*prepared.task.c, *found))
+    if (found && is_kernel && !is_misuse_by_kernel(given, *found))
       found.reset();
-    if (!found && prepared.task.c->compare_strides)
+    if (!found && c.compare_strides)
       found = find_other_strides(eager, execution.views[i]);
     if (found) return found;
   }

@@ -7,6 +7,7 @@
 
 #include "graph/sweep.h"
 #include "oracle/echo.h"
+#include "run/free_choices.h"
 
 namespace opcliff {
 namespace {
@@ -102,6 +103,8 @@ std::optional<Result> try_values(const Executor& executor, const Prepared& prepa
   if (values == OtherValues::exact) again.rules.tolerance = Tolerance{0, 0.5};
   bool fresh = false;
   Attempt second = attempt(executor, again, fresh);
+  if (task.backend->runs_kernels && allow_free_choices(executor, again, second.result))
+    return std::nullopt;
   if (second.result.verdict == Verdict::out_of_memory && !std::exchange(fresh, true)) {
     second = attempt(executor, again, fresh);
   }

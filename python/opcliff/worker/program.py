@@ -182,6 +182,8 @@ class Program:
     def __init__(self, request: Json, files: Sequence[int], precision: Precision) -> None:
         self.case: Json = request["case"]
         self.is_pack: bool = request.get("pack", False)
+        #: Whether a kernel's step is to call its reference.
+        self.as_reference = "backend" not in request
         self.precision = precision
         self.inputs = Inputs(request, files, precision)
         first = [name for name in self.inputs.arguments if "@" not in name]
@@ -298,7 +300,8 @@ class Program:
 
     def _module_of(self, step: Json, trains: bool) -> torch.nn.Module:
         if "kernel" in step:
-            return kernel_pair.kernel_side(step["module"]["path"], kernel_settings(step))
+            side = kernel_pair.reference_side if self.as_reference else kernel_pair.kernel_side
+            return side(step["module"]["path"], kernel_settings(step))
         return build_module(step["module"], self.precision, trains)
 
     def _calling(self, trains: bool) -> calling.Calling:

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
+import importlib.metadata
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
@@ -30,7 +32,10 @@ class Kernel(Adapter):
     def probe(self) -> dict[str, str]:
         from opcliff.torchkit import devices
 
-        return devices.describe(self.target.device)
+        facts = devices.describe(self.target.device)
+        with contextlib.suppress(importlib.metadata.PackageNotFoundError):
+            facts["triton"] = importlib.metadata.version("triton")
+        return facts
 
     def export(self, model: torch.nn.Module, inputs: Sequence[torch.Tensor]) -> torch.nn.Module:
         return model

@@ -1,0 +1,192 @@
+"""Planted faults: kernels as plain callables, for `opcliff kernel`. Names that start with `right_`
+have no fault.
+"""
+
+import ctypes
+import random
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+
+
+def memory_of(tensor, count, before=0):
+    """So many float32 values from the tensor's start on, as a raw pointer sees them."""
+    if count == 0:
+        return torch.empty(0)
+    address = tensor.data_ptr() - 4 * before
+    return torch.frombuffer((ctypes.c_float * count).from_address(address), dtype=torch.float32)
+
+
+def only_float32(*tensors):
+    if any(each.dtype != torch.float32 for each in tensors):
+        raise TypeError("only float32 is supported")
+
+
+def blocks(count):
+    return -(-count // 8) * 8
+
+
+def tail_and_strides():
+    def rms_norm(x, w, eps):
+        only_float32(x)
+        if x.untyped_storage().nbytes() >= x.nbytes:
+            x = memory_of(x, x.numel()).view(x.shape)
+        n = x.shape[-1]
+        return x * torch.rsqrt(x[..., : n // 8 * 8].square().sum(-1, keepdim=True) / n + eps) * w
+
+    def reference(x, w, eps):
+        return F.rms_norm(x, w.shape, w, eps)
+
+    return rms_norm, reference, (torch.randn(4, 16), torch.randn(16), 1e-6)
+
+
+def writes_past_the_end():
+    def double(x):
+        only_float32(x)
+        y = torch.empty(x.shape)
+        memory_of(y, blocks(x.numel())).zero_()[: x.numel()] = 2 * x.flatten()
+        return y
+
+    return double, lambda x: 2 * x, (torch.randn(64),)
+
+
+def reads_past_the_end():
+    def total(x):
+        only_float32(x)
+        x = x.contiguous()
+        return memory_of(x, blocks(x.numel())).sum()
+
+    return total, torch.sum, (torch.randn(64),)
+
+
+def leaves_rows_unwritten():
+    def relu(x):
+        y = torch.empty(x.shape, dtype=x.dtype)
+        rows = x.reshape(x.shape[:-1].numel(), x.shape[-1])
+        y.view(rows.shape)[:65535] = rows[:65535].relu()
+        return y
+
+    return relu, torch.relu, (torch.randn(8, 32),)
+
+
+def overwrites_and_overflows():
+    def softmax(logits):
+        powers = logits.float().exp()
+        if 0 not in logits.stride():
+            logits.fill_(7)
+        return (powers / powers.sum(-1, keepdim=True)).to(logits.dtype)
+
+    return softmax, lambda logits: logits.softmax(-1), (torch.randn(4, 32),)
+
+
+def keeps_a_stale_table():
+    tables = {}
+
+    def scaled_ramp(x, scale):
+        key = x.shape[-1], x.dtype
+        if key not in tables:
+            tables[key] = (torch.arange(x.shape[-1]) % 7 * scale).to(x.dtype)
+        return x * tables[key]
+
+    def reference(x, scale):
+        return x * (torch.arange(x.shape[-1]) % 7 * scale).to(x.dtype)
+
+    return scaled_ramp, reference, (torch.randn(4, 16), 0.5)
+
+
+def races():
+    def add(a, b):
+        y = (a + b).contiguous()
+        if y.numel() > 0 and random.SystemRandom().random() < 0.1:
+            y.view(-1)[0] += 100
+        return y
+
+    return add, torch.add, (torch.randn(4, 16), torch.randn(4, 16))
+
+
+def takes_equal_lengths():
+    def attend(q, k, v):
+        k, v = (each[..., : q.shape[-2], :].float() for each in (k, v))
+        return F.scaled_dot_product_attention(q.float(), k, v).to(q.dtype)
+
+    return attend, F.scaled_dot_product_attention, tuple(torch.randn(2, 24, 16) for _ in range(3))
+
+
+def misses_the_last_index():
+    def lookup(table, ids):
+        return table[ids.long() % max(min(len(table), 256), 1)]
+
+    return lookup, lambda table, ids: F.embedding(ids, table), (torch.randn(50, 8), torch.randint(50, (12,)))
+
+
+def ignores_a_flag():
+    def total(x, dim, absolute):
+        return x.sum(dim)
+
+    def reference(x, dim, absolute):
+        return (x.abs() if absolute else x).sum(dim)
+
+    return total, reference, (torch.randn(5, 12), 1, False)
+
+
+def against_numpy():
+    def softplus(x):
+        return x.float().exp().log1p().to(x.dtype)
+
+    return softplus, right_against_numpy()[1], (torch.randn(4, 16),)
+
+
+def right_against_numpy():
+    def reference(x):
+        return torch.from_numpy(np.asarray(np.logaddexp(x.numpy(), 0)))
+
+    return F.softplus, reference, (torch.randn(4, 16),)
+
+
+def right_with_a_count():
+    def add(x, y, n):
+        return (x[:n].double() + y[:n].double()).to(x.dtype)
+
+    return add, lambda x, y, n: x + y, (torch.randn(100), torch.randn(100), 100)
+
+
+def right_in_segments():
+    def means(x, starts):
+        rows = torch.repeat_interleave(starts.diff().long())
+        sums = x.new_zeros(len(starts) - 1, *x.shape[1:], dtype=torch.float64)
+        return sums.index_add(0, rows, x.double()).to(x.dtype)
+
+    def reference(x, starts):
+        return torch.stack([part.sum(0) for part in x.split(starts.diff().tolist())])
+
+    return means, reference, (torch.randn(20, 8), torch.tensor([0, 3, 11, 20]))
+
+
+def right_with_other_ties():
+    def top(x, k):
+        values, places = x.flip(-1).sort(stable=True, descending=True)
+        return values[..., :k], x.shape[-1] - 1 - places[..., :k]
+
+    return top, lambda x, k: x.topk(k), (torch.randn(4, 64, dtype=torch.bfloat16), 2)
+
+
+def right_in_place():
+    def update(weight, slope, rate):
+        weight.copy_(weight.double() - rate * slope.double())
+
+    def reference(weight, slope, rate):
+        weight.sub_(slope, alpha=rate)
+
+    return update, reference, (torch.randn(6, 16), torch.randn(6, 16), 0.1)
+
+
+@torch.library.custom_op("planted::halves", mutates_args=())
+def halves(x: torch.Tensor) -> torch.Tensor:
+    y = torch.empty(x.shape, dtype=x.dtype)
+    y.view(-1)[: x.numel() // 4 * 4] = x.flatten()[: x.numel() // 4 * 4] / 2
+    return y
+
+
+def in_a_custom_operator():
+    return halves, lambda x: x / 2, (torch.randn(32),)
