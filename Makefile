@@ -11,13 +11,13 @@ INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt -C wheel.cmak
 QUICK_TESTS := shared symbols released
 CPP_FILES = $(shell find src tests bench -name '*.cpp' -o -name '*.h')
 
-.PHONY: demo test quick engine everything lint format sanitize races fuzz bench packing shortcuts hunts faultless structural projects macos-check arm-test clean
+.PHONY: demo test quick engine everything lint format sanitize races fuzz bench packing shortcuts hunts faultless structural kernel-faults projects macos-check arm-test clean
 
 demo: engine
 	$(BIN)/opcliff hunt --backends onnx_cpu_fp32 --budget 2m --fail-on none
 	$(BIN)/opcliff report --output findings/report.html
 
-test: everything .venv/.environments
+test: everything .venv/.environments build/triton/.done
 	$(BIN)/ctest --preset dev
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
@@ -99,6 +99,9 @@ faultless: engine
 structural: engine
 	$(BIN)/python bench/structural.py
 
+kernel-faults: engine build/triton/.done
+	PYTHONPATH=$(CURDIR)/build/triton $(BIN)/python bench/kernel_faults.py
+
 projects: everything
 	$(BIN)/python bench/projects.py
 
@@ -139,6 +142,12 @@ clean:
 .venv/.environments: .venv/.all | everything
 	PIP_CONSTRAINT=$(CURDIR)/constraints.txt $(BIN)/opcliff install litert
 	$(if $(filter Linux,$(shell uname)),$(BIN)/opcliff install webgpu)
+	touch $@
+
+# Apart from the other packages, as Inductor takes other paths where it finds Triton.
+build/triton/.done: constraints.txt | .venv/.base
+	mkdir -p $(@D)
+	$(if $(filter Linux,$(shell uname)),$(BIN)/pip install --quiet --no-deps --upgrade --constraint $< --target $(@D) triton)
 	touch $@
 
 build/dev/build.ninja: | .venv/.base

@@ -18,7 +18,8 @@ std::string inconclusive_text(const std::vector<Result>& results) {
   // A kernel is no operator.
   const bool has_ops = !results[0].backend.starts_with("kernel_");
   return fmt::format("  inconclusive, and so no sign that all is well: {}{}\n    such as {}\n",
-                     plural(std::ssize(results), "case"), has_ops ? ", of " + some_of({ops.begin(), ops.end()}) : "",
+                     plural(std::ssize(results), "case"),
+                     has_ops ? ", of " + some_of({ops.begin(), ops.end()}) : "",
                      one_line(results[0].case_id + ": " + headline(results[0]), 300));
 }
 
@@ -32,6 +33,13 @@ std::string needs_text(const Finding& finding) {
   for (const Condition& condition : finding.conditions) add("needs", describe(condition));
   add("cause", finding.cause);
   for (const std::string& note : finding.notes) add("note", note);
+  if (const auto& mismatch = finding.result.mismatch;
+      mismatch && mismatch->kind == Mismatch::Kind::clobbered) {
+    const std::string input = text_of(mismatch->got);
+    add("note",
+        fmt::format("If that is meant, pass --may-overwrite {}",
+                    input == kUpstreamGradient ? "upstream" : input.substr(0, input.find('@'))));
+  }
   return text;
 }
 

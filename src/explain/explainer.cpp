@@ -136,7 +136,8 @@ void Explainer::reduce(double seconds) {
     // Each step of a reduction would take dozens of runs, and could not be relied on.
     if (give_up_if_rare()) return;
   }
-  Reducer reducer(prober_, finding_.original, prober_.backend().space ? kernel_passes() : reduction_passes());
+  Reducer reducer(prober_, finding_.original,
+                  prober_.backend().space ? kernel_passes() : reduction_passes());
   attempt("reducing", [&] { reducer.reduce(); }, true);
   finding_.general = reducer.best();
   smooth_ = reducer.is_smooth();

@@ -41,7 +41,8 @@ bool tells_something(const Facet& facet, const Case& c, const std::string& own) 
 }
 
 Condition condition_on(const Facet& facet, const Case& c) {
-  constexpr std::array kQuantities = {Condition::Quantity::dtype, Condition::Quantity::layout, Condition::Quantity::value_class,
+  constexpr std::array kQuantities = {Condition::Quantity::dtype, Condition::Quantity::layout,
+                                      Condition::Quantity::value_class,
                                       Condition::Quantity::attribute};
   const bool of_step = facet.kind == Facet::Kind::argument;
   return {.quantity = kQuantities.at(static_cast<size_t>(facet.kind)),
@@ -60,7 +61,8 @@ void probe_facet(Prober& prober, Finding& finding, const Facet& facet, const Cas
     Case variant = space.choosing(c, option);
     // Each run of a giant takes seconds.
     const bool is_wanted = !is_giant(c) || (facet.kind != Facet::Kind::dtype && names.empty());
-    if (!is_wanted || option.name == condition.values[0] || option_in(variant, facet) != option.name)
+    if (!is_wanted || option.name == condition.values[0] ||
+        option_in(variant, facet) != option.name)
       continue;
     names.push_back(option.name);
     experiments.add(choice_text(facet, option), std::move(variant));
@@ -84,7 +86,8 @@ Case with_greatest_indices(Prober& prober, const KernelSpace& space, Case c) {
         facet.find(option_in(c, facet)) > 0)
       continue;
     Case other = space.choosing(c, facet.options[greatest]);
-    if (prober.shapes(other) != nullptr && prober.run(other).sign == Sign::fails) c = std::move(other);
+    if (prober.shapes(other) != nullptr && prober.run(other).sign == Sign::fails)
+      c = std::move(other);
   }
   return c;
 }

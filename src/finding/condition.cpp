@@ -16,10 +16,10 @@ namespace {
 using Quantity = Condition::Quantity;
 
 constexpr std::array<std::string_view, 21> kNames = {
-    "numel",          "dim",          "product",     "rank",     "remainder",     "dtype",
-    "data_dependent", "attribute",    "value_class", "layout",   "constant",      "option",
-    "symbolic",       "power_of_two", "unequal", "calls",       "gradient", "shared_memory", "changes",
-    "autocast",       "region"};
+    "numel",          "dim",          "product",     "rank",   "remainder", "dtype",
+    "data_dependent", "attribute",    "value_class", "layout", "constant",  "option",
+    "symbolic",       "power_of_two", "unequal",     "calls",  "gradient",  "shared_memory",
+    "changes",        "autocast",     "region"};
 
 std::vector<std::string> texts_of(const std::vector<int64_t>& numbers) {
   std::vector<std::string> texts;

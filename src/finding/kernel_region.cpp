@@ -18,14 +18,18 @@ bool call_meets(const Condition& condition, const Case& c) {
   const Input* input = find_input(c, condition.of);
   switch (condition.quantity) {
     case Condition::Quantity::gradient: return c.backward.has_value();
-    case Condition::Quantity::layout: return may_fail(option_in(c, Facet::Kind::layout, condition.of));
-    case Condition::Quantity::attribute: return may_fail(option_in(c, Facet::Kind::argument, condition.name));
+    case Condition::Quantity::layout:
+      return may_fail(option_in(c, Facet::Kind::layout, condition.of));
+    case Condition::Quantity::attribute:
+      return may_fail(option_in(c, Facet::Kind::argument, condition.name));
     case Condition::Quantity::value_class:
-      return std::ranges::count(condition.values, option_in(c, Facet::Kind::values, condition.of)) > 0;
+      return std::ranges::count(condition.values, option_in(c, Facet::Kind::values, condition.of)) >
+             0;
     case Condition::Quantity::unequal:
       return length_of(c, {condition.of, condition.axes.at(0)}) !=
-             length_of(c, {condition.values.at(0),
-                           static_cast<int>(std::strtol(condition.values.at(1).c_str(), nullptr, 10))});
+             length_of(
+                 c, {condition.values.at(0),
+                     static_cast<int>(std::strtol(condition.values.at(1).c_str(), nullptr, 10))});
     default: return input == nullptr || allows(condition, input->spec.type);
   }
 }

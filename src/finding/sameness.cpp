@@ -115,7 +115,8 @@ bool is_instance(const Fault& fault, const Failure& failure) {
 /// All of a kernel's faults have one operator, so only their conditions tell them apart.
 bool is_kernel_instance(const Fault& fault, const Failure& failure) {
   const Case& c = failure.graph;
-  if (!tests_a_kernel(fault.reduced) || fault.reduced.steps[0].name != c.steps[0].name) return false;
+  if (!tests_a_kernel(fault.reduced) || fault.reduced.steps[0].name != c.steps[0].name)
+    return false;
   // A failure of the search has been run only once.
   Result steady = fault.result;
   steady.rate.reset();

@@ -126,12 +126,13 @@ class ForwardWriter {
 
 std::string python_variable(const std::string& name) {
   static const std::set<std::string> kTaken = {
-      "torch",   "np",      "self",     "complex",    "dict",         "model",       "inputs",
-      "got",     "os",      "pkgutil",  "runpy",      "expected",     "zip",         "len",
-      "list",    "print",   "range",    "getattr",    "periodic",     "row",         "slice",
-      "given",   "copies",  "copy",     "strided",    "pathlib",      "load",        "device",
-      "run",     "results", "backward", "write_into", "share_memory", "gradient_of", "import_file",
-      "earlier", "sent", "function", "guards", "rows", "example", "flat_results"};
+      "torch",    "np",         "self",         "complex",     "dict",        "model",
+      "inputs",   "got",        "os",           "pkgutil",     "runpy",       "expected",
+      "zip",      "len",        "list",         "print",       "range",       "getattr",
+      "periodic", "row",        "slice",        "given",       "copies",      "copy",
+      "strided",  "pathlib",    "load",         "device",      "run",         "results",
+      "backward", "write_into", "share_memory", "gradient_of", "import_file", "earlier",
+      "sent",     "function",   "guards",       "rows",        "example",     "flat_results"};
   // "copy_" must give way to "copy" too.
   return kTaken.contains(name.substr(0, name.find_last_not_of('_') + 1)) ? name + "_" : name;
 }

@@ -65,7 +65,8 @@ bool is_worth_explaining(const Result& result) {
 }
 
 bool may_be_slow(const Backend& backend, const Case& c) {
-  const int64_t quick = backend.space ? 8 * input_bytes(backend.space->forms.at(0).base) : kLargeBytes;
+  const int64_t quick =
+      backend.space ? 8 * input_bytes(backend.space->forms.at(0).base) : kLargeBytes;
   return input_bytes(c) > quick;
 }
 

@@ -22,6 +22,7 @@ constexpr double kMostElements = 1 << 22;
 constexpr double kUsualShareOfTime = 0.05;
 /// How often a mix keeps out of a change that has failed or was rejected.
 constexpr double kAvoidance = 0.9;
+constexpr size_t kEarlyGiants = 2;
 /// The tier of the cases that take seconds, between which mixes begin.
 constexpr int kSlowTier = 4;
 
@@ -57,8 +58,10 @@ KernelSchedule::KernelSchedule(const KernelSpace& space, uint64_t seed)
   }
   for (Case& c : after_other_calls(space, base)) plan(1, std::move(c));
   plan_options();
+  // The first come early, as a giant's fault takes the longest to explain.
+  std::vector<Case> giants = space.has_giants ? giant_cases(space) : std::vector<Case>();
+  for (size_t i = 0; i < giants.size(); ++i) plan(i < kEarlyGiants ? 1 : 3, std::move(giants[i]));
   plan_sizes();
-  for (Case& c : space.has_giants ? giant_cases(space) : std::vector<Case>()) plan(2, std::move(c));
 }
 
 size_t KernelSchedule::change_named(const std::string& text) {
@@ -82,7 +85,8 @@ void KernelSchedule::plan_options() {
       Case c = space_.choosing(first.base, option);
       c.id = choice_text(facet, option);
       const size_t change = change_named(c.id);
-      if (option.name == option_in(first.base, facet) || option.name != option_in(c, facet)) continue;
+      if (option.name == option_in(first.base, facet) || option.name != option_in(c, facet))
+        continue;
       const bool is_dtype = facet.kind == Facet::Kind::dtype;
       for (Case& each : is_dtype ? std::vector{c} : in_main_dtypes(space_, c))
         plan(facet.kind == Facet::Kind::values ? 1 : 0, std::move(each), change);
@@ -135,8 +139,9 @@ void KernelSchedule::plan_sizes() {
     const size_t change = change_named(c.id);
     changes_[change].axis = form.dimensions[i].leader();
     changes_[change].size = size;
-    const bool is_slow = form.elements_at(*sizes) > 8 * kUsualElements ||
-                         space_.seconds_for(form, *sizes) > 4 * kUsualShareOfTime * space_.most_seconds;
+    const bool is_slow =
+        form.elements_at(*sizes) > 8 * kUsualElements ||
+        space_.seconds_for(form, *sizes) > 4 * kUsualShareOfTime * space_.most_seconds;
     for (Case& each : in_main_dtypes(space_, c))
       plan(is_slow ? kSlowTier + tier : tier, std::move(each), change);
   }
@@ -167,8 +172,8 @@ int64_t KernelSchedule::draw_size(const Dimension& dimension, int64_t usual, int
 }
 
 std::optional<Case> KernelSchedule::mixed() {
-  const KernelForm& form = random_.chance(0.7) ? space_.forms[0]
-                                         : space_.forms[random_.bits() % space_.forms.size()];
+  const KernelForm& form =
+      random_.chance(0.7) ? space_.forms[0] : space_.forms[random_.bits() % space_.forms.size()];
   if (is_avoided(form.base.id)) return std::nullopt;
   const double slack = random_.chance(0.03) ? 16 : 1;
   const Shape own = form.sizes_in(form.base);
@@ -198,9 +203,11 @@ std::optional<Case> KernelSchedule::mixed() {
   }
   if (c.backward && random_.chance(0.15)) c = without_backward(std::move(c));
   const Upstream sent = random_.chance(0.5) ? Upstream::transposed : Upstream::expanded;
-  if (random_.chance(0.4) && !is_avoided(upstream_text(sent))) c = with_upstream(std::move(c), sent);
+  if (random_.chance(0.4) && !is_avoided(upstream_text(sent)))
+    c = with_upstream(std::move(c), sent);
   c.id = fmt::format("mix {}", ++mixes_);
-  for (Input& input : c.inputs) input.stream = fmt::format("{}_{}", input.name, random_.bits() % 1000);
+  for (Input& input : c.inputs)
+    input.stream = fmt::format("{}_{}", input.name, random_.bits() % 1000);
   if (random_.chance(0.02)) {
     if (const std::vector<Case> longer = after_other_calls(space_, c); !longer.empty())
       return random_.pick(longer);

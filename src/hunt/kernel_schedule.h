@@ -8,8 +8,8 @@
 namespace opcliff {
 
 /// A hunt in a kernel's space. First come cases that each change one thing about the base, the
-/// cheapest and likeliest first. Later ones mix changes, mostly those that were right by themselves:
-/// one that the kernel rejects or gets wrong would hide the others.
+/// cheapest and likeliest first. Later ones mix changes, mostly those that were right by
+/// themselves: one that the kernel rejects or gets wrong would hide the others.
 class KernelSchedule final : public Schedule {
  public:
   /// The space must outlive it.

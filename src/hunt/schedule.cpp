@@ -26,7 +26,9 @@ void Coverage::add_shard(const Coverage& other) {
   parameter_cases += other.parameter_cases;
 }
 
-bool is_quick(const Backend& backend) { return backend.custom || backend.runtime == "torch" || backend.runs_kernels; }
+bool is_quick(const Backend& backend) {
+  return backend.custom || backend.runtime == "torch" || backend.runs_kernels;
+}
 
 size_t edge_for_a_near_miss(const Subject& subject, Random& random) {
   const double draw = random.unit();

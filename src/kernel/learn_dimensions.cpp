@@ -79,7 +79,8 @@ std::vector<Dimension> candidates_for(const Case& c, const Axis& leader, const M
 std::optional<Dimension> dimension_led_by(const Learner& learner, const Case& c, const Axis& leader,
                                           const std::vector<Axis>& others) {
   const int64_t size = *length_of(c, leader);
-  const std::vector<Dimension> candidates = candidates_for(c, leader, related_to(c, leader, others));
+  const std::vector<Dimension> candidates =
+      candidates_for(c, leader, related_to(c, leader, others));
   // A size that cannot grow may be the length of a table that the reference holds.
   for (const int64_t other : {std::max<int64_t>(2 * size, 2), size / 2}) {
     for (const Dimension& each : other > 1 ? candidates : std::vector<Dimension>()) {
@@ -117,8 +118,8 @@ std::vector<Dimension> dimensions_of(const Learner& learner, const Case& c) {
   return dimensions;
 }
 
-/// An integer that equals a length is taken to be that length. The reference may not read it, and so
-/// could not tell.
+/// An integer that equals a length is taken to be that length. The reference may not read it, and
+/// so could not tell.
 std::vector<KernelSpace::Count> counts_in(Case c) {
   std::vector<KernelSpace::Count> counts;
   const std::vector<int64_t*> integers = integers_in(c);
@@ -127,9 +128,10 @@ std::vector<KernelSpace::Count> counts_in(Case c) {
     const int64_t value = *integers[place];
     // Smaller ones mostly name an axis.
     if (value < 3) continue;
-    const auto axis = std::ranges::find(axes, value, [&](auto& each) { return *length_of(c, each); });
-    const auto whole = std::ranges::find(c.inputs, value,
-                                         [](const Input& each) { return numel(each.spec.type.shape); });
+    const auto axis =
+        std::ranges::find(axes, value, [&](auto& each) { return *length_of(c, each); });
+    const auto whole = std::ranges::find(
+        c.inputs, value, [](const Input& each) { return numel(each.spec.type.shape); });
     if (axis != axes.end() && (whole == c.inputs.end() || whole->spec.type.shape.size() == 1 ||
                                whole->name != axis->input)) {
       counts.push_back({place, axis->input, axis->place});
@@ -168,10 +170,12 @@ std::vector<KernelForm::Term> terms_in(const Learner& learner, const KernelForm&
     sizes[i] = std::max<int64_t>(2 * own[i], 2);
     const std::vector<double> doubled = elements_at(sizes);
     // A reference that loops along the axis makes other tensors, which cannot be paired off.
-    const size_t known = doubled.size() == terms.size() ? terms.size()
-                                                        : std::min(doubled.size(), form.base.inputs.size());
+    const size_t known = doubled.size() == terms.size()
+                             ? terms.size()
+                             : std::min(doubled.size(), form.base.inputs.size());
     for (size_t k = 0; k < terms.size(); ++k)
-      terms[k].powers.push_back(k < known ? std::round(std::log2(doubled[k] / terms[k].elements)) : 1);
+      terms[k].powers.push_back(k < known ? std::round(std::log2(doubled[k] / terms[k].elements))
+                                          : 1);
   }
   std::ranges::sort(terms, std::greater(), [](const KernelForm::Term& each) {
     return std::tie(each.powers, each.elements);

@@ -92,7 +92,8 @@ class FacetLearner {
     const auto is_it = [&](const KernelSpace::Count& each) {
       return integers[each.place] == own.get<int64_t>();
     };
-    if (own.is<Ref>() || items_of(own) != nullptr || std::ranges::any_of(space_.counts, is_it)) return;
+    if (own.is<Ref>() || items_of(own) != nullptr || std::ranges::any_of(space_.counts, is_it))
+      return;
     Args wanted;
     for (const Assumption& each : space_.assumptions) {
       if (each.of.input == parameter && each.test == Assumption::Test::among && !own.is<Dtype>())
@@ -108,14 +109,16 @@ class FacetLearner {
     if (std::ranges::all_of(eager.outputs, [](const Tensor& each) { return each.numel() == 0; }))
       return false;
     if (facet.kind == Facet::Kind::argument && !is_wanted &&
-        // One that the reference ignores tunes the kernel, and has rules that only its author knows.
+        // One that the reference ignores tunes the kernel, and has rules that only its author
+        // knows.
         std::ranges::equal(eager.outputs, own_.outputs, {}, &Tensor::bytes, &Tensor::bytes))
       return false;
     if (facet.kind == Facet::Kind::dtype || facet.kind == Facet::Kind::layout) return true;
     // A product spreads a NaN through the zeros that it pads or skips, which is up to the kernel.
     if (option.name == "nan") return !has_products(own_);
     if (option.name.ends_with("infinite"))
-      return !gives_a_nan(eager) && (!has_products(own_) || std::ranges::all_of(eager.outputs, all_finite));
+      return !gives_a_nan(eager) &&
+             (!has_products(own_) || std::ranges::all_of(eager.outputs, all_finite));
     // Of a reference that cannot be followed, no kink is known.
     if (base_.backward && kernel_setting(base_, kOpaque) != nullptr &&
         (option.name == "tied" || option.name == "all-zero"))

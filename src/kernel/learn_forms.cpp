@@ -1,4 +1,5 @@
-// Adds to a kernel's first form: other ranks, sizes that the kernel takes to be equal, and its pace.
+// Adds to a kernel's first form: other ranks, sizes that the kernel takes to be equal, and its
+// pace.
 
 #include <fmt/format.h>
 
@@ -17,7 +18,8 @@ constexpr double kMostTimedSeconds = 0.15;
 constexpr double kRunsOfTheReference = 4;
 constexpr int kMostAddedAxes = 2;
 
-Case doubling(const KernelSpace& space, const KernelForm& form, const std::set<size_t>& dimensions) {
+Case doubling(const KernelSpace& space, const KernelForm& form,
+              const std::set<size_t>& dimensions) {
   Shape sizes = form.sizes_in(form.base);
   for (const size_t i : dimensions) sizes[i] *= 2;
   return space.resized(form, form.base, sizes);
@@ -76,7 +78,8 @@ std::set<size_t> partners_of(const Learner& learner, size_t i, const std::set<si
   }
   if (alike.size() > 2) sets.push_back(alike);
   std::vector<Case> cases;
-  for (const auto& each : sets) cases.push_back(doubling(learner.space, learner.space.forms[0], each));
+  for (const auto& each : sets)
+    cases.push_back(doubling(learner.space, learner.space.forms[0], each));
   const std::vector<Result> results = learner.run(cases);
   const auto right = std::ranges::find_if(results, gives_right_values);
   return right != results.end() ? sets[static_cast<size_t>(right - results.begin())]

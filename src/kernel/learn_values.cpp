@@ -35,7 +35,10 @@ std::optional<Index> as_offsets(const Case& example, const Input& input, const T
     const Shape& shape = other.spec.type.shape;
     const auto axis = std::ranges::find(shape, static_cast<int64_t>(values.back()));
     if (other.name != input.name && axis != shape.end())
-      return Index{input.name, Index::Role::offsets, {other.name, static_cast<int>(axis - shape.end())}, least};
+      return Index{input.name,
+                   Index::Role::offsets,
+                   {other.name, static_cast<int>(axis - shape.end())},
+                   least};
   }
   return std::nullopt;
 }
@@ -134,18 +137,22 @@ Case learn_recipes(Learner& learner) {
   }
   const bool is_small = input_bytes(space.example) <= kMostTriedBytes;
   const auto own = is_small ? learner.values(space.example) : learner.trace(space.example);
-  if (!own) throw Error("the reference does not take the example inputs: " + headline(learner.run({space.example})[0]));
+  if (!own)
+    throw Error("the reference does not take the example inputs: " +
+                headline(learner.run({space.example})[0]));
   Case base = space.example;
   base.id = "base";
   if (base.backward) base.backward->upstream = Upstream::contiguous;
   for (Input& input : base.inputs) {
     const Tensor& values = given.at(input.name);
-    if (auto offsets = is_pinned(space, input.name) ? std::nullopt : as_offsets(base, input, values)) {
+    if (auto offsets =
+            is_pinned(space, input.name) ? std::nullopt : as_offsets(base, input, values)) {
       space.indices.push_back(std::move(*offsets));
       continue;
     }
     const TensorSpec before = input.spec;
-    input.spec = recipe_like(space, input, values, std::ranges::count(own->mutated, input.name) > 0);
+    input.spec =
+        recipe_like(space, input, values, std::ranges::count(own->mutated, input.name) > 0);
     // Values with a structure, such as those of a positive definite matrix, cannot be drawn.
     const auto drawn = is_small ? learner.values(base) : own;
     if (!is_pinned(space, input.name) && drawn &&
@@ -165,21 +172,24 @@ void learn_indices(Learner& learner, const KernelForm& form) {
   for (const Input& input : form.base.inputs) {
     if (!may_be_an_index(input) || !std::holds_alternative<RandInt>(input.spec.fill)) continue;
     open.push_back(&input);
-    find_input(probe, input.name)->spec.fill = Full{int64_t{std::get<RandInt>(input.spec.fill).low > 0 ? 1 : 0}};
+    find_input(probe, input.name)->spec.fill =
+        Full{int64_t{std::get<RandInt>(input.spec.fill).low > 0 ? 1 : 0}};
   }
   if (open.empty()) return;
   probe = space.resized(form, probe, sizes_within(space, form, kElementsOfAnIndexProbe));
   const auto trace = learner.trace(probe);
   // Of several writes to one place, any may win.
-  const bool scatters = trace && std::ranges::any_of(trace->steps.begin()->second.calls, [](const Call& call) {
-    return freedom_of(call) == Freedom::overwrites;
-  });
+  const bool scatters =
+      trace && std::ranges::any_of(trace->steps.begin()->second.calls, [](const Call& call) {
+        return freedom_of(call) == Freedom::overwrites;
+      });
   std::vector<Index> found;
   for (const Input* input : open) {
     auto index = as_index(learner, form, probe, *input);
     if (!index) continue;
     const auto* given = std::get_if<Given>(&find_input(space.example, input->name)->spec.fill);
-    const std::vector<double> values = given != nullptr ? parts_as_doubles(given->values) : std::vector<double>();
+    const std::vector<double> values =
+        given != nullptr ? parts_as_doubles(given->values) : std::vector<double>();
     if (scatters && index->role == Index::Role::index && !values.empty() &&
         std::set(values.begin(), values.end()).size() == values.size())
       index->role = Index::Role::distinct;

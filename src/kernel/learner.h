@@ -12,8 +12,12 @@ struct Learner {
   KernelSpace space;
 
   /// Nothing if the reference rejects the case. A large one has no values.
-  std::optional<Evaluation> trace(const Case& c) const { return runner.evaluate(c, backend, false); }
-  std::optional<Evaluation> values(const Case& c) const { return runner.evaluate(c, backend, true); }
+  std::optional<Evaluation> trace(const Case& c) const {
+    return runner.evaluate(c, backend, false);
+  }
+  std::optional<Evaluation> values(const Case& c) const {
+    return runner.evaluate(c, backend, true);
+  }
   /// Runs the kernel.
   std::vector<Result> run(const std::vector<Case>& cases) const;
 };
@@ -23,7 +27,8 @@ bool gives_right_values(const Result& result);
 /// Whether the reference multiplies matrices.
 bool has_products(const Evaluation& trace);
 
-/// The one negative value among integers that are otherwise not, such as the -100 that a loss ignores.
+/// The one negative value among integers that are otherwise not, such as the -100 that a loss
+/// ignores.
 std::optional<int64_t> sentinel_in(const Tensor& given);
 
 /// The example with recipes in place of its values, but for the inputs that must keep them.

@@ -50,7 +50,8 @@ bool rounds_to_tf32(Learner& learner, const Backend& tf32) {
   });
   const auto trace = learner.trace(base);
   if (facet == learner.space.facets.end() || !trace || !has_products(*trace)) return false;
-  const auto wide = std::make_shared<const Case>(with_option(base, facet->options[facet->find("float32")]));
+  const auto wide =
+      std::make_shared<const Case>(with_option(base, facet->options[facet->find("float32")]));
   const Result own = learner.run({*wide})[0];
   return own.mismatch && own.mismatch->bad > 0 &&
          gives_right_values(run_one(learner.runner, {wide, &tf32, Task::Mode::probe}));
@@ -68,7 +69,8 @@ std::vector<Result> Learner::run(const std::vector<Case>& cases) const {
 }
 
 bool gives_right_values(const Result& result) {
-  return is_right(result.verdict) || result.verdict == Verdict::imprecise || result.has_right_values;
+  return is_right(result.verdict) || result.verdict == Verdict::imprecise ||
+         result.has_right_values;
 }
 
 bool has_products(const Evaluation& trace) {

@@ -6,6 +6,7 @@
 #include <cctype>
 
 #include "support/text.h"
+#include "tensor/periodic.h"
 
 namespace opcliff {
 namespace {
@@ -35,7 +36,8 @@ void Searched::add(const Case& c, const Result& result) {
     std::erase_if(key, [](unsigned char each) { return std::isalpha(each) == 0; });
     Limit& limit = limits_[key];
     if (limit.cases++ == 0) limit.message = message;
-    if (!c.id.starts_with("mix") && limit.changes.size() < kShownChanges) limit.changes.push_back(c.id);
+    if (!c.id.starts_with("mix") && limit.changes.size() < kShownChanges)
+      limit.changes.push_back(c.id);
   }
   if (!was_compared(result.verdict) && !is_fault(result.verdict)) return;
   for (const Input& input : c.inputs) {
@@ -46,7 +48,8 @@ void Searched::add(const Case& c, const Result& result) {
       lengths_[{input.name, place}].insert(shape.end()[place]);
     if (input.differentiated && c.backward) gradients_.insert(input.name);
   }
-  for (const Facet& facet : space_.facets) choices_.insert(choice_text(facet, {option_in(c, facet)}));
+  for (const Facet& facet : space_.facets)
+    choices_.insert(choice_text(facet, {option_in(c, facet)}));
   for (const Upstream each : {Upstream::contiguous, Upstream::transposed, Upstream::expanded}) {
     if (c.backward && (c.backward->upstream == each || c.backward->upstream == Upstream::each))
       upstreams_.emplace(name(each));
@@ -115,7 +118,8 @@ std::string Searched::limit_lines() const {
             row_text("", "  " + limit->message);
   }
   if (limits_.size() > kShownLimits)
-    text += row_text("", "and " + plural(std::ssize(limits_) - int64_t{kShownLimits}, "other exception"));
+    text += row_text(
+        "", "and " + plural(std::ssize(limits_) - int64_t{kShownLimits}, "other exception"));
   return text;
 }
 
@@ -130,16 +134,25 @@ std::string Searched::text() const {
   for (size_t i = 0; i < dimensions.size(); ++i) {
     const auto seen = lengths_.find(dimensions[i].leader());
     if (seen == lengths_.end()) continue;
-    text += row_text(letter_of(i),
-                     fmt::format("{} from {} to {}", plural(std::ssize(seen->second), "size"),
-                                 with_commas(*seen->second.begin()), with_commas(*seen->second.rbegin())));
+    text += row_text(
+        letter_of(i),
+        fmt::format("{} from {} to {}", plural(std::ssize(seen->second), "size"),
+                    with_commas(*seen->second.begin()), with_commas(*seen->second.rbegin())));
   }
   if (!gradients_.empty()) {
-    text += row_text("gradients", listing("of ", {gradients_.begin(), gradients_.end()}) +
-                                      listing("; sent back as ", {upstreams_.begin(), upstreams_.end()}));
+    text += row_text("gradients",
+                     listing("of ", {gradients_.begin(), gradients_.end()}) +
+                         listing("; sent back as ", {upstreams_.begin(), upstreams_.end()}));
   }
-  if (several_calls_ > 0) text += row_text("calls", plural(several_calls_, "case") + " came after another call");
-  text += row_text("largest", fmt::format("an input of {}", plural(most_elements_, "element")));
+  if (several_calls_ > 0)
+    text += row_text("calls", plural(several_calls_, "case") + " came after another call");
+  text += row_text(
+      "largest",
+      fmt::format("an input of {}{}", plural(most_elements_, "element"),
+                  most_elements_ >= kGiantElements ? ""
+                  : space_.has_giants
+                      ? "; no tensor past 2^31 was compared"
+                      : "; tensors past 2^31 take a GPU, or a quick kernel and --budget 5m"));
   std::vector<std::string> assumed;
   for (const Assumption& each : space_.assumptions) {
     if (std::ranges::count(assumed, each.text) == 0) assumed.push_back(each.text);

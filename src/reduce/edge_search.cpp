@@ -99,6 +99,24 @@ class Search {
     return std::nullopt;
   }
 
+  /// A kernel may take only multiples of its block, or powers of two. So this gives the nearest
+  /// such value that is still in doubt, on either side, if the kernel does not reject it.
+  std::optional<std::pair<int64_t, Case>> taken_near(int64_t value) const {
+    constexpr int64_t kWidestBlock = 1024;
+    std::set<int64_t> values = {value - 1, value, value + 1};
+    for (int64_t block = 2; block <= std::max(kWidestBlock, value); block *= 2)
+      values.insert({value / block * block, (value / block + 1) * block});
+    std::vector<int64_t> nearest(values.begin(), values.end());
+    std::ranges::stable_sort(nearest, {}, [&](int64_t each) { return std::llabs(each - value); });
+    for (const int64_t near : nearest) {
+      if (near <= low() || near >= high() || (line_.admits && !line_.admits(near))) continue;
+      auto c = line_.at(near);
+      if (c && prober_.run(*c).result.verdict != Verdict::unsupported)
+        return std::pair(near, std::move(*c));
+    }
+    return std::nullopt;
+  }
+
   /// Each point moved to an admitted value that is still in doubt, if there is one.
   std::vector<int64_t> admitted_near(const std::vector<int64_t>& points) const {
     std::set<int64_t> moved;
@@ -121,9 +139,13 @@ class Search {
     std::vector<int64_t> values;
     std::optional<int64_t> infeasible;
     for (const int64_t point : points) {
-      auto found = feasible_near(point);
+      auto found = prober_.backend().runs_kernels ? taken_near(point) : feasible_near(point);
       if (!found && !infeasible) infeasible = point;
-      if (!found || infeasible) continue;
+      // Two points may have moved to one value, or past each other.
+      if (!found || infeasible ||
+          (!values.empty() && (found->first - values.back()) * step_ <= 0 &&
+           prober_.backend().runs_kernels))
+        continue;
       values.push_back(found->first);
       cases.push_back(std::move(found->second));
     }

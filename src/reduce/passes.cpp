@@ -201,6 +201,8 @@ void plain_options(Reducer& reducer) {
   const Case& c = reducer.best();
   std::vector<Case> candidates;
   for (const Facet& facet : space.facets) {
+    // A giant in float32 may take twice the memory.
+    if (facet.kind == Facet::Kind::dtype && is_giant(c)) continue;
     const std::string own = option_in(c, facet);
     // At so few elements, a layout may be in the recipe and make no difference yet.
     const bool lurks = facet.kind == Facet::Kind::layout && facet.find(own) == 0;
@@ -216,7 +218,8 @@ void plain_options(Reducer& reducer) {
 /// A kernel's author thinks in the ranks of the example, so none lower is plainer.
 void usual_rank(Reducer& reducer) {
   const KernelSpace& space = *reducer.prober().backend().space;
-  if (auto usual = space.in_form(space.forms[0], reducer.best())) reducer.offer({std::move(*usual)});
+  if (auto usual = space.in_form(space.forms[0], reducer.best()))
+    reducer.offer({std::move(*usual)});
 }
 
 void reset_attributes(Reducer& reducer) {

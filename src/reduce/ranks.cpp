@@ -47,7 +47,8 @@ void change_input(Input& input, const AxisChange& change) {
   const int64_t missing = change.rank - std::ssize(shape);
   if (input.number || missing < 0 || missing > (change.broadcasts ? change.axis : 0)) return;
   const auto place = shape.begin() + (change.axis - missing);
-  const std::optional<Strides> strides = strides_after(input.spec, change.axis - missing, change.adds);
+  const std::optional<Strides> strides =
+      strides_after(input.spec, change.axis - missing, change.adds);
   if (change.adds) {
     shape.insert(place, 1);
   } else {
@@ -127,7 +128,8 @@ std::vector<Case> with_lower_rank(Prober& prober, const Case& c, bool may_cut) {
          ++axis) {
       auto lower = with_change(prober, c, {rank, axis, false, joins, true});
       if (!lower) lower = with_change(prober, c, {rank, axis, false, joins, false});
-      if (lower && (may_cut || (input_bytes(*lower) == input_bytes(c) && has_layouts_of(c, *lower))))
+      if (lower &&
+          (may_cut || (input_bytes(*lower) == input_bytes(c) && has_layouts_of(c, *lower))))
         cases.push_back(std::move(*lower));
     }
   }

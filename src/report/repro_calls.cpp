@@ -72,7 +72,8 @@ class ObserverWriter {
   std::string weight(const std::string& name) const {
     if (!is_kernel_) return weight_text("model", name);
     const std::vector<std::string> parts = split(name, '.');
-    return std::accumulate(parts.begin() + 1, parts.end(), std::string("function"), python_attribute);
+    return std::accumulate(parts.begin() + 1, parts.end(), std::string("function"),
+                           python_attribute);
   }
 
   std::string run_text(int call) const {
@@ -206,8 +207,7 @@ class ObserverWriter {
       lines_.push_back(
           fmt::format("with torch.autocast(device, dtype=torch.{}):", name(*case_.autocast)));
     }
-    lines_.push_back(
-        fmt::format("{}results = {}", case_.autocast ? "    " : "", run_text(call)));
+    lines_.push_back(fmt::format("{}results = {}", case_.autocast ? "    " : "", run_text(call)));
     // A kernel's script gives all of its results, of which the case may have kept one.
     if (const int index = case_.outputs[0].index; is_kernel_ && index >= 0) {
       std::vector<std::string> kept;

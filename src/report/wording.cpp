@@ -105,10 +105,10 @@ std::string title_of(const Finding& finding) {
   if (!finding.curve.empty()) when.insert(when.begin(), "an error that grows with size");
   const Backend& backend = finding.backend;
   if (tests_a_kernel(finding.reduced)) {
-    return one_line(fmt::format("{} on {} {}{}{}", finding.reduced.steps[0].name, backend.device,
-                                symptom_of(finding.result), when.empty() ? "" : ", given ",
-                                join(when, "; ")),
-                    600);
+    return one_line(
+        fmt::format("{} on {} {}{}{}", finding.reduced.steps[0].name, backend.device,
+                    symptom_of(finding.result), when.empty() ? "" : ", given ", join(when, "; ")),
+        600);
   }
   return one_line(
       fmt::format("{}: {} {}{}{}",

@@ -11,8 +11,9 @@
 namespace opcliff {
 namespace {
 
-constexpr std::array<std::string_view, 9> kKinds = {
-    "count", "shape", "dtype", "values", "nonfinite", "clobbered", "aliasing", "strides", "overrun"};
+constexpr std::array<std::string_view, 9> kKinds = {"count",    "shape",     "dtype",
+                                                    "values",   "nonfinite", "clobbered",
+                                                    "aliasing", "strides",   "overrun"};
 
 }  // namespace
 

@@ -99,7 +99,9 @@ bool same_answer(const Result& a, const Result& b) {
 }
 
 bool wrong_alike(const Result& a, const Result& b) {
-  const auto is_of_values = [](const Result& each) { return each.mismatch && each.mismatch->bad > 0; };
+  const auto is_of_values = [](const Result& each) {
+    return each.mismatch && each.mismatch->bad > 0;
+  };
   return a.verdict == b.verdict && is_of_values(a) && is_of_values(b) &&
          a.mismatch->where.gradient_of.empty() == b.mismatch->where.gradient_of.empty();
 }

@@ -13,10 +13,11 @@ std::optional<Outcome> misfit_of(const Backend& backend, const Case& c) {
   const Case given = c.original ? as_given(c) : Case();
   const Case& shown = c.original ? given : c;
   if (tests_a_kernel(shown) != backend.runs_kernels) {
-    return Outcome{Verdict::skipped, Stage::exporting,
-                   backend.runs_kernels
-                       ? "this backend takes only the cases of `opcliff kernel`"
-                       : "opcliff runs a kernel only on kernel_cpu_fp32, kernel_cuda_fp32 and their kin"};
+    return Outcome{
+        Verdict::skipped, Stage::exporting,
+        backend.runs_kernels
+            ? "this backend takes only the cases of `opcliff kernel`"
+            : "opcliff runs a kernel only on kernel_cpu_fp32, kernel_cuda_fp32 and their kin"};
   }
   if (backend.space == nullptr || backend.space->has(shown)) return std::nullopt;
   return Outcome{Verdict::invalid, Stage::exporting, "it is not among the kernel's valid inputs"};

@@ -173,10 +173,8 @@ std::optional<Mismatch> misuse_of_memory(const Executor& executor, const Prepare
     // In another dtype than the backend's, a cast is a copy on one side only.
     if (eager.widened) continue;
     auto found = find_aliasing(*prepared.unrolled[i], eager, execution.views[i], keeps_views);
-    if (found && is_kernel && !is_misuse_by_kernel(given, *found))
-      found.reset();
-    if (!found && c.compare_strides)
-      found = find_other_strides(eager, execution.views[i]);
+    if (found && is_kernel && !is_misuse_by_kernel(given, *found)) found.reset();
+    if (!found && c.compare_strides) found = find_other_strides(eager, execution.views[i]);
     if (found) return found;
   }
   return std::nullopt;

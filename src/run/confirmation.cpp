@@ -53,8 +53,9 @@ Result run_alone(const Executor& executor, const Prepared& prepared, bool suspec
   // Waiting out a hang twice would double its cost, so a suspect always starts fresh.
   bool fresh = suspect;
   Attempt first = attempt(executor, prepared, fresh);
-  if (auto allowed = task.backend->runs_kernels ? allow_free_choices(executor, prepared, first.result)
-                                                : std::nullopt)
+  if (auto allowed = task.backend->runs_kernels
+                         ? allow_free_choices(executor, prepared, first.result)
+                         : std::nullopt)
     return std::move(*allowed);
   const Verdict verdict = first.result.verdict;
   // A device reports its own faults with the run that caused them, and the process lives.

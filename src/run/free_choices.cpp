@@ -37,14 +37,15 @@ std::optional<Result> allow_free_choices(const Executor& executor, const Prepare
                                          const Result& wrong) {
   const Task& task = prepared.task;
   const Case& c = *task.c;
-  if (wrong.verdict != Verdict::wrong || !wrong.mismatch || wrong.mismatch->bad == 0 || c.original ||
-      prepared.parts || !leaves_a_choice(prepared.evaluations.at(0)))
+  if (wrong.verdict != Verdict::wrong || !wrong.mismatch || wrong.mismatch->bad == 0 ||
+      c.original || prepared.parts || !leaves_a_choice(prepared.evaluations.at(0)))
     return std::nullopt;
   // A graph has the sizes of one call.
-  auto graph = c.later_calls.empty()
-                   ? executor.export_graph({c, task.backend->python, Dtype::float32, executor.budget()},
-                                           prepared.inputs.at(0), false)
-                   : std::nullopt;
+  auto graph =
+      c.later_calls.empty()
+          ? executor.export_graph({c, task.backend->python, Dtype::float32, executor.budget()},
+                                  prepared.inputs.at(0), false)
+          : std::nullopt;
   if (graph) {
     Task again = task;
     graph->original = std::make_shared<const Original>(

@@ -64,7 +64,9 @@ void size_up(const Executor& executor, Prepared& prepared, const MakeRoom& make_
   prepared.footprint =
       estimate_footprint(task, shapes ? &*shapes : nullptr, runs, prepared.parts != nullptr);
   if (prepared.parts) prepared.evaluations.push_back(std::move(*shapes));
-  if (prepared.footprint.host > task.most_host_bytes) {
+  // On a CPU, that memory is the backend's own, and no measure of the time for judging by parts.
+  if (prepared.footprint.host > task.most_host_bytes &&
+      (!prepared.parts || task.backend->accelerator)) {
     prepared.rejection = {{Verdict::skipped, Stage::exporting, kTooSlowToJudge}};
     return;
   }

@@ -32,8 +32,9 @@ constexpr const char* kSavedModuleFile = "saved_module.pt";
 
 /// Whether a script's exception, failed command or device error came from the backend's part.
 bool raised_in_backend(const std::string& output) {
-  return std::ranges::any_of(std::array{", in load_backend", ", in run_backend", ", in backward", ", in observe"},
-                             [&](const char* frame) { return contains(output, frame); });
+  return std::ranges::any_of(
+      std::array{", in load_backend", ", in run_backend", ", in backward", ", in observe"},
+      [&](const char* frame) { return contains(output, frame); });
 }
 
 bool shows_fault_when_warm(Session& session, const Finding& finding, const fs::path& script) {
@@ -80,7 +81,8 @@ std::string folder_name(const Finding& finding) {
   for (size_t i = 0; i < std::min<size_t>(finding.reduced.steps.size(), 3); ++i) {
     const Step& step = finding.reduced.steps[i];
     words +=
-        "-" + std::string(step.kernel ? step.name : step.module
+        "-" + std::string(step.kernel ? step.name
+                          : step.module
                               ? step.module->path.substr(step.module->path.find_last_of(".:") + 1)
                               : std::string(everyday_name(step.op)));
   }

@@ -22,9 +22,10 @@ void forget_failing_packs(std::map<std::string, Result>& earlier) {
 
 /// All kernels share their backends' names.
 bool is_of_another_kernel(const Finding& finding, const Backend& backend) {
-  return backend.space != nullptr && !(finding.reduced.steps.size() == 1 &&
-                                       finding.reduced.steps[0].name == backend.space->example.steps[0].name &&
-                                       backend.space->form_of(finding.reduced) != nullptr);
+  return backend.space != nullptr &&
+         !(finding.reduced.steps.size() == 1 &&
+           finding.reduced.steps[0].name == backend.space->example.steps[0].name &&
+           backend.space->form_of(finding.reduced) != nullptr);
 }
 
 /// Connects the hunts on each backend to the recorder.
@@ -63,7 +64,8 @@ class HuntRecorder {
     std::erase_if(order.resumed, [&](const auto& each) {
       return each.second.backend.name != backend.name || is_of_another_kernel(each.second, backend);
     });
-    std::erase_if(order.known, [&](const Finding& each) { return is_of_another_kernel(each, backend); });
+    std::erase_if(order.known,
+                  [&](const Finding& each) { return is_of_another_kernel(each, backend); });
     for (const auto& [folder, finding] : order.resumed) recorder_.add_finding(folder);
     return order;
   }

@@ -23,8 +23,8 @@ Case with_scratch_space(Case example, const std::vector<std::string>& names) {
   for (const Input& input : example.inputs) known.push_back(input.name);
   for (const std::string& name : names) {
     if (std::ranges::count(known, name) > 0) continue;
-    throw Error(fmt::format("--may-overwrite takes any of {}; not \"{}\"{}", join(known, ", "), name,
-                            did_you_mean(name, known)));
+    throw Error(fmt::format("--may-overwrite takes any of {}; not \"{}\"{}", join(known, ", "),
+                            name, did_you_mean(name, known)));
   }
   if (names.empty()) return example;
   return with_kernel_setting(std::move(example), kMayOverwrite, Args(names.begin(), names.end()));
@@ -42,10 +42,6 @@ std::vector<std::string> remarks_on(const KernelFile& file, const Backend& backe
     remarks.push_back("not compared: the gradients of, and writes to, the weights " +
                       one_line(join(file.unshared, ", "), 200));
   }
-  if (!backend.space->has_giants && !backend.accelerator) {
-    remarks.emplace_back(
-        "not searched: tensors past 2^31 elements, which take a GPU, or a quick kernel and --budget 5m");
-  }
   return remarks;
 }
 
@@ -62,7 +58,8 @@ OpenedKernel open_kernel(Session& session, const KernelOptions& options, const S
   const auto is_wide = [](const Input& each) {
     return is_inexact(each.spec.type.dtype) && real_dtype(each.spec.type.dtype) == Dtype::float64;
   };
-  const Backend backend = backend_for(std::ranges::any_of(file.example.inputs, is_wide) ? "fp64" : "fp32");
+  const Backend backend =
+      backend_for(std::ranges::any_of(file.example.inputs, is_wide) ? "fp64" : "fp32");
   session.pool().device_of(backend);
   say("learning which inputs are valid");
   KernelOrder order{with_scratch_space(file.example, options.may_overwrite), file.assumptions,
@@ -73,7 +70,8 @@ OpenedKernel open_kernel(Session& session, const KernelOptions& options, const S
   order.example = with_demands(std::move(order.example), options.demands);
   if (options.demands.gradients) {
     order.example.backward = {.chosen = true};
-    for (Input& input : order.example.inputs) input.differentiated = is_inexact(input.spec.type.dtype);
+    for (Input& input : order.example.inputs)
+      input.differentiated = is_inexact(input.spec.type.dtype);
   }
   if (file.device == "cuda" && backend.precision == "fp32") order.tf32 = backend_for("tf32");
   OpenedKernel opened{learn_kernel(session.runner, backend, order)};

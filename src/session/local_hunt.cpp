@@ -44,7 +44,8 @@ class Hunter {
     const auto deadline = after(order_.seconds);
     WorkerOpInfo opinfo(session_.guardian, session_.installation, backend_.python);
     Hunt hunt(session_.runner, backend_, order_.territory, order_.seed, &opinfo, hooks(),
-              backend_.runs_kernels ? std::vector<ShippedFault>() : shipped_faults(session_.installation));
+              backend_.runs_kernels ? std::vector<ShippedFault>()
+                                    : shipped_faults(session_.installation));
     HuntOutcome outcome;
     try {
       try_known(hunt);

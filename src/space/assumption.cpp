@@ -112,9 +112,12 @@ class AssumptionReader {
       axis.place = static_cast<int>(*place.get<int64_t>());
       return {axis, Subject::size};
     }
-    for (const auto& [word, each] :
-         {std::pair("ndim", Subject::rank), {"numel()", Subject::numel}, {"numel", Subject::numel},
-          {"dtype", Subject::dtype}, {"layout", Subject::layout}, {"values", Subject::values}}) {
+    for (const auto& [word, each] : {std::pair("ndim", Subject::rank),
+                                     {"numel()", Subject::numel},
+                                     {"numel", Subject::numel},
+                                     {"dtype", Subject::dtype},
+                                     {"layout", Subject::layout},
+                                     {"values", Subject::values}}) {
       if (take(word)) return {axis, each};
     }
     fail("after the dot comes shape[N], ndim, numel, dtype, layout or values");
@@ -139,9 +142,12 @@ class AssumptionReader {
       }
       return;
     }
-    for (const auto& [word, test] :
-         {std::pair("==", Test::among), {"!=", Test::outside}, {"<=", Test::at_most},
-          {">=", Test::at_least}, {"<", Test::less}, {">", Test::more}}) {
+    for (const auto& [word, test] : {std::pair("==", Test::among),
+                                     {"!=", Test::outside},
+                                     {"<=", Test::at_most},
+                                     {">=", Test::at_least},
+                                     {"<", Test::less},
+                                     {">", Test::more}}) {
       if (!take(word)) continue;
       read_.test = test;
       if (test == Test::among && read_.subject == Subject::size && contains(rest_, ".shape[")) {

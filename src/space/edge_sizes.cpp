@@ -11,8 +11,8 @@ namespace opcliff {
 namespace {
 
 /// The least size of a dimension at which a term has more than so many elements.
-int64_t size_past(const KernelForm& form, const KernelForm::Term& term, Shape sizes, size_t dimension,
-                  double elements) {
+int64_t size_past(const KernelForm& form, const KernelForm::Term& term, Shape sizes,
+                  size_t dimension, double elements) {
   const double growth = elements / form.elements_at(term, sizes);
   const double size =
       static_cast<double>(sizes[dimension]) * std::pow(growth, 1 / term.powers[dimension]);

@@ -99,7 +99,8 @@ Facet dtype_facet(const Case& example, const Input& input) {
   const Dtype own = input.spec.type.dtype;
   std::vector<Dtype> dtypes = {own};
   // float32 comes first, as its rounding hides the least.
-  if (is_float(own)) dtypes = {Dtype::float32, own, Dtype::float16, Dtype::bfloat16, Dtype::float64};
+  if (is_float(own))
+    dtypes = {Dtype::float32, own, Dtype::float16, Dtype::bfloat16, Dtype::float64};
   if (own == Dtype::int32 || own == Dtype::int64) dtypes = {own, Dtype::int32, Dtype::int64};
   std::vector<std::string> members;
   for (const Input& each : example.inputs) {
@@ -110,7 +111,8 @@ Facet dtype_facet(const Case& example, const Input& input) {
     if (facet.find(name(dtype)) < facet.options.size()) continue;
     const auto retype_one = [dtype](Input& each) {
       each.spec.type.dtype = dtype;
-      if (auto* given = std::get_if<Given>(&each.spec.fill)) given->values = given->values.to(dtype);
+      if (auto* given = std::get_if<Given>(&each.spec.fill))
+        given->values = given->values.to(dtype);
     };
     facet.options.push_back({std::string(name(dtype)), [members, retype_one](Case& c) {
                                for (const std::string& member : members)

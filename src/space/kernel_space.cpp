@@ -63,9 +63,8 @@ bool suits_length(const KernelSpace::Index& index, const TensorSpec& spec, int64
     values.push_back(to_integer(given->values.at(i)));
   if (index.role == IndexRole::offsets) {
     return values.size() > 1 && values[0] == 0 && values.back() == length &&
-           std::ranges::adjacent_find(values, [&](int64_t a, int64_t b) {
-             return b - a < index.least;
-           }) == values.end();
+           std::ranges::adjacent_find(
+               values, [&](int64_t a, int64_t b) { return b - a < index.least; }) == values.end();
   }
   std::ranges::sort(values);
   return high < static_cast<double>(length) && std::ranges::adjacent_find(values) == values.end();
@@ -120,7 +119,8 @@ bool has_one_call(const KernelSpace& space, Case c) {
     return given != nullptr && given->values.bytes() == own.to(given->values.dtype()).bytes();
   };
   const auto is_offered = [&](const Facet& facet) {
-    return facet.kind != Facet::Kind::dtype || facet.find(option_in(c, facet)) < facet.options.size();
+    return facet.kind != Facet::Kind::dtype ||
+           facet.find(option_in(c, facet)) < facet.options.size();
   };
   return space.form_of(c) != nullptr && std::ranges::all_of(space.counts, is_counted) &&
          std::ranges::all_of(space.indices, is_in_range) &&
@@ -166,7 +166,8 @@ double KernelForm::elements_at(const Shape& sizes) const {
 }
 
 const KernelForm* KernelSpace::form_of(const Case& c) const {
-  const auto form = std::ranges::find_if(forms, [&](const KernelForm& each) { return fits_form(each, c); });
+  const auto form =
+      std::ranges::find_if(forms, [&](const KernelForm& each) { return fits_form(each, c); });
   return form != forms.end() ? &*form : nullptr;
 }
 
@@ -187,7 +188,8 @@ bool KernelSpace::admits(const Dimension& dimension, int64_t size) const {
 }
 
 Case KernelSpace::resized(const KernelForm& form, Case c, const Shape& sizes) const {
-  for (size_t i = 0; i < sizes.size(); ++i) set_length(c, form.dimensions[i].leader(), sizes[i], false);
+  for (size_t i = 0; i < sizes.size(); ++i)
+    set_length(c, form.dimensions[i].leader(), sizes[i], false);
   return refitted(form, std::move(c));
 }
 

@@ -14,16 +14,14 @@ namespace {
 /// A mean or a deviation, which tells two recipes of one type apart.
 std::pair<double, double> parameters_of_fill(const Fill& fill) {
   return std::visit(
-      Overloaded{[](const Normal& each) { return std::pair(each.mean, each.deviation); },
-                 [](const Uniform& each) { return std::pair(each.low, each.high); },
-                 [](const RandInt& each) {
-                   return std::pair(static_cast<double>(each.low),
-                                    static_cast<double>(each.high - 1));
-                 },
-                 [](const Full& each) {
-                   return std::pair(to_double(each.value), to_double(each.value));
-                 },
-                 [](const auto&) { return std::pair(0.0, 1.0); }},
+      Overloaded{
+          [](const Normal& each) { return std::pair(each.mean, each.deviation); },
+          [](const Uniform& each) { return std::pair(each.low, each.high); },
+          [](const RandInt& each) {
+            return std::pair(static_cast<double>(each.low), static_cast<double>(each.high - 1));
+          },
+          [](const Full& each) { return std::pair(to_double(each.value), to_double(each.value)); },
+          [](const auto&) { return std::pair(0.0, 1.0); }},
       fill);
 }
 
@@ -92,7 +90,8 @@ Fill fill_like(const Tensor& values) {
   // A weight of ones or a bias of zeros would hide a kernel that ignores it.
   if (low == high && low == 0) return Normal{};
   if (low == high)
-    return Uniform{in_two_digits(low - std::fabs(low) / 2), in_two_digits(low + std::fabs(low) / 2)};
+    return Uniform{in_two_digits(low - std::fabs(low) / 2),
+                   in_two_digits(low + std::fabs(low) / 2)};
   if (low >= 0 || high <= 0) {
     const Uniform rounded{in_two_digits(low), in_two_digits(high)};
     return rounded.low < rounded.high ? rounded : Uniform{low, high};

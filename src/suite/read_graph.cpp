@@ -54,7 +54,8 @@ class GraphReader {
     if (const auto inputs = fields.written("inputs")) read_inputs(*inputs);
     case_.steps = read_steps(fields.need("graph"), 0);
     const auto is_kernel = [](const Step* step) { return step->kernel; };
-    if (const auto all = all_steps(case_.steps); all.size() > 1 && std::ranges::any_of(all, is_kernel))
+    if (const auto all = all_steps(case_.steps);
+        all.size() > 1 && std::ranges::any_of(all, is_kernel))
       fields.key("graph").fail("a step with \"kernel\" must be the only one of its graph");
     case_.outputs = read_outputs(fields, case_.steps);
     if (case_.outputs.empty())
@@ -136,7 +137,8 @@ class GraphReader {
     const Words regions = {kCond, kWhileLoop, kScan, kMap, kAutocast, kNoGrad, kEnableGrad};
     step.kernel = fields.get("kernel").has_value();
     if (const auto module = fields.get(step.kernel ? "kernel" : "module")) {
-      if (step.kernel && (fields.get("op") || fields.get("module") || fields.get("kwargs") || bodies))
+      if (step.kernel &&
+          (fields.get("op") || fields.get("module") || fields.get("kwargs") || bodies))
         fields.key("kernel").fail("a step with \"kernel\" has only \"name\" and \"args\" besides");
       if (fields.get("op") || bodies)
         fields.key("module").fail("a step has \"op\" or \"module\"; remove one");

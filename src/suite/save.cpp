@@ -233,10 +233,10 @@ class Writer {
   }
 
   std::string step_text(const Step& step) const {
-    Texts entries = {
-        "name: " + string_text(step.name),
-        step.module ? (step.kernel ? "kernel: " : "module: ") + construct_text(*step.module)
-                    : "op: " + string_text(step.op)};
+    Texts entries = {"name: " + string_text(step.name),
+                     step.module
+                         ? (step.kernel ? "kernel: " : "module: ") + construct_text(*step.module)
+                         : "op: " + string_text(step.op)};
     Texts bodies;
     for (const Body& body : step.bodies) {
       Texts parameters;

@@ -88,7 +88,8 @@ bool is_roughly(const Tensor& held, const Tensor& own, double share) {
 }
 
 bool all_finite(const Tensor& tensor) {
-  return std::ranges::all_of(parts_as_doubles(tensor), [](double each) { return std::isfinite(each); });
+  return std::ranges::all_of(parts_as_doubles(tensor),
+                             [](double each) { return std::isfinite(each); });
 }
 
 bool fits_range_of(Dtype narrow, const Tensor& tensor, double infinite) {

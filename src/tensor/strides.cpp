@@ -77,7 +77,8 @@ std::string_view layout_name(const TensorSpec& spec) {
   if (std::ranges::count(steps, 0) > 0) return "expanded";
   if (extent_of(strides) - strides.offset != numel(strides.shape))
     return std::ranges::min(steps) == 1 ? "sliced" : "strided";
-  if (std::ranges::is_sorted(steps, std::greater())) return strides.offset > 0 ? "offset" : "contiguous";
+  if (std::ranges::is_sorted(steps, std::greater()))
+    return strides.offset > 0 ? "offset" : "contiguous";
   if (spec.layout == Layout::channels_last) return "channels_last";
   return steps.back() == 1 ? "permuted" : "transposed";
 }

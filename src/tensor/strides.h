@@ -22,8 +22,9 @@ std::optional<Strides> strides_of(const TensorSpec& spec);
 Strides placement_of(const TensorSpec& spec);
 
 /// What kind of layout it is, at its present shape: "contiguous"; "offset", if only its start is
-/// off; "expanded"; with gaps, "sliced" if some elements are neighbours and else "strided"; and with
-/// none, "channels_last", "permuted" if the last axis is still innermost, and else "transposed".
+/// off; "expanded"; with gaps, "sliced" if some elements are neighbours and else "strided"; and
+/// with none, "channels_last", "permuted" if the last axis is still innermost, and else
+/// "transposed".
 std::string_view layout_name(const TensorSpec& spec);
 
 /// How many elements a storage needs to hold them.

@@ -133,7 +133,8 @@ std::string judging_text(const Settings& settings) {
   // Binding every member makes a new setting a compile error here, until someone decides whether it
   // can change a verdict.
   const auto& [jobs, threads, start_method, timeout_seconds, memory_limit, pack, seed, samples,
-               tolerance, repeats, differences, allow_all_zero, calibration, imports, kernel] = settings;
+               tolerance, repeats, differences, allow_all_zero, calibration, imports, kernel] =
+      settings;
   // No verdict depends on `jobs`. By default `memory_limit` follows the free memory, and so is
   // never the same twice. Each case holds the imports and its kernel too.
   return dump({threads, start_method, timeout_seconds, pack, seed, samples, repeats, differences,

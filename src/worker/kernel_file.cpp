@@ -15,8 +15,10 @@ std::string kernel_path(const std::string& given) {
   const size_t colons = fs::exists(rest) ? std::string::npos : rest.rfind("::");
   const fs::path file = rest.substr(0, colons);
   if (!fs::is_regular_file(file)) {
-    throw Error(fmt::format("there is no file {}; name a kernel like file:k.py::make, or a file in "
-                            "KernelBench's form", file.string()));
+    throw Error(
+        fmt::format("there is no file {}; name a kernel like file:k.py::make, or a file in "
+                    "KernelBench's form",
+                    file.string()));
   }
   return "file:" + fs::canonical(file).string() +
          (colons == std::string::npos ? "::ModelNew" : rest.substr(colons));
@@ -25,7 +27,8 @@ std::string kernel_path(const std::string& given) {
 KernelFile read_kernel(WorkerPool& pool, const std::string& python, const std::string& path,
                        const std::string& device) {
   const Json request = {{"do", "kernels.describe"}, {"path", path}, {"device", device}};
-  const Reply reply = pool.reference_worker(python, false)->call(request, kStartUp, {}, Stage::load);
+  const Reply reply =
+      pool.reference_worker(python, false)->call(request, kStartUp, {}, Stage::load);
   if (const auto& failure = reply.failure) {
     if (reply.error_kind == "model") throw Error(failure->message);
     throw Error(fmt::format("cannot use {}: {}{}", path,

@@ -14,7 +14,8 @@ namespace {
 
 /// Frameworks leak memory, so a backend's worker is replaced after this many cases.
 constexpr int kMostUses = 200;
-/// Eager PyTorch and a kernel keep nothing of a case, and take seconds to load a device's kernels again.
+/// Eager PyTorch and a kernel keep nothing of a case, and take seconds to load a device's kernels
+/// again.
 constexpr int kMostEagerUses = 20'000;
 constexpr double kProbeSeconds = 120;
 
@@ -128,9 +129,9 @@ Json WorkerPool::expect(const Role& role, const Reply& reply) {
 WorkerPool::Lease WorkerPool::take(const Role& role, bool fresh) {
   const std::string key = role.key();
   const Backend* backend = role.backend;
-  const int most_uses = backend == nullptr ? INT_MAX
+  const int most_uses = backend == nullptr                                     ? INT_MAX
                         : backend->runtime == "torch" || backend->runs_kernels ? kMostEagerUses
-                                                           : kMostUses;
+                                                                               : kMostUses;
   {
     const std::scoped_lock lock(mutex_);
     const auto idle = std::ranges::find_if(idle_, [&](const auto& entry) {

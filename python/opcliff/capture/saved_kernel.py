@@ -76,7 +76,7 @@ def save(made: Sequence[Any], folders: Sequence[str], to: Path) -> None:
         _Pickler(pickled, folders).dump(tuple(made))
     except Exception as error:
         raise ModelError(
-            f"the kernel cannot be sent to another process ({type(error).__name__}: {error}); define "
-            'it in a module that can be imported, or name a function as in "file:k.py::make"'
+            f"the kernel cannot be sent to another process ({type(error).__name__}: {error}); "
+            'define it in a module that can be imported, or name a function as in "file:k.py::make"'
         ) from error
     to.write_bytes(pickle.dumps((list(folders), pickled.getvalue())))

@@ -34,7 +34,9 @@ class Guards(torch.utils._python_dispatch.TorchDispatchMode):
         shape, strides, offset = tensor.shape, tensor.stride(), int(tensor.storage_offset())
         width = tensor.element_size()
         band = min(max(tensor.nbytes, 1 << 14), 1 << 22) // 512 * 512 // width
-        end = band + offset + 1 + sum((n - 1) * step for n, step in zip(shape, strides, strict=True))
+        end = (
+            band + offset + 1 + sum((n - 1) * step for n, step in zip(shape, strides, strict=True))
+        )
         memory = tensor.new_empty(end + band)
         self.count += 1
         self.poison(memory, end, self.clean == "around")
@@ -84,12 +86,21 @@ class Guards(torch.utils._python_dispatch.TorchDispatchMode):
         if name and space not in ("aten", "prims") and tensors:
             # A custom operator's body would run outside this mode.
             below = torch._C._dispatch_keyset_full_after(torch._C.DispatchKey.Python)
-            keys = max((torch._C._dispatch_keys(each) for each in tensors), key=lambda k: k.raw_repr())
+            keys = max(
+                (torch._C._dispatch_keys(each) for each in tensors), key=lambda k: k.raw_repr()
+            )
             with self:
                 return func.redispatch(keys & below, *args, **kwargs)
         result = func(*args, **kwargs)
         name = name.removeprefix("new_")
         is_new = name.startswith(self.MAKERS) and not func._schema.is_mutable
-        if not is_new or type(result) is not torch.Tensor or kwargs.get("pin_memory"):
+        if (
+            not is_new
+            or type(result) is not torch.Tensor
+            or result.is_meta
+            or kwargs.get("pin_memory")
+        ):
             return result
+        if name.startswith("empty") and result.layout == torch.strided and result.numel() > 0:
+            result.untyped_storage().resize_(0)  # Only its shape is needed, and it may be huge.
         return self.around("a tensor that it made", result, not name.startswith("empty"))

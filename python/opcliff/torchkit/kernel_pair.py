@@ -65,8 +65,8 @@ def _from_kernel_bench(file: str) -> Pair:
     module = import_file(file)
     if missing := [name for name in _KERNEL_BENCH if not hasattr(module, name)]:
         raise ModelError(
-            f"{file} is not in KernelBench's form, as it lacks {', '.join(missing)}; for a function "
-            f"that returns (kernel, reference, example_inputs), write file:{file}::FUNCTION"
+            f"{file} is not in KernelBench's form, as it lacks {', '.join(missing)}; for a "
+            f"function that returns (kernel, reference, example_inputs), write file:{file}::FUNCTION"
         )
     settings = _seeded(module.get_init_inputs)
     kernel, reference = (_seeded(each, *settings) for each in (module.ModelNew, module.Model))
@@ -75,7 +75,9 @@ def _from_kernel_bench(file: str) -> Pair:
 
 def _from_result(name: str, made: Any) -> Pair:
     if not isinstance(made, (tuple, list)) or len(made) not in (3, 4):
-        raise ModelError(f"{name} must return (kernel, reference, example_inputs), not {made!r:.60}")
+        raise ModelError(
+            f"{name} must return (kernel, reference, example_inputs), not {made!r:.60}"
+        )
     kernel, reference, example, lines = (*made, ())[:4]
     if not callable(kernel) or not callable(reference):
         raise ModelError(f"{name} must return two callables first: the kernel and its reference")

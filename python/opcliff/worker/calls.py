@@ -72,7 +72,13 @@ class Calls:
         with devices.watching(loaded.device):
             self._weights = Weights(job.program, loaded.module, job.state)
             self._given = Given(
-                inputs, inputs.arguments, sample, loaded.device, job.tracked, job.observe, self._guards
+                inputs,
+                inputs.arguments,
+                sample,
+                loaded.device,
+                job.tracked,
+                job.observe,
+                self._guards,
             )
             self._written = dict(self._given)
             for call in range(len(job.program.calls)):

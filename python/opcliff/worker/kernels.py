@@ -35,7 +35,7 @@ def _identifier(text: str) -> str:
 
 def _positional(function: Any) -> list[str]:
     if isinstance(owner := getattr(function, "__self__", None), type(torch.autograd.Function)):
-        return [name for name in _positional(owner.forward) if name != "ctx"]  # type: ignore[attr-defined]
+        return [name for name in _positional(owner.forward) if name != "ctx"]
     if schema := getattr(getattr(function, "_opoverload", function), "_schema", None):
         return [each.name for each in getattr(schema, "arguments", ())]
     try:
@@ -103,7 +103,10 @@ def _moved(args: Sequence[Any], change: Callable[[torch.Tensor], torch.Tensor]) 
 
 def _is_followed(make: Callable[[], Side], args: Sequence[Any]) -> bool:
     with contextlib.suppress(Exception):
-        if sum(each.numel() for each in tree_leaves(args) if torch.is_tensor(each)) > _MOST_ELEMENTS:
+        if (
+            sum(each.numel() for each in tree_leaves(args) if torch.is_tensor(each))
+            > _MOST_ELEMENTS
+        ):
             # Only operators can work on tensors that have no values, and they take no time there.
             make().to("meta")(*_moved(args, lambda x: x.to("meta")))
             return True

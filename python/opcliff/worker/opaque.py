@@ -148,13 +148,15 @@ class _Call(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, *upstreams: torch.Tensor) -> Any:
         box, caller, operands = ctx.held
-        with _disable_current_modes():  # type: ignore[no-untyped-call]
-            found = iter(caller(_NAME, _OPERATOR, [*operands, *upstreams], {"function": box.backward}))
+        with _disable_current_modes():
+            found = iter(
+                caller(_NAME, _OPERATOR, [*operands, *upstreams], {"function": box.backward})
+            )
         return None, None, *(next(found) if each.requires_grad else None for each in box.operands)
 
 
 def call(side: Side, args: Sequence[Any], dtypes: Sequence[torch.dtype], caller: Caller) -> Any:
-    """Calls the reference as one operator. `dtypes` are those of the tensors before any widening."""
+    """Calls the reference as one operator. `dtypes` are the tensors' before any widening."""
     box = _Box(side, args, dtypes)
     results = list(_Call.apply(box, caller, *box.operands))  # type: ignore[no-untyped-call]
     for place in reversed(box.written):

@@ -19,7 +19,15 @@ from opcliff.worker import opaque, regions
 from opcliff.worker.channel import Json
 from opcliff.worker.errors import MalformedCaseError
 from opcliff.worker.inputs import Given
-from opcliff.worker.program import Program, arguments, build_module, decode, find_operator, kernel_settings, leaves
+from opcliff.worker.program import (
+    Program,
+    arguments,
+    build_module,
+    decode,
+    find_operator,
+    kernel_settings,
+    leaves,
+)
 from opcliff.worker.tracing import Caller, Intercept
 from opcliff.worker.traits import Traits
 from opcliff.worker.unaliasing import call_written_out
@@ -177,9 +185,13 @@ class Values(dict[str, Any]):
             self._modules[name] = _Built(side.to(settings.get("opaque", self._device)))
         module = self._modules[name].module
         if isinstance(module, kernel_pair.Side) and "opaque" in settings:
-            dtypes = tree_leaves(decode(step["args"], lambda own, _: self._program.inputs.dtype(own)))
+            dtypes = tree_leaves(
+                decode(step["args"], lambda own, _: self._program.inputs.dtype(own))
+            )
             pairs = zip(dtypes, tree_leaves(list(args)), strict=True)
-            return opaque.call(module, args, [own for own, x in pairs if torch.is_tensor(x)], caller)
+            return opaque.call(
+                module, args, [own for own, x in pairs if torch.is_tensor(x)], caller
+            )
         # It cannot have been compiled unless TorchDynamo is there, whose import takes a second.
         with regions.uncompiled() if "torch._dynamo" in sys.modules else contextlib.nullcontext():  # noqa: SIM117
             with Intercept(caller, self.traits):

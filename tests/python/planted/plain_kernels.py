@@ -117,7 +117,11 @@ def misses_the_last_index():
     def lookup(table, ids):
         return table[ids.long() % max(min(len(table), 256), 1)]
 
-    return lookup, lambda table, ids: F.embedding(ids, table), (torch.randn(50, 8), torch.randint(50, (12,)))
+    return (
+        lookup,
+        lambda table, ids: F.embedding(ids, table),
+        (torch.randn(50, 8), torch.randint(50, (12,))),
+    )
 
 
 def ignores_a_flag():

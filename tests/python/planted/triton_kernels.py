@@ -164,7 +164,10 @@ def product(fault=""):
 def attention_forward(Q, K, V, Y, s, scale, D: tl.constexpr, FAULT: tl.constexpr):
     blocks = tl.cdiv(s, 32)
     start = (tl.program_id(0) // blocks).to(tl.int64) * s * D
-    rows, cols = tl.program_id(0) % blocks * 32 + tl.arange(0, 32)[:, None], tl.arange(0, D)[None, :]
+    rows, cols = (
+        tl.program_id(0) % blocks * 32 + tl.arange(0, 32)[:, None],
+        tl.arange(0, D)[None, :],
+    )
     q = tl.load(Q + start + rows * D + cols, rows < s, other=0).to(tl.float32)
     top, weight = tl.full((32,), -float("inf"), tl.float32), tl.zeros((32,), tl.float32)
     total = tl.zeros((32, D), tl.float32)
@@ -181,7 +184,9 @@ def attention_forward(Q, K, V, Y, s, scale, D: tl.constexpr, FAULT: tl.constexpr
             total *= fade[:, None]
         total += tl.dot(powers, v.to(tl.float32), input_precision="ieee")
         top, weight = higher, weight * fade + tl.sum(powers, 1)
-    tl.store(Y + start + rows * D + cols, (total / weight[:, None]).to(Y.dtype.element_ty), rows < s)
+    tl.store(
+        Y + start + rows * D + cols, (total / weight[:, None]).to(Y.dtype.element_ty), rows < s
+    )
 
 
 def attention(fault=""):
