@@ -32,6 +32,9 @@ struct Rules {
   bool can_measure = true;
   /// It may round a finer dtype to this one on the way, though it takes and gives the finer.
   Dtype finest = Dtype::float64;
+  /// It must add up 16-bit values as well as the reference does, so an accumulator of 16 bits is no
+  /// excuse.
+  bool wide_sums = false;
 
   /// Lets each of the two stand for the other.
   void allow_either(Dtype a, Dtype b) {

@@ -29,7 +29,9 @@ std::string needs_text(const Finding& finding) {
     if (!line.empty())
       text += fmt::format("       {:<6} {}\n", label, one_line(replace_all(line, "`", ""), 300));
   };
-  add("case", finding.inputs + ": " + headline(finding.result));
+  // The last line of its code is the call.
+  add("case", finding.code.substr(finding.code.rfind('\n') + 1) + " with " + finding.inputs);
+  add("gives", headline(finding.result));
   for (const Condition& condition : finding.conditions) add("needs", describe(condition));
   add("cause", finding.cause);
   for (const std::string& note : finding.notes) add("note", note);

@@ -36,8 +36,8 @@ Case with_room_for_layouts(Prober& prober, const KernelSpace& space, const Case&
 bool tells_something(const Facet& facet, const Case& c, const std::string& own) {
   if (own.empty() || facet.options.size() < 2) return false;
   if (facet.kind == Facet::Kind::dtype || facet.find(own) > 0) return true;
-  return facet.kind == Facet::Kind::argument &&
-         !c.steps[0].args[*place_of_parameter(c, facet.of)].is<double>();
+  const auto place = place_of_parameter(c, facet.of);
+  return facet.kind == Facet::Kind::argument && place && !c.steps[0].args[*place].is<double>();
 }
 
 Condition condition_on(const Facet& facet, const Case& c) {
@@ -90,6 +90,29 @@ Case with_greatest_indices(Prober& prober, const KernelSpace& space, Case c) {
       c = std::move(other);
   }
   return c;
+}
+
+/// If the fault needs an option, a size at which the plainest option fails too shows another fault.
+Prober::Exclusion failing_without_its_option(Prober& prober, const Case& c,
+                                             const std::vector<Condition>& conditions) {
+  const KernelSpace& space = *prober.backend().space;
+  const auto needed = std::ranges::find_if(space.facets, [&](const Facet& facet) {
+    const Condition own = condition_on(facet, c);
+    return facet.kind != Facet::Kind::dtype && facet.find(own.values[0]) > 0 &&
+           std::ranges::any_of(conditions, [&](const Condition& each) {
+             return each.quantity == own.quantity && each.of == own.of && each.name == own.name &&
+                    std::ranges::count(each.passes_with, facet.options[0].name) > 0;
+           });
+  });
+  if (needed == space.facets.end() || is_giant(c)) return nullptr;
+  return [&prober, &space, &plain = needed->options[0], asking = std::make_shared<bool>()](
+             const Case& sized, const Evaluation& /*shapes*/) {
+    // Running the control asks whether that is excluded.
+    if (std::exchange(*asking, true)) return false;
+    const bool fails = prober.run(space.choosing(sized, plain)).sign == Sign::fails;
+    *asking = false;
+    return fails;
+  };
 }
 
 /// Whether the fault needs two sizes to differ that are equal in the example.
@@ -156,7 +179,9 @@ void probe_kernel_sizes(Prober& prober, Finding& finding) {
   const std::vector<Condition> others = std::exchange(finding.conditions, {});
   const Case own = std::exchange(
       finding.general, with_greatest_indices(prober, *prober.backend().space, finding.general));
+  prober.exclude_for_now(failing_without_its_option(prober, finding.general, others));
   const auto restore = [&] {
+    prober.exclude_for_now(nullptr);
     finding.general = own;
     finding.conditions.insert(finding.conditions.end(), others.begin(), others.end());
   };
@@ -192,6 +217,16 @@ void probe_kernel_rank(Prober& prober, Finding& finding) {
   Condition condition{Condition::Quantity::rank, input.name};
   (rank_in(c, input) > rank_in(*usual, input) ? condition.min : condition.max) = rank_in(c, input);
   condition.passes_at = {rank_in(*usual, input)};
+  for (const KernelForm& form :
+       condition.min ? std::span(space.forms) : std::span<const KernelForm>()) {
+    const auto higher = space.in_form(form, c);
+    if (!higher || rank_in(*higher, input) != *condition.min + 1 ||
+        prober.shapes(*higher) == nullptr ||
+        prober.run_carefully({*higher})[0].sign != Sign::passes)
+      continue;
+    condition.max = condition.min;
+    condition.passes_at.push_back(*condition.min + 1);
+  }
   finding.conditions.push_back(std::move(condition));
 }
 

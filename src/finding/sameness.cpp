@@ -120,6 +120,12 @@ bool is_kernel_instance(const Fault& fault, const Failure& failure) {
   // A failure of the search has been run only once.
   Result steady = fault.result;
   steady.rate.reset();
+  // Its conditions in bytes differ with each dtype, and would make several faults of one.
+  const auto& own = fault.result.mismatch;
+  const auto& other = failure.result.mismatch;
+  if (own && other && own->kind == Mismatch::Kind::overrun && other->kind == own->kind &&
+      own->got == other->got)
+    return true;
   const bool strays = is_giant(fault.reduced) && is_giant(c);
   return (strays || fails_alike(steady, failure.result)) && is_in_region(fault.conditions, c) &&
          (fault.is_bounded() || is_giant(fault.reduced) == is_giant(c));

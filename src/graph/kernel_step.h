@@ -15,6 +15,10 @@ inline constexpr const char* kObjects = "objects";
 inline constexpr const char* kOpaque = "opaque";
 /// The inputs that the kernel may use as scratch space. "upstream" stands for those gradients.
 inline constexpr const char* kMayOverwrite = "may_overwrite";
+/// The weights of both modules that get random values, in place of the one value that a new norm's
+/// hold. A facet of the name `kWeights` sets it.
+inline constexpr const char* kVaried = "varied";
+inline constexpr const char* kWeights = "weights";
 /// Which memory holds zeros in place of poison: "around" the tensors, or "unwritten".
 inline constexpr const char* kClean = "clean";
 

@@ -49,6 +49,15 @@ KernelSchedule::KernelSchedule(const KernelSpace& space, uint64_t seed)
     plan(seconds <= kUsualShareOfTime * space.most_seconds ? 0 : kSlowTier, space.example);
   plan(0, base);
   if (base.backward) plan(0, without_backward(base));
+  // A backward pass may skip what only the other gradients need.
+  for (const Input& input : base.inputs) {
+    if (!input.differentiated || std::ranges::count(base.inputs, true, &Input::differentiated) < 2)
+      continue;
+    Case alone = base;
+    alone.id = "only the gradient of " + input.name;
+    for (Input& each : alone.inputs) each.differentiated = each.name == input.name;
+    plan(1, std::move(alone));
+  }
   for (const Upstream each : base.backward ? std::vector{Upstream::transposed, Upstream::expanded}
                                            : std::vector<Upstream>()) {
     Case c = with_upstream(base, each);
@@ -62,6 +71,7 @@ KernelSchedule::KernelSchedule(const KernelSpace& space, uint64_t seed)
   std::vector<Case> giants = space.has_giants ? giant_cases(space) : std::vector<Case>();
   for (size_t i = 0; i < giants.size(); ++i) plan(i < kEarlyGiants ? 1 : 3, std::move(giants[i]));
   plan_sizes();
+  plan_pairs();
 }
 
 size_t KernelSchedule::change_named(const std::string& text) {
@@ -98,11 +108,11 @@ void KernelSchedule::plan_options() {
   }
 }
 
-std::optional<Shape> KernelSchedule::sizes_with(size_t dimension, int64_t size,
+std::optional<Shape> KernelSchedule::sizes_with(const std::map<size_t, int64_t>& wanted,
                                                 double most_elements) const {
   const KernelForm& form = space_.forms[0];
   Shape sizes = form.sizes_in(form.base);
-  sizes[dimension] = size;
+  for (const auto& [dimension, size] : wanted) sizes[dimension] = size;
   const auto fits = [&](double elements, double seconds) {
     return form.elements_at(sizes) <= elements && space_.seconds_for(form, sizes) <= seconds;
   };
@@ -110,7 +120,7 @@ std::optional<Shape> KernelSchedule::sizes_with(size_t dimension, int64_t size,
   while (!fits(most_elements, kUsualShareOfTime * space_.most_seconds)) {
     std::optional<size_t> longest;
     for (size_t i = 0; i < sizes.size(); ++i) {
-      if (i != dimension && sizes[i] > 3 && space_.admits(form.dimensions[i], sizes[i] / 2) &&
+      if (!wanted.contains(i) && sizes[i] > 3 && space_.admits(form.dimensions[i], sizes[i] / 2) &&
           (!longest || sizes[i] > sizes[*longest]))
         longest = i;
     }
@@ -132,7 +142,7 @@ void KernelSchedule::plan_sizes() {
   }
   for (const auto& [edge, i] : edges) {
     const auto& [tier, size] = edge;
-    const auto sizes = sizes_with(i, size, 4 * kUsualElements);
+    const auto sizes = sizes_with({{i, size}}, 4 * kUsualElements);
     if (!sizes) continue;
     Case c = space_.resized(form, form.base, *sizes);
     c.id = fmt::format("{}={}", axis_name(form.dimensions[i].leader()), size);
@@ -144,6 +154,23 @@ void KernelSchedule::plan_sizes() {
         space_.seconds_for(form, *sizes) > 4 * kUsualShareOfTime * space_.most_seconds;
     for (Case& each : in_main_dtypes(space_, c))
       plan(is_slow ? kSlowTier + tier : tier, std::move(each), change);
+  }
+}
+
+void KernelSchedule::plan_pairs() {
+  const KernelForm& form = space_.forms[0];
+  // Multiples of most blocks, so that a fault of tails does not hide one of size.
+  for (const int64_t size : {160, 640, 1152, 1920}) {
+    for (size_t i = 0; i < form.dimensions.size(); ++i) {
+      for (size_t j = i + 1; j < form.dimensions.size(); ++j) {
+        const auto sizes = sizes_with({{i, size}, {j, size}}, 4 * kUsualElements);
+        if (!sizes) continue;
+        Case c = space_.resized(form, form.base, *sizes);
+        c.id = fmt::format("{}={}={}", axis_name(form.dimensions[i].leader()),
+                           axis_name(form.dimensions[j].leader()), size);
+        plan(size < 1024 ? 2 : kSlowTier, in_main_dtypes(space_, c).back());
+      }
+    }
   }
 }
 

@@ -34,8 +34,11 @@ class KernelSchedule final : public Schedule {
   void plan(int tier, Case c, size_t change = 0);
   void plan_sizes();
   void plan_options();
-  /// With a size for one dimension, and the others small enough for so many elements.
-  std::optional<Shape> sizes_with(size_t dimension, int64_t size, double most_elements) const;
+  /// Two long axes at once.
+  void plan_pairs();
+  /// With these sizes for some dimensions, and the others small enough for so many elements.
+  std::optional<Shape> sizes_with(const std::map<size_t, int64_t>& wanted,
+                                  double most_elements) const;
   int64_t draw_size(const Dimension& dimension, int64_t usual, int64_t most);
   bool is_avoided(const std::string& text);
   std::optional<Case> mixed();

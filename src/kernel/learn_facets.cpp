@@ -75,8 +75,12 @@ class FacetLearner {
       offer(input.spec.fill, {*sentinel});
     const auto index = std::ranges::find(space_.indices, input.name, &KernelSpace::Index::input);
     const bool has_ends = index != space_.indices.end() || input.spec.type.dtype == Dtype::boolean;
-    if (has_ends && (index == space_.indices.end() || index->least == 0)) offer(Full{int64_t{0}});
+    if (has_ends) offer(Full{int64_t{0}});
     if (has_ends) offer(Full{int64_t{1}});
+    if (!has_ends && is_integer(input.spec.type.dtype)) {
+      offer(Full{int64_t{0}});
+      offer(large_integers(input.spec.type.dtype));
+    }
     // Other floats are a mask of 0 and 1, or the zeros that a result is added to.
     if (!is_float(input.spec.type.dtype) || !(std::holds_alternative<Normal>(input.spec.fill) ||
                                               std::holds_alternative<Uniform>(input.spec.fill)))

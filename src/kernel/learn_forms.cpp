@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "kernel/learner.h"
+#include "space/edge_sizes.h"
 #include "support/clock.h"
 
 namespace opcliff {
@@ -97,6 +98,26 @@ double seconds_of_case(const Learner& learner, const Case& c) {
   return seconds_since(began);
 }
 
+/// From ever larger sizes of one dimension, until a case is slow or large.
+double share_of_time(const Learner& learner, const KernelForm& form, size_t i) {
+  constexpr int64_t kRung = 8;
+  const KernelSpace& space = learner.space;
+  Shape sizes = form.sizes_in(form.base);
+  const auto own = static_cast<double>(std::max<int64_t>(sizes[i], 1));
+  double share = 1;
+  for (double seconds = 0; seconds < kMostTimedSeconds && sizes[i] < 1 << 20;) {
+    const int64_t growth = space.base_seconds > kMostTimedSeconds ? 2 : kRung;
+    const auto next =
+        nearest_admitted(space, form.dimensions[i], growth * std::max<int64_t>(sizes[i], 1));
+    if (!next || *next <= sizes[i]) break;
+    sizes[i] = *next;
+    if (seconds > 0 && form.elements_at(sizes) > kMostTimedElements) break;
+    seconds = seconds_of_case(learner, space.resized(form, form.base, sizes));
+    share = (seconds / space.base_seconds - 1) / (static_cast<double>(*next) / own - 1);
+  }
+  return std::clamp(share, 0.0, 1.0);
+}
+
 }  // namespace
 
 void learn_equal_sizes(Learner& learner) {
@@ -132,28 +153,14 @@ void learn_equal_sizes(Learner& learner) {
 }
 
 void learn_pace(Learner& learner) {
-  constexpr int64_t kRung = 8;
   KernelSpace& space = learner.space;
   KernelForm& form = space.forms[0];
-  const Shape own = form.sizes_in(form.base);
   // Either run may have been the first in its worker.
   space.base_seconds = seconds_of_case(learner, form.base);
   if (space.base_seconds < space.most_seconds)
     space.base_seconds = std::min(space.base_seconds, seconds_of_case(learner, form.base));
-  for (size_t i = 0; i < own.size(); ++i) {
-    Shape sizes = own;
-    form.dimensions[i].share_of_time = 1;
-    double seconds = 0;
-    for (int64_t growth = space.base_seconds > kMostTimedSeconds ? 2 : kRung;
-         seconds < kMostTimedSeconds; growth *= kRung) {
-      sizes[i] = growth * std::max<int64_t>(own[i], 1);
-      if (seconds > 0 && form.elements_at(sizes) > kMostTimedElements) break;
-      seconds = seconds_of_case(learner, space.resized(form, form.base, sizes));
-      form.dimensions[i].share_of_time = std::clamp(
-          (seconds / space.base_seconds - 1) / static_cast<double>(growth - 1), 0.0, 1.0);
-      if (growth > 1 << 20) break;
-    }
-  }
+  for (size_t i = 0; i < form.dimensions.size(); ++i)
+    form.dimensions[i].share_of_time = share_of_time(learner, form, i);
   for (KernelForm& other : std::span(space.forms).subspan(1)) {
     for (Dimension& each : other.dimensions) {
       const auto holder = std::ranges::find_if(form.dimensions, [&](const Dimension& tied) {

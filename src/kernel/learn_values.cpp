@@ -138,7 +138,7 @@ Case learn_recipes(Learner& learner) {
   const bool is_small = input_bytes(space.example) <= kMostTriedBytes;
   const auto own = is_small ? learner.values(space.example) : learner.trace(space.example);
   if (!own)
-    throw Error("the reference does not take the example inputs: " +
+    throw Error("opcliff cannot run the reference on the example inputs: " +
                 headline(learner.run({space.example})[0]));
   Case base = space.example;
   base.id = "base";

@@ -18,7 +18,7 @@ struct Learner {
   std::optional<Evaluation> values(const Case& c) const {
     return runner.evaluate(c, backend, true);
   }
-  /// Runs the kernel.
+  /// Runs the kernel. A case that the user has ruled out is `invalid`.
   std::vector<Result> run(const std::vector<Case>& cases) const;
 };
 

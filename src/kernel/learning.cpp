@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "graph/kernel_step.h"
 #include "kernel/learner.h"
 #include "ops/operator.h"
 #include "space/edge_sizes.h"
@@ -60,11 +61,17 @@ bool rounds_to_tf32(Learner& learner, const Backend& tf32) {
 }  // namespace
 
 std::vector<Result> Learner::run(const std::vector<Case>& cases) const {
+  std::vector<Result> results(cases.size(), {{Verdict::invalid}});
   std::vector<Task> tasks;
-  for (const Case& c : cases)
-    tasks.push_back({std::make_shared<const Case>(c), &backend, Task::Mode::probe});
-  std::vector<Result> results(tasks.size());
-  runner.run(tasks, {[&](size_t task, Result result) { results[task] = std::move(result); }});
+  std::vector<size_t> places;
+  for (size_t i = 0; i < cases.size(); ++i) {
+    const auto holds = [&](const Assumption& each) { return each.holds(cases[i]); };
+    if (!std::ranges::all_of(space.assumptions, holds)) continue;
+    tasks.push_back({std::make_shared<const Case>(cases[i]), &backend, Task::Mode::probe});
+    places.push_back(i);
+  }
+  runner.run(tasks,
+             {[&](size_t task, Result result) { results[places[task]] = std::move(result); }});
   return results;
 }
 
@@ -95,6 +102,8 @@ Backend learn_kernel(Runner& runner, const Backend& backend, const KernelOrder& 
   learn_indices(learner, whole);
   space.forms = {with_small_base(learner, whole)};
   learn_facets(learner);
+  if (!order.uniform_weights.empty() && !place_of_parameter(space.example, kWeights))
+    space.facets.push_back(weights_facet(order.uniform_weights));
   if (order.tf32 && rounds_to_tf32(learner, *order.tf32)) learner.backend = *order.tf32;
   learn_equal_sizes(learner);
   learn_pace(learner);

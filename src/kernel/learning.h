@@ -16,6 +16,8 @@ struct KernelOrder {
   bool is_long = false;
   /// The same backend for float32 products that round to TF32, if the device has that.
   std::optional<Backend> tf32;
+  /// See kVaried.
+  std::vector<std::string> uniform_weights;
 };
 
 /// Works out a kernel's valid inputs. Only the reference says what is valid; the kernel is run to

@@ -117,6 +117,7 @@ Perturbation perturbation_for(const Evaluation& eager, const Rules& rules) {
         known = found;
       }
       known.kinks = found.kinks;
+      if (rules.wide_sums) known.length = 1;
     }
     step.careful_ulp = std::min(epsilon(step.dtype), epsilon(Dtype::float32));
     // So `wrong` begins where half of the significant bits are gone.

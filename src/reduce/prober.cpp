@@ -71,8 +71,9 @@ void Prober::set_tries(int tries) {
 }
 
 bool Prober::is_excluded(const Case& c) {
-  const Evaluation* trace = exclusion_ ? shapes(c) : nullptr;
-  return trace != nullptr && exclusion_(c, *trace);
+  const Evaluation* trace = exclusion_ || passing_exclusion_ ? shapes(c) : nullptr;
+  return trace != nullptr && ((exclusion_ && exclusion_(c, *trace)) ||
+                              (passing_exclusion_ && passing_exclusion_(c, *trace)));
 }
 
 void Prober::check_budget() const {

@@ -54,6 +54,8 @@ class Prober {
   /// of this one, and a search must not slip from this one to that.
   using Exclusion = std::function<bool(const Case&, const Evaluation&)>;
   void exclude(Exclusion exclusion) { exclusion_ = std::move(exclusion); }
+  /// Beside those, until it is called with null.
+  void exclude_for_now(Exclusion exclusion) { passing_exclusion_ = std::move(exclusion); }
   bool is_excluded(const Case& c);
 
   /// From then on, cases that `run_carefully` is given together may share a conversion. Each such
@@ -115,7 +117,7 @@ class Prober {
   bool hurried_ = false, strays_ = false, isolated_ = false;
   int tries_ = 1;
   int runs_ = 0;
-  Exclusion exclusion_;
+  Exclusion exclusion_, passing_exclusion_;
   std::map<std::string, Result> results_;
   /// For cases that passed on their own values, the failure on other values.
   std::map<std::string, Result> redrawn_failures_;

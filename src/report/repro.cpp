@@ -143,7 +143,7 @@ class Writer {
     std::string text;
     for (const std::string name :
          {"load_saved_module", "import_file", "periodic", "strided", "write_into", "backward",
-          "gradient_of", "share_memory", "run_eagerly", "flat_results"}) {
+          "gradient_of", "share_memory", "run_eagerly", "flat_results", "vary_weights"}) {
       const bool called = std::ranges::any_of(std::array{" ", "(", "\n"}, [&](const char* before) {
         return contains("\n" + code + text, before + name + "(") ||
                contains(code, "(" + name + ",");
@@ -209,6 +209,9 @@ class Writer {
                        {"file", python_string(path.substr(5, path.rfind("::") - 5))}});
     if (is_kernel_bench && kernel_setting(case_, kObjects) != nullptr)
       text += "example = source.get_inputs()\n";
+    if (const Arg* varied = kernel_setting(case_, kVaried))
+      text += fmt::format("vary_weights(kernel, {0})\nvary_weights(reference, {0})\n",
+                          python_arg(*varied));
     return (backend_.guards.empty() ? "" : backend_.guards + "\n\n") + std::string(trim(text));
   }
 

@@ -251,7 +251,10 @@ class ObserverWriter {
       return (is_weight ? weight(name) : variable_in_call(name)) + ".detach().cpu()";
     }
     if (!mismatch_.where.gradient_of.empty()) return gradient() + ".cpu()";
-    const Place place = finding_.eager->place_of(static_cast<size_t>(mismatch_.output));
+    // Of a giant, there is only a trace.
+    const Place place = is_giant(case_) && is_one_call(case_)
+                            ? Place{.index = mismatch_.output}
+                            : finding_.eager->place_of(static_cast<size_t>(mismatch_.output));
     if (place.role == Place::Role::written) {
       return (is_state(place.of) ? returned(place.of)
                                  : variable_in_call(name_in_call(place.of, place.call))) +

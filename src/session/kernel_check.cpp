@@ -67,6 +67,7 @@ OpenedKernel open_kernel(Session& session, const KernelOptions& options, const S
                     options.budget_seconds >= kSecondsForGiants};
   order.assumptions.insert(order.assumptions.end(), options.assumptions.begin(),
                            options.assumptions.end());
+  order.uniform_weights = file.uniform;
   order.example = with_demands(std::move(order.example), options.demands);
   if (options.demands.gradients) {
     order.example.backward = {.chosen = true};

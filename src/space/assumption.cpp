@@ -46,6 +46,7 @@ class AssumptionReader {
       : example_(example), rest_(trim(line)), read_{std::string(rest_)} {}
 
   std::vector<Assumption> read() {
+    if (contains(rest_, " and ")) fail("give each condition a line of its own");
     std::tie(read_.of, read_.subject) = subject();
     read_test();
     check_operands();
@@ -58,6 +59,15 @@ class AssumptionReader {
     for (Assumption& each : all) {
       if (each.subject == Subject::size) each.of = from_the_end(each.of);
       if (!each.holds(example_)) fail("the example does not meet it");
+    }
+    // With another axis in front, "the first" could mean either, so the rank stays.
+    for (size_t i = 0, count = all.size(); i < count && counts_from_the_front_; ++i) {
+      const Input* input = find_input(example_, all[i].of.input);
+      all.push_back({read_.text,
+                     Subject::rank,
+                     {input->name},
+                     Test::among,
+                     {static_cast<int64_t>(input->spec.type.shape.size())}});
     }
     return all;
   }
@@ -88,15 +98,17 @@ class AssumptionReader {
   }
 
   void check_name(const std::string& name) const {
-    std::vector<std::string> known = {"*"};
+    std::vector<std::string> known;
     for (const Input& input : example_.inputs) known.push_back(input.name);
     for (const Arg& each : *items_of(*kernel_setting(example_, kParameters))) {
       if (std::ranges::count(known, *each.get<std::string>()) == 0)
         known.push_back(*each.get<std::string>());
     }
-    if (std::ranges::count(known, name) > 0) return;
-    fail(fmt::format("the kernel has no parameter \"{}\" (it has: {}){}", name,
-                     join({known.begin() + 1, known.end()}, ", "), did_you_mean(name, known)));
+    if (name == "*" || std::ranges::count(known, name) > 0) return;
+    fail(
+        fmt::format("it must start with one of the kernel's parameters, and there is no parameter "
+                    "\"{}\" (there are: {}){}",
+                    name, join(known, ", "), did_you_mean(name, known)));
   }
 
   std::pair<Axis, Subject> subject() {
@@ -110,6 +122,7 @@ class AssumptionReader {
       if (!place.is<int64_t>() || std::llabs(*place.get<int64_t>()) > 64 || !take("]"))
         fail("write an axis like x.shape[-1]");
       axis.place = static_cast<int>(*place.get<int64_t>());
+      counts_from_the_front_ = counts_from_the_front_ || axis.place >= 0;
       return {axis, Subject::size};
     }
     for (const auto& [word, each] : {std::pair("ndim", Subject::rank),
@@ -150,10 +163,10 @@ class AssumptionReader {
                                      {">", Test::more}}) {
       if (!take(word)) continue;
       read_.test = test;
-      if (test == Test::among && read_.subject == Subject::size && contains(rest_, ".shape[")) {
+      if (read_.subject == Subject::size && contains(rest_, ".shape[")) {
         read_.test = Test::same_size;
         read_.other = from_the_end(subject().first);
-        if (!rest_.empty()) fail("two sizes can only be said to be equal");
+        if (test != Test::among || !rest_.empty()) fail("two sizes can only be said to be equal");
       } else {
         read_.operands = {operand_from(rest_)};
       }
@@ -184,6 +197,7 @@ class AssumptionReader {
   const Case& example_;
   std::string_view rest_;
   Assumption read_;
+  bool counts_from_the_front_ = false;
 };
 
 }  // namespace

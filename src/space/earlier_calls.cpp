@@ -18,6 +18,7 @@ std::optional<TensorSpec> as_number(const Arg& arg) {
 
 /// Nothing if an argument differs that must be the same in every call.
 std::optional<Case> one_after_another(Case first, const Case& second) {
+  if (first.steps[0].module != second.steps[0].module) return std::nullopt;
   std::vector<Input> later = second.inputs;
   const Args parameters = *items_of(*kernel_setting(first, kParameters));
   for (size_t place = 0; place < first.steps[0].args.size(); ++place) {

@@ -68,6 +68,8 @@ size_t Facet::find(std::string_view name) const {
 std::string option_in(const Case& c, Facet::Kind kind, const std::string& of) {
   if (kind == Facet::Kind::argument) {
     const auto place = place_of_parameter(c, of);
+    if (!place && of == kWeights)
+      return kernel_setting(c, kVaried) != nullptr ? "varied" : "initial";
     return place && !c.steps[0].args[*place].is<Ref>() ? python_arg(c.steps[0].args[*place]) : "";
   }
   const Input* input = find_input(c, of);
@@ -145,6 +147,17 @@ Facet layout_facet(const Input& input) {
         change_of_input(layout, input.name, [layout](TensorSpec& spec) { lay_out(spec, layout); }));
   }
   return facet;
+}
+
+Facet weights_facet(const std::vector<std::string>& names) {
+  const auto keep = [](Case& c) {
+    std::erase_if(c.steps[0].module->kwargs,
+                  [](const NamedArg& each) { return each.name == kVaried; });
+  };
+  const auto vary = [listed = Args(names.begin(), names.end())](Case& c) {
+    c = with_kernel_setting(std::move(c), kVaried, listed);
+  };
+  return {Facet::Kind::argument, kWeights, {{"initial", keep}, {"varied", vary}}};
 }
 
 Facet argument_facet(const Case& example, const std::string& parameter, Args wanted) {

@@ -50,6 +50,9 @@ Facet layout_facet(const Input& input);
 /// `wanted` are the user's own options. With none, it has numbers near the example's.
 Facet argument_facet(const Case& example, const std::string& parameter, Args wanted);
 
+/// An argument, in effect: whether these weights of a module are "initial" or "varied".
+Facet weights_facet(const std::vector<std::string>& names);
+
 /// The names that a layout may have.
 std::vector<std::string> layout_names();
 

@@ -50,12 +50,22 @@ std::span<const ValueKind> float_kinds() {
   return kFloatKinds;
 }
 
+Fill large_integers(Dtype dtype) {
+  constexpr int64_t kPastAnyPosition = (1 << 17) + 1;
+  if (item_size(dtype) > 2) return RandInt{0, kPastAnyPosition};
+  return RandInt{lowest_integer(dtype), highest_integer(dtype) + 1};
+}
+
 std::string_view values_name(const TensorSpec& spec) {
   if (std::holds_alternative<Given>(spec.fill)) return "example";
   if (!is_inexact(spec.type.dtype)) {
     const auto* full = std::get_if<Full>(&spec.fill);
     if (full != nullptr) return to_double(full->value) == 0 ? "all-zero" : "greatest";
-    return spec.sprinkle.empty() ? "ordinary" : "negative";
+    if (!spec.sprinkle.empty()) return "negative";
+    const bool is_large =
+        is_integer(spec.type.dtype) && std::holds_alternative<RandInt>(spec.fill) &&
+        parameters_of_fill(spec.fill) == parameters_of_fill(large_integers(spec.type.dtype));
+    return is_large ? "large" : "ordinary";
   }
   const auto text = [](const Scalar& value) { return scalar_text(value, Dtype::float64); };
   for (const ValueKind& kind : float_kinds()) {

@@ -17,6 +17,9 @@ struct ValueKind {
 /// Those for floats, the plainest first.
 std::span<const ValueKind> float_kinds();
 
+/// The kind "large" for integers: all that a narrow dtype holds, or more than 16 bits do.
+Fill large_integers(Dtype dtype);
+
 /// The name of the kind that has this recipe; "example" for given values; and else "ordinary".
 std::string_view values_name(const TensorSpec& spec);
 std::vector<std::string> values_names();

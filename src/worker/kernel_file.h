@@ -12,6 +12,8 @@ struct KernelFile {
   std::string device;
   /// The reference's weights whose gradients and changes cannot be compared.
   std::vector<std::string> unshared;
+  /// Those that both have, and that hold one value throughout.
+  std::vector<std::string> uniform;
   /// The lines that the file gives for `--assume`.
   std::vector<std::string> assumptions;
 };

@@ -130,6 +130,7 @@ void add_backends(const Json& runtime, const Json& answer, Backend backend,
     for (const Json& precision : device.at("precisions")) {
       backend.precision = precision;
       backend.rules.precision = precision_dtype(backend.precision);
+      backend.rules.wide_sums = backend.runs_kernels;
       if (backend.runs_kernels) backend.rules.finest = finest_dtype(backend.precision);
       const Json& packages = device.at("packages").at(backend.precision);
       if (const std::string own = packages.at("python"); !own.empty()) backend.python = own;

@@ -11,7 +11,7 @@ import pytest
 import torch
 
 import opcliff as api
-from kit import PLANTED, ROOT, opcliff, planted, run
+from kit import PLANTED, ROOT, graph, opcliff, planted, run, tensor, write_suite
 
 #: Where `make test` puts Triton, so that the other backends do not find it.
 TRITON = {"PYTHONPATH": str(ROOT / "build" / "triton")}
@@ -98,6 +98,18 @@ def test_the_search_goes_on_past_an_overwritten_input_which_may_be_allowed(tmp_p
 )
 def test_a_right_kernel_gets_no_finding(tmp_path, kernel):
     assert check(tmp_path, f"right_{kernel}")[1] == []
+
+
+def test_a_giant_is_judged_by_rows_and_its_script_compares_one(tmp_path):
+    kernel = {"path": planted("plain_kernels", "stops_short_of_a_giants_end")}
+    inputs = {"x": tensor(65537, 2048, dtype="float16")}
+    suite = write_suite(tmp_path, [graph("giant", inputs, {"kernel": kernel, "args": ["$x"]})])
+    flags = "--case", "giant", "--backend", "kernel_cpu_fp32", "--budget", "1s"
+    assert opcliff(tmp_path, "explain", suite, *flags).returncode == 1
+    (path,) = tmp_path.glob("findings/*/finding.json")
+    finding = json.loads(path.read_text())
+    assert finding["result"]["by_rows"] and finding["repro_fails"]
+    assert "slice(65536, 65537)" in path.with_name("repro.py").read_text()
 
 
 def test_a_file_in_kernel_benchs_form(tmp_path):

@@ -12,6 +12,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import torch
 from torch.utils._pytree import tree_leaves
 
@@ -32,9 +33,28 @@ class Pair:
     assumptions: Sequence[str] = ()
 
     @functools.cached_property
-    def first_buffers(self) -> dict[str, torch.Tensor]:
-        own = self.kernel.named_buffers() if isinstance(self.kernel, torch.nn.Module) else ()
-        return {name: each.detach().clone() for name, each in own}
+    def first_state(self) -> dict[str, torch.Tensor]:
+        """The kernel's weights that a case may change."""
+        return {
+            name: each.detach().clone()
+            for name, each in weights_of(self.kernel).items()
+            if name in self.uniform_weights or not isinstance(each, torch.nn.Parameter)
+        }
+
+    @functools.cached_property
+    def uniform_weights(self) -> list[str]:
+        """The shared ones that hold one value throughout, and so hide a kernel that ignores them."""
+        own, other = weights_of(self.reference), weights_of(self.kernel)
+        return [
+            name
+            for name in self.shared_weights
+            if own[name].is_floating_point()
+            and own[name].numel() > 1
+            and torch.cat([each[name].detach().flatten().cpu() for each in (own, other)])
+            .diff()
+            .eq(0)
+            .all()
+        ]
 
     @functools.cached_property
     def shared_weights(self) -> list[str]:
@@ -66,7 +86,7 @@ def _from_kernel_bench(file: str) -> Pair:
     if missing := [name for name in _KERNEL_BENCH if not hasattr(module, name)]:
         raise ModelError(
             f"{file} is not in KernelBench's form, as it lacks {', '.join(missing)}; for a "
-            f"function that returns (kernel, reference, example_inputs), write file:{file}::FUNCTION"
+            f"function that returns (kernel, reference, example_inputs), write file:{file}::NAME"
         )
     settings = _seeded(module.get_init_inputs)
     kernel, reference = (_seeded(each, *settings) for each in (module.ModelNew, module.Model))
@@ -156,15 +176,29 @@ class Side(torch.nn.Module):
 
 def flat_results(result: Any) -> list[Any]:
     ordered = [result[key] for key in sorted(result)] if isinstance(result, Mapping) else result
-    return [each for each in tree_leaves(ordered) if each is not None]
+    return [
+        torch.from_numpy(np.array(each)) if isinstance(each, (np.ndarray, np.generic)) else each
+        for each in tree_leaves(ordered)
+        if each is not None
+    ]
+
+
+@torch.no_grad()
+def _vary_weights(function: Function, settings: Mapping[str, Any]) -> None:
+    """templates/repro/vary_weights.py.in does the same."""
+    generator = torch.Generator().manual_seed(0)
+    for name in settings.get("varied", ()):
+        weight = weights_of(function)[name]
+        weight += torch.rand(weight.shape, generator=generator, dtype=torch.float32).to(weight)
 
 
 def kernel_side(path: str, settings: Mapping[str, Any]) -> Side:
     """A process has one kernel, as one that holds a compiled extension cannot be copied."""
     pair = load_pair(path)
     with torch.no_grad():
-        for name, first in pair.first_buffers.items():
-            pair.kernel.get_buffer(name).copy_(first)  # type: ignore[attr-defined]
+        for name, first in pair.first_state.items():
+            weights_of(pair.kernel)[name].copy_(first)
+    _vary_weights(pair.kernel, settings)
     return Side(pair.kernel, pair, settings)
 
 
@@ -175,4 +209,6 @@ def reference_side(path: str, settings: Mapping[str, Any]) -> Side:
     if weights_of(reference):
         with contextlib.suppress(TypeError):
             reference = copy.deepcopy(reference)
+    if reference is not pair.reference:
+        _vary_weights(reference, settings)
     return Side(reference, pair, settings)

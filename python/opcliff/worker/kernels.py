@@ -35,7 +35,8 @@ def _identifier(text: str) -> str:
 
 def _positional(function: Any) -> list[str]:
     if isinstance(owner := getattr(function, "__self__", None), type(torch.autograd.Function)):
-        return [name for name in _positional(owner.forward) if name != "ctx"]
+        takes_context = owner.setup_context is torch.autograd.Function.setup_context
+        return _positional(owner.forward)[takes_context:]
     if schema := getattr(getattr(function, "_opoverload", function), "_schema", None):
         return [each.name for each in getattr(schema, "arguments", ())]
     try:
@@ -164,6 +165,7 @@ def describe(request: Request) -> Json:
         "args": example.args,
         "settings": settings | ({"objects": example.objects} if example.objects else {}),
         "unshared": [name for name in weights_of(pair.reference) if name not in compared],
+        "uniform": [] if settings else pair.uniform_weights,
         "assumptions": list(pair.assumptions),
         "tensors": shared.write([each.cpu() for each in example.tensors], request.reply_files),
     }

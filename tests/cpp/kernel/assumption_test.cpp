@@ -31,9 +31,11 @@ TEST(Assumption, BoundsSizes) {
   EXPECT_FALSE(assumed("x.numel() <= 6_4", wide));
 }
 
-TEST(Assumption, KeepsToItsAxisAtAnotherRank) {
-  EXPECT_TRUE(assumed("x.shape[0] == 4", norm_with({{Dtype::float32, {2, 4, 16}}})));
-  EXPECT_FALSE(assumed("x.ndim == 2", norm_with({{Dtype::float32, {2, 4, 16}}})));
+TEST(Assumption, AnAxisThatIsCountedFromTheFrontKeepsTheRank) {
+  const Case batched = norm_with({{Dtype::float32, {9, 4, 16}}});
+  EXPECT_TRUE(assumed("x.shape[-2] == 4", batched));
+  EXPECT_FALSE(assumed("x.shape[0] == 4", batched));
+  EXPECT_FALSE(assumed("x.ndim == 2", batched));
 }
 
 TEST(Assumption, NamesKinds) {
@@ -59,7 +61,9 @@ TEST(Assumption, SaysWhatIsWrong) {
            {"x.size == 1", "after the dot"},
            {"x.shape[0] % 0 == 0", "write a multiple"},
            {"x.shape[0] % 4 == 1", "write a multiple"},
-           {"x.shape[0] <= 8 and w.ndim == 1", "is not a number"},
+           {"x.shape[0] <= 8 and w.ndim == 1", "a line of its own"},
+           {"x.shape[0] <= many", "is not a number"},
+           {"x.shape[1] > x.shape[0]", "only be said to be equal"},
            {"x.shape[0] in 4", "write a list"},
            {"x.shape[0]", "it needs one of"},
            {"x.layout == contigous", "did you mean \"contiguous\""},

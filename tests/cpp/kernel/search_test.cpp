@@ -83,11 +83,13 @@ TEST(KernelSearch, ABoundIsAmongTheSizesThatTheKernelTakes) {
 TEST(KernelSearch, NeverLeavesWhatIsAssumed) {
   const auto plant = [](const Case& c) {
     EXPECT_EQ(width_of(c) % 8, 0);
+    EXPECT_LE(width_of(c), 2000);
     EXPECT_EQ(layout_name(c.inputs[0].spec), "contiguous");
     return wrong_if(width_of(c) > 1000);
   };
-  EXPECT_THAT(faults_of(plant, {"x.shape[-1] % 8 == 0", "*.layout == contiguous"}),
-              testing::ElementsAre(testing::HasSubstr("fails at 1,008, passes at 1,000")));
+  EXPECT_THAT(
+      faults_of(plant, {"x.shape[-1] % 8 == 0", "x.shape[-1] <= 2000", "*.layout == contiguous"}),
+      testing::ElementsAre(testing::HasSubstr("fails at 1,008, passes at 1,000")));
 }
 
 }  // namespace

@@ -70,6 +70,15 @@ def leaves_rows_unwritten():
     return relu, torch.relu, (torch.randn(8, 32),)
 
 
+def stops_short_of_a_giants_end():
+    def negate(x):
+        y = torch.empty(x.shape, dtype=x.dtype)
+        torch.neg(x[:65536], out=y[:65536])
+        return y
+
+    return negate, torch.neg, (torch.randn(8, 2048, dtype=torch.float16),)
+
+
 def overwrites_and_overflows():
     def softmax(logits):
         powers = logits.float().exp()
