@@ -22,6 +22,7 @@ constexpr double kMostElements = 1 << 22;
 constexpr double kUsualShareOfTime = 0.05;
 /// How often a mix keeps out of a change that has failed or was rejected.
 constexpr double kAvoidance = 0.9;
+constexpr int64_t kLengthOfALongSum = 1 << 15;
 constexpr size_t kEarlyGiants = 2;
 /// The tier of the cases that take seconds, between which mixes begin.
 constexpr int kSlowTier = 4;
@@ -72,6 +73,7 @@ KernelSchedule::KernelSchedule(const KernelSpace& space, uint64_t seed)
   for (size_t i = 0; i < giants.size(); ++i) plan(i < kEarlyGiants ? 1 : 3, std::move(giants[i]));
   plan_sizes();
   plan_pairs();
+  plan_long_sums();
 }
 
 size_t KernelSchedule::change_named(const std::string& text) {
@@ -170,6 +172,24 @@ void KernelSchedule::plan_pairs() {
                            axis_name(form.dimensions[j].leader()), size);
         plan(size < 1024 ? 2 : kSlowTier, in_main_dtypes(space_, c).back());
       }
+    }
+  }
+}
+
+void KernelSchedule::plan_long_sums() {
+  const KernelForm& form = space_.forms[0];
+  for (size_t i = 0; i < form.dimensions.size(); ++i) {
+    const auto sizes = sizes_with({{i, kLengthOfALongSum}}, 4 * kUsualElements);
+    if (!sizes) continue;
+    for (const char* dtype : {"bfloat16", "float16"}) {
+      Case c = space_.resized(form, form.base, *sizes);
+      for (const Facet& facet : space_.facets) {
+        const size_t place = facet.find(facet.kind == Facet::Kind::dtype ? dtype : "positive");
+        if (place < facet.options.size()) c = space_.choosing(std::move(c), facet.options[place]);
+      }
+      c.id = fmt::format("{}={} of positive {}", axis_name(form.dimensions[i].leader()),
+                         kLengthOfALongSum, dtype);
+      plan(2, std::move(c));
     }
   }
 }
