@@ -172,7 +172,8 @@ const KernelForm* KernelSpace::form_of(const Case& c) const {
 }
 
 bool KernelSpace::has(const Case& c) const {
-  if (c.steps.size() != 1 || std::ranges::count(c.outputs, c.steps[0].name, &Ref::name) < std::ssize(c.outputs))
+  if (c.steps.size() != 1 ||
+      std::ranges::count(c.outputs, c.steps[0].name, &Ref::name) < std::ssize(c.outputs))
     return false;
   for (int call = 0; call < calls_of(c); ++call) {
     if (!has_one_call(*this, with_calls(c, {call}))) return false;

@@ -43,7 +43,7 @@ class Pair:
 
     @functools.cached_property
     def uniform_weights(self) -> list[str]:
-        """The shared ones that hold one value throughout, and so hide a kernel that ignores them."""
+        """The shared ones with one value throughout, which hide a kernel that ignores them."""
         own, other = weights_of(self.reference), weights_of(self.kernel)
         return [
             name
