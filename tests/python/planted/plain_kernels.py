@@ -72,8 +72,10 @@ def leaves_rows_unwritten():
 
 def stops_short_of_a_giants_end():
     def negate(x):
-        y = torch.empty(x.shape, dtype=x.dtype)
-        torch.neg(x[:65536], out=y[:65536])
+        rows, width = x.shape
+        reached = 2**27 // width
+        y = torch.empty(rows, width, dtype=x.dtype)
+        torch.neg(x[:reached], out=y[:reached])
         return y
 
     return negate, torch.neg, (torch.randn(8, 2048, dtype=torch.float16),)
