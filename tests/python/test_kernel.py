@@ -64,6 +64,7 @@ def test_two_faults_get_a_finding_each_and_their_cases_run_again(tmp_path):
         ("takes_equal_lengths", "unlike axis -2 of k", {("unequal", "q")}),
         ("misses_the_last_index", "fails at 257, passes at 256", {("dim", "table")}),
         ("ignores_a_flag", "absolute=True", {("attribute", "absolute")}),
+        ("ignores_a_fresh_weight", "weights=varied", {("attribute", "weights")}),
         ("against_numpy", "measured from outside", {("value_class", "x")}),
         (
             "keeps_a_stale_table",
@@ -95,7 +96,15 @@ def test_the_search_goes_on_past_an_overwritten_input_which_may_be_allowed(tmp_p
 
 
 @pytest.mark.parametrize(
-    "kernel", ["against_numpy", "with_a_count", "in_segments", "with_other_ties", "in_place"]
+    "kernel",
+    [
+        "against_numpy",
+        "with_a_count",
+        "in_segments",
+        "with_other_ties",
+        "in_place",
+        "beside_a_lock",
+    ],
 )
 def test_a_right_kernel_gets_no_finding(tmp_path, kernel):
     assert check(tmp_path, f"right_{kernel}")[1] == []

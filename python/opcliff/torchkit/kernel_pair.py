@@ -44,6 +44,8 @@ class Pair:
     @functools.cached_property
     def uniform_weights(self) -> list[str]:
         """The shared ones with one value throughout, which hide a kernel that ignores them."""
+        if self.own_reference() is self.reference:
+            return []
         own, other = weights_of(self.reference), weights_of(self.kernel)
         return [
             name
@@ -55,6 +57,14 @@ class Pair:
             .eq(0)
             .all()
         ]
+
+    def own_reference(self) -> Function:
+        """A copy whose weights may be changed, or the reference itself if it has none to copy."""
+        if weights_of(self.reference):
+            # Locks and extensions raise the first, and weights that were computed the second.
+            with contextlib.suppress(TypeError, RuntimeError):
+                return copy.deepcopy(self.reference)
+        return self.reference
 
     @functools.cached_property
     def shared_weights(self) -> list[str]:
@@ -205,10 +215,6 @@ def kernel_side(path: str, settings: Mapping[str, Any]) -> Side:
 def reference_side(path: str, settings: Mapping[str, Any]) -> Side:
     """A module is copied, so that it can have another dtype or device."""
     pair = load_pair(path)
-    reference = pair.reference
-    if weights_of(reference):
-        with contextlib.suppress(TypeError):
-            reference = copy.deepcopy(reference)
-    if reference is not pair.reference:
-        _vary_weights(reference, settings)
+    reference = pair.own_reference()
+    _vary_weights(reference, settings)
     return Side(reference, pair, settings)

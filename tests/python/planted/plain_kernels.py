@@ -4,6 +4,7 @@ have no fault.
 
 import ctypes
 import random
+import threading
 
 import numpy as np
 import torch
@@ -194,6 +195,26 @@ def right_in_place():
         weight.sub_(slope, alpha=rate)
 
     return update, reference, (torch.randn(6, 16), torch.randn(6, 16), 0.1)
+
+
+class Scaled(torch.nn.Module):
+    def __init__(self, use=lambda weight: weight):
+        super().__init__()
+        self.weight = torch.nn.Parameter(torch.ones(16))
+        self.use = use
+
+    def forward(self, x):
+        return x * self.use(self.weight).to(x.dtype)
+
+
+def ignores_a_fresh_weight():
+    return Scaled(torch.ones_like), Scaled(), (torch.randn(4, 16),)
+
+
+def right_beside_a_lock():
+    reference = Scaled()
+    reference.lock = threading.Lock()
+    return Scaled(), reference, (torch.randn(4, 16),)
 
 
 @torch.library.custom_op("planted::halves", mutates_args=())
