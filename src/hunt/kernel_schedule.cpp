@@ -263,7 +263,7 @@ std::optional<Case> KernelSchedule::mixed() {
 }
 
 std::vector<CaseDraw> KernelSchedule::next_round(size_t /*matched*/) {
-  constexpr int kMostTries = 2000;
+  constexpr int kMostMixesTried = 2000;
   std::vector<CaseDraw> round;
   for (int tries = 0; round.size() < kKernelCasesInARound; ++tries) {
     const int tier = planned_.empty() ? INT_MAX : planned_.begin()->first;
@@ -271,7 +271,7 @@ std::vector<CaseDraw> KernelSchedule::next_round(size_t /*matched*/) {
     const size_t share = tier < 2 ? SIZE_MAX : tier < kSlowTier ? kKernelCasesInARound * 3 / 4 : 2;
     if (!planned_.empty() && round.size() < share) {
       round.push_back(std::move(planned_.extract(planned_.begin()).mapped()));
-    } else if (auto c = tries < kMostTries ? mixed() : space_.forms[0].base) {
+    } else if (auto c = tries < kMostMixesTried ? mixed() : space_.forms[0].base) {
       round.push_back({.seed = 1,
                        .source = CaseDraw::Source::kernel,
                        .ready = std::make_shared<const Case>(std::move(*c))});

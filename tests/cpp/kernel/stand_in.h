@@ -10,7 +10,7 @@ namespace opcliff {
 
 /// An example with given values: normal ones for floats.
 inline Input given_input(const std::string& name, Shape shape, Dtype dtype = Dtype::float32,
-                         std::optional<Fill> fill = std::nullopt) {
+                         const std::optional<Fill>& fill = std::nullopt) {
   const TensorType type{dtype, std::move(shape)};
   return {name, {type, Given{generate({type, fill.value_or(default_fill(dtype))}, 1)}}};
 }
