@@ -71,8 +71,9 @@ std::optional<KernelForm> with_other_rank(const Learner& learner, KernelForm for
 }
 
 /// The smallest set of `alike` with dimension i in it that the kernel gets right when they grow
-/// together. Empty if there is none.
-std::set<size_t> partners_of(const Learner& learner, size_t i, const std::set<size_t>& alike) {
+/// together, or at least takes if it has rejected them apart. Empty if there is none.
+std::set<size_t> partners_of(const Learner& learner, size_t i, const std::set<size_t>& alike,
+                             Verdict apart) {
   std::vector<std::set<size_t>> sets;
   for (const size_t j : alike) {
     if (j != i) sets.push_back({i, j});
@@ -82,7 +83,9 @@ std::set<size_t> partners_of(const Learner& learner, size_t i, const std::set<si
   for (const auto& each : sets)
     cases.push_back(doubling(learner.space, learner.space.forms[0], each));
   const std::vector<Result> results = learner.run(cases);
-  const auto right = std::ranges::find_if(results, gives_right_values);
+  const auto right = std::ranges::find_if(results, [&](const Result& each) {
+    return gives_right_values(each) || (apart == Verdict::unsupported && is_fault(each.verdict));
+  });
   return right != results.end() ? sets[static_cast<size_t>(right - results.begin())]
                                 : std::set<size_t>();
 }
@@ -136,7 +139,7 @@ void learn_equal_sizes(Learner& learner) {
     const Case apart = doubling(space, loose, {i});
     const Result result = learner.run({apart})[0];
     if (gives_right_values(result) || result.verdict == Verdict::invalid) continue;
-    const std::set<size_t> partners = partners_of(learner, i, alike);
+    const std::set<size_t> partners = partners_of(learner, i, alike, result.verdict);
     if (partners.empty()) continue;
     tie(tied, [&](const Dimension& each) {
       return std::ranges::any_of(partners, [&](size_t j) {

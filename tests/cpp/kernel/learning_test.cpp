@@ -56,6 +56,16 @@ TEST(Learning, TiesWhatTheKernelGetsWrongApartAndKeepsACaseOfThat) {
   EXPECT_NE(shape_in(space->forms.at(1).base, "a")[0], shape_in(space->forms[1].base, "b")[1]);
 }
 
+TEST(Learning, TiesWhatTheKernelRejectsApartThoughItIsWrongWhenTheyGrow) {
+  StandInKernel kernel(is_a_product, [](const Case& c) {
+    const int64_t rows = shape_in(c, "a")[0];
+    if (rows != shape_in(c, "b")[1]) return Verdict::unsupported;
+    return rows > shape_in(square_product(), "a")[0] ? Verdict::wrong : Verdict::pass;
+  });
+  EXPECT_THAT(ties_of(kernel.learn(square_product()).space->forms[0]),
+              testing::ElementsAre("a-2 b-1", "a-1 b-2"));
+}
+
 TEST(Learning, AnIntegerFollowsTheLengthThatItEquals) {
   const Case example =
       example_of({given_input("x", {4, 16}), given_input("w", {16})}, {{"n", int64_t{16}}});
