@@ -26,6 +26,9 @@ constexpr int kDrawsForACloseWatch = 6;
 constexpr double kWeightOfARewrittenStep = 40;
 constexpr size_t kStepsOfALongPattern = 5;
 constexpr double kShareOfRewrites = 0.8;
+/// Operators that are only rewritten where another pattern is may be a pattern of their own, but
+/// mostly just hold that one.
+constexpr double kShareOfABorrower = 0.125;
 /// Most faults need one change, and random draws would repeat some before they had met the others.
 constexpr double kShareOfRoots = 0.75;
 /// After so many of its changes, half of a root's draws put several together.
@@ -135,11 +138,12 @@ std::vector<CaseDraw> Matches::draw(size_t most) {
     /// it spans, the more changes there are to try.
     double weight() const {
       const auto marks = static_cast<double>(std::min(pools.size(), kMarksOfAWholePattern));
-      if (rewriting.empty() || (pools.size() < kMarksOfAWholePattern &&
-                                std::ranges::none_of(rewriting, &Pool::is_a_rewrite)))
-        return marks;
+      if (rewriting.empty()) return marks;
       const size_t steps = std::min(rewriting[0]->fewest_steps, kStepsOfALongPattern);
-      return kWeightOfARewrittenStep * static_cast<double>(steps);
+      const double whole = kWeightOfARewrittenStep * static_cast<double>(steps);
+      const bool borrows = pools.size() < kMarksOfAWholePattern &&
+                           std::ranges::none_of(rewriting, &Pool::is_a_rewrite);
+      return borrows ? std::max(marks, kShareOfABorrower * whole) : whole;
     }
   };
   std::map<std::string_view, Group> patterns;
