@@ -4,6 +4,7 @@
 
 #include "graph/calls.h"
 #include "oracle/traits.h"
+#include "result/symptoms.h"
 
 namespace opcliff {
 namespace {
@@ -56,7 +57,10 @@ std::optional<Result> allow_free_choices(const Executor& executor, const Prepare
     Result result = followed.rejection ? Result() : attempt(executor, followed, fresh).result;
     result.ops = wrong.ops;
     if (result.verdict == Verdict::wrong) return std::nullopt;
-    if (!followed.rejection && !is_death(result.verdict) && result.verdict != Verdict::unsupported)
+    // That was another run, and speaks for the wrong one only if the kernel repeats its answer.
+    if (!followed.rejection && !is_death(result.verdict) &&
+        result.verdict != Verdict::unsupported &&
+        same_answer(wrong, attempt(executor, prepared, fresh).result))
       return result;
   }
   if (!is_prone_to_ties(c)) return std::nullopt;

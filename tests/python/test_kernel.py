@@ -121,6 +121,13 @@ def test_a_giant_is_judged_by_rows_and_its_script_compares_one(tmp_path):
     assert re.search(r"slice\(\d+, \d+\)", path.with_name("repro.py").read_text())
 
 
+def test_a_second_run_for_ties_does_not_pass_a_fault_that_comes_and_goes(tmp_path):
+    kernel = {"path": planted("plain_kernels", "wrong_at_first_among_ties")}
+    case = graph("top", {"x": tensor(4, 64)}, {"kernel": kernel, "args": ["$x"]})
+    (result,) = run(tmp_path, write_suite(tmp_path, [case]), "kernel_cpu_fp32").results
+    assert result["verdict"] == "wrong"
+
+
 def test_a_file_in_kernel_benchs_form(tmp_path):
     _, (finding,) = check(tmp_path, str(PLANTED / "bench_kernel.py"), "--grad", cases=120)
     assert needs(finding) == {("value_class", "x")}

@@ -187,6 +187,17 @@ def right_with_other_ties():
     return top, lambda x, k: x.topk(k), (torch.randn(4, 64, dtype=torch.bfloat16), 2)
 
 
+def wrong_at_first_among_ties():
+    calls = []
+
+    def top(x):
+        calls.append(x.shape)
+        values, places = x.topk(2)
+        return values + (len(calls) == 1), places
+
+    return top, lambda x: x.topk(2), (torch.randn(4, 64),)
+
+
 def right_in_place():
     def update(weight, slope, rate):
         weight.copy_(weight.double() - rate * slope.double())
