@@ -44,10 +44,8 @@ class Pair:
     @functools.cached_property
     def uniform_weights(self) -> list[str]:
         """The shared ones with one value throughout, which hide a kernel that ignores them."""
-        if self.own_reference() is self.reference:
-            return []
         own, other = weights_of(self.reference), weights_of(self.kernel)
-        return [
+        uniform = [
             name
             for name in self.shared_weights
             if own[name].is_floating_point()
@@ -57,6 +55,7 @@ class Pair:
             .eq(0)
             .all()
         ]
+        return uniform if uniform and self.own_reference() is not self.reference else []
 
     def own_reference(self) -> Function:
         """A copy whose weights may be changed, or the reference itself if it has none to copy."""
