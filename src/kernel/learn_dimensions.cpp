@@ -203,15 +203,12 @@ void tie(KernelForm& form, const std::function<bool(const Dimension&)>& is_one) 
 
 KernelForm learn_dimensions(Learner& learner, const Case& base) {
   KernelSpace& space = learner.space;
-  const auto has_axis = [](const Dimension& dimension, const Axis& axis) {
-    return std::ranges::count(dimension.members, axis, &Dimension::Member::axis) > 0;
-  };
   space.counts = counts_in(base);
   KernelForm form{base, dimensions_of(learner, base)};
   // Where no size could change with it, the integer was equal by chance.
   const auto is_stuck = [&](const KernelSpace::Count& count) {
     return count.axis && std::ranges::none_of(form.dimensions, [&](const Dimension& each) {
-             return has_axis(each, {count.input, *count.axis});
+             return each.has({count.input, *count.axis});
            });
   };
   if (std::erase_if(space.counts, is_stuck) > 0) form.dimensions = dimensions_of(learner, base);
@@ -222,9 +219,8 @@ KernelForm learn_dimensions(Learner& learner, const Case& base) {
   }
   for (const Assumption& assumed : space.assumptions) {
     if (assumed.test != Assumption::Test::same_size) continue;
-    tie(form, [&](const Dimension& each) {
-      return has_axis(each, assumed.of) || has_axis(each, assumed.other);
-    });
+    tie(form,
+        [&](const Dimension& each) { return each.has(assumed.of) || each.has(assumed.other); });
   }
   return rebased(learner, form, form.sizes_in(base));
 }

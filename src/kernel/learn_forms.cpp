@@ -46,8 +46,7 @@ std::optional<KernelForm> with_other_rank(const Learner& learner, KernelForm for
   Dimension outer = *place;
   // Whether such an integer counts the rows of all leading axes, only the kernel's author knows.
   const auto counts_it = [&](const KernelSpace::Count& count) {
-    return count.axis && std::ranges::count(outer.members, Axis{count.input, *count.axis},
-                                            &Dimension::Member::axis) > 0;
+    return count.axis && outer.has(Axis{count.input, *count.axis});
   };
   if (std::ranges::any_of(learner.space.counts, counts_it)) return std::nullopt;
   for (Dimension::Member& member : outer.members) {
@@ -142,10 +141,8 @@ void learn_equal_sizes(Learner& learner) {
     const std::set<size_t> partners = partners_of(learner, i, alike, result.verdict);
     if (partners.empty()) continue;
     tie(tied, [&](const Dimension& each) {
-      return std::ranges::any_of(partners, [&](size_t j) {
-        return std::ranges::count(each.members, loose.dimensions[j].leader(),
-                                  &Dimension::Member::axis) > 0;
-      });
+      return std::ranges::any_of(partners,
+                                 [&](size_t j) { return each.has(loose.dimensions[j].leader()); });
     });
     if (!witness || is_fault(result.verdict)) witness = apart;
   }
@@ -166,9 +163,8 @@ void learn_pace(Learner& learner) {
     form.dimensions[i].share_of_time = share_of_time(learner, form, i);
   for (KernelForm& other : std::span(space.forms).subspan(1)) {
     for (Dimension& each : other.dimensions) {
-      const auto holder = std::ranges::find_if(form.dimensions, [&](const Dimension& tied) {
-        return std::ranges::count(tied.members, each.leader(), &Dimension::Member::axis) > 0;
-      });
+      const auto holder = std::ranges::find_if(
+          form.dimensions, [&](const Dimension& tied) { return tied.has(each.leader()); });
       each.share_of_time = holder->share_of_time;
     }
   }

@@ -64,9 +64,8 @@ std::vector<Case> giant_cases(const KernelSpace& space) {
   const Input& largest = *std::ranges::max_element(
       space.example.inputs, {}, [](const Input& each) { return numel(each.spec.type.shape); });
   const Axis rows{largest.name, -static_cast<int>(largest.spec.type.shape.size())};
-  const auto found = std::ranges::find_if(form.dimensions, [&](const Dimension& each) {
-    return std::ranges::count(each.members, rows, &Dimension::Member::axis) > 0;
-  });
+  const auto found =
+      std::ranges::find_if(form.dimensions, [&](const Dimension& each) { return each.has(rows); });
   std::vector<Case> cases;
   if (found == form.dimensions.end()) return cases;
   const auto dimension = static_cast<size_t>(found - form.dimensions.begin());

@@ -142,6 +142,10 @@ std::vector<int64_t*> integers_in(Case& c) {
   return integers;
 }
 
+bool Dimension::has(const Axis& axis) const {
+  return std::ranges::count(members, axis, &Member::axis) > 0;
+}
+
 Shape KernelForm::sizes_in(const Case& c) const {
   Shape sizes;
   for (const Dimension& each : dimensions) sizes.push_back(length_of(c, each.leader()).value_or(1));

@@ -18,6 +18,7 @@ struct Dimension {
   double share_of_time = 0;
 
   const Axis& leader() const { return members.at(0).axis; }
+  bool has(const Axis& axis) const;
 };
 
 /// A kernel's inputs at one rank. An axis that is in no dimension keeps the base's length.
