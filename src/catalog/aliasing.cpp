@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "catalog/row.h"
+#include "catalog/draft.h"
 #include "graph/edit.h"
 #include "support/random.h"
 #include "tensor/strides.h"
@@ -11,9 +11,11 @@ namespace opcliff::catalog {
 namespace {
 
 constexpr std::string_view kOperators =
-    "add.Tensor add_.Tensor alias cat clone copy_ detach diagonal fill_.Scalar flip mul.Tensor "
-    "mul_.Tensor neg neg_ ones_like select.int slice.Tensor slice_scatter sub.Tensor sub_.Tensor "
-    "transpose.int unsqueeze view zeros_like";
+    "add.Tensor add_.Tensor alias as_strided cat clone copy_ detach diagonal expand fill_.Scalar "
+    "flip index.Tensor index_add_ index_fill_.int_Scalar index_put_ mul.Tensor mul_.Tensor neg "
+    "neg_ "
+    "ones_like select.int slice.Tensor slice_scatter split.Tensor sub.Tensor sub_.Tensor "
+    "transpose.int transpose_ unfold unsqueeze unsqueeze_ view view.dtype zeros_like";
 
 /// A tensor with the shape of the inputs, so that any two can meet.
 struct Whole {
@@ -26,6 +28,8 @@ struct Whole {
 struct Lens {
   std::string_view op;
   Args args;
+  /// Which of the operator's results it is, if that has several.
+  int part = -1;
 };
 
 class AliasingProgram {
@@ -40,6 +44,10 @@ class AliasingProgram {
     for (int64_t left = random_.between(2, 5); left > 0; --left) {
       if (random_.chance(0.15)) {
         compute_and_overwrite();
+      } else if (random_.chance(0.15)) {
+        read_and_overwrite();
+      } else if (random_.chance(0.1)) {
+        write_rows(any_whole());
       } else if (random_.chance(0.7)) {
         write(any_whole());
       } else {
@@ -118,7 +126,7 @@ class AliasingProgram {
     const int64_t axis = random_.chance(0.6) ? 0 : random_.between(0, std::ssize(shape_) - 1);
     const int64_t size = shape_[static_cast<size_t>(axis)];
     const int64_t from = random_.between(0, size - 2);
-    switch (random_.between(0, 9)) {
+    switch (random_.between(0, 10)) {
       case 0:
       case 1: return {"slice.Tensor", {axis, int64_t{0}, INT64_MAX}};
       case 2: return {"slice.Tensor", {axis, from, random_.between(from + 1, size)}};
@@ -127,15 +135,33 @@ class AliasingProgram {
       case 5: return {"transpose.int", {int64_t{0}, int64_t{-1}}};
       case 6: return {"view", {int_list({-1})}};
       case 7: return random_.chance(0.5) ? Lens{"diagonal"} : Lens{"unsqueeze", {axis}};
+      case 8: return {"split.Tensor", {int64_t{1}, axis}, static_cast<int>(from)};
       default: return {};
     }
   }
 
+  /// One that nothing may write through: it shows an element twice, or as another dtype.
+  Lens reading_lens(const Whole& whole) {
+    // The bits of a computed float depend on how it was rounded.
+    const bool exact = !is_float(dtype_) || (whole.block < arguments_ && !has_written());
+    switch (random_.between(0, exact ? 3 : 1)) {
+      case 0: return {"unfold", {int64_t{0}, int64_t{2}, int64_t{1}}};
+      case 1: return {"expand", {int_list(joined({2}, shape_))}};
+      default: return {"view.dtype", {Dtype::int32}};
+    }
+  }
+
+  bool has_written() const { return std::ranges::any_of(case_.steps, writes_in_place); }
+
   Ref through(const Lens& lens, const Ref& whole) {
     if (lens.op.empty()) return whole;
     Args args = lens.args;
+    if ((lens.op == "transpose.int" || lens.op == "unsqueeze") && random_.chance(0.2)) {
+      args.insert(args.begin(), step("alias", {whole}));
+      return step(lens.op == "unsqueeze" ? "unsqueeze_" : "transpose_", std::move(args));
+    }
     args.insert(args.begin(), whole);
-    return step(lens.op, std::move(args));
+    return {step(lens.op, std::move(args)).name, lens.part};
   }
 
   Arg factor() {
@@ -153,6 +179,46 @@ class AliasingProgram {
     case_.outputs.push_back(wholes_.back().ref);
     const auto source = std::ranges::find(wholes_, refs_of(case_.steps.back())[0], &Whole::ref);
     write(Whole(*source));
+  }
+
+  /// The same, where the result is made from a view and may be seen through another.
+  void read_and_overwrite() {
+    const Whole source = any_whole();
+    const bool of_rows = random_.chance(0.3);
+    const Lens lens = of_rows               ? Lens{"slice.Tensor", {int64_t{0}, int64_t{1}}}
+                      : random_.chance(0.5) ? reading_lens(source)
+                                            : any_lens();
+    const Ref seen = through(lens, source.ref);
+    Ref result =
+        random_.chance(0.5) ? step("clone", {seen}) : step("add.Tensor", {seen, int64_t{1}});
+    // Strides count from the start of the result's own memory, which has at least two rows.
+    if (of_rows) {
+      const int64_t row = numel(shape_) / shape_[0];
+      result = step("as_strided", {result, int_list({row}), int_list({random_.between(1, 2)}),
+                                   random_.between(0, 1)});
+    }
+    case_.outputs.push_back(result);
+    if (random_.chance(0.8)) write(source);
+  }
+
+  /// Rows may be named twice. Each then gets the same values both times, or their sum.
+  void write_rows(const Whole& target) {
+    const Ref rows{unused_name(case_, "rows")};
+    const TensorType type{Dtype::int64, {random_.between(2, 5)}};
+    // The last input may be made a weight, so this one goes before it.
+    case_.inputs.insert(case_.inputs.end() - 1, {rows.name, {type, RandInt{0, shape_[0]}}});
+    if (random_.chance(0.15)) {
+      step("index_fill_.int_Scalar", {target.ref, int64_t{0}, rows, int64_t{7}});
+      return;
+    }
+    const Ref source = random_.chance(0.6) ? target.ref : another_than(target).ref;
+    Ref values = step("index.Tensor", {source, Args{rows}});
+    if (random_.chance(0.8)) values = step("mul.Tensor", {values, factor()});
+    if (random_.chance(0.2)) {
+      step("index_add_", {target.ref, int64_t{0}, rows, values});
+    } else {
+      step("index_put_", {target.ref, Args{rows}, values, random_.chance(0.3)});
+    }
   }
 
   void write(const Whole& target) {
@@ -241,6 +307,7 @@ Subject views_and_writes() {
   Subject subject{"chain:views_and_writes", Subject::Kind::chain, "views_and_writes"};
   for (const std::string_view op : pieces(kOperators)) subject.ops.push_back(full_name(op));
   subject.edges = {0};
+  subject.writes = true;
   subject.random_program = [](uint64_t seed) { return AliasingProgram(seed).make(); };
   return subject;
 }

@@ -4,6 +4,7 @@
 
 #include "catalog/aliasing.h"
 #include "catalog/draft.h"
+#include "catalog/tangles.h"
 #include "support/hash.h"
 
 namespace opcliff {
@@ -61,8 +62,11 @@ Subject make_subject(const Plan& plan) {
   return subject;
 }
 
+Case any_tangle(uint64_t seed);
+
 struct Catalog {
   std::vector<Entry> entries = all_entries();
+  Tangles tangles{entries};
   Plan::Stage common = operators_in("common", entries);
   /// By their base names.
   std::map<std::string, Plan::Stage, std::less<>> chainable;
@@ -81,8 +85,15 @@ struct Catalog {
     }
     for (const Plan& plan : chain_plans(entries)) add(plan);
     subjects.push_back(views_and_writes());
-    for (const Entry* entry : operators_in("chainable", entries).entries)
-      chainable[std::string(base_name(full_name(entry->name)))].entries.push_back(entry);
+    Plan tangled{"chain:tangle", "tangle", {{tangles.entries()}}};
+    subjects.push_back(make_subject(tangled));
+    subjects.back().edges = {0};
+    subjects.back().random_program = any_tangle;
+    tangled.stages.push_back(operators_in("chainable", entries));
+    for (const Plan::Stage& stage : tangled.stages) {
+      for (const Entry* entry : stage.entries)
+        chainable[std::string(base_name(full_name(entry->name)))].entries.push_back(entry);
+    }
   }
 
   void add(const Plan& plan) {
@@ -95,6 +106,8 @@ const Catalog& the_catalog() {
   static const Catalog catalog;
   return catalog;
 }
+
+Case any_tangle(uint64_t seed) { return the_catalog().tangles.any(seed); }
 
 bool is_common_dtype(const Rule& rule) {
   return rule.aim == Aim::dtype &&
@@ -159,20 +172,11 @@ bool is_common(std::string_view op) {
 
 bool can_be_chained(std::string_view op) { return catalog::the_catalog().chainable.contains(op); }
 
-std::optional<Case> chain_of(std::span<const std::string> ops, uint64_t seed) {
-  constexpr int kTries = 8;
-  if (!std::ranges::all_of(ops, can_be_chained)) return std::nullopt;
-  catalog::Plan plan{.dtypes = catalog::kNumbers, .ranks = {1, 5}};
-  for (const std::string& op : ops) plan.stages.push_back(catalog::the_catalog().chainable.at(op));
-  Random random(seed);
-  for (int attempt = 0; attempt < kTries; ++attempt) {
-    try {
-      return catalog::Draft(random.bits(), {catalog::rules().data()}).make(plan);
-    } catch (const catalog::DeadEnd&) {
-      continue;
-    }
-  }
-  return std::nullopt;
+std::optional<Case> tangle_of(std::span<const std::string> ops, uint64_t seed) {
+  if (ops.empty() || !std::ranges::all_of(ops, can_be_chained)) return std::nullopt;
+  std::vector<catalog::Plan::Stage> stages;
+  for (const std::string& op : ops) stages.push_back(catalog::the_catalog().chainable.at(op));
+  return catalog::the_catalog().tangles.like(std::move(stages), seed);
 }
 
 std::optional<Extension> extension_of(const Case& c, const Ref& value, const TensorType& type,

@@ -33,8 +33,10 @@ struct Subject {
   size_t place = 0;
   /// It is a chain as an optimiser looks for it.
   bool is_pattern = false;
-  /// Set if its cases are random programs of views and writes, each unlike the last.
+  /// Set if its cases are random programs, each unlike the last.
   Case (*random_program)(uint64_t seed) = nullptr;
+  /// Those are programs of views and writes.
+  bool writes = false;
 };
 
 const std::vector<Edge>& edges();
@@ -62,8 +64,8 @@ struct Extension {
 /// none.
 std::optional<Extension> extension_of(const Case& c, const Ref& value, const TensorType& type,
                                       uint64_t seed, std::string_view op = {});
-/// An ordinary case in which each of the operators takes the result of the one before.
-std::optional<Case> chain_of(std::span<const std::string> ops, uint64_t seed);
+/// A small graph of these operators or their like, mostly in this order. See catalog/tangles.h.
+std::optional<Case> tangle_of(std::span<const std::string> ops, uint64_t seed);
 
 /// The same program on other values, which one conversion can run too: the special floats, and
 /// values that are all negative or tied. Each id is the case's with a suffix.

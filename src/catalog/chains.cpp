@@ -351,9 +351,9 @@ constexpr Family kScriptedFamilies[] = {
 
 std::span<const Family> scripted_families() { return kScriptedFamilies; }
 
-Plan::Stage operators_in(std::string_view group, const std::vector<Entry>& entries) {
+Plan::Stage operators_in(std::string_view names, const std::vector<Entry>& entries) {
   Plan::Stage stage;
-  collect(group, entries, stage);
+  for (const std::string_view name : pieces(names)) collect(name, entries, stage);
   return stage;
 }
 

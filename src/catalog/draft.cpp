@@ -7,18 +7,6 @@
 namespace opcliff::catalog {
 namespace {
 
-/// Whether the entry takes such a first operand.
-bool accepts(const Entry& entry, const Value& x) {
-  const auto rank = static_cast<int>(x.rank());
-  if ((entry.row->dtypes & only(x.dtype)) == 0 || (entry.ranks & Ranks{rank, rank}).empty()) {
-    return false;
-  }
-  if (numel(x.shape) > 0) return true;
-  if (!entry.has(kEmptyBatch)) return !entry.has(kNoEmpty);
-  const bool batched = !entry.has(kUnbatched) || rank > entry.ranks.low;
-  return batched && !entry.has(kNoEmpty) && numel(part(x.shape, 1)) > 0;
-}
-
 Dtype result_dtype(const Entry& entry, Dtype dtype) {
   if (entry.has(kToBool)) return Dtype::boolean;
   if (entry.has(kToIndex)) return Dtype::int64;
@@ -34,6 +22,17 @@ bool broadcasts_to(const Shape& from, const Shape& to) {
 }
 
 }  // namespace
+
+bool accepts(const Entry& entry, const Value& x) {
+  const auto rank = static_cast<int>(x.rank());
+  if ((entry.row->dtypes & only(x.dtype)) == 0 || (entry.ranks & Ranks{rank, rank}).empty()) {
+    return false;
+  }
+  if (numel(x.shape) > 0) return true;
+  if (!entry.has(kEmptyBatch)) return !entry.has(kNoEmpty);
+  const bool batched = !entry.has(kUnbatched) || rank > entry.ranks.low;
+  return batched && !entry.has(kNoEmpty) && numel(part(x.shape, 1)) > 0;
+}
 
 void require(bool condition) {
   if (!condition) throw DeadEnd();
@@ -200,6 +199,8 @@ bool Draft::plain(double probability) {
 }
 
 int64_t Draft::size(int64_t low, int64_t high) {
+  if (echoes_)
+    return std::clamp(chance(echoes_->ones) ? 1 : random_.pick(echoes_->sizes), low, high);
   if (waiting_size_ && chance(0.6)) {
     require(*waiting_size_ > 0 || entry_->has(kEmptyOperand));
     return *std::exchange(waiting_size_, std::nullopt);
@@ -210,6 +211,11 @@ int64_t Draft::size(int64_t low, int64_t high) {
 
 size_t Draft::axis(const Value& x) {
   if (x.rank() < 2) return 0;
+  if (echoes_) {
+    if (!echoes_->axis || *echoes_->axis >= x.rank() || !echo())
+      echoes_->axis = chance(0.2) ? x.rank() - 1 : position(x.rank());
+    return *echoes_->axis;
+  }
   if (wants(Aim::many_rows)) return 1 + position(x.rank() - 1);
   if (focus_ && x.rank() == values_[0].rank() && chance(0.75)) return *focus_;
   return chance(0.35) ? x.rank() - 1 : position(x.rank());
@@ -227,7 +233,8 @@ std::vector<size_t> Draft::axes(const Value& x) {
 
 int64_t Draft::dim(size_t axis, size_t rank) {
   const auto from_front = static_cast<int64_t>(axis);
-  if (!wants(Aim::negative_axis) && chance(0.7)) return from_front;
+  if (!wants(Aim::negative_axis) && chance(echoes_ ? 1 - echoes_->backwards : 0.7))
+    return from_front;
   reach(Aim::negative_axis);
   return from_front - std::max<int64_t>(static_cast<int64_t>(rank), 1);
 }
@@ -246,7 +253,7 @@ bool Draft::let_flag(std::string_view word) {
 }
 
 Shape Draft::broadcastable(const Shape& shape) {
-  if (shape.empty() || !(wants(Aim::broadcast) || chance(0.2))) return shape;
+  if (shape.empty() || !(wants(Aim::broadcast) || chance(echoes_ ? 0.6 : 0.2))) return shape;
   Shape smaller = part(shape, chance(0.5) ? 0 : position(shape.size() + 1));
   for (int64_t& size : smaller) {
     if (chance(0.45)) size = 1;
@@ -256,6 +263,11 @@ Shape Draft::broadcastable(const Shape& shape) {
 }
 
 const Value* Draft::earlier(const Value& x) {
+  if (echoes_) {
+    return earlier_value(x.dtype, [&](const Value& each) {
+      return (each.ref != x.ref || chance(0.05)) && broadcasts_to(each.shape, x.shape);
+    });
+  }
   if (values_.size() < 2 || in_place_ || !chance(0.3)) return nullptr;
   const Value& value = values_[position(values_.size() - 1)];
   return value.dtype == x.dtype && broadcasts_to(value.shape, x.shape) ? &value : nullptr;

@@ -1,10 +1,12 @@
 #pragma once
 
 #include <exception>
+#include <functional>
 #include <initializer_list>
 #include <optional>
 #include <utility>
 
+#include "catalog/echoes.h"
 #include "catalog/edges.h"
 #include "graph/case.h"
 #include "support/random.h"
@@ -56,6 +58,8 @@ class Draft {
   Case make(const Plan& plan);
   /// Adds a call on `x` to a case. Gives the longer case, and the call's result. Throws DeadEnd.
   std::pair<Case, Ref> extend(Case c, const Value& x, const Plan::Stage& stage);
+  /// A step of each stage, in a graph that may branch and join. Throws DeadEnd.
+  Case tangle(std::span<const Plan::Stage> stages);
   /// After `make`: how many elements the result has for each of the first operand.
   double growth() const;
 
@@ -96,6 +100,18 @@ class Draft {
   /// The dtype of a second operand.
   Dtype partner_dtype(Dtype dtype);
 
+  /// Null outside a tangle.
+  Echoes* echoes() { return echoes_ ? &*echoes_ : nullptr; }
+  /// In a tangle: whether this draw is to echo an earlier one.
+  bool echo() { return chance(echoes_->fidelity); }
+  using Suits = std::function<bool(const Value&)>;
+  /// The values so far that suit, in their order.
+  std::vector<const Value*> values_that(const Suits& suits) const;
+  /// Some of those, and nearly all that no step has taken yet.
+  std::vector<const Value*> earlier_values(Dtype dtype, const Suits& suits);
+  /// The last of those, or null.
+  const Value* earlier_value(Dtype dtype, const Suits& suits);
+
   // What a family knows, and says.
 
   const Entry& entry() const { return *entry_; }
@@ -107,6 +123,8 @@ class Draft {
 
   void let(std::string_view word, Arg value);
   void let(std::string_view word, const Shape& values) { let(word, int_list(values)); }
+  /// The shapes of all the results, of a call that cuts its operand into parts.
+  void let_parts(std::vector<Shape> shapes) { parts_ = std::move(shapes); }
   /// The word is the operand's name, unless one is given.
   void offer(Operand operand, std::string_view word = {});
   /// Makes the input at once.
@@ -125,6 +143,15 @@ class Draft {
   void check_reached() const;
   std::string unique(std::string_view name) const;
 
+  // wiring.cpp
+  void start_echoes(std::span<const Plan::Stage> stages);
+  Value tangled_input(std::span<const Plan::Stage> stages);
+  Value next_operand(const Value& operand, const Plan::Stage& stage, bool repeats, bool is_joined);
+  void tangle_in(const Entry& entry, const Value& x, std::string_view name);
+  bool call_again(const Value& operand, const Value& x, std::string_view name);
+  bool is_used(const Ref& value) const;
+  std::optional<Ref> shared_operand(const Operand& operand);
+
   // shapes.cpp
   Shape spread(size_t rank, int64_t total);
   Shape ordinary_shape(size_t rank);
@@ -141,7 +168,9 @@ class Draft {
   Fill ordinary_fill(const TensorType& type, Domain domain);
   void put_edge_values(TensorSpec& spec, Domain domain);
   void put_integer_limits(Input& input, Domain domain, bool first);
-  Ref add_input(Input input, bool at_layout_edge);
+  Aim layout_edge() const;
+  Ref add_input(Input input, Aim layout);
+  Arg fresh_scalar(Domain domain);
   Arg scalar(Domain domain);
 
   // call.cpp
@@ -164,6 +193,7 @@ class Draft {
   std::optional<size_t> focus_;
   /// The edge's size, while it waits for a call of `size`.
   std::optional<int64_t> waiting_size_;
+  std::optional<Echoes> echoes_;
 
   // Of the call being written.
   const Entry* entry_ = nullptr;
@@ -172,12 +202,18 @@ class Draft {
   bool in_place_ = false;
   std::vector<std::pair<std::string_view, Arg>> words_;
   std::vector<std::pair<std::string_view, Operand>> offers_;
+  std::vector<Shape> parts_;
 };
+
+/// Whether the entry takes such a first operand.
+bool accepts(const Entry& entry, const Value& x);
 
 /// `shape` with another size at one axis. A shape of rank 0 stays as it is.
 Shape with_size(Shape shape, size_t axis, int64_t size);
 /// The axes from `first` up to `last`.
 Shape part(const Shape& shape, size_t first, size_t last = SIZE_MAX);
 Shape joined(Shape front, const Shape& back);
+/// Another shape for as many elements, with some axes merged or split.
+Shape regrouped(Draft& d, Shape shape);
 
 }  // namespace opcliff::catalog

@@ -30,6 +30,8 @@ enum class Aim : uint8_t {
   transposed,
   sliced,
   expanded,
+  /// Only in a tangle.
+  regrouped,
   // Values.
   nan,
   infinity,
@@ -104,8 +106,9 @@ struct Plan {
 /// The chains that are put together from other entries.
 std::vector<Plan> chain_plans(const std::vector<Entry>& entries);
 
-/// The members of a group of chains.cpp. Those that models use most are there several times.
-Plan::Stage operators_in(std::string_view group, const std::vector<Entry>& entries);
+/// The entries with these names, and the members of such groups of chains.cpp. Those that models
+/// use most are there several times.
+Plan::Stage operators_in(std::string_view names, const std::vector<Entry>& entries);
 
 bool applies(const Rule& rule, const Plan& plan);
 /// Whether `second` may be added to a case at the edge `first`.

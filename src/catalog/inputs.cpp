@@ -168,12 +168,16 @@ void Draft::put_integer_limits(Input& input, Domain domain, bool first) {
   if (domain == Domain::divisor) input.stream = case_.inputs[0].name;
 }
 
-Ref Draft::add_input(Input input, bool at_layout_edge) {
+Aim Draft::layout_edge() const {
+  const Rule* edge = rule_on("layout");
+  return edge != nullptr ? edge->aim : Aim::ordinary;
+}
+
+Ref Draft::add_input(Input input, Aim layout) {
   Shape& shape = input.spec.type.shape;
   const Shape wanted = shape;
   const size_t rank = shape.size();
-  const Rule* edge = at_layout_edge && rank > 0 ? rule_on("layout") : nullptr;
-  const Aim aim = edge != nullptr ? edge->aim : Aim::ordinary;
+  const Aim aim = rank > 0 ? layout : Aim::ordinary;
   std::string_view op;
   Args args = {Ref{input.name}};
   if (aim == Aim::channels_last && (rank == 4 || rank == 5)) {
@@ -197,7 +201,12 @@ Ref Draft::add_input(Input input, bool at_layout_edge) {
     shape[position(rank)] = 1;
     op = "expand";
     args.push_back(int_list(wanted));
+  } else if (aim == Aim::regrouped) {
+    shape = regrouped(*this, wanted);
+    op = "reshape";
+    args.push_back(int_list(wanted));
   }
+  if (echoes_) echoes_->strided |= !op.empty() && aim != Aim::regrouped;
   afford(shape);
   const std::string name = input.name;
   case_.inputs.push_back(std::move(input));
@@ -215,13 +224,14 @@ Value Draft::first_operand(const Plan& plan) {
   input.spec.fill = ordinary_fill(input.spec.type, domain);
   if (rule_on("values") != nullptr) put_edge_values(input.spec, domain);
   if (wants(Aim::integer_limits)) put_integer_limits(input, domain, true);
-  x.ref = add_input(std::move(input), true);
+  x.ref = add_input(std::move(input), layout_edge());
   // Writing to an intermediate takes another path through a compiler than writing to an input.
   if (wants(Aim::in_place) && !chained_ && chance(0.4)) x.ref = add_step("copy", "clone", {x.ref});
   return x;
 }
 
 Ref Draft::add(const Operand& operand) {
+  if (std::optional<Ref> shared = echoes_ ? shared_operand(operand) : std::nullopt) return *shared;
   const Domain domain = operand.domain;
   const bool data = operand.role == Role::data && !operand.fill;
   Input input{unique(operand.name), {{operand.dtype, operand.shape}}};
@@ -239,19 +249,29 @@ Ref Draft::add(const Operand& operand) {
     }
   }
   if (operand.role != Role::state) {
+    const bool is_a_weight = operand.role == Role::weight;
+    const double constant = echoes_       ? echoes_->constants * (is_a_weight ? 1 : 0.7)
+                            : is_a_weight ? 0.75
+                                          : 0.15;
     spec.constant =
-        wants(Aim::constant_weights) ||
-        (!wants(Aim::input_weights) && chance(operand.role == Role::weight ? 0.75 : 0.15));
+        wants(Aim::constant_weights) || (!wants(Aim::input_weights) && chance(constant));
     // A backend would have to store it in the model's file.
     if (numel(operand.shape) > two_to(26)) spec.constant = false;
     reach(spec.constant ? Aim::constant_weights : Aim::input_weights);
   }
   if (data && operand.dtype != x_.dtype) reach(Aim::mixed);
-  const bool laid_out = data && chance(0.4);
-  return add_input(std::move(input), laid_out);
+  if (!data || !chance(0.4)) return add_input(std::move(input), Aim::ordinary);
+  const bool echoed = echoes_ && !echoes_->layouts.empty();
+  return add_input(std::move(input), echoed ? random_.pick(echoes_->layouts) : layout_edge());
 }
 
 Arg Draft::scalar(Domain domain) {
+  if (!echoes_ || !is_float(x_.dtype) || domain != Domain::any) return fresh_scalar(domain);
+  if (!echoes_->number || chance(0.6)) echoes_->number = fresh_scalar(domain);
+  return *echoes_->number;
+}
+
+Arg Draft::fresh_scalar(Domain domain) {
   const Dtype dtype = x_.dtype;
   const bool floats = is_inexact(dtype);
   if (dtype == Dtype::boolean) {

@@ -1,4 +1,6 @@
 // Operators that move elements to places known in advance.
+#include <numeric>
+
 #include "catalog/draft.h"
 
 namespace opcliff::catalog {
@@ -12,25 +14,33 @@ Shape inserted(const Shape& shape, size_t axis, int64_t size) {
   return joined(joined(part(shape, 0, axis), {size}), part(shape, axis));
 }
 
-Shape unchanged(Draft& /*d*/, const Value& x) { return x.shape; }
+Shape unchanged(Draft& d, const Value& x) {
+  return d.entry().name == "t" ? Shape(x.shape.rbegin(), x.shape.rend()) : x.shape;
+}
 
-/// Merges and splits axes.
-Shape reshape(Draft& d, const Value& x) {
-  Shape target = x.shape;
-  for (int64_t changes = d.between(1, 3); changes > 0; --changes) {
-    if (target.size() > 1 && (target.size() == 6 || d.chance(0.5))) {
-      const size_t axis = d.position(target.size() - 1);
-      target[axis + 1] *= target[axis];
-      target = without(target, axis);
-    } else if (target.empty()) {
-      target = {1};
-    } else {
-      const size_t axis = d.position(target.size());
-      const int64_t factor = d.divisor(target[axis]);
-      target[axis] /= factor;
-      target = inserted(target, axis, factor);
-    }
+/// The shape of an earlier value, but for a last axis that takes what is left; or the same sizes
+/// in another order.
+std::optional<Shape> echoed_shape(Draft& d, const Value& x) {
+  if (d.echoes() == nullptr || numel(x.shape) == 0) return std::nullopt;
+  const auto front = [](const Value& each) { return part(each.shape, 0, each.rank() - 1); };
+  const std::vector<const Value*> earlier = d.values_that([&](const Value& each) {
+    return each.rank() > 0 && numel(each.shape) > 0 && numel(x.shape) % numel(front(each)) == 0 &&
+           front(each) != front(x);
+  });
+  if (!earlier.empty() && d.echo()) {
+    const Shape leading = front(*earlier[d.position(earlier.size())]);
+    return joined(leading, {numel(x.shape) / numel(leading)});
   }
+  if (!d.chance(0.2)) return std::nullopt;
+  Shape turned;
+  for (const int64_t axis : d.shuffled(x.rank()))
+    turned.push_back(x.shape[static_cast<size_t>(axis)]);
+  return turned.empty() ? std::nullopt : std::optional(turned);
+}
+
+Shape reshape(Draft& d, const Value& x) {
+  const std::optional<Shape> echoed = echoed_shape(d, x);
+  const Shape target = echoed ? *echoed : regrouped(d, x.shape);
   Shape written = target;
   if (numel(target) > 0 && d.chance(0.35)) written[d.position(target.size())] = -1;
   d.let("sizes", written);
@@ -54,8 +64,24 @@ Shape unflatten(Draft& d, const Value& x) {
   return inserted(with_size(x.shape, axis, x.shape[axis] / factor), axis, factor);
 }
 
+/// In a tangle, any of the axes of one element that `x` has.
+Shape squeeze_own_axis(Draft& d, const Value& x) {
+  Shape result = x.shape;
+  std::erase(result, 1);
+  require(result != x.shape);
+  if (!d.mentions("dim")) return result;
+  size_t axis = d.axis(x);
+  // Any other axis is left as it is.
+  if (d.chance(0.9)) {
+    while (x.shape[axis] != 1) axis = d.position(x.rank());
+  }
+  d.let("dim", d.dim(axis, x.rank()));
+  return x.shape[axis] == 1 ? without(x.shape, axis) : x.shape;
+}
+
 /// Without an axis of one element there is nothing to squeeze, so one is mostly put in first.
 Shape squeeze(Draft& d, const Value& x) {
+  if (d.echoes() != nullptr) return squeeze_own_axis(d, x);
   const auto ones = std::ranges::find(x.shape, 1);
   auto axis = static_cast<size_t>(ones - x.shape.begin());
   size_t rank = x.rank();
@@ -69,15 +95,38 @@ Shape squeeze(Draft& d, const Value& x) {
   return ones == x.shape.end() ? x.shape : without(x.shape, axis);
 }
 
+size_t place_for_an_axis(Draft& d, const Value& x) {
+  if (d.echoes() == nullptr) return d.position(x.rank() + 1);
+  std::optional<size_t>& axis = d.echoes()->axis;
+  if (!axis || *axis > x.rank() || !d.echo()) axis = d.position(x.rank() + 1);
+  return *axis;
+}
+
 Shape unsqueeze(Draft& d, const Value& x) {
-  const size_t axis = d.position(x.rank() + 1);
+  const size_t axis = place_for_an_axis(d, x);
   d.let("dim", d.dim(axis, x.rank() + 1));
   return inserted(x.shape, axis, 1);
+}
+
+/// The last order undone or done again; or a new one, which often leaves the first axes alone.
+Shape echoed_order(Draft& d, Shape order) {
+  Shape& last = d.echoes()->order;
+  if (last.size() == order.size() && d.echo()) {
+    for (size_t axis = 0; axis < last.size(); ++axis)
+      order[static_cast<size_t>(last[axis])] = static_cast<int64_t>(axis);
+    if (d.chance(0.15)) order = last;
+  } else if (order.size() > 2 && d.chance(0.4)) {
+    const int64_t kept = d.between(1, std::ssize(order) - 2);
+    std::ranges::stable_sort(order, {}, [&](int64_t axis) { return std::min(axis, kept); });
+    if (std::ranges::is_sorted(order)) std::swap(order.back(), order[order.size() - 2]);
+  }
+  return last = order;
 }
 
 Shape permute(Draft& d, const Value& x) {
   Shape order = d.shuffled(x.rank());
   if (x.rank() > 1 && std::ranges::is_sorted(order)) std::swap(order[0], order[1]);
+  if (d.echoes() != nullptr) order = echoed_order(d, order);
   require(!d.wants(Aim::many_rows) || order[0] == 0);
   Shape result;
   for (int64_t& axis : order) {
@@ -88,10 +137,30 @@ Shape permute(Draft& d, const Value& x) {
   return result;
 }
 
+/// Often two axes that the last order exchanged, or the last two.
+std::pair<size_t, size_t> echoed_pair(Draft& d, const Value& x, size_t first, size_t second) {
+  Shape& last = d.echoes()->order;
+  if (last.size() == x.rank() && !std::ranges::is_sorted(last) && d.echo()) {
+    while (std::cmp_equal(last[first], first)) first = (first + 1) % x.rank();
+    second = static_cast<size_t>(last[first]);
+  } else if (d.chance(0.35)) {
+    first = x.rank() - 2;
+    second = x.rank() - 1;
+  }
+  last.resize(x.rank());
+  std::iota(last.begin(), last.end(), 0);
+  std::swap(last[first], last[second]);
+  return {first, second};
+}
+
 /// Two different axes, and the diagonal of them that `offset` names.
 Shape two_axes(Draft& d, const Value& x) {
-  const size_t first = d.let_dim(x);
-  const size_t second = (first + 1 + d.position(x.rank() - 1)) % x.rank();
+  size_t first = d.let_dim(x);
+  size_t second = (first + 1 + d.position(x.rank() - 1)) % x.rank();
+  if (d.echoes() != nullptr) {
+    std::tie(first, second) = echoed_pair(d, x, first, second);
+    d.let("dim", d.dim(first, x.rank()));
+  }
   require(!d.wants(Aim::many_rows) || second > 0);
   d.let("second", d.dim(second, x.rank()));
   const int64_t offset = d.mentions("offset") && !d.plain(0.4) ? d.between(-3, 3) : 0;
@@ -136,14 +205,29 @@ Shape repeat(Draft& d, const Value& x) {
   return result;
 }
 
+/// The cut of `x` that this one goes on from, if a tangle has one that left something.
+const Echoes::Cut* cut_to_follow(Draft& d, const Value& x, size_t axis) {
+  if (d.echoes() == nullptr) return nullptr;
+  const std::optional<Echoes::Cut>& cut = d.echoes()->cut;
+  const bool follows = cut && cut->of == x.ref && cut->axis == axis && cut->end < x.shape[axis];
+  return follows && d.echo() ? &*cut : nullptr;
+}
+
 /// `start`, `end` and `step` as a slice writes them; `first` and `length` as `narrow` does.
 Shape slice(Draft& d, const Value& x) {
   const size_t axis = d.let_dim(x);
   const int64_t size = x.shape[axis];
-  const int64_t first = d.chance(0.3) ? 0 : d.between(0, size / 2);
+  const Echoes::Cut* before = cut_to_follow(d, x, axis);
+  const bool in_tangle = d.echoes() != nullptr;
+  const int64_t first = before != nullptr                  ? before->end
+                        : d.chance(in_tangle ? 0.55 : 0.3) ? 0
+                                                           : d.between(0, size / 2);
   const int64_t least = d.chance(0.05) ? first : std::min(first + 1, size);
-  const int64_t last = d.chance(0.4) ? size : d.between(least, size);
-  const int64_t step = d.mentions("step") && !d.plain(0.55) ? d.between(2, 3) : 1;
+  const double to_the_end = !in_tangle ? 0.4 : first > 0 ? 0.7 : 0;
+  const int64_t last = d.chance(to_the_end) ? size : d.between(least, size);
+  int64_t step = d.mentions("step") && !d.plain(0.55) ? d.between(2, 3) : 1;
+  if (before != nullptr && d.mentions("step") && d.echo()) step = before->step;
+  if (in_tangle) d.echoes()->cut = {x.ref, axis, last, step};
   Arg start = first;
   Arg end = last;
   if (d.chance(0.3) && first < size) start = first - size;
@@ -162,12 +246,19 @@ Shape slice(Draft& d, const Value& x) {
 
 Shape select(Draft& d, const Value& x) {
   const size_t axis = d.let_dim(x);
-  d.let("place", d.between(-x.shape[axis], x.shape[axis] - 1));
+  const int64_t size = x.shape[axis];
+  int64_t place = d.between(-size, size - 1);
+  if (d.echoes() != nullptr) {
+    const Echoes::Cut* before = cut_to_follow(d, x, axis);
+    if (before != nullptr || d.chance(0.4)) place = before != nullptr ? before->end : 0;
+    d.echoes()->cut = {x.ref, axis, (place + size) % size + 1};
+  }
+  d.let("place", place);
   d.offer({"source", x.dtype, without(x.shape, axis)});
   return d.mentions("source") ? x.shape : without(x.shape, axis);
 }
 
-/// Returns the shape of the first part of `sizes`.
+/// Returns the shape of the first part.
 Shape split(Draft& d, const Value& x) {
   const size_t axis = d.let_dim(x);
   const int64_t size = x.shape[axis];
@@ -182,16 +273,56 @@ Shape split(Draft& d, const Value& x) {
   sizes.push_back(left);
   d.let("sizes", sizes);
   d.let("count", count);
-  d.let("each", size / count + 1);
-  return with_size(x.shape, axis, sizes[0]);
+  const int64_t each = d.echoes() != nullptr && d.chance(0.6) ? d.divisor(size) : size / count + 1;
+  d.let("each", each);
+  const bool unbinds = d.entry().named("unbind");
+  if (!d.mentions("sizes") && size > 0) {
+    const int64_t length = unbinds ? 1 : d.mentions("each") ? each : (size + count - 1) / count;
+    sizes.clear();
+    for (left = size; left > 0; left -= length) sizes.push_back(std::min(length, left));
+  }
+  std::vector<Shape> parts;
+  for (const int64_t length : sizes)
+    parts.push_back(unbinds ? without(x.shape, axis) : with_size(x.shape, axis, length));
+  d.let_parts(parts);
+  return parts[0];
+}
+
+/// `x` and the values of a tangle that fit beside it, and now and then a new input.
+std::vector<Value> echoed_parts(Draft& d, const Value& x, size_t axis, bool stacks) {
+  const auto fits = [&](const Value& each) {
+    if (each.rank() != x.rank() || each.ref == x.ref) return false;
+    return stacks ? each.shape == x.shape : without(each.shape, axis) == without(x.shape, axis);
+  };
+  std::vector<Value> parts;
+  for (const Value* each : d.earlier_values(x.dtype, fits)) parts.push_back(*each);
+  parts.push_back(x);
+  if (parts.size() == 1 || d.chance(0.2)) {
+    Value other = x;
+    if (!stacks && d.chance(0.6)) other.shape[axis] = d.size(1, 8);
+    if (d.chance(0.9)) other.ref = d.add({"y", x.dtype, other.shape});
+    parts.insert(parts.begin() + d.between(0, std::ssize(parts)), other.ref == x.ref ? x : other);
+  }
+  if (!d.echo()) std::swap(parts[d.position(parts.size())], parts.back());
+  return parts;
 }
 
 /// `parts` is `x` among other tensors: with a size of their own at `dim`, unless they are stacked.
 Shape join(Draft& d, const Value& x) {
   const bool stacks = !d.entry().named("cat");
   require(!stacks || !d.wants(Aim::empty_operand));
-  const size_t axis = stacks && !d.wants(Aim::many_rows) ? d.position(x.rank() + 1) : d.axis(x);
+  const size_t axis = stacks && !d.wants(Aim::many_rows) ? place_for_an_axis(d, x) : d.axis(x);
   if (d.mentions("dim")) d.let("dim", d.dim(axis, x.rank() + (stacks ? 1 : 0)));
+  if (d.echoes() != nullptr) {
+    Args parts;
+    int64_t total = 0;
+    for (const Value& each : echoed_parts(d, x, axis, stacks)) {
+      parts.emplace_back(each.ref);
+      total += stacks ? 1 : each.shape[axis];
+    }
+    d.let("parts", parts);
+    return stacks ? inserted(x.shape, axis, total) : with_size(x.shape, axis, total);
+  }
   Args parts = {x.ref};
   int64_t total = stacks ? 1 : x.shape[axis];
   for (int64_t more = d.pick({1, 1, 1, 2, 2, 4, 0}); more > 0; --more) {
@@ -358,6 +489,24 @@ constexpr Family kMovementFamilies[] = {
 };
 
 }  // namespace
+
+Shape regrouped(Draft& d, Shape shape) {
+  for (int64_t changes = d.between(1, 3); changes > 0; --changes) {
+    if (shape.size() > 1 && (shape.size() == 6 || d.chance(0.5))) {
+      const size_t axis = d.position(shape.size() - 1);
+      shape[axis + 1] *= shape[axis];
+      shape = without(shape, axis);
+    } else if (shape.empty()) {
+      shape = {1};
+    } else {
+      const size_t axis = d.position(shape.size());
+      const int64_t factor = d.divisor(shape[axis]);
+      shape[axis] /= factor;
+      shape = inserted(shape, axis, factor);
+    }
+  }
+  return shape;
+}
 
 std::span<const Family> movement_families() { return kMovementFamilies; }
 

@@ -39,8 +39,8 @@ bool can_be_resized(Prober& prober, const Case& c) {
 /// Other operators may be undefined on what a change makes of their operands.
 bool may_be_a_parent(const Subject& subject, const Case& c) {
   constexpr size_t kMostStepsOfAParent = 14;
-  const bool is_safe = subject.kind == Subject::Kind::chain ? subject.random_program == nullptr
-                                                            : is_common(subject.name);
+  const bool is_safe =
+      subject.kind == Subject::Kind::chain ? !subject.writes : is_common(subject.name);
   return is_safe && can_be_mutated(c) && !is_symbolic(c) && c.steps.size() <= kMostStepsOfAParent &&
          input_bytes(c) <= 1 << 15 && std::ranges::all_of(c.inputs, [](const Input& input) {
            return numel(input.spec.type.shape) > 0 && extreme_classes(input).empty();
@@ -156,7 +156,7 @@ bool CaseGenerator::meet_demands(DrawnCase& drawn) {
 std::optional<DrawnCase> CaseGenerator::from_catalog(const CaseDraw& draw) {
   const Subject& subject = subjects()[draw.subject];
   // Views and writes reach no quantised kernel.
-  if (subject.random_program != nullptr && backend_.quantises()) return std::nullopt;
+  if (subject.writes && backend_.quantises()) return std::nullopt;
   Prober prober = impatient_prober();
   auto c = draw.parent ? from_parent(prober, draw) : make_case(subject, draw.edge, draw.seed);
   const auto is_wanted = [&](const Step& step) { return territory_.has(target_of(step)); };

@@ -24,6 +24,8 @@ constexpr int kOpInfoCases = 24;
 /// those that the backend is seen to match.
 constexpr int kNearMisses = 128;
 constexpr int kNearMissesIfCustom = 448;
+constexpr int kTangles = 48;
+constexpr int kTanglesIfCustom = 512;
 constexpr int kRoundsForAFailingChain = 6;
 /// Each takes a conversion of its own, as it writes to its inputs. Where some have failed, the
 /// backend has an account of memory, and that can go wrong in many ways.
@@ -128,6 +130,7 @@ CatalogSchedule::CatalogSchedule(const Territory& territory, uint64_t seed, cons
       quick_(is_quick(backend)),
       swept_subjects_(swept_subjects(backend)),
       near_misses_of_a_round_(backend.custom ? kNearMissesIfCustom : kNearMisses),
+      tangles_of_a_round_(backend.custom ? kTanglesIfCustom : kTangles),
       by_edge_(edges().size()) {
   for (const size_t i : territory.places()) {
     const Subject& subject = subjects()[i];
@@ -270,9 +273,10 @@ void CatalogSchedule::draw_structures(int near_misses, std::vector<CaseDraw>& ro
     const Subject& subject = subjects()[entry.subject];
     if (subject.kind != Subject::Kind::chain || entry.tally.is_hopeless()) continue;
     if (subject.random_program != nullptr) {
-      for (int i = 0; i < (entry.tally.faults > 0 ? kProgramCasesIfFaulty : kProgramCases); ++i)
+      const int programs = entry.tally.faults > 0 ? kProgramCasesIfFaulty : kProgramCases;
+      for (int left = subject.writes ? programs : tangles_of_a_round_; left > 0; --left)
         round.push_back(
-            {.subject = entry.subject, .seed = random_.bits() % 1'000'000, .solo = true});
+            {.subject = entry.subject, .seed = random_.bits() % 1'000'000, .solo = subject.writes});
       continue;
     }
     // Its near misses would mostly fail as it does, and a failure costs as much as dozens of

@@ -66,7 +66,7 @@ class CatalogSchedule final : public Schedule {
   Random random_;
   bool accelerator_, quick_;
   size_t swept_subjects_;
-  int near_misses_of_a_round_;
+  int near_misses_of_a_round_, tangles_of_a_round_;
   /// All the rounds, and those since every subject had its first case.
   int rounds_ = 0, later_rounds_ = 0;
   size_t opinfo_draws_ = 0;

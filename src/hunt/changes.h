@@ -17,6 +17,8 @@ struct Traced {
   const Evaluation& shapes;
   /// Operators that the backend has looked for in it.
   std::span<const std::string> looked_for = {};
+  /// Its sizes are a user's own.
+  bool keeps_sizes = false;
 
   /// One that a step gives, or leaves at its default.
   struct Argument {
@@ -84,6 +86,9 @@ Changes cast_between(const Traced& t);
 Changes step_between(const Traced& t);
 Changes added_step(const Traced& t);
 Changes wanted_step(const Traced& t);
+Changes drawn_afresh(const Traced& t);
+Changes doubled(const Traced& t);
+Changes alike_weight(const Traced& t);
 Changes dropped_step(const Traced& t);
 Changes mirrored_step(const Traced& t);
 Changes twin_step(const Traced& t);
@@ -94,6 +99,7 @@ Changes sibling_result(const Traced& t);
 // changes_of_memory.cpp
 Changes write_between(const Traced& t);
 Changes step_in_place(const Traced& t);
+Changes viewed_operand(const Traced& t);
 
 // spellings.cpp
 Changes respelled(const Traced& t);

@@ -70,6 +70,18 @@ std::vector<Arg> other_modes(const Argument& argument, const Step& step) {
   return {};
 }
 
+/// The overload that takes a tensor for this argument, where that may also be a number.
+std::optional<std::string> overload_for_a_tensor(const std::string& op, const std::string& name) {
+  const std::string base(base_name(op));
+  if (base == "pow" && name == "exponent") return "aten::pow.Tensor_Tensor";
+  if (op.ends_with(".Tensor_mode") && name == "other") return op;
+  const bool is_a_bound =
+      (base == "clamp_min" && name == "min") || (base == "clamp_max" && name == "max");
+  const bool is_an_operand =
+      name == "other" && (op.ends_with(".Tensor") || op.ends_with(".Scalar"));
+  return is_a_bound || is_an_operand ? std::optional("aten::" + base + ".Tensor") : std::nullopt;
+}
+
 /// The list with an operand left out, or with one given again at either end.
 std::vector<Arg> other_operand_lists(const Args& own) {
   std::vector<Arg> lists;
@@ -329,16 +341,17 @@ Changes number_or_tensor(const Traced& t) {
   Changes changes;
   for (const Argument& argument : t.arguments()) {
     const TensorType* operand = t.operand(argument.step);
-    if (argument.name != "other" || !t.c.steps[argument.step].op.ends_with(".Tensor") ||
-        operand == nullptr)
-      continue;
-    if (argument.value.is<Ref>()) changes.push_back(argument.set_to(int64_t{2}));
+    const std::string& op = t.c.steps[argument.step].op;
+    const std::optional<std::string> overload = overload_for_a_tensor(op, argument.name);
+    if (!overload || operand == nullptr) continue;
+    if (argument.value.is<Ref>() && *overload == op) changes.push_back(argument.set_to(int64_t{2}));
     const auto number = number_in(argument.value);
     if (!number) continue;
     const Fill same = Full{is_inexact(operand->dtype) ? Scalar(*number) : Scalar(int64_t{2})};
     const auto add = [&](const Shape& shape, const Fill& fill) {
       changes.emplace_back([=, dtype = operand->dtype](Case& c, Random& random) {
         argument.set_to(add_weight(c, {dtype, shape}, fill))(c, random);
+        c.steps[argument.step].op = *overload;
       });
     };
     add({}, same);

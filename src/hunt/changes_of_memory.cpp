@@ -1,4 +1,4 @@
-// Changes that write in place.
+// Changes to which values share memory, and to what writes to it.
 #include <algorithm>
 
 #include "graph/edit.h"
@@ -74,14 +74,39 @@ Changes step_in_place(const Traced& t) {
     const Step& step = t.c.steps[i];
     const std::string op(base_name(step.op));
     const std::vector<Ref> operands = refs_of(step);
+    if (operands.empty()) continue;
     // Eager PyTorch leaves a write undefined if it overlaps another operand.
-    if (!contains(" add sub mul div neg abs relu sigmoid tanh exp clamp hardtanh masked_fill ",
-                  " " + op + " ") ||
-        operands.empty() || !std::ranges::all_of(operands, owns_its_memory))
-      continue;
+    const bool writes_values =
+        contains(" add sub mul div neg abs relu sigmoid tanh exp clamp hardtanh masked_fill ",
+                 " " + op + " ") &&
+        std::ranges::all_of(operands, owns_its_memory);
+    const bool writes_shape = contains(" transpose t squeeze unsqueeze ", " " + op + " ") &&
+                              find_input(t.c, operands[0].name) == nullptr && operands[0].index < 0;
+    if (!writes_values && !writes_shape) continue;
     if (const Input* input = find_input(t.c, operands[0].name); input && input->spec.constant)
       continue;
     changes.emplace_back([i, op](Case& c, Random&) { c.steps[i].op = "aten::" + op + "_"; });
+  }
+  return changes;
+}
+
+/// An input becomes a view of a computed tensor that is still needed afterwards. So it may start
+/// further on, have gaps, and is no memory for a step to reuse.
+Changes viewed_operand(const Traced& t) {
+  Changes changes;
+  for (const size_t input : t.plain_inputs()) {
+    const TensorSpec& spec = t.c.inputs[input].spec;
+    if (spec.type.shape.empty() || !is_float(spec.type.dtype)) continue;
+    changes.emplace_back([input](Case& c, Random& random) {
+      Shape& shape = c.inputs[input].spec.type.shape;
+      const int64_t axis = random.chance(0.5) ? 0 : random.between(0, std::ssize(shape) - 1);
+      const int64_t start = random.between(0, 1);
+      shape[static_cast<size_t>(axis)] += start;
+      const Ref whole = put_after(c, {c.inputs[input].name}, "aten::mul.Tensor", {int64_t{2}});
+      put_after(c, whole, "aten::slice.Tensor", {axis, start});
+      c.steps.push_back({unused_name(c, "also"), "aten::add.Tensor", {whole, int64_t{1}}});
+      c.outputs.push_back({c.steps.back().name});
+    });
   }
   return changes;
 }

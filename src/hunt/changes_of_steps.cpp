@@ -46,15 +46,20 @@ Changes additions(const Traced& t, const std::string& op) {
   return changes;
 }
 
-/// The operators that lead to the first output through first operands.
-std::vector<std::string> spine_of(const Case& c) {
+/// The operators of a case that is short enough for a tangle of them to be much like it.
+std::vector<std::string> few_operators_of(const Case& c) {
+  constexpr size_t kMostRedrawnSteps = 4;
   std::vector<std::string> ops;
-  for (const Step* step = find_step(c, c.outputs[0].name); step != nullptr;) {
-    ops.emplace(ops.begin(), base_name(step->op));
-    const std::vector<Ref> operands = refs_of(*step);
-    step = operands.empty() ? nullptr : find_step(c, operands[0].name);
-  }
+  for (const Step& step : c.steps) ops.emplace_back(base_name(step.op));
+  if (ops.size() > kMostRedrawnSteps || !std::ranges::all_of(ops, can_be_chained)) ops.clear();
   return ops;
+}
+
+void redraw(Case& c, std::span<const std::string> ops, Random& random) {
+  std::optional<Case> tangle = tangle_of(ops, random.bits());
+  if (!tangle) return;
+  tangle->id = c.id;
+  c = std::move(*tangle);
 }
 
 }  // namespace
@@ -147,13 +152,74 @@ Changes wanted_step(const Traced& t) {
       if (t.operand(i) != nullptr && t.type(made) != nullptr && base_name(t.c.steps[i].op) != op)
         changes.push_back(calling(op, refs_of(t.c.steps[i])[0], *t.operand(i), made));
     }
-    changes.insert(changes.end(), 6, [op, spine = spine_of(t.c)](Case& c, Random& random) {
-      std::vector<std::string> ops = spine;
+    const std::vector<std::string> own = few_operators_of(t.c);
+    changes.insert(changes.end(), own.empty() ? 0 : 8, [op, own](Case& c, Random& random) {
+      std::vector<std::string> ops = own;
       ops.insert(ops.begin() + (random.chance(0.6) ? 0 : random.between(0, std::ssize(ops))), op);
-      std::optional<Case> chain = chain_of(ops, random.bits());
-      if (!chain) return;
-      chain->id = c.id;
-      c = std::move(*chain);
+      redraw(c, ops, random);
+    });
+  }
+  return changes;
+}
+
+/// The same operators in a new tangle, which may differ in many things at once.
+Changes drawn_afresh(const Traced& t) {
+  constexpr size_t kTanglesOfACase = 48;
+  const std::vector<std::string> ops = few_operators_of(t.c);
+  return Changes(ops.empty() || t.keeps_sizes ? 0 : kTanglesOfACase,
+                 [ops](Case& c, Random& random) { redraw(c, ops, random); });
+}
+
+/// All the steps come twice, and the two sets share some of their inputs. A rewrite of one may
+/// change a weight that the other needs, or take the other's result for its own.
+Changes doubled(const Traced& t) {
+  constexpr size_t kMostDoubledSteps = 6;
+  const Change change = [](Case& c, Random& random) {
+    Case other = c;
+    for (const Input& input : std::vector(c.inputs)) {
+      if (random.chance(0.5)) continue;
+      Input own = input;
+      own.name = unused_name(c, input.name + "_twin");
+      own.stream.clear();
+      redirect(other, {input.name}, {own.name});
+      c.inputs.push_back(std::move(own));
+    }
+    for (const Step& step : std::vector(c.steps)) {
+      const std::string name = unused_name(c, step.name + "_twin");
+      rename(other, step.name, name);
+      c.steps.push_back(*find_step(other, name));
+    }
+    c.outputs.insert(c.outputs.end(), other.outputs.begin(), other.outputs.end());
+  };
+  return Changes(t.c.steps.size() > kMostDoubledSteps ? 0 : 4, change);
+}
+
+/// An optimiser keeps one of two weights that it takes to be the same. This pair has the same
+/// values, in another dtype or shape; or the same type, and nearly all of its values.
+Changes alike_weight(const Traced& t) {
+  Changes changes;
+  for (const size_t input : t.plain_inputs()) {
+    const TensorSpec& spec = t.c.inputs[input].spec;
+    if (!spec.constant || !is_float(spec.type.dtype)) continue;
+    changes.emplace_back([input](Case& c, Random& random) {
+      Input& own = c.inputs[input];
+      own.spec.fill = RandInt{1, 4};
+      Input twin = own;
+      twin.name = unused_name(c, "alike");
+      twin.stream = own.stream.empty() ? own.name : own.stream;
+      Shape& shape = twin.spec.type.shape;
+      switch (random.between(0, 3)) {
+        case 0: twin.spec.sprinkle = {2.5}; break;
+        case 1: shape.insert(random.chance(0.5) ? shape.begin() : shape.end(), 1); break;
+        default: twin.spec.type.dtype = random.chance(0.7) ? Dtype::int64 : Dtype::float64;
+      }
+      c.inputs.push_back(twin);
+      // The other operand takes the weight's dtype, and ties it to the rest of the graph.
+      const Ref sign{unused_name(c, "sign")};
+      const Ref scaled{unused_name(c, "scaled")};
+      c.steps.push_back({sign.name, "aten::gt.Scalar", {c.outputs[0], int64_t{0}}});
+      c.steps.push_back({scaled.name, "aten::mul.Tensor", {sign, Ref{twin.name}}});
+      c.outputs.push_back(scaled);
     });
   }
   return changes;

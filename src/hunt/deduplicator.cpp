@@ -154,8 +154,14 @@ Bucket* Deduplicator::take_bucket(Wanted wanted) {
                       urgency(bucket.fault.result, bucket.fault.reduced), -bucket.reduced.cases);
   };
   const auto is_wanted = [&](const Bucket& bucket) {
-    // An accepted fault is studied only to tell whether what it has taken on trust is its own.
-    if (bucket.accepted && (nearest || bucket.on_trust.empty())) return false;
+    // An accepted fault is studied only to tell whether what it has taken on trust, or a new
+    // finding of the same operators, is its own.
+    const auto is_its_like = [&](const Bucket& other) {
+      return !other.accepted && operators_of(other.reduced) == operators_of(bucket.reduced);
+    };
+    if (bucket.accepted &&
+        (nearest || (bucket.on_trust.empty() && std::ranges::none_of(buckets_, is_its_like))))
+      return false;
     if (wanted == Wanted::nearest || wanted == Wanted::anything) return true;
     return !bucket.is_shipped() &&
            (nearest || (!bucket.fault.is_bounded() &&

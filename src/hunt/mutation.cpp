@@ -49,7 +49,10 @@ constexpr MutationKind kMutationKinds[] = {
     {"between", changes::step_between, 4, 1},
     {"added", changes::added_step, 2, 12},
     {"wanted", changes::wanted_step, 0, 60},
-    {"dropped", changes::dropped_step},
+    {"afresh", changes::drawn_afresh, 10, 8},
+    {"doubled", changes::doubled, 2},
+    {"alike", changes::alike_weight},
+    {"dropped", changes::dropped_step, 1, 2},
     {"mirrored", changes::mirrored_step, 1, 1},
     {"twin", changes::twin_step, 1, 1},
     {"repeated", changes::repeated_step, 1, 1},
@@ -57,6 +60,7 @@ constexpr MutationKind kMutationKinds[] = {
     {"sibling", changes::sibling_result},
     {"write", changes::write_between, 3},
     {"in_place", changes::step_in_place},
+    {"viewed", changes::viewed_operand, 2},
 };
 
 /// No element of the value is further from 0 than this. It is known only of an input, of a tensor
@@ -155,7 +159,8 @@ Mutations mutations_of(const Case& c, const Evaluation& shapes, Random& random,
     // A prime stride meets each place once, and spreads a kind's turns out.
     constexpr size_t kStride = 997;
     const MutationKind* kind = turn ? kinds[*turn * kStride % kinds.size()] : random.pick(kinds);
-    if (changes::Changes all = kind->list({c, shapes, leaning.looked_for}); !all.empty())
+    if (changes::Changes all = kind->list({c, shapes, leaning.looked_for, leaning.keeps_sizes});
+        !all.empty())
       return {kind->name, std::move(all)};
     std::erase(kinds, kind);
   }

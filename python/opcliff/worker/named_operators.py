@@ -23,8 +23,10 @@ def _operators_in(value: object) -> Iterator[str]:
     if isinstance(value, (OpOverload, OpOverloadPacket)):
         yield value.__name__.partition(".")[0]
     elif isinstance(value, str):
-        if (match := _AS_TEXT.fullmatch(value)) and hasattr(torch.ops.aten, match[1]):
-            yield match[1]
+        if match := _AS_TEXT.fullmatch(value):
+            # Code may name the operators of all ranks at once, as "conv".
+            names = match[1], match[1] + "2d"
+            yield from (name for name in names if hasattr(torch.ops.aten, name))
     elif isinstance(value, (tuple, list, set, frozenset, dict)) and len(value) <= _LARGEST_TABLE:
         for item in value:
             if not isinstance(item, (list, dict)):

@@ -8,6 +8,7 @@
 #include <set>
 
 #include "catalog/edges.h"
+#include "graph/edit.h"
 #include "graph/wire.h"
 #include "support/hash.h"
 
@@ -140,6 +141,66 @@ TEST(Catalog, ProgramsOfViewsAndWritesOverlapTheirInputsAndMakeSeveralCalls) {
   EXPECT_GT(count([](const Case& c) { return !c.inputs[1].storage.empty(); }), 40);
   EXPECT_GT(count([](const Case& c) { return !c.later_calls.empty(); }), 20);
   EXPECT_GT(count([](const Case& c) { return c.inputs.back().number; }), 5);
+}
+
+/// Of 200 tangles of these operators, those that pass the check.
+int count_tangles(const std::vector<std::string>& ops, const Check& check) {
+  int count = 0;
+  for (uint64_t seed = 0; seed < 200; ++seed) {
+    const std::optional<Case> made = tangle_of(ops, seed);
+    if (made && check(*made)) ++count;
+  }
+  return count;
+}
+
+std::vector<const Step*> steps_of(const Case& c, std::string_view op) {
+  std::vector<const Step*> steps;
+  for (const Step& step : c.steps) {
+    if (base_name(step.op) == op) steps.push_back(&step);
+  }
+  return steps;
+}
+
+TEST(Tangles, AreShortAndEachStepLeadsToAnOutput) {
+  std::set<std::string> operators;
+  const auto is_whole = [&](const Case& c) {
+    for (const Step& step : c.steps) operators.insert(step.op);
+    return c.steps.size() <= 12 && pruned(c).steps.size() == c.steps.size();
+  };
+  EXPECT_EQ(count_draws("chain:tangle", "ordinary", is_whole), 200);
+  EXPECT_GT(operators.size(), 80U);
+}
+
+TEST(Tangles, AnOrderOftenUndoesAnEarlierOne) {
+  const auto undoes = [](const Case& c) {
+    const std::vector<const Step*> turns = steps_of(c, "permute");
+    if (turns.size() != 2 || turns[0]->args[1] == turns[1]->args[1]) return false;
+    const Args& first = *turns[0]->args[1].get<Args>();
+    int64_t place = 0;
+    return std::ranges::all_of(*turns[1]->args[1].get<Args>(), [&](const Arg& axis) {
+      return first.at(static_cast<size_t>(*axis.get<int64_t>())) == Arg(place++);
+    });
+  };
+  EXPECT_GT(count_tangles({"permute", "relu", "permute"}, undoes), 5);
+}
+
+TEST(Tangles, AJoinOftenTakesSlicesThatFollowEachOther) {
+  const auto rejoins = [](const Case& c) {
+    const std::vector<const Step*> cuts = steps_of(c, "slice");
+    const std::vector<Ref> joined = refs_of(c.steps.back());
+    return cuts.size() == 2 && cuts[0]->args[0] == cuts[1]->args[0] &&
+           cuts[0]->args[3] == cuts[1]->args[2] &&
+           joined == std::vector<Ref>{{cuts[0]->name}, {cuts[1]->name}};
+  };
+  EXPECT_GT(count_tangles({"slice", "slice", "cat"}, rejoins), 2);
+}
+
+TEST(Tangles, TwoLayersOftenShareAWeight) {
+  const auto shares = [](const Case& c) {
+    const std::vector<const Step*> layers = steps_of(c, "linear");
+    return layers.size() > 1 && layers[0]->args[1] == layers[1]->args[1];
+  };
+  EXPECT_GT(count_tangles({"linear", "linear"}, shares), 10);
 }
 
 TEST(Catalog, NearlyEveryListedEdgeIsReached) {
@@ -367,7 +428,11 @@ TEST(Catalog, EveryPlatformDrawsTheSameCases) {
   for (const Drawn& drawn : sample()) {
     if (drawn.made) all += content_hash(*drawn.made);
   }
-  EXPECT_EQ(digest(all), "02482b1f106c6713f7fcd4f49d3a4587");
+  for (const Subject& subject : subjects()) {
+    for (uint64_t seed = 0; subject.random_program != nullptr && seed < 200; ++seed)
+      all += content_hash(subject.random_program(seed));
+  }
+  EXPECT_EQ(digest(all), "0389de8d73e723d04b8f19567269d97d");
 }
 
 }  // namespace

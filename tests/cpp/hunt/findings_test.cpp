@@ -113,7 +113,7 @@ TEST(Hunt, AnAcceptedFaultHidesNoOtherOfItsOperator) {
 
   // A finding that was accepted before its conditions were known gets them first.
   const Fault unstudied{{accepted.reduced}, accepted.result, Depth::reduced};
-  EXPECT_EQ(hunted(runner, {"aten::exp.default"}, {unstudied}).findings.size(), 1U);
+  EXPECT_THAT(hunted(runner, {"aten::exp.default"}, {unstudied}).titles(), testing::SizeIs(1));
 }
 
 TEST(Hunt, LooksPastAnAcceptedFaultInALongerGraph) {

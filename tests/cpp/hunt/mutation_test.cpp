@@ -243,6 +243,47 @@ TEST(Mutation, AnOperatorThatTheBackendLookedForGoesIntoTheCase) {
                                      "add mul softmax unsqueeze "}));
 }
 
+TEST(Mutation, TheStepsComeTwiceAndShareSomeInputs) {
+  std::set<size_t> inputs;
+  for (const auto made = near_misses(); const Case& c : made.at("doubled")) {
+    EXPECT_EQ(c.steps.size(), 6U);
+    EXPECT_EQ(c.outputs.size(), 2U);
+    inputs.insert(c.inputs.size());
+  }
+  EXPECT_THAT(inputs, testing::Contains(3U));
+}
+
+TEST(Mutation, AWeightGetsATwinThatDiffersInOneThing) {
+  Case own = scaled_softmax();
+  own.inputs[1].spec.constant = true;
+  Random random(1);
+  for (int draw = 0; draw < 20; ++draw) {
+    Case c = own;
+    changes::alike_weight({own, traces_of(own)}).at(0)(c, random);
+    const Tensor first = input_values(c.inputs[1], 0);
+    const Tensor second = input_values(c.inputs.at(2), 0);
+    std::vector<double> values(6), others(6);
+    first.read(0, values);
+    second.read(0, others);
+    EXPECT_NE(values == others, c.inputs[1].spec.type == c.inputs[2].spec.type);
+  }
+}
+
+TEST(Mutation, AnInputBecomesAViewOfATensorThatIsStillNeeded) {
+  Case c = scaled_softmax();
+  Random random(1);
+  changes::viewed_operand({c, traces_of(c)}).at(0)(c, random);
+  EXPECT_EQ(c.steps[1].op, "aten::slice.Tensor");
+  EXPECT_EQ(refs_of(c.steps[2]).at(0).name, c.steps[1].name);
+  EXPECT_EQ(refs_of(c.steps.back()), refs_of(c.steps[1]));
+}
+
+TEST(Mutation, AUsersOwnSizesAreNeverDrawnAfresh) {
+  const Case c = scaled_softmax();
+  EXPECT_FALSE(changes::drawn_afresh({c, traces_of(c)}).empty());
+  EXPECT_TRUE(changes::drawn_afresh({c, traces_of(c), {}, true}).empty());
+}
+
 TEST(Mutation, LeavesAloneWhatAChangeCouldMakeUndefined) {
   Case c = scaled_softmax();
   EXPECT_TRUE(can_be_mutated(c));
