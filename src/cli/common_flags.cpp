@@ -21,8 +21,9 @@ void add_flags(const Flags& flags, EngineOptions& options) {
   const Flags running = flags.under("Running");
   running.integer("--threads", options.threads, 1, 1024,
                   "Threads in each worker (default: up to 4)");
-  running.number("--timeout-s", options.timeout,
-                 "Seconds for one case, start-up aside (default: 120)");
+  running.number(
+      "--timeout-s", options.timeout,
+      "Seconds for one case, start-up aside (default: 120; less in a hunt, or for a kernel)");
   running.text("--memory-limit", options.memory_limit, "SIZE",
                "For one worker, such as 8G (default: 80% of what is free)");
   running.toggle("--grad", options.grad,

@@ -9,6 +9,7 @@
 #include "graph/calls.h"
 #include "graph/regions.h"
 #include "reduce/calling.h"
+#include "space/kernel_space.h"
 #include "support/text.h"
 
 namespace opcliff {
@@ -97,7 +98,7 @@ void propose_regions(Needs& needs, const Case& c) {
 
 void probe_upstream(Prober& prober, Finding& finding) {
   const Case& c = finding.general;
-  if (!c.backward || c.backward->upstream == Upstream::contiguous) return;
+  if (!c.backward || c.backward->upstream == Upstream::contiguous || has_giant_gradients(c)) return;
   constexpr std::array kLayouts = {Upstream::contiguous, Upstream::transposed, Upstream::expanded};
   Experiments experiments(prober, finding, "Program");
   for (const Upstream each : kLayouts)
@@ -110,6 +111,27 @@ void probe_upstream(Prober& prober, Finding& finding) {
   }
   if (!condition.values.empty() && !condition.passes_with.empty())
     finding.conditions.push_back(std::move(condition));
+}
+
+/// A kernel's backward pass may go wrong only where it can skip the gradients of other inputs.
+void probe_other_gradients(Prober& prober, Finding& finding) {
+  const auto needed =
+      std::ranges::find(finding.conditions, Condition::Quantity::gradient, &Condition::quantity);
+  if (!prober.backend().space || needed == finding.conditions.end() || is_giant(finding.general))
+    return;
+  Case all = finding.general;
+  std::vector<std::string> others;
+  for (Input& input : all.inputs) {
+    const Input* usual = find_input(prober.backend().space->example, input.name);
+    if (input.differentiated || usual == nullptr || !usual->differentiated) continue;
+    input.differentiated = true;
+    others.push_back(input.name);
+  }
+  if (others.empty()) return;
+  Experiments experiments(prober, finding, "Program");
+  experiments.add("with the gradient of " + join(others, " and "), std::move(all));
+  experiments.run();
+  if (experiments.sign(0) == Sign::passes) needed->values = std::move(others);
 }
 
 }  // namespace
@@ -133,6 +155,7 @@ void probe_calling(Prober& prober, Finding& finding) {
   }
   propose_regions(needs, c);
   needs.settle();
+  probe_other_gradients(prober, finding);
   probe_upstream(prober, finding);
 }
 

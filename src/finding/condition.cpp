@@ -117,6 +117,9 @@ std::string ordinal(const std::string& number) {
 }
 
 std::string need_text(const Condition& c) {
+  if (c.quantity == Quantity::gradient && !c.values.empty())
+    return fmt::format("It needs a backward pass with no gradient of `{}`",
+                       join(c.values, "` or `"));
   if (c.quantity == Quantity::gradient && !c.of.empty())
     return fmt::format("It shows only in the gradient of `{}`", c.of);
   if (c.quantity == Quantity::changes) return fmt::format("`{}` changes between calls", c.of);
@@ -200,7 +203,9 @@ std::string summarise(const Condition& c) {
       return c.name == kUpstream ? either(c.values) + " upstream gradients"
                                  : "layout " + either(c.values);
     case Quantity::calls: return "a " + ordinal(either(c.values)) + " call";
-    case Quantity::gradient: return c.of.empty() ? "a backward pass" : "the gradient of " + c.of;
+    case Quantity::gradient:
+      if (!c.values.empty()) return "no gradient of " + either(c.values);
+      return c.of.empty() ? "a backward pass" : "the gradient of " + c.of;
     case Quantity::shared_memory: return "inputs that share memory";
     case Quantity::changes: return fmt::format("a change of {} between calls", c.of);
     case Quantity::autocast: return "autocast to " + either(c.values);

@@ -1,8 +1,10 @@
 #include "finding/finding.h"
 
+#include "graph/kernel_step.h"
 #include "graph/python_text.h"
 #include "graph/sweep.h"
 #include "support/text.h"
+#include "tensor/strides.h"
 
 namespace opcliff {
 
@@ -21,7 +23,11 @@ Case failing_sample(const Finding& finding) {
 
 std::string inputs_text(const Case& c) {
   std::vector<std::string> parts;
-  for (const Input& input : c.inputs) parts.push_back(input.name + ": " + input_text(input));
+  for (const Input& input : c.inputs) {
+    parts.push_back(input.name + ": " + input_text(input));
+    if (tests_a_kernel(c) && layout_name(input.spec) != "contiguous")
+      parts.back() += " " + std::string(layout_name(input.spec));
+  }
   return join(parts, ", ");
 }
 

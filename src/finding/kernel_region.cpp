@@ -17,7 +17,12 @@ bool call_meets(const Condition& condition, const Case& c) {
     return c.backward && may_fail(name(c.backward->upstream));
   const Input* input = find_input(c, condition.of);
   switch (condition.quantity) {
-    case Condition::Quantity::gradient: return c.backward.has_value();
+    case Condition::Quantity::gradient:
+      return c.backward && (condition.values.empty() ||
+                            std::ranges::any_of(condition.values, [&](const std::string& other) {
+                              const Input* skipped = find_input(c, other);
+                              return skipped == nullptr || !skipped->differentiated;
+                            }));
     case Condition::Quantity::layout:
       return may_fail(option_in(c, Facet::Kind::layout, condition.of));
     case Condition::Quantity::attribute:

@@ -116,6 +116,11 @@ Case with_calls(const Case& c, const std::vector<int>& calls) {
   return some;
 }
 
+bool has_giant_gradients(const Case& c) {
+  return c.backward && c.backward->chosen && c.backward->upstream == Upstream::repeated &&
+         c.later_calls.empty() && is_giant(c);
+}
+
 Case without_backward(Case c) {
   c.backward.reset();
   for (Input& input : c.inputs) input.differentiated = false;

@@ -41,7 +41,7 @@ void walk_step(StepType& step, const std::function<void(ArgType&)>& visit) {
 }  // namespace
 
 std::string_view name(Upstream upstream) {
-  constexpr std::array kNames = {"each", "contiguous", "transposed", "expanded"};
+  constexpr std::array kNames = {"each", "contiguous", "transposed", "expanded", "repeated"};
   return kNames.at(static_cast<size_t>(upstream));
 }
 

@@ -124,7 +124,7 @@ std::string recipe_text(const TensorSpec& spec) {
           [](const Uniform& range) { return fmt::format("{} {}", range.low, range.high); },
           [](const RandInt& range) { return fmt::format("{} {}", range.low, range.high); },
           [](const Bernoulli& coin) { return fmt::format("{}", coin.p); },
-          [](const Arange&) { return std::string(); },
+          [](const Arange&) { return std::string(); }, [](const Masked&) { return std::string(); },
           [](const Full& full) { return exact_text(full.value); },
           [](const Given& given) { return digest(given.values.bytes()); }},
       spec.fill);

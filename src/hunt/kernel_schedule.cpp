@@ -23,7 +23,9 @@ constexpr double kUsualShareOfTime = 0.05;
 /// How often a mix keeps out of a change that has failed or was rejected.
 constexpr double kAvoidance = 0.9;
 constexpr int64_t kLengthOfALongSum = 1 << 15;
-constexpr size_t kEarlyGiants = 2;
+constexpr std::array<int64_t, 2> kLengthsOfAMaskedRow = {3 << 11, 3 << 15};
+/// Of the first two sizes, with and without gradients.
+constexpr size_t kEarlyGiants = 4;
 /// The tier of the cases that take seconds, between which mixes begin.
 constexpr int kSlowTier = 4;
 
@@ -74,6 +76,7 @@ KernelSchedule::KernelSchedule(const KernelSpace& space, uint64_t seed)
   plan_sizes();
   plan_pairs();
   plan_long_sums();
+  plan_long_masks();
 }
 
 size_t KernelSchedule::change_named(const std::string& text) {
@@ -189,6 +192,26 @@ void KernelSchedule::plan_long_sums() {
       }
       c.id = fmt::format("{}={} of positive {}", axis_name(form.dimensions[i].leader()),
                          kLengthOfALongSum, dtype);
+      plan(2, std::move(c));
+    }
+  }
+}
+
+/// A kernel walks a row in blocks only where that is longer than its largest.
+void KernelSchedule::plan_long_masks() {
+  const KernelForm& form = space_.forms[0];
+  for (const Facet& facet : space_.facets) {
+    const size_t masked = facet.find("masked");
+    if (facet.kind != Facet::Kind::values || masked == facet.options.size()) continue;
+    const auto row = std::ranges::find_if(
+        form.dimensions, [&](const Dimension& each) { return each.has({facet.of, -1}); });
+    if (row == form.dimensions.end()) continue;
+    for (const int64_t length : kLengthsOfAMaskedRow) {
+      const auto place = static_cast<size_t>(row - form.dimensions.begin());
+      const auto sizes = sizes_with({{place, length}}, 4 * kUsualElements);
+      if (!sizes) continue;
+      Case c = space_.choosing(space_.resized(form, form.base, *sizes), facet.options[masked]);
+      c.id = fmt::format("{}={} of masked values", axis_name(row->leader()), length);
       plan(2, std::move(c));
     }
   }

@@ -38,6 +38,7 @@ class KernelSchedule final : public Schedule {
   void plan_pairs();
   /// Terms of one sign in 16 bits, which a narrow accumulator soon stops adding.
   void plan_long_sums();
+  void plan_long_masks();
   /// With these sizes for some dimensions, and the others small enough for so many elements.
   std::optional<Shape> sizes_with(const std::map<size_t, int64_t>& wanted,
                                   double most_elements) const;

@@ -63,7 +63,8 @@ class FacetLearner {
         spec.sprinkle = sprinkle;
       });
       // There is no derivative at an infinity.
-      const bool is_forward = is_inexact(input.spec.type.dtype) && !sprinkle.empty();
+      const bool is_forward = is_inexact(input.spec.type.dtype) &&
+                              (!sprinkle.empty() || std::holds_alternative<Masked>(fill));
       facet.options.push_back({kind, [refill, is_forward](Case& c) {
                                  refill.apply(c);
                                  if (is_forward) c = without_backward(std::move(c));
@@ -120,7 +121,7 @@ class FacetLearner {
     if (facet.kind == Facet::Kind::dtype || facet.kind == Facet::Kind::layout) return true;
     // A product spreads a NaN through the zeros that it pads or skips, which is up to the kernel.
     if (option.name == "nan") return !has_products(own_);
-    if (option.name.ends_with("infinite"))
+    if (option.name.ends_with("infinite") || option.name == "masked")
       return !gives_a_nan(eager) &&
              (!has_products(own_) || std::ranges::all_of(eager.outputs, all_finite));
     // Of a reference that cannot be followed, no kink is known.

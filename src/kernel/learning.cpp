@@ -11,6 +11,7 @@
 #include "support/clock.h"
 #include "support/error.h"
 #include "support/log.h"
+#include "support/text.h"
 
 namespace opcliff {
 namespace {
@@ -38,9 +39,14 @@ KernelForm with_small_base(const Learner& learner, const KernelForm& form) {
     first = std::move(small);
   }
   if (first) return std::move(*first);
-  throw Error(fmt::format("the kernel {} the example inputs: {}",
+  const auto own = std::ranges::find_if(result.python_backtrace, [](const std::string& frame) {
+    return !contains(frame, "/triton/") && !contains(frame, "/torch/") &&
+           !contains(frame, "/opcliff/torchkit/");
+  });
+  throw Error(fmt::format("the kernel {} the example inputs: {}{}",
                           result.verdict == Verdict::unsupported ? "raises on" : "was not run on",
-                          headline(result)));
+                          headline(result),
+                          own != result.python_backtrace.end() ? "\n  " + *own : ""));
 }
 
 /// Triton's products, and many others on CUDA, round float32 operands to TF32 unless told not to.

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cctype>
 
+#include "run/parts.h"
 #include "support/text.h"
 #include "tensor/periodic.h"
 
@@ -29,16 +30,27 @@ std::string listing(std::string_view lead, const std::vector<std::string>& items
 
 }  // namespace
 
+void Searched::Limit::add(const Case& c, const std::string& text) {
+  if (cases++ == 0) message = text;
+  if (!c.id.starts_with("mix") && changes.size() < kShownChanges) changes.push_back(c.id);
+}
+
+std::string Searched::Limit::lines(std::string_view label) const {
+  if (cases == 0) return "";
+  return row_text(label, plural(cases, "case") + listing(", such as ", changes)) +
+         row_text("", "  " + message);
+}
+
 void Searched::add(const Case& c, const Result& result) {
   if (result.verdict == Verdict::unsupported) {
     const std::string message = one_line(headline(result), 160);
     std::string key = message;
     std::erase_if(key, [](unsigned char each) { return std::isalpha(each) == 0; });
-    Limit& limit = limits_[key];
-    if (limit.cases++ == 0) limit.message = message;
-    if (!c.id.starts_with("mix") && limit.changes.size() < kShownChanges)
-      limit.changes.push_back(c.id);
+    limits_[key].add(c, message);
   }
+  if (result.verdict == Verdict::imprecise) imprecise_.add(c, one_line(headline(result), 160));
+  for (const Input& input : result.message == kOnlyRun ? c.inputs : std::vector<Input>())
+    most_only_run_ = std::max(most_only_run_, numel(input.spec.type.shape));
   if (!was_compared(result.verdict) && !is_fault(result.verdict)) return;
   for (const Input& input : c.inputs) {
     const Shape& shape = input.spec.type.shape;
@@ -113,9 +125,7 @@ std::string Searched::limit_lines() const {
   size_t shown = 0;
   for (const auto& [cases, limit] : commonest) {
     if (++shown > kShownLimits) break;
-    text += row_text(shown == 1 ? "rejected" : "",
-                     plural(cases, "case") + listing(", such as ", limit->changes)) +
-            row_text("", "  " + limit->message);
+    text += limit->lines(shown == 1 ? "rejected" : "");
   }
   if (limits_.size() > kShownLimits)
     text += row_text(
@@ -153,11 +163,16 @@ std::string Searched::text() const {
                   : space_.has_giants
                       ? "; no tensor past 2^31 was compared"
                       : "; tensors past 2^31 take a GPU, or a quick kernel and --budget 5m"));
+  if (most_only_run_ > 0) {
+    text += row_text("", fmt::format("inputs of up to {} were run for crashes, and not compared",
+                                     plural(most_only_run_, "element")));
+  }
   std::vector<std::string> assumed;
   for (const Assumption& each : space_.assumptions) {
     if (std::ranges::count(assumed, each.text) == 0) assumed.push_back(each.text);
   }
-  return text + row_text("assumed", one_line(join(assumed, "; "), 600)) + limit_lines();
+  return text + row_text("assumed", one_line(join(assumed, "; "), 600)) + limit_lines() +
+         imprecise_.lines("imprecise");
 }
 
 }  // namespace opcliff

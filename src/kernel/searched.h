@@ -16,12 +16,15 @@ class Searched {
   std::string text() const;
 
  private:
-  /// The cases that raised one exception.
+  /// The cases that raised one exception, or that were imprecise.
   struct Limit {
     int64_t cases = 0;
     std::string message;
     /// The first few that differ from the base in one way.
     std::vector<std::string> changes;
+
+    void add(const Case& c, const std::string& text);
+    std::string lines(std::string_view label) const;
   };
 
   /// "B", "2B" or "B+1"; or the length, if it is in no dimension.
@@ -38,7 +41,10 @@ class Searched {
   std::set<std::string> gradients_, upstreams_;
   /// By the message without its numbers.
   std::map<std::string, Limit> limits_;
+  Limit imprecise_;
   int64_t most_elements_ = 0, several_calls_ = 0;
+  /// Of an input of a case that was too large to compare.
+  int64_t most_only_run_ = 0;
 };
 
 }  // namespace opcliff

@@ -88,8 +88,9 @@ void drop_gradients(Reducer& reducer) {
   const Case& c = reducer.best();
   if (!c.backward) return;
   std::vector<Case> candidates = {without_backward(c)};
-  for (const auto each : {Upstream::contiguous, Upstream::transposed, Upstream::expanded})
-    candidates.push_back(with_upstream(c, each));
+  for (const auto each : {Upstream::contiguous, Upstream::transposed, Upstream::expanded}) {
+    if (!has_giant_gradients(c)) candidates.push_back(with_upstream(c, each));
+  }
   std::vector<std::string> names;
   for (const Input& input : c.inputs) {
     if (input.differentiated) names.push_back(input.name);

@@ -5,6 +5,7 @@
 
 #include "graph/wire.h"
 #include "result/symptoms.h"
+#include "run/parts.h"
 #include "space/kernel_space.h"
 
 namespace opcliff {
@@ -110,6 +111,9 @@ Sign Prober::sign_of(const Result& result) const {
   if (backend_.runs_kernels && result.has_right_values &&
       !(target_.mismatch && target_.mismatch->kind == Mismatch::Kind::clobbered &&
         result.mismatch->kind == Mismatch::Kind::overrun))
+    return Sign::passes;
+  if (result.message == kOnlyRun &&
+      (!target_.mismatch || target_.mismatch->kind == Mismatch::Kind::overrun))
     return Sign::passes;
   const bool right = result.verdict == Verdict::pass || result.verdict == Verdict::fallback;
   // A backend that can only convert on this machine passes by converting.

@@ -160,10 +160,11 @@ std::string conditions_text(const Finding& finding) {
   }
   for (const std::string& note : finding.notes) text += "\n" + plain(note) + "\n";
   if (finding.depth != Depth::complete) {
-    text += fmt::format(
-        "\nThere was no time to find {}. `{}` goes on from here.\n",
-        finding.depth == Depth::reduced ? "all its conditions" : "its cause",
-        finding.backend.runs_kernels ? "opcliff kernel --resume" : "opcliff explain case.yaml");
+    text += fmt::format("\nThere was no time to find {}. {} goes on from here.\n",
+                        finding.depth == Depth::reduced ? "all its conditions" : "its cause",
+                        finding.backend.runs_kernels
+                            ? "The same `opcliff kernel` command with `--resume`"
+                            : "`opcliff explain case.yaml`");
   }
   return text;
 }

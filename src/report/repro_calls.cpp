@@ -252,7 +252,7 @@ class ObserverWriter {
     }
     if (!mismatch_.where.gradient_of.empty()) return gradient() + ".cpu()";
     // Of a giant, there is only a trace.
-    const Place place = is_giant(case_) && is_one_call(case_)
+    const Place place = (is_giant(case_) && is_one_call(case_)) || has_giant_gradients(case_)
                             ? Place{.index = mismatch_.output}
                             : finding_.eager->place_of(static_cast<size_t>(mismatch_.output));
     if (place.role == Place::Role::written) {

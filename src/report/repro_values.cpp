@@ -49,6 +49,10 @@ std::string drawn(const TensorSpec& spec, const std::string& dtype) {
             return fmt::format("torch.arange({}).to(torch.{}).view({})", numel(spec.type.shape),
                                name(spec.type.dtype), shape);
           },
+          [&](const Masked&) {
+            return fmt::format("torch.randn({}{}).index_fill(-1, torch.arange({}), -torch.inf)",
+                               shape, dtype, Masked::hidden(spec.type.shape.back()));
+          },
           [&](const Full& full) {
             return fmt::format("torch.full({}, {}, dtype=torch.{})", shape,
                                python_scalar(full.value, Dtype::float64), name(spec.type.dtype));
@@ -72,7 +76,8 @@ std::string ValueWriter::values_of(const Input& input) {
     return fmt::format("torch.tensor({}{})", nested(input_values(input, seed_), 0, position),
                        keyword);
   }
-  const bool random = spec.fill.index() < Fill(Arange{}).index();
+  const bool random =
+      spec.fill.index() < Fill(Arange{}).index() || std::holds_alternative<Masked>(spec.fill);
   if (std::string text = drawn(spec, keyword);
       !text.empty() && spec.sprinkle.empty() && !(random && exact_)) {
     seeded_ = seeded_ || random;

@@ -90,9 +90,9 @@ std::string title_of(const Finding& finding) {
     const std::string words =
         finding.backend.runs_kernels ? summarise_for_kernel(condition) : summarise(condition);
     // The symptom and the operators say these already.
-    const bool said =
-        condition.quantity == Condition::Quantity::region ||
-        (condition.quantity == Condition::Quantity::gradient && !condition.of.empty());
+    const bool said = condition.quantity == Condition::Quantity::region ||
+                      (condition.quantity == Condition::Quantity::gradient &&
+                       !condition.of.empty() && condition.values.empty());
     if (slight || said || condition.quantity == Condition::Quantity::option ||
         std::ranges::count(when, words) > 0)
       continue;

@@ -30,7 +30,8 @@ std::string where_text(int output, const Where& where) {
   if (where.call > 0) parts.push_back(fmt::format("call {}", where.call));
   if (!where.gradient_of.empty()) {
     parts.push_back("the gradient of " + where.gradient_of);
-    if (where.upstream != "contiguous") parts.push_back("from " + where.upstream + " gradients");
+    if (where.upstream != "contiguous" && where.upstream != "repeated")
+      parts.push_back("from " + where.upstream + " gradients");
   } else if (!where.written.empty()) {
     parts.push_back(where.written + " after the call");
   } else if (where.result.value_or(output) > 0) {

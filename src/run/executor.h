@@ -131,6 +131,7 @@ struct PartRequest {
   struct Lengths {
     int64_t operand = 1, result = 1;
   };
+  /// With none, the case is only run.
   std::vector<std::string> cut;
   size_t axis = 0;
   /// Parts and slices start at multiples of `step`, and are numbered so. For rows, all is 1.

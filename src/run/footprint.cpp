@@ -74,6 +74,8 @@ Footprint estimate_footprint(const Task& task, const Evaluation* shapes, int sam
   const double noise = samples * std::max(judging - 4 * results, 0.0);
   // Every sample and call has the same weights.
   const double host = samples * (held + judging) + kCopiesOfAWeight * weights;
+  // A backward pass is sent as much as the results, and gives as much as the inputs.
+  if (c.backward) results = 2 * results + (inputs - weights) / 1.5;
   // A backend has temporaries, and often copies its outputs once.
   const double on_device = 1.05 * inputs + 1.5 * results;
   if (backend.device == "cuda") return {host, on_device, noise};

@@ -199,6 +199,9 @@ std::optional<Evaluation> PackingRunner::evaluate(const Case& c, const Backend& 
   // Real tensors are the better judge of validity, and are cheaper than meta tensors when small.
   if (is_giant(c) || (!values && is_slow_to_trace(c))) {
     auto shapes = executor_.trace(job);
+    // A kernel's reference may need values. Its space has then vouched for the case.
+    if (!shapes && is_giant(c) && backend.space)
+      return Evaluation{.steps = {{c.steps[0].name, {}}}};
     if (shapes || is_giant(c) || input_bytes(c) > kLargeCaseBytes) return shapes;
   }
   EagerRun run = evaluate_unrolled(executor_, job, make_inputs(c, seed(), 0), true);

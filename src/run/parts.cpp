@@ -2,9 +2,29 @@
 
 #include "oracle/oracle.h"
 #include "run/attempt.h"
+#include "run/unrolling.h"
 #include "support/random.h"
 
 namespace opcliff {
+namespace {
+
+class StrayCheck final : public PartCheck {
+ public:
+  using PartCheck::PartCheck;
+
+ private:
+  bool fits(const Evaluation& /*shapes*/) override { return true; }
+  Attempt judge_parts(const Inputs& /*inputs*/, const PartExecution& /*execution*/) const override {
+    return {result_for(task_, {Verdict::inconclusive, Stage::run, kOnlyRun})};
+  }
+};
+
+}  // namespace
+
+std::unique_ptr<PartCheck> check_for_strays(const Executor& executor, const Task& task,
+                                            const Rules& rules) {
+  return std::make_unique<StrayCheck>(executor, task, rules);
+}
 
 std::shared_ptr<const PartCheck> PartCheck::plan(const Executor& executor, const Task& task,
                                                  const Evaluation& shapes, const Rules& rules) {
@@ -13,6 +33,7 @@ std::shared_ptr<const PartCheck> PartCheck::plan(const Executor& executor, const
   for (const auto make : {check_by_rows, check_by_stretches}) {
     std::unique_ptr<PartCheck> check = make(executor, task, rules);
     if (check->fits(shapes)) return check;
+    if (task.c->backward) break;
   }
   return nullptr;
 }
@@ -34,7 +55,7 @@ EagerJob PartCheck::eager_job(const Case& c) const {
 }
 
 EagerRun PartCheck::evaluate(const Case& c) const {
-  return executor_->evaluate(eager_job(c), make_inputs(c, seed_, 0), false);
+  return evaluate_unrolled(*executor_, eager_job(c), make_inputs(c, seed_, 0));
 }
 
 Attempt PartCheck::run(const Footprint& footprint, bool& fresh) const {
@@ -45,6 +66,10 @@ Attempt PartCheck::run(const Footprint& footprint, bool& fresh) const {
   job.budget.run_seconds = task_.run_seconds;
   job.one_of_many = task_.mode != Task::Mode::probe && job.budget.is_hurried();
   job.device_bytes = footprint.device;
+  if (task_.c->backward) job.backward.layouts = {task_.c->backward->upstream};
+  for (const Input& input : task_.c->inputs) {
+    if (task_.c->backward && input.differentiated) job.backward.of.push_back(input.name);
+  }
   const PartExecution execution = executor_->execute_parts(job, request_);
   fresh = execution.fresh;
   if (const auto end = early_end(execution)) return {result_for(task_, *end)};
@@ -67,7 +92,8 @@ Judgement PartCheck::judge_part(const Case& small, const EagerRun& run,
   Rules rules = rules_;
   if (run.evaluation.widened || execution.took_float32)
     rules.allow_either(rules.precision, Dtype::float32);
-  Judgement judgement = judge(small, run.evaluation, got, rules, *run.reference);
+  Judgement judgement =
+      judge(run.unrolled ? *run.unrolled : small, run.evaluation, got, rules, *run.reference);
   std::optional<Mismatch>& mismatch = judgement.mismatch;
   if (!mismatch || mismatch->bad > 0 || mismatch->kind == Mismatch::Kind::count) return judgement;
   const auto output = static_cast<size_t>(mismatch->output);

@@ -14,7 +14,7 @@ struct Judgement;
 /// parts: the oracle judges those against the reference.
 class PartCheck {
  public:
-  /// Null if the case must be judged whole. `shapes` is its trace.
+  /// Null if the case must be judged whole. `shapes` is the trace of its forward pass.
   static std::shared_ptr<const PartCheck> plan(const Executor& executor, const Task& task,
                                                const Evaluation& shapes, const Rules& rules);
 
@@ -59,5 +59,12 @@ std::unique_ptr<PartCheck> check_by_rows(const Executor& executor, const Task& t
 /// For one that slides along a single long axis, as a pool or a convolution does.
 std::unique_ptr<PartCheck> check_by_stretches(const Executor& executor, const Task& task,
                                               const Rules& rules);
+
+/// For a kernel's giant that has no parts to compare, and is too large to be judged whole. It is
+/// run for a crash or a stray write, and is otherwise `inconclusive` with this message.
+std::unique_ptr<PartCheck> check_for_strays(const Executor& executor, const Task& task,
+                                            const Rules& rules);
+inline constexpr const char* kOnlyRun =
+    "it is too large to compare, and ran with no crash or stray write";
 
 }  // namespace opcliff

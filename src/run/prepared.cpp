@@ -55,15 +55,24 @@ void size_up(const Executor& executor, Prepared& prepared, const MakeRoom& make_
   }
   auto shapes =
       executor.trace({*task.c, task.backend->python, prepared.rules.precision, executor.budget()});
-  if (shapes && is_giant(*task.c) && is_one_call(*task.c) && !task.c->original &&
-      !task.backend->quantises() && !task.artifact)
+  const bool is_kernel = task.backend->runs_kernels;
+  const bool has_parts = is_giant(*task.c) && !task.c->original && !task.backend->quantises() &&
+                         !task.artifact &&
+                         (is_one_call(*task.c) || (is_kernel && has_giant_gradients(*task.c)));
+  if (shapes && has_parts)
     prepared.parts = PartCheck::plan(executor, task, *shapes, prepared.rules);
   // A backward pass holds about as much again, and is run for each layout of its gradients.
   const int runs = (std::max(settings.samples, samples_of(*task.c)) + (task.c->backward ? 3 : 0)) *
                    calls_of(*task.c);
-  prepared.footprint =
-      estimate_footprint(task, shapes ? &*shapes : nullptr, runs, prepared.parts != nullptr);
-  if (prepared.parts) prepared.evaluations.push_back(std::move(*shapes));
+  const auto estimate = [&] {
+    return estimate_footprint(task, shapes ? &*shapes : nullptr, runs, prepared.parts != nullptr);
+  };
+  const auto most_judged = static_cast<double>(std::min(settings.memory_limit, kMostProbeBytes));
+  if (has_parts && is_kernel && !prepared.parts && task.baseline == nullptr &&
+      estimate().host > std::min(task.most_host_bytes, most_judged))
+    prepared.parts = check_for_strays(executor, task, prepared.rules);
+  prepared.footprint = estimate();
+  if (prepared.parts) prepared.evaluations.push_back(std::move(shapes).value_or(Evaluation()));
   // On a CPU, that memory is the backend's own, and no measure of the time for judging by parts.
   if (prepared.footprint.host > task.most_host_bytes &&
       (!prepared.parts || task.backend->accelerator)) {

@@ -20,6 +20,26 @@ int64_t size_past(const KernelForm& form, const KernelForm::Term& term, Shape si
   return (static_cast<int64_t>(size) / 256 + 2) * 256;
 }
 
+/// The giant with the gradients of those inputs that have its rows. The others' are sums over all
+/// rows. It holds twice as much, so it takes 16-bit floats if the kernel does.
+std::optional<Case> with_gradients_of_rows(const KernelSpace& space, Case c,
+                                           const Dimension& rows) {
+  const Case& base = space.forms[0].base;
+  for (Input& input : c.inputs) {
+    input.differentiated = base.backward && find_input(base, input.name)->differentiated &&
+                           rows.has({input.name, -static_cast<int>(input.spec.type.shape.size())});
+  }
+  if (std::ranges::none_of(c.inputs, &Input::differentiated)) return std::nullopt;
+  c.backward = {.upstream = Upstream::repeated, .chosen = true};
+  c.id += " with gradients";
+  const auto is_of_floats = [](const Facet& each) {
+    return each.kind == Facet::Kind::dtype && each.find("bfloat16") < each.options.size();
+  };
+  const auto facet = std::ranges::find_if(space.facets, is_of_floats);
+  if (facet == space.facets.end() || option_in(c, *facet) == "float16") return c;
+  return with_option(std::move(c), facet->options[facet->find("bfloat16")]);
+}
+
 }  // namespace
 
 std::optional<int64_t> nearest_admitted(const KernelSpace& space, const Dimension& dimension,
@@ -85,7 +105,10 @@ std::vector<Case> giant_cases(const KernelSpace& space) {
         if (form.elements_at(sizes) > kMostGiantElements || !seen.insert(sizes).second) continue;
         Case c = space.resized(form, without_backward(form.base), sizes);
         c.id = fmt::format("giant {}", shape_text(sizes));
-        if (is_giant(c)) cases.push_back(std::move(c));
+        if (!is_giant(c)) continue;
+        cases.push_back(c);
+        if (auto backward = with_gradients_of_rows(space, std::move(c), form.dimensions[dimension]))
+          cases.push_back(std::move(*backward));
       }
     }
   }

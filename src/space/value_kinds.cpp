@@ -45,6 +45,8 @@ std::span<const ValueKind> float_kinds() {
       {"tied", RandInt{-1, 2}},
       {"all-zero", Full{0.0}},
       {"minus infinite", Normal{}, {-HUGE_VAL}},
+      // A running maximum stays at minus infinity for whole blocks.
+      {"masked", Masked{}},
       {"infinite", Normal{}, {HUGE_VAL}},
       {"nan", Normal{}, {std::nan("")}}};
   return kFloatKinds;
@@ -120,6 +122,8 @@ std::pair<double, double> range_of(const TensorSpec& spec) {
     // No draw from 32 bits reaches further.
     const auto [mean, deviation] = parameters_of_fill(spec.fill);
     ends = {mean - 7 * deviation, mean + 7 * deviation};
+  } else if (std::holds_alternative<Masked>(spec.fill)) {
+    ends = {-HUGE_VAL, 7};
   } else if (std::holds_alternative<Arange>(spec.fill)) {
     ends = {0, static_cast<double>(numel(spec.type.shape) - 1)};
   } else {

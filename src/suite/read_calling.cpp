@@ -51,9 +51,10 @@ void read_backward(const Scope& scope, Node node, Case& c) {
   const Fields fields(scope, node, "\"grad\"", {"of", "upstream"});
   Backward backward;
   if (const auto layout = fields.get("upstream")) {
-    const std::string word =
-        read_choice(*layout, "upstream layout", {"each", "contiguous", "transposed", "expanded"});
-    for (const auto each : {Upstream::contiguous, Upstream::transposed, Upstream::expanded}) {
+    const std::string word = read_choice(
+        *layout, "upstream layout", {"each", "contiguous", "transposed", "expanded", "repeated"});
+    for (const auto each :
+         {Upstream::contiguous, Upstream::transposed, Upstream::expanded, Upstream::repeated}) {
       if (name(each) == word) backward.upstream = each;
     }
   }

@@ -256,9 +256,11 @@ class TensorReader {
       allow_only({"value"}, "beside \"value\"");
       spec_.fill = Given{read_literals(scope_.context(), *value, spec_.type, true)};
     } else if (init) {
-      const std::string method = read_choice(
-          *init, "init",
-          {"normal", "uniform", "randint", "bernoulli", "zeros", "ones", "arange", "full"});
+      const std::string method = read_choice(*init, "init",
+                                             {"normal", "uniform", "randint", "bernoulli", "zeros",
+                                              "ones", "arange", "full", "masked"});
+      if (method == "masked" && !is_float(dtype()))
+        init->fail("init: masked needs a float dtype, not " + std::string(name(dtype())));
       if (is_one_of(method, {"normal", "uniform"}) && !is_inexact(dtype())) {
         init->fail("init: " + method + " needs a float or complex dtype, not " +
                    std::string(name(dtype())) + "; use init: randint");
@@ -292,6 +294,7 @@ class TensorReader {
     }
     allow_only({"init"}, reason);
     if (method == "arange") return Arange{};
+    if (method == "masked") return Masked{};
     return Full{int64_t{method == "ones" ? 1 : 0}};
   }
 

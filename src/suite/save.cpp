@@ -111,7 +111,8 @@ fs::path seen_from(const fs::path& folder, const fs::path& file) {
 bool fits_first_version(const Case& c) {
   const auto is_plain = [](const Input& input) {
     const auto strides = strides_of(input.spec);
-    return input.storage.empty() && !input.number && !(strides && may_overlap(*strides));
+    return input.storage.empty() && !input.number && !(strides && may_overlap(*strides)) &&
+           !std::holds_alternative<Masked>(input.spec.fill);
   };
   return is_one_call(c) && !has_regions(c) && !c.autocast && !c.compare_strides &&
          c.imports.empty() && !tests_a_kernel(c) && std::ranges::all_of(c.inputs, is_plain);
@@ -211,6 +212,7 @@ class Writer {
                    },
                    [](const Bernoulli& coin) { return "init: bernoulli, p: " + real_text(coin.p); },
                    [](const Arange&) { return std::string("init: arange"); },
+                   [](const Masked&) { return std::string("init: masked"); },
                    [&](const Full& full) { return full_text(full, input.spec.type.dtype); },
                    [&](const Given& given) { return given_text(given.values, input.name); }},
         input.spec.fill);

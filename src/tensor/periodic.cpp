@@ -30,7 +30,7 @@ Fill reaching(Fill fill, int64_t part, int64_t patches) {
 
 bool is_periodic(const TensorSpec& spec) {
   return numel(spec.type.shape) >= kGiantElements && !std::holds_alternative<Given>(spec.fill) &&
-         !std::holds_alternative<Arange>(spec.fill);
+         !std::holds_alternative<Arange>(spec.fill) && !std::holds_alternative<Masked>(spec.fill);
 }
 
 std::vector<TensorSpec> periodic_parts(const TensorSpec& spec) {

@@ -120,6 +120,13 @@ void fill_full(const Tensor& tensor, const Scalar& value) {
   }
 }
 
+void fill_masked(const Tensor& tensor, uint64_t key) {
+  fill_normal(tensor, Normal{}, key);
+  const int64_t length = tensor.shape().empty() ? 1 : tensor.shape().back();
+  const std::vector<double> mask(static_cast<size_t>(Masked::hidden(length)), -HUGE_VAL);
+  for (int64_t first = 0; first < tensor.numel(); first += length) tensor.write(first, mask);
+}
+
 /// Puts one value in each stretch of the tensor, taking the values in turn.
 void sprinkle(const Tensor& tensor, const std::vector<Scalar>& values, uint64_t key) {
   const int64_t count = tensor.numel();
@@ -162,6 +169,7 @@ Tensor generate(const TensorSpec& spec, uint64_t key) {
           [&](const Arange&) {
             for (int64_t i = 0, count = tensor.numel(); i < count; ++i) tensor.set(i, i);
           },
+          [&](const Masked&) { fill_masked(tensor, key); },
           [&](const Full& full) { fill_full(tensor, full.value); },
           [&](const Given& all) { std::ranges::copy(all.values.bytes(), tensor.as<char>()); }},
       spec.fill);

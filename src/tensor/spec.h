@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <variant>
 #include <vector>
 
@@ -34,8 +35,14 @@ struct Full {
 struct Given {
   Tensor values;
 };
+/// Scores whose past is masked: each row is minus infinity, but for a few normal values at its end.
+struct Masked {
+  /// How many of a row of this length are.
+  static int64_t hidden(int64_t length) { return std::max(length / 2, length - 16); }
+};
 
-using Fill = std::variant<Normal, Uniform, RandInt, Bernoulli, Arange, Full, Given>;
+/// A new one goes last, as its place is part of a case's hash.
+using Fill = std::variant<Normal, Uniform, RandInt, Bernoulli, Arange, Full, Given, Masked>;
 
 /// Changes strides in the worker. `channels_last` is for ranks 4 and 5.
 enum class Layout : uint8_t { contiguous, channels_last, strided };

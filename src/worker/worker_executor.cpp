@@ -35,6 +35,11 @@ Reply ask_once(WorkerPool& pool, const char* what, const Job& job, const Json& m
   request["backend"] = to_wire(job.backend);
   request["quantised"] = is_quantised(job.c);
   request["device_bytes"] = job.device_bytes;
+  if (!job.backward.of.empty()) {
+    request["backward"] = {{"of", job.backward.of}, {"seeds", job.backward.seeds}};
+    for (const Upstream each : job.backward.layouts)
+      request["backward"]["layouts"].push_back(name(each));
+  }
   request.update(more);
   const auto worker = pool.backend_worker(job.backend, job.fresh);
   execution.fresh = worker->uses++ == 0;
@@ -164,11 +169,6 @@ Execution WorkerExecutor::execute(const Job& job) const {
                         {"inputs", file->inputs},
                         {"outputs", file->outputs},
                         {"returns_writes", file->returns_writes}};
-  }
-  if (!job.backward.of.empty()) {
-    more["backward"] = {{"of", job.backward.of}, {"seeds", job.backward.seeds}};
-    for (const Upstream each : job.backward.layouts)
-      more["backward"]["layouts"].push_back(name(each));
   }
   const Reply reply = send_job(pool_, "backend.execute", job, more, execution);
   if (execution.failure) return execution;

@@ -110,15 +110,56 @@ def test_a_right_kernel_gets_no_finding(tmp_path, kernel):
     assert check(tmp_path, f"right_{kernel}")[1] == []
 
 
+def test_a_row_whose_first_block_is_masked(tmp_path):
+    _, (finding,) = check(tmp_path, "forgets_masked_blocks", cases=200)
+    kinds, size = sorted(finding["conditions"], key=lambda each: "min" in each)
+    assert kinds["values"] == ["masked"]
+    assert size["min"] == 4096 + 16
+
+
+def test_a_gradient_that_is_wrong_only_without_another(tmp_path):
+    _, (finding,) = check(tmp_path, "skips_both_gradients", cases=60)
+    assert finding["title"].startswith("skips_both_gradients on cpu")
+    assert finding["title"].endswith("given no gradient of x")
+
+
+def giant_case(name, kernel, rows, dtype="float16", **more):
+    step = {"kernel": {"path": planted("plain_kernels", kernel)}, "args": ["$x"]}
+    return graph(name, {"x": tensor(rows, 2048, dtype=dtype)}, step, **more)
+
+
 def test_a_giant_is_judged_by_rows_and_its_script_compares_one(tmp_path):
-    kernel = {"path": planted("plain_kernels", "stops_short_of_a_giants_end")}
-    inputs = {"x": tensor(65537, 2048, dtype="float16")}
-    suite = write_suite(tmp_path, [graph("giant", inputs, {"kernel": kernel, "args": ["$x"]})])
+    suite = write_suite(tmp_path, [giant_case("giant", "stops_short_of_a_giants_end", 65537)])
     flags = "--case", "giant", "--backend", "kernel_cpu_fp32", "--budget", "1s"
     assert opcliff(tmp_path, "explain", suite, *flags).returncode == 1
     (path,) = tmp_path.glob("findings/*/finding.json")
     assert json.loads(path.read_text())["repro_fails"]
     assert re.search(r"slice\(\d+, \d+\)", path.with_name("repro.py").read_text())
+
+
+def test_a_giants_gradient_is_judged_by_rows(tmp_path):
+    grad = {"of": ["x"], "upstream": "repeated"}
+    cases = [
+        giant_case("short", "stops_short_of_a_giants_gradient", 65537, grad=grad),
+        giant_case("right", "right_gradient_of_a_giant", 65537, grad=grad),
+    ]
+    suite = write_suite(tmp_path, cases)
+    done = run(tmp_path, suite, "kernel_cpu_fp32", "--jobs", "1")
+    assert done.verdicts == {"short": "wrong", "right": "pass"}
+    assert all(each["by_rows"] for each in done.results)
+    flags = "--case", "short", "--backend", "kernel_cpu_fp32", "--budget", "1s"
+    assert opcliff(tmp_path, "explain", suite, *flags).returncode == 1
+    (path,) = tmp_path.glob("findings/*/finding.json")
+    finding = json.loads(path.read_text())
+    assert finding["repro_fails"]
+    assert "the gradient of x" in finding["result"]["message"]
+
+
+def test_a_giant_that_is_too_large_to_compare_is_still_run_for_crashes(tmp_path):
+    cases = [giant_case(str(rows), "dies_on_a_giant", rows, "float32") for rows in (65537, 65539)]
+    flags = "--jobs", "1", "--memory-limit", "2g"
+    done = run(tmp_path, write_suite(tmp_path, cases), "kernel_cpu_fp32", *flags)
+    assert done.verdicts == {"65537": "inconclusive", "65539": "crash"}
 
 
 def test_a_second_run_for_ties_does_not_pass_a_fault_that_comes_and_goes(tmp_path):
@@ -189,6 +230,13 @@ def test_a_triton_backward_pass_that_misreads_its_upstream_gradient(tmp_path):
     kernel = planted("triton_kernels", "rms_upstream_strides")
     _, (finding,) = check(tmp_path, kernel, env=TRITON, cases=30)
     assert needs(finding) == {("gradient", "x"), ("layout", "upstream")}
+
+
+@needs_triton
+def test_the_interpreters_own_bfloat16_is_not_the_kernels_fault(tmp_path):
+    done, found = check(tmp_path, planted("triton_kernels", "right_square"), env=TRITON, cases=30)
+    assert not found
+    assert "cannot compute in bfloat16" in done.stdout
 
 
 @needs_triton

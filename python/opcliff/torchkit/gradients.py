@@ -11,10 +11,12 @@ from opcliff.torchkit.errors import LimitError
 
 def upstream(like: torch.Tensor, seed: int, layout: str, rounded_to: torch.dtype) -> torch.Tensor:
     """Random gradients for a result. templates/repro/backward.py.in draws the same."""
-    shape = () if layout == "expanded" else like.shape
+    shape = {"expanded": (), "repeated": like.shape[1:]}.get(layout, like.shape)
     dtype = torch.complex64 if like.is_complex() else torch.float32
     values = torch.randn(shape, dtype=dtype, generator=torch.Generator().manual_seed(seed))
     values = (values if like.is_complex() else values.to(rounded_to)).to(like.device, like.dtype)
+    if layout == "repeated":
+        return like.new_empty(like.shape).copy_(values)
     if layout != "transposed":
         return values.expand(like.shape)
     if like.dim() < 2:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import copy
 import functools
-import os
 import pickle
 import sys
 from collections.abc import Callable, Mapping, Sequence
@@ -17,6 +16,7 @@ import torch
 from torch.utils._pytree import tree_leaves
 
 from opcliff.errors import ModelError
+from opcliff.torchkit.interpreter import interpret_triton
 from opcliff.torchkit.symbols import SymbolError, import_file, load_symbol, split_file_reference
 
 Function = Callable[..., Any]
@@ -76,11 +76,6 @@ def weights_of(function: Function) -> dict[str, torch.Tensor]:
     if not isinstance(function, torch.nn.Module):
         return {}
     return dict([*function.named_parameters(), *function.named_buffers()])
-
-
-def interpret_triton() -> None:
-    """Triton has no compiler for the CPU. It reads this when it is imported."""
-    os.environ.setdefault("TRITON_INTERPRET", "1")
 
 
 def _seeded(function: Function, *args: Any) -> Any:

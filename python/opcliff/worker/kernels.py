@@ -53,12 +53,14 @@ def _parameters(pair: Pair, count: int) -> list[str]:
     return [_identifier(name) for name in names[:count]] or [f"input_{i}" for i in range(count)]
 
 
-def _name_of(kernel: Any) -> str:
+def _name_of(kernel: Any, path: str) -> str:
     named = getattr(kernel, "func", kernel)
     owner = getattr(named, "__self__", None)
     named = owner if isinstance(owner, type) else getattr(named, "_init_fn", named)
     name = getattr(named, "__name__", type(named).__name__)
-    return "kernel" if name == "<lambda>" else _identifier(name)
+    if name == "<lambda>":
+        name = re.sub(r"^(make|check)(_|$)", "", path.rpartition("::")[2])
+    return _identifier(name or "kernel")
 
 
 class _Example:
@@ -158,7 +160,7 @@ def describe(request: Request) -> Json:
     settings = _how_to_call(functools.partial(reference_side, path, {}), values, device)
     compared = () if settings else pair.shared_weights
     return {
-        "name": _name_of(pair.kernel),
+        "name": _name_of(pair.kernel, path),
         "device": device,
         "parameters": names,
         "inputs": example.inputs,

@@ -6,14 +6,15 @@ This only picks parts for the engine to judge. See src/run/parts.h.
 from __future__ import annotations
 
 import contextlib
+import functools
 import timeit
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import torch
 
-from opcliff.backends.base import Adapter
-from opcliff.torchkit import shared
+from opcliff.backends.base import Adapter, Loaded
+from opcliff.torchkit import gradients, shared
 from opcliff.worker import backend
 from opcliff.worker.channel import Json
 from opcliff.worker.program import Program
@@ -138,6 +139,22 @@ def _seconds_of(
     return min(timeit.repeat(lambda: run(inputs), number=1, repeat=3))
 
 
+def _call(
+    loaded: Loaded, program: Program, backward: Json | None, inputs: Sequence[torch.Tensor]
+) -> Sequence[torch.Tensor]:
+    """The results, and then any gradients."""
+    assert loaded.run is not None
+    if not backward:
+        return loaded.run(inputs)
+    given = dict(zip(program.calls[0], inputs, strict=True))
+    own = {name: given[name].detach().requires_grad_() for name in backward["of"]}
+    results = loaded.run(list((given | own).values()))
+    sent = gradients.seeded(results, (), backward["layouts"][0], program.precision.rounded_to)
+    with loaded.scope():
+        found = gradients.gradients(*sent, list(own.values()))
+    return [*(each.detach() for each in results), *found]
+
+
 def _execute(request: Request, adapter: Adapter, program: Program) -> Json:
     body, inputs = request.body, program.arguments
     cuts = _Cuts(body, program.calls[0])
@@ -148,25 +165,29 @@ def _execute(request: Request, adapter: Adapter, program: Program) -> Json:
         return reply
 
     backend.enter(request, "run")
+    run_small = functools.partial(_call, small, program, body.get("backward"))
     given = inputs(device=giant.device)
     if "most_seconds" in body and (
-        _seconds_of(small.run, cuts.slice_of(given, 0)) * len(list(cuts.slices()))
+        _seconds_of(run_small, cuts.slice_of(given, 0)) * len(list(cuts.slices()))
         > body["most_seconds"]
     ):
         return reply | {"too_slow": True}
     weights = Weights(program, giant.module, [])
     guards = giant.guards() if giant.guards else None
     with guards or contextlib.nullcontext():
-        outputs = giant.run(given)
+        outputs = _call(giant, program, body.get("backward"), given)
     clobbered = weights.changed() + [
         name
         for name, value in zip(program.calls[0], given, strict=True)
         if program.inputs.has_changed(name, value)
     ]
+    if clobbered and body["cut"]:
+        given.clear()
+        given = inputs(device=giant.device)
     all_compared = True
     strays = _Strays(body["stray_levels"])
-    for number, places in cuts.slices():
-        results = zip(outputs, small.run(cuts.slice_of(given, number)), strict=False)
+    for number, places in cuts.slices() if body["cut"] else ():
+        results = zip(outputs, run_small(cuts.slice_of(given, number)), strict=False)
         pairs = [cuts.pair(whole, sliced, number, places) for whole, sliced in results]
         all_compared &= len(pairs) == len(outputs) and all(pairs)
         distances = [_distances(*pair) for pair in pairs if pair and not torch.equal(*pair)]
@@ -175,7 +196,7 @@ def _execute(request: Request, adapter: Adapter, program: Program) -> Json:
 
     straying = map(cuts.part_around, strays.places(body["worst_places"]))
     parts = sorted({*straying, *body["wanted"]})
-    picked = [cuts.parts_of(each, parts) for each in outputs]
+    picked = [cuts.parts_of(each, parts) for each in outputs if parts]
     return reply | {
         "parts": parts,
         "clobbered": clobbered,

@@ -82,6 +82,69 @@ def stops_short_of_a_giants_end():
     return negate, torch.neg, (torch.randn(8, 2048, dtype=torch.float16),)
 
 
+def negation_with_gradients_up_to(elements):
+    class Negate(torch.autograd.Function):
+        @staticmethod
+        def forward(ctx, x):
+            return -x
+
+        @staticmethod
+        def backward(ctx, upstream):
+            gradient = -upstream
+            gradient[elements // upstream.shape[1] :] = 0
+            return gradient
+
+    example = torch.randn(8, 2048, dtype=torch.float16, requires_grad=True)
+    return Negate.apply, torch.neg, (example,)
+
+
+def stops_short_of_a_giants_gradient():
+    return negation_with_gradients_up_to(2**27)
+
+
+def right_gradient_of_a_giant():
+    return negation_with_gradients_up_to(2**40)
+
+
+def dies_on_a_giant():
+    def column_tops(x):
+        if x.numel() > 2**27 + 4096:
+            ctypes.string_at(0)
+        return x.amax(0)
+
+    return column_tops, lambda x: x.numpy().max(0), (torch.randn(8, 2048),)
+
+
+def forgets_masked_blocks():
+    def logsumexp(x):
+        wide = x.double()
+        top, total = wide.new_full(x.shape[:-1], -torch.inf), wide.new_zeros(x.shape[:-1])
+        for block in wide.split(4096, -1):
+            higher = torch.maximum(top, block.amax(-1))
+            total = total * (top - higher).exp() + (block - higher[..., None]).exp().sum(-1)
+            top = higher
+        return (top + total.log()).to(x.dtype)
+
+    lines = ["x.values in [normal, masked]", "x.dtype == float32"]
+    return logsumexp, lambda x: x.logsumexp(-1), (torch.randn(2, 64),), lines
+
+
+def skips_both_gradients():
+    class Product(torch.autograd.Function):
+        @staticmethod
+        def forward(ctx, x, w):
+            ctx.save_for_backward(x, w)
+            return x * w
+
+        @staticmethod
+        def backward(ctx, upstream):
+            x, w = ctx.saved_tensors
+            return (upstream * w, upstream * x) if ctx.needs_input_grad[0] else (None, None)
+
+    example = tuple(torch.randn(4, 8, requires_grad=True) for _ in "xw")
+    return lambda x, w: Product.apply(x, w), torch.mul, example
+
+
 def overwrites_and_overflows():
     def softmax(logits):
         powers = logits.float().exp()

@@ -268,6 +268,24 @@ def loss(fault=""):
     return cross_entropy, reference, (randn(8, 64).requires_grad_(), target)
 
 
+@triton.jit
+def square_forward(X, Y, n, BLOCK: tl.constexpr):
+    places = tl.program_id(0).to(tl.int64) * BLOCK + tl.arange(0, BLOCK)
+    x = tl.load(X + places, places < n)
+    tl.store(Y + places, x * x, places < n)
+
+
+def right_square():
+    """It computes in its input's own dtype."""
+
+    def square(x):
+        y = x.new_empty(x.shape)
+        square_forward[(triton.cdiv(x.numel(), 1024),)](x.contiguous(), y, x.numel(), 1024)
+        return y
+
+    return square, torch.square, (randn(4, 64),)
+
+
 RIGHT = {each.__name__: each for each in (rms, layer, softmax, product, attention, scan, loss)}
 FAULTS = [
     *("rms_mean_of_block", "rms_ignores_strides", "rms_fixed_epsilon", "rms_upstream_strides"),

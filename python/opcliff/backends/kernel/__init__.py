@@ -22,10 +22,10 @@ class Kernel(Adapter):
     runs_kernels = True
 
     def setup(self) -> None:
-        from opcliff.torchkit import kernel_pair
+        from opcliff.torchkit.interpreter import interpret_triton
 
         if self.target.device == "cpu":
-            kernel_pair.interpret_triton()
+            interpret_triton()
         # Guards import it at their first use, which would cost each new worker a second.
         import torch._dynamo  # noqa: F401
 
