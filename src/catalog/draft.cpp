@@ -53,6 +53,14 @@ Shape joined(Shape front, const Shape& back) {
   return front;
 }
 
+Shape without(const Shape& shape, size_t axis) {
+  return joined(part(shape, 0, axis), part(shape, axis + 1));
+}
+
+Shape inserted(const Shape& shape, size_t axis, int64_t size) {
+  return joined(joined(part(shape, 0, axis), {size}), part(shape, axis));
+}
+
 Draft::Draft(uint64_t seed, std::vector<const Rule*> edges, double rows_scale)
     : random_(seed), edges_(std::move(edges)), rows_scale_(rows_scale) {
   elements_ = std::max(elements_, edges_[0]->elements);

@@ -213,6 +213,8 @@ Shape with_size(Shape shape, size_t axis, int64_t size);
 /// The axes from `first` up to `last`.
 Shape part(const Shape& shape, size_t first, size_t last = SIZE_MAX);
 Shape joined(Shape front, const Shape& back);
+Shape without(const Shape& shape, size_t axis);
+Shape inserted(const Shape& shape, size_t axis, int64_t size);
 /// Another shape for as many elements, with some axes merged or split.
 Shape regrouped(Draft& d, Shape shape);
 

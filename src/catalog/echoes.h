@@ -36,4 +36,24 @@ struct Echoes {
   std::optional<Cut> cut;
 };
 
+struct Value;
+
+// What the operators that move elements draw in a tangle.
+
+/// The shape of an earlier value, but for a last axis that takes what is left; or the same sizes
+/// in another order.
+std::optional<Shape> echoed_shape(Draft& d, const Value& x);
+/// In a tangle, any of the axes of one element that `x` has.
+Shape squeeze_own_axis(Draft& d, const Value& x);
+/// Where a new axis goes. In a tangle, that is often the last step's axis.
+size_t place_for_an_axis(Draft& d, const Value& x);
+/// The last order undone or done again; or a new one, which often leaves the first axes alone.
+Shape echoed_order(Draft& d, Shape order);
+/// Often two axes that the last order exchanged, or the last two.
+std::pair<size_t, size_t> echoed_pair(Draft& d, const Value& x, size_t first, size_t second);
+/// The cut of `x` that this one goes on from, if a tangle has one that left something.
+const Echoes::Cut* cut_to_follow(Draft& d, const Value& x, size_t axis);
+/// `x` and the values of a tangle that fit beside it, and now and then a new input.
+std::vector<Value> echoed_parts(Draft& d, const Value& x, size_t axis, bool stacks);
+
 }  // namespace opcliff::catalog

@@ -1,41 +1,11 @@
 // Operators that move elements to places known in advance.
-#include <numeric>
-
 #include "catalog/draft.h"
 
 namespace opcliff::catalog {
 namespace {
 
-Shape without(const Shape& shape, size_t axis) {
-  return joined(part(shape, 0, axis), part(shape, axis + 1));
-}
-
-Shape inserted(const Shape& shape, size_t axis, int64_t size) {
-  return joined(joined(part(shape, 0, axis), {size}), part(shape, axis));
-}
-
 Shape unchanged(Draft& d, const Value& x) {
   return d.entry().name == "t" ? Shape(x.shape.rbegin(), x.shape.rend()) : x.shape;
-}
-
-/// The shape of an earlier value, but for a last axis that takes what is left; or the same sizes
-/// in another order.
-std::optional<Shape> echoed_shape(Draft& d, const Value& x) {
-  if (d.echoes() == nullptr || numel(x.shape) == 0) return std::nullopt;
-  const auto front = [](const Value& each) { return part(each.shape, 0, each.rank() - 1); };
-  const std::vector<const Value*> earlier = d.values_that([&](const Value& each) {
-    return each.rank() > 0 && numel(each.shape) > 0 && numel(x.shape) % numel(front(each)) == 0 &&
-           front(each) != front(x);
-  });
-  if (!earlier.empty() && d.echo()) {
-    const Shape leading = front(*earlier[d.position(earlier.size())]);
-    return joined(leading, {numel(x.shape) / numel(leading)});
-  }
-  if (!d.chance(0.2)) return std::nullopt;
-  Shape turned;
-  for (const int64_t axis : d.shuffled(x.rank()))
-    turned.push_back(x.shape[static_cast<size_t>(axis)]);
-  return turned.empty() ? std::nullopt : std::optional(turned);
 }
 
 Shape reshape(Draft& d, const Value& x) {
@@ -64,21 +34,6 @@ Shape unflatten(Draft& d, const Value& x) {
   return inserted(with_size(x.shape, axis, x.shape[axis] / factor), axis, factor);
 }
 
-/// In a tangle, any of the axes of one element that `x` has.
-Shape squeeze_own_axis(Draft& d, const Value& x) {
-  Shape result = x.shape;
-  std::erase(result, 1);
-  require(result != x.shape);
-  if (!d.mentions("dim")) return result;
-  size_t axis = d.axis(x);
-  // Any other axis is left as it is.
-  if (d.chance(0.9)) {
-    while (x.shape[axis] != 1) axis = d.position(x.rank());
-  }
-  d.let("dim", d.dim(axis, x.rank()));
-  return x.shape[axis] == 1 ? without(x.shape, axis) : x.shape;
-}
-
 /// Without an axis of one element there is nothing to squeeze, so one is mostly put in first.
 Shape squeeze(Draft& d, const Value& x) {
   if (d.echoes() != nullptr) return squeeze_own_axis(d, x);
@@ -95,32 +50,10 @@ Shape squeeze(Draft& d, const Value& x) {
   return ones == x.shape.end() ? x.shape : without(x.shape, axis);
 }
 
-size_t place_for_an_axis(Draft& d, const Value& x) {
-  if (d.echoes() == nullptr) return d.position(x.rank() + 1);
-  std::optional<size_t>& axis = d.echoes()->axis;
-  if (!axis || *axis > x.rank() || !d.echo()) axis = d.position(x.rank() + 1);
-  return *axis;
-}
-
 Shape unsqueeze(Draft& d, const Value& x) {
   const size_t axis = place_for_an_axis(d, x);
   d.let("dim", d.dim(axis, x.rank() + 1));
   return inserted(x.shape, axis, 1);
-}
-
-/// The last order undone or done again; or a new one, which often leaves the first axes alone.
-Shape echoed_order(Draft& d, Shape order) {
-  Shape& last = d.echoes()->order;
-  if (last.size() == order.size() && d.echo()) {
-    for (size_t axis = 0; axis < last.size(); ++axis)
-      order[static_cast<size_t>(last[axis])] = static_cast<int64_t>(axis);
-    if (d.chance(0.15)) order = last;
-  } else if (order.size() > 2 && d.chance(0.4)) {
-    const int64_t kept = d.between(1, std::ssize(order) - 2);
-    std::ranges::stable_sort(order, {}, [&](int64_t axis) { return std::min(axis, kept); });
-    if (std::ranges::is_sorted(order)) std::swap(order.back(), order[order.size() - 2]);
-  }
-  return last = order;
 }
 
 Shape permute(Draft& d, const Value& x) {
@@ -135,22 +68,6 @@ Shape permute(Draft& d, const Value& x) {
   }
   d.let("order", order);
   return result;
-}
-
-/// Often two axes that the last order exchanged, or the last two.
-std::pair<size_t, size_t> echoed_pair(Draft& d, const Value& x, size_t first, size_t second) {
-  Shape& last = d.echoes()->order;
-  if (last.size() == x.rank() && !std::ranges::is_sorted(last) && d.echo()) {
-    while (std::cmp_equal(last[first], first)) first = (first + 1) % x.rank();
-    second = static_cast<size_t>(last[first]);
-  } else if (d.chance(0.35)) {
-    first = x.rank() - 2;
-    second = x.rank() - 1;
-  }
-  last.resize(x.rank());
-  std::iota(last.begin(), last.end(), 0);
-  std::swap(last[first], last[second]);
-  return {first, second};
 }
 
 /// Two different axes, and the diagonal of them that `offset` names.
@@ -203,14 +120,6 @@ Shape repeat(Draft& d, const Value& x) {
   for (size_t axis = 0; axis < times.size(); ++axis) result[axis] *= times[axis];
   d.let("times", times);
   return result;
-}
-
-/// The cut of `x` that this one goes on from, if a tangle has one that left something.
-const Echoes::Cut* cut_to_follow(Draft& d, const Value& x, size_t axis) {
-  if (d.echoes() == nullptr) return nullptr;
-  const std::optional<Echoes::Cut>& cut = d.echoes()->cut;
-  const bool follows = cut && cut->of == x.ref && cut->axis == axis && cut->end < x.shape[axis];
-  return follows && d.echo() ? &*cut : nullptr;
 }
 
 /// `start`, `end` and `step` as a slice writes them; `first` and `length` as `narrow` does.
@@ -286,25 +195,6 @@ Shape split(Draft& d, const Value& x) {
     parts.push_back(unbinds ? without(x.shape, axis) : with_size(x.shape, axis, length));
   d.let_parts(parts);
   return parts[0];
-}
-
-/// `x` and the values of a tangle that fit beside it, and now and then a new input.
-std::vector<Value> echoed_parts(Draft& d, const Value& x, size_t axis, bool stacks) {
-  const auto fits = [&](const Value& each) {
-    if (each.rank() != x.rank() || each.ref == x.ref) return false;
-    return stacks ? each.shape == x.shape : without(each.shape, axis) == without(x.shape, axis);
-  };
-  std::vector<Value> parts;
-  for (const Value* each : d.earlier_values(x.dtype, fits)) parts.push_back(*each);
-  parts.push_back(x);
-  if (parts.size() == 1 || d.chance(0.2)) {
-    Value other = x;
-    if (!stacks && d.chance(0.6)) other.shape[axis] = d.size(1, 8);
-    if (d.chance(0.9)) other.ref = d.add({"y", x.dtype, other.shape});
-    parts.insert(parts.begin() + d.between(0, std::ssize(parts)), other.ref == x.ref ? x : other);
-  }
-  if (!d.echo()) std::swap(parts[d.position(parts.size())], parts.back());
-  return parts;
 }
 
 /// `parts` is `x` among other tensors: with a size of their own at `dim`, unless they are stacked.
