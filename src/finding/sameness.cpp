@@ -10,6 +10,7 @@
 #include "graph/kernel_step.h"
 #include "graph/values.h"
 #include "ops/kin.h"
+#include "ops/operator.h"
 #include "result/symptoms.h"
 
 namespace opcliff {
@@ -86,13 +87,26 @@ Fault widened(Fault fault, bool relatives_too, bool cousins_too) {
       for (std::string& other : kin) fault.siblings.emplace(base_name(step.op), std::move(other));
     };
     allow(namesakes(stem(step)));
-    if (relatives_too) allow(relatives(stem(step)));
+    // An optimiser takes all the ways to write one move for the same.
+    const bool moves =
+        fault.reduced.steps.size() > 1 && ops::row_of(step.op).kind == ops::Kind::moves;
+    if (relatives_too || moves) allow(relatives(stem(step)));
     if (cousins_too) allow(cousins(stem(step)));
   }
   const std::vector<Step>& steps = fault.reduced.steps;
   const auto reads = [](const Step& step, const Step& earlier) {
     return std::ranges::count(refs_of(step), earlier.name, &Ref::name) > 0;
   };
+  // A rewrite that needs one exact size needs it to equal another, or an argument. It goes wrong at
+  // other sizes and ranks too, where those are equal.
+  const auto is_exact = [](const Condition& each) {
+    return is_on_size(each) && each.min && each.min == each.max;
+  };
+  if (steps.size() > 1 && std::ranges::any_of(fault.conditions, is_exact)) {
+    std::erase_if(fault.conditions, [](const Condition& each) {
+      return is_on_size(each) || each.quantity == Condition::Quantity::rank;
+    });
+  }
   if (steps.size() == 3 && steps[1].op != steps[0].op && steps[1].op != steps[2].op &&
       reads(steps[1], steps[0]) && reads(steps[2], steps[1])) {
     // A fusion of two operators is often made through whatever lies between them. The smallest
@@ -143,6 +157,14 @@ bool is_same_error_of_sharing(const Fault& fault, const Failure& failure) {
          !own.empty() && !other.empty() && own[0] == other[0];
 }
 
+/// A rewrite that mistakes an axis gives wrong values where the sizes are equal, and else a wrong
+/// shape.
+bool misplaces(const Result& result) {
+  const auto& mismatch = result.mismatch;
+  return mismatch && mismatch->where.gradient_of.empty() &&
+         (mismatch->kind == Mismatch::Kind::shape || mismatch->kind == Mismatch::Kind::values);
+}
+
 bool is_akin(const Fault& fault, const Failure& failure) {
   const Result& result = failure.result;
   if (is_same_error_of_sharing(fault, failure)) return true;
@@ -158,6 +180,8 @@ bool is_akin(const Fault& fault, const Failure& failure) {
                   std::ranges::includes(traits_of(failure.graph), triggers));
   Fault wider = widened(fault, special || same_damage(fault.result, result), special);
   if (swapped) wider.depth = Depth::bounded;
+  if (fault.reduced.steps.size() > 1 && misplaces(fault.result) && misplaces(result))
+    wider.result.mismatch = result.mismatch;
   if (special) {
     // The sizes and arguments that it takes to show a lost NaN differ from one cousin to the next.
     std::erase_if(wider.conditions, [](const Condition& each) {

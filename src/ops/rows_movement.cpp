@@ -9,7 +9,7 @@ constexpr Siblings kLikePad2d{"reflection_pad2d replication_pad2d constant_pad_n
 constexpr Siblings kLikePad1d{"reflection_pad1d replication_pad1d"};
 
 constexpr std::tuple kViewOf{Kind::moves, kView};
-constexpr std::tuple kReshapes{Kind::moves, Refit::reshape, Namesake{"view"}};
+constexpr std::tuple kReshapes{Kind::moves, Refit::reshape, Namesake{"view"}, Relative{"view"}};
 constexpr std::tuple kExpands{Kind::moves, Refit::expand, Sizes{1}, Namesake{"expand"}};
 constexpr std::tuple kTransposes{Kind::moves, Namesake{"transpose"}, Relative{"permute"}};
 constexpr std::tuple kReflects{Kind::moves, kSlides, Namesake{"reflection_pad1d"}};
@@ -19,18 +19,20 @@ constexpr std::tuple kFindsNonzero{Kind::selects, Varies::always, Namesake{"nonz
 // clang-format off
 constexpr Operator kMovementRows[] = {
     // Views and copies.
-    {"alias detach slice", kViewOf},
+    {"alias detach", kViewOf},
+    {"slice", kViewOf, Relative{"slice"}},
     {"squeeze unsqueeze", kViewOf, kUnitAxis},
     {"select", kViewOf, Refit::select},
-    {"narrow", kViewOf, Refit::narrow},
+    {"narrow", kViewOf, Refit::narrow, Relative{"slice"}},
     {"view", kReshapes, kView, kBitCast},
     {"view_copy", kReshapes, kBitCast},
     {"reshape", kReshapes, kMayCopy},
     {"_unsafe_view", kReshapes},
     {"view_as", Kind::moves, Namesake{"view"}},
     {"reshape_as", Kind::moves, kMayCopy, Namesake{"view"}},
-    {"contiguous flatten ravel", Kind::moves, kMayCopy},
-    {"unflatten", Kind::moves, Refit::unflatten},
+    {"contiguous", Kind::moves, kMayCopy},
+    {"flatten ravel", Kind::moves, kMayCopy, Relative{"view"}},
+    {"unflatten", Kind::moves, Refit::unflatten, Relative{"view"}},
     {"expand", kExpands, kView},
     {"expand_copy broadcast_to", kExpands},
     {"expand_as", Kind::moves, Namesake{"expand"}},
@@ -52,8 +54,9 @@ constexpr Operator kMovementRows[] = {
     // Joining, splitting and rearranging.
     {"cat stack", Kind::moves, Siblings{"cat stack"}},
     {"block_diag column_stack concat concatenate dstack hstack vstack meshgrid", Kind::moves},
-    {"split_with_sizes", Kind::moves, Refit::split},
-    {"chunk dsplit hsplit vsplit split tensor_split unbind", Kind::moves},
+    {"split_with_sizes", Kind::moves, Refit::split, Relative{"split"}},
+    {"chunk dsplit hsplit vsplit split tensor_split", Kind::moves, Relative{"split"}},
+    {"unbind", Kind::moves},
     {"channel_shuffle pixel_shuffle pixel_unshuffle flip fliplr flipud rot90 fft_fftshift "
      "fft_ifftshift im2col repeat tile", Kind::moves},
     {"roll", Kind::moves, kRolls},

@@ -74,6 +74,29 @@ TEST(Sameness, OfAFailureNeedsTheFaultsConditions) {
   EXPECT_EQ(sameness(known, failure_in("aten::sin.default", 500)), Sameness::different);
 }
 
+TEST(Sameness, OfARewriteHoldsInOtherSpellingsAndWhereOtherSizesAreEqual) {
+  const auto pair = [](const char* first, int64_t size, Mismatch::Kind kind) {
+    Failure failure{.result = {{Verdict::wrong}}, .graph = fault_in(first, size, {}).reduced};
+    failure.result.mismatch = {.kind = kind, .got = 2.0, .expected = 1.0};
+    failure.graph.steps.push_back({"z", "aten::neg.default", {Ref{"y"}}});
+    failure.shapes.steps = {{"y", {}}, {"z", {}}};
+    return failure;
+  };
+  const Failure first = pair("aten::permute.default", 3, Mismatch::Kind::values);
+  Fault known{{first.graph, {{.of = "x", .min = 3, .max = 3, .passes_at = {2, 4}}}},
+              first.result,
+              Depth::complete};
+  EXPECT_EQ(sameness(known, pair("aten::transpose.int", 5, Mismatch::Kind::shape)), Sameness::akin);
+  EXPECT_EQ(sameness(known, pair("aten::permute.default", 3, Mismatch::Kind::aliasing)),
+            Sameness::different);
+  EXPECT_EQ(sameness(known, pair("aten::flip.default", 3, Mismatch::Kind::values)),
+            Sameness::different);
+  // A range is no coincidence.
+  known.conditions[0].max = 4;
+  EXPECT_EQ(sameness(known, pair("aten::permute.default", 5, Mismatch::Kind::values)),
+            Sameness::different);
+}
+
 TEST(Conditions, NameAPowerOfTwo) {
   EXPECT_EQ(summarise({.quantity = Quantity::numel, .min = 65540, .passes_at = {65536}}),
             "more than 65,536 (2^16) elements");
