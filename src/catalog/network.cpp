@@ -127,6 +127,8 @@ Shape channel_norm(Draft& d, const Value& x) {
   const int64_t channels = x.shape[axis];
   const int64_t area = numel(part(x.shape, axis + 1));
   const bool training = d.let_flag("training");
+  // Optimisers fold a norm only in inference.
+  require(!training || d.echoes() == nullptr || d.chance(0.15));
   if (d.entry().has(kNeedsItems) || training) require(area * (training ? x.shape[0] : 1) > 1);
   const Role statistic = training ? Role::state : Role::weight;
   d.offer({"weight", x.dtype, {channels}, Role::weight});

@@ -7,7 +7,8 @@ namespace opcliff {
 namespace {
 
 constexpr int kSmallPerturbations = 4;
-constexpr int kSmallPerturbationsOfANorm = 16;
+constexpr int kSmallPerturbationsIfFew = 16;
+constexpr int64_t kFewResults = 4;
 constexpr int kMostLargePerturbations = 48;
 /// Each run of a larger output takes seconds, and is too much to keep for the next output.
 constexpr int64_t kLargeOutput = 1 << 20;
@@ -127,8 +128,10 @@ Grade NoiseMeter::measure_narrow(size_t output, const Lineage& lineage, Noise& n
   }
   Patience patience(elements, 8);
   // A short row's deviations stay as they are in the runs that move its equal values alike.
-  const bool resamples = narrow && lineage.centred && !lineage.chained;
-  const int small = resamples ? kSmallPerturbationsOfANorm : kSmallPerturbations;
+  // And of a long sum with few results, each run is only one draw of the error.
+  const bool is_one_draw = lineage.longest > 1 && elements <= kFewResults;
+  const bool resamples = narrow && (lineage.centred || is_one_draw) && !lineage.chained;
+  const int small = resamples ? kSmallPerturbationsIfFew : kSmallPerturbations;
   const int runs = small + (lineage.chained && narrow ? kMostLargePerturbations : 0);
   for (int next = 0; next < runs && grade.wrong && patience.lasts(next); ++next) {
     const Perturbation perturbation =

@@ -61,6 +61,12 @@ def test_sixteen_bit_accumulators_are_never_wrong(tmp_path):
         call("short_rows", "layer_norm", tensor(256, 3, dtype="bfloat16", values=near_ties), [3]),
         call("stalled_softmax", "softmax.int", tensor(4096, dtype="bfloat16"), 0),
         graph(
+            "last_subnormal",
+            {"x": tensor(4, dtype="float16", values=[0, 0, -0.693, -16.27])},
+            step("p", "softmax.int", "$x", 0),
+            step("l", "log", "$p"),
+        ),
+        graph(
             "equal",
             {"x": x, "y": x | {"std": 8}},
             step("p", "mm", "$x", "$x"),

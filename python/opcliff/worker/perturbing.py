@@ -236,6 +236,7 @@ class Perturber:
         # Below its smallest normal value, float16 has a fixed step.
         smallest = torch.finfo(torch.float16).smallest_normal
         tiny = (value.abs() < smallest) & (value != 0)
-        return torch.where(
-            tiny, (value.abs() + smallest * self._steps(value, size)).abs() * value.sign(), moved
-        )
+        stepped = value.abs() + smallest * self._steps(value, size)
+        # Only a kernel that rounds twice loses the last step.
+        stepped = stepped.clamp_min(0) if self._narrow else stepped.abs()
+        return torch.where(tiny, stepped * value.sign(), moved)

@@ -432,7 +432,7 @@ TEST(Catalog, EveryPlatformDrawsTheSameCases) {
     for (uint64_t seed = 0; subject.random_program != nullptr && seed < 200; ++seed)
       all += content_hash(subject.random_program(seed));
   }
-  EXPECT_EQ(digest(all), "0389de8d73e723d04b8f19567269d97d");
+  EXPECT_EQ(digest(all), "39439d2a2312222db416056725e9039a");
 }
 
 }  // namespace
