@@ -22,7 +22,7 @@ inline int calls_of(const Case& c) { return 1 + static_cast<int>(c.later_calls.s
 /// Whether it is one forward call, and so the same when it is unrolled.
 inline bool is_one_call(const Case& c) { return c.later_calls.empty() && !c.backward; }
 
-/// Whether it is one call of a giant, with a backward pass that sends every row the same gradients.
+/// Whether it is one call of a giant, with a backward pass that sends its rows like gradients.
 bool has_giant_gradients(const Case& c);
 
 /// "x" in call 0, and "x@2" in call 1. No name of a user's has that form.

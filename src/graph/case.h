@@ -64,7 +64,7 @@ enum class Upstream : uint8_t {
   contiguous,
   transposed,
   expanded,
-  repeated,  ///< Contiguous, and the same in every row, so that a giant can be judged by rows.
+  repeated,  ///< Contiguous, and each row the same but for its sign: a giant is judged by rows.
 };
 std::string_view name(Upstream upstream);
 

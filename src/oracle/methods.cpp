@@ -18,7 +18,7 @@ bool is_finite(const Scalar& value) { return std::isfinite(std::abs(to_complex(v
 struct Extent {
   /// These leave NaN out.
   double least = HUGE_VAL, most = -HUGE_VAL;
-  bool finite = true;
+  bool finite = true, nan = false;
 };
 
 Extent extent_of(const Tensor& tensor) {
@@ -33,6 +33,7 @@ Extent extent_of(const Tensor& tensor) {
       extent.least = std::min(extent.least, value);
       extent.most = std::max(extent.most, value);
       extent.finite = extent.finite && std::isfinite(value);
+      extent.nan = extent.nan || std::isnan(value);
     }
   }
   return extent;
@@ -41,6 +42,8 @@ Extent extent_of(const Tensor& tensor) {
 bool has_nonfinite(const Tensor& tensor) {
   return is_inexact(tensor.dtype()) && !extent_of(tensor).finite;
 }
+
+bool has_nan(const Tensor& tensor) { return is_inexact(tensor.dtype()) && extent_of(tensor).nan; }
 
 /// Where a step's result is open, and what it may then be.
 struct Opening {
@@ -321,6 +324,9 @@ Nondeterminism allow_methods(const Choice& choice) {
   if (!by_infinity && std::ranges::none_of(*operands, has_nonfinite)) return {};
   const auto results = choice.results();
   if (!results || results->empty() || results->at(0).numel() == 0) return {};
+  // Minus infinity is a softmax's ordinary mask. A row that is open is NaN in eager mode.
+  if (choice.row().nonfinite == ops::Nonfinite::softmax && std::ranges::none_of(*results, has_nan))
+    return {};
   const Opening opening = find_opening({choice, refs, *operands, results->at(0)});
   return apply(choice, opening, results->at(static_cast<size_t>(opening.result)), kUndocumented);
 }

@@ -176,7 +176,9 @@ bool RowCheck::rows_are_independent(const Evaluation& giant) const {
   if (!takes_its_extremes(on_rows(inputs, eight))) return false;
   std::vector<Tensor> whole;
   for (const Shape& rows : {eight, Shape{2, 0, 1}, Shape{7, 4, 6, 3, 5}}) {
-    const Case small = on_rows(inputs, rows);
+    Case small = on_rows(inputs, rows);
+    // The signs of a giant's upstream gradient go by a row's place, which a shuffle changes.
+    if (small.backward) small.backward->upstream = Upstream::expanded;
     const EagerRun run = evaluate(small);
     const Evaluation& eager = run.evaluation;
     if (run.rejection || !eager.mutated.empty()) return false;

@@ -140,19 +140,25 @@ def test_a_giant_is_judged_by_rows_and_its_script_compares_one(tmp_path):
 def test_a_giants_gradient_is_judged_by_rows(tmp_path):
     grad = {"of": ["x"], "upstream": "repeated"}
     cases = [
-        giant_case("short", "stops_short_of_a_giants_gradient", 65537, grad=grad),
+        giant_case("wraps", "wraps_in_a_giants_upstream", 65600, grad=grad),
+        giant_case("overwrites", "overwrites_a_giants_upstream", 65537, grad=grad),
         giant_case("right", "right_gradient_of_a_giant", 65537, grad=grad),
     ]
     suite = write_suite(tmp_path, cases)
     done = run(tmp_path, suite, "kernel_cpu_fp32", "--jobs", "1")
-    assert done.verdicts == {"short": "wrong", "right": "pass"}
+    assert done.verdicts == {"wraps": "wrong", "overwrites": "wrong", "right": "pass"}
     assert all(each["by_rows"] for each in done.results)
-    flags = "--case", "short", "--backend", "kernel_cpu_fp32", "--budget", "1s"
+    flags = "--case", "wraps", "--backend", "kernel_cpu_fp32", "--budget", "1s"
     assert opcliff(tmp_path, "explain", suite, *flags).returncode == 1
     (path,) = tmp_path.glob("findings/*/finding.json")
     finding = json.loads(path.read_text())
     assert finding["repro_fails"]
     assert "the gradient of x" in finding["result"]["message"]
+    script = path.with_name("repro.py")
+    script.write_text(
+        script.read_text().replace("wraps_in_a_giants_upstream", "right_gradient_of_a_giant")
+    )
+    assert status_of(script) == 0
 
 
 def test_a_giant_that_is_too_large_to_compare_is_still_run_for_crashes(tmp_path):

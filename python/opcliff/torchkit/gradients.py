@@ -8,6 +8,17 @@ import torch
 
 from opcliff.torchkit.errors import LimitError
 
+#: A prime, so that an index that wraps at a power of two meets other signs.
+_PERIOD_OF_SIGNS = 251
+
+
+def row_signs(like: torch.Tensor) -> torch.Tensor:
+    """1 or -1 for each row. A gradient changes sign exactly as its upstream gradient does."""
+    rows = len(like) if like.dim() else 1
+    period = 1 - 2 * (torch.arange(_PERIOD_OF_SIGNS) ** 2 % _PERIOD_OF_SIGNS % 2)
+    signs = period.to(like.device, like.dtype).repeat(rows // _PERIOD_OF_SIGNS + 1)[:rows]
+    return signs.view(like.shape[:1] + (1,) * (like.dim() - 1))
+
 
 def upstream(like: torch.Tensor, seed: int, layout: str, rounded_to: torch.dtype) -> torch.Tensor:
     """Random gradients for a result. templates/repro/backward.py.in draws the same."""
@@ -16,7 +27,7 @@ def upstream(like: torch.Tensor, seed: int, layout: str, rounded_to: torch.dtype
     values = torch.randn(shape, dtype=dtype, generator=torch.Generator().manual_seed(seed))
     values = (values if like.is_complex() else values.to(rounded_to)).to(like.device, like.dtype)
     if layout == "repeated":
-        return like.new_empty(like.shape).copy_(values)
+        return values * row_signs(like)
     if layout != "transposed":
         return values.expand(like.shape)
     if like.dim() < 2:

@@ -10,7 +10,7 @@ import functools
 import importlib
 import importlib.util
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 _COMPUTING = (
@@ -30,7 +30,17 @@ def _type_of(value: Any) -> str:
     return getattr(scalar, "name", "")
 
 
-def _refuse(owner: type, method: str, is_wrong: Callable[[set[str]], bool]) -> None:
+def _has_bfloat16(operands: Sequence[Any]) -> bool:
+    return "bf16" in map(_type_of, operands)
+
+
+def _casts_wrongly(operands: Sequence[Any]) -> bool:
+    """The zeros that pad a block have the same bits in every dtype."""
+    types = set(map(_type_of, operands))
+    return "bf16" in types and not types <= {"bf16", "fp32"} and operands[0].data.any()
+
+
+def _refuse(owner: type, method: str, is_wrong: Callable[[Sequence[Any]], bool]) -> None:
     original = getattr(owner, method, None)
     if original is None:
         return
@@ -38,7 +48,7 @@ def _refuse(owner: type, method: str, is_wrong: Callable[[set[str]], bool]) -> N
     @functools.wraps(original)
     def checked(self: object, *args: Any, **kwargs: Any) -> Any:
         operands = args[0] if args and isinstance(args[0], tuple) else args
-        if is_wrong(set(map(_type_of, operands))):
+        if is_wrong(operands):
             raise NotImplementedError(
                 "Triton's interpreter cannot compute in bfloat16; check that dtype on a GPU"
             )
@@ -57,6 +67,6 @@ def interpret_triton() -> None:
     interpreter = importlib.import_module("triton.runtime.interpreter")
     builder = interpreter.InterpreterBuilder
     for method in _COMPUTING:
-        _refuse(builder, method, lambda types: "bf16" in types)
-    _refuse(builder, "cast_impl", lambda types: "bf16" in types and not types <= {"bf16", "fp32"})
-    _refuse(interpreter.ReduceScanOpInterface, "check_tensor", lambda types: "bf16" in types)
+        _refuse(builder, method, _has_bfloat16)
+    _refuse(builder, "cast_impl", _casts_wrongly)
+    _refuse(interpreter.ReduceScanOpInterface, "check_tensor", _has_bfloat16)

@@ -17,7 +17,7 @@ from opcliff.worker.program import Program, leaves, name_in_call
 from opcliff.worker.weights import Weights
 
 #: kUpstreamGradient of src/result/mismatch.h.
-_UPSTREAM = "the upstream gradient"
+UPSTREAM = "the upstream gradient"
 
 
 class Job:
@@ -153,10 +153,10 @@ class Calls:
         if job.adapter.exports:
             gradients.require_known_leaves(tracked, own)
         if self._guards:
-            upstreams = [self._guards.around(_UPSTREAM, each) for each in upstreams]
+            upstreams = [self._guards.around(UPSTREAM, each) for each in upstreams]
         sent = [each.clone() for each in upstreams]
         with self._loaded.scope(), self._guards or contextlib.nullcontext():
             found = gradients.gradients(tracked, upstreams, own)
         if not all(map(shared.same_bits, sent, upstreams)):
-            self.clobbered.append(_UPSTREAM)
+            self.clobbered.append(UPSTREAM)
         return list(map(given.gradient_of, names, found))

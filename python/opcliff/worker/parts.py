@@ -16,6 +16,7 @@ import torch
 from opcliff.backends.base import Adapter, Loaded
 from opcliff.torchkit import gradients, shared
 from opcliff.worker import backend
+from opcliff.worker.calls import UPSTREAM
 from opcliff.worker.channel import Json
 from opcliff.worker.program import Program
 from opcliff.worker.request import Request
@@ -139,20 +140,38 @@ def _seconds_of(
     return min(timeit.repeat(lambda: run(inputs), number=1, repeat=3))
 
 
+def _row_sums(tensors: Sequence[torch.Tensor]) -> list[torch.Tensor]:
+    """Enough to tell that a giant has been written to, with no copy of it."""
+    return [each.reshape(*each.shape[:1], -1).sum(-1) for each in tensors]
+
+
 def _call(
-    loaded: Loaded, program: Program, backward: Json | None, inputs: Sequence[torch.Tensor]
+    loaded: Loaded,
+    program: Program,
+    backward: Json | None,
+    inputs: Sequence[torch.Tensor],
+    clobbered: list[str] | None = None,
 ) -> Sequence[torch.Tensor]:
-    """The results, and then any gradients."""
+    """The results; and then any gradients, as they would be with one sign for all rows."""
     assert loaded.run is not None
     if not backward:
         return loaded.run(inputs)
     given = dict(zip(program.calls[0], inputs, strict=True))
     own = {name: given[name].detach().requires_grad_() for name in backward["of"]}
     results = loaded.run(list((given | own).values()))
-    sent = gradients.seeded(results, (), backward["layouts"][0], program.precision.rounded_to)
+    layout, rounded_to = backward["layouts"][0], program.precision.rounded_to
+    tracked, sent = gradients.seeded(results, (), layout, rounded_to)
+    sums = _row_sums(sent)
     with loaded.scope():
-        found = gradients.gradients(*sent, list(own.values()))
-    return [*(each.detach() for each in results), *found]
+        found = gradients.gradients(tracked, sent, list(own.values()))
+    if clobbered is not None and not all(map(shared.same_bits, sums, _row_sums(sent))):
+        clobbered.append(UPSTREAM)
+    del sent
+    return [*(each.detach() for each in results), *_with_row_signs(found)]
+
+
+def _with_row_signs(tensors: Sequence[torch.Tensor]) -> list[torch.Tensor]:
+    return [each * gradients.row_signs(each) for each in tensors]
 
 
 def _execute(request: Request, adapter: Adapter, program: Program) -> Json:
@@ -174,9 +193,10 @@ def _execute(request: Request, adapter: Adapter, program: Program) -> Json:
         return reply | {"too_slow": True}
     weights = Weights(program, giant.module, [])
     guards = giant.guards() if giant.guards else None
+    clobbered: list[str] = []
     with guards or contextlib.nullcontext():
-        outputs = _call(giant, program, body.get("backward"), given)
-    clobbered = weights.changed() + [
+        outputs = _call(giant, program, body.get("backward"), given, clobbered)
+    clobbered += weights.changed() + [
         name
         for name, value in zip(program.calls[0], given, strict=True)
         if program.inputs.has_changed(name, value)
@@ -197,6 +217,9 @@ def _execute(request: Request, adapter: Adapter, program: Program) -> Json:
     straying = map(cuts.part_around, strays.places(body["worst_places"]))
     parts = sorted({*straying, *body["wanted"]})
     picked = [cuts.parts_of(each, parts) for each in outputs if parts]
+    if count := len(body.get("backward", {}).get("of", ())):
+        # The reference gets these rows as a small case, which has signs of its own.
+        picked[-count:] = _with_row_signs(picked[-count:])
     return reply | {
         "parts": parts,
         "clobbered": clobbered,

@@ -82,7 +82,7 @@ def stops_short_of_a_giants_end():
     return negate, torch.neg, (torch.randn(8, 2048, dtype=torch.float16),)
 
 
-def negation_with_gradients_up_to(elements):
+def negation_with(backward_pass):
     class Negate(torch.autograd.Function):
         @staticmethod
         def forward(ctx, x):
@@ -90,20 +90,27 @@ def negation_with_gradients_up_to(elements):
 
         @staticmethod
         def backward(ctx, upstream):
-            gradient = -upstream
-            gradient[elements // upstream.shape[1] :] = 0
-            return gradient
+            return backward_pass(upstream)
 
     example = torch.randn(8, 2048, dtype=torch.float16, requires_grad=True)
     return Negate.apply, torch.neg, (example,)
 
 
-def stops_short_of_a_giants_gradient():
-    return negation_with_gradients_up_to(2**27)
+def wraps_in_a_giants_upstream():
+    def backward_pass(upstream):
+        gradient = -upstream
+        gradient[2**16 :] = gradient[: max(len(gradient) - 2**16, 0)]
+        return gradient
+
+    return negation_with(backward_pass)
+
+
+def overwrites_a_giants_upstream():
+    return negation_with(torch.Tensor.neg_)
 
 
 def right_gradient_of_a_giant():
-    return negation_with_gradients_up_to(2**40)
+    return negation_with(torch.neg)
 
 
 def dies_on_a_giant():
@@ -116,17 +123,17 @@ def dies_on_a_giant():
 
 
 def forgets_masked_blocks():
-    def logsumexp(x):
+    def log_softmax(x):
         wide = x.double()
         top, total = wide.new_full(x.shape[:-1], -torch.inf), wide.new_zeros(x.shape[:-1])
         for block in wide.split(4096, -1):
             higher = torch.maximum(top, block.amax(-1))
             total = total * (top - higher).exp() + (block - higher[..., None]).exp().sum(-1)
             top = higher
-        return (top + total.log()).to(x.dtype)
+        return (wide - (top + total.log())[..., None]).to(x.dtype)
 
     lines = ["x.values in [normal, masked]", "x.dtype == float32"]
-    return logsumexp, lambda x: x.logsumexp(-1), (torch.randn(2, 64),), lines
+    return log_softmax, lambda x: x.log_softmax(-1), (torch.randn(2, 64),), lines
 
 
 def skips_both_gradients():
