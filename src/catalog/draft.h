@@ -149,6 +149,7 @@ class Draft {
   Value next_operand(const Value& operand, const Plan::Stage& stage, bool repeats, bool is_joined);
   void tangle_in(const Entry& entry, const Value& x, std::string_view name);
   bool call_again(const Value& operand, const Value& x, std::string_view name);
+  void call_on_other_branches(const Value& x);
   bool is_used(const Ref& value) const;
   std::optional<Ref> shared_operand(const Operand& operand);
 

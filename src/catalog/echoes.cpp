@@ -88,6 +88,8 @@ std::vector<Value> echoed_parts(Draft& d, const Value& x, size_t axis, bool stac
   };
   std::vector<Value> parts;
   for (const Value* each : d.earlier_values(x.dtype, fits)) parts.push_back(*each);
+  if (parts.size() > 1 && d.chance(0.25))
+    parts.erase(parts.begin() + d.between(0, std::ssize(parts) - 1));
   parts.push_back(x);
   if (parts.size() == 1 || d.chance(0.2)) {
     Value other = x;

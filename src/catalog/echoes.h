@@ -31,7 +31,7 @@ struct Echoes {
   struct Cut {
     Ref of;
     size_t axis = 0;
-    int64_t end = 0, step = 1;
+    int64_t end = 0, step = 1, length = 1;
   };
   std::optional<Cut> cut;
 };

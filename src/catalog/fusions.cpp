@@ -166,6 +166,7 @@ constexpr Row kFusedProducts[] = {
 constexpr Row kFusedLayers[] = {
     {"chain:fused_layer_and_term",
      "made: linear x weight none|bias; out: add.Tensor|sub.Tensor made shift|twin|2.0"},
+    {"chain:fused_layer_and_residual", "made: linear x weight bias|none; out: add.Tensor made x"},
     {"chain:fused_layer_and_factor",
      "made: linear x weight bias|none; out: mul.Tensor made gain|2.0"},
     {"chain:fused_layer_and_activation",

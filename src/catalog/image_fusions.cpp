@@ -64,6 +64,9 @@ constexpr Row kAroundConvolutions[] = {
     {"chain:conv_and_term",
      "made: conv2d x weight none|bias stride padding dilation groups;"
      "out: add.Tensor|sub.Tensor made term|2.0"},
+    {"chain:conv_and_affine",
+     "made: conv2d x weight bias|none stride padding dilation groups;"
+     "scaled: mul.Tensor made factor; out: add.Tensor scaled term"},
     {"chain:conv_transposed_and_factor",
      "made: conv_transpose2d.input x weight bias|none stride [0,0] [0,0] groups;"
      "out: mul.Tensor|add.Tensor made factor"},

@@ -133,10 +133,12 @@ Shape slice(Draft& d, const Value& x) {
                                                            : d.between(0, size / 2);
   const int64_t least = d.chance(0.05) ? first : std::min(first + 1, size);
   const double to_the_end = !in_tangle ? 0.4 : first > 0 ? 0.7 : 0;
-  const int64_t last = d.chance(to_the_end) ? size : d.between(least, size);
+  int64_t last = d.chance(to_the_end) ? size : d.between(least, size);
+  if (before != nullptr && d.chance(0.4)) last = std::min(first + before->length, size);
+  if (in_tangle && first == 0 && size > 1 && d.chance(0.4)) last = size / 2;
   int64_t step = d.mentions("step") && !d.plain(0.55) ? d.between(2, 3) : 1;
   if (before != nullptr && d.mentions("step") && d.echo()) step = before->step;
-  if (in_tangle) d.echoes()->cut = {x.ref, axis, last, step};
+  if (in_tangle) d.echoes()->cut = {x.ref, axis, last, step, last - first};
   Arg start = first;
   Arg end = last;
   if (d.chance(0.3) && first < size) start = first - size;

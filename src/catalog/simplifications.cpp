@@ -35,6 +35,7 @@ Shape with_two_axes(Draft& d, const Value& x) {
   d.offer({"thin", x.dtype, with_size(x.shape, axis, 1)});
   d.offer({"piece", x.dtype, with_size(x.shape, axis, size / 2)});
   d.offer({"places", Dtype::int64, {size}, Role::helper, Domain::any, RandInt{0, size}});
+  d.offer({"every", Dtype::int64, {x.shape[0]}, Role::weight, Domain::any, Arange{}});
   return with_operands(d, x);
 }
 
@@ -325,6 +326,8 @@ constexpr Row kOfCuts[] = {
      kReal},
     {"chain:cut_by_indices_twice",
      "first: index_select x dim places; out: index_select first dim places", kReal},
+    {"chain:cut_by_every_index", "rows: index_select x 0 every; out: neg rows", kNumbers},
+    {"chain:put_at_every_index", "put: index_put x [every] twin flag; out: neg put", kNumbers},
     {"chain:joined_twice", "first: cat [x,twin] dim; out: cat [first,third] dim", kReal},
     {"chain:joined_pairs",
      "left: cat [x,twin] dim; right: cat [third,x] dim; out: cat [left,right] across|dim", kReal},

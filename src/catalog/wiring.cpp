@@ -41,6 +41,7 @@ Case Draft::tangle(std::span<const Plan::Stage> stages) {
     if (!(repeats && same_type && x.ref != operand.ref && chance(0.7) &&
           call_again(operand, x, name)))
       tangle_in(i == 0 ? *entry_ : choose(stages[i], &x), x, name);
+    if (is_joined && !repeats && echo()) call_on_other_branches(x);
     operand = x;
   }
   for (const Value& value : values_) {
@@ -153,6 +154,21 @@ bool Draft::call_again(const Value& operand, const Value& x, std::string_view na
   case_.steps.push_back(std::move(step));
   values_.push_back(result);
   return true;
+}
+
+/// Branches that are joined have mostly been through the same steps.
+void Draft::call_on_other_branches(const Value& x) {
+  std::vector<Value> others;
+  for (const Value& each : values_) {
+    const bool is_beside = each.ref != values_.back().ref && !is_used(each.ref);
+    if (is_beside && each.dtype == x.dtype && each.shape == x.shape) others.push_back(each);
+  }
+  for (const Value& other : others) {
+    if (!call_again(x, other, "beside")) return;
+    // A join takes them in the order of their operands, of which `x` was the last.
+    std::swap(values_.back(), values_[values_.size() - 2]);
+    std::swap(case_.steps.back(), case_.steps[case_.steps.size() - 2]);
+  }
 }
 
 bool Draft::is_used(const Ref& value) const {

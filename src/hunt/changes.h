@@ -82,6 +82,8 @@ Changes other_values(const Traced& t);
 // changes_of_steps.cpp
 Changes counterpart(const Traced& t);
 Changes second_consumer(const Traced& t);
+Changes result_used(const Traced& t);
+Changes filled_operand(const Traced& t);
 Changes cast_between(const Traced& t);
 Changes step_between(const Traced& t);
 Changes added_step(const Traced& t);

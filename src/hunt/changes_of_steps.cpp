@@ -96,12 +96,49 @@ Changes second_consumer(const Traced& t) {
       c.outputs.push_back({c.steps.back().name});
     });
   }
-  // A rewrite may change a weight that something else still needs as it was.
+  // A rewrite may change a weight, or reuse an input's memory, that something else still needs.
   for (const Input& input : t.c.inputs) {
-    if (!input.spec.constant) continue;
     changes.emplace_back([name = input.name](Case& c, Random&) {
       c.steps.push_back({unused_name(c, "also"), "aten::add.Tensor", {Ref{name}, int64_t{1}}});
       c.outputs.push_back({c.steps.back().name});
+    });
+  }
+  return changes;
+}
+
+/// The result goes into a step whose operands have an order, which a rewrite must keep as it puts
+/// another in the result's place.
+Changes result_used(const Traced& t) {
+  const TensorType* type = t.type(t.c.outputs[0]);
+  if (type == nullptr || type->dtype == Dtype::boolean || type->shape.empty()) return {};
+  Changes changes;
+  for (const bool joins : {false, true}) {
+    changes.emplace_back([joins, own = *type](Case& c, Random& random) {
+      Args operands = {c.outputs[0], add_argument(c, own)};
+      if (random.chance(0.3)) operands.emplace_back(c.outputs[0]);
+      if (random.chance(0.3)) std::swap(operands[0], operands[1]);
+      c.outputs[0] = {unused_name(c, "used")};
+      c.steps.push_back({c.outputs[0].name, joins ? "aten::cat.default" : "aten::sub.Tensor",
+                         joins ? Args{operands} : Args{operands[0], operands[1]}});
+    });
+  }
+  return changes;
+}
+
+/// An input is made inside the graph, of one number, so that what takes it may be folded.
+Changes filled_operand(const Traced& t) {
+  Changes changes;
+  for (const size_t input : t.c.inputs.size() > 1 ? t.plain_inputs() : std::vector<size_t>()) {
+    const TensorType& type = t.c.inputs[input].spec.type;
+    if (!is_float(type.dtype)) continue;
+    changes.emplace_back([input, type](Case& c, Random& random) {
+      const Ref level{unused_name(c, "level")};
+      redirect(c, {c.inputs[input].name}, level);
+      c.steps.insert(c.steps.begin(),
+                     {level.name,
+                      "aten::full.default",
+                      {int_list(type.shape), random.pick(std::array{1.0, 1.5, -2.0})},
+                      {{"dtype", type.dtype}}});
     });
   }
   return changes;
@@ -303,15 +340,16 @@ Changes unshared_step(const Traced& t) {
     const Step& maker = *find_step(t.c, value.name);
     const auto reads = [&](const Step& step) { return std::ranges::count(refs_of(step), value); };
     const Ref* operand = maker.args.empty() ? nullptr : maker.args[0].get<Ref>();
-    if (value.index >= 0 || operand == nullptr || t.type(*operand) == nullptr) continue;
-    ptrdiff_t uses = 0;
+    if (operand == nullptr || t.type(*operand) == nullptr) continue;
+    // The other results of its step are uses of that step too.
+    ptrdiff_t uses = value.index > 0 ? 1 : 0;
     for (size_t i = 0; i < t.c.steps.size(); ++i) {
       uses += reads(t.c.steps[i]);
       if (uses < 2 || reads(t.c.steps[i]) == 0) continue;
       changes.emplace_back(
           [i, value, own = *operand, type = *t.type(*operand)](Case& c, Random& random) {
             const Ref other = random.chance(0.6) ? add_argument(c, type) : own;
-            const Ref again = copy_step(c, value.name, other, i);
+            const Ref again{copy_step(c, value.name, other, i).name, value.index};
             Arg* last = nullptr;
             walk(c.steps[i + 1], [&](Arg& arg) { last = arg == Arg(value) ? &arg : last; });
             *last = again;

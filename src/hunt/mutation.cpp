@@ -45,6 +45,8 @@ constexpr MutationKind kMutationKinds[] = {
     {"respelled", changes::respelled, 2, 2},
     {"lowered", changes::lowered, 4, 2},
     {"consumer", changes::second_consumer, 4},
+    {"used", changes::result_used, 2},
+    {"filled", changes::filled_operand, 1, 1},
     {"cast", changes::cast_between},
     {"between", changes::step_between, 4, 1},
     {"added", changes::added_step, 2, 12},

@@ -195,6 +195,14 @@ TEST(Tangles, AJoinOftenTakesSlicesThatFollowEachOther) {
   EXPECT_GT(count_tangles({"slice", "slice", "cat"}, rejoins), 2);
 }
 
+TEST(Tangles, BranchesThatAreJoinedOftenHaveTheSameSteps) {
+  const auto alike = [](const Case& c) {
+    const std::vector<const Step*> maps = steps_of(c, "sigmoid");
+    return maps.size() > 1 && refs_of(c.steps.back()).size() >= maps.size();
+  };
+  EXPECT_GT(count_tangles({"split", "sigmoid", "cat"}, alike), 10);
+}
+
 TEST(Tangles, TwoLayersOftenShareAWeight) {
   const auto shares = [](const Case& c) {
     const std::vector<const Step*> layers = steps_of(c, "linear");
@@ -432,7 +440,7 @@ TEST(Catalog, EveryPlatformDrawsTheSameCases) {
     for (uint64_t seed = 0; subject.random_program != nullptr && seed < 200; ++seed)
       all += content_hash(subject.random_program(seed));
   }
-  EXPECT_EQ(digest(all), "39439d2a2312222db416056725e9039a");
+  EXPECT_EQ(digest(all), "2f5cf10769576bce9a7bc9cd539c814d");
 }
 
 }  // namespace

@@ -278,6 +278,16 @@ TEST(Mutation, AnInputBecomesAViewOfATensorThatIsStillNeeded) {
   EXPECT_EQ(refs_of(c.steps.back()), refs_of(c.steps[1]));
 }
 
+TEST(Mutation, TheResultIsUsedOrAnInputIsMadeInTheGraph) {
+  const auto made = near_misses();
+  for (const Case& c : made.at("used"))
+    EXPECT_THAT(refs_of(c.steps.back()), testing::Contains(Ref{"out"}));
+  for (const Case& c : made.at("filled")) {
+    EXPECT_EQ(c.steps[0].op, "aten::full.default");
+    EXPECT_EQ(c.inputs.size(), 1U);
+  }
+}
+
 TEST(Mutation, AUsersOwnSizesAreNeverDrawnAfresh) {
   const Case c = scaled_softmax();
   EXPECT_FALSE(changes::drawn_afresh({c, traces_of(c)}).empty());
