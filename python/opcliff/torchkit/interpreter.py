@@ -69,4 +69,5 @@ def interpret_triton() -> None:
     for method in _COMPUTING:
         _refuse(builder, method, _has_bfloat16)
     _refuse(builder, "cast_impl", _casts_wrongly)
-    _refuse(interpreter.ReduceScanOpInterface, "check_tensor", _has_bfloat16)
+    for operation in (interpreter.ReduceOps, interpreter.ScanOps):
+        _refuse(operation, "check_tensor", _has_bfloat16)
