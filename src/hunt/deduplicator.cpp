@@ -35,6 +35,14 @@ std::string operators_of(const Failure& failure) {
   return text;
 }
 
+/// More failures of one subject are mostly the same fault again, if they also fail in one way.
+std::string lead_of(const Failure& failure) {
+  const auto& mismatch = failure.result.mismatch;
+  const bool of_memory = mismatch && mismatch->kind == Mismatch::Kind::aliasing;
+  return failure.subject + " " + std::string(name(failure.result.verdict)) +
+         (of_memory ? " aliasing" : "");
+}
+
 bool is_in_doubt(const Bucket& bucket, const Failure& failure) {
   return failure.graph.steps.size() > bucket.fault.reduced.steps.size() &&
          !failure.fails_in_part.contains(bucket.number) &&
@@ -91,14 +99,14 @@ std::optional<Failure> Deduplicator::take_failure(int most_level) {
     // A chain mostly fails through one operator, whose own case is quicker to explain.
     const int chained = std::min(static_cast<int>(failure->graph.steps.size()) - 1, 2);
     const std::pair cost(
-        2 * followed_[failure->subject] + followed_[failure->family] / 2 + chained + 2 * level,
+        2 * followed_[lead_of(*failure)] + followed_[failure->family] / 2 + chained + 2 * level,
         input_bytes(*failure->c));
     if (best == waiting_.end() || cost < least) std::tie(best, least) = std::pair(failure, cost);
   }
   if (best == waiting_.end()) return std::nullopt;
   Failure failure = std::move(*best);
   waiting_.erase(best);
-  ++followed_[failure.subject];
+  ++followed_[lead_of(failure)];
   ++followed_[failure.family];
   in_hand_.emplace(failure.family, failure.result);
   return failure;

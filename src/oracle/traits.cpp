@@ -37,6 +37,14 @@ bool counts_exactly(const Call& call) {
          std::ranges::all_of(call.reals, [](double real) { return std::fmod(real, 0x1p-4) == 0; });
 }
 
+/// Whether a sum of two terms first scales one of them, which is a rounding of its own.
+bool scales_a_term(const Call& call) {
+  const auto is_one = [](auto number) { return number == 1 || number == -1; };
+  return row_for(call).has(ops::kFewTerms) &&
+         call.operands.size() + call.integers.size() + call.reals.size() > 2 &&
+         std::ranges::none_of(call.integers, is_one) && std::ranges::none_of(call.reals, is_one);
+}
+
 /// How many elements a norm takes its statistics over; 0 if that is not known.
 int64_t norm_length(const Call& call, ops::Length length) {
   const Shape& input = call.operands[0].shape;
@@ -76,7 +84,8 @@ Rounding rounding_of(const Call& call) {
   if (any_is(call.operands, is_complex)) return Rounding::smooth;
   if (kind == ops::Kind::quotient) return Rounding::quotient;
   if (kind == ops::Kind::selects) return Rounding::exact;
-  if (kind == ops::Kind::rounded || counts_exactly(call)) return Rounding::rounded;
+  if ((kind == ops::Kind::rounded && !scales_a_term(call)) || counts_exactly(call))
+    return Rounding::rounded;
   return kind == ops::Kind::saturating ? Rounding::saturating : Rounding::smooth;
 }
 

@@ -79,6 +79,19 @@ def test_sixteen_bit_accumulators_are_never_wrong(tmp_path):
     assert done["product_float16"]["verdict"] == "pass"
 
 
+def test_a_scaled_term_may_be_rounded_before_it_is_added(tmp_path):
+    (tmp_path / "twice.py").write_text(
+        "def compile(program):\n    return lambda x, y: (x - 5 * y).double()\n"
+    )
+    inputs = {"x": tensor(1, values=[-1.976195]), "y": tensor(1, values=[-0.3882435])}
+    steps = (
+        step("d", "sub.Tensor", "$x", "$y", alpha=5.0),
+        step("w", "to.dtype", "$d", {"dtype": "float64"}),
+    )
+    done = run(tmp_path, [graph("cancels", inputs, *steps)], "file:twice.py::compile")
+    assert done.verdicts == {"cancels": "pass"}
+
+
 def test_rounding_makes_no_random_value_impossible(tmp_path):
     wide = {"init": "uniform", "low": -8, "high": 8}
     operands = tensor(16, 2, 6, **wide), tensor(16, 4, 6, **wide), tensor(16, 4, 6)
