@@ -1,523 +1,477 @@
-# Planted faults, for tests only: two cases for each rewrite of optimiser.py. `<name>` shows the
-# fault, and `<name>_ordinary` is the form of the pattern on which the rewrite is right.
+# Planted faults, for tests only: two cases for each rewrite of optimiser.py.
 tests:
-  - id: extreme_of_long_parts
+  - id: silu_of_other_piece
     inputs:
-      a: {shape: [2, 1], dtype: float32}
-      b: {shape: [2, 3], dtype: float32}
+      x: {shape: [3, 8], dtype: float32}
     graph:
-      - {name: joined, op: aten::cat, args: [[$a, $b], 1]}
-      - {name: out, op: aten::amax, args: [$joined, [1], true]}
-  - id: extreme_of_long_parts_ordinary
+      - {name: s, op: aten::chunk.default, args: [$x, 2, 1]}
+      - {name: g, op: aten::sigmoid.default, args: [$s.0]}
+      - {name: o, op: aten::mul.Tensor, args: [$s.1, $g]}
+  - id: silu_of_other_piece_ordinary
     inputs:
-      a: {shape: [2, 1], dtype: float32}
-      b: {shape: [2, 1], dtype: float32}
+      x: {shape: [3, 8], dtype: float32}
     graph:
-      - {name: joined, op: aten::cat, args: [[$a, $b], 1]}
-      - {name: out, op: aten::amax, args: [$joined, [1], true]}
-
-  - id: integer_division_regrouped
+      - {name: s, op: aten::chunk.default, args: [$x, 2, 1]}
+      - {name: g, op: aten::sigmoid.default, args: [$s.0]}
+      - {name: o, op: aten::mul.Tensor, args: [$s.0, $g]}
+  - id: softmax_always_last
     inputs:
-      x: {shape: [4], dtype: int64, values: [1, 6, 7, 9]}
+      x: {shape: [3, 4], dtype: float32}
     graph:
-      - {name: quotient, op: aten::div.Tensor_mode, args: [$x, 4], kwargs: {rounding_mode: trunc}}
-      - {name: out, op: aten::mul.Tensor, args: [$quotient, 6]}
-  - id: integer_division_regrouped_ordinary
+      - {name: m, op: aten::amax.default, args: [$x, [0], true]}
+      - {name: c, op: aten::sub.Tensor, args: [$x, $m]}
+      - {name: e, op: aten::exp.default, args: [$c]}
+      - {name: s, op: aten::sum.dim_IntList, args: [$e, [0], true]}
+      - {name: o, op: aten::div.Tensor, args: [$e, $s]}
+  - id: softmax_always_last_ordinary
     inputs:
-      x: {shape: [4], dtype: int64, values: [4, 8, 12, 0]}
+      x: {shape: [3, 4], dtype: float32}
     graph:
-      - {name: quotient, op: aten::div.Tensor_mode, args: [$x, 4], kwargs: {rounding_mode: trunc}}
-      - {name: out, op: aten::mul.Tensor, args: [$quotient, 6]}
-
-  - id: swish_of_sibling
+      - {name: m, op: aten::amax.default, args: [$x, [1], true]}
+      - {name: c, op: aten::sub.Tensor, args: [$x, $m]}
+      - {name: e, op: aten::exp.default, args: [$c]}
+      - {name: s, op: aten::sum.dim_IntList, args: [$e, [1], true]}
+      - {name: o, op: aten::div.Tensor, args: [$e, $s]}
+  - id: attention_key_permute
     inputs:
-      x: {shape: [2, 6], dtype: float32}
+      q: {shape: [2, 3, 3, 4], dtype: float32}
+      k: {shape: [2, 3, 3, 4], dtype: float32}
+      v: {shape: [2, 3, 3, 4], dtype: float32}
     graph:
-      - {name: parts, op: aten::split.Tensor, args: [$x, 3, 1]}
-      - {name: gate, op: aten::sigmoid, args: [$parts.1]}
-      - {name: out, op: aten::mul.Tensor, args: [$parts.0, $gate]}
-  - id: swish_of_sibling_ordinary
+      - {name: t, op: aten::permute.default, args: [$k, [0, 2, 3, 1]]}
+      - {name: s, op: aten::matmul.default, args: [$q, $t]}
+      - {name: d, op: aten::div.Tensor, args: [$s, 2.0]}
+      - {name: w, op: aten::softmax.int, args: [$d, -1]}
+      - {name: o, op: aten::matmul.default, args: [$w, $v]}
+  - id: attention_key_permute_ordinary
     inputs:
-      x: {shape: [2, 6], dtype: float32}
+      q: {shape: [2, 3, 3, 4], dtype: float32}
+      k: {shape: [2, 3, 3, 4], dtype: float32}
+      v: {shape: [2, 3, 3, 4], dtype: float32}
     graph:
-      - {name: parts, op: aten::split.Tensor, args: [$x, 3, 1]}
-      - {name: gate, op: aten::sigmoid, args: [$parts.1]}
-      - {name: out, op: aten::mul.Tensor, args: [$parts.1, $gate]}
-
-  - id: equal_weights_of_two_dtypes
+      - {name: t, op: aten::permute.default, args: [$k, [0, 1, 3, 2]]}
+      - {name: s, op: aten::matmul.default, args: [$q, $t]}
+      - {name: d, op: aten::div.Tensor, args: [$s, 2.0]}
+      - {name: w, op: aten::softmax.int, args: [$d, -1]}
+      - {name: o, op: aten::matmul.default, args: [$w, $v]}
+  - id: attention_loses_mask
     inputs:
-      x: {shape: [2, 3], dtype: float32}
-      a: {shape: [3], dtype: float32, constant: true, values: [1, 2, 3]}
-      b: {shape: [3], dtype: int64, constant: true, values: [1, 2, 3]}
+      q: {shape: [1, 2, 3, 4], dtype: float32}
+      k: {shape: [1, 2, 5, 4], dtype: float32}
+      v: {shape: [1, 2, 5, 4], dtype: float32}
+      m: {shape: [3, 5], dtype: float32}
     graph:
-      - {name: scaled, op: aten::mul.Tensor, args: [$x, $a]}
-      - {name: whole, op: aten::to.dtype, args: [$scaled, {dtype: int64}]}
-      - {name: out, op: aten::add.Tensor, args: [$whole, $b]}
-  - id: equal_weights_of_two_dtypes_ordinary
+      - {name: s, op: aten::mul.Tensor, args: [$q, 0.5]}
+      - {name: o, op: aten::scaled_dot_product_attention.default, args: [$s, $k, $v, $m]}
+  - id: attention_loses_mask_ordinary
     inputs:
-      x: {shape: [2, 3], dtype: float32}
-      a: {shape: [3], dtype: float32, constant: true, values: [1, 2, 3]}
-      b: {shape: [3], dtype: int64, constant: true, values: [1, 2, 4]}
+      q: {shape: [1, 2, 3, 4], dtype: float32}
+      k: {shape: [1, 2, 5, 4], dtype: float32}
+      v: {shape: [1, 2, 5, 4], dtype: float32}
     graph:
-      - {name: scaled, op: aten::mul.Tensor, args: [$x, $a]}
-      - {name: whole, op: aten::to.dtype, args: [$scaled, {dtype: int64}]}
-      - {name: out, op: aten::add.Tensor, args: [$whole, $b]}
-
-  - id: affine_that_adds_channels
+      - {name: s, op: aten::mul.Tensor, args: [$q, 0.5]}
+      - {name: o, op: aten::scaled_dot_product_attention.default, args: [$s, $k, $v]}
+  - id: gemm_identity_permute
+    inputs:
+      x: {shape: [4, 4], dtype: float32}
+      w: {shape: [4, 5], dtype: float32, constant: true}
+      b: {shape: [5], dtype: float32, constant: true}
+    graph:
+      - {name: t, op: aten::permute.default, args: [$x, [0, 1]]}
+      - {name: p, op: aten::matmul.default, args: [$t, $w]}
+      - {name: o, op: aten::add.Tensor, args: [$p, $b]}
+  - id: gemm_identity_permute_ordinary
+    inputs:
+      x: {shape: [4, 4], dtype: float32}
+      w: {shape: [4, 5], dtype: float32, constant: true}
+      b: {shape: [5], dtype: float32, constant: true}
+    graph:
+      - {name: t, op: aten::permute.default, args: [$x, [1, 0]]}
+      - {name: p, op: aten::matmul.default, args: [$t, $w]}
+      - {name: o, op: aten::add.Tensor, args: [$p, $b]}
+  - id: integer_scale_after_product
+    inputs:
+      x: {shape: [3, 4], dtype: int64}
+      w: {shape: [4, 5], dtype: int64}
+    graph:
+      - {name: s, op: aten::div.Tensor_mode, args: [$x, 3], kwargs: {rounding_mode: trunc}}
+      - {name: o, op: aten::matmul.default, args: [$s, $w]}
+  - id: integer_scale_after_product_ordinary
+    inputs:
+      x: {shape: [3, 4], dtype: float32}
+      w: {shape: [4, 5], dtype: float32}
+    graph:
+      - {name: s, op: aten::div.Tensor, args: [$x, 3]}
+      - {name: o, op: aten::matmul.default, args: [$s, $w]}
+  - id: batched_sub_alpha
+    inputs:
+      x: {shape: [3, 4], dtype: float32}
+      y: {shape: [3, 4], dtype: float32}
+      z: {shape: [3, 4], dtype: float32}
+    graph:
+      - {name: a, op: aten::sub.Tensor, args: [$x, $y], kwargs: {alpha: 2}}
+      - {name: b, op: aten::sub.Tensor, args: [$z, $x], kwargs: {alpha: 2}}
+      - {name: o, op: aten::mul.Tensor, args: [$a, $b]}
+  - id: batched_sub_alpha_ordinary
+    inputs:
+      x: {shape: [3, 4], dtype: float32}
+      y: {shape: [3, 4], dtype: float32}
+      z: {shape: [3, 4], dtype: float32}
+    graph:
+      - {name: a, op: aten::sub.Tensor, args: [$x, $y]}
+      - {name: b, op: aten::sub.Tensor, args: [$z, $x]}
+      - {name: o, op: aten::mul.Tensor, args: [$a, $b]}
+  - id: pad_mode_into_conv
+    inputs:
+      x: {shape: [1, 2, 5, 5], dtype: float32}
+      w: {shape: [3, 2, 3, 3], dtype: float32, constant: true}
+    graph:
+      - {name: p, op: aten::pad.default, args: [$x, [1, 1, 2, 2], reflect]}
+      - {name: o, op: aten::conv2d.default, args: [$p, $w]}
+  - id: pad_mode_into_conv_ordinary
+    inputs:
+      x: {shape: [1, 2, 5, 5], dtype: float32}
+      w: {shape: [3, 2, 3, 3], dtype: float32, constant: true}
+    graph:
+      - {name: p, op: aten::pad.default, args: [$x, [1, 1, 2, 2], constant]}
+      - {name: o, op: aten::conv2d.default, args: [$p, $w]}
+  - id: affine_broadcasts_input
+    inputs:
+      x: {shape: [2, 1, 4, 4], dtype: float32}
+      g: {shape: [1, 3, 1, 1], dtype: float32, constant: true}
+      b: {shape: [1, 3, 1, 1], dtype: float32, constant: true}
+    graph:
+      - {name: m, op: aten::mul.Tensor, args: [$x, $g]}
+      - {name: o, op: aten::add.Tensor, args: [$m, $b]}
+  - id: affine_broadcasts_input_ordinary
+    inputs:
+      x: {shape: [2, 3, 4, 4], dtype: float32}
+      g: {shape: [1, 3, 1, 1], dtype: float32, constant: true}
+      b: {shape: [1, 3, 1, 1], dtype: float32, constant: true}
+    graph:
+      - {name: m, op: aten::mul.Tensor, args: [$x, $g]}
+      - {name: o, op: aten::add.Tensor, args: [$m, $b]}
+  - id: norm_shift_needs_bias
+    inputs:
+      x: {shape: [1, 2, 5, 5], dtype: float32}
+      w: {shape: [3, 2, 3, 3], dtype: float32, constant: true}
+      g: {shape: [3], dtype: float32, constant: true, init: uniform, low: 0.5, high: 2}
+      be: {shape: [3], dtype: float32, constant: true}
+      m: {shape: [3], dtype: float32, constant: true}
+      v: {shape: [3], dtype: float32, constant: true, init: uniform, low: 0.5, high: 2}
+    graph:
+      - {name: c, op: aten::conv2d.default, args: [$x, $w]}
+      - {name: o, op: aten::batch_norm.default, args: [$c, $g, $be, $m, $v, false, 0.1, 0.001, false]}
+  - id: norm_shift_needs_bias_ordinary
+    inputs:
+      x: {shape: [1, 2, 5, 5], dtype: float32}
+      w: {shape: [3, 2, 3, 3], dtype: float32, constant: true}
+      b: {shape: [3], dtype: float32, constant: true}
+      g: {shape: [3], dtype: float32, constant: true, init: uniform, low: 0.5, high: 2}
+      be: {shape: [3], dtype: float32, constant: true}
+      m: {shape: [3], dtype: float32, constant: true}
+      v: {shape: [3], dtype: float32, constant: true, init: uniform, low: 0.5, high: 2}
+    graph:
+      - {name: c, op: aten::conv2d.default, args: [$x, $w, $b]}
+      - {name: o, op: aten::batch_norm.default, args: [$c, $g, $be, $m, $v, false, 0.1, 0.001, false]}
+  - id: widening_scale_into_linear
+    inputs:
+      x: {shape: [8, 1], dtype: float32}
+      s: {shape: [4], dtype: float32, constant: true}
+      w: {shape: [5, 4], dtype: float32, constant: true}
+    graph:
+      - {name: m, op: aten::mul.Tensor, args: [$x, $s]}
+      - {name: o, op: aten::linear.default, args: [$m, $w]}
+  - id: widening_scale_into_linear_ordinary
+    inputs:
+      x: {shape: [8, 4], dtype: float32}
+      s: {shape: [4], dtype: float32, constant: true}
+      w: {shape: [5, 4], dtype: float32, constant: true}
+    graph:
+      - {name: m, op: aten::mul.Tensor, args: [$x, $s]}
+      - {name: o, op: aten::linear.default, args: [$m, $w]}
+  - id: scatter_on_fill_dtype
+    inputs:
+      i: {shape: [3, 1], dtype: int64, values: [2, 0, 3]}
+    graph:
+      - {name: z, op: aten::full.default, args: [[3, 4], 0.5], kwargs: {dtype: {dtype: float16}}}
+      - {name: o, op: aten::scatter.value, args: [$z, 1, $i, -1.0]}
+  - id: scatter_on_fill_dtype_ordinary
+    inputs:
+      i: {shape: [3, 1], dtype: int64, values: [2, 0, 3]}
+    graph:
+      - {name: z, op: aten::full.default, args: [[3, 4], 0.5], kwargs: {dtype: {dtype: float32}}}
+      - {name: o, op: aten::scatter.value, args: [$z, 1, $i, -1.0]}
+  - id: float_times_zeros
+    inputs:
+      x: {shape: [4], dtype: float32, values: [1, .inf, -2, .nan]}
+    graph:
+      - {name: z, op: aten::zeros_like.default, args: [$x]}
+      - {name: m, op: aten::mul.Tensor, args: [$x, $z]}
+      - {name: o, op: aten::add.Tensor, args: [$m, 1]}
+  - id: float_times_zeros_ordinary
+    inputs:
+      x: {shape: [4], dtype: float32, values: [1, 3, -2, 5]}
+    graph:
+      - {name: z, op: aten::zeros_like.default, args: [$x]}
+      - {name: m, op: aten::mul.Tensor, args: [$x, $z]}
+      - {name: o, op: aten::add.Tensor, args: [$m, 1]}
+  - id: log_of_negative_factor
+    inputs:
+      x: {shape: [3, 4], dtype: float32, init: uniform, low: -3, high: -1}
+    graph:
+      - {name: m, op: aten::mul.Tensor, args: [$x, -2.0]}
+      - {name: o, op: aten::log.default, args: [$m]}
+  - id: log_of_negative_factor_ordinary
+    inputs:
+      x: {shape: [3, 4], dtype: float32, init: uniform, low: 1, high: 3}
+    graph:
+      - {name: m, op: aten::mul.Tensor, args: [$x, 2.0]}
+      - {name: o, op: aten::log.default, args: [$m]}
+  - id: roots_of_two_operands
+    inputs:
+      x: {shape: [3, 4], dtype: float32}
+    graph:
+      - {name: a, op: aten::abs.default, args: [$x]}
+      - {name: b, op: aten::exp.default, args: [$x]}
+      - {name: r, op: aten::sqrt.default, args: [$a]}
+      - {name: s, op: aten::sqrt.default, args: [$b]}
+      - {name: o, op: aten::mul.Tensor, args: [$r, $s]}
+  - id: roots_of_two_operands_ordinary
+    inputs:
+      x: {shape: [3, 4], dtype: float32}
+    graph:
+      - {name: a, op: aten::abs.default, args: [$x]}
+      - {name: r, op: aten::sqrt.default, args: [$a]}
+      - {name: s, op: aten::sqrt.default, args: [$a]}
+      - {name: o, op: aten::mul.Tensor, args: [$r, $s]}
+  - id: offset_out_of_division
+    inputs:
+      x: {shape: [6], dtype: int64, values: [-7, -4, -1, 0, 2, 5]}
+    graph:
+      - {name: a, op: aten::add.Tensor, args: [$x, 6]}
+      - {name: o, op: aten::div.Tensor_mode, args: [$a, 3], kwargs: {rounding_mode: trunc}}
+  - id: offset_out_of_division_ordinary
+    inputs:
+      x: {shape: [6], dtype: int64, values: [-7, -4, -1, 0, 2, 5]}
+    graph:
+      - {name: a, op: aten::add.Tensor, args: [$x, 6]}
+      - {name: o, op: aten::div.Tensor_mode, args: [$a, 3], kwargs: {rounding_mode: floor}}
+  - id: take_after_product_dtype
+    inputs:
+      x: {shape: [3, 4], dtype: float16}
+      w: {shape: [4, 5], dtype: float16, constant: true}
+      i: {shape: [3], dtype: int64, values: [4, 0, 2]}
+    graph:
+      - {name: t, op: aten::index_select.default, args: [$w, 1, $i]}
+      - {name: a, op: aten::to.dtype, args: [$x, {dtype: float32}]}
+      - {name: b, op: aten::to.dtype, args: [$t, {dtype: float32}]}
+      - {name: o, op: aten::matmul.default, args: [$a, $b]}
+  - id: take_after_product_dtype_ordinary
+    inputs:
+      x: {shape: [3, 4], dtype: float32}
+      w: {shape: [4, 5], dtype: float32, constant: true}
+      i: {shape: [3], dtype: int64, values: [4, 0, 2]}
+    graph:
+      - {name: t, op: aten::index_select.default, args: [$w, 1, $i]}
+      - {name: o, op: aten::matmul.default, args: [$x, $t]}
+  - id: unit_permute_after_reduction
     inputs:
       x: {shape: [1, 1, 2, 2], dtype: float32}
-      w: {shape: [1, 3, 1, 1], dtype: float32, constant: true}
-      b: {shape: [1, 3, 1, 1], dtype: float32, constant: true}
     graph:
-      - {name: scaled, op: aten::mul.Tensor, args: [$x, $w]}
-      - {name: out, op: aten::add.Tensor, args: [$scaled, $b]}
-  - id: affine_that_adds_channels_ordinary
+      - {name: r, op: aten::amax.default, args: [$x, [2]]}
+      - {name: o, op: aten::permute.default, args: [$r, [0, 2, 1]]}
+  - id: unit_permute_after_reduction_ordinary
     inputs:
-      x: {shape: [1, 3, 2, 2], dtype: float32}
-      w: {shape: [1, 3, 1, 1], dtype: float32, constant: true}
-      b: {shape: [1, 3, 1, 1], dtype: float32, constant: true}
+      x: {shape: [1, 1, 2, 2], dtype: float32}
     graph:
-      - {name: scaled, op: aten::mul.Tensor, args: [$x, $w]}
-      - {name: out, op: aten::add.Tensor, args: [$scaled, $b]}
-
-  - id: batch_norm_into_transposed_conv
+      - {name: r, op: aten::amax.default, args: [$x, [2]]}
+      - {name: o, op: aten::permute.default, args: [$r, [1, 0, 2]]}
+  - id: unit_axis_hides_swap
     inputs:
-      x: {shape: [1, 4, 3, 3], dtype: float32}
-      w: {shape: [4, 4, 2, 2], dtype: float32, constant: true}
-      gain: {shape: [4], dtype: float32, constant: true}
-      shift: {shape: [4], dtype: float32, constant: true}
-      mean: {shape: [4], dtype: float32, constant: true}
-      var: {shape: [4], dtype: float32, constant: true, init: uniform, low: 0.5, high: 2}
+      x: {shape: [3, 1, 2], dtype: float32}
     graph:
-      - {name: conv, op: aten::conv_transpose2d.input, args: [$x, $w], kwargs: {groups: 1}}
-      - {name: out, op: aten::batch_norm, args: [$conv, $gain, $shift, $mean, $var, false, 0.1, 0.001, false]}
-  - id: batch_norm_into_transposed_conv_ordinary
+      - {name: p, op: aten::permute.default, args: [$x, [2, 1, 0]]}
+      - {name: c, op: aten::contiguous.default, args: [$p]}
+      - {name: r, op: aten::reshape.default, args: [$c, [1, 6]]}
+      - {name: o, op: aten::neg.default, args: [$r]}
+  - id: unit_axis_hides_swap_ordinary
     inputs:
-      x: {shape: [1, 4, 3, 3], dtype: float32}
-      w: {shape: [4, 1, 2, 2], dtype: float32, constant: true}
-      gain: {shape: [4], dtype: float32, constant: true}
-      shift: {shape: [4], dtype: float32, constant: true}
-      mean: {shape: [4], dtype: float32, constant: true}
-      var: {shape: [4], dtype: float32, constant: true, init: uniform, low: 0.5, high: 2}
+      x: {shape: [3, 1, 2], dtype: float32}
     graph:
-      - {name: conv, op: aten::conv_transpose2d.input, args: [$x, $w], kwargs: {groups: 4}}
-      - {name: out, op: aten::batch_norm, args: [$conv, $gain, $shift, $mean, $var, false, 0.1, 0.001, false]}
-
-  - id: shared_weight_folded_twice
-    inputs:
-      x: {shape: [1, 2, 5, 5], dtype: float32}
-      y: {shape: [1, 2, 5, 5], dtype: float32}
-      w: {shape: [4, 2, 3, 3], dtype: float32, constant: true}
-      gain: {shape: [4], dtype: float32, constant: true}
-      shift: {shape: [4], dtype: float32, constant: true}
-      mean: {shape: [4], dtype: float32, constant: true}
-      var: {shape: [4], dtype: float32, constant: true, init: uniform, low: 0.5, high: 2}
-    graph:
-      - {name: first, op: aten::conv2d, args: [$x, $w]}
-      - {name: left, op: aten::batch_norm, args: [$first, $gain, $shift, $mean, $var, false, 0.1, 0.001, false]}
-      - {name: second, op: aten::conv2d, args: [$y, $w]}
-      - {name: right, op: aten::batch_norm, args: [$second, $gain, $shift, $mean, $var, false, 0.1, 0.001, false]}
-      - {name: out, op: aten::add.Tensor, args: [$left, $right]}
-  - id: shared_weight_folded_twice_ordinary
-    inputs:
-      x: {shape: [1, 2, 5, 5], dtype: float32}
-      y: {shape: [1, 2, 5, 5], dtype: float32}
-      w: {shape: [4, 2, 3, 3], dtype: float32, constant: true}
-      v: {shape: [4, 2, 3, 3], dtype: float32, constant: true}
-      gain: {shape: [4], dtype: float32, constant: true}
-      shift: {shape: [4], dtype: float32, constant: true}
-      mean: {shape: [4], dtype: float32, constant: true}
-      var: {shape: [4], dtype: float32, constant: true, init: uniform, low: 0.5, high: 2}
-    graph:
-      - {name: first, op: aten::conv2d, args: [$x, $w]}
-      - {name: left, op: aten::batch_norm, args: [$first, $gain, $shift, $mean, $var, false, 0.1, 0.001, false]}
-      - {name: second, op: aten::conv2d, args: [$y, $v]}
-      - {name: right, op: aten::batch_norm, args: [$second, $gain, $shift, $mean, $var, false, 0.1, 0.001, false]}
-      - {name: out, op: aten::add.Tensor, args: [$left, $right]}
-
-  - id: pad_value_into_conv
-    inputs:
-      x: {shape: [1, 2, 4, 4], dtype: float32}
-      w: {shape: [4, 2, 3, 3], dtype: float32, constant: true}
-    graph:
-      - {name: padded, op: aten::constant_pad_nd, args: [$x, [1, 1, 1, 1], 1.5]}
-      - {name: out, op: aten::conv2d, args: [$padded, $w]}
-  - id: pad_value_into_conv_ordinary
-    inputs:
-      x: {shape: [1, 2, 4, 4], dtype: float32}
-      w: {shape: [4, 2, 3, 3], dtype: float32, constant: true}
-    graph:
-      - {name: padded, op: aten::constant_pad_nd, args: [$x, [1, 1, 1, 1], 0]}
-      - {name: out, op: aten::conv2d, args: [$padded, $w]}
-
-  - id: conv_scale_on_other_axis
-    inputs:
-      x: {shape: [1, 2, 5, 5], dtype: float32}
-      w: {shape: [3, 2, 3, 3], dtype: float32, constant: true}
-      c: {shape: [3], dtype: float32, constant: true}
-    graph:
-      - {name: conv, op: aten::conv2d, args: [$x, $w]}
-      - {name: out, op: aten::mul.Tensor, args: [$conv, $c]}
-  - id: conv_scale_on_other_axis_ordinary
-    inputs:
-      x: {shape: [1, 2, 5, 5], dtype: float32}
-      w: {shape: [3, 2, 3, 3], dtype: float32, constant: true}
-      c: {shape: [3, 1, 1], dtype: float32, constant: true}
-    graph:
-      - {name: conv, op: aten::conv2d, args: [$x, $w]}
-      - {name: out, op: aten::mul.Tensor, args: [$conv, $c]}
-
-  - id: window_permuted_backwards
-    inputs:
-      x: {shape: [1, 2, 4, 4, 4], dtype: float32}
-    graph:
-      - {name: pooled, op: aten::max_pool3d, args: [$x, [1, 2, 3], [1, 1, 1]]}
-      - {name: out, op: aten::permute, args: [$pooled, [0, 1, 3, 4, 2]]}
-  - id: window_permuted_backwards_ordinary
-    inputs:
-      x: {shape: [1, 2, 4, 4, 4], dtype: float32}
-    graph:
-      - {name: pooled, op: aten::max_pool3d, args: [$x, [1, 2, 3], [1, 1, 1]]}
-      - {name: out, op: aten::permute, args: [$pooled, [0, 1, 4, 3, 2]]}
-
-  - id: unfused_addmm_factors
-    inputs:
-      x: {shape: [2, 3], dtype: float32}
-      w: {shape: [3, 4], dtype: float32}
-      b: {shape: [4], dtype: float32}
-    graph:
-      - {name: layer, op: aten::addmm, args: [$b, $x, $w], kwargs: {beta: 0.5, alpha: 0.5}}
-      - {name: out, op: aten::tanh, args: [$layer]}
-  - id: unfused_addmm_factors_ordinary
-    inputs:
-      x: {shape: [2, 3], dtype: float32}
-      w: {shape: [3, 4], dtype: float32}
-      b: {shape: [4], dtype: float32}
-    graph:
-      - {name: layer, op: aten::addmm, args: [$b, $x, $w]}
-      - {name: out, op: aten::tanh, args: [$layer]}
-
-  - id: batch_norm_into_batched_linear
-    inputs:
-      x: {shape: [2, 4, 3], dtype: float32}
-      w: {shape: [4, 3], dtype: float32, constant: true}
-      b: {shape: [4], dtype: float32, constant: true}
-      gain: {shape: [4], dtype: float32, constant: true}
-      shift: {shape: [4], dtype: float32, constant: true}
-      mean: {shape: [4], dtype: float32, constant: true}
-      var: {shape: [4], dtype: float32, constant: true, init: uniform, low: 0.5, high: 2}
-    graph:
-      - {name: layer, op: aten::linear, args: [$x, $w, $b]}
-      - {name: out, op: aten::batch_norm, args: [$layer, $gain, $shift, $mean, $var, false, 0.1, 0.001, false]}
-  - id: batch_norm_into_batched_linear_ordinary
-    inputs:
-      x: {shape: [2, 3], dtype: float32}
-      w: {shape: [4, 3], dtype: float32, constant: true}
-      b: {shape: [4], dtype: float32, constant: true}
-      gain: {shape: [4], dtype: float32, constant: true}
-      shift: {shape: [4], dtype: float32, constant: true}
-      mean: {shape: [4], dtype: float32, constant: true}
-      var: {shape: [4], dtype: float32, constant: true, init: uniform, low: 0.5, high: 2}
-    graph:
-      - {name: layer, op: aten::linear, args: [$x, $w, $b]}
-      - {name: out, op: aten::batch_norm, args: [$layer, $gain, $shift, $mean, $var, false, 0.1, 0.001, false]}
-
-  - id: attention_default_scale
-    inputs:
-      q: {shape: [1, 2, 3, 4], dtype: float32}
-      k: {shape: [1, 2, 3, 4], dtype: float32}
-      v: {shape: [1, 2, 3, 4], dtype: float32}
-    graph:
-      - {name: keys, op: aten::transpose.int, args: [$k, -2, -1]}
-      - {name: scores, op: aten::matmul, args: [$q, $keys]}
-      - {name: scaled, op: aten::div.Tensor, args: [$scores, 0.75]}
-      - {name: weights, op: aten::softmax.int, args: [$scaled, -1]}
-      - {name: out, op: aten::matmul, args: [$weights, $v]}
-  - id: attention_default_scale_ordinary
-    inputs:
-      q: {shape: [1, 2, 3, 4], dtype: float32}
-      k: {shape: [1, 2, 3, 4], dtype: float32}
-      v: {shape: [1, 2, 3, 4], dtype: float32}
-    graph:
-      - {name: keys, op: aten::transpose.int, args: [$k, -2, -1]}
-      - {name: scores, op: aten::matmul, args: [$q, $keys]}
-      - {name: scaled, op: aten::div.Tensor, args: [$scores, 2.0]}
-      - {name: weights, op: aten::softmax.int, args: [$scaled, -1]}
-      - {name: out, op: aten::matmul, args: [$weights, $v]}
-
-  - id: reshapes_around_matmul
-    inputs:
-      a: {shape: [2, 2, 3, 4], dtype: float32}
-      b: {shape: [2, 4, 5], dtype: float32}
-    graph:
-      - {name: rows, op: aten::reshape, args: [$a, [2, 6, 4]]}
-      - {name: product, op: aten::matmul, args: [$rows, $b]}
-      - {name: out, op: aten::reshape, args: [$product, [2, 2, 3, 5]]}
-  - id: reshapes_around_matmul_ordinary
-    inputs:
-      a: {shape: [2, 2, 3, 4], dtype: float32}
-      b: {shape: [4, 5], dtype: float32}
-    graph:
-      - {name: rows, op: aten::reshape, args: [$a, [2, 6, 4]]}
-      - {name: product, op: aten::matmul, args: [$rows, $b]}
-      - {name: out, op: aten::reshape, args: [$product, [2, 2, 3, 5]]}
-
-  - id: linear_skips_view_in_place
-    inputs:
-      x: {shape: [2, 3, 3], dtype: float32}
-      w: {shape: [4, 3], dtype: float32, constant: true}
-    graph:
-      - {name: moved, op: aten::permute, args: [$x, [0, 2, 1]]}
-      - {name: changed, op: aten::transpose_, args: [$moved, 0, 1]}
-      - {name: out, op: aten::linear, args: [$changed, $w]}
-  - id: linear_skips_view_in_place_ordinary
-    inputs:
-      x: {shape: [2, 3, 3], dtype: float32}
-      w: {shape: [4, 3], dtype: float32, constant: true}
-    graph:
-      - {name: moved, op: aten::permute, args: [$x, [0, 2, 1]]}
-      - {name: changed, op: aten::transpose.int, args: [$moved, 1, 1]}
-      - {name: out, op: aten::linear, args: [$changed, $w]}
-
-  - id: squeezes_from_the_end
-    inputs:
-      x: {shape: [1, 5, 1, 1], dtype: float32}
-    graph:
-      - {name: first, op: aten::squeeze.dim, args: [$x, -1]}
-      - {name: out, op: aten::squeeze.dim, args: [$first, -1]}
-  - id: squeezes_from_the_end_ordinary
-    inputs:
-      x: {shape: [1, 5, 1, 1], dtype: float32}
-    graph:
-      - {name: first, op: aten::squeeze.dim, args: [$x, 3]}
-      - {name: out, op: aten::squeeze.dim, args: [$first, 2]}
-
-  - id: nested_cat_appended
-    inputs:
-      a: {shape: [2, 2], dtype: float32}
-      b: {shape: [2, 3], dtype: float32}
-      c: {shape: [2, 1], dtype: float32}
-    graph:
-      - {name: inner, op: aten::cat, args: [[$a, $b], 1]}
-      - {name: out, op: aten::cat, args: [[$inner, $c], 1]}
-  - id: nested_cat_appended_ordinary
-    inputs:
-      a: {shape: [2, 2], dtype: float32}
-      b: {shape: [2, 3], dtype: float32}
-      c: {shape: [2, 1], dtype: float32}
-    graph:
-      - {name: inner, op: aten::cat, args: [[$a, $b], 1]}
-      - {name: out, op: aten::cat, args: [[$c, $inner], 1]}
-
-  - id: permutations_composed_backwards
-    inputs:
-      x: {shape: [3, 3, 3], dtype: float32}
-    graph:
-      - {name: first, op: aten::permute, args: [$x, [1, 0, 2]]}
-      - {name: out, op: aten::permute, args: [$first, [0, 2, 1]]}
-  - id: permutations_composed_backwards_ordinary
-    inputs:
-      x: {shape: [3, 3, 3], dtype: float32}
-    graph:
-      - {name: first, op: aten::permute, args: [$x, [1, 2, 0]]}
-      - {name: out, op: aten::permute, args: [$first, [1, 2, 0]]}
-
-  - id: power_between_permutations
-    inputs:
-      x: {shape: [3, 3], dtype: float32, init: uniform, low: 0.5, high: 2}
-      e: {shape: [3], dtype: float32, constant: true, values: [1, 2, 3]}
-    graph:
-      - {name: there, op: aten::permute, args: [$x, [1, 0]]}
-      - {name: power, op: aten::pow.Tensor_Tensor, args: [$there, $e]}
-      - {name: out, op: aten::permute, args: [$power, [1, 0]]}
-  - id: power_between_permutations_ordinary
-    inputs:
-      x: {shape: [3, 3], dtype: float32, init: uniform, low: 0.5, high: 2}
-      e: {shape: [1], dtype: float32, constant: true, values: [3]}
-    graph:
-      - {name: there, op: aten::permute, args: [$x, [1, 0]]}
-      - {name: power, op: aten::pow.Tensor_Tensor, args: [$there, $e]}
-      - {name: out, op: aten::permute, args: [$power, [1, 0]]}
-
-  - id: transpose_ignores_reshape
-    inputs:
-      x: {shape: [2, 3, 2, 4], dtype: float32}
-    graph:
-      - {name: flat, op: aten::reshape, args: [$x, [2, 3, 8]]}
-      - {name: out, op: aten::permute, args: [$flat, [0, 2, 1]]}
-  - id: transpose_ignores_reshape_ordinary
-    inputs:
-      x: {shape: [2, 3, 2, 4], dtype: float32}
-    graph:
-      - {name: flat, op: aten::reshape, args: [$x, [6, 2, 4]]}
-      - {name: out, op: aten::permute, args: [$flat, [0, 2, 1]]}
-
-  - id: crop_and_pad_merged
-    inputs:
-      x: {shape: [2, 5], dtype: float32}
-    graph:
-      - {name: first, op: aten::constant_pad_nd, args: [$x, [0, -1]]}
-      - {name: out, op: aten::constant_pad_nd, args: [$first, [0, 2]]}
-  - id: crop_and_pad_merged_ordinary
-    inputs:
-      x: {shape: [2, 5], dtype: float32}
-    graph:
-      - {name: first, op: aten::constant_pad_nd, args: [$x, [0, 1]]}
-      - {name: out, op: aten::constant_pad_nd, args: [$first, [0, 2]]}
-
-  - id: slices_joined_around_another
-    inputs:
-      x: {shape: [2, 5], dtype: float32}
-      y: {shape: [2, 2], dtype: float32}
-    graph:
-      - {name: head, op: aten::slice.Tensor, args: [$x, 1, 0, 2]}
-      - {name: tail, op: aten::slice.Tensor, args: [$x, 1, 2, 5]}
-      - {name: out, op: aten::cat, args: [[$head, $y, $tail], 1]}
-  - id: slices_joined_around_another_ordinary
-    inputs:
-      x: {shape: [2, 5], dtype: float32}
-      y: {shape: [2, 2], dtype: float32}
-    graph:
-      - {name: head, op: aten::slice.Tensor, args: [$x, 1, 0, 2]}
-      - {name: tail, op: aten::slice.Tensor, args: [$x, 1, 2, 5]}
-      - {name: out, op: aten::cat, args: [[$head, $tail, $y], 1]}
-
-  - id: strided_slices_merged
-    inputs:
-      x: {shape: [2, 8], dtype: float32}
-    graph:
-      - {name: head, op: aten::slice.Tensor, args: [$x, 1, 0, 3, 2]}
-      - {name: tail, op: aten::slice.Tensor, args: [$x, 1, 3, 8, 2]}
-      - {name: out, op: aten::cat, args: [[$head, $tail], 1]}
-  - id: strided_slices_merged_ordinary
-    inputs:
-      x: {shape: [2, 8], dtype: float32}
-    graph:
-      - {name: head, op: aten::slice.Tensor, args: [$x, 1, 0, 4, 2]}
-      - {name: tail, op: aten::slice.Tensor, args: [$x, 1, 4, 8, 2]}
-      - {name: out, op: aten::cat, args: [[$head, $tail], 1]}
-
-  - id: nested_slice_unclamped
-    inputs:
-      x: {shape: [2, 9], dtype: float32}
-    graph:
-      - {name: inner, op: aten::slice.Tensor, args: [$x, 1, 2, 6]}
-      - {name: out, op: aten::slice.Tensor, args: [$inner, 1, 1, 6]}
-  - id: nested_slice_unclamped_ordinary
-    inputs:
-      x: {shape: [2, 9], dtype: float32}
-    graph:
-      - {name: inner, op: aten::slice.Tensor, args: [$x, 1, 2, 6]}
-      - {name: out, op: aten::slice.Tensor, args: [$inner, 1, 1, 3]}
-
-  - id: select_among_slices_keeps_axis
-    inputs:
-      x: {shape: [2, 4, 3], dtype: float32}
-    graph:
-      - {name: head, op: aten::slice.Tensor, args: [$x, 1, 0, 3]}
-      - {name: last, op: aten::select.int, args: [$x, 1, 3]}
-    outputs: [$head, $last]
-  - id: select_among_slices_keeps_axis_ordinary
-    inputs:
-      x: {shape: [2, 4, 3], dtype: float32}
-    graph:
-      - {name: head, op: aten::slice.Tensor, args: [$x, 1, 0, 3]}
-      - {name: last, op: aten::slice.Tensor, args: [$x, 1, 3, 4]}
-    outputs: [$head, $last]
-
-  - id: conv_sum_into_live_view
-    inputs:
-      x: {shape: [1, 2, 5, 5], dtype: float32}
-      w: {shape: [4, 2, 3, 3], dtype: float32, constant: true}
-      y: {shape: [1, 4, 9], dtype: float32}
-    graph:
-      - {name: active, op: aten::tanh, args: [$y]}
-      - {name: skip, op: aten::view, args: [$active, [1, 4, 3, 3]]}
-      - {name: conv, op: aten::conv2d, args: [$x, $w]}
-      - {name: sum, op: aten::add.Tensor, args: [$conv, $skip]}
-      - {name: other, op: aten::neg, args: [$active]}
-    outputs: [$sum, $other]
-  - id: conv_sum_into_live_view_ordinary
-    inputs:
-      x: {shape: [1, 2, 5, 5], dtype: float32}
-      w: {shape: [4, 2, 3, 3], dtype: float32, constant: true}
-      y: {shape: [1, 4, 9], dtype: float32}
-    graph:
-      - {name: active, op: aten::tanh, args: [$y]}
-      - {name: skip, op: aten::view, args: [$active, [1, 4, 3, 3]]}
-      - {name: conv, op: aten::conv2d, args: [$x, $w]}
-      - {name: sum, op: aten::add.Tensor, args: [$conv, $skip]}
-      - {name: other, op: aten::neg, args: [$y]}
-    outputs: [$sum, $other]
-
-  - id: dtype_view_read_late
-    inputs:
-      x: {shape: [2, 3], dtype: int64, low: 1, high: 9}
-    graph:
-      - {name: halves, op: aten::view.dtype, args: [$x, {dtype: int32}]}
-      - {name: out, op: aten::mul.Tensor, args: [$halves, 2]}
-      - {name: write, op: aten::add_.Tensor, args: [$x, 5]}
-    outputs: [$out]
-  - id: dtype_view_read_late_ordinary
-    inputs:
-      x: {shape: [2, 3], dtype: int64, low: 1, high: 9}
-    graph:
-      - {name: halves, op: aten::view.dtype, args: [$x, {dtype: int64}]}
-      - {name: out, op: aten::mul.Tensor, args: [$halves, 2]}
-      - {name: write, op: aten::add_.Tensor, args: [$x, 5]}
-    outputs: [$out]
-
-  - id: copy_after_source_write
+      - {name: p, op: aten::permute.default, args: [$x, [1, 0, 2]]}
+      - {name: c, op: aten::contiguous.default, args: [$p]}
+      - {name: r, op: aten::reshape.default, args: [$c, [1, 6]]}
+      - {name: o, op: aten::neg.default, args: [$r]}
+  - id: reshape_pair_second_user
     inputs:
       x: {shape: [3, 4], dtype: float32}
+    graph:
+      - {name: a, op: aten::reshape.default, args: [$x, [2, 6]]}
+      - {name: t, op: aten::tanh.default, args: [$a]}
+      - {name: b, op: aten::reshape.default, args: [$t, [3, 4]]}
+      - {name: o, op: aten::cumsum.default, args: [$t, 0]}
+    outputs: [$b, $o]
+  - id: reshape_pair_second_user_ordinary
+    inputs:
+      x: {shape: [3, 4], dtype: float32}
+    graph:
+      - {name: a, op: aten::reshape.default, args: [$x, [2, 6]]}
+      - {name: t, op: aten::tanh.default, args: [$a]}
+      - {name: b, op: aten::reshape.default, args: [$t, [3, 4]]}
+      - {name: o, op: aten::cumsum.default, args: [$b, 0]}
+    outputs: [$b, $o]
+  - id: cat_assumed_on_channels
+    inputs:
+      x: {shape: [2, 3, 4, 5], dtype: float32}
+      y: {shape: [2, 3, 4, 5], dtype: float32}
+    graph:
+      - {name: a, op: aten::permute.default, args: [$x, [0, 2, 3, 1]]}
+      - {name: b, op: aten::permute.default, args: [$y, [0, 2, 3, 1]]}
+      - {name: o, op: aten::cat.default, args: [[$a, $b], 0]}
+  - id: cat_assumed_on_channels_ordinary
+    inputs:
+      x: {shape: [2, 3, 4, 5], dtype: float32}
+      y: {shape: [2, 3, 4, 5], dtype: float32}
+    graph:
+      - {name: a, op: aten::permute.default, args: [$x, [0, 2, 3, 1]]}
+      - {name: b, op: aten::permute.default, args: [$y, [0, 2, 3, 1]]}
+      - {name: o, op: aten::cat.default, args: [[$a, $b], 3]}
+  - id: tile_sets_result_shape
+    inputs:
+      x: {shape: [1, 4], dtype: float32}
+      y: {shape: [1, 4], dtype: float32}
+    graph:
+      - {name: t, op: aten::repeat.default, args: [$x, [3, 1]]}
+      - {name: o, op: aten::add.Tensor, args: [$t, $y]}
+  - id: tile_sets_result_shape_ordinary
+    inputs:
+      x: {shape: [1, 4], dtype: float32}
       y: {shape: [3, 4], dtype: float32}
-      z: {shape: [3, 4], dtype: float32}
     graph:
-      - {name: source, op: aten::slice.Tensor, args: [$x, 0, 0, 3]}
-      - {name: copy, op: aten::copy_, args: [$y, $source]}
-      - {name: write, op: aten::add_.Tensor, args: [$x, 1]}
-      - {name: out, op: aten::neg, args: [$y]}
-  - id: copy_after_source_write_ordinary
+      - {name: t, op: aten::repeat.default, args: [$x, [3, 1]]}
+      - {name: o, op: aten::add.Tensor, args: [$t, $y]}
+  - id: slice_offset_overwritten
+    inputs:
+      x: {shape: [4, 6], dtype: float32}
+      y: {shape: [3, 2], dtype: float32}
+    graph:
+      - {name: a, op: aten::slice.Tensor, args: [$x, 0, 1, 4]}
+      - {name: b, op: aten::slice.Tensor, args: [$a, 1, 2, 5]}
+      - {name: o, op: aten::cat.default, args: [[$b, $y], 1]}
+  - id: slice_offset_overwritten_ordinary
+    inputs:
+      x: {shape: [4, 6], dtype: float32}
+      y: {shape: [3, 2], dtype: float32}
+    graph:
+      - {name: a, op: aten::slice.Tensor, args: [$x, 0, 1, 4]}
+      - {name: o, op: aten::cat.default, args: [[$a, $y], 1]}
+  - id: unit_pool_loses_crop
+    inputs:
+      x: {shape: [1, 2, 5, 4], dtype: float32}
+    graph:
+      - {name: p, op: aten::constant_pad_nd.default, args: [$x, [0, 0, -1, 0]]}
+      - {name: o, op: aten::max_pool2d.default, args: [$p, [1, 1]]}
+  - id: unit_pool_loses_crop_ordinary
+    inputs:
+      x: {shape: [1, 2, 5, 4], dtype: float32}
+    graph:
+      - {name: p, op: aten::constant_pad_nd.default, args: [$x, [0, 0, 1, 0]]}
+      - {name: o, op: aten::max_pool2d.default, args: [$p, [1, 1]]}
+  - id: sum_over_padded_lanes
+    inputs:
+      x: {shape: [3, 5], dtype: float32}
+    graph:
+      - {name: e, op: aten::exp.default, args: [$x]}
+      - {name: o, op: aten::sum.dim_IntList, args: [$e, [1]]}
+  - id: sum_over_padded_lanes_ordinary
+    inputs:
+      x: {shape: [3, 5], dtype: float32}
+    graph:
+      - {name: e, op: aten::tanh.default, args: [$x]}
+      - {name: o, op: aten::sum.dim_IntList, args: [$e, [1]]}
+  - id: tile_read_as_interleave
+    inputs:
+      x: {shape: [4], dtype: float32}
+    graph:
+      - {name: r, op: aten::repeat.default, args: [$x, [2]]}
+      - {name: g, op: aten::reshape.default, args: [$r, [4, 2]]}
+      - {name: o, op: aten::amax.default, args: [$g, [1]]}
+  - id: tile_read_as_interleave_ordinary
+    inputs:
+      x: {shape: [4], dtype: float32}
+    graph:
+      - {name: r, op: aten::repeat_interleave.self_int, args: [$x, 2]}
+      - {name: g, op: aten::reshape.default, args: [$r, [4, 2]]}
+      - {name: o, op: aten::amax.default, args: [$g, [1]]}
+  - id: product_moved_past_write
     inputs:
       x: {shape: [3, 4], dtype: float32}
-      y: {shape: [3, 4], dtype: float32}
-      z: {shape: [3, 4], dtype: float32}
+      y: {shape: [4, 5], dtype: float32}
+      b: {shape: [5], dtype: float32}
     graph:
-      - {name: source, op: aten::slice.Tensor, args: [$x, 0, 0, 3]}
-      - {name: copy, op: aten::copy_, args: [$y, $source]}
-      - {name: write, op: aten::add_.Tensor, args: [$z, 1]}
-      - {name: out, op: aten::neg, args: [$y]}
-
-  - id: update_reads_its_own_writes
+      - {name: p, op: aten::mm.default, args: [$x, $y]}
+      - {name: w, op: aten::add_.Tensor, args: [$x, 1]}
+      - {name: o, op: aten::add.Tensor, args: [$p, $b]}
+  - id: product_moved_past_write_ordinary
     inputs:
       x: {shape: [3, 4], dtype: float32}
-      i: {shape: [2], dtype: int64, values: [1, 1]}
+      y: {shape: [4, 5], dtype: float32}
+      b: {shape: [5], dtype: float32}
     graph:
-      - {name: rows, op: aten::index.Tensor, args: [$x, [$i]]}
-      - {name: doubled, op: aten::add.Tensor, args: [$rows, $rows]}
-      - {name: write, op: aten::index_put_, args: [$x, [$i], $doubled]}
-      - {name: out, op: aten::neg, args: [$x]}
-  - id: update_reads_its_own_writes_ordinary
+      - {name: p, op: aten::mm.default, args: [$x, $y]}
+      - {name: o, op: aten::add.Tensor, args: [$p, $b]}
+  - id: common_call_across_write
     inputs:
       x: {shape: [3, 4], dtype: float32}
-      i: {shape: [2], dtype: int64, values: [1, 2]}
     graph:
-      - {name: rows, op: aten::index.Tensor, args: [$x, [$i]]}
-      - {name: doubled, op: aten::add.Tensor, args: [$rows, $rows]}
-      - {name: write, op: aten::index_put_, args: [$x, [$i], $doubled]}
-      - {name: out, op: aten::neg, args: [$x]}
-
-  - id: clone_that_resets_offset
+      - {name: a, op: aten::sin.default, args: [$x]}
+      - {name: w, op: aten::add_.Tensor, args: [$x, 1]}
+      - {name: b, op: aten::sin.default, args: [$x]}
+      - {name: o, op: aten::add.Tensor, args: [$a, $b]}
+  - id: common_call_across_write_ordinary
     inputs:
-      x: {shape: [8], dtype: float32}
+      x: {shape: [3, 4], dtype: float32}
     graph:
-      - {name: part, op: aten::slice.Tensor, args: [$x, 0, 2, 8]}
-      - {name: copy, op: aten::clone, args: [$part]}
-      - {name: out, op: aten::as_strided, args: [$copy, [2, 2], [2, 1], 1]}
-  - id: clone_that_resets_offset_ordinary
+      - {name: a, op: aten::sin.default, args: [$x]}
+      - {name: b, op: aten::sin.default, args: [$x]}
+      - {name: o, op: aten::add.Tensor, args: [$a, $b]}
+  - id: scatter_result_is_input
     inputs:
-      x: {shape: [8], dtype: float32}
+      x: {shape: [4, 3], dtype: float32}
+      y: {shape: [2, 3], dtype: float32}
     graph:
-      - {name: part, op: aten::slice.Tensor, args: [$x, 0, 0, 6]}
-      - {name: copy, op: aten::clone, args: [$part]}
-      - {name: out, op: aten::as_strided, args: [$copy, [2, 2], [2, 1], 1]}
+      - {name: s, op: aten::slice_scatter.default, args: [$x, $y, 0, 1, 3]}
+      - {name: w, op: aten::copy_.default, args: [$x, $s]}
+    outputs: [$s]
+  - id: scatter_result_is_input_ordinary
+    inputs:
+      x: {shape: [4, 3], dtype: float32}
+      y: {shape: [2, 3], dtype: float32}
+    graph:
+      - {name: s, op: aten::slice_scatter.default, args: [$x, $y, 0, 1, 3]}
+      - {name: w, op: aten::copy_.default, args: [$x, $s]}
+      - {name: o, op: aten::tanh.default, args: [$s]}
+    outputs: [$o]
+  - id: update_chain_in_place
+    inputs:
+      x: {shape: [4, 3], dtype: float32}
+      y: {shape: [2, 3], dtype: float32}
+      i: {shape: [2], dtype: int64, values: [0, 2]}
+      v: {shape: [2, 3], dtype: float32}
+    graph:
+      - {name: s, op: aten::slice_scatter.default, args: [$x, $y, 0, 1, 3]}
+      - {name: p, op: aten::index_put.default, args: [$s, [$i], $v]}
+      - {name: w, op: aten::copy_.default, args: [$x, $p]}
+      - {name: o, op: aten::tanh.default, args: [$s]}
+  - id: update_chain_in_place_ordinary
+    inputs:
+      x: {shape: [4, 3], dtype: float32}
+      y: {shape: [2, 3], dtype: float32}
+      i: {shape: [2], dtype: int64, values: [0, 2]}
+      v: {shape: [2, 3], dtype: float32}
+    graph:
+      - {name: s, op: aten::slice_scatter.default, args: [$x, $y, 0, 1, 3]}
+      - {name: p, op: aten::index_put.default, args: [$s, [$i], $v]}
+      - {name: w, op: aten::copy_.default, args: [$x, $p]}
+      - {name: o, op: aten::tanh.default, args: [$p]}
