@@ -226,6 +226,11 @@ std::vector<size_t> Deduplicator::revise(Bucket& bucket, Fault fault) {
     add(std::move(failure));
   }
   absorb_waiting(bucket);
+  return absorb_findings(bucket);
+}
+
+std::vector<size_t> Deduplicator::absorb_findings(Bucket& bucket) {
+  if (!bucket.fault.is_bounded()) return {};
   std::vector<size_t> merged;
   std::vector<Failure> loose;
   buckets_.remove_if([&](Bucket& other) {

@@ -77,6 +77,8 @@ class Deduplicator {
   /// Takes in what is now known of the bucket. Gives the numbers of those that it shows to be the
   /// same fault, which are gone.
   std::vector<size_t> revise(Bucket& bucket, Fault fault);
+  /// Takes in the other buckets that are cases of it and are not busy, and gives their numbers.
+  std::vector<size_t> absorb_findings(Bucket& bucket);
 
   /// The cases of the known faults that the failure is not, but could be reduced to.
   std::vector<Pattern> regions_to_avoid(const Failure& failure) const;

@@ -523,6 +523,8 @@ void Hunt::publish(Bucket& bucket, Lock& lock) {
   if (open) unlocked(lock, tell);
   if (!open || !bucket.explainer->can_go_on()) bucket.explainer.reset();
   bucket.busy = false;
+  // Two jobs may have studied one fault side by side, and each have found the other busy.
+  for (const size_t number : deduplicator_.absorb_findings(bucket)) hooks_.on_merged(number);
 }
 
 }  // namespace opcliff

@@ -52,7 +52,7 @@ def test_one_bad_element_anywhere_along_a_giant_axis_is_found(tmp_path):
     assert by_stretches == {"pool", "end", "mirror", "average"}
 
 
-def test_a_write_to_a_giant_input_is_found_though_its_slices_have_it_too(tmp_path):
+def test_a_write_to_a_giant_input_is_found_though_its_result_is_right(tmp_path):
     x = tensor(600_000, 256, dtype="int8", low=1, high=99)
     done = run(tmp_path, [call("neg", "neg", x)], planted("sizes", "spoils_input"))
     assert (done["neg"]["verdict"], done["neg"]["mismatch"]["kind"]) == ("wrong", "clobbered")

@@ -45,11 +45,12 @@ def one_place(program):
 
 
 def spoils_input(program):
-    """Past 2^27 elements, a negation zeroes some of its input first."""
+    """Past 2^27 elements, a negation zeroes some of its input afterwards."""
 
     def hook(node, args, kwargs, run):
+        result = run()
         if op_name(node) == "neg" and args[0].numel() > 1 << 27:
             args[0].view(-1)[5_000_000:5_001_000] = 0
-        return run()
+        return result
 
     return with_hook(program, hook)
