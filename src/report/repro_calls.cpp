@@ -84,10 +84,12 @@ class ObserverWriter {
     return "flat_results(function(" + kernel_arguments_text(case_, in_call) + "))";
   }
 
+  /// Whether `observe` has the parameter `rows`, so that the reference runs on just one.
+  bool takes_rows() const { return is_kernel_ && finding_.result.by_rows && mismatch_.bad > 0; }
+
   std::string value_text(const Input& input) {
     const Shape& shape = input.spec.type.shape;
-    if (is_kernel_ && finding_.result.by_rows && mismatch_.bad > 0 && !shape.empty() &&
-        shape[0] == mismatch_.shape.at(0))
+    if (takes_rows() && !shape.empty() && shape[0] == mismatch_.shape.at(0))
       return "(" + values_.expression(input) + ")[rows].to(device)";
     const std::string text = values_.expression(input, true);
     return is_guarded() && !input.number && !is_giant(case_)
@@ -227,10 +229,11 @@ class ObserverWriter {
     const std::string layout = mismatch_.where.upstream.empty()
                                    ? std::string(name(case_.backward->upstream))
                                    : mismatch_.where.upstream;
-    lines_.push_back(fmt::format("{}backward(results{}, {})",
+    lines_.push_back(fmt::format("{}backward(results{}, {}{})",
                                  clobbered() == kUpstreamGradient ? "sent = " : "",
                                  writes.empty() ? "" : fmt::format("[:{}]", results_of_a_call()),
-                                 python_string(layout == "each" ? "contiguous" : layout)));
+                                 python_string(layout == "each" ? "contiguous" : layout),
+                                 takes_rows() ? ", first_row=rows.start or 0" : ""));
   }
 
   std::string gradient() const {
