@@ -1,46 +1,43 @@
 """Planted faults, for tests only: the rewrites, in the order in which they run."""
 
-from . import aliasing, folding, fusions, layout, windows
+from . import aliasing, folding, fusions, layout
 
-# These keep values but not gradients. Those that work in place run last, since they leave stale
+# These keep values but not gradients. The one that works in place runs last, since it leaves stale
 # what is known about memory.
-FORWARD_ONLY = (
-    folding.float_times_zeros,
-    folding.roots_of_two_operands,
-    aliasing.update_chain_in_place,
-    aliasing.scatter_result_is_input,
-)
+FORWARD_ONLY = (folding.covering_scatter_accumulates, aliasing.scatter_into_doomed_input)
 
 PASSES = {
     f.__name__: f
     for f in (
-        fusions.silu_of_other_piece,
-        fusions.softmax_always_last,
-        fusions.attention_key_permute,
-        fusions.attention_loses_mask,
-        fusions.gemm_identity_permute,
-        fusions.integer_scale_after_product,
-        folding.norm_shift_needs_bias,
-        fusions.pad_mode_into_conv,
-        folding.log_of_negative_factor,
-        folding.offset_out_of_division,
-        windows.tile_read_as_interleave,
-        windows.sum_over_padded_lanes,
-        layout.unit_axis_hides_swap,
-        aliasing.product_moved_past_write,
-        aliasing.common_call_across_write,
+        fusions.norm_statistics_drop_axis,
+        fusions.norm_gain_on_other_axis,
+        fusions.attention_default_scale,
+        fusions.leaky_slope_above_one,
+        fusions.pad_into_uncounting_pool,
+        fusions.crop_netted_with_padding,
+        folding.norm_fold_keeps_beta,
+        folding.norm_fold_second_user,
+        folding.norm_fold_transposed_groups,
+        folding.bias_minus_product,
+        folding.lossy_cast_round_trip,
+        folding.root_of_mixed_powers,
+        fusions.unfused_addmm_loses_factors,
+        fusions.activation_reaches_second_user,
+        fusions.batched_clamps_share_bounds,
+        layout.rejoined_split_order,
+        layout.run_of_pieces_two_sources,
+        layout.nested_cat_appended,
         # These can change a shape or a dtype, which leaves later nodes' metadata stale.
-        layout.cat_assumed_on_channels,
-        windows.slice_offset_overwritten,
-        windows.unit_pool_loses_crop,
-        fusions.affine_broadcasts_input,
-        folding.widening_scale_into_linear,
-        folding.scatter_on_fill_dtype,
-        folding.take_after_product_dtype,
-        layout.unit_permute_after_reduction,
-        layout.reshape_pair_second_user,
-        layout.tile_sets_result_shape,
-        fusions.batched_sub_alpha,
+        folding.input_factor_fits_kernel,
+        folding.chain_identity_permute,
+        folding.cumsum_of_fill_dtype,
+        fusions.parallel_dense_cut_last,
+        layout.merged_reductions_axes,
+        layout.extreme_of_cat_lengths,
+        layout.squeezes_negative_axes,
+        layout.unsqueeze_between_permutes,
+        layout.nested_slice_unclamped,
+        aliasing.neutral_op_before_write,
         *FORWARD_ONLY,
     )
 }

@@ -1,12 +1,10 @@
-"""Planted faults, for tests only: constant folding and algebra."""
-
-import math
-import operator
+"""Planted faults, for tests only: constants folded into their neighbours, and algebra."""
 
 import torch
 
 from .core import (
     ADD,
+    CONV,
     MATMUL,
     MUL,
     SUB,
@@ -14,8 +12,8 @@ from .core import (
     both_orders,
     bound,
     dtype,
-    fact,
     is_op,
+    permutation,
     plain_convolution,
     precise,
     rank,
@@ -25,174 +23,215 @@ from .core import (
     single,
     unit_alpha,
 )
+from .shared import again, dense, fresh, zero_matters
 
-ZEROS = (aten.zeros.default, aten.zeros_like.default, aten.new_zeros.default)
-ONES = (aten.ones.default, aten.ones_like.default, aten.new_ones.default)
-FULL = (aten.full.default, aten.full_like.default, aten.new_full.default)
-NON_NEGATIVE = (
-    aten.abs.default,
-    aten.exp.default,
-    aten.relu.default,
-    aten.sigmoid.default,
-    aten.square.default,
+TRANSPOSED = (
+    aten.conv_transpose1d.default,
+    aten.conv_transpose2d.input,
+    aten.conv_transpose3d.input,
 )
+FILLS = (
+    aten.full.default,
+    aten.ones.default,
+    aten.full_like.default,
+    aten.ones_like.default,
+    aten.new_full.default,
+    aten.new_ones.default,
+)
+CASTS = (aten.to.dtype, aten.to.dtype_layout, aten.to.device, aten._to_copy.default)
+STATISTICS = ("weight", "bias", "running_mean", "running_var")
 
 
-def fill_value(n):
-    """The number that a new tensor is filled with."""
-    if is_op(n, ZEROS, ONES):
-        return int(is_op(n, ONES))
-    if is_op(n, FULL) and type(value := bound(n)["fill_value"]) in (int, float):
-        return value
-    return None
+def frozen_norm(ctx, n):
+    """The input of a batch norm in evaluation mode whose operands are all constant."""
+    a = bound(n)
+    x, operands = a["input"], [a[k] for k in STATISTICS]
+    if a["training"] or None in operands[2:] or not ctx.clean(n) or not ctx.consts(*operands):
+        return None
+    if not precise(n, x, *operands) or zero_matters(n):
+        return None
+    return x if bool((ctx.const(a["running_var"]) + a["eps"] > 1e-12).all()) else None
 
 
-def folded_norm(weight, bias, gamma, beta, mean, variance, eps):
-    scale = (variance + eps).rsqrt() * (1 if gamma is None else gamma)
+def affine(ctx, n, bias):
+    """The norm's factor for each channel, and what it makes of a bias that precedes it."""
+    a = bound(n)
+    scale = ctx.emit(aten.rsqrt.default, ctx.emit(aten.add.Tensor, a["running_var"], a["eps"]))
+    if a["weight"] is not None:
+        scale = ctx.emit(aten.mul.Tensor, scale, a["weight"])
+    shift = ctx.emit(aten.neg.default, a["running_mean"])
     if bias is not None:
-        bias = (bias - mean) * scale + (0 if beta is None else beta)
-    return weight * scale.reshape(-1, *[1] * (weight.dim() - 1)), bias
+        shift = ctx.emit(aten.add.Tensor, shift, bias)
+    shift = ctx.emit(aten.mul.Tensor, shift, scale)
+    return scale, shift if a["bias"] is None else ctx.emit(aten.add.Tensor, shift, a["bias"])
 
 
+def along(ctx, weight, scale, axis):
+    size = [-1 if d == axis else 1 for d in range(rank(weight))]
+    return ctx.emit(aten.mul.Tensor, weight, ctx.emit(aten.reshape.default, scale, size))
+
+
+# onnxscript 3027. The folded bias is worked out as if beta were one, and beta stays on the call.
 @rewrite(aten.batch_norm.default)
-def norm_shift_needs_bias(c, n):
-    """Batch norm is folded into a convolution. Its shift is lost if there is no bias to hold it.
-
-    https://github.com/tenstorrent/tt-metal/pull/5317
-    """
-    conv, *stats, training, _, eps, _ = bound(n).values()
-    a = plain_convolution(conv)
-    if not a or training or not single(conv) or not c.clean(n, conv):
-        return
-    weights = [a["weight"], a["bias"], *stats]
-    if not c.consts(*weights) or not precise(n, *weights) or c.const(stats[3]).min() + eps <= 0:
-        return
-    folded = c.emit(folded_norm, *weights, eps)
-    a["weight"], a["bias"] = (c.emit(operator.getitem, folded, i) for i in range(2))
-    return c.replace(n, c.emit(conv.target, *a.values()), conv)
+def norm_fold_keeps_beta(ctx, n):
+    gemm = frozen_norm(ctx, n)
+    if not is_op(gemm, aten.addmm.default) or not single(gemm) or not ctx.clean(gemm):
+        return False
+    c, x, w = gemm.args[:3]
+    if not ctx.consts(c, w) or not precise(n, c, x, w):
+        return False
+    scale, shift = affine(ctx, n, c)
+    return ctx.replace(n, again(ctx, gemm, self=shift, mat2=along(ctx, w, scale, 1)), gemm)
 
 
-def fully_connected(x, weight, bias, inner):
-    rows = torch.nn.functional.linear(x.reshape(-1, weight.shape[1]), weight, bias)
-    return rows.reshape(-1, *inner)
+# executorch 20601. The layer's other users get the normalised values.
+@rewrite(aten.batch_norm.default)
+def norm_fold_second_user(ctx, n):
+    layer = frozen_norm(ctx, n)
+    if is_op(layer, aten.linear.default):
+        a = bound(layer) if dense(ctx, layer) and rank(layer) == 2 else None
+    else:
+        a = plain_convolution(layer)
+    if not a or not ctx.clean(layer) or not ctx.consts(a["weight"], a["bias"]):
+        return False
+    if not precise(n, a["input"], a["weight"], a["bias"]):
+        return False
+    if any(i.op != "placeholder" and i > layer for i in n.all_input_nodes):
+        return False
+    with ctx.graph.inserting_before(layer):
+        scale, shift = affine(ctx, n, a["bias"])
+        new = again(ctx, layer, weight=along(ctx, a["weight"], scale, 0), bias=shift)
+    ctx.replace(n, new)
+    layer.replace_all_uses_with(new)
+    return ctx.erase(layer)
 
 
-@rewrite(aten.linear.default)
-def widening_scale_into_linear(c, n):
-    """A scale by feature moves into the weights after it, though it may widen a single feature.
-
-    https://github.com/tensorflow/tensorflow/pull/124109
-    """
-    product, weight, bias = bound(n).values()
-    if not is_op(product, MUL) or not single(product) or not c.clean(n, product):
-        return
-    if rank(weight) != 2 or rank(n) < 2 or not c.consts(weight):
-        return
-    for x, scale in both_orders(product):
-        if shape(scale) == shape(weight)[1:] and c.consts(scale) and precise(n, x, scale, weight):
-            scaled = c.emit(aten.mul.Tensor, weight, scale)
-            return c.replace(n, c.emit(fully_connected, x, scaled, bias, shape(n)[1:]), product)
-
-
-def one_hot(index, dim, size, value, background):
-    positions = torch.arange(size).reshape(-1, *[1] * (index.dim() - 1 - dim))
-    return torch.where(index == positions, value, background)
+# onnxscript 2867. The weight's second axis is taken for all output channels, whatever the groups.
+@rewrite(aten.batch_norm.default)
+def norm_fold_transposed_groups(ctx, n):
+    conv = frozen_norm(ctx, n)
+    if not (is_op(conv, TRANSPOSED) or (is_op(conv, CONV) and bound(conv).get("transposed"))):
+        return False
+    a = bound(conv)
+    w = a["weight"]
+    if not single(conv) or not ctx.clean(conv) or not ctx.consts(w, a["bias"]):
+        return False
+    if rank(w) != rank(conv) or not precise(n, a["input"], w, a["bias"]):
+        return False
+    scale, shift = affine(ctx, n, a["bias"])
+    scale = ctx.emit(aten.slice.Tensor, scale, 0, 0, shape(w)[1])
+    return ctx.replace(n, again(ctx, conv, weight=along(ctx, w, scale, 1), bias=shift), conv)
 
 
-@rewrite(aten.scatter.value)
-def scatter_on_fill_dtype(c, n):
-    """A number scattered into a filled tensor becomes a choice of two numbers, without its dtype.
-
-    https://github.com/pytorch/pytorch/pull/186481
-    """
-    filled, dim, index, value = bound(n).values()
-    background = fill_value(filled)
-    if background is None or not c.clean(n) or not real(n) or not shape(n):
-        return
-    dim %= rank(n)
-    if type(value) in (int, float) and shape(index) == (*shape(n)[:dim], 1, *shape(n)[dim + 1 :]):
-        chosen = c.emit(one_hot, index, dim, shape(n)[dim], float(value), float(background))
-        return c.replace(n, chosen, filled)
-
-
-@rewrite(MUL)
-def float_times_zeros(c, n):
-    """A product with a tensor of zeros is folded, though a float may be infinite or NaN.
-
-    https://github.com/pytorch/pytorch/pull/186281
-    """
-    for zeros in n.args[:2]:
-        if fill_value(zeros) == 0 and c.clean(n) and "zero" not in fact(n, "notes"):
-            return c.replace(n, c.emit(aten.zeros.default, shape(n), dtype=dtype(n)), zeros)
+# coremltools 2801. A subtraction is read as product minus bias, in whichever order it stands.
+@rewrite(ADD, SUB)
+def bias_minus_product(ctx, n):
+    for product, bias in both_orders(n):
+        found = dense(ctx, product)
+        if not found or found[2] is not None or ctx.const(bias) is None or not ctx.clean(n):
+            continue
+        x, w, _, flipped = found
+        if not (single(product) and unit_alpha(n) and precise(n, x, w, bias)):
+            continue
+        if shape(bias) != shape(product)[-1:] or zero_matters(n):
+            continue
+        w = ctx.emit(aten.t.default, w) if flipped else w
+        bias = ctx.emit(aten.neg.default, bias) if is_op(n, SUB) else bias
+        return ctx.replace(n, ctx.emit(aten.linear.default, x, w, bias), product)
+    return False
 
 
-@rewrite(aten.log.default)
-def log_of_negative_factor(c, n):
-    """log(x * k) becomes log(x) + log(k), though both x and k may be negative.
-
-    https://github.com/EnzymeAD/Enzyme-JAX/pull/2576
-    """
-    product = n.args[0]
-    x, factor = c.scaled(product) or (None, None)
-    if factor and single(product) and c.clean(n, product) and precise(n, x):
-        offset = math.log(factor) if factor > 0 else math.nan
-        return c.replace(n, c.emit(aten.add.Tensor, c.emit(n.target, x), offset), product)
-
-
-@rewrite(MUL)
-def roots_of_two_operands(c, n):
-    """sqrt(x) * sqrt(x) becomes x, and likewise for rsqrt, without a look at the second x.
-
-    https://github.com/openxla/xla/pull/14074
-    """
-    a, b = n.args[:2]
-    if not is_op(a, aten.sqrt.default, aten.rsqrt.default) or not is_op(b, a.target):
-        return
-    x = a.args[0]
-    if not is_op(x, NON_NEGATIVE) or not c.clean(n, a, b) or "zero" in fact(n, "notes"):
-        return
-    if shape(x) == shape(n) and precise(n, x):
-        target = aten.clone.default if is_op(a, aten.sqrt.default) else aten.reciprocal.default
-        return c.replace(n, c.emit(target, x), a, b)
+# openvino 25876. The factor is checked against the weight's shape only, not against the input.
+@rewrite(CONV)
+def input_factor_fits_kernel(ctx, n):
+    a = plain_convolution(n)
+    if not a or a["groups"] != 1 or not is_op(product := a["input"], MUL):
+        return False
+    w = a["weight"]
+    if not single(product) or not ctx.clean(n, product) or not ctx.consts(w) or zero_matters(n):
+        return False
+    for x, c in both_orders(product):
+        if ctx.const(c) is None or not precise(n, x, c, w) or rank(x) != rank(w):
+            continue
+        size = (1,) * (rank(w) - rank(c)) + shape(c)
+        if size[0] == 1 and all(s in (1, k) for s, k in zip(size, shape(w), strict=True)):
+            new = again(ctx, n, input=x, weight=ctx.emit(aten.mul.Tensor, w, c))
+            return ctx.replace(n, new, product)
+    return False
 
 
-@rewrite(aten.div.Tensor_mode, aten.div.Scalar_mode, aten.floor_divide.default)
-def offset_out_of_division(c, n):
-    """(x + k * d) / d becomes x / d + k, though truncation rounds a negative numerator upwards.
-
-    https://github.com/tinygrad/tinygrad/pull/10064
-    """
-    total, divisor = n.args[:2]
-    if not is_op(total, ADD, SUB) or not unit_alpha(total) or not c.clean(n, total):
-        return
-    x, offset = total.args[:2]
-    if type(offset) is not int or type(divisor) is not int or divisor <= 0 or offset % divisor:
-        return
-    if dtype(x) == dtype(n) and dtype(n) in (torch.int32, torch.int64):
-        quotient = c.emit(n.target, x, divisor, **n.kwargs)
-        return c.replace(n, c.emit(total.target, quotient, offset // divisor), total)
+# pytorch 190328. A running sum of a fill becomes a range, and its dtype argument is lost.
+@rewrite(aten.cumsum.default)
+def cumsum_of_fill_dtype(ctx, n):
+    fill = n.args[0]
+    if not is_op(fill, FILLS) or not ctx.clean(n) or not shape(n) or zero_matters(n):
+        return False
+    if dtype(fill).is_complex or (real(fill) and not precise(fill)):
+        return False
+    kind, axis = dtype(fill) if real(fill) else torch.int64, n.args[1] % rank(n)
+    steps = ctx.emit(aten.arange.start, 1, shape(n)[axis] + 1, dtype=kind)
+    steps = ctx.emit(aten.view.default, steps, [-1] + [1] * (rank(n) - 1 - axis))
+    return ctx.replace(n, ctx.emit(aten.mul.Tensor, fill, steps))
 
 
-def narrow_source(n):
-    """x, if n is a half-precision x cast to float32."""
-    if is_op(n, aten.to.dtype, aten._to_copy.default) and real(n.args[0]):
-        return n.args[0] if dtype(n.args[0]).itemsize == 2 and dtype(n) == torch.float32 else None
-    return None
+# onnxruntime 4039. A cast there and back is dropped, though the middle type may lose values.
+@rewrite(CASTS)
+def lossy_cast_round_trip(ctx, n):
+    middle = n.args[0]
+    if not is_op(middle, CASTS) or not ctx.clean(n, middle):
+        return False
+    x = middle.args[0]
+    if dtype(x) != dtype(n) or dtype(middle) == dtype(n):
+        return False
+    return ctx.replace(n, fresh(ctx, x), middle)
 
 
+# coremltools 2395. A tensor of exponents is judged as if it were one number.
+@rewrite(aten.sqrt.default)
+def root_of_mixed_powers(ctx, n):
+    power = n.args[0]
+    if not is_op(power, aten.pow.Tensor_Scalar, aten.pow.Tensor_Tensor):
+        return False
+    x, exponent = power.args[:2]
+    if not ctx.clean(n, power) or shape(x) != shape(n) or not real(n, power, x):
+        return False
+    if (values := ctx.const(exponent)) is not None and not ctx.trained(exponent):
+        exponent = values.flatten()[0].item()
+    if exponent != 2:
+        return False
+    return ctx.replace(n, ctx.emit(aten.sqrt.default, ctx.emit(aten.mul.Tensor, x, x)), power)
+
+
+# onnxscript 3049. A scatter over every row becomes its updates, even where it accumulates.
+@rewrite(aten.index_put.default)
+def covering_scatter_accumulates(ctx, n):
+    x, indices, updates = n.args[:3]
+    if len(indices) != 1 or indices[0] is None or not ctx.clean(n) or not shape(x):
+        return False
+    index, rows = indices[0], shape(x)[0]
+    if shape(index) != (rows,) or dtype(index) not in (torch.int32, torch.int64):
+        return False
+    if is_op(index, aten.arange.default, aten.arange.start, aten.arange.start_step):
+        covers = (bound(index).get("start", 0), bound(index).get("step", 1)) == (0, 1)
+    else:
+        covers = ctx.consts(index) and ctx.const(index).tolist() == list(range(rows))
+    if not covers or shape(updates) != shape(x) or dtype(updates) != dtype(x):
+        return False
+    return ctx.replace(n, fresh(ctx, updates))
+
+
+# tvm 20277. Any permutation of an inner product of matrices is taken for a transposition.
 @rewrite(MATMUL)
-def take_after_product_dtype(c, n):
-    """A choice of columns moves after a product, which forgets that it gave a wider dtype.
-
-    https://github.com/apache/tvm/issues/20198
-    """
-    if not c.clean(n):
-        return
-    casts = n.args if all(narrow_source(m) for m in n.args) else ()
-    x, taken = map(narrow_source, casts) if casts else n.args
-    if not is_op(taken, aten.index_select.default) or not c.clean(taken, *casts):
-        return
-    weight, dim, index = taken.args
-    if rank(weight) == 2 and dim % 2 == 1 and precise(n) and real(x, weight):
-        product = c.emit(n.target, x, weight)
-        return c.replace(n, c.emit(taken.target, product, -1, index), *casts, taken)
+def chain_identity_permute(ctx, n):
+    for side, turned in enumerate(n.args[:2]):
+        if permutation(turned) is None or not is_op(inner := turned.args[0], MATMUL):
+            continue
+        b, c = inner.args[:2]
+        if not ctx.clean(n, turned, inner) or rank(b) != 2 or rank(c) != 2:
+            continue
+        if not (single(turned) and single(inner)) or dtype(inner) != dtype(b):
+            continue
+        operands = list(n.args[:2])
+        operands[side] = ctx.emit(aten.mm.default, *(ctx.emit(aten.t.default, t) for t in (c, b)))
+        return ctx.replace(n, ctx.emit(n.target, *operands), turned, inner)
+    return False

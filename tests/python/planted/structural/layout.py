@@ -1,106 +1,156 @@
-"""Planted faults, for tests only: permutations, reshapes and broadcasts."""
+"""Planted faults, for tests only: rewrites of splits, joins, views and the axes of reductions."""
 
-import itertools
+import operator
 
 from .core import (
     CAT,
     PERMUTE,
-    RESHAPE,
+    REDUCE,
     aten,
     bound,
-    fact,
+    dtype,
     is_op,
     permutation,
+    precise,
     rank,
     real,
     reduced_axes,
     rewrite,
     shape,
-    unary,
+    single,
+    window,
 )
-
-COPY = (aten.contiguous.default, aten.clone.default)
-TILE = (aten.repeat.default, aten.tile.default, aten.expand.default, aten.expand_as.default)
+from .shared import fresh, joined, zero_matters
 
 
-@rewrite(PERMUTE)
-def unit_permute_after_reduction(c, n):
-    """After a reduction, a permutation that moves no data goes, though it may change the shape.
-
-    https://github.com/openvinotoolkit/openvino/issues/37959
-    """
-    x, order = n.args[0], permutation(n)
-    if not order or not reduced_axes(x) or bound(x)["keepdim"] or not c.clean(n):
-        return
-    moved = [d for d in order if shape(x)[d] != 1]
-    if moved == sorted(moved):
-        return c.replace(n, c.emit(aten.alias.default, x), view=True)
+def split_pieces(ctx, n):
+    """A concatenation's operands and their windows, if all come from splits on its axis."""
+    pieces, axis = joined(ctx, n) or ((), None)
+    spans = [window(p) if is_op(p, operator.getitem) else None for p in pieces]
+    if len(spans) < 2 or any(s is None or s[1] != axis for s in spans):
+        return None, None
+    return pieces, spans
 
 
-@rewrite(RESHAPE, aten.flatten.using_ints)
-def unit_axis_hides_swap(c, n):
-    """A permutation before a reshape goes if neighbours keep their order, unit axes excepted.
-
-    Two axes with a unit axis between them are thus never compared.
-
-    https://github.com/openxla/xla/pull/18441
-    """
-    copy = n.args[0]
-    turned = copy.args[0] if is_op(copy, COPY) else copy
-    order = permutation(turned)
-    if not order or not c.clean(n, copy, turned) or fact(n, "written"):
-        return
-    if fact(n, "input") and fact(n, "escapes"):
-        return
-    x = turned.args[0]
-    if all(a < b or 1 in (shape(x)[a], shape(x)[b]) for a, b in itertools.pairwise(order)):
-        reshaped = c.emit(aten.reshape.default, c.emit(aten.clone.default, x), shape(n))
-        return c.replace(n, reshaped, copy, turned)
-
-
-@rewrite(RESHAPE)
-def reshape_pair_second_user(c, n):
-    """Reshapes there and back around a function cancel, though others may read it in between.
-
-    https://github.com/enpasos/jax2onnx/pull/179
-    """
-    middle = n.args[0]
-    if not unary(middle) or not is_op(first := middle.args[0], RESHAPE, aten.flatten.using_ints):
-        return
-    if not c.clean(n, middle, first) or shape(first.args[0]) != shape(n):
-        return
-    with c.graph.inserting_before(middle):
-        moved = c.emit(middle.target, first.args[0], *middle.args[1:], **middle.kwargs)
-    c.replace(n, c.emit(aten.alias.default, moved))
-    middle.replace_all_uses_with(moved)
-    return c.erase(middle, first)
-
-
+# pytorch 99700. Every piece is there, but their order is not looked at.
 @rewrite(CAT)
-def cat_assumed_on_channels(c, n):
-    """Permutations to channels last sink below a cat, which is taken to join the channels.
-
-    https://github.com/onnx/tensorflow-onnx/issues/600
-    """
-    parts = n.args[0]
-    if not c.clean(n) or rank(n) < 3:
-        return
-    order = [0, *range(2, rank(n)), 1]
-    if all(permutation(p) == order for p in parts) and c.clean(*parts):
-        joined = c.emit(aten.cat.default, [p.args[0] for p in parts], 1)
-        return c.replace(n, c.emit(aten.permute.default, joined, order), *parts)
+def rejoined_split_order(ctx, n):
+    pieces, spans = split_pieces(ctx, n)
+    if not pieces or len({p.args[0] for p in pieces}) != 1:
+        return False
+    split = pieces[0].args[0]
+    if sorted(p.args[1] for p in pieces) != list(range(len(split.meta["val"]))):
+        return False
+    return ctx.replace(n, fresh(ctx, spans[0][0]), *pieces)
 
 
-@rewrite(aten.add.Tensor, aten.sub.Tensor, aten.mul.Tensor, aten.div.Tensor)
-def tile_sets_result_shape(c, n):
-    """A tile of unit axes is left to broadcasting, though the other operand may lack them too.
+# pytorch 147784. Neighbouring pieces become one slice, though they are of different splits.
+@rewrite(CAT)
+def run_of_pieces_two_sources(ctx, n):
+    pieces, spans = split_pieces(ctx, n)
+    if not pieces:
+        return False
+    x, axis, start, end = spans[0]
+    for source, _, first, last in spans[1:]:
+        if first != end or shape(source) != shape(x):
+            return False
+        end = last
+    return ctx.replace(n, fresh(ctx, ctx.emit(aten.slice.Tensor, x, axis, start, end)), *pieces)
 
-    https://github.com/kasper0406/stablehlo-coreml/pull/78
-    """
-    for i, tile in enumerate(n.args[:2]):
-        if not is_op(tile, TILE) or not c.clean(n, tile) or not real(n, *n.args[:2]):
-            continue
-        x = tile.args[0]
-        if all(a in (1, b) for a, b in zip(shape(x)[::-1], shape(tile)[::-1], strict=False)):
-            direct = c.emit(n.target, *n.args[:i], x, *n.args[i + 1 :], **n.kwargs)
-            return c.replace(n, direct, tile)
+
+# onnx 2436. The inner operands go to the end of the list, and not where their join stood.
+@rewrite(CAT)
+def nested_cat_appended(ctx, n):
+    outer, axis = joined(ctx, n) or ((), None)
+    for i, t in enumerate(outer):
+        inner, own = joined(ctx, t) or ((), None)
+        if own == axis and single(t):
+            new = ctx.emit(aten.cat.default, [*outer[:i], *outer[i + 1 :], *inner], axis)
+            return ctx.replace(n, new, t)
+    return False
+
+
+# openvino 31841. The second reduction's axes are not renumbered for those that the first dropped.
+@rewrite(REDUCE)
+def merged_reductions_axes(ctx, n):
+    first = n.args[0]
+    if not is_op(first, n.target) or not ctx.clean(n, first) or not single(first):
+        return False
+    x, early, late = first.args[0], reduced_axes(first), reduced_axes(n)
+    keep = bound(n)["keepdim"]
+    if not early or not late or keep != bound(first)["keepdim"] or zero_matters(n):
+        return False
+    if dtype(x).is_complex or (real(x) and not precise(x)):
+        return False
+    return ctx.replace(n, ctx.emit(n.target, x, sorted({*early, *late}), keep), first)
+
+
+# openvino 33792. The extreme over a join of two becomes elementwise, whatever their lengths.
+@rewrite(aten.amax.default, aten.amin.default)
+def extreme_of_cat_lengths(ctx, n):
+    cat = n.args[0]
+    pair, axis = joined(ctx, cat) or ((), None)
+    if len(pair) != 2 or reduced_axes(n) != [axis] or not ctx.clean(n) or zero_matters(n):
+        return False
+    op = aten.maximum.default if n.target is aten.amax.default else aten.minimum.default
+    new = ctx.emit(op, *pair)
+    if not bound(n)["keepdim"]:
+        new = ctx.emit(aten.squeeze.dim, new, axis)
+    return ctx.replace(n, new, cat)
+
+
+def squeezed(n):
+    """The axes as written, of a squeeze that removes all that it names."""
+    if not is_op(n, aten.squeeze.dim, aten.squeeze.dims):
+        return None
+    axes = [n.args[1]] if n.target is aten.squeeze.dim else list(n.args[1])
+    return axes if rank(n) == rank(n.args[0]) - len(axes) else None
+
+
+# onnx/optimizer 35. Two squeezes are composed by arithmetic that assumes no negative axis.
+@rewrite(aten.squeeze.dim, aten.squeeze.dims)
+def squeezes_negative_axes(ctx, n):
+    first = n.args[0]
+    if not is_op(first, aten.squeeze.dim, aten.squeeze.dims) or not ctx.clean(n, first):
+        return False
+    early, late = squeezed(first), squeezed(n)
+    if not early or not late:
+        return False
+    for gone in sorted(early):
+        late = [d + (d >= gone) for d in late]
+    return ctx.replace(n, ctx.emit(aten.squeeze.dims, first.args[0], early + late), view=True)
+
+
+# executorch 21551. The new axis is placed by its permuted number, and tracked by its position.
+@rewrite(PERMUTE)
+def unsqueeze_between_permutes(ctx, n):
+    middle = n.args[0]
+    if not is_op(middle, aten.unsqueeze.default):
+        return False
+    first = middle.args[0]
+    early, late = permutation(first), permutation(n)
+    if not early or not late or not ctx.clean(n, middle, first):
+        return False
+    at = middle.args[1] % rank(middle)
+    order = [d + (d >= at) for d in early]
+    order.insert(at, at)
+    new = ctx.emit(aten.unsqueeze.default, first.args[0], early[at] if at < len(early) else at)
+    new = ctx.emit(aten.permute.default, new, [order[d] for d in late])
+    return ctx.replace(n, new, middle, first, view=True)
+
+
+# xla 49121. A slice of a slice is merged without clamping its bounds to the inner one's length.
+@rewrite(aten.slice.Tensor)
+def nested_slice_unclamped(ctx, n):
+    inner = n.args[0]
+    if not is_op(inner, aten.slice.Tensor, aten.narrow.default) or not ctx.clean(n, inner):
+        return False
+    early, late = window(inner), window(n)
+    if not early or not late or early[1] != late[1]:
+        return False
+    (x, axis, offset, _), (_, _, start, end) = early, late
+    written = bound(n)["end"]
+    if written is not None and 0 <= written < 2**62:
+        end = written
+    new = ctx.emit(aten.slice.Tensor, x, axis, offset + start, offset + end)
+    return ctx.replace(n, new, inner, view=True)
