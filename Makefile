@@ -11,7 +11,7 @@ INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt -C wheel.cmak
 QUICK_TESTS := shared symbols released
 CPP_FILES = $(shell find src tests bench -name '*.cpp' -o -name '*.h')
 
-.PHONY: demo test quick engine everything lint format sanitize races fuzz bench packing shortcuts hunts faultless structural kernel-faults projects macos-check arm-test clean
+.PHONY: demo test long-test quick engine everything lint format sanitize races fuzz bench packing shortcuts hunts faultless structural kernel-faults projects macos-check arm-test clean
 
 demo: engine
 	$(BIN)/opcliff hunt --backends onnx_cpu_fp32 --budget 2m --fail-on none
@@ -19,7 +19,10 @@ demo: engine
 
 test: everything .venv/.environments build/triton/.done
 	$(BIN)/ctest --preset dev
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
+	$(BIN)/pytest --numprocesses 2 --dist loadfile -m 'not long'
+
+long-test: everything .venv/.environments build/triton/.done
+	$(BIN)/pytest --numprocesses 2 -m long
 
 quick: everything
 	$(BIN)/ctest --preset dev

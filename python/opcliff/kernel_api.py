@@ -24,6 +24,8 @@ class KernelReport:
     findings: tuple[Finding, ...]
     #: Whether cases were compared, and none has a verdict of `fail_on`.
     ok: bool
+    #: The number of cases in which the kernel's results were compared with the reference's.
+    compared: int
     #: As the command prints it: the findings, and the space that was searched.
     summary: str = field(repr=False)
 
@@ -106,7 +108,7 @@ def check_kernel(
         found = [read_finding(Path(each), findings is not None) for each in summary["findings"]]
     # A folder that is gone is of no use to a reader.
     lines = [line for line in summary["text"].splitlines() if scratch not in line]
-    return KernelReport(tuple(found), summary["ok"], "\n".join(lines))
+    return KernelReport(tuple(found), summary["ok"], summary["compared"], "\n".join(lines))
 
 
 def assert_kernel(

@@ -62,12 +62,15 @@ std::string searched_text(const OpenedKernel& kernel, const Searched& searched) 
 }
 
 void write_summary(const fs::path& file, const Recorder& recorder, const std::string& text,
-                   int status) {
+                   int status, int64_t compared) {
   std::vector<std::string> folders;
   for (const auto& [id, kept] : recorder.findings()) folders.push_back(fs::absolute(kept.folder));
-  write_file(
-      file,
-      dump({{"format", 1}, {"ok", status == 0}, {"findings", folders}, {"text", text}}) + "\n");
+  write_file(file, dump({{"format", 1},
+                         {"ok", status == 0},
+                         {"compared", compared},
+                         {"findings", folders},
+                         {"text", text}}) +
+                       "\n");
 }
 
 int check_kernel(const KernelFlags& given) {
@@ -112,7 +115,8 @@ int check_kernel(const KernelFlags& given) {
                            loose_ends_text(hunted.back()) +
                            hunt_totals_text(recorder, hunted, seconds_since(began));
   print(stdout, text);
-  if (!given.summary.empty()) write_summary(given.summary, recorder, text, status);
+  if (!given.summary.empty())
+    write_summary(given.summary, recorder, text, status, searched.compared());
   if (!complete) print_how_to_resume(given.output);
   return status;
 }

@@ -169,9 +169,14 @@ bool is_akin(const Fault& fault, const Failure& failure) {
   const Result& result = failure.result;
   if (is_same_error_of_sharing(fault, failure)) return true;
   if (!fault.narrowing.empty() && fault.narrowing == failure.narrowing) return true;
-  // A process that dies now and then takes whichever case it is running with it.
-  if (fault.result.rate && result.rate && result.verdict == Verdict::crash &&
-      same_symptom(fault.result, result))
+  // A process that dies now and then takes whichever case it is running with it. Damaged memory
+  // ends it in a different place each time, so a death that never came again needs no likeness.
+  const auto dies_at_times = [](const Result& each) {
+    return each.rate && each.verdict == Verdict::crash;
+  };
+  if (dies_at_times(fault.result) && dies_at_times(result) &&
+      (same_symptom(fault.result, result) ||
+       (result.rate->failures == 1 && !result.signal.empty() && !fault.result.signal.empty())))
     return true;
   const std::set<std::string> triggers = triggers_of(fault.reduced);
   const bool swapped = shows_same_nan(fault, triggers, failure.graph, result);

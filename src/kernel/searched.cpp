@@ -49,6 +49,9 @@ void Searched::add(const Case& c, const Result& result) {
     limits_[key].add(c, message);
   }
   if (result.verdict == Verdict::imprecise) imprecise_.add(c, one_line(headline(result), 160));
+  if (result.verdict == Verdict::inconclusive && result.message != kOnlyRun)
+    inconclusive_.add(c, one_line(headline(result), 160));
+  compared_ += was_compared(result.verdict) ? 1 : 0;
   for (const Input& input : result.message == kOnlyRun ? c.inputs : std::vector<Input>())
     most_only_run_ = std::max(most_only_run_, numel(input.spec.type.shape));
   if (!was_compared(result.verdict) && !is_fault(result.verdict)) return;
@@ -172,7 +175,7 @@ std::string Searched::text() const {
     if (std::ranges::count(assumed, each.text) == 0) assumed.push_back(each.text);
   }
   return text + row_text("assumed", one_line(join(assumed, "; "), 600)) + limit_lines() +
-         imprecise_.lines("imprecise");
+         imprecise_.lines("imprecise") + inconclusive_.lines("not judged");
 }
 
 }  // namespace opcliff

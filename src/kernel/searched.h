@@ -14,9 +14,10 @@ class Searched {
   void add(const Case& c, const Result& result);
   /// A few lines for each input, size and limit. Each is indented.
   std::string text() const;
+  int64_t compared() const { return compared_; }
 
  private:
-  /// The cases that raised one exception, or that were imprecise.
+  /// The cases that raised one exception, or that were imprecise or inconclusive.
   struct Limit {
     int64_t cases = 0;
     std::string message;
@@ -41,8 +42,8 @@ class Searched {
   std::set<std::string> gradients_, upstreams_;
   /// By the message without its numbers.
   std::map<std::string, Limit> limits_;
-  Limit imprecise_;
-  int64_t most_elements_ = 0, several_calls_ = 0;
+  Limit imprecise_, inconclusive_;
+  int64_t compared_ = 0, most_elements_ = 0, several_calls_ = 0;
   /// Of an input of a case that was too large to compare.
   int64_t most_only_run_ = 0;
 };

@@ -9,8 +9,8 @@ constexpr Siblings kLikeBilinear{
     "upsample_bilinear2d upsample_bicubic2d _upsample_bilinear2d_aa _upsample_bicubic2d_aa"};
 
 constexpr std::tuple kConvolves{Sum{Terms::products, Length::convolution}, kMultilinear, kSlides};
-constexpr std::tuple kMaxPool{Kind::selects, kKinks, kSlides, Namesake{"max_pool2d"},
-                              Cousin{"max_pool2d"}};
+constexpr std::tuple kMaxPool{Kind::selects,        kKinks,       kSlides, Namesake{"max_pool2d"},
+                              Cousin{"max_pool2d"}, kTrustsShapes};
 constexpr std::tuple kAdaptiveMaxPool{Kind::selects, kKinks, Ties::any,
                                       Namesake{"adaptive_max_pool2d"}, Cousin{"max_pool2d"}};
 constexpr std::tuple kAvgPool{Sum{Terms::values, Length::window}, kSlides, Namesake{"avg_pool2d"}};
@@ -22,7 +22,7 @@ constexpr std::tuple kLayerNorm{Sum{Terms::deviations, Length::layer_norm}, kRoo
 constexpr std::tuple kGroupNorm{Sum{Terms::deviations, Length::group_norm}, kRoot,
                                 Namesake{"group_norm"}};
 constexpr std::tuple kBatchNorm{Sum{Terms::deviations, Length::batch_norm}, kRoot, kMergesSpace,
-                                kWritesSilently, kTrustsChannels};
+                                kWritesSilently, kTrustsShapes};
 constexpr std::tuple kSoftmax{Sum{Terms::exponentials}, Cousin{"exp"}};
 constexpr std::tuple kLogSoftmax{Sum{Terms::logarithms}, Cousin{"exp"}};
 
@@ -86,7 +86,7 @@ constexpr Operator kNetworkRows[] = {
     {"cudnn_batch_norm miopen_batch_norm quantized_batch_norm batch_norm_elemt batch_norm_stats "
      "batch_norm_gather_stats batch_norm_gather_stats_with_counts batch_norm_update_stats",
      kBatchNorm},
-    {"_weight_norm _weight_norm_interface", Sum{Terms::squares, Length::norm}, kRoot, kTrustsChannels},
+    {"_weight_norm _weight_norm_interface", Sum{Terms::squares, Length::norm}, kRoot, kTrustsShapes},
 
     // Softmax and attention.
     {"softmax", kSoftmax, kExponential, Nonfinite::softmax, kMergesAxes, Siblings{"log_softmax"},
@@ -103,7 +103,7 @@ constexpr Operator kNetworkRows[] = {
      "_scaled_dot_product_attention_math_for_mps _scaled_dot_product_cudnn_attention "
      "_scaled_dot_product_efficient_attention _scaled_dot_product_flash_attention "
      "_scaled_dot_product_flash_attention_for_cpu _scaled_dot_product_fused_attention_overrideable",
-     Sum{Terms::exponentials, Length::attention}, Nonfinite::attention, kTrustsChannels},
+     Sum{Terms::exponentials, Length::attention}, Nonfinite::attention, kTrustsShapes},
     {"_native_multi_head_attention", Sum{Terms::exponentials, Length::attention}},
 
     // Embeddings and recurrent layers.

@@ -155,7 +155,7 @@ enum Flag : uint64_t {
 
   // What the reference worker must know.
   kWritesSilently = 1U << 25U,  ///< It may update operands after the first, whatever its schema.
-  kTrustsChannels = 1U << 26U,  ///< It reads past an operand with too few channels or keys.
+  kTrustsShapes = 1U << 26U,    ///< It, or its gradient, overruns operands that do not fit.
   kReadsStrides = 1U << 27U,    ///< It is no view, yet depends on its operand's strides.
 
   // Gradients and memory.

@@ -121,7 +121,10 @@ Sign Prober::sign_of(const Result& result) const {
 }
 
 std::vector<Result> Prober::execute(std::vector<Task> tasks) {
-  for (Task& task : tasks) task.isolated = isolated_;
+  for (Task& task : tasks) {
+    task.isolated = isolated_;
+    task.may_corrupt = target_.verdict == Verdict::crash && !target_.signal.empty();
+  }
   std::vector<Result> results(tasks.size());
   for (size_t first = 0; first < tasks.size(); first += 4 * jobs()) {
     check_budget();

@@ -82,7 +82,7 @@ class Writer {
     const bool observes = is_kernel || needs_observer(finding_, case_);
     if (observes) {
       model += fmt::format("\n\n\ndef observe({}, device{}):\n", is_kernel ? "function" : "load",
-                           is_kernel && judged_row() ? ", rows=slice(None)" : "") +
+                           is_kernel && judged_row(finding_.result) ? ", rows=slice(None)" : "") +
                indented(observer_lines(finding_, case_, backend_, values_), "    ");
     }
     const std::string body =
@@ -224,7 +224,7 @@ class Writer {
     }
     const Arg* opaque = kernel_setting(case_, kOpaque);
     const std::string device = opaque != nullptr ? python_arg(*opaque) : "\"cpu\"";
-    const auto row = judged_row();
+    const auto row = judged_row(finding_.result);
     if (!row) return {fmt::format("observe(reference, {})", device), "observe(kernel, DEVICE)"};
     return {fmt::format("observe(reference, {}, slice({}, {}))  # Rows are independent.", device,
                         *row, *row + 1),
@@ -272,18 +272,6 @@ class Writer {
     }
     return text + "    def forward(" + forward_parameters(case_) + "):\n" +
            forward_lines(returning, "        ");
-  }
-
-  int64_t row_width() const {
-    const Shape& shape = finding_.result.mismatch->shape;
-    return shape.empty() ? 1 : numel({shape.begin() + 1, shape.end()});
-  }
-
-  /// The one row of a giant output that the script compares, if it was judged by rows.
-  std::optional<int64_t> judged_row() const {
-    const Result& result = finding_.result;
-    if (!result.by_rows || !result.mismatch || result.mismatch->bad == 0) return std::nullopt;
-    return result.mismatch->worst / row_width();
   }
 
   Lines comparison() const {
@@ -338,7 +326,8 @@ class Writer {
     // And comparing all of a giant output would take several times its memory.
     if (1.2 * (tolerance.atol + tolerance.rtol * size) >= mismatch->error ||
         finding_.result.by_stretches) {
-      const int64_t worst = mismatch->worst - judged_row().value_or(0) * row_width();
+      const int64_t worst =
+          mismatch->worst - judged_row(finding_.result).value_or(0) * row_width(*mismatch);
       lines.push_back(
           fmt::format("got, expected = got.flatten()[{0}], expected.flatten()[{0}]", worst));
       tolerance = {0, mismatch->tolerance_at_worst};
@@ -406,7 +395,7 @@ class Writer {
     if (values_.is_seeded()) lines.insert(lines.begin(), "torch.manual_seed(0)");
     lines.insert(lines.begin(), "torch.set_grad_enabled(False)");
     lines.push_back("model, inputs = Model().eval(), [" + join(arguments(), ", ") + "]");
-    if (const auto row = judged_row()) {
+    if (const auto row = judged_row(finding_.result)) {
       lines.push_back(fmt::format(
           "row = slice({}, {})  # Rows are independent, and this one is wrong.", *row, *row + 1));
       lines.push_back(fmt::format(
@@ -441,7 +430,7 @@ class Writer {
             ? "Model().eval().float()(*[x.float() if x.is_floating_point() else x for x in copies])"
             : own_call;
     lines.push_back(several_ ? "expected = list(" + call + ")" : "expected = [" + call + "]");
-    lines.emplace_back(judged_row()
+    lines.emplace_back(judged_row(finding_.result)
                            ? "got = [y[row].cpu() for y in load_backend(model, given)(given)]"
                            : "got = [y.cpu() for y in load_backend(model, given)(given)]");
     std::ranges::move(comparison(), std::back_inserter(lines));

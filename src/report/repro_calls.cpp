@@ -85,7 +85,7 @@ class ObserverWriter {
   }
 
   /// Whether `observe` has the parameter `rows`, so that the reference runs on just one.
-  bool takes_rows() const { return is_kernel_ && finding_.result.by_rows && mismatch_.bad > 0; }
+  bool takes_rows() const { return is_kernel_ && judged_row(finding_.result).has_value(); }
 
   std::string value_text(const Input& input) {
     const Shape& shape = input.spec.type.shape;
@@ -292,6 +292,16 @@ class ObserverWriter {
 };
 
 }  // namespace
+
+int64_t row_width(const Mismatch& mismatch) {
+  const Shape& shape = mismatch.shape;
+  return shape.empty() ? 1 : numel({shape.begin() + 1, shape.end()});
+}
+
+std::optional<int64_t> judged_row(const Result& result) {
+  if (!result.by_rows || !result.mismatch || result.mismatch->bad == 0) return std::nullopt;
+  return result.mismatch->worst / row_width(*result.mismatch);
+}
 
 bool needs_observer(const Finding& finding, const Case& c) {
   const auto is_special = [](const Input& input) { return input.number || !input.storage.empty(); };

@@ -141,6 +141,7 @@ Execution execute_side(const Executor& executor, const Prepared& prepared, const
   });
   job.artifact = prepared.task.artifact.get();
   job.trusts_sizes = prepared.task.trusts_sizes;
+  job.is_last = is_quarantined(executor, prepared.task);
   job.watched = fresh ? Watched::no : prepared.task.watched;
   Execution execution = executor.execute(job);
   if (job.artifact != nullptr) leave_out_state(prepared, execution);
@@ -281,6 +282,10 @@ Attempt assess(const Executor& executor, const Prepared& prepared, const Executi
     result.message = "right, but the backend's quantiser left all of it in floats";
   }
   return judged;
+}
+
+bool is_quarantined(const Executor& executor, const Task& task) {
+  return task.may_corrupt && executor.fresh_is_cheap(*task.backend);
 }
 
 Attempt attempt(const Executor& executor, const Prepared& prepared, bool& fresh) {

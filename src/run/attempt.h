@@ -27,6 +27,9 @@ void demote_if_off_device(Result& result);
 Attempt assess(const Executor& executor, const Prepared& prepared, const Execution& execution,
                const Execution* baseline = nullptr);
 
+/// Whether the task gets a worker to itself, so that no other case dies of what it has done.
+bool is_quarantined(const Executor& executor, const Task& task);
+
 /// Runs the case by itself, once. Afterwards, `fresh` says whether the worker really was.
 Attempt attempt(const Executor& executor, const Prepared& prepared, bool& fresh);
 

@@ -51,7 +51,7 @@ Result run_alone(const Executor& executor, const Prepared& prepared, bool suspec
     return result_for(task, prepared.rejection->outcome);
   }
   // Waiting out a hang twice would double its cost, so a suspect always starts fresh.
-  bool fresh = suspect;
+  bool fresh = suspect || is_quarantined(executor, task);
   Attempt first = attempt(executor, prepared, fresh);
   if (auto allowed = task.backend->runs_kernels
                          ? allow_free_choices(executor, prepared, first.result)

@@ -117,6 +117,8 @@ struct Job {
   Watched watched = Watched::no;
   /// See Task::trusts_sizes.
   bool trusts_sizes = false;
+  /// Its worker runs nothing afterwards.
+  bool is_last = false;
   /// A giant case of a search. It waits behind those that explain a fault, and is skipped if its
   /// slices show that it would take much of its time to run.
   bool one_of_many = false;

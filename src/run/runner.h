@@ -49,6 +49,8 @@ struct Task {
   bool trusts_sizes = false;
   /// Whatever its mode, it starts in a fresh worker.
   bool isolated = false;
+  /// It is a variant of a case that has died on a signal, and may damage memory though it passes.
+  bool may_corrupt = false;
   /// Its result should have `reached`.
   Watched watched = Watched::no;
   /// If `c` is what a backend's quantiser has made of a case: that case.

@@ -1,3 +1,5 @@
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <charconv>
 
@@ -116,7 +118,9 @@ class GraphReader {
     for (const Fields& fields : listed) {
       Step step = read_step(fields, depth);
       const auto name = fields.get("name");
-      step.name = name ? std::string(name->text()) : default_name();
+      step.name = name          ? std::string(name->text())
+                  : step.kernel ? default_name("kernel")
+                                : default_name(fmt::format("step{}", steps_read_ + 1));
       ++steps_read_;
       names_[step.name] = Role::step;
       steps.push_back(std::move(step));
@@ -124,8 +128,7 @@ class GraphReader {
     return steps;
   }
 
-  std::string default_name() const {
-    std::string name = "step" + std::to_string(steps_read_ + 1);
+  std::string default_name(std::string name) const {
     while (names_.contains(name)) name += '_';
     return name;
   }

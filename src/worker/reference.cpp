@@ -47,7 +47,7 @@ Json limits_json() {
 /// The operators that have each trait that a worker acts on. A module may call any of them.
 const Json& traits_json() {
   static const Json kNames = {{"writes_silently", ops::names_with(ops::kWritesSilently)},
-                              {"trusts_channels", ops::names_with(ops::kTrustsChannels)},
+                              {"trusts_shapes", ops::names_with(ops::kTrustsShapes)},
                               {"reads_strides", ops::names_with(ops::kReadsStrides)},
                               {"quantises", ops::names_with(ops::kQuantises)},
                               {"no_float64", ops::names_with(ops::kNoFloat64)}};

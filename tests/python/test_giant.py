@@ -1,9 +1,11 @@
+import pytest
 import torch
 
 from kit import call, graph, planted, run, step, tensor
 from opcliff.worker.parts import _distances
 
 
+@pytest.mark.long
 def test_fault_c_at_its_real_size_needs_under_2_gb_and_depends_on_the_index(tmp_path):
     def col2im(bits):
         flags = ["--test-ids", "c_col2im", "--memory-limit", "1800M"]

@@ -1,5 +1,7 @@
 import json
 
+import pytest
+
 from kit import opcliff, planted, read_lines
 
 
@@ -46,6 +48,7 @@ def test_two_faults_of_one_dtype_are_two_findings(tmp_path):
     ]
 
 
+@pytest.mark.long
 def test_a_known_fault_that_spreads_to_another_dtype_is_new(tmp_path):
     def status(*flags, release="1"):
         arguments = ["--backends", planted("lookalikes", "spreading"), "--ops", "aten::tril"]

@@ -41,6 +41,8 @@ def test_each_planted_death_gets_its_verdict_and_spares_the_rest(tmp_path, metho
         tests.insert(7 + 33 * place, call(name, op, tensor(3)))
     marker = tmp_path / "hung"
     flags = ["--start-method", method, "--timeout-s", 10, "--memory-limit", "1G"]
+    # Halving a pack takes many new workers, and each that is spawned imports torch.
+    flags += ["--no-pack"] * (method == "spawn")
     done = run(tmp_path, tests, planted("deaths"), *flags, env={"PLANTED_HANG_MARKER": str(marker)})
 
     expected = {"abort": "crash", "segfault": "crash", "exit": "crash", "hang": "hang"}

@@ -214,9 +214,8 @@ def test_the_api_takes_a_closure_and_its_script_stands_alone(tmp_path):
     (finding,) = raised.value.report.findings
     assert ("gradient", "x") in needs(finding.details)
     assert status_of(finding.folder / "repro.py") == 1
-    assert (
-        api.assert_kernel(lambda x: x + x + x, lambda x: 3 * x, example, **options).findings == ()
-    )
+    right = api.assert_kernel(lambda x: x + x + x, lambda x: 3 * x, example, **options)
+    assert (right.findings, right.compared) == ((), 60)
 
 
 @needs_triton

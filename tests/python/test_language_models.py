@@ -35,6 +35,7 @@ def check(folder, model, backends, *flags):
     return done, read_lines(folder / "r.jsonl")
 
 
+@pytest.mark.long
 def test_each_backend_gets_the_cache_in_a_form_that_it_keeps(tmp_path, llama):
     backends = "executorch_cpu_fp32[use_default_decompositions=false],onnx_cpu_fp32"
     done, results = check(tmp_path, f"hf:{llama}", backends)

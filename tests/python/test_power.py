@@ -118,20 +118,18 @@ def test_a_term_that_one_sample_of_a_sweep_loses_is_found_through_float32(tmp_pa
     assert "[8,3001]" in done["sum"]["message"]
 
 
-def test_a_weight_norm_with_too_few_gains_is_invalid(tmp_path):
-    """Eager PyTorch would read past their end."""
-    cases = [call(f"gains_{n}", "_weight_norm", tensor(3, 4), tensor(n, 1)) for n in (1, 3)]
-    done = run(tmp_path, cases, planted("float64"))
-    assert done.verdicts == {"gains_1": "invalid", "gains_3": "pass"}
-
-
-def test_attention_with_more_values_than_keys_is_invalid(tmp_path):
-    """Eager PyTorch would read past the keys' end."""
+def test_a_case_in_which_eager_pytorch_would_overrun_an_operand_is_invalid(tmp_path):
     x = tensor(1, 2, 3, 4)
     op = "scaled_dot_product_attention"
     cases = [call(f"values_{n}", op, x, x, tensor(1, 2, n, 4)) for n in (3, 16)]
+    cases += [call(f"gains_{n}", "_weight_norm", tensor(3, 4), tensor(n, 1)) for n in (1, 3)]
+    for n in (2, 3):
+        pool = call(f"pool_{n}", "max_pool3d", tensor(1, 1, n, 3, 3), [2] * 3, [1] * 3, [1] * 3)
+        pool["graph"][0]["kwargs"] = {"dilation": [3, 1, 1]}
+        cases += [pool, pool | {"id": f"gradient_{n}", "grad": True}]
     done = run(tmp_path, cases, planted("float64"))
-    assert done.verdicts == {"values_3": "pass", "values_16": "invalid"}
+    refused = {case: verdict for case, verdict in done.verdicts.items() if verdict != "pass"}
+    assert refused == dict.fromkeys(["values_16", "gains_1", "gradient_2"], "invalid")
 
 
 def test_a_norm_may_update_statistics_that_are_views_of_a_weight(tmp_path):

@@ -1,6 +1,5 @@
 """Each known fault gets the verdict that the installed backend earns in a direct run."""
 
-import itertools
 import json
 import os
 import subprocess
@@ -16,6 +15,7 @@ SUITES = {
     "known": HERE / "real-faults.yaml",
     "found": ROOT / "python/opcliff/suites/found-faults.yaml",
 }
+RUNTIMES = ["onnx", "executorch", "openvino"]
 DIRECT = {"pass": "right", "imprecise": "right", "fallback": "right", "wrong": "wrong"}
 DIRECT |= {"crash": "crash", "error": "raised", "unsupported": "raised"}
 
@@ -24,7 +24,8 @@ DIRECT |= {"crash": "crash", "error": "raised", "unsupported": "raised"}
 @pytest.mark.parametrize(
     ("faults", "runtime"),
     # One of Inductor's found faults corrupts the heap, which need not show in every run.
-    [("known", "inductor"), *itertools.product(SUITES, ["onnx", "executorch", "openvino"])],
+    [("known", each) for each in ("inductor", *RUNTIMES)]
+    + [pytest.param("found", each, marks=pytest.mark.long) for each in RUNTIMES],
 )
 def test_verdicts_match_a_direct_run(tmp_path, faults, runtime):
     suite = SUITES[faults]

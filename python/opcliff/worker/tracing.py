@@ -67,7 +67,7 @@ class Recorder:
     def __call__(
         self, op: str, function: Callable[..., Any], args: Sequence[Any], kwargs: Json
     ) -> Any:
-        check_sizes(op, args, kwargs, self._traits)
+        check_sizes(op, function, args, kwargs, self._traits)
         if op in self._traits.quantises and not args[0].is_meta and args[0].isnan().any():
             raise LimitError("opcliff has no right result for it, as it quantises a NaN")
         tags = _tags(function)

@@ -23,8 +23,8 @@ class Traits:
     def __init__(self, body: Json) -> None:
         #: They may update operands after the first, whatever their schemas say.
         self.writes_silently = Operators(body["traits"]["writes_silently"])
-        #: They read past the end of an operand with too few channels or keys.
-        self.trusts_channels = Operators(body["traits"]["trusts_channels"])
+        #: They, or their gradients, go past the end of operands that do not fit.
+        self.trusts_shapes = Operators(body["traits"]["trusts_shapes"])
         #: They are not views, yet depend on an operand's strides.
         self.reads_strides = Operators(body["traits"]["reads_strides"])
         #: They round their first operand to a whole number of steps.

@@ -299,6 +299,27 @@ TEST(Deduplicator, AnAcceptedFaultHidesNoOtherModeLayoutOrSteadyFailure) {
   EXPECT_FALSE(is_hidden_by([](Fault& fault) { fault.result.rate = {1, 20}; }));
 }
 
+TEST(Deduplicator, ADeathThatNeverCameAgainJoinsAFaultThatKillsAtTimes) {
+  const auto death = [](const char* op, const char* signal, std::optional<Rate> rate) {
+    Failure failure = wrong_call(op, {{Dtype::float32, {2}}, Normal{}}, {});
+    failure.result = {{Verdict::crash, Stage::run, "killed", signal}};
+    failure.result.rate = rate;
+    return failure;
+  };
+  const auto joins = [](const Failure& known, const Failure& other) {
+    Deduplicator book;
+    book.add_known(known, {{*known.c}, known.result, Depth::complete});
+    book.add(other);
+    return book.waiting().empty();
+  };
+  const Failure culprit = death("aten::sin", "SIGSEGV", Rate{3, 4});
+  const Failure victim = death("aten::tril", "SIGABRT", Rate{1, 4});
+  EXPECT_TRUE(joins(culprit, victim));
+  EXPECT_FALSE(joins(culprit, death("aten::tril", "SIGABRT", Rate{2, 4})));
+  EXPECT_FALSE(joins(culprit, death("aten::tril", "SIGABRT", std::nullopt)));
+  EXPECT_FALSE(joins(death("aten::sin", "SIGSEGV", std::nullopt), victim));
+}
+
 TEST(CatalogSchedule, CountsNoInconclusiveCaseAsCompared) {
   CatalogSchedule schedule({{"aten::sin.default"}}, 1);
   for (const CaseDraw& draw : schedule.next_round(0))

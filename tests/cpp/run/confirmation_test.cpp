@@ -62,6 +62,14 @@ TEST_F(Confirmation, AFailureThatDoesNotRepeatKeepsItsEvidence) {
   EXPECT_EQ(result.rate.value_or(Rate()).runs, kMostRuns);
 }
 
+TEST_F(Confirmation, AVariantOfADeathHasAWorkerToItself) {
+  executor.plant = [](const Job& job, Execution&) { EXPECT_TRUE(job.fresh && job.is_last); };
+  Prepared prepared = prepare(executor, executor.task("sin"), 0);
+  prepared.task.may_corrupt = true;
+  EXPECT_EQ(run_alone(executor, prepared, false).verdict, Verdict::pass);
+  EXPECT_EQ(executor.executions, 1);
+}
+
 TEST_F(Confirmation, AnErrorInAUsedWorkerIsStillTheSameError) {
   const Outcome raised{Verdict::error, Stage::run, "RuntimeError: planted"};
   executor.plant = [&](const Job& job, Execution& execution) {
