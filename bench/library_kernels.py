@@ -28,12 +28,12 @@ KERNELS = {}
 
 @functools.cache
 def prepare_interpreter() -> None:
-    """Fills three gaps of Triton's interpreter, without which few of these kernels start."""
+    """Fills two gaps of Triton's interpreter, without which few of these kernels start."""
     os.environ["TRITON_INTERPRET"] = "1"
     import numpy as np
     import triton.language as tl
     from triton.language.extra import libdevice
-    from triton.runtime import autotuner, interpreter
+    from triton.runtime import interpreter
 
     def converted(value, others=interpreter._implicit_cvt):
         if not isinstance(value, float):
@@ -42,8 +42,6 @@ def prepare_interpreter() -> None:
 
     interpreter._implicit_cvt = converted  # A float argument is a float32, as when compiled.
     libdevice.rsqrt = lambda x: tl.rsqrt(x)
-    autotuner.Autotuner._bench = lambda *_, **__: [1.0] * 3  # The first configuration wins.
-    autotuner.Autotuner.check_disk_cache = lambda self, key, configs, tune: tune()
 
 
 def load(module: str, name: str):

@@ -106,6 +106,8 @@ struct BackendSource {
   bool writes_inputs = false;
   /// For a kernel: defines the class `Guards`. Empty if the script is to do without.
   std::string guards;
+  /// For a kernel: defines `choose_configuration(number)`.
+  std::string tuning;
 };
 
 /// Sets an option, and leaves the name. Throws Error on an unknown option or value.

@@ -31,11 +31,15 @@ Case with_room_for_layouts(Prober& prober, const KernelSpace& space, const Case&
   return roomy;
 }
 
+/// Each is compiled apart.
+constexpr size_t kConfigurationsProbed = 7;
+
 /// Whether it is worth saying which options fail, if the case has this one. Where the plainest
 /// values fail, it is of no use that zeros pass.
 bool tells_something(const Facet& facet, const Case& c, const std::string& own) {
   if (own.empty() || facet.options.size() < 2) return false;
-  if (facet.kind == Facet::Kind::dtype || facet.find(own) > 0) return true;
+  if (facet.kind == Facet::Kind::dtype || facet.of == kConfiguration || facet.find(own) > 0)
+    return true;
   const auto place = place_of_parameter(c, facet.of);
   return facet.kind == Facet::Kind::argument && place && !c.steps[0].args[*place].is<double>();
 }
@@ -61,6 +65,7 @@ void probe_facet(Prober& prober, Finding& finding, const Facet& facet, const Cas
     Case variant = space.choosing(c, option);
     // Each run of a giant takes seconds.
     const bool is_wanted = !is_giant(c) || (facet.kind != Facet::Kind::dtype && names.empty());
+    if (facet.of == kConfiguration && names.size() == kConfigurationsProbed) break;
     if (!is_wanted || option.name == condition.values[0] ||
         option_in(variant, facet) != option.name)
       continue;

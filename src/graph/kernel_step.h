@@ -19,6 +19,9 @@ inline constexpr const char* kMayOverwrite = "may_overwrite";
 /// hold. A facet of the name `kWeights` sets it.
 inline constexpr const char* kVaried = "varied";
 inline constexpr const char* kWeights = "weights";
+/// Which of their configurations Triton's autotuners take, from 1. Without it, they time them all.
+/// A facet of this name sets it.
+inline constexpr const char* kConfiguration = "configuration";
 /// Which memory holds zeros in place of poison: "around" the tensors, or "unwritten".
 inline constexpr const char* kClean = "clean";
 

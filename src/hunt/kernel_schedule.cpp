@@ -7,6 +7,7 @@
 #include <numeric>
 
 #include "graph/calls.h"
+#include "graph/kernel_step.h"
 #include "reduce/calling.h"
 #include "space/earlier_calls.h"
 #include "space/edge_sizes.h"
@@ -26,6 +27,9 @@ constexpr int64_t kLengthOfALongSum = 1 << 15;
 constexpr std::array<int64_t, 2> kLengthsOfAMaskedRow = {3 << 11, 3 << 15};
 /// Of the first two sizes, with and without gradients.
 constexpr size_t kEarlyGiants = 4;
+/// Each of an autotuner's configurations is compiled apart, for each dtype and kind of size.
+constexpr size_t kEarlyConfigurations = 8;
+constexpr double kChanceOfAConfiguration = 0.15;
 /// The tier of the cases that take seconds, between which mixes begin.
 constexpr int kSlowTier = 4;
 
@@ -102,6 +106,10 @@ void KernelSchedule::plan_options() {
       const size_t change = change_named(c.id);
       if (option.name == option_in(first.base, facet) || option.name != option_in(c, facet))
         continue;
+      if (facet.of == kConfiguration) {
+        plan(facet.find(option.name) < kEarlyConfigurations ? 2 : 3, std::move(c), change);
+        continue;
+      }
       const bool is_dtype = facet.kind == Facet::Kind::dtype;
       for (Case& each : is_dtype ? std::vector{c} : in_main_dtypes(space_, c))
         plan(facet.kind == Facet::Kind::values ? 1 : 0, std::move(each), change);
@@ -260,7 +268,8 @@ std::optional<Case> KernelSchedule::mixed() {
   const double chance = std::min(0.4, 2.0 / static_cast<double>(space_.facets.size() + 1));
   for (const Facet& facet : space_.facets) {
     const bool is_dtype = facet.kind == Facet::Kind::dtype;
-    if (facet.options.size() < 2 || !random_.chance(is_dtype ? 0.5 : chance)) continue;
+    const double own_chance = facet.of == kConfiguration ? kChanceOfAConfiguration : chance;
+    if (facet.options.size() < 2 || !random_.chance(is_dtype ? 0.5 : own_chance)) continue;
     // Each dtype is compiled apart, so most cases keep to two.
     const Facet::Option option =
         is_dtype && random_.chance(0.5) ? facet.options[0] : random_.pick(facet.options);

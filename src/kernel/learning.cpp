@@ -110,6 +110,7 @@ Backend learn_kernel(Runner& runner, const Backend& backend, const KernelOrder& 
   learn_facets(learner);
   if (!order.uniform_weights.empty() && !place_of_parameter(space.example, kWeights))
     space.facets.push_back(weights_facet(order.uniform_weights));
+  if (order.configurations > 0) space.facets.push_back(configuration_facet(order.configurations));
   if (order.tf32 && rounds_to_tf32(learner, *order.tf32)) learner.backend = *order.tf32;
   learn_equal_sizes(learner);
   learn_pace(learner);

@@ -18,6 +18,8 @@ struct KernelOrder {
   std::optional<Backend> tf32;
   /// See kVaried.
   std::vector<std::string> uniform_weights;
+  /// The number of options of kConfiguration, if the example has that setting.
+  int64_t configurations = 0;
 };
 
 /// Works out a kernel's valid inputs. Only the reference says what is valid; the kernel is run to

@@ -8,6 +8,7 @@
 
 #include "graph/calls.h"
 #include "graph/edit.h"
+#include "graph/kernel_step.h"
 #include "graph/sweep.h"
 #include "graph/values.h"
 #include "reduce/calling.h"
@@ -209,7 +210,7 @@ void plain_options(Reducer& reducer) {
     for (size_t i = 0; !own.empty() && i < std::max<size_t>(facet.find(own), lurks ? 1 : 0); ++i) {
       candidates.push_back(space.choosing(c, facet.options[i]));
       // One layout or dtype is no plainer than the next.
-      if (facet.kind != Facet::Kind::values) break;
+      if (facet.kind != Facet::Kind::values && facet.of != kConfiguration) break;
     }
   }
   reducer.offer(std::move(candidates));

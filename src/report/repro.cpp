@@ -212,6 +212,9 @@ class Writer {
     if (const Arg* varied = kernel_setting(case_, kVaried))
       text += fmt::format("vary_weights(kernel, {0})\nvary_weights(reference, {0})\n",
                           python_arg(*varied));
+    if (const Arg* number = kernel_setting(case_, kConfiguration))
+      text +=
+          fmt::format("\n\n{}\n\nchoose_configuration({})\n", backend_.tuning, python_arg(*number));
     return (backend_.guards.empty() ? "" : backend_.guards + "\n\n") + std::string(trim(text));
   }
 

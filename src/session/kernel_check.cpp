@@ -30,6 +30,11 @@ Case with_scratch_space(Case example, const std::vector<std::string>& names) {
   return with_kernel_setting(std::move(example), kMayOverwrite, Args(names.begin(), names.end()));
 }
 
+/// A parameter of the kernel's own would share the facet's name, so that kernel is left to time.
+bool is_tuned(const KernelFile& file) {
+  return file.configurations > 1 && !place_of_parameter(file.example, kConfiguration);
+}
+
 std::vector<std::string> remarks_on(const KernelFile& file, const Backend& backend) {
   std::vector<std::string> remarks;
   if (kernel_setting(file.example, kOpaque) != nullptr) {
@@ -38,6 +43,11 @@ std::vector<std::string> remarks_on(const KernelFile& file, const Backend& backe
   }
   if (backend.precision == "tf32")
     remarks.emplace_back("the kernel's float32 products round as TF32 does, and are held to that");
+  if (is_tuned(file)) {
+    remarks.push_back(fmt::format(
+        "any Triton autotuner took the configuration of that number, untimed; they have up to {}",
+        file.configurations));
+  }
   if (!file.unshared.empty()) {
     remarks.push_back("not compared: the gradients of, and writes to, the weights " +
                       one_line(join(file.unshared, ", "), 200));
@@ -49,6 +59,8 @@ std::vector<std::string> remarks_on(const KernelFile& file, const Backend& backe
 
 OpenedKernel open_kernel(Session& session, const KernelOptions& options, const Say& say) {
   say("loading the kernel");
+  // A library of kernels takes many seconds to import, and each worker must do that.
+  session.pool().start_all(session.installation.python, nullptr);
   const KernelFile file =
       read_kernel(session.pool(), session.installation.python, options.path, options.device);
   const auto backend_for = [&](std::string_view precision) {
@@ -60,7 +72,7 @@ OpenedKernel open_kernel(Session& session, const KernelOptions& options, const S
   };
   const Backend backend =
       backend_for(std::ranges::any_of(file.example.inputs, is_wide) ? "fp64" : "fp32");
-  session.pool().device_of(backend);
+  session.pool().start_all(backend.python, &backend);
   say("learning which inputs are valid");
   KernelOrder order{with_scratch_space(file.example, options.may_overwrite), file.assumptions,
                     kShareOfACase * options.budget_seconds,
@@ -68,6 +80,10 @@ OpenedKernel open_kernel(Session& session, const KernelOptions& options, const S
   order.assumptions.insert(order.assumptions.end(), options.assumptions.begin(),
                            options.assumptions.end());
   order.uniform_weights = file.uniform;
+  if (is_tuned(file)) {
+    order.configurations = file.configurations;
+    order.example = with_kernel_setting(std::move(order.example), kConfiguration, int64_t{1});
+  }
   order.example = with_demands(std::move(order.example), options.demands);
   if (options.demands.gradients) {
     order.example.backward = {.chosen = true};

@@ -70,6 +70,7 @@ std::string option_in(const Case& c, Facet::Kind kind, const std::string& of) {
     const auto place = place_of_parameter(c, of);
     if (!place && of == kWeights)
       return kernel_setting(c, kVaried) != nullptr ? "varied" : "initial";
+    if (const Arg* chosen = place ? nullptr : kernel_setting(c, of)) return python_arg(*chosen);
     return place && !c.steps[0].args[*place].is<Ref>() ? python_arg(c.steps[0].args[*place]) : "";
   }
   const Input* input = find_input(c, of);
@@ -158,6 +159,16 @@ Facet weights_facet(const std::vector<std::string>& names) {
     c = with_kernel_setting(std::move(c), kVaried, listed);
   };
   return {Facet::Kind::argument, kWeights, {{"initial", keep}, {"varied", vary}}};
+}
+
+Facet configuration_facet(int64_t count) {
+  Facet facet{Facet::Kind::argument, kConfiguration};
+  for (int64_t number = 1; number <= count; ++number) {
+    facet.options.push_back({std::to_string(number), [number](Case& c) {
+                               c = with_kernel_setting(std::move(c), kConfiguration, number);
+                             }});
+  }
+  return facet;
 }
 
 Facet argument_facet(const Case& example, const std::string& parameter, Args wanted) {

@@ -52,6 +52,8 @@ Facet argument_facet(const Case& example, const std::string& parameter, Args wan
 
 /// An argument, in effect: whether these weights of a module are "initial" or "varied".
 Facet weights_facet(const std::vector<std::string>& names);
+/// Another: the setting kConfiguration, from 1 to `count`.
+Facet configuration_facet(int64_t count);
 
 /// The names that a layout may have.
 std::vector<std::string> layout_names();

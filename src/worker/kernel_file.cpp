@@ -36,11 +36,8 @@ KernelFile read_kernel(WorkerPool& pool, const std::string& python, const std::s
                             headline(*failure)));
   }
   const Json& body = reply.body;
-  KernelFile file{{"example"},
-                  body.at("device"),
-                  body.at("unshared"),
-                  body.at("uniform"),
-                  body.at("assumptions")};
+  KernelFile file{{"example"},        body.at("device"),      body.at("unshared"),
+                  body.at("uniform"), body.at("assumptions"), body.at("configurations")};
   Case& example = file.example;
   for (const Json& entry : body.at("inputs")) {
     example.inputs.push_back(input_from(entry, reply.tensors));

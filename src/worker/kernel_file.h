@@ -16,6 +16,8 @@ struct KernelFile {
   std::vector<std::string> uniform;
   /// The lines that the file gives for `--assume`.
   std::vector<std::string> assumptions;
+  /// The most that any of Triton's autotuners has, of those that loading the file has defined.
+  int64_t configurations = 0;
 };
 
 /// A step's path for what the user has named: "file:PATH::FUNCTION", or a file in KernelBench's

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 #include <climits>
+#include <future>
+#include <latch>
 
 #include "support/error.h"
 #include "support/log.h"
@@ -60,6 +62,24 @@ WorkerPool::Lease WorkerPool::reference_worker(const std::string& python, bool f
 WorkerPool::Lease WorkerPool::exporting_worker(const std::string& python, bool fresh) {
   // Without a server to fork from, one more worker would cost more than it saves.
   return take({.python = python, .exports = settings_.start_method == StartMethod::fork}, fresh);
+}
+
+void WorkerPool::start_all(const std::string& python, const Backend* backend) {
+  // All are held until the last has started, or a job would take another's idle worker.
+  std::latch started(settings_.jobs);
+  const auto start_one = [&] {
+    try {
+      const Lease lease = take({python, backend}, false);
+      started.arrive_and_wait();
+    } catch (...) {
+      started.count_down();
+      throw;
+    }
+  };
+  std::vector<std::future<void>> starting;
+  while (std::ssize(starting) < settings_.jobs)
+    starting.push_back(std::async(std::launch::async, start_one));
+  for (auto& each : starting) each.get();
 }
 
 Facts WorkerPool::device_of(const Backend& backend) {

@@ -51,6 +51,9 @@ class WorkerPool {
   /// A worker for the reference that has already loaded torch.export, which takes seconds.
   Lease exporting_worker(const std::string& python, bool fresh);
 
+  /// Starts a worker for each job, side by side: for the backend, or with null for the reference.
+  void start_all(const std::string& python, const Backend* backend);
+
   /// What the backend says of its device. Starts a worker if none has been started yet.
   Facts device_of(const Backend& backend);
 

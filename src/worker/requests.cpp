@@ -38,7 +38,8 @@ BackendSource source_of(WorkerPool& pool, const Backend& backend, bool symbolic,
                         {"quantised", quantised}};
   const Json body = body_of(pool.backend_worker(backend, false)->call(request, kStartUp),
                             "cannot write a repro script: ");
-  return {body.at("source"), body.at("float32"), body.at("writes_inputs"), body.at("guards")};
+  return {body.at("source"), body.at("float32"), body.at("writes_inputs"), body.at("guards"),
+          body.at("tuning")};
 }
 
 ArtifactFacts facts_of(WorkerPool& pool, const Backend& backend, const fs::path& file) {

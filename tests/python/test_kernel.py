@@ -238,6 +238,18 @@ def test_a_triton_backward_pass_that_misreads_its_upstream_gradient(tmp_path):
 
 
 @needs_triton
+@pytest.mark.parametrize(
+    ("kernel", "conditions"),
+    [("tuned_second", {("attribute", "configuration")}), ("tuned_in_place", set())],
+    ids=["one configuration", "a trial run that is not undone"],
+)
+def test_each_configuration_of_an_autotuner_is_run(tmp_path, kernel, conditions):
+    flags = "--assume", "x.dtype == float32", "--assume", "x.numel < 100"
+    _, (finding,) = check(tmp_path, planted("tuned_kernels", kernel), *flags, env=TRITON, cases=80)
+    assert needs(finding) - {("dim", "x")} == conditions
+
+
+@needs_triton
 def test_the_interpreters_own_bfloat16_is_not_the_kernels_fault(tmp_path):
     done, found = check(tmp_path, planted("triton_kernels", "right_square"), env=TRITON, cases=30)
     assert not found

@@ -118,7 +118,7 @@ def test_a_term_that_one_sample_of_a_sweep_loses_is_found_through_float32(tmp_pa
     assert "[8,3001]" in done["sum"]["message"]
 
 
-def test_a_case_in_which_eager_pytorch_would_overrun_an_operand_is_invalid(tmp_path):
+def test_a_case_in_which_eager_pytorch_would_overrun_an_operand_is_not_compared(tmp_path):
     x = tensor(1, 2, 3, 4)
     op = "scaled_dot_product_attention"
     cases = [call(f"values_{n}", op, x, x, tensor(1, 2, n, 4)) for n in (3, 16)]
@@ -129,7 +129,7 @@ def test_a_case_in_which_eager_pytorch_would_overrun_an_operand_is_invalid(tmp_p
         cases += [pool, pool | {"id": f"gradient_{n}", "grad": True}]
     done = run(tmp_path, cases, planted("float64"))
     refused = {case: verdict for case, verdict in done.verdicts.items() if verdict != "pass"}
-    assert refused == dict.fromkeys(["values_16", "gains_1", "gradient_2"], "invalid")
+    assert refused == {"values_16": "invalid", "gains_1": "invalid", "gradient_2": "inconclusive"}
 
 
 def test_a_norm_may_update_statistics_that_are_views_of_a_weight(tmp_path):

@@ -18,6 +18,7 @@ from torch.utils._pytree import tree_leaves
 from opcliff.errors import ModelError
 from opcliff.torchkit.interpreter import interpret_triton
 from opcliff.torchkit.symbols import SymbolError, import_file, load_symbol, split_file_reference
+from opcliff.torchkit.tuning import choose_configuration
 
 Function = Callable[..., Any]
 _KERNEL_BENCH = ("Model", "ModelNew", "get_inputs", "get_init_inputs")
@@ -203,6 +204,7 @@ def kernel_side(path: str, settings: Mapping[str, Any]) -> Side:
         for name, first in pair.first_state.items():
             weights_of(pair.kernel)[name].copy_(first)
     _vary_weights(pair.kernel, settings)
+    choose_configuration(settings.get("configuration", 0))
     return Side(pair.kernel, pair, settings)
 
 

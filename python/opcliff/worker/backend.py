@@ -25,6 +25,7 @@ from opcliff.torchkit.errors import UnavailableError
 from opcliff.torchkit.guards import Guards
 from opcliff.torchkit.shortcut_switch import SWITCH
 from opcliff.torchkit.symbols import SymbolError, import_all
+from opcliff.torchkit.tuning import choose_configuration
 from opcliff.worker import artifacts, crashes, fallback
 from opcliff.worker.calls import Calls, Job
 from opcliff.worker.channel import Json
@@ -290,6 +291,7 @@ def repro(request: Request) -> Json:
         "float32": adapter.takes_float32,
         "writes_inputs": adapter.writes_inputs,
         "guards": inspect.getsource(Guards) if adapter.runs_kernels else "",
+        "tuning": inspect.getsource(choose_configuration) if adapter.runs_kernels else "",
     }
 
 

@@ -17,6 +17,7 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 from opcliff.errors import ModelError
 from opcliff.torchkit import layouts, shared
 from opcliff.torchkit.kernel_pair import Pair, Side, load_pair, reference_side, weights_of
+from opcliff.torchkit.tuning import most_configurations
 from opcliff.worker import opaque
 from opcliff.worker.channel import Json
 from opcliff.worker.encoding import encode
@@ -168,6 +169,7 @@ def describe(request: Request) -> Json:
         "settings": settings | ({"objects": example.objects} if example.objects else {}),
         "unshared": [name for name in weights_of(pair.reference) if name not in compared],
         "uniform": [] if settings else pair.uniform_weights,
+        "configurations": most_configurations(),
         "assumptions": list(pair.assumptions),
         "tensors": shared.write([each.cpu() for each in example.tensors], request.reply_files),
     }
