@@ -61,8 +61,9 @@ constexpr Operator kInternalRows[] = {
      "mps_convolution_transpose_backward", Sum{Terms::products, Length::convolution}},
     {"avg_pool2d_backward", Sum{Terms::values, Length::window}, Pools{2}},
     {"avg_pool3d_backward", Sum{Terms::values, Length::window}, Pools{3}},
-    {"_adaptive_avg_pool2d_backward _adaptive_avg_pool3d_backward adaptive_avg_pool3d_backward "
-     "mkldnn_adaptive_avg_pool2d_backward fractional_max_pool2d_backward "
+    {"_adaptive_avg_pool2d_backward _adaptive_avg_pool3d_backward adaptive_avg_pool3d_backward",
+     Sum{Terms::values}, kTrustsShapes},
+    {"mkldnn_adaptive_avg_pool2d_backward fractional_max_pool2d_backward "
      "fractional_max_pool3d_backward mkldnn_max_pool2d_backward mkldnn_max_pool3d_backward "
      "_embedding_bag_backward _embedding_bag_dense_backward "
      "_embedding_bag_per_sample_weights_backward _embedding_bag_sparse_backward "

@@ -123,13 +123,16 @@ def test_a_case_in_which_eager_pytorch_would_overrun_an_operand_is_not_compared(
     op = "scaled_dot_product_attention"
     cases = [call(f"values_{n}", op, x, x, tensor(1, 2, n, 4)) for n in (3, 16)]
     cases += [call(f"gains_{n}", "_weight_norm", tensor(3, 4), tensor(n, 1)) for n in (1, 3)]
+    op = "_adaptive_avg_pool2d_backward"
+    cases += [call(f"planes_{n}", op, tensor(n, 2, 2), tensor(3, 4, 4)) for n in (1, 3)]
     for n in (2, 3):
         pool = call(f"pool_{n}", "max_pool3d", tensor(1, 1, n, 3, 3), [2] * 3, [1] * 3, [1] * 3)
         pool["graph"][0]["kwargs"] = {"dilation": [3, 1, 1]}
         cases += [pool, pool | {"id": f"gradient_{n}", "grad": True}]
     done = run(tmp_path, cases, planted("float64"))
     refused = {case: verdict for case, verdict in done.verdicts.items() if verdict != "pass"}
-    assert refused == {"values_16": "invalid", "gains_1": "invalid", "gradient_2": "inconclusive"}
+    assert refused.pop("gradient_2") == "inconclusive"
+    assert refused == dict.fromkeys(["values_16", "gains_1", "planes_1"], "invalid")
 
 
 def test_a_norm_may_update_statistics_that_are_views_of_a_weight(tmp_path):

@@ -40,6 +40,10 @@ def check_sizes(
     if "attention" in op:
         if not _has_a_value_for_each_key(args, kwargs):
             raise ValueError(f"{op} needs as many values as keys")
+    elif "_backward" in op:
+        planes = slice(-3 if "3d" in op else -2)
+        if len(args) > 1 and args[0].shape[planes] != args[1].shape[planes]:
+            raise ValueError(f"{op} needs a gradient for each plane of its input")
     elif "pool" in op:
         is_differentiated = args[0].requires_grad and not args[0].is_meta
         if is_differentiated and _has_a_window_of_padding(function, args, kwargs):
