@@ -29,7 +29,7 @@ constexpr std::array<int64_t, 2> kLengthsOfAMaskedRow = {3 << 11, 3 << 15};
 constexpr size_t kEarlyGiants = 4;
 /// Each of an autotuner's configurations is compiled apart, for each dtype and kind of size.
 constexpr size_t kEarlyConfigurations = 8;
-constexpr double kChanceOfAConfiguration = 0.15;
+constexpr double kChanceOfAConfiguration = 0.6;
 /// The tier of the cases that take seconds, between which mixes begin.
 constexpr int kSlowTier = 4;
 
@@ -107,7 +107,8 @@ void KernelSchedule::plan_options() {
       if (option.name == option_in(first.base, facet) || option.name != option_in(c, facet))
         continue;
       if (facet.of == kConfiguration) {
-        plan(facet.find(option.name) < kEarlyConfigurations ? 2 : 3, std::move(c), change);
+        plan(facet.find(option.name) < kEarlyConfigurations ? 2 : 3, c, change);
+        plan_tails(c);
         continue;
       }
       const bool is_dtype = facet.kind == Facet::Kind::dtype;
@@ -118,6 +119,29 @@ void KernelSchedule::plan_options() {
   for (const KernelForm& form : std::span(space_.forms).subspan(1)) {
     const size_t change = change_named(form.base.id);
     plan(0, form.base, change);
+  }
+}
+
+/// The case with a ragged end on each axis, and a last one of several blocks, in its main dtypes.
+void KernelSchedule::plan_tails(const Case& plain) {
+  constexpr int64_t kRaggedLength = 261;
+  const KernelForm& form = space_.forms[0];
+  const Shape own = form.sizes_in(form.base);
+  std::map<size_t, int64_t> wanted;
+  for (size_t i = 0; i < own.size(); ++i) {
+    const int64_t size = i + 1 == own.size() ? kRaggedLength : own[i] + 1;
+    wanted[i] = nearest_admitted(space_, form.dimensions[i], size).value_or(own[i]);
+  }
+  Case ragged = space_.resized(form, plain, sizes_with(wanted, 4 * kUsualElements).value_or(own));
+  ragged.id += " with tails";
+  plan(3, ragged);
+  for (const Facet& facet : space_.facets) {
+    for (const auto& [dtype, tier] : {std::pair("float16", 3), {"bfloat16", kSlowTier}}) {
+      if (facet.kind != Facet::Kind::dtype || facet.find(dtype) == facet.options.size()) continue;
+      Case c = with_option(ragged, facet.options[facet.find(dtype)]);
+      c.id += fmt::format(" of {}", dtype);
+      plan(tier, std::move(c));
+    }
   }
 }
 

@@ -34,6 +34,7 @@ class KernelSchedule final : public Schedule {
   void plan(int tier, Case c, size_t change = 0);
   void plan_sizes();
   void plan_options();
+  void plan_tails(const Case& plain);
   /// Two long axes at once.
   void plan_pairs();
   /// Terms of one sign in 16 bits, which a narrow accumulator soon stops adding.

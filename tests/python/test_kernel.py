@@ -240,8 +240,12 @@ def test_a_triton_backward_pass_that_misreads_its_upstream_gradient(tmp_path):
 @needs_triton
 @pytest.mark.parametrize(
     ("kernel", "conditions"),
-    [("tuned_second", {("attribute", "configuration")}), ("tuned_in_place", set())],
-    ids=["one configuration", "a trial run that is not undone"],
+    [
+        ("tuned_second", {("attribute", "configuration")}),
+        ("tuned_in_place", set()),
+        ("zeroed_only_when_tuned", {("calls", None)}),
+    ],
+    ids=["one configuration", "a trial run that is not undone", "a call that is not tuned"],
 )
 def test_each_configuration_of_an_autotuner_is_run(tmp_path, kernel, conditions):
     flags = "--assume", "x.dtype == float32", "--assume", "x.numel < 100"

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import copy
 import gc
+import os
 import sys
 from typing import Any
 
@@ -26,19 +27,31 @@ def choose_configuration(number: int) -> None:
         return
     own_run = getattr(module.Autotuner.run, "own", module.Autotuner.run)
 
+    # Only a key's first call is tuned, and a kernel may be wrong on either kind of call.
+    caches: dict[Any, Any] = {}
+
     def run(self: Any, *args: Any, **kwargs: Any) -> Any:
         tuner = copy.copy(self)
 
-        def chosen(meta: Any) -> Any:
-            """As in tuning, it gets a trial run, and is passed over if it does not compile."""
-            allowed = type(self).prune_configs(tuner, meta)
-            first = (number - 1) % len(allowed)
-            for each in [*allowed[first:], *allowed[:first]]:
-                if type(self)._bench(tuner, *args, config=each, **meta) == [0]:
-                    break
-            return [each]
+        def compiles(config: Any) -> bool:
+            try:
+                return bool(type(self)._bench(tuner, *args, config=config, **kwargs) == [0])
+            except Exception as error:  # The interpreter has no error for a static assertion.
+                is_interpreted = os.environ.get("TRITON_INTERPRET") == "1"
+                if is_interpreted and isinstance(error.__cause__ or error, AssertionError):
+                    return False
+                raise
 
-        tuner.cache, tuner.cache_results, tuner.prune_configs = {}, False, chosen
+        def chosen(meta: Any) -> Any:
+            """The next that pruning allows and that compiles. As in tuning, it gets a trial run."""
+            allowed = type(self).prune_configs(tuner, meta)
+            listed = self.configs if all(each in self.configs for each in allowed) else allowed
+            first = (number - 1) % len(listed)
+            order = [each for each in [*listed[first:], *listed[:first]] if each in allowed]
+            return [next(filter(compiles, order), order[0])]
+
+        tuner.cache = caches.setdefault(self, {})
+        tuner.cache_results, tuner.prune_configs = False, chosen
         tuner.do_bench = lambda call, **_: [call() or 0]
         tuner._bench = lambda *_, **__: [0]
         result = own_run(tuner, *args, **kwargs)

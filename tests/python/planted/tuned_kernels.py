@@ -1,4 +1,4 @@
-"""Planted faults: an autotuned Triton kernel, which is right unless it is given a fault's name."""
+"""Planted faults: autotuned Triton kernels. `tuned` is right unless it is given a fault."""
 
 import functools
 
@@ -25,6 +25,23 @@ def tuned(fault=""):
         return y
 
     return add_one, lambda x: x + 1, (torch.randn(4, 16),)
+
+
+@triton.autotune([triton.Config({}, num_warps=n) for n in (1, 2)], key=[], reset_to_zero=["Y"])
+@triton.jit
+def add_into(X, Y, n):
+    places = tl.program_id(0) * 16 + tl.arange(0, 16)
+    total = tl.load(X + places, places < n) + tl.load(Y + places, places < n)
+    tl.store(Y + places, total, places < n)
+
+
+def zeroed_only_when_tuned():
+    def copy(x):
+        y = x.new_empty(x.shape)
+        add_into[(triton.cdiv(x.numel(), 16),)](x.contiguous(), y, x.numel())
+        return y
+
+    return copy, torch.clone, (torch.randn(4, 16),)
 
 
 tuned_second = functools.partial(tuned, "tuned_second")
