@@ -468,7 +468,12 @@ bool Hunt::reduce_next(Lock& lock, int most_level) {
   const bool goes_on = is_giant(*failure->c)
                            ? seconds_left() > kSecondsForAThreshold
                            : failure->result.verdict == Verdict::crash || backend_.space;
-  if (goes_on && !as_it_is && !bucket->is_shipped()) find_more(*bucket, lock);
+  try {
+    if (goes_on && !as_it_is && !bucket->is_shipped()) find_more(*bucket, lock);
+  } catch (const Interrupted&) {
+    publish(*bucket, lock);
+    throw;
+  }
   publish(*bucket, lock);
   // Should there be time for more, the study starts again, with its reduction.
   if (as_it_is) bucket->explainer = std::make_shared<Explainer>(runner_, backend_);

@@ -73,6 +73,8 @@ KernelSchedule::KernelSchedule(const KernelSpace& space, uint64_t seed)
     for (Case& one : in_main_dtypes(space, c)) plan(0, std::move(one), change);
   }
   for (Case& c : after_other_calls(space, base)) plan(1, std::move(c));
+  // What an earlier call has chosen or cached may be enough for any small size.
+  for (Case& c : after_other_calls(space, with_tails(base))) plan(2, std::move(c));
   plan_options();
   // The first come early, as a giant's fault takes the longest to explain.
   std::vector<Case> giants = space.has_giants ? giant_cases(space) : std::vector<Case>();
@@ -108,12 +110,16 @@ void KernelSchedule::plan_options() {
         continue;
       if (facet.of == kConfiguration) {
         plan(facet.find(option.name) < kEarlyConfigurations ? 2 : 3, c, change);
-        plan_tails(c);
+        const Case ragged = with_tails(c);
+        plan(3, ragged);
+        plan_in_16_bits(ragged, 3);
         continue;
       }
       const bool is_dtype = facet.kind == Facet::Kind::dtype;
       for (Case& each : is_dtype ? std::vector{c} : in_main_dtypes(space_, c))
         plan(facet.kind == Facet::Kind::values ? 1 : 0, std::move(each), change);
+      // Values that are harmless in float32 may overflow or vanish in a 16-bit step.
+      if (facet.kind == Facet::Kind::values) plan_in_16_bits(c, 2);
     }
   }
   for (const KernelForm& form : std::span(space_.forms).subspan(1)) {
@@ -122,8 +128,8 @@ void KernelSchedule::plan_options() {
   }
 }
 
-/// The case with a ragged end on each axis, and a last one of several blocks, in its main dtypes.
-void KernelSchedule::plan_tails(const Case& plain) {
+/// The case with a ragged end on each axis, and a last one of several blocks.
+Case KernelSchedule::with_tails(const Case& plain) const {
   constexpr int64_t kRaggedLength = 261;
   const KernelForm& form = space_.forms[0];
   const Shape own = form.sizes_in(form.base);
@@ -134,11 +140,17 @@ void KernelSchedule::plan_tails(const Case& plain) {
   }
   Case ragged = space_.resized(form, plain, sizes_with(wanted, 4 * kUsualElements).value_or(own));
   ragged.id += " with tails";
-  plan(3, ragged);
+  return ragged;
+}
+
+void KernelSchedule::plan_in_16_bits(const Case& wide, int first_tier) {
   for (const Facet& facet : space_.facets) {
-    for (const auto& [dtype, tier] : {std::pair("float16", 3), {"bfloat16", kSlowTier}}) {
-      if (facet.kind != Facet::Kind::dtype || facet.find(dtype) == facet.options.size()) continue;
-      Case c = with_option(ragged, facet.options[facet.find(dtype)]);
+    for (const auto& [dtype, tier] :
+         {std::pair("float16", first_tier), {"bfloat16", first_tier + 1}}) {
+      if (facet.kind != Facet::Kind::dtype || facet.find(dtype) == facet.options.size() ||
+          option_in(wide, facet) == dtype)
+        continue;
+      Case c = space_.choosing(wide, facet.options[facet.find(dtype)]);
       c.id += fmt::format(" of {}", dtype);
       plan(tier, std::move(c));
     }

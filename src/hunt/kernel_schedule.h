@@ -34,7 +34,8 @@ class KernelSchedule final : public Schedule {
   void plan(int tier, Case c, size_t change = 0);
   void plan_sizes();
   void plan_options();
-  void plan_tails(const Case& plain);
+  Case with_tails(const Case& plain) const;
+  void plan_in_16_bits(const Case& wide, int first_tier);
   /// Two long axes at once.
   void plan_pairs();
   /// Terms of one sign in 16 bits, which a narrow accumulator soon stops adding.

@@ -24,7 +24,8 @@ constexpr std::tuple kGroupNorm{Sum{Terms::deviations, Length::group_norm}, kRoo
 constexpr std::tuple kBatchNorm{Sum{Terms::deviations, Length::batch_norm}, kRoot, kMergesSpace,
                                 kWritesSilently, kTrustsShapes};
 constexpr std::tuple kSoftmax{Sum{Terms::exponentials}, Cousin{"exp"}};
-constexpr std::tuple kLogSoftmax{Sum{Terms::logarithms}, Cousin{"exp"}};
+/// The sum under its logarithm is nearly 1 where one class dominates, and is rounded there.
+constexpr std::tuple kLogSoftmax{Kind::saturating, Sum{Terms::logarithms}, Cousin{"exp"}};
 
 // clang-format off
 constexpr Operator kNetworkRows[] = {

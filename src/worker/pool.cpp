@@ -179,9 +179,11 @@ void WorkerPool::put_back(const std::string& key, std::unique_ptr<Worker> worker
   const std::scoped_lock lock(mutex_);
   idle_.emplace_back(key, std::move(worker));
   const auto alike = [&](const auto& entry) { return entry.first == key; };
-  if (std::ranges::count_if(idle_, alike) > settings_.jobs) {
+  // A kernel's workers take seconds to start, and its search uses more of them than it has jobs.
+  const int kept = settings_.kernel.empty() ? settings_.jobs : 2 * settings_.jobs + 1;
+  if (std::ranges::count_if(idle_, alike) > kept) {
     idle_.erase(std::ranges::find_if(idle_, alike));
-  } else if (std::ssize(idle_) > 3 * settings_.jobs + 2) {
+  } else if (std::ssize(idle_) > 3 * kept + 2) {
     idle_.erase(idle_.begin());
   }
 }

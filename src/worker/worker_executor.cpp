@@ -57,7 +57,7 @@ Reply ask_once(WorkerPool& pool, const char* what, const Job& job, const Json& m
     pool.own_errors.note(job.backend.name, retried, reply.failure->message);
   // After a failure, the device's memory may still be held by the exception's frames.
   if (job.is_last || reply.build_seconds > kSecondsOfALargeJob ||
-      (reply.failure && job.device_bytes > 0))
+      (reply.failure && job.device_bytes >= kLargeDeviceBytes))
     worker->spent = true;
   execution.failure = std::move(reply.failure);
   execution.affected_outputs = std::move(reply.affected_outputs);

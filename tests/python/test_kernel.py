@@ -168,6 +168,16 @@ def test_a_giant_that_is_too_large_to_compare_is_still_run_for_crashes(tmp_path)
     assert done.verdicts == {"65537": "inconclusive", "65539": "crash"}
 
 
+def test_a_float64_gradient_may_lose_what_float32_does(tmp_path):
+    inputs = {
+        "x": tensor(3, 3, dtype="float64", values=[0, -30, -200, -131, 0, -300, -190, -199, 0]),
+        "target": tensor(3, dtype="int64", values=[0, 1, 0]),
+    }
+    kernel = {"path": planted("plain_kernels", "right_in_float32")}
+    case = graph("loss", inputs, {"kernel": kernel, "args": ["$x", "$target"]}, grad={"of": ["x"]})
+    assert run(tmp_path, [case], "kernel_cpu_fp32").verdicts == {"loss": "pass"}
+
+
 def test_a_second_run_for_ties_does_not_pass_a_fault_that_comes_and_goes(tmp_path):
     kernel = {"path": planted("plain_kernels", "wrong_at_first_among_ties")}
     case = graph("top", {"x": tensor(4, 64)}, {"kernel": kernel, "args": ["$x"]})

@@ -59,6 +59,7 @@ def test_sixteen_bit_accumulators_are_never_wrong(tmp_path):
             "loses_then_gains", "sum.dim_IntList", tensor(16, 250, dtype="bfloat16", mean=19), [-1]
         ),
         call("short_rows", "layer_norm", tensor(256, 3, dtype="bfloat16", values=near_ties), [3]),
+        call("equal_tails", "gelu", tensor(900, dtype="float16", init="full", value=-2.5)),
         call("stalled_softmax", "softmax.int", tensor(4096, dtype="bfloat16"), 0),
         graph(
             "last_subnormal",

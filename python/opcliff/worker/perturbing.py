@@ -204,7 +204,9 @@ class Perturber:
             moved = moved + share if how["terms"] == "logarithms" else moved * share.exp()
         if how["rounding"] == "saturating":
             # A tail may be flushed to 0, but a sigmoid is never negative.
-            tail = moved + self._steps(value, self._ulp * self._limits["tail_ulps"])
+            # Equal values lose the same, so in a narrow kernel that may look like a bias.
+            alike = self._narrow and self._perturbation["together"]
+            tail = moved + self._steps(value, self._ulp * self._limits["tail_ulps"], alike)
             return tail if value.is_complex() else torch.where(tail * value < 0, 0, tail)
         if how["rounding"] == "rounded" and not value.is_complex():
             return torch.where(plain.to(self._dtype) == plain, plain, moved)

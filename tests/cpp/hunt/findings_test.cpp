@@ -6,6 +6,7 @@
 #include "hunt/hunt.h"
 #include "planted_executor.h"
 #include "run/packing_runner.h"
+#include "support/interrupt.h"
 
 namespace opcliff {
 namespace {
@@ -31,6 +32,7 @@ Result off_by(double error) {
 struct Hunted {
   std::vector<Finding> findings;
   std::vector<std::string> case_ids;
+  bool interrupted = false;
 
   /// Each finding's operators and conditions on sizes.
   std::vector<std::string> titles() const {
@@ -64,7 +66,11 @@ Hunted hunted(Runner& runner, std::vector<std::string> ops, const std::vector<Fa
   OneJob one_job(runner);
   Hunt hunt(one_job, backend, {std::move(ops)}, 1, nullptr, hooks, std::move(shipped));
   for (const Fault& fault : accepted) hunt.accept(fault);
-  hunt.run(after(600), cases);
+  try {
+    hunt.run(after(600), cases);
+  } catch (const Interrupted&) {
+    found.interrupted = true;
+  }
   EXPECT_THAT(hunt.deduplicator().unexplained(), IsEmpty());
   for (const auto& [number, finding] : findings) found.findings.push_back(finding);
   return found;
@@ -195,6 +201,16 @@ TEST(Hunt, ExplainsAnErrorInConvertingButNotOneInExporting) {
     EXPECT_EQ(hunted(runner, {"aten::exp.default"}, {}, 10).findings.size(),
               stage == Stage::convert ? 1U : 0U);
   }
+}
+
+TEST(Hunt, KeepsAReducedFaultIfItIsStoppedWhileLookingForConditions) {
+  FakeRunner runner([](const Case& c, const Evaluation&) {
+    if (c.inputs[0].spec.type.dtype == Dtype::float16) throw Interrupted();
+    return Outcome{Verdict::crash, Stage::run, "killed", "SIGABRT"};
+  });
+  const Hunted found = hunted(runner, {"aten::sin.default"}, {}, 1);
+  EXPECT_TRUE(found.interrupted);
+  EXPECT_THAT(found.titles(), testing::SizeIs(1));
 }
 
 TEST(Hunt, KeepsAFailureThatNeverRepeats) {

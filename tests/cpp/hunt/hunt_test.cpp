@@ -301,7 +301,8 @@ TEST(Deduplicator, AnAcceptedFaultHidesNoOtherModeLayoutOrSteadyFailure) {
 
 TEST(Deduplicator, ADeathThatNeverCameAgainJoinsAFaultThatKillsAtTimes) {
   const auto death = [](const char* op, const char* signal, std::optional<Rate> rate) {
-    Failure failure = wrong_call(op, {{Dtype::float32, {2}}, Normal{}}, {});
+    Failure failure =
+        wrong_call(op, {{Dtype::float32, {2}}, Normal{}}, {.got = 1.0, .expected = 2.0});
     failure.result = {{Verdict::crash, Stage::run, "killed", signal}};
     failure.result.rate = rate;
     return failure;

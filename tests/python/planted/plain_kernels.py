@@ -307,3 +307,15 @@ def halves(x: torch.Tensor) -> torch.Tensor:
 
 def in_a_custom_operator():
     return halves, lambda x: x / 2, (torch.randn(32),)
+
+
+def right_in_float32():
+    """A slope of 1 less a probability that float32 rounds to 1."""
+
+    def loss(x, target):
+        return torch.nn.functional.cross_entropy(x.float(), target, reduction="none").to(x.dtype)
+
+    def reference(x, target):
+        return torch.nn.functional.cross_entropy(x, target, reduction="none")
+
+    return loss, reference, (torch.randn(4, 3, requires_grad=True), torch.tensor([0, 1, 2, 0]))
