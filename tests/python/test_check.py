@@ -50,6 +50,7 @@ def test_two_real_faults_in_one_model_are_each_traced_to_their_line(tmp_path):
     assert "the rest of the model passes" in done.stdout
 
 
+@pytest.mark.long
 def test_a_real_model_passes_in_both_precisions(tmp_path):
     _, results, findings = check(tmp_path, function("minilm"), "onnx_cpu_fp32,onnx_cpu_fp16")
     assert ([result["verdict"] for result in results], findings) == (["pass", "pass"], [])
@@ -226,6 +227,7 @@ def test_a_verdict_is_in_the_store_once_it_is_shown(tmp_path):
     store.close()
 
 
+@pytest.mark.long
 def test_resuming_sees_a_change_that_the_exported_graph_does_not(tmp_path):
     def resumed(outside_export):
         (tmp_path / "m.py").write_text(

@@ -122,6 +122,7 @@ def test_fault_a(tmp_path):
     assert found.repro_status(PLANTED_FAULTS_OFF="1") == 0
 
 
+@pytest.mark.long
 def test_fault_b(tmp_path):
     inputs = {"x": tensor(98, 168, 7), "w": tensor(98, 168, 7, init="uniform", low=0, high=1)}
     core = step("p", "mul.Tensor", "$h", "$w"), step("core", "sum.dim_IntList", "$p", [-1])
@@ -148,6 +149,7 @@ def test_fault_b(tmp_path):
     assert run(tmp_path, found.folder / "case.yaml", FIVE).verdicts == {"b": "wrong"}
 
 
+@pytest.mark.long
 def test_fault_c(tmp_path):
     fold = step("core", "col2im", "$h", [1, 513], [1, 257], [1, 1], [0, 0], [1, 1])
     found = explain(
@@ -228,7 +230,9 @@ def test_an_interrupt_keeps_the_best_so_far(tmp_path):
     assert found.json["result"]["mismatch"]["shape"] != [3, 37]
 
 
-@pytest.mark.parametrize("case", ["onnx_pool_divisor", "onnx_amax_nan"])
+@pytest.mark.parametrize(
+    "case", [pytest.param("onnx_pool_divisor", marks=pytest.mark.long), "onnx_amax_nan"]
+)
 def test_a_real_fault_gives_a_script_that_stands_alone(tmp_path, case):
     if run(tmp_path, REAL, "onnx_cpu_fp32", "--test-ids", case).status == 0:
         pytest.skip("the installed version has the fix")
@@ -247,6 +251,7 @@ def test_a_real_fault_gives_a_script_that_stands_alone(tmp_path, case):
         assert "AssertionError" in ran.stderr
 
 
+@pytest.mark.long
 def test_two_versions_in_one_run_and_a_real_fusion_traced_to_its_level(tmp_path):
     """ONNX Runtime 1.24 folds a zero pad into a max pool; the pinned version does not."""
     packages = environment_without(tmp_path / "old", "onnxruntime")
@@ -269,6 +274,7 @@ def test_two_versions_in_one_run_and_a_real_fusion_traced_to_its_level(tmp_path)
     assert found.repro_status() == 0  # Under this Python, whose version has the fix.
 
 
+@pytest.mark.long
 def test_the_script_of_a_hanging_compiler_does_not_leave_it_running(tmp_path):
     suite = write_suite(tmp_path, [call("sin", "sin", tensor())])
     backend, pids = planted("deaths", "endless_compiler"), tmp_path / "pids"

@@ -97,6 +97,7 @@ def test_merged_shards_equal_an_unsharded_run(tmp_path):
     assert "<error " in opcliff(tmp_path, "report", "part", "--format", "junit").stdout
 
 
+@pytest.mark.long
 def test_shards_of_a_hunt_merge_and_its_findings_become_known(tmp_path):
     def hunt(*flags, env=None):
         ops = ["--ops", "aten::sin.default,aten::sinh.default", "--cases", 6]

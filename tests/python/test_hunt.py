@@ -28,6 +28,7 @@ def test_a_planted_fault_gives_one_finding_however_many_cases_show_it(tmp_path):
     assert (again, len(more), set(cases) <= set(more)) == (findings, 14, True)
 
 
+@pytest.mark.long
 def test_a_seed_fixes_the_cases_whatever_the_jobs_and_a_right_backend_gives_no_finding(tmp_path):
     def cases(*flags):
         done, findings, ids = hunt(
@@ -61,6 +62,7 @@ def test_a_known_fault_that_spreads_to_another_dtype_is_new(tmp_path):
     assert status("--known", "known.json", release="2") == 1
 
 
+@pytest.mark.long
 def test_cases_that_fail_only_together_give_a_finding_and_still_do_on_resuming(tmp_path):
     backend = planted("deaths", "only_together")
     flags = ["--ops", "aten::sin,aten::cos", "--cases", 8]

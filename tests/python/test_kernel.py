@@ -137,6 +137,7 @@ def test_a_giant_is_judged_by_rows_and_its_script_compares_one(tmp_path):
     assert re.search(r"slice\(\d+, \d+\)", path.with_name("repro.py").read_text())
 
 
+@pytest.mark.long
 def test_a_giants_gradient_is_judged_by_rows(tmp_path):
     grad = {"of": ["x"], "upstream": "repeated"}
     cases = [

@@ -108,6 +108,7 @@ def test_fault_c_is_flagged_at_the_sizes_that_a_dynamic_axis_allows(tmp_path):
     assert (hits(4000), hits(4100)) == (set(), {("C", "0")})
 
 
+@pytest.mark.long
 def test_a_rule_of_ones_own_splits_a_fold_until_a_wrapped_index_cannot_reach_it(tmp_path):
     pattern = {
         "steps": [{"name": "y", "ops": ["col2im"], "args": ["x"]}],
@@ -131,6 +132,7 @@ def test_a_rule_of_ones_own_splits_a_fold_until_a_wrapped_index_cannot_reach_it(
     assert hits == {("c16", "line"), ("c16", "image")} and verdict(tmp_path, "out.pt2") == "pass"
 
 
+@pytest.mark.long
 def test_a_findings_folder_works_as_rules(tmp_path):
     arguments = (tensor(1, 2, 3, 3, 3), None, None, None, None, True, 0.1, 1e-5, False)
     suite = write_suite(tmp_path, [call("norm", "instance_norm", *arguments)])

@@ -3,6 +3,8 @@
 import json
 import subprocess
 
+import pytest
+
 import quantised_models
 from kit import call, graph, opcliff, read_lines, run, step, tensor, values, write_suite
 from opcliff.backends.litert import RUNTIME
@@ -66,6 +68,7 @@ def test_a_model_is_quantised_by_its_own_flow(tmp_path):
     assert result["verdict"] == "pass" and result["integer_kernels"][0] >= 2, done.stdout
 
 
+@pytest.mark.long
 def test_a_files_inputs_and_outputs_are_matched_to_the_models(tmp_path):
     (tmp_path / "net.py").write_text(MODEL)
     subprocess.run([RUNTIME.environment.program, "net.py"], cwd=tmp_path, check=True)

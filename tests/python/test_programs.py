@@ -71,6 +71,7 @@ def explain(folder, case, backend, *flags):
     return done.stdout
 
 
+@pytest.mark.long
 def test_the_public_faults_pass_on_eager_and_fail_on_their_backends(tmp_path):
     assert set(run(tmp_path, "programs", "torch_cpu_fp32").verdicts.values()) == {"pass"}
     for runtime in ("inductor", "executorch", "onnx"):

@@ -5,6 +5,7 @@ import re
 import subprocess
 import sys
 
+import pytest
 import torch
 
 import quantised_models
@@ -53,6 +54,7 @@ def test_planted_faults_are_wrong_and_other_rounding_is_not(tmp_path):
     assert results[0]["integer_kernels"] == [2, 2]
 
 
+@pytest.mark.long
 def test_a_dynamic_model_passes_in_integer_kernels_and_its_loss_is_shown_apart(tmp_path):
     flags = "--float", function("floats")
     text, (result,) = check(tmp_path, function("dynamic"), "executorch_cpu_fp32", *flags)

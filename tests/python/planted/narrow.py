@@ -106,6 +106,9 @@ KERNELS = {
 
 class Kernels(TorchDispatchMode):
     def __torch_dispatch__(self, func, types, args=(), kwargs=None):
+        if func in (aten.median.dim, aten.nanmedian.dim):
+            # Eager PyTorch's own read outside an expanded tensor, which is a real fault.
+            args = args[0].contiguous(), *args[1:]
         right = func(*args, **kwargs or {})
         tensors = [each for each in tree_leaves(args) if isinstance(each, torch.Tensor)]
         plain = not kwargs and all(each.dtype in NARROW and each.numel() for each in tensors)
