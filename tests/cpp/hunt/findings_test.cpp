@@ -32,7 +32,6 @@ Result off_by(double error) {
 struct Hunted {
   std::vector<Finding> findings;
   std::vector<std::string> case_ids;
-  bool interrupted = false;
 
   /// Each finding's operators and conditions on sizes.
   std::vector<std::string> titles() const {
@@ -49,7 +48,8 @@ struct Hunted {
 };
 
 Hunted hunted(Runner& runner, std::vector<std::string> ops, const std::vector<Fault>& accepted = {},
-              int64_t cases = 150, std::vector<ShippedFault> shipped = {}) {
+              int64_t cases = 150, std::vector<ShippedFault> shipped = {},
+              bool is_stopped = false) {
   std::mutex mutex;
   std::map<size_t, Finding> findings;
   Hunted found;
@@ -66,10 +66,10 @@ Hunted hunted(Runner& runner, std::vector<std::string> ops, const std::vector<Fa
   OneJob one_job(runner);
   Hunt hunt(one_job, backend, {std::move(ops)}, 1, nullptr, hooks, std::move(shipped));
   for (const Fault& fault : accepted) hunt.accept(fault);
-  try {
+  if (is_stopped) {
+    EXPECT_THROW(hunt.run(after(600), cases), Interrupted);
+  } else {
     hunt.run(after(600), cases);
-  } catch (const Interrupted&) {
-    found.interrupted = true;
   }
   EXPECT_THAT(hunt.deduplicator().unexplained(), IsEmpty());
   for (const auto& [number, finding] : findings) found.findings.push_back(finding);
@@ -208,8 +208,7 @@ TEST(Hunt, KeepsAReducedFaultIfItIsStoppedWhileLookingForConditions) {
     if (c.inputs[0].spec.type.dtype == Dtype::float16) throw Interrupted();
     return Outcome{Verdict::crash, Stage::run, "killed", "SIGABRT"};
   });
-  const Hunted found = hunted(runner, {"aten::sin.default"}, {}, 1);
-  EXPECT_TRUE(found.interrupted);
+  const Hunted found = hunted(runner, {"aten::sin.default"}, {}, 1, {}, /*is_stopped=*/true);
   EXPECT_THAT(found.titles(), testing::SizeIs(1));
 }
 
